@@ -1,0 +1,1 @@
+"""Executable reports that find the rare, costly cases in operational logs."""

@@ -1,0 +1,1 @@
+"""Metrics, intervals, calibration and method checks that the studies share."""

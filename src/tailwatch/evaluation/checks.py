@@ -1,0 +1,20 @@
+"""Named checks on a study's method, each with a verdict that a reader can act on."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+Status = Literal["pass", "warn", "not applicable"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check: its plain name, its verdict, and a sentence giving the evidence."""
+
+    name: str
+    status: Status
+    detail: str
+
+    @classmethod
+    def that(cls, name: str, passed: bool, detail: str) -> Self:
+        """A check that passes or warns."""
+        return cls(name, "pass" if passed else "warn", detail)

@@ -1,0 +1,186 @@
+"""What every parameter file shares, and how one is read and validated.
+
+This module and each study's `params` import no numerical library, so that deciding whether a
+report is fresh stays quick.
+"""
+
+import glob
+import os
+import re
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    ValidationInfo,
+)
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+
+from tailwatch.errors import InputError, did_you_mean
+
+_YAML_NULLS = ("", "~", "null")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path) else value
+
+
+def _find_files(value: Any, info: ValidationInfo) -> tuple[Path, ...]:
+    folder = (info.context or {}).get("folder", Path.cwd())
+    patterns = _as_list(value)
+    if not isinstance(patterns, list | tuple) or not patterns:
+        raise ValueError("give a file, a pattern such as data/*.csv, or a list of them")
+    found: list[Path] = []
+    for pattern in (os.path.expanduser(str(entry)) for entry in patterns):  # noqa: PTH111
+        # A name that exists is taken literally, whatever brackets or stars it holds.
+        names = [pattern] if (folder / pattern).is_file() else _matches(pattern, folder)
+        if not names:
+            raise ValueError(
+                f"no file matches '{pattern}'. Paths are relative to the parameter file"
+            )
+        found += [(folder / name).resolve() for name in names]
+    return tuple(dict.fromkeys(found))
+
+
+def _matches(pattern: str, folder: Path) -> list[str]:
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    # Excel keeps a lock file named ~$... beside an open workbook.
+    return sorted(n for n in names if (folder / n).is_file() and not Path(n).name.startswith("~$"))
+
+
+def _as_month(value: Any) -> str:
+    match = re.fullmatch(r"(\d{4})-(0?[1-9]|1[0-2])(-\d\d)?", str(value))
+    if not match:
+        raise ValueError(f"'{value}' is not a month; write it as YYYY-MM")
+    return f"{match[1]}-{int(match[2]):02d}"
+
+
+def _as_day(value: Any) -> Any:
+    if isinstance(value, str) and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+        raise ValueError(f"'{value}' is not a date; write it as YYYY-MM-DD")
+    return value
+
+
+# Serialised as bare names, because parameters are printed on the page.
+Files = Annotated[
+    tuple[Path, ...],
+    BeforeValidator(_find_files),
+    PlainSerializer(lambda files: [file.name for file in files], when_used="json"),
+]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Month = Annotated[str, BeforeValidator(_as_month)]
+Day = Annotated[date, BeforeValidator(_as_day)]
+
+
+class Section(BaseModel):
+    """A group of settings. Unknown keys are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    def changed(self, **settings: Any) -> Self:
+        """A validated copy with other settings; a dict changes only the keys that it holds."""
+        merged = {name: getattr(self, name) for name in self.model_fields_set}
+        for name, value in settings.items():
+            current = getattr(self, name, None)
+            nested = isinstance(value, dict) and isinstance(current, Section)
+            merged[name] = current.changed(**value) if nested else value  # type: ignore[union-attr]
+        return self._validated(merged, "Parameters", Path.cwd())
+
+    @classmethod
+    def _validated(cls, settings: dict[str, Any], origin: str, folder: Path) -> Self:
+        try:
+            return cls.model_validate(settings, context={"folder": folder})
+        except ValidationError as error:
+            problems = (f"{origin}: {_explain(cls, problem)}" for problem in error.errors())
+            raise InputError("\n".join(problems)) from None
+
+
+class DataSection(Section):
+    """How to read the user's files. Each study adds the keys that name them."""
+
+    columns: dict[str, Names] = {}
+    date_order: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    sheet: str | None = None
+
+    def files(self) -> list[Path]:
+        """Every file named in this section."""
+        groups = (value for _, value in self if isinstance(value, tuple))
+        return [file for group in groups for file in group if isinstance(file, Path)]
+
+
+class StudyParams(Section):
+    """The keys of every parameter file."""
+
+    study: str
+    title: str
+    data: DataSection | None = None
+    seed: int = Field(42, ge=0, lt=2**31)
+    workers: int | None = Field(None, ge=1, le=1024)
+    cluster: str | None = None
+    notebook: Files | None = Field(None, max_length=1)
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """Read a parameter file; its paths are relative to it."""
+        path = Path(path)
+        return cls._validated(read_yaml(path), path.name, path.absolute().parent)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The file's settings with every value as text: the schema, not YAML, decides the types."""
+    try:
+        settings = YAML(typ="base", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or "save it as UTF-8"
+        raise InputError(f"{path.name}{where}: not valid YAML: {problem}.") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path.name}: expected 'key: value' lines, such as 'study: overruns'.")
+    if settings.get("data") in _YAML_NULLS:
+        raise InputError(
+            f"{path.name}: 'data' is empty. Name your files under it, or remove it to simulate."
+        )
+    return _without_blanks(settings)
+
+
+def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_blanks(value) if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if value not in _YAML_NULLS
+    }
+
+
+def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        known = _keys_at(model, problem["loc"][:-1])
+        hint = did_you_mean(str(problem["loc"][-1]), known) or f" Known: {', '.join(known)}."
+        return f"unknown parameter '{key}'.{hint}"
+    if problem["type"] == "missing":
+        return f"'{key}' is required."
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
+        message += f", not '{problem['input']}'"
+    return f"'{key}': {message}." if key else f"{message}."
+
+
+def _keys_at(annotation: Any, location: tuple[int | str, ...]) -> list[str]:
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [key for inner in get_args(annotation) for key in _keys_at(inner, location)]
+    fields = annotation.model_fields
+    names = [part for part in location if part in fields]
+    if not names:
+        return list(fields)
+    return _keys_at(fields[str(names[0])].annotation, location[location.index(names[0]) + 1 :])
