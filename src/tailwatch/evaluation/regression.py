@@ -1,0 +1,118 @@
+"""Regression errors that take row weights, so that they bootstrap, and paired comparisons.
+
+Every metric is `metric(actual, predicted, weights=None)`, and is NaN when no row has weight.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tailwatch.evaluation.intervals import DRAWS, bootstrap
+
+Metric = Callable[..., float]
+
+
+def mae(actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """Mean absolute error."""
+    return _mean(*_misses(actual, predicted, weights))
+
+
+def rmse(actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+    """Root mean squared error."""
+    misses, weights = _misses(actual, predicted, weights)
+    return _mean(misses**2, weights) ** 0.5
+
+
+def median_error(
+    actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
+) -> float:
+    """Median absolute error; a whole-number weight counts as that many copies of its row."""
+    misses, weights = _misses(actual, predicted, weights)
+    if not weights.any():
+        return np.nan
+    order = np.argsort(misses)
+    reached = np.cumsum(weights[order])
+    middle = [np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right")]  # type: ignore[call-overload]
+    return float(misses[order[middle]].mean())
+
+
+def sera(relevance: ArrayLike) -> Metric:
+    """The squared error-relevance area (Ribeiro and Moniz, 2020), given each row's relevance.
+
+    It integrates, over cut-offs from 0 to 1, the squared error of the rows at least that relevant.
+    A row counts until the cut-off passes its relevance, so the area is a weighted sum.
+
+    >>> sera([0.0, 0.5, 1.0])([1, 2, 3], [5, 4, 0])
+    11.0
+    """
+
+    def area(actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+        misses, weights = _misses(actual, predicted, weights)
+        return float((weights * np.asarray(relevance) * misses**2).sum())
+
+    return area
+
+
+def on_rows(metric: Metric, rows: ArrayLike) -> Metric:
+    """The metric on the rows marked true only, such as the rare ones.
+
+    >>> on_rows(mae, [False, True])([1, 50], [2, 40])
+    10.0
+    """
+    mask = np.asarray(rows, dtype=float)
+
+    def limited(actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> float:
+        return metric(actual, predicted, mask if weights is None else mask * np.asarray(weights))
+
+    return limited
+
+
+def compare(
+    actual: ArrayLike,
+    predictions: pd.DataFrame,
+    metrics: Mapping[str, Metric],
+    *,
+    baseline: str,
+    seed: int,
+    groups: ArrayLike | None = None,
+    draws: int = DRAWS,
+) -> pd.DataFrame:
+    """Score each column of `predictions`, alone and paired against the `baseline` column.
+
+    One row for each `metric` and `method`. `value`, `difference` (method minus baseline) and
+    `ratio` come with 95% bounds: `low`, `high`, `difference_low`, ..., `ratio_high`. `verdict` is
+    better, worse or unclear. `groups` labels rows that are resampled together.
+    """
+    actual = np.asarray(actual, dtype=float)
+    columns = [predictions[method].to_numpy(dtype=float) for method in predictions]
+    position = list(predictions).index(baseline)
+
+    def figures(weights: np.ndarray) -> np.ndarray:
+        values = np.array([[m(actual, c, weights) for c in columns] for m in metrics.values()])
+        base = values[:, [position]]
+        return np.concatenate([values, values - base, values / np.where(base, base, np.nan)], None)
+
+    units = np.arange(len(actual)) if groups is None else groups
+    estimates = bootstrap(figures, units, seed=seed, draws=draws)
+    index = pd.MultiIndex.from_product([metrics, predictions], names=["metric", "method"])
+    values, differences, ratios = np.split(np.array(estimates), 3)
+    table = pd.DataFrame(map(asdict, values), index=index)
+    for name, part in (("difference", differences), ("ratio", ratios)):
+        table[[name, f"{name}_low", f"{name}_high"]] = [(e.value, e.low, e.high) for e in part]
+    table["verdict"] = [difference.verdict(higher_is_better=False) for difference in differences]
+    return table.reset_index()
+
+
+def _misses(
+    actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray]:
+    misses = np.abs(np.asarray(actual, dtype=float) - np.asarray(predicted, dtype=float))
+    return misses, np.ones(len(misses)) if weights is None else np.asarray(weights, dtype=float)
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    total = weights.sum()
+    return float((values * weights).sum() / total) if total else np.nan

@@ -1,0 +1,25 @@
+"""Imbalanced regression in scikit-learn's style: SMOGN, LDS and a search that keeps them honest."""
+
+from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
+from tailwatch.imbalanced.lds import LDS
+from tailwatch.imbalanced.nested import NestedResult, nested_search
+from tailwatch.imbalanced.relevance import Relevance, beyond_fences
+from tailwatch.imbalanced.search import BalancedSearchCV
+from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
+from tailwatch.imbalanced.treatment import BalancedRegressor, Treatment, four_treatments
+
+__all__ = [
+    "LDS",
+    "SMOGN",
+    "BalancedRegressor",
+    "BalancedSearchCV",
+    "BoostedTrees",
+    "NestedResult",
+    "Relevance",
+    "Treatment",
+    "UnchangedWarning",
+    "beyond_fences",
+    "four_treatments",
+    "nested_search",
+    "xgboost_candidates",
+]

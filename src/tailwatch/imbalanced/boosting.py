@@ -1,0 +1,95 @@
+"""XGBoost for small tables and many fits, and the space that its settings are drawn from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import ParameterSampler
+from sklearn.utils.validation import check_is_fitted
+
+from tailwatch.imbalanced.encoding import TreeEncoder
+from tailwatch.imbalanced.inputs import as_examples, as_features
+
+XGBOOST_SPACE = {
+    "learning_rate": stats.loguniform(1e-4, 0.5),
+    "max_depth": stats.nbinom(20, 0.5),
+    "subsample": stats.beta(2.5, 1),
+    "colsample_bytree": stats.beta(2.5, 1),
+    "reg_lambda": stats.expon(scale=3),
+    "min_child_weight": stats.nbinom(2, 0.4, loc=1),
+    "gamma": stats.betaprime(2, 6, scale=10),
+}
+
+
+def xgboost_candidates(
+    count: int,
+    *,
+    seed: int,
+    always: Sequence[Mapping[str, Any]] = (),
+    space: Mapping[str, Any] = XGBOOST_SPACE,
+) -> list[dict[str, Any]]:
+    """`count` settings for `BoostedTrees`: those in `always`, then random draws from `space`."""
+    drawn = ParameterSampler(dict(space), count, random_state=seed)
+    plain = [{name: np.asarray(value).item() for name, value in draw.items()} for draw in drawn]
+    return [*map(dict, always), *plain][:count]
+
+
+class BoostedTrees(RegressorMixin, BaseEstimator):
+    """XGBoost on one thread, for frames with any column names, types and order.
+
+    The parameters are XGBoost's. Text, category and boolean columns are encoded from the training
+    rows alone, and a category that those never held counts as missing.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_estimators: int = 300,
+        learning_rate: float = 0.05,
+        max_depth: int = 6,
+        min_child_weight: float = 1,
+        subsample: float = 1,
+        colsample_bytree: float = 1,
+        colsample_bynode: float = 1,
+        reg_lambda: float = 1,
+        reg_alpha: float = 0,
+        gamma: float = 0,
+        objective: str = "reg:squarederror",
+        tree_method: str = "hist",
+        max_bin: int = 64,
+        random_state: int = 0,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.min_child_weight = min_child_weight
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.colsample_bynode = colsample_bynode
+        self.reg_lambda = reg_lambda
+        self.reg_alpha = reg_alpha
+        self.gamma = gamma
+        self.objective = objective
+        self.tree_method = tree_method
+        self.max_bin = max_bin
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Grow the trees. Weights should average 1: `min_child_weight` is measured in them."""
+        features, target = as_examples(X, y)
+        self.n_features_in_ = features.shape[1]
+        self.encoder_ = TreeEncoder(features, target)
+        rows = xgboost.DMatrix(self.encoder_(features), target, weight=sample_weight, nthread=1)
+        settings = self.get_params() | {"nthread": 1}
+        trees = settings.pop("n_estimators")
+        self.booster_ = xgboost.train(settings, rows, trees, verbose_eval=False)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One prediction for each row."""
+        check_is_fitted(self)
+        return self.booster_.inplace_predict(self.encoder_(as_features(X))).astype(float)

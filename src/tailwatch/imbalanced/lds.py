@@ -1,0 +1,107 @@
+"""Label distribution smoothing: row weights that make up for rare targets."""
+
+from numbers import Integral, Real
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter1d
+from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from tailwatch.errors import InputError
+from tailwatch.imbalanced.inputs import as_target
+
+MAX_BINS = 1_000_000
+
+
+class LDS(BaseEstimator):
+    """Weights that are one over the target's smoothed histogram (Yang and others, 2021).
+
+    Parameters
+    ----------
+    bins : how many equal bins span the labels' range.
+    bin_width : bins of this width instead, with edges at its multiples.
+    min_count, max_count : each bin's count is clipped to these before smoothing.
+    window, sigma : the Gaussian window's length (odd) and standard deviation, in bins.
+    power : weights are raised to this; 0.5 is a milder correction, and 0 is none.
+
+    Attributes
+    ----------
+    edges_, counts_, smoothed_ : the histogram, as counted and after clipping and smoothing.
+    bin_weights_ : each bin's weight, scaled so that the fitted labels' weights average 1.
+
+    Examples
+    --------
+    >>> LDS(bins=2, min_count=1, window=1).fit_weights([0, 0, 0, 5]).round(2).tolist()
+    [0.67, 0.67, 0.67, 2.0]
+    """
+
+    _parameter_constraints: ClassVar = {
+        "bins": [Interval(Integral, 1, MAX_BINS, closed="both")],
+        "bin_width": [Interval(Real, 0, None, closed="neither"), None],
+        "min_count": [Interval(Real, 0, None, closed="neither")],
+        "max_count": [Interval(Real, 0, None, closed="neither"), None],
+        "window": [Interval(Integral, 1, None, closed="left")],
+        "sigma": [Interval(Real, 0, None, closed="neither")],
+        "power": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        bins: int = 50,
+        bin_width: float | None = None,
+        min_count: float = 5,
+        max_count: float | None = None,
+        window: int = 5,
+        sigma: float = 3,
+        power: float = 1,
+    ) -> None:
+        self.bins = bins
+        self.bin_width = bin_width
+        self.min_count = min_count
+        self.max_count = max_count
+        self.window = window
+        self.sigma = sigma
+        self.power = power
+
+    def fit(self, y: ArrayLike) -> Self:
+        """Count and smooth the labels `y`."""
+        self._validate_params()
+        if self.window % 2 == 0:
+            raise InputError(f"The LDS window needs a middle bin: make it odd, not {self.window}.")
+        target = as_target(y)
+        self.edges_ = self._edges(target)
+        self.counts_ = np.bincount(self._bin(target), minlength=len(self.edges_) - 1)
+        clipped = self.counts_.astype(float).clip(self.min_count, self.max_count)
+        self.smoothed_ = gaussian_filter1d(
+            clipped, self.sigma, radius=self.window // 2, mode="constant"
+        )
+        inverse = self.smoothed_**-self.power
+        self.bin_weights_ = inverse / np.average(inverse, weights=self.counts_)
+        return self
+
+    def weights(self, y: ArrayLike) -> np.ndarray:
+        """Each label's weight; one outside the fitted range takes the nearest bin's."""
+        check_is_fitted(self)
+        return self.bin_weights_[self._bin(as_target(y))]
+
+    def fit_weights(self, y: ArrayLike) -> np.ndarray:
+        """The `sample_weight` for training on `y`. It averages 1."""
+        return self.fit(y).weights(y)
+
+    def _edges(self, target: np.ndarray) -> np.ndarray:
+        if self.bin_width is None:
+            return np.linspace(target.min(), target.max(), self.bins + 1)
+        first, last = target.min() // self.bin_width, target.max() // self.bin_width
+        if last - first >= MAX_BINS:
+            raise InputError(
+                f"LDS bins of width {self.bin_width:g} would number over {MAX_BINS:,} for labels"
+                f" from {target.min():g} to {target.max():g}. Widen them."
+            )
+        return np.arange(first, last + 2) * self.bin_width
+
+    def _bin(self, target: np.ndarray) -> np.ndarray:
+        return np.digitize(target, self.edges_[1:-1])

@@ -1,0 +1,98 @@
+"""Relevance: how much each target value matters, from 0 (ordinary) to 1 (rare and extreme)."""
+
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import CubicHermiteSpline
+
+from tailwatch.errors import InputError
+from tailwatch.imbalanced.inputs import as_target
+
+Tails = Literal["both", "high", "low"]
+
+
+class Relevance:
+    """A monotone cubic between `(target, relevance)` points, level at each and beyond the ends.
+
+    A third value in each point sets the slope there (Ribeiro, 2011).
+
+    >>> Relevance([(10, 0), (20, 1)])([5, 15, 30]).tolist()
+    [0.0, 0.5, 1.0]
+    """
+
+    def __init__(self, points: ArrayLike) -> None:
+        self.points = _checked(points)
+
+    @classmethod
+    def from_box_plot(
+        cls, y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5
+    ) -> Self:
+        """0 at the median, and 1 from each whisker that has outliers beyond it.
+
+        Where ties put a whisker on the median itself, relevance reaches 1 at the first outlier.
+        """
+        target = as_target(y)
+        median = np.median(target)
+        outlying = beyond_fences(target, tails=tails, coefficient=coefficient)
+        points = [(median, 0.0)]
+        for direction in (-1, 1):
+            outwards = direction * target
+            side = outwards > direction * median
+            outliers, inside = outwards[side & outlying], outwards[side & ~outlying]
+            if outliers.size:
+                points.append((direction * (inside.max() if inside.size else outliers.min()), 1.0))
+        return cls(points)
+
+    def __call__(self, y: ArrayLike) -> np.ndarray:
+        """The relevance of each value."""
+        values, relevance, slopes = self.points.T
+        within = np.clip(np.asarray(y, dtype=float), values[0], values[-1])
+        if len(values) == 1:
+            return np.full(within.shape, relevance[0])
+        # Rounding keeps a point's own relevance exact, as a threshold of 1 needs.
+        return CubicHermiteSpline(values, relevance, slopes)(within).round(12).clip(0, 1)
+
+    def __repr__(self) -> str:
+        return f"Relevance({self.points.tolist()})"
+
+
+def fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> tuple[float, float]:
+    """The box plot's limits, `coefficient` box lengths outside the quartiles.
+
+    The limit of a tail that is left out is infinite.
+    """
+    lower, upper = np.quantile(as_target(y), [0.25, 0.75])
+    reach = coefficient * (upper - lower)
+    return (
+        -np.inf if tails == "high" else float(lower - reach),
+        np.inf if tails == "low" else float(upper + reach),
+    )
+
+
+def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> np.ndarray:
+    """Which values a box plot would draw as outliers.
+
+    >>> beyond_fences([1, 2, 3, 4, 50]).tolist()
+    [False, False, False, False, True]
+    """
+    target = as_target(y)
+    low, high = fences(target, tails=tails, coefficient=coefficient)
+    return (target < low) | (target > high)
+
+
+def _checked(points: ArrayLike) -> np.ndarray:
+    """Rows of target, relevance and slope, in order of target."""
+    form = "Relevance points must be (target, relevance) pairs, such as [(10, 0), (20, 1)]."
+    try:
+        table = np.array(points, dtype=float, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError(form) from None
+    if table.shape[1:] not in ((2,), (3,)) or not np.isfinite(table).all():
+        raise InputError(form)
+    if ((table[:, 1] < 0) | (table[:, 1] > 1)).any():
+        raise InputError("Each relevance must lie between 0 and 1.")
+    table = table[np.argsort(table[:, 0])]
+    if (np.diff(table[:, 0]) == 0).any():
+        raise InputError("Two relevance points have the same target value. Keep one.")
+    return np.column_stack([table, np.zeros(len(table))])[:, :3]

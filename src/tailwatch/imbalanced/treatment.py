@@ -1,0 +1,112 @@
+"""Ways of treating a training set, and a regressor that applies one as it is fitted."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from tailwatch.errors import InputError
+from tailwatch.imbalanced.inputs import Features, as_examples
+from tailwatch.imbalanced.smogn import UnchangedWarning
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """A resampler (with `fit_resample`), then a weighter (with `fit_weights`); None skips one."""
+
+    resampler: Any = None
+    weighter: Any = None
+
+
+class TrainingSet(NamedTuple):
+    """Rows ready to be learnt from."""
+
+    features: Features
+    target: np.ndarray
+    weights: np.ndarray | None
+
+
+def four_treatments(smogn: Any, lds: Any) -> dict[str, Treatment]:
+    """Neither, each and both, named `plain`, `smogn`, `lds` and `smogn_lds`."""
+    return {
+        "plain": Treatment(),
+        "smogn": Treatment(resampler=smogn),
+        "lds": Treatment(weighter=lds),
+        "smogn_lds": Treatment(smogn, lds),
+    }
+
+
+def treated(
+    features: Features, target: np.ndarray, treatments: Iterable[Treatment]
+) -> list[TrainingSet]:
+    """The rows under each treatment. A resampler that several share runs once."""
+    resampled = {id(None): (features, target)}
+    sets = []
+    for treatment in treatments:
+        resampler, weighter = treatment.resampler, treatment.weighter
+        if id(resampler) not in resampled:
+            # A fold without rare rows is ordinary here, and would warn once for each fold.
+            with warnings.catch_warnings(action="ignore", category=UnchangedWarning):
+                resampled[id(resampler)] = clone(resampler).fit_resample(features, target)
+        rows, labels = resampled[id(resampler)]
+        weights = None if weighter is None else clone(weighter).fit_weights(labels)
+        sets.append(TrainingSet(rows, labels, weights))
+    return sets
+
+
+def fitted(estimator: Any, settings: dict[str, Any], training: TrainingSet) -> Any:
+    """A copy of the estimator with these settings, fitted on the training set."""
+    model = clone(estimator).set_params(**clone(settings, safe=False))
+    weights = {} if training.weights is None else {_weight_parameter(model): training.weights}
+    model.fit(training.features, training.target, **weights)
+    return model
+
+
+def _weight_parameter(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_parameter(last)}"
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(
+            f"{type(estimator).__name__}.fit takes no sample_weight, so it cannot use a weighter."
+            " Resample instead, or choose another regressor."
+        )
+    return "sample_weight"
+
+
+class BalancedRegressor(RegressorMixin, BaseEstimator):
+    """Any regressor, trained on resampled and weighted rows; prediction touches neither.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from tailwatch.imbalanced import LDS, SMOGN
+    >>> X = np.random.default_rng(0).normal(size=(200, 1))
+    >>> model = BalancedRegressor(Ridge(), resampler=SMOGN(random_state=0), weighter=LDS())
+    >>> model.fit(X, np.exp(X[:, 0])).predict(X).shape
+    (200,)
+    """
+
+    def __init__(self, estimator: Any, *, resampler: Any = None, weighter: Any = None) -> None:
+        self.estimator = estimator
+        self.resampler = resampler
+        self.weighter = weighter
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Resample, weight the resampled labels, and fit `estimator_`."""
+        features, target = as_examples(X, y)
+        self.n_features_in_ = features.shape[1]
+        [training] = treated(features, target, [Treatment(self.resampler, self.weighter)])
+        self.estimator_ = fitted(self.estimator, {}, training)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One prediction for each row."""
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
