@@ -1,0 +1,17 @@
+"""A user's file in, as a typed frame with a ledger of what was set aside; safe CSV out."""
+
+from tailwatch.tables.dataset import Dataset, given_or_simulated
+from tailwatch.tables.headers import Column
+from tailwatch.tables.read import read_table
+from tailwatch.tables.table import Table
+from tailwatch.tables.write import csv_bytes, write_csv
+
+__all__ = [
+    "Column",
+    "Dataset",
+    "Table",
+    "csv_bytes",
+    "given_or_simulated",
+    "read_table",
+    "write_csv",
+]

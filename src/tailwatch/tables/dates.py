@@ -1,0 +1,155 @@
+"""Dates as people type them. The order of day and month is never guessed."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.tables.grid import Cells
+from tailwatch.tables.numbers import is_missing
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for length in (3, 4, len(name))
+}
+_CLOCK = re.compile(
+    r"[t ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-][\d:]{1,5})?$"
+)
+_DECORATION = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b")
+_SEPARATORS = re.compile(r"[-/.,' ]+")
+_EXCEL_EPOCH = date(1899, 12, 30)
+_CENTURY_PIVOT = 69
+_PLAUSIBLE_YEARS = (1905, 2199)
+_PLACEHOLDERS = np.array(
+    ["1969-12-31", "1970-01-01", "2099-01-01", "2099-12-01", "2099-12-31", "2100-01-01"], "M8[D]"
+)
+
+
+class _Parts(NamedTuple):
+    """A date read as day first. It is `swappable` when month first could have been meant."""
+
+    year: int = -1
+    month: int = 1
+    day: int = 1
+    swappable: bool = False
+    seconds: int = 0
+
+
+def _split(text: str) -> _Parts:
+    text = unicodedata.normalize("NFKC", text).lower()
+    seconds = 0
+    if clock := _CLOCK.search(text):
+        hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+        hour = hour % 12 + 12 * (clock[4] == "pm") if clock[4] else hour
+        if hour > 24 or minute > 59 or second > 60:
+            return _Parts()
+        seconds, text = 3600 * hour + 60 * minute + second, text[: clock.start()]
+    if serial := re.fullmatch(r"([2-7]\d{4})(\.\d+)?", text):
+        day = _EXCEL_EPOCH + timedelta(int(serial[1]))
+        return _Parts(day.year, day.month, day.day, seconds=round(float(serial[2] or 0) * 86400))
+    if re.fullmatch(r"\d{4}\.1", text):  # January, or October after a spreadsheet dropped its 0
+        return _Parts()
+    if packed := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
+        text = "-".join(filter(None, packed.groups()))
+    spaced = re.sub(r"([a-z]+)", r" \1 ", _DECORATION.sub("", text))
+    return _calendar([part for part in _SEPARATORS.split(spaced) if part])._replace(seconds=seconds)
+
+
+def _calendar(parts: list[str]) -> _Parts:
+    shape = "".join(map(_shape, parts))
+    values = [_MONTHS.get(part) or (int(part) if part.isdecimal() else 0) for part in parts]
+    if shape in ("Mn", "nMn", "Mnn", "nnn") and len(parts[-1]) == 2:
+        values[-1] += 2000 if values[-1] < _CENTURY_PIVOT else 1900
+        shape = shape[:-1] + "Y"
+    match shape:
+        case "Yn" | "YM" | "Ynn" | "YMn":
+            return _Parts(*values)  # type: ignore[arg-type]
+        case "nY" | "MY":
+            return _Parts(values[1], values[0])
+        case "MnY":
+            return _Parts(values[2], values[0], values[1])
+        case "nMY" | "nnY":
+            return _Parts(values[2], values[1], values[0], swappable=shape == "nnY")
+    return _Parts()
+
+
+def _shape(part: str) -> str:
+    if part.isdecimal():
+        return {1: "n", 2: "n", 4: "Y"}.get(len(part), "?")
+    return "M" if part in _MONTHS else "?"
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A date column before the order of day and month is settled."""
+
+    cells: Cells
+    parts: pd.DataFrame
+    missing: pd.Series
+
+    @classmethod
+    def scan(cls, cells: Cells) -> Self:
+        parts = pd.DataFrame(map(_split, cells.values), columns=_Parts._fields)
+        return cls(cells, parts, is_missing(cells.values) | (cells.values == "NaT"))
+
+    def _only(self, order: str) -> pd.Series:
+        """Values that can be read in this order alone."""
+        day, month = ("day", "month") if order == "day-first" else ("month", "day")
+        return self.parts["swappable"] & (self.parts[day] > 12) & (self.parts[month] <= 12)
+
+    @property
+    def evidence(self) -> set[str]:
+        return {order for order in ("day-first", "month-first") if self._only(order).any()}
+
+    def order(self, given: str | None, siblings: Sequence[Self]) -> str:
+        """The order for this column: as given, or from its values here or in the other files."""
+        if len(self.evidence) > 1:
+            line, text = self.cells.first(self._only("day-first"))
+            problem = f"has the month first, but '{text}' in row {line} has the day first"
+            self.cells.fail(self._only("month-first"), problem, "Write every date as YYYY-MM-DD.")
+        for shown in self.evidence - {given} if given else ():
+            problem = f"is {shown}, but data.date_order says {given}"
+            self.cells.fail(self._only(shown), problem, "Correct the date or the setting.")
+        orders = {given} if given else self.evidence or set().union(*(s.evidence for s in siblings))
+        if len(orders) == 1:
+            return orders.pop()
+        self.cells.refuse(
+            self.parts["swappable"] & (self.parts["day"] != self.parts["month"]) & self._valid(),
+            "could be day first or month first, and no value in the column decides it",
+            "Set data.date_order to day-first or month-first in the parameter file.",
+        )
+        return "day-first"
+
+    def _valid(self) -> pd.Series:
+        return self.parts["day"].between(1, 12) & self.parts["month"].between(1, 12)
+
+    def parse(self, order: str) -> tuple[np.ndarray, np.ndarray]:
+        """One time per distinct value, and which values were placeholders (now missing)."""
+        year, month, day, swappable, seconds = (self.parts[f].to_numpy() for f in _Parts._fields)
+        if order == "month-first":
+            month, day = np.where(swappable, day, month), np.where(swappable, month, day)
+        months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+        days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
+        real = (year >= 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+        implausible = (year >= 0) & (year < _PLAUSIBLE_YEARS[0]) | (year > _PLAUSIBLE_YEARS[1])
+        # Other far-off years, such as 0224 or 3024, are typing slips and not stand-ins.
+        stand_in = np.isin(year, (0, 1, 1753, 1899, 1900, 1901, 1904, 2999, 9999))
+        placeholder = stand_in | np.isin(days, _PLACEHOLDERS) & real
+        placeholder |= ((month == 0) & (day == 0)) | (self.cells.values == "00:00:00").to_numpy()
+        absent = placeholder | self.missing.to_numpy()
+        self.cells.refuse(
+            ~absent & (~real | implausible),
+            "is not a date",
+            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
+        )
+        times = days.astype("M8[s]") + seconds.astype("m8[s]")
+        return np.where(absent, np.datetime64("NaT", "s"), times), placeholder

@@ -1,0 +1,109 @@
+"""A file's table as text cells, whatever its format."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailwatch.errors import InputError
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column: its distinct texts, and which of them each row holds.
+
+    Logs repeat themselves, so parsing each distinct text once is what makes reading fast.
+    """
+
+    file: Path
+    header: str
+    values: pd.Series
+    codes: np.ndarray
+    lines: np.ndarray
+    native_numbers: bool = False
+
+    @classmethod
+    def encode(
+        cls, file: Path, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
+    ) -> Self:
+        encoded = pc.dictionary_encode(pc.fill_null(text, "")).combine_chunks()
+        values = pd.Series(pc.utf8_trim_whitespace(encoded.dictionary), dtype="str")
+        return cls(file, header, values, encoded.indices.to_numpy(), lines, native)
+
+    def rows(self, kept: np.ndarray) -> Self:
+        """Only these rows, and only the texts that they hold."""
+        codes = self.codes[kept]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        values = self.values[used].reset_index(drop=True)
+        renumbered = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        lines = self.lines[kept]
+        return type(self)(self.file, self.header, values, renumbered, lines, self.native_numbers)
+
+    def per_row(self, per_value: pd.Series | np.ndarray) -> np.ndarray:
+        return np.asarray(per_value)[self.codes]
+
+    def first(self, chosen: pd.Series | np.ndarray) -> tuple[int, str]:
+        """The row number and text of the first cell among the chosen values."""
+        row = self.per_row(chosen).argmax()
+        return int(self.lines[row]), self.values.iloc[self.codes[row]]
+
+    def fail(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> NoReturn:
+        line, text = self.first(wrong)
+        where = place(self.file.name, line, self.header)
+        others = more_rows(int(self.per_row(wrong).sum()) - 1)
+        raise InputError(f"{where}: '{text[:80]}' {problem}{others}. {remedy}")
+
+    def refuse(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> None:
+        """Stop at the first row that holds one of the wrong values, if any does."""
+        if wrong.any():
+            self.fail(wrong, problem, remedy)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The columns under a file's header row. Rows are numbered as a spreadsheet shows them."""
+
+    file: Path
+    header_line: int
+    columns: list[Cells]
+    delimiter: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        file: Path,
+        header_line: int,
+        header: list[str],
+        text: list[pa.ChunkedArray],
+        *,
+        native: list[bool] | None = None,
+        delimiter: str | None = None,
+    ) -> Self:
+        lines = np.arange(len(text[0]), dtype=np.int32) + (header_line + 1)
+        names = [" ".join(name.split()) for name in header]
+        described = zip(names, text, native or [False] * len(header), strict=True)
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            columns = pool.map(lambda c: Cells.encode(file, c[0], c[1], lines, c[2]), described)
+        return cls(file, header_line, list(columns), delimiter)
+
+    @property
+    def header(self) -> list[str]:
+        return [cells.header for cells in self.columns]
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self.columns[0].lines
+
+
+def place(file: str, line: int, header: str) -> str:
+    """How every message points at a cell."""
+    return f"{file}, row {line}, column '{header}'"
+
+
+def more_rows(count: int) -> str:
+    return f" (and {count:,} more row{'s' * (count > 1)})" if count else ""

@@ -1,0 +1,130 @@
+"""The columns that a study expects, and how a file's headers are matched to them."""
+
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Literal
+
+from tailwatch.errors import InputError, did_you_mean
+
+Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
+
+HEADER_SEARCH_ROWS = 100
+_PROPOSAL_SIMILARITY = 0.8
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column that a study reads.
+
+    A `required` column must be in the file. A `key` is required, and rows blank in it are set
+    aside. `aliases` are other headers that mean the same for certain; `hints` only might, so they
+    are proposed by `tailwatch init` and never applied silently.
+    """
+
+    name: str
+    kind: Kind
+    required: bool = False
+    key: bool = False
+    aliases: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+    negative: bool = True
+
+    @property
+    def needed(self) -> bool:
+        return self.required or self.key
+
+
+def fold(header: str) -> str:
+    """A header without its case, spacing and punctuation."""
+    folded = unicodedata.normalize("NFKC", header).casefold()
+    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN") or folded.strip()
+
+
+def header_score(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:
+    """How much a row looks like the header: expected (folded) names first, then other words."""
+    words = {fold(cell) for cell in cells if cell.strip()}
+    return len(words.intersection(expected)), sum(word[:1].isalpha() for word in words)
+
+
+def match_headers(
+    header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]], at: str
+) -> dict[str, list[int]]:
+    """The header positions that feed each column. `at` names the header row in messages."""
+    positions: dict[str, list[int]] = {}
+    unclaimed = list(header)
+    for name in (column.name for column in columns if column.name in mapping):
+        positions[name] = [_mapped(header, source, name, at) for source in mapping[name]]
+    for column in (column for column in columns if column.name not in mapping):
+        found = (_position(header, name, at) for name in (column.name, *column.aliases))
+        if (position := next((p for p in found if p is not None), None)) is not None:
+            positions[column.name] = [position]
+    for position in (p for sources in positions.values() for p in sources):
+        unclaimed[position] = ""
+    if absent := [c for c in columns if c.needed and c.name not in positions]:
+        raise InputError(_absent_message(absent, header, unclaimed, at))
+    return {column.name: positions[column.name] for column in columns if column.name in positions}
+
+
+def propose(header: Sequence[str], columns: Sequence[Column]) -> dict[str, str]:
+    """The likeliest header for each column that has one, each header used once."""
+    ranked = sorted(
+        ((_similarity(column, text), column.name, text) for column in columns for text in header),
+        key=lambda candidate: -candidate[0],
+    )
+    chosen: dict[str, str] = {}
+    for similarity, name, text in ranked:
+        if similarity >= _PROPOSAL_SIMILARITY and name not in chosen:
+            chosen |= {} if text in chosen.values() else {name: text}
+    return {column.name: chosen[column.name] for column in columns if column.name in chosen}
+
+
+def _similarity(column: Column, header: str) -> float:
+    folded = fold(header)
+    if folded in map(fold, (column.name, *column.aliases)):
+        return 2.0
+    names = [fold(name) for name in (column.name, *column.aliases, *column.hints)]
+    # A long name inside a longer header, as in "Cost (Rs crore)", counts as a fair match.
+    contained = max((len(n) / len(folded) for n in names if len(n) > 3 and n in folded), default=0)
+    spelt_alike = max(SequenceMatcher(None, name, folded).ratio() for name in names)
+    return max(spelt_alike, _PROPOSAL_SIMILARITY + contained / 10 if contained else 0)
+
+
+def _position(header: Sequence[str], name: str, at: str) -> int | None:
+    found = [i for i, text in enumerate(header) if text == name.strip()] or [
+        i for i, text in enumerate(header) if text and fold(text) == fold(name)
+    ]
+    if len(found) > 1:
+        places = " and ".join(str(position + 1) for position in found)
+        raise InputError(f"{at}: columns {places} are all headed '{name}'. Rename or remove one.")
+    return found[0] if found else None
+
+
+def _mapped(header: Sequence[str], source: str, name: str, at: str) -> int:
+    position = _position(header, source, at)
+    if position is None:
+        raise InputError(
+            f"{at}: no column '{source}', which data.columns.{name} names."
+            f"{did_you_mean(source, header)} {_listed(header)}"
+        )
+    return position
+
+
+def _absent_message(
+    absent: Sequence[Column], header: Sequence[str], unclaimed: Sequence[str], at: str
+) -> str:
+    spare = [text for text in unclaimed if text]
+    proposed = propose(spare, absent)
+    lines = [
+        f"{at}: no column '{column.name}'."
+        + did_you_mean(proposed.get(column.name, column.name), spare)
+        for column in absent
+    ]
+    remedy = "Correct the header, or name yours under data.columns in the parameter file."
+    return "\n".join([*lines, f"{_listed(header)} {remedy}"])
+
+
+def _listed(header: Sequence[str]) -> str:
+    names = [text[:60] for text in header if text]
+    return f"The file has: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."

@@ -1,0 +1,29 @@
+"""The largest input that is read. Each limit is checked before the data is held in memory."""
+
+from pathlib import Path
+
+from tailwatch.errors import InputError
+
+ROWS = 50_000_000
+COLUMNS = 2_000
+CELLS = 1_200_000_000
+TEXT_BYTES = 4 * 2**30
+LINE_BYTES = 2**20
+WORKBOOK_BYTES = 2**30
+WORKBOOK_CELLS = 50_000_000
+
+
+def enforce(file: Path, amount: int, limit: int, unit: str) -> None:
+    """Refuse a file that holds more than the limit."""
+    if amount > limit:
+        raise InputError(
+            f"{file.name} is past the limit of {limit:,} {unit}. "
+            "Keep only the period, places and columns that you need."
+        )
+
+
+def enforce_shape(file: Path, rows: int, columns: int) -> None:
+    """Refuse a table with too many rows, columns or cells."""
+    enforce(file, rows, ROWS, "rows")
+    enforce(file, columns, COLUMNS, "columns")
+    enforce(file, rows * columns, CELLS, "cells")

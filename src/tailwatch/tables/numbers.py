@@ -1,0 +1,122 @@
+"""Numbers as people type them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.tables.grid import Cells
+
+_MISSING = ["", "-", "--", "–", "—", ".", "?", "na", "n.a.", "n.a", "n/a", "#n/a", "nan", "null"]
+_CURRENCY = r"(?:US|[RAC])?[$€£¥₹₦₩₱]|Rs\.?|INR|USD|EUR|GBP|BRL"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_GROUPED = r"[1-9][0-9]{0,2}(?:G[0-9]{3})+|[1-9][0-9]?(?:G[0-9]{2})+G[0-9]{3}"
+_NUMBER = rf"[+-]?(?:(?:[0-9]+|{_GROUPED})(?:D[0-9]*)?|D[0-9]+){_EXPONENT}"
+_PLAIN = rf"-?[0-9]+(?:\.[0-9]+)?{_EXPONENT}"
+# Each convention's decimal mark, then its thousands mark.
+_MARKS = {"point": (".", ","), "comma": (",", ".")}
+_PATTERNS = {
+    name: _NUMBER.replace("D", f"[{mark}]").replace("G", f"[{group}]")
+    for name, (mark, group) in _MARKS.items()
+}
+_LARGEST = 1e30  # the models compute in 32-bit floats
+
+
+def is_missing(texts: pd.Series) -> pd.Series:
+    return texts.str.lower().isin(_MISSING)
+
+
+def looks_numeric(texts: pd.Series) -> pd.Series:
+    return _bare(texts).str.fullmatch("(?:{point})|(?:{comma})".format(**_PATTERNS))
+
+
+def _bare(texts: pd.Series) -> pd.Series:
+    """The digits, marks and sign, without currency, percent or spacing."""
+    dressed = ~texts.str.fullmatch(_PLAIN)
+    if not dressed.any():
+        return texts
+    bare = (
+        texts[dressed]
+        .str.normalize("NFKC")
+        .str.replace("[−–]", "-", regex=True)
+        .str.replace(rf"^([-+(]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|/-)$", r"\1", regex=True)
+        .str.replace(r"[ '’]([0-9]{3})", r"\1", regex=True)
+        .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+        .str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
+    )
+    return texts.mask(dressed, bare)
+
+
+@dataclass(frozen=True)
+class Numerals:
+    """A number column before its decimal mark is settled."""
+
+    cells: Cells
+    bare: pd.Series
+    missing: pd.Series
+    fits: dict[str, pd.Series]
+
+    @classmethod
+    def scan(cls, cells: Cells) -> Self:
+        bare = _bare(cells.values)
+        missing = is_missing(bare) & ~cells.values.str.contains("[0-9]")
+        fits = {name: missing | bare.str.fullmatch(form) for name, form in _PATTERNS.items()}
+        cells.refuse(
+            ~(fits["point"] | fits["comma"]),
+            "is not a number",
+            "Correct it, or leave the cell blank if the value is unknown.",
+        )
+        _refuse_mixed_currencies(cells, bare)
+        return cls(cells, bare, missing, fits)
+
+    @property
+    def evidence(self) -> str | None:
+        """The convention that the values themselves show, if they show one."""
+        only_point = int((~self.fits["comma"]).sum())
+        only_comma = int((~self.fits["point"]).sum())
+        if self.cells.native_numbers or only_point > 0 and only_point >= only_comma:  # noqa: RUF021
+            return "point"
+        return "comma" if only_comma else None
+
+    def parse(self, convention: str | None, *, whole: bool) -> np.ndarray:
+        """One number per distinct value."""
+        if convention is None and not whole:
+            self.cells.refuse(
+                self.bare.str.contains("[.,]") & ~self.missing,
+                "could hold a decimal mark or a thousands mark",
+                "Set data.decimal to point or comma in the parameter file.",
+            )
+        if convention is None:
+            digits = self.bare.str.replace("[.,]", "", regex=True)
+        else:
+            self.cells.refuse(
+                ~self.fits[convention],
+                f"does not fit a decimal {convention}, which the column is read with",
+                "Write every number the same way, and check data.decimal if you set it.",
+            )
+            mark, group = _MARKS[convention]
+            digits = self.bare.str.replace(group, "").str.replace(mark, ".")
+        numbers = (
+            digits.mask(self.missing).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+        )
+        self.cells.refuse(
+            np.abs(numbers) > _LARGEST, "is too large", "Correct it or leave it blank."
+        )
+        return numbers + 0.0  # -0 becomes 0
+
+
+def file_convention(columns: Sequence[Numerals], delimiter: str | None) -> str | None:
+    """The convention for columns such as 1,234 that fit both: the rest of the file decides."""
+    shown = {column.evidence for column in columns} - {None}
+    if shown:
+        return shown.pop() if len(shown) == 1 else None
+    return None if delimiter == ";" else "point"
+
+
+def _refuse_mixed_currencies(cells: Cells, bare: pd.Series) -> None:
+    signs = cells.values[cells.values != bare].str.extract("([$€£¥₹₦₩₱])", expand=False).dropna()
+    if signs.nunique() > 1:
+        other = cells.values.index.isin(signs.index[signs != signs.iloc[0]])
+        cells.fail(other, f"is not in {signs.iloc[0]} like the rest", "Convert to one currency.")

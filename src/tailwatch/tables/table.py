@@ -1,0 +1,118 @@
+"""A typed table, with the ledger that accounts for every row read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from tailwatch.errors import InputError
+from tailwatch.tables.grid import more_rows, place
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file: the row number in it of each row read, and the headers used and ignored."""
+
+    name: str
+    lines: np.ndarray
+    used: dict[str, list[str]]
+    ignored: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in use, rows set aside and rows flagged. Methods return a new table.
+
+    The frame's index, `row`, counts the data rows of the files from 0.
+    """
+
+    frame: pd.DataFrame
+    sources: tuple[Source, ...]
+    absent: tuple[str, ...] = ()
+    aside: tuple[tuple[str, pd.DataFrame], ...] = ()
+    flags: tuple[tuple[str, pd.DataFrame], ...] = ()
+
+    @property
+    def rows_read(self) -> int:
+        return sum(len(source.lines) for source in self.sources)
+
+    def with_frame(self, frame: pd.DataFrame) -> Self:
+        """The same rows with other values, columns or order."""
+        if len(frame) != len(self.frame):
+            raise ValueError("Rows leave a table only through set_aside, which records why.")
+        return replace(self, frame=frame)
+
+    def set_aside(self, mask: ArrayLike, reason: str) -> Self:
+        """Stop using these rows."""
+        chosen = self._chosen(mask)
+        if not chosen.any():
+            return self
+        aside = (*self.aside, (reason, self.frame[chosen]))
+        return replace(self, frame=self.frame[~chosen], aside=aside)
+
+    def flag(self, mask: ArrayLike, reason: str) -> Self:
+        """Keep these rows, and tell the reader that they look wrong."""
+        chosen = self._chosen(mask)
+        if not chosen.any():
+            return self
+        return replace(self, flags=(*self.flags, (reason, self.frame[chosen])))
+
+    def refuse(self, mask: ArrayLike, column: str, problem: str, remedy: str) -> None:
+        """Stop the run at the first of these rows, if there is one."""
+        rows = self.frame.index[self._chosen(mask)]
+        if len(rows):
+            others = more_rows(len(rows) - 1)
+            where = self._place(rows.min(), column)
+            raise InputError(f"{where}: {problem.rstrip('.')}{others}. {remedy.rstrip('.')}.")
+
+    def unique_by(self, keys: Sequence[str]) -> Self:
+        """One row per key: exact copies are set aside, and rows that disagree are an error."""
+        sharing = self.frame[self.frame.duplicated(keys, keep=False)]
+        copies = sharing.duplicated()
+        distinct = sharing[~copies]
+        if (clashes := distinct.duplicated(keys)).any():
+            later = distinct.loc[clashes.idxmax()]
+            earlier = distinct[(distinct[list(keys)] == later[list(keys)]).all(axis=1)].iloc[0]
+            column = earlier.compare(later).index[0]
+            file, line = self.locate([earlier.name]).iloc[0]
+            key = " and ".join(f"{name} {_shown(later[name])}" for name in keys)
+            self.refuse(
+                self.frame.index.isin(distinct.index[clashes]),
+                column,
+                f"{key} are also in row {line} of {file}, with a different value "
+                f"({_shown(earlier[column])} there, {_shown(later[column])} here)",
+                "Keep the right row and delete the other",
+            )
+        return self.set_aside(self.frame.index.isin(sharing.index[copies]), "exact duplicate")
+
+    def locate(self, rows: ArrayLike) -> pd.DataFrame:
+        """Each row's file, and its row number there as a spreadsheet shows it."""
+        rows = np.asarray(rows)
+        names = np.array([source.name for source in self.sources], dtype=object)
+        lines = np.concatenate([source.lines for source in self.sources])
+        return pd.DataFrame({"file": names[self._file_of(rows)], "file_row": lines[rows]}, rows)
+
+    def _file_of(self, rows: ArrayLike) -> np.ndarray:
+        ends = np.cumsum([len(source.lines) for source in self.sources])
+        return np.asarray(np.searchsorted(ends, np.asarray(rows), side="right"))
+
+    def _place(self, row: int, column: str) -> str:
+        file, line = self.locate([row]).iloc[0]
+        headers = self.sources[int(self._file_of(row))].used.get(column, [column])
+        return place(file, line, " / ".join(headers))
+
+    def _chosen(self, mask: ArrayLike) -> np.ndarray:
+        if isinstance(mask, pd.Series):
+            mask = mask.reindex(self.frame.index, fill_value=False).fillna(False)
+        return np.broadcast_to(np.asarray(mask, dtype=bool), len(self.frame))
+
+
+def _shown(value: object) -> str:
+    if pd.isna(value):
+        return "blank"
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return f"{value:.15g}" if isinstance(value, float) else f"'{value}'"
