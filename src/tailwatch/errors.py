@@ -1,4 +1,4 @@
-"""The one error that is the user's to fix, and how its messages suggest a remedy."""
+"""The errors that are reported as a message, and how a message suggests a remedy."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
     def _render_traceback_(self) -> list[str]:
         # IPython prints this in place of a stack trace.
         return [str(self)]
+
+
+class BuildError(RuntimeError):
+    """A notebook did not finish, for a reason other than its input."""
 
 
 def did_you_mean(word: str, candidates: Iterable[str]) -> str:

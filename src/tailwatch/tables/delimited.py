@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.csv
 from bs4 import UnicodeDammit
 
+from tailwatch import limits
 from tailwatch.errors import InputError
-from tailwatch.tables import limits
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 
@@ -49,14 +49,14 @@ def _open(file: Path) -> io.BufferedIOBase:
 
 def _measure(file: Path) -> int:
     """Count the lines in constant memory, stopping as soon as a limit is passed."""
-    limits.enforce(file, file.stat().st_size, limits.TEXT_BYTES, "bytes")
+    limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
     size = lines = 0
     unfinished = False
     with _open(file) as stream:
         while block := stream.read(limits.LINE_BYTES + 1):
             breaks = int((np.frombuffer(block, np.uint8) == ord("\n")).sum()) or block.count(b"\r")
             size, lines, unfinished = size + len(block), lines + breaks, block[-1] != ord("\n")
-            limits.enforce(file, size, limits.TEXT_BYTES, "bytes unpacked")
+            limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
             limits.enforce(file, lines - HEADER_SEARCH_ROWS, limits.ROWS, "rows")
             limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
     return lines + unfinished

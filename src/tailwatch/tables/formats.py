@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
+from tailwatch import limits
 from tailwatch.errors import InputError
-from tailwatch.tables import limits
 from tailwatch.tables.delimited import read_delimited
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import fold

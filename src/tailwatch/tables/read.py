@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tailwatch import limits
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.params import DataSection
-from tailwatch.tables import limits
 from tailwatch.tables.dates import Dates
 from tailwatch.tables.formats import read_grid
 from tailwatch.tables.furniture import strip_furniture

@@ -39,6 +39,10 @@ class Table:
     def rows_read(self) -> int:
         return sum(len(source.lines) for source in self.sources)
 
+    @property
+    def ignored(self) -> list[str]:
+        return sorted({header for source in self.sources for header in source.ignored})
+
     def with_frame(self, frame: pd.DataFrame) -> Self:
         """The same rows with other values, columns or order."""
         if len(frame) != len(self.frame):

@@ -12,8 +12,8 @@ import openpyxl
 import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
+from tailwatch import limits
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables import limits
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 

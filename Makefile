@@ -1,0 +1,57 @@
+PYTHON ?= python3
+PARAMS ?= params/*.y*ml
+OUT ?= reports
+
+BIN := .venv/bin
+ENV := .venv/installed
+STUDIES := overruns cargo aadhaar imbalanced
+export TAILWATCH_CACHE ?= $(CURDIR)/.cache
+
+# JupyterLab would otherwise ask the internet for news, updates and extensions.
+LAB_FLAGS := --ip=127.0.0.1 --LabApp.news_url=None --LabApp.extension_manager=readonly \
+	--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
+	--LabApp.default_url=/lab/tree/notebooks
+
+.PHONY: help reports test env lab bench examples lock clean
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
+
+reports: $(ENV) ## Build each stale report in params/, and reports/index.html
+	@$(BIN)/tailwatch run $(PARAMS) --out "$(OUT)"
+
+test: $(ENV) ## Run the linters, the type checker and the tests
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist worksteal
+
+env: $(ENV) ## Create .venv from the lock file
+
+lab: $(ENV) ## Open the notebooks in JupyterLab
+	$(BIN)/jupyter lab $(LAB_FLAGS) $$(test "$$(id -u)" = 0 && echo --allow-root)
+
+bench: $(ENV) ## Time Tailwatch beside its peers; BENCH="--scale" for large inputs
+	$(BIN)/python -m benchmarks $(BENCH)
+
+# Built from bare parameter files, so that no edit to params/ can put real data in git.
+examples: $(ENV) ## Refresh reports/examples/ from simulated data
+	@mkdir -p .cache/examples $(STUDIES:%=reports/examples/%)
+	@for study in $(STUDIES); do echo "study: $$study" > .cache/examples/$$study.yaml; done
+	@$(BIN)/tailwatch run $(STUDIES:%=.cache/examples/%.yaml) --out .cache/examples
+	@for page in index.html $(STUDIES:%=%/report.html); do \
+		cp .cache/examples/$$page reports/examples/$$page; done
+
+lock: $(ENV) ## Rewrite requirements.lock after a change to pyproject.toml
+	$(BIN)/uv pip compile pyproject.toml --universal --all-extras --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+clean: ## Delete the reports and cached steps that Tailwatch wrote
+	@test ! -e $(ENV) || $(BIN)/tailwatch clean --out "$(OUT)"
+
+$(ENV): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tailwatch needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet --constraint requirements.lock uv; }
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements.lock --editable .
+	@touch $@

@@ -1,0 +1,1 @@
+"""Turn a parameter file into a report: run its notebook, render it, and skip what is fresh."""

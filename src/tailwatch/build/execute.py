@@ -1,0 +1,97 @@
+"""Run a report's notebook with papermill."""
+
+import logging
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient.exceptions import DeadKernelError
+from papermill.exceptions import PapermillExecutionError
+
+from tailwatch.build.job import Job
+from tailwatch.errors import BuildError, InputError
+from tailwatch.studies import RESULTS_VARIABLE
+
+PARAMETER = "parameter_file"
+
+
+def execute(job: Job, results: Path, *, progress: bool) -> nbformat.NotebookNode:
+    """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
+    notebook = _prepared(job)
+    saved = results / "report.ipynb"
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are reported below
+    with TemporaryDirectory(prefix="tw-") as sockets:
+        try:
+            executed = papermill.execute_notebook(
+                notebook,
+                str(saved).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
+                parameters={PARAMETER: job.file.name},
+                cwd=job.file.parent,
+                kernel_name="python3",
+                language="python",
+                kernel_manager_class=_kernel_manager(Path(sockets), results),
+                shutdown_kernel="immediate",
+                progress_bar=progress and {"desc": job.file.stem, "unit": "step", "leave": False},
+            )
+        except PapermillExecutionError as error:
+            if error.ename == InputError.__name__:
+                raise InputError(error.evalue) from None
+            raise BuildError(
+                f"step {error.exec_count} raised {error.ename}: {error.evalue}"
+            ) from None
+        except DeadKernelError:
+            raise BuildError("the kernel died, most often for lack of memory") from None
+    if not (results / "metrics.json").exists():
+        raise BuildError("the notebook ended without calling report.finish")
+    executed.metadata.pop("papermill")  # it holds absolute paths
+    nbformat.write(executed, saved)
+    return executed
+
+
+def point_at(saved: Path, parameter_file: str) -> None:
+    """Make a saved notebook find its parameters from the folder where it is kept."""
+    notebook = nbformat.read(saved, as_version=4)
+    notebook.metadata.pop("papermill", None)
+    for cell in notebook.cells:
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            cell.source = f"{PARAMETER} = {parameter_file!r}"
+    nbformat.write(notebook, saved)
+
+
+def warnings_in(notebook: nbformat.NotebookNode) -> str:
+    """What the notebook wrote to standard error, which is kept off the page."""
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    return "".join(output.text for output in outputs if output.get("name") == "stderr").strip()
+
+
+def _prepared(job: Job) -> nbformat.NotebookNode:
+    notebook = nbformat.read(job.notebook, as_version=4)
+    # Otherwise papermill only warns, and the notebook would run on other data.
+    tagged = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    if not tagged or PARAMETER not in tagged[0].source:
+        raise InputError(
+            f"{job.notebook.name} needs a cell tagged 'parameters' that sets {PARAMETER}."
+        )
+    return notebook
+
+
+def _kernel_manager(sockets: Path, results: Path) -> type[AsyncKernelManager]:
+    class OwnKernel(AsyncKernelManager):
+        """This Python, whatever kernels the user has installed, on sockets no other run shares."""
+
+        def __init__(self, **settings: Any) -> None:
+            local = {"transport": "ipc", "ip": str(sockets / "k")} if os.name == "posix" else {}
+            super().__init__(
+                kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **local, **settings
+            )
+
+        async def start_kernel(self, **settings: Any) -> None:
+            environment = os.environ | {RESULTS_VARIABLE: str(results)}
+            await super().start_kernel(**settings, env=environment)
+
+    return OwnKernel

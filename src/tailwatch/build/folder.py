@@ -1,0 +1,168 @@
+"""A report's folder. It changes all at once, and only files that Tailwatch wrote are touched."""
+
+import os
+import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from tailwatch.errors import InputError
+from tailwatch.sources import checksum
+
+MANIFEST = ".tailwatch.json"
+WORKSPACE = ".tailwatch"
+FAILED = "failed.ipynb"
+_ALWAYS_WRITTEN = ("report.html", "report.ipynb", "metrics.json")
+
+
+class Manifest(BaseModel):
+    """What was written here, from which parameter file, and from what inputs."""
+
+    format: int = 1
+    parameter_file: str = ""
+    fingerprint: str | None = None
+    # A file has two checksums only while it is being replaced.
+    files: dict[str, list[str]] = {}
+
+
+class ReportFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._workspace = path.parent / WORKSPACE / path.name
+
+    @property
+    def manifest(self) -> Manifest:
+        try:
+            return Manifest.model_validate_json((self.path / MANIFEST).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return Manifest()
+
+    def lock(self) -> FileLock:
+        """Held for a whole build, so that a second run waits and then finds the report fresh."""
+        return workspace_lock(self.path.parent, f"{self.path.name}.report")
+
+    def route_to(self, parameter_file: Path) -> str:
+        return os.path.relpath(parameter_file.resolve(), self.path.resolve())
+
+    def claim(self, parameter_file: Path) -> None:
+        """Refuse, before any work, a folder that is another report's or holds files in the way."""
+        owner = self.path.resolve() / self.manifest.parameter_file
+        if owner.is_file() and not owner.samefile(parameter_file):
+            raise InputError(
+                f"{self.path} holds the report of another parameter file with the same name, "
+                f"{owner.resolve()}. Rename {parameter_file.name}, or choose another --out."
+            )
+        self._refuse_foreign(_ALWAYS_WRITTEN)
+
+    def is_fresh(self, fingerprint: str) -> bool:
+        manifest = self.manifest
+        complete = all((self.path / name).is_file() for name in manifest.files)
+        return manifest.fingerprint == fingerprint and complete
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """An empty folder on the same disk, from which files can be moved in without copying."""
+        shutil.rmtree(self._workspace, ignore_errors=True)  # left by a run that was killed
+        self._workspace.mkdir()
+        try:
+            with TemporaryDirectory(dir=self._workspace, ignore_cleanup_errors=True) as staging:
+                yield Path(staging).absolute()
+        finally:
+            with suppress(OSError):
+                self._workspace.rmdir()
+
+    def publish(self, staging: Path, parameter_file: Path, fingerprint: str) -> list[Path]:
+        """Replace the report with the staged one. Returns the edited files that were kept."""
+        names = sorted(file.name for file in staging.iterdir())
+        return self._replace(staging, names, list(self.manifest.files), parameter_file, fingerprint)
+
+    def keep_failed(self, staging: Path, parameter_file: Path) -> None:
+        """Keep the staged failed notebook beside the previous report, which stays as it is."""
+        self._replace(staging, [FAILED], [FAILED], parameter_file, None)
+
+    def remove(self) -> None:
+        """Delete what was written here and is unchanged; then the folder, if that empties it."""
+        for name, checksums in self.manifest.files.items():
+            if _is_one_of(self.path / name, checksums):
+                (self.path / name).unlink()
+        shutil.rmtree(self._workspace, ignore_errors=True)
+        edited = {n: sums for n, sums in self.manifest.files.items() if (self.path / n).exists()}
+        if not edited:
+            (self.path / MANIFEST).unlink()
+            with suppress(OSError):
+                self.path.rmdir()
+
+    def _replace(
+        self, staging: Path, new: list[str], old: list[str], source: Path, fingerprint: str | None
+    ) -> list[Path]:
+        self._refuse_foreign(new)
+        before = self.manifest.files
+        added = {name: [checksum(staging / name)] for name in new}
+        during = before | {name: before.get(name, []) + sums for name, sums in added.items()}
+        after = {name: sums for name, sums in before.items() if name not in old} | added
+        # Everything that needs disk space is done before the first file is moved.
+        for name, files, built_from in (("during", during, None), ("after", after, fingerprint)):
+            manifest = Manifest(
+                parameter_file=self.route_to(source), fingerprint=built_from, files=files
+            )
+            (staging / f".{name}").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        present = [name for name in old if (self.path / name).exists()]
+        edited = [name for name in present if not _is_one_of(self.path / name, before[name])]
+        self.path.mkdir(exist_ok=True)
+        with _uninterrupted():
+            (staging / ".during").replace(self.path / MANIFEST)
+            kept = [_move_aside(self.path / name) for name in edited]
+            for name in new:
+                (staging / name).replace(self.path / name)
+            for name in set(present) - set(new) - set(edited):
+                (self.path / name).unlink()
+            (staging / ".after").replace(self.path / MANIFEST)
+        return kept
+
+    def _refuse_foreign(self, names: list[str] | tuple[str, ...]) -> None:
+        written = self.manifest.files
+        for name in names:
+            if name not in written and os.path.lexists(self.path / name):
+                raise InputError(
+                    f"{self.path / name} was not written by Tailwatch, so it will not be replaced. "
+                    "Move it, or choose another --out."
+                )
+
+
+def report_folders(out: Path) -> list[ReportFolder]:
+    return [ReportFolder(manifest.parent) for manifest in sorted(out.glob(f"*/{MANIFEST}"))]
+
+
+def workspace_lock(out: Path, name: str) -> FileLock:
+    (out / WORKSPACE).mkdir(parents=True, exist_ok=True)
+    if not (ignore := out / WORKSPACE / ".gitignore").exists():
+        ignore.write_text("*\n")
+    return FileLock(out / WORKSPACE / f"{name}.lock")
+
+
+def _is_one_of(file: Path, checksums: list[str]) -> bool:
+    return file.is_file() and checksum(file) in checksums
+
+
+def _move_aside(file: Path) -> Path:
+    names = (file.with_stem(f"{file.stem}.edited-{number}") for number in count(1))
+    return file.rename(next(name for name in names if not name.exists()))
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C is too late once files start moving: the few renames left are finished."""
+    handlers = {
+        stop: signal.signal(stop, signal.SIG_IGN) for stop in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)

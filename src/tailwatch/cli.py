@@ -1,0 +1,135 @@
+"""The `tailwatch` command. Each command imports what it needs, so that help is instant."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from tailwatch.errors import BuildError, InputError
+from tailwatch.studies import STUDIES
+
+_EXPECTED = (InputError, BuildError, OSError, MemoryError)
+_PATH = click.Path(path_type=Path)
+_out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="reports",
+    show_default=True,
+    help="The folder of reports.",
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tailwatch")
+def main() -> None:
+    """Find the rare, costly cases in an operational log, and see how far to trust that."""
+
+
+@main.command()
+@click.argument("params", nargs=-1, required=True, type=_PATH)
+@_out_option
+@click.option("--force", is_flag=True, help="Rebuild reports that are up to date too.")
+def run(params: tuple[Path, ...], out: Path, force: bool) -> None:
+    """Build OUT/<name>/report.html for each parameter file."""
+    from tailwatch.build.index import write_index
+    from tailwatch.build.run import build
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    failures = 0
+    try:
+        for file in params:
+            try:
+                outcome = build(file, out, force=force, progress=True)
+            except _EXPECTED as error:
+                failures += 1
+                click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
+                continue
+            click.echo(
+                f"{file.stem}: {'built' if outcome.rebuilt else 'up to date'}, {outcome.page}"
+            )
+            for remark in outcome.remarks:
+                click.echo(remark, err=True)
+    finally:
+        with _as_message():
+            if out.is_dir() and not write_index(out):
+                click.echo(f"{out / 'index.html'} is not Tailwatch's and was left alone.", err=True)
+    sys.exit(1 if failures else 0)
+
+
+@main.command()
+@click.argument("params", type=_PATH)
+@click.option("--dump", type=_PATH, help="Write the cleaned table to this CSV file.")
+def check(params: Path, dump: Path | None) -> None:
+    """Read and validate the data, and print what was understood."""
+    from tailwatch.build.job import Job
+
+    with _as_message():
+        job = Job.read(params)
+        from tailwatch.tables import write_csv
+        from tailwatch.tables.summary import describe
+
+        inputs = [job.file, *(job.params.data.files() if job.params.data else [])]
+        if dump and dump.exists() and any(dump.samefile(file) for file in inputs):
+            raise InputError(f"{dump} is one of the inputs. Give --dump another name.")
+        dataset = job.study.room("load").load(job.params)
+        click.echo(describe(dataset))
+        if dump:
+            write_csv(dataset.frame, dump)
+
+
+@main.command()
+@click.argument("study", type=click.Choice(list(STUDIES)))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+@click.option(
+    "--data",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Your file; its headers give the proposed column mapping. Repeat for more files.",
+)
+@click.option("--target", help="For the imbalanced study, the column to predict [the first].")
+@click.option("--notebook", is_flag=True, help="Also write a notebook to edit, which run uses.")
+def init(
+    study: str, folder: Path, data: tuple[Path, ...], target: str | None, notebook: bool
+) -> None:
+    """Write a commented parameter file to start from."""
+    from tailwatch.starter import start
+
+    with _as_message():
+        written = start(STUDIES[study], folder, data, notebook=notebook, target=target)
+    for file in written:
+        click.echo(f"Wrote {file}")
+    click.echo(f"Read {written[0]}, then use 'tailwatch check' and 'tailwatch run' on it.")
+
+
+@main.command()
+@_out_option
+def clean(out: Path) -> None:
+    """Delete the reports and cached steps that Tailwatch wrote, and nothing else."""
+    from tailwatch import cache
+    from tailwatch.build.folder import report_folders
+    from tailwatch.build.index import remove_index
+
+    with _as_message():
+        for folder in report_folders(out):
+            with folder.lock():
+                folder.remove()
+            if folder.path.exists():
+                click.echo(f"Kept the files that you added or edited in {folder.path}")
+        remove_index(out)
+        cache.clear()
+
+
+def _message(error: BaseException) -> str:
+    text = "There is not enough memory for this input." if isinstance(error, MemoryError) else error
+    return "\n".join([str(text), *getattr(error, "__notes__", [])])
+
+
+@contextmanager
+def _as_message() -> Iterator[None]:
+    try:
+        yield
+    except _EXPECTED as error:
+        raise click.ClickException(_message(error)) from None

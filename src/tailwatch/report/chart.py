@@ -1,0 +1,74 @@
+"""A figure with its takeaway and its alt text."""
+
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter, ScalarFormatter
+
+from tailwatch.report import theme
+from tailwatch.report.markup import data_uri, part
+
+_LARGEST_DRAWING = 120_000  # bytes; past this the marks become pixels and the text stays text
+_SUFFIXES = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e4, "k"))
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`title` states the takeaway; `alt` says what is drawn, for those who cannot see it."""
+
+    figure: Figure
+    title: str
+    alt: str
+
+    @property
+    def wide(self) -> bool:
+        return self.figure.get_figwidth() > 1.3 * theme.INCHES["normal"][0]
+
+    def image(self) -> str:
+        """The drawing as an SVG data address."""
+        for axes in self.figure.axes:
+            _plain_ticks(axes.xaxis)
+            _plain_ticks(axes.yaxis)
+        svg = self._svg()
+        if len(svg) > _LARGEST_DRAWING:
+            for axes in self.figure.axes:
+                for mark in (*axes.collections, *axes.lines, *axes.patches):
+                    mark.set_rasterized(True)
+            svg = self._svg()
+        return data_uri(svg.encode(), "image/svg+xml")
+
+    def _svg(self) -> str:
+        drawing = io.StringIO()
+        with warnings.catch_warnings():
+            # Matplotlib only measures the text; the browser finds a font for it.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            self.figure.savefig(drawing, format="svg", dpi=150, metadata=unsigned)
+        svg = drawing.getvalue()
+        return re.sub(r"\s*\n\s*", " ", svg[svg.index("<svg") :])
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return part("charts", [self])._repr_mimebundle_()
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Write 20k and 0.01 where Matplotlib would write powers of ten."""
+    formatter, largest = axis.get_major_formatter(), max(map(abs, axis.get_view_interval()))
+    if isinstance(formatter, LogFormatter):
+        low, high = sorted(axis.get_view_interval())
+        axis.set_minor_formatter(FuncFormatter(_tick) if high < 10 * low else NullFormatter())
+    elif not (isinstance(formatter, ScalarFormatter) and largest >= 1e4):
+        return
+    axis.set_major_formatter(FuncFormatter(_tick))
+
+
+def _tick(value: float, _position: int | None) -> str:
+    for start, suffix in _SUFFIXES:
+        if abs(value) >= start:
+            return f"{value / (1e3 if suffix == 'k' else start):g}{suffix}"
+    return f"{value:,g}"

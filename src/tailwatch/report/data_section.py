@@ -1,0 +1,55 @@
+"""The section of every page that accounts for the rows read."""
+
+import pandas as pd
+
+from tailwatch.report import fmt, show
+from tailwatch.report.markup import Html
+from tailwatch.report.show import Field
+from tailwatch.tables import Dataset
+from tailwatch.tables.dataset import Ledger
+
+LEDGER_FILES: dict[Ledger, str] = {"aside": "set_aside", "flags": "flagged"}
+_MOST_NAMES = 12
+
+
+def data_section(dataset: Dataset) -> Html:
+    accounts = dataset.accounts()
+    read, used, aside = (fmt.count(accounts[name].sum()) for name in ("read", "used", "set_aside"))
+    period = dataset.period and "The data runs from {} to {}.".format(*map(_when, dataset.period))
+    counts = {name: Field(name.replace("_", " ").capitalize()) for name in accounts}
+    parts = [
+        show.text(f"{read} rows read = {used} used + {aside} set aside.", period, *dataset.notes),
+        show.table(accounts, counts, caption="Rows by input") if len(accounts) > 1 else None,
+        _reasons(dataset, "aside", "Rows set aside"),
+        _reasons(dataset, "flags", "Rows kept that look wrong"),
+        show.note(*_columns(dataset)),
+    ]
+    return Html("".join(filter(None, parts)))
+
+
+def _when(moment: object) -> str:
+    monthly = isinstance(moment, pd.Period) and moment.freqstr == "M"
+    return fmt.month(moment) if monthly else fmt.day(moment)
+
+
+def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
+    fields = {"input": Field("Input")} if len(dataset.tables) > 1 else {}
+    fields |= {"reason": Field("Reason"), "rows": Field("Rows")}
+    file = f"{LEDGER_FILES[ledger]}.csv"
+    return show.table(dataset.reasons(ledger), fields, caption=caption, file=file)
+
+
+def _columns(dataset: Dataset) -> list[str]:
+    sentences = []
+    for name, table in dataset.tables.items():
+        where = f" from {name}" if len(dataset.tables) > 1 else ""
+        if table.absent:
+            sentences.append(f"Optional columns absent{where}: {_names(list(table.absent))}.")
+        if table.ignored:
+            sentences.append(f"Columns ignored{where}: {_names(table.ignored)}.")
+    return sentences
+
+
+def _names(names: list[str]) -> str:
+    rest = len(names) - _MOST_NAMES
+    return fmt.listing([*names[:_MOST_NAMES], *[f"{rest} more"] * (rest > 0)])

@@ -1,0 +1,44 @@
+"""The studies, and where each one's parameters, loader and notebook are."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+PACKAGE = Path(__file__).parent
+CHECKOUT = PACKAGE.parents[1]
+RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its result files go
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    package: str
+
+    def room(self, name: str) -> ModuleType:
+        """One of the study's modules, imported only when it is needed."""
+        return import_module(f"tailwatch.{self.package}.{name}")
+
+    @property
+    def notebook(self) -> Path:
+        return _shipped("notebooks", "notebooks", f"{self.name}.ipynb")
+
+    @property
+    def example(self) -> Path:
+        return _shipped("params", "examples", f"{self.name}.yaml")
+
+
+def _shipped(in_checkout: str, in_wheel: str, name: str) -> Path:
+    installed = PACKAGE / in_wheel / name
+    return installed if installed.exists() else CHECKOUT / in_checkout / name
+
+
+STUDIES = {
+    study.name: study
+    for study in (
+        Study("overruns", "overruns"),
+        Study("cargo", "cargo"),
+        Study("aadhaar", "aadhaar"),
+        Study("imbalanced", "balancing"),
+    )
+}
