@@ -1,0 +1,59 @@
+## Unusual Aadhaar update activity. Every key is shown at its default; uncomment to change it.
+study: aadhaar
+title: Unusual Aadhaar update activity
+
+## Your files. Without `data`, the report runs on simulated counts. One side alone will do.
+## Paths are relative to this file; each may be a file, a pattern or a list.
+# data:
+#   biometric: data/biometric*.csv  # date, state, district, pincode, bio_age_5_17, bio_age_17_
+#   demographic: data/demographic*.csv  # the same, with demo_age_5_17 and demo_age_17_
+#   coordinates: data/pincodes.csv  # optional: pincode, latitude, longitude
+#   columns:  # optional: our name, then your header
+#     pincode: PIN
+#   date_order: day-first  # or month-first; needed only when the dates cannot show it
+#   decimal: point  # or comma; needed only when the numbers cannot show it
+#   sheet: Sheet1  # which sheet of a workbook
+
+## The last day that the models learn from. By default, the first day by which each side has
+## 28 days of counts, or 15 days and 20,000 rows. Later days never change an earlier score.
+# train_until: 2025-06-28
+
+## Changing `alerts` or either set of weights refits nothing.
+# alerts:
+#   monitor: 0.4  # risk at which Monitor starts
+#   high_risk: 0.7  # risk at which High Risk starts
+#   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
+#   warning_days: 7  # ...over this many calendar days, short of High Risk
+#   current_days: 14  # an alert is current if it reaches into the data's last so many days
+#   district_swing: 2.5  # a district's volume rising or falling by this factor is an event
+
+# weights:  # the recommended method's engines; only the proportions matter
+#   surprise: 0.4
+#   behaviour: 0.15
+#   structure: 0.15
+#   trend: 0.15
+#   neighbours: 0.15
+
+# reference_weights:  # the reference method's engines
+#   behaviour: 0.3
+#   structure: 0.3
+#   trend: 0.2
+#   neighbours: 0.2
+
+# model:
+#   fit_rows: 40000  # models are fitted on at most this many training rows; all rows are scored
+#   neighbours: 8  # how many nearby pincodes each is compared with
+
+# audit:
+#   plants: 600  # most anomalies to plant in copies of the data; 0 skips the audit
+#   rows: 120000  # larger data is audited on randomly chosen districts of about this size
+
+# simulation:  # used only without `data`
+#   size: 100000  # pincode-days
+#   days: 200  # calendar days; pincodes number size / days
+#   anomalies: 0.002  # share of pincode-days that are abnormal; 0 gives clean data
+
+# seed: 42  # fixes every random choice
+# workers: 2  # threads; by default, one per core
+# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the engines on
+# notebook: aadhaar.ipynb  # your own copy of the notebook, run in place of the built-in one

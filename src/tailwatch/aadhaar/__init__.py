@@ -1,0 +1,1 @@
+"""Abnormal Aadhaar update activity, by pincode and day."""

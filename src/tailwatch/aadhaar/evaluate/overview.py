@@ -1,0 +1,52 @@
+"""Small frames that summarise the scores, for the page's tables and pictures."""
+
+import pandas as pd
+
+from tailwatch.aadhaar.counts import COUNTS, by_side
+from tailwatch.aadhaar.evaluate.alerts import is_alert, since
+from tailwatch.aadhaar.evaluate.fusion import LEVELS
+from tailwatch.aadhaar.evaluate.grading import TOP
+
+SMALL_COUNT = 3
+GRID_DISTRICTS = 20
+GRID_DAYS = 90
+
+
+def levels(scores: pd.DataFrame) -> pd.DataFrame:
+    """Per method: the share of its scored days at each level, and of small counts at its top."""
+    small = pd.Series((by_side(scores[COUNTS].to_numpy()) <= SMALL_COUNT).any(axis=1), scores.index)
+    rows = {}
+    for method, prefix in {"recommended": "", "reference": "reference_"}.items():
+        risk = scores[f"{prefix}risk"].dropna()
+        if len(risk):
+            rows[method] = {
+                "scored": len(risk),
+                **scores[f"{prefix}level"].value_counts(normalize=True)[LEVELS],
+                "early_warning": scores.loc[risk.index, f"{prefix}early_warning"].mean(),
+                "small_at_top": small[risk.nlargest(TOP).index].mean(),
+                "small_overall": small[risk.index].mean(),
+            }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+
+def alert_grid(scores: pd.DataFrame) -> pd.DataFrame:
+    """Pincodes on alert, as districts by recent days; the districts with most come first."""
+    recent = scores.loc[scores["date"] >= since(scores, GRID_DAYS), ["district", "date", "level"]]
+    alerts = is_alert(recent).groupby([recent["district"], recent["date"]]).sum()
+    busiest = alerts.groupby("district").sum().nlargest(GRID_DISTRICTS).index
+    grid = alerts[alerts.index.isin(busiest, "district")].unstack()
+    return grid.reindex(index=busiest, columns=pd.date_range(*recent["date"].agg(["min", "max"])))
+
+
+def volume_grid(volume: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+    """Updates as a multiple of the typical number, for the districts and days of `like`."""
+    shown = volume[volume["district"].isin(like.index)].dropna(subset="typical")
+    totals = shown.groupby(["district", "date"])[["observed", "typical"]].sum()
+    return (totals["observed"] / totals["typical"]).unstack().reindex_like(like)
+
+
+def positions(scores: pd.DataFrame, alerts: pd.DataFrame) -> pd.DataFrame:
+    """Each pincode that has coordinates, with the level of its worst current alert."""
+    places = scores[["pincode", "district", "latitude", "longitude"]].drop_duplicates("pincode")
+    worst = alerts[alerts["current"]].drop_duplicates("pincode")[["pincode", "level", "peak_risk"]]
+    return places.dropna().merge(worst, how="left", on="pincode", validate="1:1")

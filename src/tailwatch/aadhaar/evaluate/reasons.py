@@ -1,0 +1,85 @@
+"""A sentence that an auditor can check against the counts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.aadhaar.counts import COUNTS, SIDES, VIEWS, by_side, mirrored
+from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_FADE
+
+NAMES = {
+    "bio_age_5_17": "Biometric updates, ages 5–17",
+    "bio_age_17_": "Biometric updates, ages 17+",
+    "demo_age_5_17": "Demographic updates, ages 5–17",
+    "demo_age_17_": "Demographic updates, ages 17+",
+    "biometric": "Biometric updates",
+    "demographic": "Demographic updates",
+}
+WORTH_A_MENTION = 2.5
+_SIDE_OF_VIEW = np.array(
+    [
+        next(i for i, (side, counts) in enumerate(SIDES.items()) if view in (side, *counts))
+        for view in VIEWS
+    ]
+)
+
+
+def in_views(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Observed and expected updates (n, 6), for each count and each side, where both are known."""
+    expected = rows[EXPECTED].to_numpy(float)
+    observed = np.where(np.isnan(expected), np.nan, rows[COUNTS].to_numpy(float))
+    return np.hstack([observed, by_side(observed)]), np.hstack([expected, by_side(expected)])
+
+
+def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
+    """For each group of scored days: the `view` that departs most, its `observed` and `expected`
+    totals, and the `reason`. Groups are numbered from 0."""
+    departure, run = rows[DEPARTURE].to_numpy(float), rows[RUN].to_numpy(float)
+    # A surge and a drop in one group must not cancel, so only days that go its main way count.
+    way = np.sign(_summed(departure * abs(departure), group))
+    counted = np.sign(departure) == way[group]
+    days = _summed(counted, group)
+    observed, expected, pull, carried = (
+        _summed(np.where(counted, values, 0), group)
+        for values in (*in_views(rows), departure, run - departure * np.sqrt(1 - RUN_FADE**2))
+    )
+    strength = np.where(
+        days > 0, (pull + carried / 2) * way / np.sqrt(np.maximum(days, 1)), -np.inf
+    )
+    lead = strength.argmax(axis=1)
+    other = np.where(_SIDE_OF_VIEW == _SIDE_OF_VIEW[lead, None], -np.inf, strength).argmax(axis=1)
+    copied = _summed(mirrored(rows).to_numpy(), group)[:, 0] > 0
+
+    def sentences(at: int) -> Iterator[str]:
+        for view in (lead[at], other[at]):
+            if view == lead[at] or strength[at, view] >= WORTH_A_MENTION:
+                yield _against(VIEWS[view], observed[at, view], expected[at, view], days[at, view])
+            if other[at] == lead[at]:
+                break
+        if days[at, lead[at]] == 1 and carried[at, lead[at]] * way[at, lead[at]] > 1:
+            yield "The days before leant the same way."
+        if copied[at]:
+            yield "Both sides hold identical counts: check the files first."
+
+    each = np.arange(len(lead))
+    return pd.DataFrame(
+        {
+            "view": np.array(VIEWS)[lead],
+            "observed": observed[each, lead],
+            "expected": expected[each, lead].round(1),
+            "reason": [" ".join(sentences(at)) for at in each],
+        }
+    )
+
+
+def _summed(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(values).groupby(group).sum().to_numpy()
+
+
+def _against(view: str, observed: float, expected: float, days: int) -> str:
+    ratio = observed / expected
+    size = f"{ratio:,.1f} times as many" if ratio >= 1 else f"{1 - ratio:.0%} fewer"
+    span = f" over {days:,} days" if days > 1 else ""
+    norm = f"{expected:,.{int(expected < 10)}f}"
+    return f"{NAMES[view]}: {observed:,.0f}{span} against {norm} expected ({size})."

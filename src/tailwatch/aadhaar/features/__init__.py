@@ -1,0 +1,1 @@
+"""What the engines see: ratios for the reference, departures from expected counts for ours."""

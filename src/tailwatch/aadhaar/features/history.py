@@ -1,0 +1,145 @@
+"""One pass through the calendar, noting what was known about each pincode on each morning.
+
+Every array has a column per count. Nothing here is fitted, and no row looks at a later day.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.aadhaar.counts import COUNTS, codes, each_day
+from tailwatch.aadhaar.features.negative_binomial import residual
+
+WARM_UP_ROWS = 3
+ROUGH_DISPERSION = 0.08
+# A count is pulled to within this many standard deviations before it is remembered or pooled,
+# so that an anomaly neither becomes the norm nor moves its district.
+USUAL_SPREAD = 2.0
+HABIT_SPREAD = 4.0
+# Updates' worth of belief that a district's day goes like everyone else's.
+POOLING = 6.0
+# Above about this many updates a day, being larger gives a pincode no more say in its district.
+FULL_SAY = 15.0
+
+
+@dataclass(frozen=True)
+class History:
+    """For each pincode-day and count, what its past and the day's wider volume suggest."""
+
+    guess: np.ndarray  # the pincode's level times how busy the rest of its district is
+    busy: np.ndarray  # log of how busy the district is, against its recent days
+    long_run: np.ndarray  # log of the long-run level over the recent one
+    weekday: np.ndarray  # log of how the pincode beats its guess on this weekday
+    quiet_days: np.ndarray  # the same on days as quiet as this: some centres shut, some do not
+    erratic: np.ndarray  # log of its recent squared residuals
+    rows_seen: np.ndarray
+
+
+class _FadingRatio:
+    """Per pincode and count, a ratio of two sums whose older terms fade."""
+
+    def __init__(self, pincodes: int, half_life: float) -> None:
+        self.sums = np.zeros((pincodes, 2, len(COUNTS)))
+        self.fade = 1 - 0.5 ** (1 / half_life)
+
+    def value(
+        self, at: np.ndarray, top: np.ndarray | float, bottom: np.ndarray | float
+    ) -> np.ndarray:
+        sums = self.sums[at]
+        return (sums[:, 0] + top) / (sums[:, 1] + bottom)
+
+    def add(self, at: np.ndarray, top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> None:
+        sums = self.sums[at]
+        self.sums[at] = sums + where[:, None] * (np.stack([top, bottom], 1) - self.fade * sums)
+
+
+class _Memory:
+    """All that is remembered about each pincode. Half-lives are in the pincode's own rows."""
+
+    def __init__(self, pincodes: int) -> None:
+        self.level = _FadingRatio(pincodes, 20)
+        self.long_level = _FadingRatio(pincodes, 60)
+        self.district = _FadingRatio(pincodes, 10)
+        self.weekdays = [_FadingRatio(pincodes, 7) for _ in range(7)]
+        self.quiet_days = _FadingRatio(pincodes, 35)
+        self.erratic = _FadingRatio(pincodes, 23)
+        self.rows_seen = np.zeros((pincodes, len(COUNTS)))
+
+    def live(self, day: int, at: np.ndarray, districts: np.ndarray, counts: np.ndarray) -> History:
+        """What was known before this day's counts; then remember them."""
+        seen, counts, rows_seen = ~np.isnan(counts), np.nan_to_num(counts), self.rows_seen[at]
+        known, settled = rows_seen > 0, seen & (rows_seen >= WARM_UP_ROWS)
+        level = np.where(known, self.level.value(at, 0.5, 1e-9), 1)
+        factor = day_factor(counts, level, (seen & known) / (1 + level / FULL_SAY), districts)
+        guess = level * factor
+        busy = np.log(factor / self.district.value(at, 1e-3, 1e-3))
+        quietness = np.clip(-busy, 0, 1.5)
+        long_guess = np.where(known, self.long_level.value(at, 0.5, 1e-9), 1) * factor
+        weekday, doubt = self.weekdays[day % 7], 8 + guess / 2
+        history = History(
+            guess=guess,
+            busy=busy,
+            long_run=np.log((long_guess + 0.5) / (guess + 0.5)),
+            weekday=np.log(weekday.value(at, doubt, doubt)),
+            quiet_days=quietness * np.log(self.quiet_days.value(at, 6, 6)),
+            erratic=np.log(self.erratic.value(at, 4, 4)),
+            rows_seen=rows_seen,
+        )
+
+        usual = np.where(settled, _pulled_in(counts, guess, USUAL_SPREAD), counts)
+        habit = np.minimum(counts, _pulled_in(counts, guess, HABIT_SPREAD))
+        squared = np.minimum(residual(counts, guess, ROUGH_DISPERSION) ** 2, 6)
+        ones = np.ones_like(guess)
+        self.level.add(at, usual, factor, seen)
+        self.long_level.add(at, usual, factor, seen)
+        self.district.add(at, factor, ones, seen)
+        weekday.add(at, habit, guess, settled)
+        self.quiet_days.add(at, habit * quietness, guess * quietness, settled)
+        self.erratic.add(at, squared, ones, settled)
+        self.rows_seen[at] = rows_seen + seen
+        return history
+
+
+def trace(days: pd.DataFrame) -> History:
+    """The history behind every row of `days`."""
+    pincodes, districts = codes(days["pincode"]), codes(days["district"])
+    counts = days[COUNTS].to_numpy(float)
+    memory = _Memory(pincodes.max() + 1)
+    traced = {field.name: np.empty(counts.shape, np.float32) for field in fields(History)}
+    for day, rows in each_day(days):
+        today = memory.live(
+            day, pincodes[rows], districts[rows], np.ascontiguousarray(counts[rows])
+        )
+        for name, values in traced.items():
+            values[rows] = getattr(today, name)
+    return History(**traced)
+
+
+def day_factor(
+    counts: np.ndarray, level: np.ndarray, say: np.ndarray, districts: np.ndarray
+) -> np.ndarray:
+    """How busy each row's district is on one day, judged by its other pincodes.
+
+    A district with few updates leans on the rest of the data. `say` weighs each count.
+    """
+    cells = (districts[:, None] * counts.shape[1] + np.arange(counts.shape[1])).ravel()
+
+    def others(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        in_district = np.bincount(cells, values.ravel())[cells].reshape(values.shape)
+        return in_district - values, values.sum(axis=0) - values
+
+    # Start from a geometric mean, which one absurd count cannot carry away.
+    votes_near, votes_all = others(say * level)
+    logs_near, logs_all = others(say * level * np.log((counts + 0.5) / (level + 0.5)))
+    factor = np.exp((logs_near + FULL_SAY * logs_all / (votes_all + 1)) / (votes_near + FULL_SAY))
+    for _ in range(2):
+        near, everywhere = others(say * _pulled_in(counts, level * factor, USUAL_SPREAD))
+        wider = (everywhere + 2) / (votes_all + 2)
+        factor = (near + POOLING) / (votes_near + POOLING / wider)
+    return factor
+
+
+def _pulled_in(counts: np.ndarray, guess: np.ndarray, spread: float) -> np.ndarray:
+    reach = spread * np.sqrt(0.5 + guess + ROUGH_DISPERSION * guess**2)
+    return np.clip(counts, guess - reach, guess + reach)

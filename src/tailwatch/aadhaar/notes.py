@@ -1,0 +1,57 @@
+"""Sentences that count what cleaning found in the files."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tailwatch.aadhaar.counts import KEY, SIDES
+from tailwatch.aadhaar.places import LABELS
+
+
+def on_calendar(days: pd.DataFrame, train_until: pd.Timestamp) -> Iterator[str]:
+    """Absent days, pincode-days with one side, and the training period."""
+    has = pd.DataFrame({side: days[counts].notna().any(axis=1) for side, counts in SIDES.items()})
+    for side in SIDES:
+        dates = pd.DatetimeIndex(days.loc[has[side], "date"].unique())
+        yield _coverage(side, dates) if len(dates) else f"No {side} counts were given."
+    one_sided = ~has.all(axis=1)
+    yield (
+        f"Of {len(days):,} pincode-days, {one_sided.sum():,} ({one_sided.mean():.0%}) have one side"
+        " only and are scored on that side. An absent count is never read as zero."
+    )
+    yield f"Models learn from the days up to {_day(train_until)}."
+
+
+def on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:
+    """Spellings merged, listings added together, and pincodes without a position."""
+    written = {
+        label: len({name for rows in sides for name in rows[label].dropna().unique()})
+        for label in LABELS
+    }
+    extra = sum(rows.duplicated(KEY).sum() for rows in sides)
+    yield (
+        f"Names and spellings in the files: {written['district']:,} of districts and"
+        f" {written['state']:,} of states. Giving each of the {len(places):,} pincodes its main"
+        f" district leaves {places['district'].nunique():,} and {places['state'].nunique():,}."
+        f" Rows added to another for the same pincode and day: {extra:,}."
+    )
+    yield (
+        f"Pincodes with coordinates: {places['latitude'].count():,} of {len(places):,}. Any without"
+        " take their neighbours from their district, by pincode prefix."
+    )
+
+
+def _coverage(side: str, dates: pd.DatetimeIndex) -> str:
+    span = f"Daily {side} counts run from {_day(dates[0])} to {_day(dates[-1])}"
+    gaps = (dates[1:] - dates[:-1]).days - 1
+    if not gaps.max():
+        return f"{span}, with no day absent."
+    after = gaps.argmax()
+    return (
+        f"{span}. Whole days absent: {sum(gaps):,}; the longest gap is between"
+        f" {_day(dates[after])} and {_day(dates[after + 1])}."
+    )
+
+
+def _day(day: pd.Timestamp) -> str:
+    return f"{day.day} {day:%b %Y}"

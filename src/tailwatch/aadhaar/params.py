@@ -1,0 +1,106 @@
+"""The Aadhaar study's parameters."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tailwatch.params import DataSection, Day, Files, Section, StudyParams
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
+
+
+class Data(DataSection):
+    """The update counts, one side or both, and where each pincode is."""
+
+    biometric: Files | None = None
+    demographic: Files | None = None
+    coordinates: Files | None = None
+
+    @model_validator(mode="after")
+    def _has_counts(self) -> Self:
+        if not (self.biometric or self.demographic):
+            raise ValueError("name your files under 'biometric', 'demographic' or both")
+        return self
+
+
+class Simulation(Section):
+    """The simulated counts used when there is no `data`."""
+
+    size: int = Field(100_000, ge=500, le=20_000_000)
+    days: int = Field(200, ge=60, le=3650)
+    anomalies: float = Field(0.002, ge=0, le=0.05)
+
+
+class EngineWeights(Section):
+    """Each engine's share of the risk. Only their proportions matter."""
+
+    @model_validator(mode="after")
+    def _not_all_zero(self) -> Self:
+        if not any(weight for _, weight in self):
+            raise ValueError("give at least one engine a weight above 0")
+        return self
+
+
+class ReferenceWeights(EngineWeights):
+    """The reference method's four engines."""
+
+    behaviour: Weight = 0.3
+    structure: Weight = 0.3
+    trend: Weight = 0.2
+    neighbours: Weight = 0.2
+
+
+class Weights(EngineWeights):
+    """The recommended method's five engines."""
+
+    surprise: Weight = 0.4
+    behaviour: Weight = 0.15
+    structure: Weight = 0.15
+    trend: Weight = 0.15
+    neighbours: Weight = 0.15
+
+
+class Alerts(Section):
+    """Where the levels start, and what counts as an early warning or a district swing."""
+
+    monitor: float = Field(0.4, gt=0, lt=1)
+    high_risk: float = Field(0.7, gt=0, le=1)
+    warning_rise: float = Field(0.15, gt=0, lt=1)
+    warning_days: int = Field(7, ge=1, le=365)
+    current_days: int = Field(14, ge=1, le=3650)
+    district_swing: float = Field(2.5, gt=1, le=1000)
+
+    @model_validator(mode="after")
+    def _levels_in_order(self) -> Self:
+        if self.monitor >= self.high_risk:
+            raise ValueError(f"monitor ({self.monitor}) must be below high_risk ({self.high_risk})")
+        return self
+
+
+class Model(Section):
+    """How the engines are fitted."""
+
+    fit_rows: int = Field(40_000, ge=1000, le=10_000_000)
+    neighbours: int = Field(8, ge=2, le=50)
+
+
+class Audit(Section):
+    """How much is planted when the report tests itself."""
+
+    plants: int = Field(600, ge=0, le=10_000)
+    rows: int = Field(120_000, ge=1000, le=10_000_000)
+
+
+class Params(StudyParams):
+    """Everything that an Aadhaar parameter file may hold."""
+
+    study: Literal["aadhaar"] = "aadhaar"
+    title: str = "Unusual Aadhaar update activity"
+    data: Data | None = None
+    simulation: Simulation = Simulation()
+    train_until: Day | None = None
+    weights: Weights = Weights()
+    reference_weights: ReferenceWeights = ReferenceWeights()
+    alerts: Alerts = Alerts()
+    model: Model = Model()
+    audit: Audit = Audit()
