@@ -90,7 +90,7 @@ def _kernel_manager(sockets: Path, results: Path) -> type[AsyncKernelManager]:
                 kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **local, **settings
             )
 
-        async def start_kernel(self, **settings: Any) -> None:
+        async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
             environment = os.environ | {RESULTS_VARIABLE: str(results)}
             await super().start_kernel(**settings, env=environment)
 

@@ -8,6 +8,15 @@ from pathlib import Path
 from tailwatch.build.folder import FAILED, ReportFolder
 from tailwatch.build.job import Job
 
+_IGNORED = """# A report holds its data, so it stays out of git.
+/*.csv
+/report*
+/failed*
+/metrics*
+/.tailwatch.json
+/.gitignore
+"""
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -44,7 +53,7 @@ def _build(job: Job, folder: ReportFolder, staging: Path, progress: bool) -> lis
     summary = json.loads((staging / "metrics.json").read_bytes())
     (staging / "report.html").write_text(render(job, notebook, summary), encoding="utf-8")
     if ".gitignore" in folder.manifest.files or not (folder.path / ".gitignore").exists():
-        (staging / ".gitignore").write_text("# Reports hold their data.\n*\n")
+        (staging / ".gitignore").write_text(_IGNORED)
     kept = folder.publish(staging, job.file, job.fingerprint)
     remarks = [f"The file that you edited is kept as {file}" for file in kept]
     warned = warnings_in(notebook)

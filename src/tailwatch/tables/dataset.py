@@ -49,7 +49,7 @@ class Dataset:
         parts = [
             table.locate(rows.index)
             .assign(input=name, row=rows.index, reason=reason)[leading]
-            .join(rows, rsuffix="_value")
+            .join(rows.rename(columns={name: f"{name}_value" for name in leading}))
             for name, table, reason, rows in self._entries(ledger)
         ]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=leading)

@@ -3,117 +3,132 @@
 import csv
 import gzip
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice, tee
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from bs4 import UnicodeDammit
 
 from tailwatch import limits
 from tailwatch.errors import InputError
-from tailwatch.tables.grid import Grid
+from tailwatch.tables.grid import TEXT, Grid
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 
 _DELIMITERS = ",;\t|"
 
 
+@dataclass(frozen=True)
+class _Header:
+    cells: list[str]
+    delimiter: str
+    row: int
+    last_line: int
+
+
 def read_delimited(file: Path, expected: Collection[str]) -> Grid:
-    line_count = _measure(file)
-    with _open(file) as stream:
-        text = UnicodeDammit(stream.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if not text or text.isspace():
-        raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
-    if "\0" in text[:200]:
-        raise InputError(f"{file.name} is not a text table. Save it as CSV, xlsx or Parquet.")
-    top = list(islice(io.StringIO(text[: limits.LINE_BYTES], newline=""), HEADER_SEARCH_ROWS))
-    delimiter, header_line, header, top_lines = _find_header(top, expected)
-    limits.enforce_shape(file, line_count - top_lines, len(header))
-    body = text[sum(map(len, top[:top_lines])) :].encode()
-    del text
+    line_count, sample = _measure(file)
+    encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+    with _open(file, "rt", encoding=encoding, newline="") as lines:
+        header = _find_header(file, list(islice(lines, HEADER_SEARCH_ROWS)), expected)
+    rows = line_count - header.last_line
+    limits.enforce_shape(file, rows, len(header.cells))
 
-    table = _parse_regular(body, delimiter, len(header), line_count - top_lines)
+    table = _parse_regular(file, header, rows, str(encoding))
     if table is None:
-        body = _squared(file, body, delimiter, len(header), header_line)
-        table = _parse(body, delimiter, len(header), multiline=True)
-    del body
-    return Grid.of(file, header_line, header, table.columns, delimiter=delimiter)
+        squared = io.StringIO(newline="")
+        with _open(file, "rt", encoding=encoding, newline="") as lines:
+            body = _full_rows(file, islice(lines, header.last_line, None), header)
+            csv.writer(squared, delimiter=header.delimiter).writerows(body)
+        table = _parse(
+            pa.BufferReader(squared.getvalue().encode() or b"\n"), header, multiline=True
+        )
+    return Grid.of(file, header.row, header.cells, table.columns, delimiter=header.delimiter)
 
 
-def _open(file: Path) -> io.BufferedIOBase:
-    return gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb")
+def _open(file: Path, mode: str, **text: Any) -> IO[Any]:
+    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, **text)  # type: ignore[operator]
 
 
-def _measure(file: Path) -> int:
-    """Count the lines in constant memory, stopping as soon as a limit is passed."""
+def _measure(file: Path) -> tuple[int, bytes]:
+    """The number of lines, and the first block that is not plain ASCII.
+
+    Memory stays constant, and reading stops as soon as a limit is passed.
+    """
     limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
-    size = lines = 0
-    unfinished = False
-    with _open(file) as stream:
-        while block := stream.read(limits.LINE_BYTES + 1):
-            breaks = int((np.frombuffer(block, np.uint8) == ord("\n")).sum()) or block.count(b"\r")
-            size, lines, unfinished = size + len(block), lines + breaks, block[-1] != ord("\n")
+    size, lines, unfinished, sample = 0, 0, False, b"\n"
+    with _open(file, "rb") as stream:
+        while block := stream.read(limits.LINE_BYTES + 1) + stream.readline(limits.LINE_BYTES):
+            breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            breaks = int(breaks) or block.count(b"\r")
+            size, lines, unfinished = size + len(block), lines + breaks, block[-1] not in b"\r\n\0"
             limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
             limits.enforce(file, lines - HEADER_SEARCH_ROWS, limits.ROWS, "rows")
             limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
-    return lines + unfinished
+            if len(sample) == 1 and not block.isascii():
+                sample = block + b"\0" * (len(block) % 2)  # never half a UTF-16 character
+    return lines + unfinished, sample
 
 
-def _find_header(top: list[str], expected: Collection[str]) -> tuple[str, int, list[str], int]:
-    """The delimiter, the header's row number, its cells, and the lines up to its end."""
+def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Header:
+    top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
+    if not "".join(top).strip():
+        raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
+    if "\0" in top[0]:
+        raise InputError(f"{file.name} is not a text table. Save it as CSV, xlsx or Parquet.")
     candidates = []
-    for delimiter in _DELIMITERS:
+    for delimiter in (mark for mark in _DELIMITERS if mark == "," or mark in "".join(top)):
         records = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):  # a stray quote under the header is reported with its row later
-            for number, cells in enumerate(records, start=1):
-                candidates.append((delimiter, number, cells, records.line_num))
+            for row, cells in enumerate(records, start=1):
+                candidates += [_Header(cells, delimiter, row, records.line_num)] if cells else []
     if not candidates:
         raise csv.Error("the first row never ends; look for a stray quote")
-    return max(candidates, key=lambda found: (header_score(found[2], expected), len(found[2]) > 0))
+    return max(candidates, key=lambda header: header_score(header.cells, expected))
 
 
-def _parse_regular(body: bytes, delimiter: str, width: int, lines: int) -> pa.Table | None:
+def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.Table | None:
     """The table, when every line is one complete row: the usual and the fast case."""
-    if b'"' in body and f'{delimiter} "'.encode() in body:
-        return None
+    compression = "gzip" if file.suffix.lower() == ".gz" else None
     try:
-        table = _parse(body, delimiter, width, multiline=False)
+        with pa.input_stream(file, compression) as stream:
+            table = _parse(stream, header, skip_rows=header.last_line, encoding=encoding)
     except pa.ArrowInvalid:
         return None
-    return table if table.num_rows == lines else None
+    # Arrow takes a quote after `, ` for part of the text.
+    spaced = any(
+        pc.any(pc.starts_with(chunk.dictionary, ' "')).as_py()
+        for column in table.columns
+        for chunk in column.chunks
+    )
+    return table if table.num_rows == rows and not spaced else None
 
 
-def _parse(body: bytes, delimiter: str, width: int, *, multiline: bool) -> pa.Table:
-    names = [str(position) for position in range(width)]
+def _parse(
+    stream: pa.NativeFile, header: _Header, multiline: bool = False, **source: Any
+) -> pa.Table:
+    names = [str(position) for position in range(len(header.cells))]
     return pyarrow.csv.read_csv(
-        pa.BufferReader(body or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=4 * limits.LINE_BYTES),
+        stream,
+        pyarrow.csv.ReadOptions(column_names=names, block_size=4 * limits.LINE_BYTES, **source),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=multiline, ignore_empty_lines=False
+            delimiter=header.delimiter, newlines_in_values=multiline, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
     )
 
 
-def _squared(file: Path, body: bytes, delimiter: str, width: int, header_line: int) -> bytes:
-    """The same rows, each with as many cells as the header."""
-    squared = io.StringIO()
-    rows = _full_rows(file, body, delimiter, width, header_line)
-    csv.writer(squared, delimiter=delimiter).writerows(rows)
-    return squared.getvalue().encode()
-
-
-def _full_rows(
-    file: Path, body: bytes, delimiter: str, width: int, header_line: int
-) -> Iterator[list[str]]:
-    source, echo = tee(io.TextIOWrapper(io.BytesIO(body), encoding="utf-8", newline=""))
-    records = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-    line, consumed = header_line + 1, 0
+def _full_rows(file: Path, lines: Iterable[str], header: _Header) -> Iterator[list[str]]:
+    """The rows under the header, each with as many cells as it has."""
+    source, echo = tee(lines)
+    records = csv.reader(source, delimiter=header.delimiter, skipinitialspace=True)
+    width, row, consumed = len(header.cells), header.row + 1, 0
     try:
         for cells in records:
             typed = list(islice(echo, records.line_num - consumed))
@@ -122,13 +137,13 @@ def _full_rows(
                 next(csv.reader(typed, records.dialect, strict=True))
             if len(cells) > width and any(cell.strip() for cell in cells[width:]):
                 raise InputError(
-                    f"{file.name}, row {line}: {len(cells)} cells under {width} headers. "
-                    f"Put quotes around any value that contains {delimiter!r}."
+                    f"{file.name}, row {row}: {len(cells)} cells under {width} headers. "
+                    f"Put quotes around any value that contains {header.delimiter!r}."
                 )
             yield cells[:width] + [""] * (width - len(cells))
-            line, consumed = line + 1, records.line_num
+            row, consumed = row + 1, records.line_num
     except csv.Error:
         raise InputError(
-            f'{file.name}, row {line}: a quote (") opens and runs on into the next rows. '
+            f'{file.name}, row {row}: a quote (") opens and runs on into the next rows. '
             "Close or remove it."
         ) from None

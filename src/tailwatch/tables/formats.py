@@ -25,6 +25,7 @@ _UNREADABLE = (
     OSError,
     pa.ArrowException,
     ParseError,
+    UnicodeError,
     zipfile.BadZipFile,
     zlib.error,
 )

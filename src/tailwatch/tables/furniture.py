@@ -1,7 +1,9 @@
 """Rows that belong to the spreadsheet and not to the data: blanks, totals, notes, headers."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,7 @@ def strip_furniture(grid: Grid) -> tuple[Grid, pd.Series]:
     blank = _rows_where(grid, [cells.values == "" for cells in grid.columns])
     repeated = _rows_where(grid, [cells.values == cells.header for cells in grid.columns])
     reasons = dict.fromkeys(np.flatnonzero(repeated & ~blank), "repeated header row")
-    for row in np.flatnonzero(~blank)[: -_FOOT_ROWS - 1 : -1]:
+    for row in islice(_filled_from_foot(blank), _FOOT_ROWS):
         if not (reason := _foot_reason(grid, row)):
             break
         reasons[row] = reason
@@ -28,6 +30,10 @@ def strip_furniture(grid: Grid) -> tuple[Grid, pd.Series]:
     if not kept.all():
         grid = replace(grid, columns=[cells.rows(kept) for cells in grid.columns])
     return grid, by_line.sort_index()
+
+
+def _filled_from_foot(blank: np.ndarray) -> Iterator[int]:
+    return (row for row in reversed(range(len(blank))) if not blank[row])
 
 
 def _rows_where(grid: Grid, chosen: list[pd.Series]) -> np.ndarray:

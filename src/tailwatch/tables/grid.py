@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 
 from tailwatch.errors import InputError
 
+TEXT = pa.dictionary(pa.int32(), pa.string())
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -31,7 +33,7 @@ class Cells:
     def encode(
         cls, file: Path, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
     ) -> Self:
-        encoded = pc.dictionary_encode(pc.fill_null(text, "")).combine_chunks()
+        encoded = (text if text.type == TEXT else text.fill_null("").cast(TEXT)).combine_chunks()
         values = pd.Series(pc.utf8_trim_whitespace(encoded.dictionary), dtype="str")
         return cls(file, header, values, encoded.indices.to_numpy(), lines, native)
 
@@ -98,6 +100,11 @@ class Grid:
     @property
     def lines(self) -> np.ndarray:
         return self.columns[0].lines
+
+
+def stacked(parts: list[np.ndarray]) -> np.ndarray:
+    """The files' values end to end, with no copy for a single file."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def place(file: str, line: int, header: str) -> str:

@@ -1,5 +1,6 @@
 """The columns that a study expects, and how a file's headers are matched to them."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", 
 
 HEADER_SEARCH_ROWS = 100
 _PROPOSAL_SIMILARITY = 0.8
+_PUNCTUATION = re.compile(r"[\s\x00-/:-@\[-`{-\xbf\u2000-\u20cf]")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Column:
 def fold(header: str) -> str:
     """A header without its case, spacing and punctuation."""
     folded = unicodedata.normalize("NFKC", header).casefold()
-    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN") or folded.strip()
+    return _PUNCTUATION.sub("", folded) or folded.strip()
 
 
 def header_score(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,24 +20,29 @@ def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
     spellings = pd.concat([_tidy(cells.values, kind) for cells in files], ignore_index=True)
     keys = spellings.map(_category_key) if kind == "category" else spellings
     numbers, _ = pd.factorize(keys.mask(keys == ""), sort=True)
-    uses = np.concatenate([np.bincount(c.codes, minlength=len(c.values)) for c in files])
     starts = np.cumsum([0, *(len(cells.values) for cells in files)])
     small = numbers.astype(np.min_scalar_type(-len(numbers) - 1))
     codes = np.concatenate(
-        [small[start:][c.codes] for start, c in zip(starts, files, strict=False)]
+        [c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)]
     )
-    return pd.Categorical.from_codes(codes, _usual(spellings, numbers, uses), validate=False)
+    return pd.Categorical.from_codes(codes, _usual(files, spellings, numbers), validate=False)
 
 
 def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
-    tidy = values.map(_printable).astype("str")
+    tidy = _mended(values, _printable)
     if kind == "pincode":
-        tidy = tidy.mask(is_missing(tidy), "").str.normalize("NFKC")
+        tidy = _mended(tidy.mask(is_missing(tidy), ""), _category_key)
         tidy = tidy.str.replace("[ ,]", "", regex=True)
     # One blank makes pandas and spreadsheets export whole codes as 110001.0.
     if kind == "pincode" or (kind != "text" and _exported_as_floats(tidy)):
         tidy = tidy.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)
     return tidy
+
+
+def _mended(texts: pd.Series, mend: Callable[[str], str]) -> pd.Series:
+    """Run Python on just the texts that are not single-spaced ASCII."""
+    unusual = ~texts.str.fullmatch("(?:[!-~]+(?: [!-~]+)*)?")
+    return texts.mask(unusual, texts[unusual].map(mend).astype("str")) if unusual.any() else texts
 
 
 def _exported_as_floats(texts: pd.Series) -> bool:
@@ -52,13 +57,14 @@ def _category_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
 
 
-def _usual(spellings: pd.Series, numbers: np.ndarray, uses: np.ndarray) -> pd.Index:
+def _usual(files: Sequence[Cells], spellings: pd.Series, numbers: np.ndarray) -> pd.Index:
     """Each category's commonest spelling; in a tie, Power before POWER before power."""
-    table = pd.DataFrame({"number": numbers, "text": spellings, "uses": uses})[numbers >= 0]
-    if table["number"].duplicated().any():
-        table = table.groupby(["number", "text"], as_index=False)["uses"].sum()
+    table = pd.DataFrame({"number": numbers, "text": spellings})[numbers >= 0]
+    if table.drop_duplicates()["number"].duplicated().any():
+        uses = np.concatenate([np.bincount(c.codes, minlength=len(c.values)) for c in files])
+        table = (
+            table.assign(uses=uses[numbers >= 0]).groupby(["number", "text"]).sum().reset_index()
+        )
         table["one_case"] = table["text"].str.isupper() | table["text"].str.islower()
         table = table.sort_values(["uses", "one_case", "text"], ascending=[False, True, True])
-    return pd.Index(
-        table.drop_duplicates("number").sort_values("number")["text"], name=None
-    ).rename(None)
+    return pd.Index(table.drop_duplicates("number").sort_values("number")["text"].array)

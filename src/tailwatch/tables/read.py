@@ -15,7 +15,7 @@ from tailwatch.params import DataSection
 from tailwatch.tables.dates import Dates
 from tailwatch.tables.formats import read_grid
 from tailwatch.tables.furniture import strip_furniture
-from tailwatch.tables.grid import Cells, Grid
+from tailwatch.tables.grid import Cells, Grid, stacked
 from tailwatch.tables.headers import Column, Kind, match_headers
 from tailwatch.tables.labels import parse_labels
 from tailwatch.tables.numbers import Numerals, file_convention, is_missing, looks_numeric
@@ -90,6 +90,8 @@ class _File:
     @cached_property
     def lines(self) -> np.ndarray:
         """The row numbers of data and furniture together."""
+        if self.furniture.empty:
+            return self.grid.lines
         at = np.searchsorted(self.grid.lines, self.furniture.index)
         return np.insert(self.grid.lines, at, self.furniture.index)
 
@@ -154,7 +156,7 @@ def _parse(
     choices = range(len(options.columns.get(column.name, [column.name])))
     if column.kind in _NUMBER_KINDS:
         numbers = [
-            np.concatenate([_numbers(column, file, choice, options.decimal) for file in opened])
+            stacked([_numbers(column, file, choice, options.decimal) for file in opened])
             for choice in choices
         ]
         return reduce(_first_filled, numbers), np.array(False)
@@ -193,7 +195,7 @@ def _dates(files: list[Cells], kind: Kind, order: str | None) -> tuple[np.ndarra
         parsed, found = scan.parse(scan.order(order, scans))
         times.append(scan.cells.per_row(parsed.astype(_DATE_UNITS[kind]).astype("M8[s]")))
         placeholders.append(scan.cells.per_row(found))
-    return np.concatenate(times), np.concatenate(placeholders)
+    return stacked(times), stacked(placeholders)
 
 
 def _first_filled(first: np.ndarray, second: np.ndarray) -> np.ndarray:

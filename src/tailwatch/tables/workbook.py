@@ -39,7 +39,9 @@ def read_workbook(file: Path, expected: Collection[str], sheet: str | None) -> G
     limits.enforce(file, layout.cells, limits.WORKBOOK_CELLS, "cells in a sheet")
 
     with CalamineWorkbook.from_path(file) as workbook:
-        rows = workbook.get_sheet_by_name(layout.name).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(layout.name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     columns = list(zip(*rows[layout.header_line - 1 :], strict=True))
     limits.enforce_shape(file, len(rows), len(columns))
     text = [

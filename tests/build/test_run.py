@@ -1,0 +1,151 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tailwatch.cli import main
+
+COMMAND = str(Path(sys.executable).with_name("tailwatch"))
+
+
+def test_a_report_is_built_once_and_again_when_its_data_changes(toy, tmp_path):
+    toy.write_notebook("import sys; print('noise' * 2, file=sys.stderr)")
+    assert "noisenoise" in toy.run().stderr
+    assert set(toy.files()) == {"list.csv", "metrics.json", "report.html", "report.ipynb"}
+    assert b"noisenoise" not in toy.files()["report.html"]
+    assert not any(str(tmp_path).encode() in content for content in toy.files().values())
+    assert "Found it." in (toy.out / "index.html").read_text()
+
+    os.utime(toy.data, (1, 1))
+    assert "up to date" in toy.run().output
+    toy.data.write_text("other")
+    os.utime(toy.data, (1, 1))
+    assert "built" in toy.run().output
+    assert toy.files()["list.csv"] == b"other"
+    (toy.folder / "list.csv").unlink()
+    assert "built" in toy.run().output
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("os.kill(os.getpid(), 9)", "kernel died"),
+        ("from tailwatch.errors import InputError; raise InputError('Bad cell.')", "Bad cell."),
+        ("(results / 'metrics.json').unlink()", "report.finish"),
+    ],
+)
+def test_a_failure_leaves_the_previous_report_whole(toy, step, message):
+    toy.run()
+    before = toy.files()
+    toy.data.write_text("second")
+    toy.write_notebook(step)
+    result = toy.run()
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert "Traceback" not in result.output
+    after = toy.files()
+    assert step.encode() in after.pop("failed.ipynb")
+    assert after == before
+    assert "the last run failed" in (toy.out / "index.html").read_text()
+
+
+def test_one_failure_does_not_stop_the_others_and_success_clears_it(make_toy):
+    broken, sound = make_toy("a/broken.yaml"), make_toy("b/sound.yaml")
+    broken.write_notebook("1 / 0")
+    assert broken.run("missing.yaml", sound.params).exit_code == 1
+    assert set(broken.files()) == {"failed.ipynb"}
+    assert "report.html" in sound.files()
+    broken.write_notebook()
+    assert broken.run().exit_code == 0
+    assert "failed.ipynb" not in broken.files()
+
+
+def test_a_full_disk_leaves_the_previous_report_whole(toy, monkeypatch):
+    toy.run()
+    before = toy.files()
+    toy.data.write_text("second")
+
+    def no_space(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_text", no_space)
+        result = toy.run()
+    assert (result.exit_code, toy.files()) == (1, before)
+    assert "No space left" in result.stderr
+    assert "built" in toy.run().output
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_run_leaves_the_previous_report_whole(toy, stop):
+    toy.run()
+    before = toy.files()
+    toy.data.write_text("second")
+    started = toy.data.with_name("started")
+    toy.write_notebook("import time; pathlib.Path('started').touch(); time.sleep(60)")
+    with subprocess.Popen([COMMAND, *toy.arguments], stderr=subprocess.DEVNULL) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(stop)
+        assert process.wait(timeout=40) != 0
+    after = toy.files()
+    assert ("failed.ipynb" in after) == (stop != signal.SIGKILL)
+    assert {name: after[name] for name in before} == before
+    toy.write_notebook()
+    assert "built" in toy.run().output
+
+
+def test_two_runs_at_once_build_once(toy):
+    runs = [subprocess.Popen([COMMAND, *toy.arguments], stdout=subprocess.PIPE) for _ in range(2)]
+    outputs = [run.communicate()[0] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0]
+    assert sorted(b"up to date" in output for output in outputs) == [False, True]
+
+
+def test_two_parameter_files_with_one_stem_do_not_overwrite_each_other(make_toy):
+    first, second = make_toy("a/same.yaml"), make_toy("b/same.yaml")
+    second.data.write_text("second")
+    result = first.run(second.params)
+    assert result.exit_code == 1
+    assert "same name" in result.stderr
+    assert first.files()["list.csv"] == b"first"
+
+
+@pytest.mark.parametrize("name", ["report.html", "list.csv"])
+def test_a_file_in_the_way_is_never_replaced(toy, name):
+    toy.folder.mkdir(parents=True)
+    for file in (toy.folder / name, toy.out / "index.html"):
+        file.write_text("mine")
+    result = toy.run()
+    assert result.exit_code == 1
+    assert f"{name} was not written by Tailwatch" in result.stderr
+    assert toy.files()[name] == (toy.out / "index.html").read_bytes() == b"mine"
+
+
+def test_added_and_edited_files_survive_a_rebuild_and_a_clean(toy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TAILWATCH_CACHE", str(tmp_path / "cache"))
+    toy.run()
+    (toy.folder / "notes.txt").write_text("added")
+    (toy.folder / "list.csv").write_text("edited")
+    assert "list.edited-1.csv" in toy.run("--force").stderr
+    (toy.folder / "report.html").write_text("edited too")
+    CliRunner().invoke(main, ["clean", "--out", str(toy.out)], catch_exceptions=False)
+    assert toy.files() == {
+        "notes.txt": b"added",
+        "list.edited-1.csv": b"edited",
+        "report.html": b"edited too",
+    }
+    assert not (toy.out / "index.html").exists()
+
+
+def test_a_notebook_that_would_ignore_the_parameters_is_refused(toy):
+    notebook = toy.params.with_suffix(".ipynb")
+    notebook.write_text(notebook.read_text().replace('"parameters"', '"other"'))
+    assert "tagged 'parameters'" in toy.run().stderr

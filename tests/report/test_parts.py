@@ -1,0 +1,76 @@
+import base64
+import json
+
+import numpy as np
+import pandas as pd
+from bs4 import BeautifulSoup
+
+from tailwatch.evaluation.checks import Check
+from tailwatch.evaluation.intervals import Estimate
+from tailwatch.params import StudyParams
+from tailwatch.report import Card, Chart, Field, Report, fmt, show, theme
+from tailwatch.studies import RESULTS_VARIABLE
+
+HOSTILE = '<script>alert(1)</script> "Phase <II>" $1 and $2 राजमार्ग 港口'
+
+
+def soup(html):
+    return BeautifulSoup(str(html), "html.parser")
+
+
+def decoded(address):
+    return base64.b64decode(address.partition(",")[2]).decode("utf-8-sig")
+
+
+def test_users_text_stays_text_in_every_part():
+    figure, axes = theme.canvas()
+    axes.set_xlabel(HOSTILE)
+    chart = Chart(figure, HOSTILE, HOSTILE)
+    parts = [
+        show.text(HOSTILE),
+        show.tiles({HOSTILE: HOSTILE}),
+        show.charts(chart),
+        show.cards([Card(HOSTILE, HOSTILE, chart)]),
+        show.checks([Check(HOSTILE, "warn", HOSTILE)]),
+        show.table(pd.DataFrame({HOSTILE: [HOSTILE]}), caption=HOSTILE),
+    ]
+    for part in map(soup, parts):
+        assert part.script is None
+        assert HOSTILE in part.text
+    assert soup(parts[2]).img["alt"] == HOSTILE
+    assert HOSTILE in soup(decoded(chart.image())).text
+
+
+def test_a_table_shows_its_first_rows_and_offers_them_as_safe_csv():
+    frame = pd.DataFrame({"name": ["=1+1", "b", "c"], "risk": [0.413, np.nan, 0.1], "private": 1})
+    fields = {"name": Field("Project"), "risk": Field("Risk", fmt.percent)}
+    table = soup(show.table(frame, fields, caption="List", limit=2))
+    assert [cell.text for cell in table.select("td")] == ["=1+1", "41%", "b", "–"]
+    assert "first 2 of 3 rows" in table.text
+    assert decoded(table.a["href"]) == "Project,Risk\n'=1+1,0.413\nb,\n"
+
+
+def test_huge_content_does_not_swell_the_page():
+    figure, axes = theme.canvas()
+    axes.scatter(*np.random.default_rng(0).normal(size=(2, 8000)))
+    assert len(Chart(figure, "t", "a").image()) < 300_000
+    assert len(show.table(pd.DataFrame({"name": ["x" * 10**6]}), caption="c")) < 3000
+
+
+def test_log_axes_are_labelled_in_plain_numbers():
+    figure, axes = theme.canvas()
+    axes.set(xscale="log", xlim=(0.1, 1e6))
+    labels = {text.text for text in soup(decoded(Chart(figure, "t", "a").image())).select("text")}
+    assert {"0.1", "1,000", "10k", "1m"} <= labels
+
+
+def test_metrics_are_strict_json(tmp_path, monkeypatch):
+    monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
+    scores = pd.DataFrame({"auc": [Estimate(0.7, np.nan, np.inf)]}, pd.Index(["ours"], name="who"))
+    metrics = {"scores": scores, "rows": np.int64(3), "day": pd.Timestamp("2024-03-01")}
+    Report(StudyParams(study="toy", title="Toy")).finish(metrics)
+    assert json.loads((tmp_path / "metrics.json").read_text())["metrics"] == {
+        "scores": [{"who": "ours", "auc": {"value": 0.7, "low": None, "high": None}}],
+        "rows": 3,
+        "day": "2024-03-01",
+    }

@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tailwatch.errors import InputError
+from tailwatch.tables import Column, read_table
+
+
+def column(*cells, delimiter=","):
+    rows = (f'{n}{delimiter}"{cell}"\n' for n, cell in enumerate(cells))
+    return f"n{delimiter}x\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("typed", "number"),
+    [
+        ("1,20,000", 120_000),
+        ("120,000", 120_000),
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("1\u00a0234,5", 1234.5),
+        ("12,5", 12.5),
+        ("0,125", 0.125),
+        ("1.234", 1.234),
+        ("₹ 450", 450),
+        ("Rs. 450/-", 450),
+        ("-$4.50", -4.5),
+        ("45%", 45),
+        ("(300)", -300),
+        ("300-", -300),
+        ("−3", -3),
+        ("+3", 3),
+        (".5", 0.5),
+        ("1.5E+03", 1500),
+        ("４５", 45),
+    ],
+)
+def test_typed_numbers(read, typed, number):
+    assert read(column(typed, "7"), x="number").frame["x"].tolist() == [number, 7]
+
+
+@pytest.mark.parametrize("typed", ["N.A.", "-", "", "n/a", "NaN", "#N/A", " "])
+def test_marks_for_a_missing_number(read, typed):
+    assert read(column("1", typed, "2"), x="number").frame["x"].isna().tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("typed", ["about 5", "450 Cr", "1.2.3", "12 34", "inf", "#DIV/0!", "1e99"])
+def test_text_in_a_number_column_is_located(read, typed):
+    with pytest.raises(InputError, match=r"log\.csv, row 3, column 'x': .*(number|large)"):
+        read(column("1", typed, "2"), x="number")
+
+
+def test_semicolon_file_takes_its_decimal_mark_from_other_columns(read):
+    frame = read("a;b\n1.234;2,5\n", a="number", b="number").frame
+    assert frame.iloc[0].tolist() == [1234, 2.5]
+
+
+def test_semicolon_file_that_shows_no_decimal_mark_asks(read):
+    text = column("1.234", "7", delimiter=";")
+    with pytest.raises(InputError, match=r"row 2.*data\.decimal"):
+        read(text, x="number")
+    assert read(text, x="number", options={"decimal": "comma"}).frame["x"][0] == 1234
+    assert read(text, x="count").frame["x"][0] == 1234
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "problem"),
+    [
+        (["1.5", "2.5", "3,5"], "number", "row 4.*decimal point"),
+        (["$1", "€2"], "number", "row 3.*one currency"),
+        (["1", "-2"], "count", "row 3.*negative"),
+        (["1", "2.5"], "count", "row 3.*whole"),
+    ],
+)
+def test_numbers_that_contradict_their_column(read, cells, kind, problem):
+    with pytest.raises(InputError, match=problem):
+        read(column(*cells), x=kind)
+
+
+@pytest.mark.parametrize(
+    ("typed", "moment"),
+    [
+        *((t, "2024-03-01") for t in ["2024-03", "03/2024", "Mar-24", "March 2024", "202403"]),
+        *(
+            (t, "2024-03-31")
+            for t in [
+                "31.03.2024",
+                "3/31/2024",
+                "31-03-24",
+                "2024/03/31",
+                "20240331",
+                "31 Mar 2024",
+                "31MAR2024",
+                "Sunday, March 31st, 2024",
+                "45382",
+                "2024-03-31 00:00:00+00",
+                "03/31/2024 12:00:00 AM",
+            ]
+        ),
+        ("2024-03-31T14:30:00Z", "2024-03-31 14:30"),
+        ("31/03/2024 2:30 pm", "2024-03-31 14:30"),
+        ("2024-03-31 02:00:00+05:30", "2024-03-31 02:00"),
+    ],
+)
+def test_typed_dates(read, typed, moment):
+    assert read(column(typed), x="time").frame["x"][0] == pd.Timestamp(moment)
+
+
+@pytest.mark.parametrize(
+    "typed", ["2024-02-30", "2024-13", "soon", "2024", "24-Mar", "03/24", "2024.1", "3024-01-01"]
+)
+def test_what_is_not_a_date_is_located(read, typed):
+    with pytest.raises(InputError, match=r"row 3, column 'x': .* is not a date"):
+        read(column("2024-01-01", typed), x="date")
+
+
+def test_one_value_decides_the_order_and_iso_dates_are_never_swapped(read):
+    dates = read(column("05/01/2014", "13/01/2014", "2014-02-03"), x="date").frame["x"]
+    assert dates.dt.strftime("%F").tolist() == ["2014-01-05", "2014-01-13", "2014-02-03"]
+
+
+def test_undecidable_order_is_asked_for(read):
+    with pytest.raises(InputError, match=r"row 2.*date_order"):
+        read(column("05/01/2014"), x="month")
+    given = read(column("05/01/2014"), x="month", options={"date_order": "month-first"})
+    assert given.frame["x"][0] == pd.Timestamp("2014-05-01")
+
+
+def test_contradicting_orders_are_refused(read):
+    with pytest.raises(InputError, match=r"row 3.*month first.*row 2"):
+        read(column("13/01/2014", "01/13/2014"), x="date")
+    with pytest.raises(InputError, match="date_order says month-first"):
+        read(column("13/01/2014"), x="date", options={"date_order": "month-first"})
+
+
+def test_a_short_file_takes_its_order_from_the_other_files(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n05/01/2014\n")
+    (tmp_path / "b.csv").write_text("x\n01/25/2014\n")
+    table = read_table(sorted(tmp_path.iterdir()), [Column("x", "date")])
+    assert table.frame["x"][0] == pd.Timestamp("2014-05-01")
+
+
+def test_placeholder_dates_are_blank_and_flagged(read):
+    table = read(column("2024-01-01", "1900-01-01", "9999-12-31", "0000-00-00", ""), x="date")
+    assert table.frame["x"].isna().tolist() == [0, 1, 1, 1, 1]
+    assert [rows.index.tolist() for _, rows in table.flags] == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "expected"),
+    [
+        ("id", ["007", "7", "NA", " a "], ["007", "7", "NA", "a"]),
+        ("id", ["1.0", "1.1"], ["1.0", "1.1"]),
+        ("id", ["12.0", "13.0"], ["12", "13"]),
+        ("pincode", ["110001.0", "", "110 002"], ["110001", np.nan, "110002"]),
+        ("category", ["POWER", "Power", "power ", "Roads"], ["Power"] * 3 + ["Roads"]),
+        ("category", ["São", "Sa\u0303o"], ["São"] * 2),
+        ("text", ["a\nb", "<Phase II>", "राजमार्ग"], ["a b", "<Phase II>", "राजमार्ग"]),
+    ],
+)
+def test_labels(read, kind, cells, expected):
+    labels = read(column(*cells), x=kind).frame["x"]
+    pd.testing.assert_series_equal(labels.astype("str"), pd.Series(expected), check_names=False)
