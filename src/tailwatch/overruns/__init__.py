@@ -1,0 +1,1 @@
+"""Early warning of cost and schedule overruns, from periodic project reports."""

@@ -1,0 +1,124 @@
+"""The recommended method's features: can the project make its date, and what is its record?
+
+All are free of the currency and of how often reports come, so one model design suits any panel.
+"""
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.overruns.features import peers
+from tailwatch.overruns.timeline import Columns, Timeline, month_numbers, ratio
+
+RECENT_MONTHS = 6
+HALF_LIFE = 12  # months after which a project's own revision counts half
+COST_STEP = 0.01  # smaller changes are rounding, not revisions
+_LONGEST = 120  # months; forecasts beyond it all mean "not at this pace"
+
+# The whitelist, by the topic under which a feature is given as a reason.
+TOPICS = {
+    "deadline": (
+        *("months_to_deadline", "months_overdue", "time_used", "due_month_of_year"),
+        *("built", "built_pace_needed", "built_behind_clock"),
+        *("built_months_short", "built_months_short_lifetime"),
+    ),
+    "pace": ("built_pace", "built_months_idle", "spent_pace", "spent_months_idle"),
+    "spending": (
+        *("spent", "spent_pace_needed", "spent_behind_clock", "spent_ahead_of_built"),
+        *("spent_months_short", "spent_months_short_lifetime"),
+    ),
+    "slips": (
+        *("months_late", "stretch", "last_shift", "last_slip", "months_since_slip"),
+        *("slip_speed", "notice_given", "own_slips"),
+    ),
+    "revisions": (
+        *("cost_growth_so_far", "last_cost_step", "cost_unrest", "months_since_cost_rise"),
+        "own_cost_rises",
+    ),
+    "scale": ("cost", "age", "duration"),
+    **{
+        group: tuple(f"{group}_{measure}" for measure in peers.MEASURES[group])
+        for group in ("agency", "region", "sector")
+    },
+}
+NAMES = tuple(name for names in TOPICS.values() for name in names)
+
+
+def build(panel: pd.DataFrame) -> pd.DataFrame:
+    """One row per report; a feature is NaN wherever something that it needs is missing."""
+    timeline = Timeline.of(panel)
+    due = month_numbers(panel["completion"])
+    shift = np.where(np.isnan(due), np.nan, timeline.change(timeline.latest(due)))
+    cost_step = timeline.change(np.log(panel["cost"].to_numpy()))
+    features = _clock(panel, timeline, due)
+    features |= _slips(timeline, due, shift) | _costs(panel, timeline, cost_step)
+    built = timeline.latest(panel["physical_progress"].to_numpy())
+    spent = 100 * timeline.latest(panel["expenditure"].to_numpy()) / panel["cost"].to_numpy()
+    features |= _progress(timeline, built, "built", features)
+    features |= _progress(timeline, spent, "spent", features)
+    features["spent_ahead_of_built"] = spent - built
+    features = {name: values.astype(np.float32) for name, values in features.items()}
+    cost_rose = np.where(np.isnan(cost_step), np.nan, cost_step > COST_STEP)
+    features |= peers.records(panel, timeline, shift, cost_rose, built)
+    return pd.DataFrame({name: features[name] for name in NAMES}, panel.index, copy=False)
+
+
+def _clock(panel: pd.DataFrame, timeline: Timeline, due: np.ndarray) -> Columns:
+    start, promised = month_numbers(panel["start"]), month_numbers(panel["original_completion"])
+    age = timeline.month - start
+    return {
+        "months_to_deadline": due - timeline.month,
+        "months_overdue": np.maximum(timeline.month - due, 0),
+        "age": age,
+        "duration": due - start,
+        "time_used": ratio(age, due - start),
+        "months_late": due - promised,
+        "stretch": ratio(due - promised, due - start),
+        "due_month_of_year": due % 12,
+    }
+
+
+def _slips(timeline: Timeline, due: np.ndarray, shift: np.ndarray) -> Columns:
+    slipped = shift > 0
+    months_seen = timeline.fading_total(timeline.gap, HALF_LIFE)
+    return {
+        "last_shift": shift,
+        "last_slip": timeline.latest(shift, slipped),
+        "months_since_slip": timeline.month - timeline.latest(timeline.month, slipped),
+        "slip_speed": ratio(timeline.fading_total(np.clip(shift, 0, 36), HALF_LIFE), months_seen),
+        "notice_given": timeline.latest(due - timeline.month, slipped),
+    }
+
+
+def _costs(panel: pd.DataFrame, timeline: Timeline, step: np.ndarray) -> Columns:
+    cost = panel["cost"].to_numpy()
+    moved = timeline.fading_total(np.minimum(np.abs(step), 1), HALF_LIFE)
+    return {
+        "cost": cost,
+        "cost_growth_so_far": cost / panel["original_cost"].to_numpy() - 1,
+        "last_cost_step": step,
+        "cost_unrest": ratio(moved, timeline.fading_total(timeline.gap, HALF_LIFE)),
+        "months_since_cost_rise": timeline.month
+        - timeline.latest(timeline.month, step > COST_STEP),
+    }
+
+
+def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns) -> Columns:
+    """Earned-schedule measures of one kind of progress."""
+    earlier = timeline.months_ago(RECENT_MONTHS)
+    pace = ratio(percent - percent[earlier], timeline.month - timeline.month[earlier])
+    lifetime_pace = ratio(percent, clock["age"])
+    left, time_left = np.clip(100 - percent, 0, 100), clock["months_to_deadline"]
+
+    def months_short(speed: np.ndarray) -> np.ndarray:
+        return np.minimum(left / np.maximum(speed, 1e-3), _LONGEST) - np.maximum(time_left, 0)
+
+    moved = ~np.isnan(percent) & ~(timeline.change(percent) <= 0)
+    return {
+        name: percent,
+        f"{name}_pace": pace,
+        f"{name}_pace_needed": left / np.maximum(time_left, 1),
+        f"{name}_behind_clock": 100 * np.clip(clock["time_used"], 0, 1) - percent,
+        f"{name}_months_short": months_short(pace),
+        f"{name}_months_short_lifetime": months_short(lifetime_pace),
+        f"{name}_months_idle": timeline.month - timeline.latest(timeline.month, moved),
+    }

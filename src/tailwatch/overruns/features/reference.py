@@ -1,0 +1,91 @@
+"""The reference method's 23 features."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.overruns.params import REFERENCE_FEATURES
+from tailwatch.overruns.timeline import Timeline, month_numbers, ratio
+
+EWMA_ALPHA = 0.3
+MIN_PEERS = 5
+MIN_SIGNALS = 2
+_NO_SPREAD = 1e-9  # peers that differ by rounding error alone do not differ
+
+
+def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
+    """One row per report; a feature is NaN wherever something that it needs is missing."""
+    timeline = Timeline.of(panel)
+    cost, spent, built = (
+        panel[name].to_numpy() for name in ("cost", "expenditure", "physical_progress")
+    )
+    spent_share = spent / cost
+    financial = 100 * spent_share
+    due = month_numbers(panel["completion"])
+    deviation = due - month_numbers(panel["original_completion"])
+    shift = timeline.change(timeline.latest(due))
+
+    features = {
+        **_motion(timeline, financial, "fin"),
+        **_motion(timeline, spent, "exp"),
+        **_motion(timeline, built, "phys"),
+        "cost_revision_ratio": cost / panel["original_cost"].to_numpy(),
+        "expenditure_to_baseline": spent_share,
+        "schedule_deviation_months": deviation,
+        "schedule_deviation_change": timeline.change(deviation),
+        "completion_date_drift": timeline.total(np.abs(shift)),
+        "financial_physical_gap": financial - built,
+        "sector_clean": panel["sector"].array,
+        "scale_bucket": np.where(cost > 0, sum(cost >= tier for tier in cost_tiers), np.nan),
+        "C_base": cost,
+        "project_age_months": timeline.month - month_numbers(panel["start"]),
+        "observation_number": timeline.report_number,
+    }
+    velocity = features["V_fin_1m"]
+    features["EWMA_V_fin"] = timeline.smoothed(velocity, EWMA_ALPHA)
+    features["Z_peer_V_fin"] = _peer_z(velocity, panel["sector"], timeline.month)
+    features["trajectory_risk_score"] = _trajectory_risk(features)
+    ordered = {name: features[name] for name in REFERENCE_FEATURES}
+    return pd.DataFrame(ordered, index=panel.index, copy=False)
+
+
+def _motion(timeline: Timeline, level: np.ndarray, name: str) -> dict[str, np.ndarray]:
+    velocity = timeline.change(level) / timeline.gap
+    return {
+        f"V_{name}_1m": velocity,
+        f"V_{name}_3m": timeline.mean_of_three(velocity),
+        f"A_{name}": timeline.change(velocity),
+    }
+
+
+def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.ndarray:
+    codes = sector.cat.codes.to_numpy().astype(np.int64)
+    rows = np.flatnonzero(~np.isnan(velocity) & (codes >= 0))
+    group = pd.factorize((codes[rows] << 20) + month[rows].astype(np.int64))[0]
+    peers, values = np.bincount(group), velocity[rows]
+    distance = values - (np.bincount(group, values) / peers)[group]
+    spread = np.sqrt(ratio(np.bincount(group, distance**2), peers - 1))
+    spread[(peers < MIN_PEERS) | (spread < _NO_SPREAD)] = np.nan
+    scores = np.full(len(velocity), np.nan)
+    scores[rows] = distance / spread[group]
+    return scores
+
+
+def _trajectory_risk(features: dict[str, np.ndarray]) -> np.ndarray:
+    signals = (
+        (0.25, 1 - features["V_fin_1m"] / 3),
+        (0.15, features["A_fin"] / -2),
+        (0.15, (features["cost_revision_ratio"] - 1) / 0.25),
+        (0.15, features["schedule_deviation_change"] / 6),
+        (0.15, features["Z_peer_V_fin"] / -2),
+        (0.10, features["financial_physical_gap"] / 20),
+    )
+    rows = len(features["V_fin_1m"])
+    total, weights, count = np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int8)
+    for weight, signal in signals:
+        present = ~np.isnan(signal)
+        total += weight * np.fmin(np.fmax(signal, 0), 1)  # fmax turns NaN into 0
+        weights += weight * present
+        count += present
+    return 100 * total / np.where(count >= MIN_SIGNALS, weights, np.nan)

@@ -1,0 +1,82 @@
+"""Walk-forward folds: each is tested on its months, and trained on what was known by the first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.overruns.params import Fold, Params
+from tailwatch.overruns.timeline import month_number
+
+MIN_EACH = 10  # known overruns, and known non-overruns, that a model needs to learn from
+MIN_EACH_TESTED = 5
+MAX_CHOSEN = 4
+REFERENCE_CALENDAR = (
+    Fold(train_until="2018-12", test_from="2020-01", test_to="2020-12"),
+    Fold(train_until="2020-12", test_from="2022-01", test_to="2022-12"),
+    Fold(train_until="2022-12", test_from="2023-07", test_to="2024-03"),
+)
+_CALENDAR = ["fold", "train_until", "test_from", "test_to"]
+_COUNTS = ["train_rows", "train_overruns", "purged_rows", "test_rows", "test_overruns"]
+
+
+def requested(params: Params) -> tuple[Fold, ...]:
+    """The parameter file's folds; the simulated example has the reference calendar."""
+    return params.folds or (REFERENCE_CALENDAR if params.data is None else ())
+
+
+def plan(outcomes: pd.DataFrame, wanted: Sequence[Fold], horizon: int) -> pd.DataFrame:
+    """The folds that can be scored honestly, with months as numbers; empty if there is none.
+
+    Wanted folds with too little behind them, or no outcome ahead, are left out. If that is all
+    of them, folds are chosen from the data.
+    """
+    known = outcomes.loc[
+        outcomes["eligible"] & outcomes["outcome"].notna(), ["month", "outcome", "known_from"]
+    ]
+    calendar = [
+        (
+            month_number(fold.train_until)
+            if fold.train_until
+            else month_number(fold.test_from) - 1,
+            month_number(fold.test_from),
+            month_number(fold.test_to),
+        )
+        for fold in wanted
+    ]
+    given = _scorable(known, calendar)
+    if len(given):
+        return given.assign(chosen=False)
+    return _scorable(known, _chosen(known, horizon)).assign(chosen=True)
+
+
+def can_learn(outcome: pd.Series) -> bool:
+    return min((outcome == 1).sum(), (outcome == 0).sum()) >= MIN_EACH
+
+
+def _chosen(known: pd.DataFrame, horizon: int) -> list[tuple[int, int, int]]:
+    """The latest blocks of one horizon each, counted from the first month that can be tested.
+
+    Counting from the start means that a new report never moves an existing fold.
+    """
+    if not can_learn(known["outcome"]):
+        return []
+    ready = known.groupby("outcome")["known_from"].nsmallest(MIN_EACH).max()
+    months = np.unique(known.loc[known["month"] >= ready, "month"]).astype(int)
+    blocks = pd.Series(months).groupby((months - ready) // horizon).agg(["min", "max"])
+    return [(first - 1, first, last) for first, last in blocks.to_numpy()[-MAX_CHOSEN:]]
+
+
+def _scorable(known: pd.DataFrame, calendar: list[tuple[int, int, int]]) -> pd.DataFrame:
+    rows = []
+    for number, (until, first, last) in enumerate(calendar, start=1):
+        earlier = known[known["month"] <= until]
+        train = earlier.loc[earlier["known_from"] <= first, "outcome"]
+        test = known.loc[known["month"].between(first, last), "outcome"]
+        if can_learn(train) and len(test):
+            counts = (len(train), train.sum(), len(earlier) - len(train), len(test), test.sum())
+            rows.append((number, until, first, last, *counts))
+    folds = pd.DataFrame(rows, columns=_CALENDAR + _COUNTS).astype(int)
+    overruns = folds["test_overruns"].sum()
+    enough = min(overruns, folds["test_rows"].sum() - overruns) >= MIN_EACH_TESTED
+    return folds if enough else folds.iloc[:0]

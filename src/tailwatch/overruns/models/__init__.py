@@ -1,0 +1,1 @@
+"""The rules of thumb, the reference model and the recommended model."""

@@ -1,0 +1,190 @@
+"""The recommended model: a hazard model, and trees that learn from the windows it completes."""
+
+from typing import Self
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtri
+from sklearn.ensemble import ExtraTreesRegressor
+
+from tailwatch.overruns.features import outlook
+from tailwatch.overruns.features.guard import refuse_leaks
+from tailwatch.overruns.models import boosting
+from tailwatch.overruns.models.hazard import Hazard
+from tailwatch.overruns.params import Recommended
+
+HALF_LIFE = 48  # months after which a report counts half
+PENALTY = 4
+EVEN_AT = 200  # projects at which the trees count as much as the hazard model
+LEAST_HAZARD_SHARE = 0.2
+# More of these never lowers the hazard.
+RISING = (
+    *("_slips", "_cost_rises", "_pace_needed", "_months_short", "_months_short_lifetime"),
+    *("_behind_clock", "slip_speed", "cost_unrest", "time_used"),
+)
+_SUREST = 0.005
+_SPREAD = 0.3  # the standard deviation of a ranked feature, which PENALTY presumes
+
+
+class Ranks:
+    """Each feature as the normal score of its rank among the training rows; a blank is 0.
+
+    Ranks make outliers and units harmless. Features that do not vary in training are dropped.
+    """
+
+    def __init__(self, features: pd.DataFrame) -> None:
+        ordered = {name: np.sort(column.dropna().to_numpy()) for name, column in features.items()}
+        self.known = {
+            str(name): values
+            for name, values in ordered.items()
+            if len(values) and (values[0] < values[-1] or name == "months_to_deadline")
+        }
+
+    def typical(self, name: str) -> float:
+        return self.known[name][len(self.known[name]) // 2]
+
+    def __call__(self, features: pd.DataFrame) -> np.ndarray:
+        ranks = np.empty((len(features), len(self.known)))
+        for place, (name, known) in enumerate(self.known.items()):
+            codes, values = pd.factorize(features[name].to_numpy(known.dtype))
+            middle = np.searchsorted(known, values) + np.searchsorted(known, values, "right")
+            share = np.clip(middle / (2 * len(known)), _SUREST, 1 - _SUREST)
+            ranks[:, place] = np.append(_SPREAD * ndtri(share), 0)[codes]
+        return ranks
+
+
+class RecommendedModel:
+    """One design for every panel. What adapts, adapts to the amount of training data."""
+
+    def __init__(self, settings: Recommended, horizon: int, seed: int) -> None:
+        self.settings = settings
+        self.horizon = horizon
+        self.seed = seed
+        self.whitelist = outlook.NAMES
+
+    def choose(self, lessons: pd.DataFrame) -> pd.DataFrame:
+        """Every report with any follow-up, or a sample: monthly reports mostly repeat each other."""
+        if len(lessons) <= self.settings.max_reports:
+            return lessons
+        return lessons.sample(self.settings.max_reports, random_state=self.seed).sort_index()
+
+    def fit(self, features: pd.DataFrame, lessons: pd.DataFrame) -> Self:
+        refuse_leaks(features.columns, self.whitelist)
+        self.ranks_ = Ranks(features)
+        ranks, months_left = self.ranks_(features), self._months_left(features)
+        weight = np.exp2((lessons["month"] - lessons["month"].max()).to_numpy() / HALF_LIFE)
+        weight /= weight.mean()
+        # Reports of one project within one horizon share their outcome, and are one piece of evidence.
+        repeats = (
+            len(lessons) / lessons.groupby(["project", lessons["month"] // self.horizon]).ngroups
+        )
+
+        rising = [name.endswith(RISING) for name in self.ranks_.known]
+        self.hazard_ = Hazard(self.horizon, PENALTY * repeats).fit(
+            _bent(ranks), months_left, lessons, weight, np.pad(rising, (0, len(rising)))
+        )
+        odds = self.hazard_.odds(_bent(ranks), months_left)
+        inputs = np.column_stack([ranks, np.log(odds[:, -1])])
+        seen = lessons["followed"].to_numpy() / self.horizon
+        self._fit_trees(inputs, _completed(lessons, odds), weight * seen**2, repeats)
+        self._fit_kinds(inputs, lessons["kind"], repeats)
+        projects = lessons["project"].nunique()
+        self.hazard_share_ = max(LEAST_HAZARD_SHARE, EVEN_AT / (EVEN_AT + projects))
+        return self
+
+    def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The risk of any overrun and of each kind, and the median wait if there is one."""
+        odds, inputs = self._hazard(features)
+        risk = self._blend(inputs)
+        kinds = self.kinds_.predict(inputs)
+        odds *= (risk / (1 - risk) / odds[:, -1])[:, None]
+        return pd.DataFrame(
+            {
+                "risk": risk,
+                "cost_risk": risk * kinds[:, 0],
+                "schedule_risk": risk * kinds[:, 1],
+                "months_to_event": (odds / (1 + odds) < risk[:, None] / 2).sum(axis=1),
+            },
+            index=features.index,
+        )
+
+    def effects(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Per topic, the risk less what it would be if that topic's features were typical."""
+        risk = self._blend(self._hazard(features)[1])
+        effects = {}
+        for topic, names in outlook.TOPICS.items():
+            typical = {
+                name: self.ranks_.typical(name) for name in names if name in self.ranks_.known
+            }
+            if typical:
+                changed = {
+                    name: features[name].where(features[name].isna(), value)
+                    for name, value in typical.items()
+                }
+                effects[topic] = risk - self._blend(self._hazard(features.assign(**changed))[1])
+        return pd.DataFrame(effects, index=features.index)
+
+    def _fit_trees(
+        self, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, repeats: float
+    ) -> None:
+        rows, trees = len(target), self.settings.trees
+        self.forest_ = ExtraTreesRegressor(
+            trees,
+            min_samples_leaf=max(round(4 * repeats), rows // 1000),
+            max_features=1 / 3,
+            random_state=self.seed,
+        ).fit(inputs, target, weight)
+        self.booster_ = boosting.train(
+            lightgbm.Dataset(inputs, target, weight=weight),
+            trees,
+            self.seed,
+            objective="cross_entropy",
+            learning_rate=min(6 / trees, 0.3),
+            num_leaves=int(np.clip(np.sqrt(rows / repeats) / 4, 3, 20)),
+            min_child_samples=max(round(8 * repeats), rows // 300),
+            extra_trees=True,
+            colsample_bytree=0.4,
+            subsample=0.7,
+            reg_lambda=10,
+            max_bin=63,
+            feature_pre_filter=False,
+        )
+
+    def _fit_kinds(self, inputs: np.ndarray, kind: pd.Series, repeats: float) -> None:
+        """Which kind an overrun is, given that there is one; so the three risks always agree."""
+        overran = (kind.notna() & (kind != "none")).to_numpy()
+        kinds = np.column_stack([kind != "schedule", kind != "cost"]).astype(float)
+        self.kinds_ = ExtraTreesRegressor(
+            max(self.settings.trees // 3, 10),
+            min_samples_leaf=round(10 * repeats),
+            max_features=1 / 3,
+            random_state=self.seed,
+        ).fit(inputs[overran], kinds[overran])
+
+    def _months_left(self, features: pd.DataFrame) -> np.ndarray:
+        typical = self.ranks_.typical("months_to_deadline")
+        return features["months_to_deadline"].fillna(typical).to_numpy()
+
+    def _hazard(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The hazard model's odds by month, and the trees' inputs, which end with its log odds."""
+        ranks = self.ranks_(features)
+        odds = self.hazard_.odds(_bent(ranks), self._months_left(features))
+        return odds, np.column_stack([ranks, np.log(odds[:, -1])])
+
+    def _blend(self, inputs: np.ndarray) -> np.ndarray:
+        risks = [self.forest_.predict(inputs), boosting.predict(self.booster_, inputs)]
+        trees = logit(np.clip(risks, _SUREST, 1 - _SUREST)).mean(axis=0)
+        return expit(self.hazard_share_ * inputs[:, -1] + (1 - self.hazard_share_) * trees)
+
+
+def _bent(ranks: np.ndarray) -> np.ndarray:
+    """Adds a hinge at the median, so that an effect need not be a straight line."""
+    return np.hstack([ranks, np.abs(ranks) / 2])
+
+
+def _completed(lessons: pd.DataFrame, odds: np.ndarray) -> np.ndarray:
+    """The outcome where it is settled, else the hazard model's risk for the rest of the window."""
+    so_far = odds[np.arange(len(odds)), lessons["clear"].to_numpy()]
+    still_to_come = 1 - (1 + so_far) / (1 + odds[:, -1])
+    return np.select([lessons["struck"], lessons["finished"]], [1, 0], still_to_come)

@@ -1,0 +1,141 @@
+"""The overruns study's parameter file."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tailwatch.errors import did_you_mean
+from tailwatch.params import DataSection, Files, Month, Names, Section, StudyParams
+
+MOTION_FEATURES = (
+    *("V_fin_1m", "V_fin_3m", "A_fin", "EWMA_V_fin"),
+    *("V_exp_1m", "V_exp_3m", "A_exp"),
+    *("V_phys_1m", "V_phys_3m", "A_phys"),
+    *("schedule_deviation_change", "completion_date_drift"),
+    *("Z_peer_V_fin", "trajectory_risk_score"),
+)
+STATE_FEATURES = (
+    *("cost_revision_ratio", "expenditure_to_baseline"),
+    *("schedule_deviation_months", "financial_physical_gap"),
+    *("sector_clean", "scale_bucket", "C_base", "project_age_months", "observation_number"),
+)
+REFERENCE_FEATURES = MOTION_FEATURES + STATE_FEATURES
+FORBIDDEN_WORDS = (
+    *("target", "overrun", "distress", "escalation_pct"),
+    *("schedule_drift_months", "future", "lead_time"),
+)
+
+
+def named_like_an_outcome(name: str) -> bool:
+    return any(word in name.lower() for word in FORBIDDEN_WORDS)
+
+
+class Status(Section):
+    """The values of the status column. Any other value means stopped or not yet started."""
+
+    running: Names = ()
+    completed: Names = ()
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        both = {name.casefold() for name in self.running} & set(map(str.casefold, self.completed))
+        if both:
+            raise ValueError(f"'{min(both)}' is listed as both running and completed")
+        return self
+
+
+class Data(DataSection):
+    reports: Files
+    status: Status | None = None
+
+
+class Simulation(Section):
+    size: int = Field(200_000, ge=500, le=20_000_000)
+
+
+class Overrun(Section):
+    """How much growth counts as an overrun."""
+
+    cost_percent: float = Field(5, gt=0, le=1000)
+    schedule_months: int = Field(3, ge=1, le=120)
+
+
+class Fold(Section):
+    """Test months, both ends included. Training may be made to end early with `train_until`."""
+
+    test_from: Month
+    test_to: Month
+    train_until: Month | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.test_to < self.test_from:
+            raise ValueError("test_to is before test_from")
+        if self.train_until and self.train_until >= self.test_from:
+            raise ValueError("train_until must be before test_from")
+        return self
+
+
+class Reference(Section):
+    """The reference model's whitelist and LightGBM settings."""
+
+    features: Names = Field(REFERENCE_FEATURES, min_length=1)
+    trees: int = Field(150, ge=1, le=5000)
+    learning_rate: float = Field(0.05, gt=0, le=1)
+    depth: int = Field(5, ge=1, le=16)
+    leaves: int = Field(31, ge=2, le=4096)
+    min_child_samples: int = Field(50, ge=1, le=100_000)
+    subsample: float = Field(0.8, ge=0.1, le=1)
+    colsample_bytree: float = Field(0.8, gt=0, le=1)
+
+    @field_validator("features")
+    @classmethod
+    def _computed_here(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if named_like_an_outcome(name):
+                raise ValueError(f"'{name}' is named like an outcome, so it would leak; remove it")
+            if name not in REFERENCE_FEATURES:
+                hint = did_you_mean(name, REFERENCE_FEATURES)
+                raise ValueError(f"'{name}' is not a reference feature.{hint}")
+        return tuple(dict.fromkeys(names))
+
+
+class Recommended(Section):
+    """What the recommended model may spend."""
+
+    trees: int = Field(100, ge=10, le=5000)
+    max_reports: int = Field(15_000, ge=1000, le=10_000_000)
+
+
+class Params(StudyParams):
+    study: Literal["overruns"] = "overruns"
+    title: str = "Project overruns"
+    data: Data | None = None
+    simulation: Simulation = Simulation()
+    as_of: Month | None = None
+    horizon_months: int = Field(12, ge=1, le=60)
+    overrun: Overrun = Overrun()
+    cost_tiers: tuple[Annotated[float, Field(gt=0)], ...] = Field((150, 1000), min_length=1)
+    money_unit: str = Field("", max_length=30)
+    capacity: int = Field(20, ge=1, le=200)
+    alert_risk: float = Field(0.5, gt=0, lt=1)
+    folds: tuple[Fold, ...] = Field((), max_length=60)
+    reference: Reference = Reference()
+    recommended: Recommended = Recommended()
+
+    @field_validator("cost_tiers")
+    @classmethod
+    def _rising(cls, tiers: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise(tiers)):
+            raise ValueError("list the cut points from smallest to largest, each once")
+        return tiers
+
+    @field_validator("folds")
+    @classmethod
+    def _apart(cls, folds: tuple[Fold, ...]) -> tuple[Fold, ...]:
+        ordered = tuple(sorted(folds, key=lambda fold: fold.test_from))
+        for early, late in pairwise(ordered):
+            if late.test_from <= early.test_to:
+                raise ValueError(f"two folds both test {late.test_from}; give each month to one")
+        return ordered

@@ -1,0 +1,163 @@
+"""A simulated portfolio, reported monthly from 2010 to 2025.
+
+Work advances at a pace that wanders and sometimes stalls, and spending follows it at a true cost
+that nobody knows at the start. Managers move the date when the shortfall can no longer be denied,
+and raise the budget when the money runs low. Neither is drawn from the features directly.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+from scipy.special import expit
+
+from tailwatch.overruns.params import Data, Params, Status
+from tailwatch.overruns.timeline import month_number
+
+FIRST, LAST = month_number("2010-01"), month_number("2025-12")
+LOCKDOWN = range(month_number("2020-04"), month_number("2020-10"))
+SECTORS = {
+    "Roads": "Highway",
+    "Railways": "Rail line",
+    "Power": "Power station",
+    "Petroleum": "Pipeline",
+    "Coal": "Mine",
+    "Water": "Canal",
+    "Urban": "Metro line",
+    "Ports": "Berth",
+}
+REGIONS = ("North", "South", "East", "West", "Central", "North-east")
+AGENCIES = 40
+_EARLIEST_START = FIRST - 36
+_REPORTS_PER_PROJECT = 30  # fewer than the mean, so that there are always enough projects
+
+
+def write(folder: Path, params: Params) -> Data:
+    """Write `simulation.size` reports, untidy as a real export is."""
+    rng = np.random.default_rng(params.seed)
+    size = params.simulation.size
+    projects = _projects(size // _REPORTS_PER_PROJECT + 20, rng)
+    reports = pd.concat(_monthly_reports(projects, rng), ignore_index=True)
+    reports = reports.sort_values(["project", "month"]).head(size - size // 500)
+    reports = pd.concat([reports, reports.sample(size // 500, random_state=rng)])
+    path = folder / "project_reports.csv"
+    export = _export(_with_mistakes(reports, rng), projects, rng)
+    csv.write_csv(pa.Table.from_pandas(export, preserve_index=False), path)
+    return Data(reports=(path,), status=Status(running=("Ongoing",), completed=("Completed",)))
+
+
+def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
+    agency, region = rng.integers(AGENCIES, size=count), rng.integers(len(REGIONS), size=count)
+    sector = agency % len(SECTORS)
+    cost = np.round(rng.lognormal(6.2, 1.1, count), 2)
+    months = np.clip(rng.lognormal(3.55, 0.35, count) * (cost / 500) ** 0.12, 12, 120).round()
+    ability = rng.normal(0, 0.15, AGENCIES)[agency] + rng.normal(0, 0.07, len(REGIONS))[region]
+    optimism = rng.normal(0.05, 0.05, len(SECTORS))[sector]
+    return pd.DataFrame(
+        {
+            "agency": agency,
+            "region": region,
+            "sector": sector,
+            "cost": cost,
+            "start": rng.integers(_EARLIEST_START, LAST + 1, count),
+            "months": months,
+            "pace": 100 / months * np.exp(ability + rng.normal(0, 0.22, count)),
+            "true_cost": cost * np.exp(optimism + rng.normal(-0.06, 0.16, count)),
+            "candour": rng.normal(0, 0.6, AGENCIES)[agency],
+            "measured": rng.random(count) < 0.05,
+            "dated": rng.random(count) < 0.8,
+        }
+    )
+
+
+def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    count = len(projects)
+    fixed = {name: column.to_numpy() for name, column in projects.items()}
+    cost, due = fixed["cost"].copy(), fixed["start"] + fixed["months"]
+    built, spent, mood = np.zeros(count), np.zeros(count), np.zeros(count)
+    stalled, gone = np.zeros(count, bool), np.zeros(count, bool)
+    for month in range(_EARLIEST_START, LAST + 1):
+        live = np.flatnonzero((fixed["start"] <= month) & ~gone)
+        luck = rng.random((5, len(live)))
+        mood[live] = 0.9 * mood[live] + rng.normal(0, 0.13, len(live))
+        stalled[live] = luck[0] < np.where(stalled[live], 0.85, 0.012)
+        pace = fixed["pace"][live] * np.exp(mood[live])
+        work = np.minimum(pace * ~stalled[live] / (1 + (month in LOCKDOWN)), 100 - built[live])
+        built[live] += work
+        spent[live] += work / 100 * fixed["true_cost"][live] * rng.gamma(4, 1 / 4, len(live))
+        done = built[live] >= 100 - 1e-9
+
+        finish = month + (100 - built[live]) / fixed["pace"][live]
+        shortfall, time_left = finish - due[live], np.maximum(due[live] - month, 0)
+        pressure = fixed["candour"][live] - 2.4 - 0.9 * np.log1p(time_left) + shortfall / 12
+        moves = ((shortfall > 1) & (luck[1] < expit(pressure))) | (luck[1] > 0.994)
+        admitted = np.maximum(np.ceil(shortfall * rng.uniform(0.4, 1.2, len(live))), 3)
+        due[live] = np.where(done, month, due[live] + moves * admitted)
+        needed = spent[live] + (1 - built[live] / 100) * fixed["true_cost"][live]
+        rises = (needed > 1.04 * cost[live]) & (luck[2] < expit(5 * spent[live] / cost[live] - 6.5))
+        cost[live] = np.where(rises, needed, cost[live])
+
+        gone[live] = done | (luck[3] < 0.001)  # a few leave the reports unfinished
+        sent = (done | (luck[4] > 0.05)) & (month >= FIRST)
+        rows = live[sent]
+        state = {"cost": cost, "due": due, "spent": spent, "built": built}
+        yield pd.DataFrame(
+            {"project": rows, "month": month, "done": done[sent]}
+            | {name: values[rows].round(2) for name, values in state.items()}
+        )
+
+
+def _with_mistakes(reports: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Blanks and slips of the pen, the same in both copies of a duplicated report."""
+    luck = rng.random(reports.index.max() + 1)[reports.index]
+    slip = np.select([luck < 0.0001, luck < 0.005], [100, 0], 1)
+    return reports.assign(
+        cost=(reports["cost"] * slip).round(2),
+        spent=reports["spent"].mask(luck > 0.97).mask(luck > 0.999, reports["spent"] // 10),
+        due=reports["due"].mask((luck > 0.5) & (luck < 0.52)),
+    )
+
+
+def _export(
+    reports: pd.DataFrame, projects: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    reports = reports.sort_values("month", kind="stable", ignore_index=True)
+    own = projects.iloc[reports["project"]].reset_index(drop=True)
+    numbers = reports["project"].to_numpy()
+    sectors, works = list(SECTORS), list(SECTORS.values())
+    names = [f"{works[sector]} {n + 1}" for n, sector in enumerate(projects["sector"])]
+    spellings = [*sectors, *map(str.upper, sectors)]
+    shouted = rng.random(len(projects)) < 0.1
+    return pd.DataFrame(
+        {
+            "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
+            "Month": _months(reports["month"], "%Y-%m"),
+            "Name": _pick(names, numbers),
+            "Sector": _pick(spellings, own["sector"] + len(sectors) * shouted[numbers]),
+            "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
+            "Region": _pick(list(REGIONS), own["region"]),
+            "Status": _pick(["Ongoing", "Completed"], reports["done"]),
+            "Start": _months(own["start"], "%m/%Y"),
+            "Original Cost": own["cost"],
+            "Cost": reports["cost"],
+            "Expenditure": reports["spent"],
+            "Physical Progress": reports["built"].where(own["measured"]),
+            "Original Completion": _months(own["start"] + own["months"], "%m/%Y"),
+            "Completion": _months(
+                reports["due"].where(own["dated"] | (reports["month"] > LAST - 96)), "%m/%Y"
+            ),
+        }
+    )
+
+
+def _pick(labels: list[str], codes: np.ndarray | pd.Series) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.asarray(codes, int), labels)
+
+
+def _months(numbers: pd.Series, form: str) -> pd.Categorical:
+    codes, distinct = pd.factorize(numbers)
+    labels = pd.PeriodIndex.from_ordinals(distinct.astype(int), freq="M").strftime(form)
+    return _pick([*labels, "N.A."], codes % (len(labels) + 1))
