@@ -1,0 +1,60 @@
+## Tonnes that each expected vessel call will discharge and load.
+## Commented keys show their defaults. Paths are relative to this file.
+study: cargo
+title: Cargo forecast
+
+## Without `data`, the report runs on a simulated port.
+# data:
+#   calls: port_calls.csv  # the log, one row per call; a pattern or a list works too
+#   expected: calls_next_week.csv  # optional: calls to forecast, without cargo columns
+#   columns:  # optional: our name, then your header
+#     vesseldwt: Deadweight
+#     discharge1: Tonnes in
+#   date_order: day-first  # or month-first; needed only when the dates cannot tell
+#   decimal: point  # or comma; needed only when the numbers cannot tell
+#   sheet: Calls  # of a workbook
+
+## By default, each target that the log has enough cargoes for. One named here must have them.
+# targets: [discharge, load]
+
+## Names for cargo columns 1 to 4. By default a column mapped under data.columns keeps its header.
+# cargo_types: [Ore, Coal, Oil, Petrol]
+
+## Switch off what you do not know before a vessel arrives. No method or test then uses it.
+# known_in_advance:
+#   previous_port: true
+#   next_port: true
+#   stevedores: true
+
+# model:  # the recommended method
+#   coverage: 0.9  # how often a range should hold, from 0.5 to 0.99
+#   trees: 200  # in the forest that finds similar calls
+
+# backtest:
+#   folds: 4  # outer folds, for shuffled calls and for unseen vessels
+#   later_share: 0.25  # share of cargoes, by eta, kept for the test on later calls
+
+# reference:  # SMOGN, LDS and XGBoost; its search takes most of the run
+#   candidates: 30  # settings tried in each search, the published one first
+#   inner_folds: 4
+#   trees: 300  # the published method grew 3,000
+#   smogn:
+#     k_neighbors: 8  # a synthetic call's second parent is one of this many nearest
+#     perturbation: 0.05  # noise, in standard deviations, when that parent is too far
+#     threshold: 0.8  # relevance from which a cargo is rare
+#     coefficient: 1.6  # reach of the box plot's whiskers, in box lengths
+#   lds:
+#     bin_width: 1000  # tonnes
+#     min_count: 5  # a bin's count is clipped to at least this
+#     max_count: 1000  # and to at most this
+#     window: 5  # bins in the Gaussian window; odd
+#     sigma: 3  # its standard deviation, in bins
+
+# simulation:  # used only without `data`
+#   size: 8208  # calls in the log
+#   expected_days: 7  # days of coming calls; 0 for none
+
+# seed: 42  # fixes every random choice
+# workers: 2  # default: every core; results do not depend on it
+# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the folds and candidates on
+# notebook: cargo.ipynb  # your own edited copy of the notebook

@@ -1,0 +1,1 @@
+"""The tonnes that each expected vessel call will discharge and load."""

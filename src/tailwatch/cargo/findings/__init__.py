@@ -1,0 +1,1 @@
+"""Result frames in words: computed sentences, table layouts and method checks."""

@@ -1,0 +1,1 @@
+"""The methods. Each learns from one set of calls and predicts another."""

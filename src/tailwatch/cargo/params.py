@@ -1,0 +1,88 @@
+"""The cargo study's parameters."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from tailwatch.params import DataSection, Files, Names, Section, StudyParams
+
+TARGETS = ("discharge", "load")
+
+
+class Data(DataSection):
+    calls: Files
+    expected: Files | None = None
+
+
+class Simulation(Section):
+    size: int = Field(default=8208, ge=1200, le=2_000_000)
+    expected_days: int = Field(default=7, ge=0, le=60)
+
+
+class Known(Section):
+    """Which of the log's columns the planner has before a vessel arrives."""
+
+    previous_port: bool = True
+    next_port: bool = True
+    stevedores: bool = True
+
+
+class Backtest(Section):
+    folds: int = Field(default=4, ge=2, le=10)
+    later_share: float = Field(default=0.25, ge=0.1, le=0.5)
+
+
+class Model(Section):
+    trees: int = Field(default=200, ge=20, le=2000)
+    coverage: float = Field(default=0.9, ge=0.5, le=0.99)
+
+
+class Smogn(Section):
+    k_neighbors: int = Field(default=8, ge=1, le=100)
+    perturbation: float = Field(default=0.05, ge=0, le=1)
+    threshold: float = Field(default=0.8, gt=0, le=1)
+    coefficient: float = Field(default=1.6, gt=0, le=10)
+
+
+class Lds(Section):
+    bin_width: float = Field(default=1000, ge=1, le=1e6)
+    min_count: int = Field(default=5, ge=1, le=1_000_000)
+    max_count: int = Field(default=1000, ge=1, le=1_000_000)
+    window: int = Field(default=5, ge=1, le=101)
+    sigma: float = Field(default=3, gt=0, le=100)
+
+    @field_validator("window")
+    @classmethod
+    def _odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError("the window needs a middle bin, so make it odd")
+        return window
+
+
+class Reference(Section):
+    candidates: int = Field(default=30, ge=1, le=10_000)
+    inner_folds: int = Field(default=4, ge=2, le=10)
+    trees: int = Field(default=300, ge=1, le=10_000)
+    smogn: Smogn = Smogn()
+    lds: Lds = Lds()
+
+
+class Params(StudyParams):
+    study: Literal["cargo"] = "cargo"
+    title: str = "Cargo forecast"
+    data: Data | None = None
+    simulation: Simulation = Simulation()
+    targets: Names | None = Field(default=None, min_length=1)
+    cargo_types: Names | None = Field(default=None, min_length=1, max_length=4)
+    known_in_advance: Known = Known()
+    backtest: Backtest = Backtest()
+    model: Model = Model()
+    reference: Reference = Reference()
+
+    @field_validator("targets")
+    @classmethod
+    def _known_targets(cls, targets: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for target in targets or ():
+            if target not in TARGETS:
+                raise ValueError(f"'{target}' is not a target; choose from discharge and load")
+        return targets

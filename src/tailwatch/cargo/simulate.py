@@ -1,0 +1,159 @@
+"""A seeded port: a fleet in size classes, trade routes with usual parcels, and terminals.
+
+A vessel keeps its type and deadweight. Its trade decides where it comes from and who handles it,
+and the terminal decides how likely it is to move bulk cargo. A cargo is a full load, the route's
+usual parcel or a part cargo; much of that choice cannot be told in advance.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.cargo.calls import CARGO_SLOTS
+from tailwatch.cargo.params import TARGETS, Data, Params
+
+FIRST_DAY = pd.Timestamp("2025-04-28")
+LOGGED_DAYS = 200
+CALLS_PER_VESSEL = 2.2
+BERTHS_PER_TYPE = 24
+BULK_BERTHS_PER_TYPE = 10
+
+TRADES = pd.DataFrame(
+    [
+        (1, 3_000, 0.6, 0.001, 0.0, 0.0, 1),
+        (2, 78_000, 0.1, 0.024, 0.65, 0.08, 2),
+        (2, 182_000, 0.06, 0.018, 0.9, 0.01, 1),
+        (3, 5_000, 0.6, 0.32, 0.02, 0.025, 1),
+        (3, 45_000, 0.7, 0.315, 0.0, 0.0, 1),
+        (4, 9_000, 0.5, 0.003, 0.0, 0.0, 1),
+        (5, 8_000, 0.6, 0.17, 0.22, 0.2, 4),
+        (5, 41_000, 0.15, 0.08, 0.38, 0.3, 4),
+        (5, 110_000, 0.05, 0.05, 0.8, 0.08, 3),
+        (5, 157_000, 0.03, 0.013, 0.75, 0.15, 3),
+        (5, 308_000, 0.03, 0.006, 0.8, 0.15, 3),
+    ],
+    columns=["vesseltype", "size", "spread", "share", "discharge", "load", "slot"],
+)
+UNKNOWN_IN_ADVANCE = ["ata", "atd", *(f"{t}{slot}" for slot in CARGO_SLOTS for t in TARGETS)]
+
+
+def write(folder: Path, params: Params) -> Data:
+    """Write the log, and the calls expected after it, as a port's system exports them."""
+    size, days = params.simulation.size, params.simulation.expected_days
+    log, coming = port_calls(size, params.seed)
+    coming = coming[coming["eta"] < FIRST_DAY + pd.Timedelta(days=LOGGED_DAYS + days)]
+    files = {"calls": log, "expected": coming.drop(columns=UNKNOWN_IN_ADVANCE)}
+    paths = {key: folder / f"{key}.csv" for key, calls in files.items() if len(calls)}
+    for key, path in paths.items():
+        files[key].to_csv(path, index=False, date_format="%Y-%m-%d %H:%M:%S+00")
+    return Data.model_validate(paths)
+
+
+def port_calls(size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`size` logged calls in no order, and those of the 60 days after, with their cargo."""
+    rng = np.random.default_rng(seed)
+    ahead = size * 60 // LOGGED_DAYS
+    calls = _fleet(rng, int(size / CALLS_PER_VESSEL))
+    calls = calls.sample(size + ahead, replace=True, weights="visits", random_state=rng)
+    calls = calls.reset_index(drop=True)
+    days = np.r_[rng.integers(LOGGED_DAYS, size=size), LOGGED_DAYS + rng.integers(60, size=ahead)]
+    # A vessel does not arrive twice in a day, so the second call goes to another.
+    twice = calls.assign(day=days).duplicated(["vesselid", "day"])
+    calls.loc[twice, "vesselid"] = calls["vesselid"].max() + 1 + np.arange(twice.sum())
+    calls = calls.assign(**_times(rng, days), **_voyages(rng, calls, size))
+    for target in TARGETS:
+        calls = calls.assign(**_cargo(rng, calls, target))
+    exported = _exported(rng, calls)
+    return exported[:size], exported[size:].sort_values("eta", kind="stable")
+
+
+def _fleet(rng: np.random.Generator, count: int) -> pd.DataFrame:
+    trades = rng.choice(len(TRADES), size=count, p=TRADES["share"])
+    fleet = TRADES.iloc[trades].reset_index(names="trade")
+    return fleet.assign(
+        vesselid=rng.permutation(count) + 1,
+        vesseldwt=(fleet["size"] * rng.lognormal(0, fleet["spread"])).round(),
+        visits=rng.gamma(1.2, size=count),
+        home_berth=rng.integers(BERTHS_PER_TYPE, size=count),
+    )
+
+
+def _times(rng: np.random.Generator, days: np.ndarray) -> dict[str, pd.DatetimeIndex]:
+    count = len(days)
+    arrival = days + rng.choice([-1, 0, 1], size=count, p=[0.2, 0.72, 0.08])
+    offsets = {
+        "eta": days,
+        "ata": arrival,
+        "atd": arrival + rng.poisson(1.7, count),
+        "earliesteta": days - rng.poisson(0.9, count),
+        "latesteta": days + rng.poisson(0.15, count),
+    }
+    return {name: FIRST_DAY + pd.to_timedelta(day, "D") for name, day in offsets.items()}
+
+
+def _voyages(rng: np.random.Generator, calls: pd.DataFrame, size: int) -> dict[str, np.ndarray]:
+    count, ports = len(calls), 8 * int(size**0.5)
+    # A few ports serve most of a trade's calls, and the rest appear once or twice.
+    previous, onward = (calls["trade"].to_numpy() * 37 + rng.zipf(1.35, (2, count))) % ports
+    busy = calls["discharge"] + calls["load"]
+    bulk = rng.random(count) < 1.1 * busy + 0.01
+    berth = np.where(rng.random(count) < 0.5, calls["home_berth"], rng.integers(1000, size=count))
+    others = BERTHS_PER_TYPE - BULK_BERTHS_PER_TYPE
+    return {
+        "previousportid": previous + 1,
+        "nextportid": np.where(rng.random(count) < 0.25, previous, onward) + 1,
+        "shift": rng.random(count) < 0.26,
+        "berth": np.where(
+            bulk, berth % BULK_BERTHS_PER_TYPE, BULK_BERTHS_PER_TYPE + berth % others
+        ),
+    }
+
+
+def _cargo(rng: np.random.Generator, calls: pd.DataFrame, target: str) -> dict[str, np.ndarray]:
+    count, berth = len(calls), calls["berth"].to_numpy()
+    # Most bulk terminals import; every third mostly exports.
+    suits = (berth % 3 == 0) == (target == "load")
+    balance = (calls[target] / (calls["discharge"] + calls["load"])).fillna(0)
+    chance = balance ** np.where(suits, 0.55, 1.7)
+    moves = rng.random(count) < np.where(berth < BULK_BERTHS_PER_TYPE, 0.95, 0.02) * chance
+
+    port = calls["previousportid" if target == "discharge" else "nextportid"].to_numpy()
+    parcels = 1 - rng.gamma(1.6, 0.13, (port.max() + 1, len(TRADES))).clip(max=0.8)
+    parcel = parcels[port, calls["trade"]] * calls["size"] * rng.normal(1, 0.03, count)
+    full = calls["vesseldwt"] * rng.beta(24, 3, count)
+    part = calls["vesseldwt"] * rng.uniform(0.05, 0.85, count)
+    luck = rng.random(count)
+    weight = np.select(
+        [luck < np.where(calls["shift"], 0.3, 0.17), (luck < 0.7) & (calls["spread"] < 0.2)],
+        [part, np.minimum(parcel, full)],
+        full,
+    )
+    # A shift between two terminals is sometimes booked twice.
+    weight *= 1 + (calls["shift"] & (rng.random(count) < 0.025))
+    sister_cargo = calls["slot"] + np.where(calls["slot"] % 2, 1, -1)
+    slots = np.where(berth % 4 == 1, sister_cargo, calls["slot"])
+    return {f"{target}{s}": (weight * moves * (slots == s)).astype(int) for s in CARGO_SLOTS}
+
+
+def _exported(rng: np.random.Generator, calls: pd.DataFrame) -> pd.DataFrame:
+    count = len(calls)
+    first, second = (
+        "Stevedore_" + (BERTHS_PER_TYPE * (calls["vesseltype"] - 1) + berth).astype(str)
+        for berth in (calls["berth"], rng.integers(BERTHS_PER_TYPE, size=count))
+    )
+    names = first.where(~calls["shift"], first + "," + second)
+    names = names.where(rng.random(count) > 0.01, names + ",")
+    return calls.assign(
+        vesseldwt=calls["vesseldwt"].astype("Int64").mask(rng.random(count) < 0.0005),
+        stevedorenames=names.mask(rng.random(count) < 0.0003),
+        traveltype=np.where(calls["shift"], "SHIFT", "ARRIVAL"),
+        hasnohamis=None,
+        isremarkable="f",
+    )[
+        [
+            *("eta", "ata", "atd", "vesseldwt", "vesseltype", *UNKNOWN_IN_ADVANCE[2:]),
+            *("stevedorenames", "hasnohamis", "earliesteta", "latesteta", "traveltype"),
+            *("previousportid", "nextportid", "isremarkable", "vesselid"),
+        ]
+    ]
