@@ -1,0 +1,83 @@
+import ast
+import json
+import re
+
+import nbformat
+import pandas as pd
+from bs4 import BeautifulSoup
+
+from tailwatch.studies import CHECKOUT
+
+RESULT_COLUMNS = {
+    "overruns": {
+        "backtest": "project_id month fold outcome baseline_state baseline_kinetic deadline "
+        "reference recommended",
+        "watchlist": "rank project_id name month risk cost_risk schedule_risk reasons",
+    },
+    "cargo": {
+        "backtest": "row target split fold actual naive reference recommended low high",
+        "forecast": "row target probability prediction low high",
+    },
+    "imbalanced": {"backtest": "row fold actual plain smogn lds smogn_lds recommended"},
+    "aadhaar": {
+        "scores": "date pincode reference_risk reference_level risk level early_warning reason",
+        "alerts": "pincode district first_date last_date peak_risk reason",
+    },
+}
+
+
+def test_a_stored_notebook_is_steps_without_outputs_or_definitions(study):
+    cells = [c for c in nbformat.read(study.notebook, 4).cells if c.cell_type == "code"]
+    assert not any(cell.outputs for cell in cells)
+    nodes = [node for cell in cells for node in ast.walk(ast.parse(cell.source))]
+    assert not any(isinstance(node, ast.FunctionDef | ast.ClassDef) for node in nodes)
+
+
+def test_a_run_writes_the_promised_files(study, report):
+    for name, columns in RESULT_COLUMNS[study.name].items():
+        table = pd.read_csv(report / f"{name}.csv")
+        assert set(columns.split()) <= set(table)
+        assert len(table)
+    summary = json.loads((report / "metrics.json").read_bytes())
+    assert summary["simulated"]
+    assert summary["finding"]
+    assert summary["checks"]
+    set_aside = pd.read_csv(report / "set_aside.csv")
+    rows = pd.DataFrame(summary["data"]["rows"])
+    assert rows["read"].sum() == rows["used"].sum() + len(set_aside)
+
+
+def test_the_page_is_clean_and_opens_with_the_finding(report):
+    cells = nbformat.read(report / "report.ipynb", 4).cells
+    assert not [o for cell in cells for o in cell.get("outputs", []) if o.output_type == "stream"]
+    html = (report / "report.html").read_text(encoding="utf-8")
+    assert len(html.encode()) < 3_000_000
+    assert str(CHECKOUT) not in html
+    assert str(report.parent) not in html
+    page = BeautifulSoup(html, "html.parser")
+    assert "Simulated data" in page.header.text
+    assert page.section.select_one(".finding")
+    assert page.select("img")
+    assert all(image["alt"] for image in page.select("img"))
+    for code in page.select("details.code, footer"):
+        code.decompose()
+    assert not re.search(r"\b(nan|NaN|NaT|inf|None(?! of))\b", page.main.get_text(" "))
+
+
+def test_new_prose_title_and_worker_count_refit_nothing(study, small, report, run, tmp_path):
+    notebook = nbformat.read(study.notebook, 4)
+    notebook.cells.append(nbformat.v4.new_markdown_cell("## A remark\nAdded by the analyst."))
+    nbformat.write(notebook, tmp_path / "mine.ipynb")
+    settings = re.sub(r"(?m)^(title|workers):.*$", "", small.read_text())
+    params = tmp_path / "mine.yaml"
+    params.write_text(f"{settings}\ntitle: Mine\nworkers: 2\nnotebook: mine.ipynb\n")
+    cache = report.parents[1] / "cache" / study.name
+    fitted = set(cache.rglob("output.pkl"))
+
+    again = run(params, tmp_path / study.name)
+
+    assert fitted
+    assert set(cache.rglob("output.pkl")) == fitted
+    assert "Added by the analyst." in (again / "report.html").read_text(encoding="utf-8")
+    for table in report.glob("*.csv"):
+        assert (again / table.name).read_bytes() == table.read_bytes()
