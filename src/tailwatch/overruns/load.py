@@ -63,7 +63,7 @@ def load(params: Params) -> Dataset:
         frame=frame,
         tables={"reports": table},
         simulated=params.data is None,
-        period=(frame["month"].min(), frame["month"].max()),
+        period=(pd.Period(frame["month"].min(), "M"), pd.Period(frame["month"].max(), "M")),
         notes=(*scale_notes, *absent, *_fold_notes(frame, params)),
     )
 

@@ -67,7 +67,9 @@ class RecommendedModel:
         """Every report with any follow-up, or a sample: monthly reports mostly repeat each other."""
         if len(lessons) <= self.settings.max_reports:
             return lessons
-        return lessons.sample(self.settings.max_reports, random_state=self.seed).sort_index()
+        sample = lessons.sample(self.settings.max_reports, random_state=self.seed).index
+        # However rare overruns are, the sample holds one whose kind is known.
+        return lessons.loc[sample.union([lessons["outcome"].idxmax()])]
 
     def fit(self, features: pd.DataFrame, lessons: pd.DataFrame) -> Self:
         refuse_leaks(features.columns, self.whitelist)
@@ -89,22 +91,26 @@ class RecommendedModel:
         seen = lessons["followed"].to_numpy() / self.horizon
         self._fit_trees(inputs, _completed(lessons, odds), weight * seen**2, repeats)
         self._fit_kinds(inputs, lessons["kind"], repeats)
+        struck = lessons[lessons["struck"]]
+        self.report_gap_ = int((struck["struck_by"] - struck["clear"]).median())
         projects = lessons["project"].nunique()
         self.hazard_share_ = max(LEAST_HAZARD_SHARE, EVEN_AT / (EVEN_AT + projects))
         return self
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
-        """The risk of any overrun and of each kind, and the median wait if there is one."""
+        """The risk of any overrun and of each kind, and the median wait until a report shows it."""
         odds, inputs = self._hazard(features)
         risk = self._blend(inputs)
         kinds = self.kinds_.predict(inputs)
         odds *= (risk / (1 - risk) / odds[:, -1])[:, None]
+        wait = (odds / (1 + odds) < risk[:, None] / 2).sum(axis=1)
+        shown = np.minimum(np.ceil(wait / self.report_gap_) * self.report_gap_, self.horizon)
         return pd.DataFrame(
             {
                 "risk": risk,
                 "cost_risk": risk * kinds[:, 0],
                 "schedule_risk": risk * kinds[:, 1],
-                "months_to_event": (odds / (1 + odds) < risk[:, None] / 2).sum(axis=1),
+                "months_to_event": shown,
             },
             index=features.index,
         )

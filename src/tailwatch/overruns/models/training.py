@@ -1,6 +1,7 @@
 """The one way in which either model is fitted: on what was known in a given month."""
 
-from typing import Protocol, Self, TypeVar
+from copy import copy
+from typing import Protocol, Self
 
 import pandas as pd
 
@@ -17,10 +18,16 @@ class Model(Protocol):
         """A `risk` for each row, and whatever else the model can say."""
 
 
-_Model = TypeVar("_Model", bound=Model)
-
-
-def fit(model: _Model, features: pd.DataFrame, lessons: pd.DataFrame) -> _Model:
-    """Fit on `lessons`, whose index gives positions in `features`."""
+def material(
+    model: Model, features: pd.DataFrame, lessons: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The arguments of `model.fit`. The index of `lessons` gives positions in `features`."""
     chosen = model.choose(lessons)
-    return model.fit(features[list(model.whitelist)].iloc[chosen.index], chosen)
+    return features[list(model.whitelist)].iloc[chosen.index], chosen
+
+
+def fit_predict(
+    model: Model, features: pd.DataFrame, lessons: pd.DataFrame, test: pd.DataFrame
+) -> pd.DataFrame:
+    """Fit a copy, so that one configured model can serve every fold at once."""
+    return copy(model).fit(features, lessons).predict(test)

@@ -1,0 +1,60 @@
+study: overruns
+title: Project overruns
+
+## Without `data`, the study runs on simulated reports. Paths are relative to this file.
+# data:
+#   reports: reports.csv  # a file, a pattern such as exports/*.csv, or a list
+#   columns:  # our name: your header. A list takes the first filled column
+#     project_id: Project Code
+#     cost: [Revised Cost, Original Cost]
+#   status:  # what the status column's values mean; any other value is neither
+#     running: [Ongoing]
+#     completed: [Completed]
+#   date_order: day-first  # or month-first; only needed when the dates cannot tell
+#   decimal: point  # or comma; only needed when the numbers cannot tell
+#   sheet: Reports  # for a workbook with several
+
+# as_of: 2024-03  # rebuild the report as it would have read in that month; default: the latest
+# horizon_months: 12  # how far ahead to warn
+# overrun:  # either one, in any report within the horizon, is an overrun
+#   cost_percent: 5  # cost at least this much above the current one
+#   schedule_months: 3  # completion at least this much later than the current date
+# capacity: 20  # how many projects you can review per report
+# alert_risk: 0.5  # the risk that counts as an alert in the table of precision and recall
+# money_unit: crore  # a label for amounts; default: none
+# cost_tiers: [150, 1000]  # cut points between size classes, in the unit of your costs
+
+## Test periods, both months included. Each is trained on what was known in its first month, and
+## on no report after `train_until` if that is given. Default: the latest four periods of one
+## horizon each; the simulated example uses these three.
+# folds:
+#   - {train_until: 2018-12, test_from: 2020-01, test_to: 2020-12}
+#   - {train_until: 2020-12, test_from: 2022-01, test_to: 2022-12}
+#   - {train_until: 2022-12, test_from: 2023-07, test_to: 2024-03}
+
+# recommended:
+#   trees: 100  # in the forest, and in the boosted model
+#   max_reports: 15000  # a fit learns from a random sample of this many, if there are more
+
+# reference:
+#   features:  # the whitelist: any of these 23, and nothing else
+#     [V_fin_1m, V_fin_3m, A_fin, EWMA_V_fin, V_exp_1m, V_exp_3m, A_exp, V_phys_1m, V_phys_3m,
+#      A_phys, schedule_deviation_change, completion_date_drift, Z_peer_V_fin,
+#      trajectory_risk_score, cost_revision_ratio, expenditure_to_baseline,
+#      schedule_deviation_months, financial_physical_gap, sector_clean, scale_bucket, C_base,
+#      project_age_months, observation_number]
+#   trees: 150  # this and the rest are LightGBM's settings
+#   learning_rate: 0.05
+#   depth: 5
+#   leaves: 31
+#   min_child_samples: 50
+#   subsample: 0.8
+#   colsample_bytree: 0.8
+
+# simulation:
+#   size: 200000  # reports to simulate when there is no `data`
+
+# seed: 42  # fixes every random choice
+# workers: 2  # default: every core. Results do not depend on it
+# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the fits on; default: this machine
+# notebook: overruns.ipynb  # your edited copy of the notebook; default: the one shipped

@@ -1,0 +1,1 @@
+"""Computed sentences and table layouts for the overruns page."""

@@ -1,0 +1,8 @@
+study: overruns
+title: Project overruns, small
+simulation:
+  size: 5000
+recommended:
+  trees: 20
+reference:
+  trees: 30
