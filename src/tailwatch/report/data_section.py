@@ -18,7 +18,8 @@ def data_section(dataset: Dataset) -> Html:
     period = dataset.period and "The data runs from {} to {}.".format(*map(_when, dataset.period))
     counts = {name: Field(name.replace("_", " ").capitalize()) for name in accounts}
     parts = [
-        show.text(f"{read} rows read = {used} used + {aside} set aside.", period, *dataset.notes),
+        show.text(f"{read} rows read = {used} used + {aside} set aside.", period),
+        show.points(*dataset.notes),
         show.table(accounts, counts, caption="Rows by input") if len(accounts) > 1 else None,
         _reasons(dataset, "aside", "Rows set aside"),
         _reasons(dataset, "flags", "Rows kept that look wrong"),

@@ -53,6 +53,11 @@ def note(*sentences: str | None) -> Html | None:
     return _paragraph(sentences, "note")
 
 
+def points(*sentences: str | None) -> Html | None:
+    """Separate facts, as a list."""
+    return part("points", list(filter(None, sentences))) if any(sentences) else None
+
+
 def tiles(figures: Mapping[str, str]) -> Html | None:
     """A row of key numbers, by label."""
     return part("tiles", figures) if figures else None
