@@ -27,11 +27,14 @@ def table(tested: pd.DataFrame, capacity: int, horizon: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def hit_rate(tested: pd.DataFrame, capacity: int, seed: int) -> Estimate | None:
-    """The share of the recommended method's past lists that went on to overrun."""
-    if tested.empty:
-        return None
-    alert = chance_in_top(tested["recommended"], capacity, tested["month"])
+def hit_rates(tested: pd.DataFrame, capacity: int, seed: int) -> dict[str, Estimate]:
+    """The share of past lists that went on to overrun: ours, and the deadline rule's."""
+    methods = ("recommended", "deadline") if len(tested) else ()
+    return {method: _hit_rate(tested, method, capacity, seed) for method in methods}
+
+
+def _hit_rate(tested: pd.DataFrame, method: str, capacity: int, seed: int) -> Estimate:
+    alert = chance_in_top(tested[method], capacity, tested["month"])
     listed, chance = tested[alert > 0], alert[alert > 0].to_numpy()
     return bootstrap(
         lambda weights: np.average(listed["outcome"], weights=weights * chance),

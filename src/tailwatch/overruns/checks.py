@@ -122,6 +122,8 @@ def _no_giveaway(history: History, tested: pd.DataFrame) -> tuple[bool, str]:
 
 
 def _vanishing(vanished: pd.Series, has_status: bool) -> tuple[bool, str]:
+    if not vanished.any():
+        return True, "No running project stops reporting."
     how = "while still running" if has_status else "with no status to say whether they finished"
     return vanished.mean() <= VANISHED_SHARE, (
         f"{vanished.sum():,} of {len(vanished):,} projects ({vanished.mean():.0%}) stop reporting "

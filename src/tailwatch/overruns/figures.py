@@ -24,13 +24,15 @@ def trajectory(path: pd.DataFrame, name: str, unit: str) -> Chart:
     money, dates = panels[:2]
     _steps(money, path, "cost", theme.INK, "Cost")
     _steps(money, path, "expenditure", theme.GREEN, "Spent")
-    money.set(ylabel=unit or "Money", ylim=(0, 1.45 * np.fmax(money.get_ylim()[1], 0)))
+    both = len(money.lines) > 1
+    money.set(ylabel=unit or ("Money" if both else "Cost"), ylim=(0, 1.4 * money.get_ylim()[1]))
     money.yaxis.set_major_locator(MaxNLocator(3))
-    if money.lines:
-        money.legend(ncols=2, loc="upper left", borderaxespad=0, borderpad=0, handlelength=1)
+    if both:
+        money.legend(ncols=2, loc="upper left", borderaxespad=0.1, borderpad=0.1, handlelength=1)
     due = path["completion"].dt
-    _steps(dates, path.assign(year=due.year + (due.month - 1) / 12), "year", theme.PINK)
-    low, high = dates.get_ylim() if dates.lines else (path["month"].max().year,) * 2
+    year = due.year + (due.month - 1) / 12
+    _steps(dates, path.assign(year=year), "year", theme.PINK)
+    low, high = (year if year.notna().any() else path["month"].dt.year).agg(["min", "max"])
     dates.set(ylabel="Due", ylim=(np.floor(low) - 0.1, np.floor(high) + 1.1))
     dates.yaxis.set_major_locator(MaxNLocator(3, integer=True))
     dates.yaxis.set_major_formatter("{x:.0f}")
@@ -38,7 +40,7 @@ def trajectory(path: pd.DataFrame, name: str, unit: str) -> Chart:
         _steps(panels[2], path, "risk", theme.colour("recommended"))
         panels[2].set(ylabel="Risk", ylim=(0, 1.08), yticks=[0, 0.5, 1])
         panels[2].yaxis.set_major_formatter(PercentFormatter(1))
-    margin = pd.Timedelta(days=75)
+    margin = pd.DateOffset(months=3)
     panels[-1].set(xlabel="", xlim=(path["month"].min() - margin, path["month"].max() + margin))
     locator = AutoDateLocator(minticks=2, maxticks=6)
     panels[-1].xaxis.set(
@@ -56,7 +58,7 @@ def skill(pooled: Comparison) -> Chart | None:
     return _intervals(
         areas.rename(theme.label),
         [theme.colour(method) for method in METHODS],
-        f"{best} ranks overruns best in the backtest",
+        f"Highest score in the backtest: {best.lower()}",
     )
 
 
@@ -126,6 +128,7 @@ def _intervals(
     for place, (area, colour) in enumerate(zip(areas, colours, strict=True)):
         axes.plot([area.low, area.high], [place] * 2, color=colour)
         sns.scatterplot(x=[area.value], y=[place], color=colour, s=50, ax=axes, zorder=3)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
     axes.set_yticks(range(len(areas)), areas.index)
     axes.set(xlabel="ROC-AUC (0.5 is chance)", ylim=(len(areas) - 0.5, -0.5))
     values = ", ".join(f"{name} {fmt.number(area.value)}" for name, area in areas.items())

@@ -10,8 +10,10 @@ import pandas as pd
 
 REASONS = 3
 LOWERS = " (lowers the risk)"
+_STALE = " when last reported"
 _IDLE_MONTHS = 3
-_HABITS = {"slips": "delays", "cost_rises": "cost rises", "overdue": "missed dates"}
+_TELLING = 0.015  # a smaller difference between rates is not worth a sentence
+_HABITS = {"slips": "delays", "cost_rises": "cost rises"}
 
 Facts = Mapping[str, Any]
 
@@ -51,7 +53,7 @@ def _deadline(facts: Facts, _raises: bool) -> str | None:
     when = f"due in {_months(left)}" if left > 0 else f"{_months(-left)} overdue"
     when = "due this month" if left == 0 else when
     if not isnan(facts["built"]):
-        return f"{when}, {facts['built']:.0f}% built"
+        return f"{when}, {facts['built']:.0f}% built" + _STALE * isnan(facts["physical_progress"])
     return (
         f"{when}, {facts['time_used']:.0%} of its time used" if 0 < facts["time_used"] < 1 else when
     )
@@ -64,20 +66,24 @@ def _pace(facts: Facts, _raises: bool) -> str | None:
             return f"no {doing} reported for {_months(idle)}"
         if not isnan(pace):
             needed = facts[f"{measure}_pace_needed"]
-            return f"{doing} {pace:.1f}% a month" + f", needs {needed:.1f}%" * (needed > 0)
+            return f"{doing} {pace:z.1f}% a month" + f", needs {needed:.1f}% to finish on time" * (
+                needed > 0
+            )
     return None
 
 
 def _spending(facts: Facts, _raises: bool) -> str | None:
-    return None if isnan(facts["spent"]) else f"{facts['spent']:.0f}% of its budget spent"
+    if isnan(facts["spent"]):
+        return None
+    return f"{facts['spent']:.0f}% of its budget spent" + _STALE * isnan(facts["expenditure"])
 
 
 def _slips(facts: Facts, _raises: bool) -> str | None:
     late, parts = facts["months_late"], []
     if abs(late) > 0:
         parts.append(f"{_months(abs(late))} {'behind' if late > 0 else 'ahead of'} its first date")
-    if not isnan(facts["last_slip"]):
-        parts.append(f"slipped by {_months(facts['last_slip'])} {_ago(facts['months_since_slip'])}")
+    if not isnan(facts["months_since_slip"]):
+        parts.append(f"last slipped {_ago(facts['months_since_slip'])}")
     return ", ".join(parts) or (None if isnan(late) else "no slip reported so far")
 
 
@@ -86,20 +92,28 @@ def _revisions(facts: Facts, _raises: bool) -> str | None:
     if isnan(growth):
         return None
     level = f"cost {abs(growth):,.0%} {'above' if growth > 0 else 'below'} the original"
-    level = "cost as first stated" if abs(growth) < 0.005 else level
+    level = "cost at its original figure" if abs(growth) < 0.005 else level
     return level if isnan(since) else f"{level}, last raised {_ago(since)}"
 
 
 def _scale(facts: Facts, _raises: bool) -> str | None:
     age, duration = facts["age"], facts["duration"]
-    begun = f"started {_months(age)} ago" if age > 0 else "only now starting"
-    return f"{begun}, on a {duration:,.0f}-month plan" if duration > 0 else begun
+    if age < 0:
+        return f"starts in {_months(-age)}"
+    return f"{_months(age)} old" + f", of {duration:,.0f} planned" * (duration > 0)
+
+
+def _sector(facts: Facts, raises: bool) -> str | None:
+    own, overall = facts["sector_rate"], facts["overall_rate"]
+    if not (own - overall if raises else overall - own) >= _TELLING:
+        return _record("sector", facts, raises)
+    return f"its sector ({facts['sector']}) overran {own:.0%} of the time, against {overall:.0%}"
 
 
 def _record(group: str, facts: Facts, raises: bool) -> str | None:
     sign = 1 if raises else -1
-    excess = {habit: sign * facts.get(f"{group}_{key}", np.nan) for key, habit in _HABITS.items()}
-    telling = {habit: round(100 * share) for habit, share in excess.items() if share >= 0.015}
+    excess = {habit: sign * facts[f"{group}_{key}"] for key, habit in _HABITS.items()}
+    telling = {habit: round(100 * share) for habit, share in excess.items() if share >= _TELLING}
     if not telling:
         return None
     habit = max(telling, key=telling.__getitem__)
@@ -116,5 +130,7 @@ _WRITERS: dict[str, Callable[[Facts, bool], str | None]] = {
     "slips": _slips,
     "revisions": _revisions,
     "scale": _scale,
-    **{group: partial(_record, group) for group in ("agency", "region", "sector")},
+    "agency": partial(_record, "agency"),
+    "region": partial(_record, "region"),
+    "sector": _sector,
 }

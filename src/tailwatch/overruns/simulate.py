@@ -31,8 +31,8 @@ SECTORS = {
 }
 REGIONS = ("North", "South", "East", "West", "Central", "North-east")
 AGENCIES = 40
-_EARLIEST_START = FIRST - 36
-_REPORTS_PER_PROJECT = 30  # fewer than the mean, so that there are always enough projects
+_EARLIEST_START = FIRST - 48
+_REPORTS_PER_PROJECT = 35  # fewer than the mean, so that there are always enough projects
 
 
 def write(folder: Path, params: Params) -> Data:
@@ -53,7 +53,7 @@ def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
     agency, region = rng.integers(AGENCIES, size=count), rng.integers(len(REGIONS), size=count)
     sector = agency % len(SECTORS)
     cost = np.round(rng.lognormal(6.2, 1.1, count), 2)
-    months = np.clip(rng.lognormal(3.55, 0.35, count) * (cost / 500) ** 0.12, 12, 120).round()
+    months = np.clip(rng.lognormal(3.9, 0.35, count) * (cost / 500) ** 0.12, 12, 150).round()
     ability = rng.normal(0, 0.15, AGENCIES)[agency] + rng.normal(0, 0.07, len(REGIONS))[region]
     optimism = rng.normal(0.05, 0.05, len(SECTORS))[sector]
     return pd.DataFrame(
@@ -67,8 +67,8 @@ def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
             "pace": 100 / months * np.exp(ability + rng.normal(0, 0.22, count)),
             "true_cost": cost * np.exp(optimism + rng.normal(-0.06, 0.16, count)),
             "candour": rng.normal(0, 0.6, AGENCIES)[agency],
-            "measured": rng.random(count) < 0.05,
-            "dated": rng.random(count) < 0.8,
+            "measured": rng.random(count) < 0.045,
+            "dated": rng.random(count) < 0.3,
         }
     )
 
@@ -147,7 +147,7 @@ def _export(
             "Physical Progress": reports["built"].where(own["measured"]),
             "Original Completion": _months(own["start"] + own["months"], "%m/%Y"),
             "Completion": _months(
-                reports["due"].where(own["dated"] | (reports["month"] > LAST - 96)), "%m/%Y"
+                reports["due"].where(own["dated"] | (reports["month"] > LAST - 48)), "%m/%Y"
             ),
         }
     )

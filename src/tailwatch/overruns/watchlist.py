@@ -17,7 +17,6 @@ from tailwatch.overruns.outcomes import FIRST_TESTED_REPORT
 
 CHARTED = 6
 _FORECASTS = ["risk", "cost_risk", "schedule_risk", "months_to_event"]
-_LABELS = ["sector", "agency", "region"]
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,13 @@ def build(history: History, model: RecommendedModel | None) -> Watch:
         delayed(_fitted)(model, _material(history, model, month)) for month in months
     )
     now, *before = (_ranked(history, *pair) for pair in zip(models, months, strict=True))
-    earlier = (before[0] if before else now.iloc[:0])[["project_id", "rank", "risk"]]
+    earlier = (before[0] if before else now.iloc[:0]).set_index("project_id")
     now.insert(8, "reasons", pd.array(_reasons(history, models[0], now.index), "str"))
-    projects = now.merge(
-        earlier.rename(columns={"rank": "previous_rank", "risk": "previous_risk"}),
-        how="left",
-        on="project_id",
-        validate="one_to_one",
-    )
+    projects = now.join(
+        earlier[["rank", "risk", "completion"]].add_prefix("previous_"),
+        "project_id",
+        validate="1:1",
+    ).reset_index(drop=True)
     periods = [pd.Period(ordinal=month, freq="M") for month in months]
     return Watch(
         projects.assign(risk_change=projects["risk"] - projects["previous_risk"]),
@@ -101,7 +99,7 @@ def _ranked(history: History, model: RecommendedModel | None, month: int) -> pd.
             panel["cost"].rename("money_at_stake"),
             panel["completion"].dt.to_period("M"),
             _cautions(panel, features["observation_number"]),
-            panel[_LABELS],
+            panel[["sector", "agency", "region"]],
             rules.scores(features)["deadline"],
         ],
         axis=1,
@@ -134,7 +132,11 @@ def _reasons(history: History, model: RecommendedModel | None, rows: pd.Index) -
         effects = pd.DataFrame({"deadline": 0.0}, rows)
     else:
         effects = model.effects(features)
-    written = reasons.explain(features.join(history.panel[_LABELS]), effects)
+    outcome = history.outcomes["outcome"].where(history.outcomes["at_risk"])
+    rates = outcome.groupby(history.panel["sector"]).transform("mean")
+    facts = features.join(history.panel[["agency", "region", "expenditure", "physical_progress"]])
+    facts = facts.assign(sector_rate=rates.loc[rows], overall_rate=outcome.mean())
+    written = reasons.explain(facts, effects)
     return [text or "no completion date to rank by" for text in written]
 
 

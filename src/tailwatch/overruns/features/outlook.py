@@ -35,10 +35,9 @@ TOPICS = {
         "own_cost_rises",
     ),
     "scale": ("cost", "age", "duration"),
-    **{
-        group: tuple(f"{group}_{measure}" for measure in peers.MEASURES[group])
-        for group in ("agency", "region", "sector")
-    },
+    "agency": peers.names("agency"),
+    "region": peers.names("region"),
+    "sector": ("sector", *peers.names("sector")),
 }
 NAMES = tuple(name for names in TOPICS.values() for name in names)
 
@@ -59,6 +58,7 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     features = {name: values.astype(np.float32) for name, values in features.items()}
     cost_rose = np.where(np.isnan(cost_step), np.nan, cost_step > COST_STEP)
     features |= peers.records(panel, timeline, shift, cost_rose, built)
+    features["sector"] = panel["sector"].array
     return pd.DataFrame({name: features[name] for name in NAMES}, panel.index, copy=False)
 
 

@@ -15,6 +15,10 @@ HALF_LIFE = 24  # months after which a report counts half
 OWN_PRIOR, GROUP_PRIOR = 2, 10  # a record starts as this many average reports
 
 
+def names(group: str) -> tuple[str, ...]:
+    return tuple(f"{group}_{measure}" for measure in MEASURES[group])
+
+
 def records(
     panel: pd.DataFrame,
     timeline: Timeline,
@@ -44,21 +48,23 @@ def records(
     for group, measures in MEASURES.items():
         column, prior = ("project_id", OWN_PRIOR) if group == "own" else (group, GROUP_PRIOR)
         means = _fading_means(panel[column], timeline.month, excess[list(measures)], prior)
-        features |= {f"{group}_{measure}": values for measure, values in means.items()}
+        features |= dict(zip(names(group), means, strict=True))
     return features
 
 
-def _fading_means(group: pd.Series, month: np.ndarray, excess: pd.DataFrame, prior: int) -> Columns:
+def _fading_means(
+    group: pd.Series, month: np.ndarray, excess: pd.DataFrame, prior: int
+) -> list[np.ndarray]:
     codes = group.cat.codes.to_numpy().astype(np.int64)
     offset = (month - month.min()).astype(np.int64)
     keys, cell = np.unique(((codes + 1) << 20) + offset, return_inverse=True)
     cells = Timeline(keys >> 20, (keys % 2**20).astype(float))
-    means = {}
-    for measure, values in excess.items():
+    means = []
+    for _, values in excess.items():
         total, count = (
             cells.fading_total(np.bincount(cell, weights), HALF_LIFE)
             for weights in (values.fillna(0), values.notna())
         )
         mean = (total / (count + prior)).astype(np.float32)
-        means[str(measure)] = np.where(codes >= 0, mean[cell], np.nan)
+        means.append(np.where(codes >= 0, mean[cell], np.nan))
     return means

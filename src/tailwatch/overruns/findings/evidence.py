@@ -14,9 +14,9 @@ _VERDICTS = {
     "unclear": "not clearly different from",
 }
 _RIVALS = {
-    "reference": "the reference model",
-    "deadline": "simply taking the nearest deadlines",
-    "base_rate": "giving every project the past overrun rate",
+    "reference": "the reference model's",
+    "deadline": "a list by nearest deadline",
+    "base_rate": "the past overrun rate given to all",
 }
 
 
@@ -32,11 +32,14 @@ def _against(pooled: Comparison, metric: str, rivals: tuple[str, ...]) -> str:
         gain = pooled.gains.loc[("recommended", rival), metric]
         verdict = gain.verdict(higher_is_better=metric != "brier")
         grouped.setdefault(verdict, []).append(_RIVALS[rival])
-    return ", and ".join(f"{_VERDICTS[v]} {fmt.listing(names)}" for v, names in grouped.items())
+    return ", and ".join(
+        f"{_VERDICTS[v]} {fmt.listing(names, 'or' if v == 'unclear' else 'and')}"
+        for v, names in grouped.items()
+    )
 
 
 def standing(pooled: Comparison) -> str:
-    return f"Over all projects, its ranking was {_against(pooled, 'roc_auc', ('reference', 'deadline'))}."
+    return f"Over all projects, the ranking was {_against(pooled, 'roc_auc', ('reference', 'deadline'))}."
 
 
 def skill(pooled: Comparison) -> str:
@@ -48,7 +51,7 @@ def skill(pooled: Comparison) -> str:
         f"of them followed by an overrun, the recommended model's ROC-AUC is "
         f"{_range(areas['recommended'])}; the reference model's is "
         f"{fmt.number(areas['reference'].value)} and the deadline rule's "
-        f"{fmt.number(areas['deadline'].value)}. As probabilities, its risks were "
+        f"{fmt.number(areas['deadline'].value)}. As probabilities (Brier score), its risks were "
         f"{_against(pooled, 'brier', ('reference', 'base_rate'))}."
     )
 

@@ -17,19 +17,24 @@ _LONGEST_NAME = 90
 
 
 def summary(
-    watch: Watch, pooled: Comparison, hits: Estimate | None, checks: list[Check], params: Params
+    watch: Watch,
+    pooled: Comparison,
+    hit_rates: dict[str, Estimate],
+    checks: list[Check],
+    params: Params,
 ) -> list[str]:
     projects, month = watch.projects, fmt.month(watch.month)
     top, running = projects.head(params.capacity), fmt.plural(len(projects), "running project")
     if projects.empty:
         return [f"No project is running in the report of {month}, so there is no watchlist."]
-    if hits is None:
+    if not hit_rates:
         return [
             f"The panel is too short to test a model, so the {running} of {month} are ranked by a "
             "rule: nearest or most overdue completion date first.",
             "No risk is stated, and there is no evidence yet of how often this list is right. "
             "The section on the data says how much history is needed.",
         ]
+    hits, by_deadline = hit_rates["recommended"], hit_rates["deadline"].value
     warned = sum(check.status == "warn" for check in checks)
     return [
         f"Of {running} in {month}, about {fmt.count(projects['risk'].sum())} are expected to "
@@ -37,7 +42,8 @@ def summary(
         f"{fmt.count(top['risk'].sum())} of the {len(top)} to review first.",
         f"In past reports, {fmt.percent(hits.value)} of the top {params.capacity} went on to "
         f"overrun (likely range {fmt.percent(hits.low)} to {fmt.percent(hits.high)}), against "
-        f"{fmt.percent(pooled.overruns / pooled.rows)} of all projects tested.",
+        f"{fmt.percent(pooled.overruns / pooled.rows)} of all projects tested and "
+        f"{fmt.percent(by_deadline)} of the {params.capacity} nearest deadlines.",
         standing(pooled),
         f"Read the method checks: {warned} of {len(checks)} raise{'s' * (warned == 1)} a warning."
         if warned
@@ -125,6 +131,8 @@ def risers(projects: pd.DataFrame) -> Html | None:
         "previous_risk": Field("Risk before", fmt.percent),
         "risk": Field("Risk now", fmt.percent),
         "rank": Field("Rank now"),
+        "previous_completion": Field("Was due", fmt.month),
+        "completion": Field("Now due", fmt.month),
         "reasons": Field("Why"),
     }
     return show.table(top.assign(project=_titles(top)), fields, caption="Largest rises in risk")

@@ -8,7 +8,7 @@ import numpy as np
 _REPEATABLE = {
     "num_threads": 1,
     "deterministic": True,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "bagging_freq": 1,  # without it, LightGBM ignores the share of rows to sample
     "verbose": -1,
 }

@@ -5,17 +5,19 @@ from typing import Self
 import lightgbm
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit
 from sklearn.ensemble import ExtraTreesRegressor
 
 from tailwatch.overruns.features import outlook
 from tailwatch.overruns.features.guard import refuse_leaks
 from tailwatch.overruns.models import boosting
 from tailwatch.overruns.models.hazard import Hazard
+from tailwatch.overruns.models.ranks import Ranks
 from tailwatch.overruns.params import Recommended
 
 HALF_LIFE = 48  # months after which a report counts half
 PENALTY = 4
+SECTOR_PENALTY = 8
 EVEN_AT = 200  # projects at which the trees count as much as the hazard model
 LEAST_HAZARD_SHARE = 0.2
 # More of these never lowers the hazard.
@@ -23,35 +25,7 @@ RISING = (
     *("_slips", "_cost_rises", "_pace_needed", "_months_short", "_months_short_lifetime"),
     *("_behind_clock", "slip_speed", "cost_unrest", "time_used"),
 )
-_SUREST = 0.005
-_SPREAD = 0.3  # the standard deviation of a ranked feature, which PENALTY presumes
-
-
-class Ranks:
-    """Each feature as the normal score of its rank among the training rows; a blank is 0.
-
-    Ranks make outliers and units harmless. Features that do not vary in training are dropped.
-    """
-
-    def __init__(self, features: pd.DataFrame) -> None:
-        ordered = {name: np.sort(column.dropna().to_numpy()) for name, column in features.items()}
-        self.known = {
-            str(name): values
-            for name, values in ordered.items()
-            if len(values) and (values[0] < values[-1] or name == "months_to_deadline")
-        }
-
-    def typical(self, name: str) -> float:
-        return self.known[name][len(self.known[name]) // 2]
-
-    def __call__(self, features: pd.DataFrame) -> np.ndarray:
-        ranks = np.empty((len(features), len(self.known)))
-        for place, (name, known) in enumerate(self.known.items()):
-            codes, values = pd.factorize(features[name].to_numpy(known.dtype))
-            middle = np.searchsorted(known, values) + np.searchsorted(known, values, "right")
-            share = np.clip(middle / (2 * len(known)), _SUREST, 1 - _SUREST)
-            ranks[:, place] = np.append(_SPREAD * ndtri(share), 0)[codes]
-        return ranks
+_SUREST = 0.005  # a tree's 0 or 1 means that it saw few cases, not that it is certain
 
 
 class RecommendedModel:
@@ -64,7 +38,7 @@ class RecommendedModel:
         self.whitelist = outlook.NAMES
 
     def choose(self, lessons: pd.DataFrame) -> pd.DataFrame:
-        """Every report with any follow-up, or a sample: monthly reports mostly repeat each other."""
+        """Every report with any follow-up, or a sample: monthly reports repeat each other."""
         if len(lessons) <= self.settings.max_reports:
             return lessons
         sample = lessons.sample(self.settings.max_reports, random_state=self.seed).index
@@ -74,23 +48,26 @@ class RecommendedModel:
     def fit(self, features: pd.DataFrame, lessons: pd.DataFrame) -> Self:
         refuse_leaks(features.columns, self.whitelist)
         self.ranks_ = Ranks(features)
-        ranks, months_left = self.ranks_(features), self._months_left(features)
         weight = np.exp2((lessons["month"] - lessons["month"].max()).to_numpy() / HALF_LIFE)
         weight /= weight.mean()
-        # Reports of one project within one horizon share their outcome, and are one piece of evidence.
-        repeats = (
-            len(lessons) / lessons.groupby(["project", lessons["month"] // self.horizon]).ngroups
-        )
+        # A project's reports within one horizon are about one piece of evidence between them.
+        period = lessons.groupby(["project", lessons["month"] // self.horizon])
+        evidence = 1 / period["month"].transform("size").to_numpy()
+        repeats = 1 / evidence.mean()
 
         rising = [name.endswith(RISING) for name in self.ranks_.known]
         self.hazard_ = Hazard(self.horizon, PENALTY * repeats).fit(
-            _bent(ranks), months_left, lessons, weight, np.pad(rising, (0, len(rising)))
+            _bent(self.ranks_(features)),
+            self._months_left(features),
+            lessons,
+            weight,
+            np.pad(rising, (0, len(rising))),
         )
-        odds = self.hazard_.odds(_bent(ranks), months_left)
-        inputs = np.column_stack([ranks, np.log(odds[:, -1])])
+        odds, inputs = self._hazard(features)
         seen = lessons["followed"].to_numpy() / self.horizon
         self._fit_trees(inputs, _completed(lessons, odds), weight * seen**2, repeats)
         self._fit_kinds(inputs, lessons["kind"], repeats)
+        self.sector_effects_ = _group_effects(features["sector"], lessons, odds, evidence)
         struck = lessons[lessons["struck"]]
         self.report_gap_ = int((struck["struck_by"] - struck["clear"]).median())
         projects = lessons["project"].nunique()
@@ -100,8 +77,8 @@ class RecommendedModel:
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
         """The risk of any overrun and of each kind, and the median wait until a report shows it."""
         odds, inputs = self._hazard(features)
-        risk = self._blend(inputs)
-        kinds = self.kinds_.predict(inputs)
+        risk = self._blend(inputs, features["sector"])
+        kinds = np.clip(self.kinds_.predict(inputs), _SUREST, 1 - _SUREST)
         odds *= (risk / (1 - risk) / odds[:, -1])[:, None]
         wait = (odds / (1 + odds) < risk[:, None] / 2).sum(axis=1)
         shown = np.minimum(np.ceil(wait / self.report_gap_) * self.report_gap_, self.horizon)
@@ -117,18 +94,14 @@ class RecommendedModel:
 
     def effects(self, features: pd.DataFrame) -> pd.DataFrame:
         """Per topic, the risk less what it would be if that topic's features were typical."""
-        risk = self._blend(self._hazard(features)[1])
-        effects = {}
+
+        def risk(rows: pd.DataFrame) -> np.ndarray:
+            return self._blend(self._hazard(rows)[1], rows["sector"])
+
+        actual, effects = risk(features), {}
         for topic, names in outlook.TOPICS.items():
-            typical = {
-                name: self.ranks_.typical(name) for name in names if name in self.ranks_.known
-            }
-            if typical:
-                changed = {
-                    name: features[name].where(features[name].isna(), value)
-                    for name, value in typical.items()
-                }
-                effects[topic] = risk - self._blend(self._hazard(features.assign(**changed))[1])
+            typical = {name: self._typical(features[name]) for name in names}
+            effects[topic] = actual - risk(features.assign(**typical))
         return pd.DataFrame(effects, index=features.index)
 
     def _fit_trees(
@@ -168,6 +141,12 @@ class RecommendedModel:
             random_state=self.seed,
         ).fit(inputs[overran], kinds[overran])
 
+    def _typical(self, values: pd.Series) -> pd.Series:
+        """The training median wherever there is a value; a sector becomes unknown."""
+        name = str(values.name)
+        median = self.ranks_.typical(name) if name in self.ranks_.known else np.nan
+        return values.where(values.isna(), median)
+
     def _months_left(self, features: pd.DataFrame) -> np.ndarray:
         typical = self.ranks_.typical("months_to_deadline")
         return features["months_to_deadline"].fillna(typical).to_numpy()
@@ -178,10 +157,12 @@ class RecommendedModel:
         odds = self.hazard_.odds(_bent(ranks), self._months_left(features))
         return odds, np.column_stack([ranks, np.log(odds[:, -1])])
 
-    def _blend(self, inputs: np.ndarray) -> np.ndarray:
+    def _blend(self, inputs: np.ndarray, sector: pd.Series) -> np.ndarray:
         risks = [self.forest_.predict(inputs), boosting.predict(self.booster_, inputs)]
         trees = logit(np.clip(risks, _SUREST, 1 - _SUREST)).mean(axis=0)
-        return expit(self.hazard_share_ * inputs[:, -1] + (1 - self.hazard_share_) * trees)
+        by_code = self.sector_effects_.reindex([*sector.cat.categories, None], fill_value=0)
+        shift = by_code.to_numpy()[sector.cat.codes]
+        return expit(self.hazard_share_ * inputs[:, -1] + (1 - self.hazard_share_) * trees + shift)
 
 
 def _bent(ranks: np.ndarray) -> np.ndarray:
@@ -194,3 +175,17 @@ def _completed(lessons: pd.DataFrame, odds: np.ndarray) -> np.ndarray:
     so_far = odds[np.arange(len(odds)), lessons["clear"].to_numpy()]
     still_to_come = 1 - (1 + so_far) / (1 + odds[:, -1])
     return np.select([lessons["struck"], lessons["finished"]], [1, 0], still_to_come)
+
+
+def _group_effects(
+    group: pd.Series, lessons: pd.DataFrame, odds: np.ndarray, evidence: np.ndarray
+) -> pd.Series:
+    """Each group's log odds beyond what the hazard model expected of it, shrunk towards zero."""
+    so_far = odds[np.arange(len(odds)), lessons["followed"].to_numpy()]
+    expected = so_far / (1 + so_far)
+    parts = {
+        "excess": evidence * (lessons["struck"].to_numpy() - expected),
+        "information": evidence * expected * (1 - expected),
+    }
+    totals = pd.DataFrame(parts).groupby(group.to_numpy(object)).sum()
+    return totals["excess"] / (totals["information"] + SECTOR_PENALTY)
