@@ -33,9 +33,13 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
     if kind == "pincode":
         tidy = _mended(tidy.mask(is_missing(tidy), ""), _category_key)
         tidy = tidy.str.replace("[ ,]", "", regex=True)
-    # One blank makes pandas and spreadsheets export whole codes as 110001.0.
-    if kind == "pincode" or (kind != "text" and _exported_as_floats(tidy)):
-        tidy = tidy.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)
+    if kind == "text":
+        return tidy
+    # Whole codes get exported as numbers: 110001.0 when one is blank, or 2,242.
+    if kind == "pincode" or tidy.str.fullmatch(r"(?:[0-9]+(?:\.0)?)?").all():
+        return tidy.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)
+    if tidy.str.fullmatch("(?:0|[1-9][0-9]{0,2}(?:[, ][0-9]{3})*)?").all():
+        return tidy.str.replace("[, ]", "", regex=True)
     return tidy
 
 
@@ -43,10 +47,6 @@ def _mended(texts: pd.Series, mend: Callable[[str], str]) -> pd.Series:
     """Run Python on just the texts that are not single-spaced ASCII."""
     unusual = ~texts.str.fullmatch("(?:[!-~]+(?: [!-~]+)*)?")
     return texts.mask(unusual, texts[unusual].map(mend).astype("str")) if unusual.any() else texts
-
-
-def _exported_as_floats(texts: pd.Series) -> bool:
-    return bool(texts.str.fullmatch(r"(?:[0-9]+(?:\.0)?)?").all())
 
 
 def _printable(text: str) -> str:
