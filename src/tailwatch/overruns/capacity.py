@@ -1,4 +1,4 @@
-"""What a reviewer with time for only so many projects per report would have caught, and how early."""
+"""What a reviewer of only so many projects per report would have caught, and how early."""
 
 import numpy as np
 import pandas as pd

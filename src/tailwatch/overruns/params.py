@@ -51,14 +51,14 @@ class Data(DataSection):
 
 
 class Simulation(Section):
-    size: int = Field(200_000, ge=500, le=20_000_000)
+    size: int = Field(default=200_000, ge=500, le=20_000_000)
 
 
 class Overrun(Section):
     """How much growth counts as an overrun."""
 
-    cost_percent: float = Field(5, gt=0, le=1000)
-    schedule_months: int = Field(3, ge=1, le=120)
+    cost_percent: float = Field(default=5, gt=0, le=1000)
+    schedule_months: int = Field(default=3, ge=1, le=120)
 
 
 class Fold(Section):
@@ -80,14 +80,14 @@ class Fold(Section):
 class Reference(Section):
     """The reference model's whitelist and LightGBM settings."""
 
-    features: Names = Field(REFERENCE_FEATURES, min_length=1)
-    trees: int = Field(150, ge=1, le=5000)
-    learning_rate: float = Field(0.05, gt=0, le=1)
-    depth: int = Field(5, ge=1, le=16)
-    leaves: int = Field(31, ge=2, le=4096)
-    min_child_samples: int = Field(50, ge=1, le=100_000)
-    subsample: float = Field(0.8, ge=0.1, le=1)
-    colsample_bytree: float = Field(0.8, gt=0, le=1)
+    features: Names = Field(default=REFERENCE_FEATURES, min_length=1)
+    trees: int = Field(default=150, ge=1, le=5000)
+    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    depth: int = Field(default=5, ge=1, le=16)
+    leaves: int = Field(default=31, ge=2, le=4096)
+    min_child_samples: int = Field(default=50, ge=1, le=100_000)
+    subsample: float = Field(default=0.8, ge=0.1, le=1)
+    colsample_bytree: float = Field(default=0.8, gt=0, le=1)
 
     @field_validator("features")
     @classmethod
@@ -104,8 +104,8 @@ class Reference(Section):
 class Recommended(Section):
     """What the recommended model may spend."""
 
-    trees: int = Field(100, ge=10, le=5000)
-    max_reports: int = Field(15_000, ge=1000, le=10_000_000)
+    trees: int = Field(default=100, ge=10, le=5000)
+    max_reports: int = Field(default=15_000, ge=1000, le=10_000_000)
 
 
 class Params(StudyParams):
@@ -114,13 +114,13 @@ class Params(StudyParams):
     data: Data | None = None
     simulation: Simulation = Simulation()
     as_of: Month | None = None
-    horizon_months: int = Field(12, ge=1, le=60)
+    horizon_months: int = Field(default=12, ge=1, le=60)
     overrun: Overrun = Overrun()
-    cost_tiers: tuple[Annotated[float, Field(gt=0)], ...] = Field((150, 1000), min_length=1)
-    money_unit: str = Field("", max_length=30)
-    capacity: int = Field(20, ge=1, le=200)
-    alert_risk: float = Field(0.5, gt=0, lt=1)
-    folds: tuple[Fold, ...] = Field((), max_length=60)
+    cost_tiers: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(150, 1000), min_length=1)
+    money_unit: str = Field(default="", max_length=30)
+    capacity: int = Field(default=20, ge=1, le=200)
+    alert_risk: float = Field(default=0.5, gt=0, lt=1)
+    folds: tuple[Fold, ...] = Field(default=(), max_length=60)
     reference: Reference = Reference()
     recommended: Recommended = Recommended()
 

@@ -33,21 +33,22 @@ def _against(pooled: Comparison, metric: str, rivals: tuple[str, ...]) -> str:
         verdict = gain.verdict(higher_is_better=metric != "brier")
         grouped.setdefault(verdict, []).append(_RIVALS[rival])
     return ", and ".join(
-        f"{_VERDICTS[v]} {fmt.listing(names, 'or' if v == 'unclear' else 'and')}"
-        for v, names in grouped.items()
+        _VERDICTS[verdict] + " " + fmt.listing(names, "or" if verdict == "unclear" else "and")
+        for verdict, names in grouped.items()
     )
 
 
 def standing(pooled: Comparison) -> str:
-    return f"Over all projects, the ranking was {_against(pooled, 'roc_auc', ('reference', 'deadline'))}."
+    verdicts = _against(pooled, "roc_auc", ("reference", "deadline"))
+    return f"Over all projects, the ranking was {verdicts}."
 
 
 def skill(pooled: Comparison) -> str:
     if not pooled.measured:
         return NOT_MEASURED
-    areas = pooled.scores["roc_auc"]
+    areas, share = pooled.scores["roc_auc"], pooled.overruns / pooled.rows
     return (
-        f"On {fmt.plural(pooled.rows, 'past report')}, {fmt.percent(pooled.overruns / pooled.rows)} "
+        f"On {fmt.plural(pooled.rows, 'past report')}, {fmt.percent(share)} "
         f"of them followed by an overrun, the recommended model's ROC-AUC is "
         f"{_range(areas['recommended'])}; the reference model's is "
         f"{fmt.number(areas['reference'].value)} and the deadline rule's "
@@ -114,15 +115,16 @@ def leak(effect: Comparison, plan: pd.DataFrame) -> str:
         return NOT_MEASURED
     purged = plan["purged_rows"].iloc[-1]
     opening = (
-        "Every figure on this page comes from models that knew only what was known at the time."
+        "Every score on this page comes from models that knew only what was known at the time."
     )
     if not purged or not effect.measured:
         return f"{opening} The last fold cannot show what a leak would have done."
     honest, leaky = (effect.scores.loc[name, "roc_auc"].value for name in ("reference", "unpurged"))
+    change = _range(effect.gains["roc_auc"].iloc[0], 3)
     return (
-        f"{opening} Had the last fold also learnt from {fmt.plural(purged, 'report')} whose outcome "
-        f"was still unknown, the reference model's ROC-AUC would have read {fmt.number(leaky)} "
-        f"in place of {fmt.number(honest)}, a change of {_range(effect.gains['roc_auc'].iloc[0], 3)}."
+        f"{opening} Had the last fold also learnt from {fmt.plural(purged, 'report')} whose "
+        f"outcome was still unknown, the reference model's ROC-AUC would have read "
+        f"{fmt.number(leaky)} in place of {fmt.number(honest)}, a change of {change}."
     )
 
 

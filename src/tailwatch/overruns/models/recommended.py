@@ -20,6 +20,8 @@ PENALTY = 4
 SECTOR_PENALTY = 8
 EVEN_AT = 200  # projects at which the trees count as much as the hazard model
 LEAST_HAZARD_SHARE = 0.2
+RULE_EVEN_AT = 50  # projects at which the models count as much as the deadline rule
+_RIGID = 2000  # a penalty that leaves the rule only its level to fit
 # More of these never lowers the hazard.
 RISING = (
     *("_slips", "_cost_rises", "_pace_needed", "_months_short", "_months_short_lifetime"),
@@ -55,14 +57,7 @@ class RecommendedModel:
         evidence = 1 / period["month"].transform("size").to_numpy()
         repeats = 1 / evidence.mean()
 
-        rising = [name.endswith(RISING) for name in self.ranks_.known]
-        self.hazard_ = Hazard(self.horizon, PENALTY * repeats).fit(
-            _bent(self.ranks_(features)),
-            self._months_left(features),
-            lessons,
-            weight,
-            np.pad(rising, (0, len(rising))),
-        )
+        self._fit_hazards(features, lessons, weight, repeats)
         odds, inputs = self._hazard(features)
         seen = lessons["followed"].to_numpy() / self.horizon
         self._fit_trees(inputs, _completed(lessons, odds), weight * seen**2, repeats)
@@ -72,12 +67,13 @@ class RecommendedModel:
         self.report_gap_ = int((struck["struck_by"] - struck["clear"]).median())
         projects = lessons["project"].nunique()
         self.hazard_share_ = max(LEAST_HAZARD_SHARE, EVEN_AT / (EVEN_AT + projects))
+        self.rule_share_ = RULE_EVEN_AT / (RULE_EVEN_AT + projects)
         return self
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
         """The risk of any overrun and of each kind, and the median wait until a report shows it."""
         odds, inputs = self._hazard(features)
-        risk = self._blend(inputs, features["sector"])
+        risk = self._blend(inputs, features)
         kinds = np.clip(self.kinds_.predict(inputs), _SUREST, 1 - _SUREST)
         odds *= (risk / (1 - risk) / odds[:, -1])[:, None]
         wait = (odds / (1 + odds) < risk[:, None] / 2).sum(axis=1)
@@ -96,13 +92,24 @@ class RecommendedModel:
         """Per topic, the risk less what it would be if that topic's features were typical."""
 
         def risk(rows: pd.DataFrame) -> np.ndarray:
-            return self._blend(self._hazard(rows)[1], rows["sector"])
+            return self._blend(self._hazard(rows)[1], rows)
 
         actual, effects = risk(features), {}
         for topic, names in outlook.TOPICS.items():
             typical = {name: self._typical(features[name]) for name in names}
             effects[topic] = actual - risk(features.assign(**typical))
         return pd.DataFrame(effects, index=features.index)
+
+    def _fit_hazards(
+        self, features: pd.DataFrame, lessons: pd.DataFrame, weight: np.ndarray, repeats: float
+    ) -> None:
+        inputs, left = _bent(self.ranks_(features)), self._months_left(features)
+        rising = np.array([name.endswith(RISING) for name in self.ranks_.known])
+        rising = np.pad(rising, (0, len(rising)))
+        self.hazard_ = Hazard(self.horizon, PENALTY * repeats)
+        self.hazard_.fit(inputs, left, lessons, weight, rising)
+        self.rule_ = Hazard(self.horizon, _RIGID * repeats)
+        self.rule_.fit(inputs[:, :0], left, lessons, weight, rising[:0])
 
     def _fit_trees(
         self, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, repeats: float
@@ -157,12 +164,15 @@ class RecommendedModel:
         odds = self.hazard_.odds(_bent(ranks), self._months_left(features))
         return odds, np.column_stack([ranks, np.log(odds[:, -1])])
 
-    def _blend(self, inputs: np.ndarray, sector: pd.Series) -> np.ndarray:
+    def _blend(self, inputs: np.ndarray, features: pd.DataFrame) -> np.ndarray:
+        """Mixed as log odds: the fewer the projects, the more the simpler parts count."""
         risks = [self.forest_.predict(inputs), boosting.predict(self.booster_, inputs)]
         trees = logit(np.clip(risks, _SUREST, 1 - _SUREST)).mean(axis=0)
-        by_code = self.sector_effects_.reindex([*sector.cat.categories, None], fill_value=0)
-        shift = by_code.to_numpy()[sector.cat.codes]
-        return expit(self.hazard_share_ * inputs[:, -1] + (1 - self.hazard_share_) * trees + shift)
+        sector = features["sector"].cat
+        shifts = self.sector_effects_.reindex([*sector.categories, None], fill_value=0).to_numpy()
+        models = trees + self.hazard_share_ * (inputs[:, -1] - trees) + shifts[sector.codes]
+        rule = np.log(self.rule_.odds(inputs[:, :0], self._months_left(features))[:, -1])
+        return expit(models + self.rule_share_ * (rule - models))
 
 
 def _bent(ranks: np.ndarray) -> np.ndarray:
