@@ -35,7 +35,7 @@ def median_error(
         return np.nan
     order = np.argsort(misses)
     reached = np.cumsum(weights[order])
-    middle = [np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right")]  # type: ignore[call-overload]
+    middle = [np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right")]
     return float(misses[order[middle]].mean())
 
 

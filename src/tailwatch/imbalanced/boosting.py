@@ -1,6 +1,6 @@
 """XGBoost for small tables and many fits, and the space that its settings are drawn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -41,8 +41,9 @@ def xgboost_candidates(
 class BoostedTrees(RegressorMixin, BaseEstimator):
     """XGBoost on one thread, for frames with any column names, types and order.
 
-    The parameters are XGBoost's. Text, category and boolean columns are encoded from the training
-    rows alone, and a category that those never held counts as missing.
+    The parameters are XGBoost's; `feature_weights` goes by column name, and is 1 for the rest.
+    Text and category columns are encoded from the training rows alone, and a category that those
+    seldom or never held counts as missing.
     """
 
     def __init__(
@@ -60,7 +61,8 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         gamma: float = 0,
         objective: str = "reg:squarederror",
         tree_method: str = "hist",
-        max_bin: int = 64,
+        max_bin: int = 256,
+        feature_weights: Mapping[Hashable, float] | None = None,
         random_state: int = 0,
     ) -> None:
         self.n_estimators = n_estimators
@@ -76,6 +78,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         self.objective = objective
         self.tree_method = tree_method
         self.max_bin = max_bin
+        self.feature_weights = feature_weights
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -86,6 +89,8 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         rows = xgboost.DMatrix(self.encoder_(features), target, weight=sample_weight, nthread=1)
         settings = self.get_params() | {"nthread": 1}
         trees = settings.pop("n_estimators")
+        if favoured := settings.pop("feature_weights"):
+            rows.set_info(feature_weights=[favoured.get(name, 1) for name in self.encoder_.levels])
         self.booster_ = xgboost.train(settings, rows, trees, verbose_eval=False)
         return self
 

@@ -6,12 +6,15 @@ import pandas as pd
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Features, as_frame, columns_by_name, is_quantity
 
+# The rank of a smaller category would mostly repeat its own rows' targets, as an id's does.
+MIN_CATEGORY_ROWS = 5
+
 
 class TreeEncoder:
     """Numbers stay as they are, and each category becomes its rank by mean training target.
 
     Columns are matched by name, so their order is free and their names may hold anything. A
-    category that training never saw counts as missing.
+    category that training seldom or never saw counts as missing.
     """
 
     def __init__(self, features: Features, target: np.ndarray) -> None:
@@ -44,10 +47,10 @@ def _numbers(column: pd.Series) -> np.ndarray:
 def _ranked_levels(column: pd.Series, target: np.ndarray) -> pd.Index:
     codes, levels = column.array.factorize()
     known = codes >= 0
-    # One extra row at the overall mean keeps a category seen once away from the extremes.
-    lift = np.bincount(codes[known], target[known] - target.mean(), len(levels))
-    lift = lift / (np.bincount(codes[known], minlength=len(levels)) + 1)
-    return pd.Index(np.asarray(levels, dtype=object)[np.argsort(lift, kind="stable")], dtype=object)
+    counts = np.bincount(codes[known], minlength=len(levels))
+    order = np.argsort(np.bincount(codes[known], target[known]) / counts, kind="stable")
+    ranked = order[counts[order] >= MIN_CATEGORY_ROWS]
+    return pd.Index(np.asarray(levels, dtype=object)[ranked], dtype=object)
 
 
 def _ranks(column: pd.Series, levels: pd.Index) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What the estimators accept as features and as a target."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from tailwatch.errors import InputError
 
-Features = pd.DataFrame | np.ndarray
+Features: TypeAlias = pd.DataFrame | np.ndarray
 
 
 def as_target(y: ArrayLike) -> np.ndarray:
