@@ -29,10 +29,10 @@ title: Unusual Aadhaar update activity
 
 # weights:  # the recommended method's engines; only the proportions matter
 #   surprise: 0.4
-#   behaviour: 0.15
-#   structure: 0.15
-#   trend: 0.15
-#   neighbours: 0.15
+#   behaviour: 0.1
+#   structure: 0.1
+#   trend: 0.2
+#   neighbours: 0.2
 
 # reference_weights:  # the reference method's engines
 #   behaviour: 0.3

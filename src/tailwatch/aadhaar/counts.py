@@ -34,11 +34,10 @@ def by_side(counts: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(young), old, young + np.nan_to_num(old))
 
 
-def mirrored(days: pd.DataFrame) -> pd.Series:
-    """Where both sides hold the same two counts, too large to match by chance: one is a copy."""
-    biometric, demographic = (days[counts].to_numpy() for counts in SIDES.values())
-    same = (biometric == demographic).all(axis=1) & (biometric.sum(axis=1) >= 10)
-    return pd.Series(same, days.index)
+def mirrored(counts: np.ndarray | pd.DataFrame) -> np.ndarray:
+    """Which rows of counts (n, 4) have the same two on both sides, and five updates or more."""
+    biometric, demographic = np.hsplit(np.asarray(counts), 2)
+    return (biometric == demographic).all(axis=1) & (biometric.sum(axis=1) >= 5)
 
 
 def day_numbers(days: pd.DataFrame) -> np.ndarray:

@@ -21,6 +21,9 @@ def episode(course: pd.DataFrame, pincode: str) -> Chart:
     figure, axes = theme.canvas("small")
     expected = theme.colour("recommended")
     sns.lineplot(course, x="date", y="expected", color=expected, linewidth=1.2, ax=axes)
+    during, half_day = course[course["in_episode"]], pd.Timedelta(hours=12)
+    span = during["date"].min() - half_day, during["date"].max() + half_day
+    axes.axvspan(*span, color=theme.ALERT, alpha=0.18, linewidth=0)
     colours = np.where(course["in_episode"], theme.ALERT, theme.MUTED)
     axes.bar(course["date"], course["observed"], color=colours, width=0.8, linewidth=0)
     axes.xaxis.set(
@@ -34,27 +37,26 @@ def episode(course: pd.DataFrame, pincode: str) -> Chart:
     return Chart(figure, "", alt)
 
 
-def alert_map(positions: pd.DataFrame) -> Chart | None:
-    """Every pincode at its coordinates, with current alerts marked and the worst named."""
-    if positions.empty:
-        return None
-    figure, axes = theme.canvas(height=4.2)
+def alert_map(positions: pd.DataFrame, place: str) -> Chart:
+    """Pincodes at their coordinates, with current alerts marked and the highest named."""
+    figure, axes = theme.canvas(height=3.8)
     where: dict[str, Any] = {"x": "longitude", "y": "latitude", "ax": axes, "linewidth": 0}
     size = float(np.clip(4000 / len(positions), 2, 14))
-    sns.scatterplot(positions, color=theme.MUTED, alpha=0.4, s=size, label="No alert", **where)
+    sns.scatterplot(positions, color=theme.MUTED, alpha=0.5, s=size, label="No alert", **where)
     for scale, (level, colour) in enumerate(LEVEL_COLOURS.items(), start=2):
         marked = positions[positions["level"] == level]
         sns.scatterplot(marked, color=colour, s=scale * size, label=level, **where)
-    axes.set_aspect(
-        1 / np.cos(np.radians(min(positions["latitude"].abs().median(), 80))), "datalim"
-    )
+    for top in positions.dropna().nlargest(1, "peak_risk").itertuples():
+        at = top.longitude, top.latitude
+        backing = {"facecolor": "white", "alpha": 0.8, "pad": 1}
+        axes.annotate(top.pincode, at, (7, 5), textcoords="offset points", bbox=backing)
+    stretch = 1 / np.cos(np.radians(min(positions["latitude"].abs().median(), 80)))
+    axes.set_aspect(stretch, "datalim")
     axes.set(xlabel="Longitude (°E)", ylabel="Latitude (°N)")
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    title = (
-        f"{fmt.count(positions['level'].count())} of {fmt.plural(len(positions), 'mapped pincode')}"
-        " on alert now"
-    )
-    return Chart(figure, title, "A map of pincodes, with those on alert marked by level.")
+    mapped = fmt.plural(len(positions), "mapped pincode")
+    title = f"{place}: {fmt.count(positions['level'].count())} of {mapped} on alert"
+    return Chart(figure, title, f"{place}: a map of pincodes, with alerts marked by level.")
 
 
 def alert_grid(grid: pd.DataFrame) -> Chart:

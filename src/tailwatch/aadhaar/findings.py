@@ -7,6 +7,7 @@ import pandas as pd
 
 from tailwatch.aadhaar import figures
 from tailwatch.aadhaar.evaluate import alerts as alert_tables
+from tailwatch.aadhaar.evaluate import reasons
 from tailwatch.aadhaar.evaluate.grading import METHODS, Grades
 from tailwatch.aadhaar.params import Params
 from tailwatch.evaluation.intervals import Estimate
@@ -38,7 +39,7 @@ ALERTS = {
     "level": Field("Level"),
     "peak_risk": Field("Peak risk", fmt.number),
     "observed": Field("Updates", fmt.count),
-    "expected": Field("Expected", fmt.count),
+    "expected": Field("Expected", partial(fmt.number, digits=1)),
     "reason": Field("Reason"),
 }
 WARNINGS = {
@@ -105,25 +106,27 @@ def summary(
 ) -> Iterator[str]:
     """The finding, and how far to trust it."""
     current = alerts[alerts["current"]]
-    period = (
-        f"in the {fmt.plural(params.alerts.current_days, 'day')} to {fmt.day(scores['date'].max())}"
-    )
+    days, last = fmt.plural(params.alerts.current_days, "day"), fmt.day(scores["date"].max())
     pincodes = fmt.plural(scores["pincode"].nunique(), "pincode")
     if current.empty:
-        yield f"No unusual activity was found among {pincodes} {period}."
+        yield f"No unusual activity was found among {pincodes} in the {days} to {last}."
     else:
         high = current.loc[current["level"] == "High Risk", "pincode"].nunique()
         yield (
-            f"{fmt.count(current['pincode'].nunique())} of {pincodes} had unusual activity {period},"
-            f" {fmt.count(high) if high else 'none'} at High Risk."
+            f"{fmt.count(current['pincode'].nunique())} of {pincodes} had unusual activity in the"
+            f" {days} to {last}, {fmt.count(high) if high else 'none'} at High Risk."
         )
         top = current.iloc[0]
-        yield f"Look first at {top['pincode']} ({top['district']}), {_when(top)}."
+        yield (
+            f"Look first at {top['pincode']} ({top['district']}), {_when(top)}:"
+            f" {reasons.NAMES[top['view']].lower()} came to {fmt.count(top['observed'])} against"
+            f" {fmt.count(top['expected'])} expected."
+        )
     yield _trust(grades)
     yield "An anomaly is a reason to look, not evidence of fraud."
 
 
-def cards(scores: pd.DataFrame, alerts: pd.DataFrame, limit: int = 6) -> list[Card]:
+def cards(scores: pd.DataFrame, alerts: pd.DataFrame, limit: int = 9) -> list[Card]:
     """The highest current alerts, each with its reason and its chart."""
     return [
         Card(
@@ -135,11 +138,14 @@ def cards(scores: pd.DataFrame, alerts: pd.DataFrame, limit: int = 6) -> list[Ca
     ]
 
 
-def on_levels(params: Params) -> str:
-    """What risk and the levels mean."""
+def on_cards(shown: list[Card], params: Params) -> str | None:
+    """How to read an alert."""
+    if not shown:
+        return None
     return (
-        f"Risk runs from 0 to 1: Monitor starts at {params.alerts.monitor:g} and High Risk at"
-        f" {params.alerts.high_risk:g}."
+        "Bars are updates counted, the line is the number expected, and the alert's days are"
+        f" shaded. Risk runs from 0 to 1: Monitor starts at {params.alerts.monitor:g} and High Risk"
+        f" at {params.alerts.high_risk:g}."
     )
 
 
@@ -147,18 +153,18 @@ def on_warnings(warnings: pd.DataFrame, params: Params) -> str:
     """How many early warnings there are, and what one is."""
     days = fmt.plural(params.alerts.warning_days, "day")
     return (
-        f"An early warning is a rise in risk of more than {params.alerts.warning_rise:g} over {days},"
-        f" short of High Risk. In the last {days}, {fmt.plural(len(warnings), 'pincode')} with no"
-        " current alert had one."
+        f"An early warning is a rise in risk of more than {params.alerts.warning_rise:g} over"
+        f" {days}, short of High Risk. In the last {days}, {fmt.plural(len(warnings), 'pincode')}"
+        " with no current alert had one."
     )
 
 
 def on_swings(swings: pd.DataFrame, params: Params) -> str:
     """How many district swings there were, and what one is."""
     return (
-        f"A swing is a district's volume rising or falling {params.alerts.district_swing:g}-fold"
-        " against what is typical for the weekday; holidays and outages show up here. The data holds"
-        f" {fmt.plural(len(swings), 'swing')}."
+        f"The data holds {fmt.plural(len(swings), 'swing')}: days when a district's volume rose or"
+        f" fell at least {params.alerts.district_swing:g}-fold against what is typical for the"
+        " weekday."
     )
 
 
@@ -217,12 +223,12 @@ def on_excerpt(days: pd.DataFrame, params: Params) -> str | None:
 
 def _trust(grades: Grades | None) -> str:
     if grades is None:
-        return "The method is untested on this data: too few anomalies could be planted after training."
-    shares = grades.methods["caught"]
-    rivals = [f"the {theme.label(m).lower()} {fmt.percent(shares[m])}" for m in shares.index[1:]]
+        return "The method is untested on this data: too few anomalies were planted to judge it."
+    shares = grades.methods["caught"].map(fmt.percent)
+    rivals = [f"{shares[name]} for the {theme.label(name).lower()}" for name in shares.index[1:]]
     return (
-        f"In a test on this data it caught {fmt.percent(shares['recommended'])} of planted anomalies"
-        f" (two- to tenfold); with lists as long, {fmt.listing(rivals)}."
+        f"Tested on this data, the method caught {shares['recommended']} of planted two- to tenfold"
+        f" changes, against {fmt.listing(rivals)}."
     )
 
 

@@ -56,10 +56,12 @@ def load(params: Params) -> Dataset:
     end = training_end(days, params.train_until)
     places = homes(list(listings.values()), end).join(_centres(located.get("coordinates")))
 
-    copies = pd.MultiIndex.from_frame(days.loc[mirrored(days), KEY])
+    copies = pd.MultiIndex.from_frame(days.loc[mirrored(days[COUNTS]), KEY])
     if len(copies):
         rows = pd.MultiIndex.from_frame(listings["biometric"][KEY]).isin(copies)
-        sides["biometric"] = sides["biometric"].flag(rows, "same counts as the demographic side")
+        sides["biometric"] = sides["biometric"].flag(
+            rows, "same counts on both sides, so judged on one"
+        )
     return Dataset(
         frame=_with_places(days, places),
         tables=sides | located,

@@ -19,7 +19,7 @@ def on_calendar(days: pd.DataFrame, train_until: pd.Timestamp) -> Iterator[str]:
         f"Of {len(days):,} pincode-days, {one_sided.sum():,} ({one_sided.mean():.0%}) have one side"
         " only and are scored on that side. An absent count is never read as zero."
     )
-    yield f"Models learn from the days up to {_day(train_until)}."
+    yield f"Training ends on {_day(train_until)}."
 
 
 def on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:
@@ -28,17 +28,15 @@ def on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:
         label: len({name for rows in sides for name in rows[label].dropna().unique()})
         for label in LABELS
     }
-    extra = sum(rows.duplicated(KEY).sum() for rows in sides)
     yield (
-        f"Names and spellings in the files: {written['district']:,} of districts and"
-        f" {written['state']:,} of states. Giving each of the {len(places):,} pincodes its main"
-        f" district leaves {places['district'].nunique():,} and {places['state'].nunique():,}."
-        f" Rows added to another for the same pincode and day: {extra:,}."
+        f"Each of the {len(places):,} pincodes is given its main district. District spellings:"
+        f" {written['district']:,}, reduced to {places['district'].nunique():,}. State spellings:"
+        f" {written['state']:,}, reduced to {places['state'].nunique():,}."
     )
-    yield (
-        f"Pincodes with coordinates: {places['latitude'].count():,} of {len(places):,}. Any without"
-        " take their neighbours from their district, by pincode prefix."
-    )
+    if extra := sum(rows.duplicated(KEY).sum() for rows in sides):
+        yield f"Rows added to another of the same pincode and day: {extra:,}."
+    if unplaced := places["latitude"].isna().sum():
+        yield f"Pincodes without coordinates, whose neighbours go by prefix: {unplaced:,}."
 
 
 def _coverage(side: str, dates: pd.DatetimeIndex) -> str:

@@ -26,9 +26,9 @@ class Data(DataSection):
 class Simulation(Section):
     """The simulated counts used when there is no `data`."""
 
-    size: int = Field(100_000, ge=500, le=20_000_000)
-    days: int = Field(200, ge=60, le=3650)
-    anomalies: float = Field(0.002, ge=0, le=0.05)
+    size: int = Field(default=100_000, ge=500, le=20_000_000)
+    days: int = Field(default=200, ge=60, le=3650)
+    anomalies: float = Field(default=0.002, ge=0, le=0.05)
 
 
 class EngineWeights(Section):
@@ -54,21 +54,21 @@ class Weights(EngineWeights):
     """The recommended method's five engines."""
 
     surprise: Weight = 0.4
-    behaviour: Weight = 0.15
-    structure: Weight = 0.15
-    trend: Weight = 0.15
-    neighbours: Weight = 0.15
+    behaviour: Weight = 0.1
+    structure: Weight = 0.1
+    trend: Weight = 0.2
+    neighbours: Weight = 0.2
 
 
 class Alerts(Section):
     """Where the levels start, and what counts as an early warning or a district swing."""
 
-    monitor: float = Field(0.4, gt=0, lt=1)
-    high_risk: float = Field(0.7, gt=0, le=1)
-    warning_rise: float = Field(0.15, gt=0, lt=1)
-    warning_days: int = Field(7, ge=1, le=365)
-    current_days: int = Field(14, ge=1, le=3650)
-    district_swing: float = Field(2.5, gt=1, le=1000)
+    monitor: float = Field(default=0.4, gt=0, lt=1)
+    high_risk: float = Field(default=0.7, gt=0, le=1)
+    warning_rise: float = Field(default=0.15, gt=0, lt=1)
+    warning_days: int = Field(default=7, ge=1, le=365)
+    current_days: int = Field(default=14, ge=1, le=3650)
+    district_swing: float = Field(default=2.5, gt=1, le=1000)
 
     @model_validator(mode="after")
     def _levels_in_order(self) -> Self:
@@ -80,15 +80,15 @@ class Alerts(Section):
 class Model(Section):
     """How the engines are fitted."""
 
-    fit_rows: int = Field(40_000, ge=1000, le=10_000_000)
-    neighbours: int = Field(8, ge=2, le=50)
+    fit_rows: int = Field(default=40_000, ge=1000, le=10_000_000)
+    neighbours: int = Field(default=8, ge=2, le=50)
 
 
 class Audit(Section):
     """How much is planted when the report tests itself."""
 
-    plants: int = Field(600, ge=0, le=10_000)
-    rows: int = Field(120_000, ge=1000, le=10_000_000)
+    plants: int = Field(default=600, ge=0, le=10_000)
+    rows: int = Field(default=120_000, ge=1000, le=10_000_000)
 
 
 class Params(StudyParams):

@@ -83,9 +83,9 @@ def _means(places: pd.DataFrame, dates: pd.DatetimeIndex, rng: np.random.Generat
     means = means * _drift((days, pincodes, 1), 0.12, rng)
     means *= _drift((days, area.max() + 1, len(COUNTS)), 0.2, rng)[:, area]
     means *= rng.lognormal(0, 0.1, (days, area.max() + 1, 1))[:, area]
-    means[dates.weekday == 5] *= SATURDAY
+    means[dates.day_of_week == 5] *= SATURDAY
     # Some centres open on Sundays and holidays, and others hardly do.
-    closed = (dates.weekday == 6) | (rng.random(days) < 0.02)
+    closed = (dates.day_of_week == 6) | (rng.random(days) < 0.02)
     means[closed] *= SUNDAY * rng.lognormal(0, 0.4, (pincodes, 1))
     # School drives raise children's biometric updates through the year.
     means[..., 0] *= np.linspace(0.7, 1.5, days)[:, None]

@@ -22,7 +22,7 @@ def scored(
     evidence = recommended.drop(columns=list(Weights.model_fields))
     scores = pd.concat([days, ours, theirs.add_prefix("reference_"), evidence], axis=1)
     due = scores[is_alert(scores) | scores["early_warning"]]
-    reason = pd.Series(np.where(scores["risk"].isna(), UNSCORED, None), scores.index, "str")
+    reason = pd.Series(UNSCORED, scores.index, "str").where(scores["risk"].isna())
     reason[due.index] = reasons.explain(due, np.arange(len(due)))["reason"].to_numpy()
     return scores.assign(reason=reason)
 

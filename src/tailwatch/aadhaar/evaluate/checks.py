@@ -53,7 +53,7 @@ def run(
 def _beats(grades: Grades | None, method: str, label: str) -> Check:
     name = f"Finds planted anomalies better than {label}"
     if grades is None:
-        return Check(name, "not applicable", "There are too few days after training to plant in.")
+        return Check(name, "not applicable", "Too few anomalies could be planted after training.")
     if method not in grades.methods.index:
         return Check(name, "not applicable", "It needs both sides, and scored nothing here.")
     gain = grades.methods.loc[method, "gain"]

@@ -34,7 +34,7 @@ def volumes(scores: pd.DataFrame) -> pd.DataFrame:
         for at, side in enumerate(SIDES)
     }
     table = pd.concat(sides, names=["side"]).reset_index()
-    weekdays = [table["side"], table["district"], table["date"].dt.weekday]
+    weekdays = [table["side"], table["district"], table["date"].dt.day_of_week]
     busy = (table["expected"] / table["usual"]).groupby(weekdays)
     past = pd.concat([busy.shift(weeks + 1) for weeks in range(PAST_WEEKS)], axis=1)
     norm = past[past.count(axis=1) >= 2].median(axis=1)

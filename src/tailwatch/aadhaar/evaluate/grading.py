@@ -47,7 +47,7 @@ def grade(trials: pd.DataFrame, params: Params) -> Grades | None:
     precision, gain = _precisions(rankings, planted, trials["pincode"], params.seed)
 
     # Every method may name as many days as ours does, so that catching more is not just noise.
-    alerts = risks >= params.alerts.monitor
+    alerts = risks.drop(columns="naive") >= params.alerts.monitor
     listed = risks.rank(ascending=False, method="first") <= alerts["recommended"].sum()
     caught = listed[planted].groupby(trials["plant"]).any()
     methods = pd.DataFrame(
@@ -55,12 +55,8 @@ def grade(trials: pd.DataFrame, params: Params) -> Grades | None:
             "precision": precision,
             "gain": gain,
             "caught": caught.mean(),
-            "caught_at_monitor": alerts[planted]
-            .groupby(trials["plant"])
-            .any()
-            .mean()
-            .drop("naive"),
-            "other_alerts": alerts[~planted].mean().drop("naive"),
+            "caught_at_monitor": alerts[planted].groupby(trials["plant"]).any().mean(),
+            "other_alerts": alerts[~planted].mean(),
         }
     ).loc[risks.columns]
     engines = pd.DataFrame(
@@ -79,7 +75,7 @@ def caught_by(grades: Grades | None, *traits: str) -> pd.DataFrame | None:
 
 
 def engines(scores: pd.DataFrame, grades: Grades | None, weights: Weights) -> pd.DataFrame:
-    """Per engine: what it adds in the audit, and how much of the top 100 survives reweighting it."""
+    """Per engine: what it adds in the audit, and how much of the top 100 survives reweighting."""
     given = dict(weights)
     top = scores["risk"].nlargest(TOP)
     rows = {

@@ -45,8 +45,16 @@ def volume_grid(volume: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
     return (totals["observed"] / totals["typical"]).unstack().reindex_like(like)
 
 
-def positions(scores: pd.DataFrame, alerts: pd.DataFrame) -> pd.DataFrame:
-    """Each pincode that has coordinates, with the level of its worst current alert."""
+def maps(scores: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Up to two maps' pincodes, by place, each with the level of its worst current alert.
+
+    Many districts get an overview and the district with most alerts; one or two get a map each.
+    """
     places = scores[["pincode", "district", "latitude", "longitude"]].drop_duplicates("pincode")
     worst = alerts[alerts["current"]].drop_duplicates("pincode")[["pincode", "level", "peak_risk"]]
-    return places.dropna().merge(worst, how="left", on="pincode", validate="1:1")
+    places = places.dropna().merge(worst, how="left", on="pincode", validate="1:1")
+    busiest = places.groupby("district")["level"].count().nlargest(3).index
+    close_ups = {name: places[places["district"] == name] for name in busiest}
+    if len(close_ups) <= 2:
+        return close_ups
+    return {"All districts": places, busiest[0]: close_ups[busiest[0]]}

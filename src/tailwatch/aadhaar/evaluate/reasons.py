@@ -5,24 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, SIDES, VIEWS, by_side, mirrored
+from tailwatch.aadhaar.counts import COUNTS, VIEWS, by_side, mirrored
 from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_FADE
 
 NAMES = {
-    "bio_age_5_17": "Biometric updates, ages 5–17",
-    "bio_age_17_": "Biometric updates, ages 17+",
-    "demo_age_5_17": "Demographic updates, ages 5–17",
-    "demo_age_17_": "Demographic updates, ages 17+",
+    "bio_age_5_17": "Biometric updates at ages 5 to 17",
+    "bio_age_17_": "Biometric updates at ages 17+",
+    "demo_age_5_17": "Demographic updates at ages 5 to 17",
+    "demo_age_17_": "Demographic updates at ages 17+",
     "biometric": "Biometric updates",
     "demographic": "Demographic updates",
 }
 WORTH_A_MENTION = 2.5
-_SIDE_OF_VIEW = np.array(
-    [
-        next(i for i, (side, counts) in enumerate(SIDES.items()) if view in (side, *counts))
-        for view in VIEWS
-    ]
-)
+_SIDE_OF_VIEW = np.array([0, 0, 1, 1, 0, 1])
 
 
 def in_views(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -38,7 +33,7 @@ def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
     departure, run = rows[DEPARTURE].to_numpy(float), rows[RUN].to_numpy(float)
     # A surge and a drop in one group must not cancel, so only days that go its main way count.
     way = np.sign(_summed(departure * abs(departure), group))
-    counted = np.sign(departure) == way[group]
+    counted = way[group] == np.sign(departure)
     days = _summed(counted, group)
     observed, expected, pull, carried = (
         _summed(np.where(counted, values, 0), group)
@@ -48,17 +43,16 @@ def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
         days > 0, (pull + carried / 2) * way / np.sqrt(np.maximum(days, 1)), -np.inf
     )
     lead = strength.argmax(axis=1)
-    other = np.where(_SIDE_OF_VIEW == _SIDE_OF_VIEW[lead, None], -np.inf, strength).argmax(axis=1)
-    copied = _summed(mirrored(rows).to_numpy(), group)[:, 0] > 0
+    other = np.where(_SIDE_OF_VIEW[lead, None] == _SIDE_OF_VIEW, -np.inf, strength).argmax(axis=1)
+    copied = _summed(mirrored(rows[COUNTS]), group)[:, 0] > 0
 
     def sentences(at: int) -> Iterator[str]:
-        for view in (lead[at], other[at]):
-            if view == lead[at] or strength[at, view] >= WORTH_A_MENTION:
-                yield _against(VIEWS[view], observed[at, view], expected[at, view], days[at, view])
-            if other[at] == lead[at]:
-                break
+        second = _SIDE_OF_VIEW[other[at]] != _SIDE_OF_VIEW[lead[at]]
+        both = second and strength[at, other[at]] >= WORTH_A_MENTION
+        for view in (lead[at], other[at])[: 1 + both]:
+            yield _against(VIEWS[view], observed[at, view], expected[at, view], days[at, view])
         if days[at, lead[at]] == 1 and carried[at, lead[at]] * way[at, lead[at]] > 1:
-            yield "The days before leant the same way."
+            yield "Earlier days went the same way."
         if copied[at]:
             yield "Both sides hold identical counts: check the files first."
 
@@ -68,7 +62,7 @@ def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
             "view": np.array(VIEWS)[lead],
             "observed": observed[each, lead],
             "expected": expected[each, lead].round(1),
-            "reason": [" ".join(sentences(at)) for at in each],
+            "reason": [" ".join(sentences(at)) for at in range(len(lead))],
         }
     )
 

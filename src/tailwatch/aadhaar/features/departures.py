@@ -16,14 +16,14 @@ from tailwatch.aadhaar.counts import (
     named,
     sample,
 )
-from tailwatch.aadhaar.features.history import WARM_UP_ROWS, History, trace
+from tailwatch.aadhaar.features.history import WARM_UP_ROWS, History, quietness, trace
 from tailwatch.aadhaar.features.negative_binomial import Regression, residual
 
 EXPECTED = named("expected", COUNTS)
 DISPERSION = named("dispersion", COUNTS)
 DEPARTURE = named("departure", VIEWS)
 RUN = named("run", VIEWS)
-LARGEST = ["largest_departure", "largest_run"]
+LARGEST = named("largest", ["departure", "rise", "side_departure", "run"])
 USUAL = named("usual", list(SIDES))
 
 # No count is ever expected to be quite zero, or a single update would look impossible.
@@ -71,7 +71,8 @@ class Departures:
         departure = departures(counts, expected, dispersion)
         usual = np.where(np.isnan(expected), np.nan, history.guess / np.exp(history.busy))
         run = runs(days, departure)
-        largest = np.column_stack([np.fmax.reduce(abs(each), axis=1) for each in (departure, run)])
+        sizes = [abs(departure), departure, abs(departure[:, len(COUNTS) :]), abs(run)]
+        largest = np.column_stack([np.fmax.reduce(each, axis=1) for each in sizes])
         blocks = [expected, dispersion, departure, run, largest, by_side(usual)]
         features = pd.DataFrame(
             np.concatenate(blocks, axis=1, dtype=np.float32),
@@ -109,12 +110,23 @@ def _predictors(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     past = History(**{name: values[rows, column] for name, values in vars(history).items()})
     guess, constant = past.guess + SMALLEST_GUESS, np.ones(len(rows))
-    for_mean = [constant, np.log1p(1 / guess), past.long_run, past.weekday, past.quiet_days]
+    quiet, size = quietness(past.busy), np.log1p(np.minimum(guess, 200))
+    for_mean = [
+        constant,
+        np.log1p(1 / guess),
+        past.long_run,
+        past.weekday,
+        past.quiet_days,
+        quiet,
+        quiet * size,
+    ]
     for_spread = [
         constant,
-        np.log1p(np.minimum(guess, 200)),
+        size,
         past.erratic,
-        np.clip(-past.busy, 0, 2),
+        past.unrest,
+        quiet,
+        quiet * size,
         1 / np.sqrt(past.rows_seen + 1),
     ]
     return guess, np.column_stack(for_mean), np.column_stack(for_spread)

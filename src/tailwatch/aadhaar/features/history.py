@@ -8,11 +8,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, codes, each_day
+from tailwatch.aadhaar.counts import COUNTS, by_side, codes, each_day, mirrored
 from tailwatch.aadhaar.features.negative_binomial import residual
 
 WARM_UP_ROWS = 3
 ROUGH_DISPERSION = 0.08
+ORDINARY_DIP = 0.3
 # A count is pulled to within this many standard deviations before it is remembered or pooled,
 # so that an anomaly neither becomes the norm nor moves its district.
 USUAL_SPREAD = 2.0
@@ -29,11 +30,12 @@ class History:
 
     guess: np.ndarray  # the pincode's level times how busy the rest of its district is
     busy: np.ndarray  # log of how busy the district is, against its recent days
+    unrest: np.ndarray  # log of the squared residuals of the rest of its district that day
     long_run: np.ndarray  # log of the long-run level over the recent one
     weekday: np.ndarray  # log of how the pincode beats its guess on this weekday
     quiet_days: np.ndarray  # the same on days as quiet as this: some centres shut, some do not
     erratic: np.ndarray  # log of its recent squared residuals
-    rows_seen: np.ndarray
+    rows_seen: np.ndarray  # 0 where the count cannot be judged
 
 
 class _FadingRatio:
@@ -74,28 +76,34 @@ class _Memory:
         factor = day_factor(counts, level, (seen & known) / (1 + level / FULL_SAY), districts)
         guess = level * factor
         busy = np.log(factor / self.district.value(at, 1e-3, 1e-3))
-        quietness = np.clip(-busy, 0, 1.5)
+        copy = _copied_side(counts, guess, settled)
+        seen, settled = seen & ~copy, settled & ~copy
+        quiet = quietness(busy)
         long_guess = np.where(known, self.long_level.value(at, 0.5, 1e-9), 1) * factor
         weekday, doubt = self.weekdays[day % 7], 8 + guess / 2
+        squared = np.minimum(residual(counts, guess, ROUGH_DISPERSION) ** 2, 6)
+        unrest = [
+            _others(values, districts)[0] + 10 for values in (squared * settled, 1.0 * settled)
+        ]
         history = History(
+            unrest=np.log(unrest[0] / unrest[1]),
             guess=guess,
             busy=busy,
             long_run=np.log((long_guess + 0.5) / (guess + 0.5)),
             weekday=np.log(weekday.value(at, doubt, doubt)),
-            quiet_days=quietness * np.log(self.quiet_days.value(at, 6, 6)),
+            quiet_days=quiet * np.log(self.quiet_days.value(at, 6, 6)),
             erratic=np.log(self.erratic.value(at, 4, 4)),
-            rows_seen=rows_seen,
+            rows_seen=np.where(settled, rows_seen, 0),
         )
 
         usual = np.where(settled, _pulled_in(counts, guess, USUAL_SPREAD), counts)
         habit = np.minimum(counts, _pulled_in(counts, guess, HABIT_SPREAD))
-        squared = np.minimum(residual(counts, guess, ROUGH_DISPERSION) ** 2, 6)
         ones = np.ones_like(guess)
         self.level.add(at, usual, factor, seen)
         self.long_level.add(at, usual, factor, seen)
         self.district.add(at, factor, ones, seen)
         weekday.add(at, habit, guess, settled)
-        self.quiet_days.add(at, habit * quietness, guess * quietness, settled)
+        self.quiet_days.add(at, habit * quiet, guess * quiet, settled)
         self.erratic.add(at, squared, ones, settled)
         self.rows_seen[at] = rows_seen + seen
         return history
@@ -116,6 +124,12 @@ def trace(days: pd.DataFrame) -> History:
     return History(**traced)
 
 
+def quietness(busy: np.ndarray) -> np.ndarray:
+    """How much of a day off it is. Ordinary ups and downs count as 0, so nothing learnt from
+    them is stretched to cover an outage."""
+    return np.clip(-busy - ORDINARY_DIP, 0, 1.5)
+
+
 def day_factor(
     counts: np.ndarray, level: np.ndarray, say: np.ndarray, districts: np.ndarray
 ) -> np.ndarray:
@@ -123,21 +137,33 @@ def day_factor(
 
     A district with few updates leans on the rest of the data. `say` weighs each count.
     """
-    cells = (districts[:, None] * counts.shape[1] + np.arange(counts.shape[1])).ravel()
-
-    def others(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        in_district = np.bincount(cells, values.ravel())[cells].reshape(values.shape)
-        return in_district - values, values.sum(axis=0) - values
-
     # Start from a geometric mean, which one absurd count cannot carry away.
-    votes_near, votes_all = others(say * level)
-    logs_near, logs_all = others(say * level * np.log((counts + 0.5) / (level + 0.5)))
+    votes_near, votes_all = _others(say * level, districts)
+    logs_near, logs_all = _others(say * level * np.log((counts + 0.5) / (level + 0.5)), districts)
     factor = np.exp((logs_near + FULL_SAY * logs_all / (votes_all + 1)) / (votes_near + FULL_SAY))
     for _ in range(2):
-        near, everywhere = others(say * _pulled_in(counts, level * factor, USUAL_SPREAD))
+        near, everywhere = _others(
+            say * _pulled_in(counts, level * factor, USUAL_SPREAD), districts
+        )
         wider = (everywhere + 2) / (votes_all + 2)
         factor = (near + POOLING) / (votes_near + POOLING / wider)
     return factor
+
+
+def _others(values: np.ndarray, districts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each value, the sum of the rest of its column: in its district, and everywhere."""
+    cells = (districts[:, None] * values.shape[1] + np.arange(values.shape[1])).ravel()
+    in_district = np.bincount(cells, values.ravel())[cells].reshape(values.shape)
+    return in_district - values, values.sum(axis=0) - values
+
+
+def _copied_side(counts: np.ndarray, guess: np.ndarray, settled: np.ndarray) -> np.ndarray:
+    """Where both sides hold the same counts, the side that fits worse is taken to be a copy."""
+    same = settled.all(axis=1) & mirrored(counts)
+    misfit = by_side(residual(counts[same], guess[same], ROUGH_DISPERSION) ** 2)
+    copy = np.zeros_like(settled)
+    copy[same] = np.repeat(misfit.argmax(axis=1)[:, None] == [0, 1], 2, axis=1)
+    return copy
 
 
 def _pulled_in(counts: np.ndarray, guess: np.ndarray, spread: float) -> np.ndarray:

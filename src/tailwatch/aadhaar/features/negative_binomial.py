@@ -56,7 +56,8 @@ class Regression:
             return penalty @ weights**2 - likelihood.sum(), 2 * penalty * weights - slope
 
         start = np.zeros(len(penalty))
-        self.weights_ = minimize(loss, start, jac=True, bounds=[(-5, 5)] * len(start)).x
+        bounds, options = [(-5, 5)] * len(start), {"maxcor": 40, "ftol": 1e-7}
+        self.weights_ = minimize(loss, start, jac=True, bounds=bounds, options=options).x
         return self
 
     def predict(

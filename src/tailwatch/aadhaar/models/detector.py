@@ -55,20 +55,19 @@ def reference(settings: Model) -> Detector:
 
 def recommended(settings: Model) -> Detector:
     """The recommended method, unfitted."""
-    sides = list(SIDES)
-    recent = [*DEPARTURE, *named("run", sides)]
-    forest = Forest([*LARGEST, *named("departure", sides)], trees=60, rows_per_tree=2048)
+    recent = [*DEPARTURE, *named("run", list(SIDES))]
+    forest = Forest(LARGEST, trees=40, rows_per_tree=4096)
     structure = Autoencoder(
         columns=[*DEPARTURE, *RUN],
         widths=(12, 3, 12),
         activation="tanh",
-        epochs=8,
+        epochs=4,
         batch=256,
         learning_rate=0.01,
-        limit=2,
+        limit=1,
     )
     trend = Forecaster(
-        columns=recent, units=8, calendar=True, epochs=3, batch=256, learning_rate=0.01, limit=2
+        columns=recent, units=8, calendar=True, epochs=2, batch=512, learning_rate=0.01, limit=1.5
     )
     # The least tails are about those of plain counting noise.
     engines: dict[str, tuple[Engine, Scale]] = {
@@ -95,7 +94,7 @@ def fit(detector: Detector, training: pd.DataFrame, seed: int) -> Detector:
 
 
 def score(detector: Detector, days: pd.DataFrame) -> pd.DataFrame:
-    """Each engine's score from 0 to 1, NaN where it abstains, and the evidence; indexed as `days`."""
+    """For each row of `days`, the evidence and each engine's score: 0 to 1, or NaN to abstain."""
     features = detector.features.transform(days)
     scores = Parallel(prefer="threads")(
         delayed(_score_engine)(*pair, features) for pair in detector.engines.values()

@@ -73,7 +73,7 @@ class MapNeighbours(Engine):
         known = self.known_
         anchors = known.groupby("district")["number"].min() * DISTRICT_GAP
         on_line = [(p["district"].map(anchors) + p["number"]).to_frame() for p in (known, places)]
-        by_number = self._nearest(*on_line, reach=DISTRICT_GAP / 2)
+        by_number = self._nearest(on_line[0], on_line[1], reach=DISTRICT_GAP / 2)
         by_map = self._nearest(_on_globe(known), _on_globe(places), reach=np.inf)
         return np.where((by_map >= 0).any(axis=1, keepdims=True), by_map, by_number)
 

@@ -26,7 +26,7 @@ class MinMax:
 
 @dataclass
 class Rarity:
-    """How rare a score is among ordinary days: 0.4 is one in 100, and 0.7 one in 2,000.
+    """How rare a score is among ordinary days: 0.4 is one in 100, and 0.7 about one in 3,000.
 
     The top 2% of training scores play no part, since they hold the anomalies. Beyond that point
     the scale continues as an exponential tail, and never reaches 1, so extremes keep their order.
@@ -50,5 +50,5 @@ class Rarity:
         scores = scores**self.power
         rarity = np.interp(scores, self.quantiles_, RARITIES)
         rarity += np.maximum(scores - self.quantiles_[-1], 0) / self.tail_
-        odds = 2 / 3 * (rarity / 2) ** 2.5
+        odds = 2 / 3 * (rarity / 2) ** 2.25
         return odds / (1 + odds)

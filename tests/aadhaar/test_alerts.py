@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tailwatch.aadhaar.counts import COUNTS
+from tailwatch.aadhaar.evaluate import alerts, districts, fusion, reasons
+from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN
+from tailwatch.aadhaar.params import Alerts, ReferenceWeights
+from tests.aadhaar.helpers import at, day, steady, table
+
+ENGINES = list(ReferenceWeights.model_fields)
+
+
+def fused(rows):
+    days = table(rows, ENGINES)
+    return fusion.fuse(days, days, ReferenceWeights(), Alerts())
+
+
+def test_fusion_by_hand():
+    verdicts = fused(
+        [
+            (0, 600001, 1, 0.2, 0.1, 0.05),
+            (0, 600002, 1, 0, 0.5, 0),
+            (0, 600003, 1, 1, 0.25, 0.25),
+            (0, 600004, 1, 0.2, None, 0.4),
+            (0, 600005, None, None, None, None),
+        ]
+    )
+    assert verdicts["risk"].tolist() == pytest.approx([0.39, 0.4, 0.7, 0.55, np.nan], nan_ok=True)
+    assert verdicts["level"].dropna().tolist() == ["Normal", "Monitor", "High Risk", "Monitor"]
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.01, 9)), min_size=1, max_size=5))
+def test_an_abstaining_engine_has_no_say(votes):
+    scores, weights = zip(*votes, strict=True)
+    risk = fusion.risk(pd.DataFrame([[*scores, np.nan]]), dict(enumerate([*weights, 5])))
+    assert risk.item() == pytest.approx(np.average(scores, weights=weights), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("days_later", "risk", "warned"),
+    [
+        (7, 0.26, True),
+        (7, 0.25, False),
+        (7, 0.69, True),
+        (7, 0.7, False),
+        (6, 0.5, False),
+        (8, 0.5, False),
+    ],
+)
+def test_early_warnings_look_back_seven_calendar_days(days_later, risk, warned):
+    verdicts = fused([(0, 600001, *[0.1] * 4), (days_later, 600001, *[risk] * 4)])
+    assert verdicts["early_warning"].tolist() == [False, warned]
+
+
+def judged(risks, count=90):
+    """Scores in which adult demographic updates depart from an expected 30."""
+    rows = table(
+        [(n, pincode, 9, 8, 2, count, risk) for n, pincode, risk in risks], [*COUNTS, "risk"]
+    )
+    rows[EXPECTED], rows[RUN] = [9.0, 8.0, 2.0, 30.0], 0.0
+    rows[DEPARTURE] = np.sign(count - 30) * np.array([0, 0, 0, 6, 0, 5])
+    return rows.assign(level=fusion.level(rows["risk"], Alerts()))
+
+
+def test_consecutive_days_are_one_episode():
+    first = [(0, 0.5), (1, 0.9), (4, 0.5), (5, 0.1), (6, 0.5), (10, 0.6)]
+    scores = judged(
+        [*((n, 600001, risk) for n, risk in first), (1, 600002, 0.5), (23, 600002, 0.1)]
+    )
+    episodes = alerts.episodes(scores, Alerts())
+    assert episodes[
+        ["pincode", "first_date", "last_date", "peak_risk", "current"]
+    ].to_numpy().tolist() == [
+        ["600001", day(10), day(10), 0.6, True],
+        ["600001", day(0), day(4), 0.9, False],
+        ["600001", day(6), day(6), 0.5, False],
+        ["600002", day(1), day(1), 0.5, False],
+    ]
+    assert episodes.loc[1, "reason"] == (
+        "Demographic updates at ages 17+: 270 over 3 days against 90 expected (3.0 times as many)."
+    )
+
+
+def test_a_drop_is_explained_as_one():
+    explained = reasons.explain(judged([(0, 600001, 0.8)], count=3), np.array([0]))
+    assert explained["reason"].item().endswith("3 against 30 expected (90% fewer).")
+
+
+def test_no_alerts_is_an_empty_table():
+    assert alerts.episodes(judged([(0, 600001, 0.1)]), Alerts()).empty
+
+
+def test_surges_drops_and_lone_sides_are_all_found(score):
+    days = steady()
+    days.loc[at(days, "600001", 40), COUNTS[2:]] *= 5
+    days.loc[at(days, "600002", 42), COUNTS] = [1, 0, 0, 2]
+    days.loc[at(days, "700003", 44), COUNTS] = [60, 70, np.nan, np.nan]
+    scores = score(days)
+    episodes = alerts.episodes(scores, Alerts())
+    high = episodes[(episodes["level"] == "High Risk") & episodes["current"]]
+    assert high.set_index("pincode")["direction"].to_dict() == {
+        "600001": "surge",
+        "600002": "drop",
+        "700003": "surge",
+    }
+    assert scores.loc[at(days, "700003", 44), "reference_risk"].isna().all()
+    assert scores.loc[alerts.is_alert(scores) | scores["early_warning"], "reason"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("hit", "factor", "where", "direction"),
+    [
+        (["District 600", "District 700"], 0.1, districts.EVERYWHERE, "drop"),
+        (["District 700"], 0.1, "District 700", "drop"),
+        (["District 600"], 4, "District 600", "surge"),
+    ],
+)
+def test_a_swing_is_one_event_and_no_pincode_alerts(score, hit, factor, where, direction):
+    days = steady()
+    swung = days["date"].between(day(40), day(41)) & days["district"].isin(hit)
+    days.loc[swung, COUNTS[2:]] = np.random.default_rng(0).poisson(
+        factor * np.array([4, 21]), (swung.sum(), 2)
+    )
+    scores = score(days)
+    events = districts.swings(districts.volumes(scores), Alerts())
+    columns = ["side", "district", "direction", "first_date", "last_date"]
+    assert events[columns].to_numpy().tolist() == [
+        ["demographic", where, direction, day(40), day(41)]
+    ]
+    assert events["change"].item() + 1 == pytest.approx(factor, rel=0.25)
+    assert alerts.is_alert(scores[swung]).mean() <= 0.1
+
+
+def test_neither_quiet_sundays_nor_one_huge_pincode_is_a_swing(score):
+    days = steady()
+    days.loc[days["date"].dt.day_of_week == 6, COUNTS] //= 5
+    days.loc[at(days, "600001", 40), COUNTS] *= 100
+    assert districts.swings(districts.volumes(score(days)), Alerts()).empty

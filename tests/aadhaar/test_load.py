@@ -1,0 +1,240 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tailwatch.aadhaar import load, places
+from tailwatch.aadhaar.counts import COUNTS, SIDES
+from tailwatch.aadhaar.monthly import monthly_rows
+from tailwatch.aadhaar.params import Params, Weights
+from tailwatch.aadhaar.training import training_end
+from tailwatch.errors import InputError
+from tests.aadhaar.helpers import day, side_file, steady, write
+
+
+@pytest.fixture
+def biometric():
+    return side_file(steady(pincodes=12, days=35), "biometric")
+
+
+def set_aside(dataset):
+    return dataset.reasons("aside").groupby("reason")["rows"].sum().to_dict()
+
+
+def test_untidy_files_give_the_tidy_table(tmp_path):
+    days = steady(pincodes=12, days=35)
+    biometric, demographic = (side_file(days, side) for side in SIDES)
+    months = biometric[:12].assign(date=pd.Timestamp("2025-02-01"), bio_age_17_=700)
+    biometric.loc[5, "bio_age_17_"] -= 2
+    respelt = biometric.loc[[5]].assign(district="Dstrct", bio_age_5_17=0, bio_age_17_=2)
+    junk = biometric[:1].assign(pincode="n/k")
+    untidy = pd.concat([biometric, biometric[:7], months, respelt, junk]).sample(
+        frac=1, random_state=0
+    )
+    dataset = load.load(write(tmp_path, biometric=untidy.iloc[:, ::-1], demographic=demographic))
+
+    pd.testing.assert_frame_equal(
+        dataset.frame, days[dataset.frame.columns], check_dtype=False, check_categorical=False
+    )
+    assert set_aside(dataset) == {
+        "exact duplicate": 7,
+        "total for a whole month": 12,
+        "pincode is not six digits": 1,
+    }
+    assert "District spellings: 3, reduced to 2" in " ".join(dataset.notes)
+
+
+def test_absent_is_not_zero(tmp_path, biometric):
+    days = steady(pincodes=12, days=35)
+    gap = days["date"].between(day(10), day(13))
+    dataset = load.load(
+        write(tmp_path, biometric=biometric, demographic=side_file(days[~gap], "demographic"))
+    )
+    assert dataset.frame["demo_age_17_"].isna().tolist() == gap.tolist()
+    assert "Whole days absent: 4" in " ".join(dataset.notes)
+
+
+def test_labels_and_coordinates_are_optional(tmp_path, biometric):
+    offices = pd.DataFrame(
+        {"pincode": [600001, 600001, 600002], "latitude": [13.0, 13.2, 99], "longitude": 80}
+    )
+    bare = biometric.drop(columns=["state", "district"])
+    dataset = load.load(write(tmp_path, biometric=bare, coordinates=offices))
+    first = dataset.frame.drop_duplicates("pincode").set_index("pincode")
+    assert set(first["district"]) == {"Pincodes 600xxx", "Pincodes 700xxx"}
+    assert first["latitude"].dropna().to_dict() == {"600001": pytest.approx(13.1)}
+
+
+@pytest.mark.parametrize(
+    ("headers", "message"),
+    [
+        (["age_0_5", "age_5_17"], "biometric.csv: this is enrolment data"),
+        (SIDES["demographic"], "this is demographic data.*Name it under data.demographic"),
+        (["bio_age_5_17", "bio_age_18"], "no column 'bio_age_17_'. Did you mean 'bio_age_18'"),
+    ],
+)
+def test_the_wrong_file_is_named(tmp_path, biometric, headers, message):
+    wrong = biometric.rename(columns=dict(zip(SIDES["biometric"], headers, strict=True)))
+    with pytest.raises(InputError, match=message):
+        load.load(write(tmp_path, biometric=wrong))
+
+
+@pytest.mark.parametrize(("value", "problem"), [(-3, "negative"), (1e12, "billion")])
+def test_impossible_counts_are_refused(tmp_path, biometric, value, problem):
+    biometric.loc[8, "bio_age_17_"] = value
+    with pytest.raises(InputError, match=f"biometric.csv.*row 10.*bio_age_17_.*{problem}"):
+        load.load(write(tmp_path, biometric=biometric))
+
+
+def test_two_downloads_are_not_added_together(tmp_path, biometric):
+    revised = biometric.assign(bio_age_17_=biometric["bio_age_17_"] + 1)
+    with pytest.raises(InputError, match="with a different value"):
+        load.load(write(tmp_path, biometric=pd.concat([biometric, revised])))
+    dataset = load.load(write(tmp_path, biometric=pd.concat([biometric, revised[:1]])))
+    assert dataset.reasons("flags")["rows"].tolist() == [2]
+
+
+def test_loading_imports_no_model_library():
+    code = (
+        "import sys; from tailwatch.aadhaar import load; loaded = set(sys.modules);"
+        "from tailwatch.aadhaar.models import detector;"
+        "sys.exit('sklearn' in loaded or 'tensorflow' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def totals(first, last, firsts, pincodes=12):
+    dates = pd.date_range(first, last).union(pd.to_datetime(list(firsts)))
+    rows = pd.MultiIndex.from_product(
+        [dates, 600_001 + np.arange(pincodes)], names=["date", "pincode"]
+    )
+    rows = rows.to_frame(index=False)
+    return rows.assign(total=rows["date"].dt.strftime("%Y-%m-%d").map(firsts).fillna(10))
+
+
+@pytest.mark.parametrize(
+    ("rows", "months"),
+    [
+        (totals("2024-05-20", "2024-07-01", {"2024-04-01": 300, "2024-05-01": 190}), [4, 5]),
+        (totals("2024-05-01", "2024-06-10", {"2024-06-01": 25}), []),
+        (totals("2024-05-02", "2024-05-31", {"2024-06-01": 300, "2024-08-01": 10}), [6]),
+        (totals("2024-05-02", "2024-06-09", {"2024-06-01": 300}, pincodes=2), []),
+    ],
+    ids=["before the days", "ordinary firsts", "after the days", "a lone surge"],
+)
+def test_months_are_told_by_their_volume(rows, months):
+    assert rows.loc[monthly_rows(rows), "date"].dt.month.unique().tolist() == months
+
+
+@given(
+    st.lists(st.integers(1, 400), min_size=3, max_size=3), st.integers(0, 60), st.integers(1, 50)
+)
+def test_later_days_change_no_verdict_on_months(firsts, extra_days, growth):
+    firsts = dict(zip(["2024-05-01", "2024-06-01", "2024-07-01"], firsts, strict=True))
+    rows = totals("2024-05-15", "2024-09-30", firsts)
+    earlier = rows["date"] <= pd.Timestamp("2024-05-30") + pd.Timedelta(days=extra_days)
+    rows.loc[~earlier, "total"] *= growth
+    assert monthly_rows(rows[earlier]).tolist() == monthly_rows(rows)[earlier].tolist()
+
+
+def homes(*rows):
+    frame = pd.DataFrame(rows, columns=["date", "pincode", "state", "district", "total"])
+    found = places.homes([frame.assign(date=frame["date"].map(day))], train_until=day(5))
+    return found["district"].to_dict()
+
+
+def test_a_pincode_keeps_the_district_it_had_in_training():
+    assert homes(
+        (0, 500001, "Telangana", "Rangareddy", 9),
+        (0, 500001, "Telangana", "Hyderabad", 4),
+        (1, 500002, "TELANGANA", "ranga reddy *", 3),
+        (1, 500003, "100000", "100000", 3),
+        (9, 500001, "Telangana", "Hyderabad", 900),
+        (9, 500004, "Telengana", "RANGA-REDDY", 900),
+    ) == {
+        500001: "Rangareddy",
+        500002: "Rangareddy",
+        500003: "Pincodes 500xxx",
+        500004: "Rangareddy",
+    }
+
+
+def test_namesakes_and_other_scripts_stay_apart():
+    assert homes(
+        (0, 431001, "Maharashtra", "Aurangabad", 5),
+        (0, 824101, "Bihar", "Aurangabad", 5),
+        (0, 800001, "Bihar", "पटना", 5),
+        (0, 800002, "Bihar", "पाटन", 5),
+    ) == {
+        431001: "Aurangabad (Maharashtra)",
+        824101: "Aurangabad (Bihar)",
+        800001: "पटना",
+        800002: "पाटन",
+    }
+
+
+def test_training_ends_when_each_side_has_four_weeks():
+    days = steady(pincodes=2, days=60)
+    days.loc[days["date"] < day(10), COUNTS[2:]] = np.nan
+    assert training_end(days, None) == training_end(days[days["date"] <= day(37)], None) == day(37)
+    assert training_end(days, day(24).date()) == day(24)
+    for outside in (23, 60):
+        with pytest.raises(InputError, match=r"between 2025-03-27.* and 2025-05-01"):
+            training_end(days, day(outside).date())
+
+
+@pytest.mark.parametrize(
+    ("length", "message"), [(14, "At least 15 days"), (20, "28 days.*'train_until: 2025-03-17'")]
+)
+def test_too_little_history_says_how_much_is_needed(length, message):
+    with pytest.raises(InputError, match=message):
+        training_end(steady(pincodes=2, days=length), None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"alerts": {"monitor": 0.8}}, "must be below high_risk"),
+        ({"weights": dict.fromkeys(Weights.model_fields, 0)}, "a weight above 0"),
+        ({"data": {}}, "'biometric', 'demographic' or both"),
+    ],
+)
+def test_contradictory_parameters_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        Params().changed(**settings)
+
+
+def test_the_simulator_has_the_published_faults():
+    dataset = load.load(Params().changed(simulation={"size": 6000, "days": 100}))
+    assert len(dataset.frame) == pytest.approx(6000, rel=0.05)
+    assert set_aside(dataset)["total for a whole month"] >= 2 * 2 * 60
+    assert set_aside(dataset)["exact duplicate"] > 1000
+    assert "District spellings: 4, reduced to 2" in " ".join(dataset.notes)
+    assert "Whole days absent: 10" in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "months", "pincodes"), [("telangana", 1085, 659), ("national_shard", 0, 18_506)]
+)
+def test_awkward_real_files_are_read(shared, name, months, pincodes):
+    file = shared / f"data/aadhaar/awkward/{name}_demographic.csv"
+    dataset = load.load(Params().changed(data={"demographic": file}))
+    assert set_aside(dataset).get("total for a whole month", 0) == months
+    assert dataset.frame["pincode"].nunique() == pytest.approx(pincodes, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("side", "name", "message"),
+    [
+        ("biometric", "chennai_enrolment", "enrolment data"),
+        ("demographic", "national_monthly_demographic", "total for a whole month"),
+    ],
+)
+def test_awkward_real_files_are_refused(shared, side, name, message):
+    file = shared / f"data/aadhaar/awkward/{name}.csv"
+    with pytest.raises(InputError, match=message):
+        load.load(Params().changed(data={side: file, "date_order": "day-first"}))
