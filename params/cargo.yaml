@@ -38,6 +38,7 @@ title: Cargo forecast
 #   candidates: 30  # settings tried in each search, the published one first
 #   inner_folds: 4
 #   trees: 300  # the published method grew 3,000
+#   keep_deadweight: true  # false lets column sampling drop it from a tree, as published
 #   smogn:
 #     k_neighbors: 8  # a synthetic call's second parent is one of this many nearest
 #     perturbation: 0.05  # noise, in standard deviations, when that parent is too far

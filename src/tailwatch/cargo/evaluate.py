@@ -1,10 +1,10 @@
 """Errors, coverage and paired differences, with intervals that resample whole vessels."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from tailwatch.cargo.calls import vessels
@@ -49,18 +49,15 @@ def by_fold(tested: pd.DataFrame) -> pd.DataFrame:
     return searched.join(misses.groupby(keys).median()).reset_index()
 
 
-def coverage(tested: pd.DataFrame, calls: pd.DataFrame, seed: int) -> pd.DataFrame:
+def coverage(tested: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
     """How often the interval held, and its median width, for all calls and for groups of them."""
-    fleet, types = vessels(calls), vessel_types(calls)
-    tables = []
+    types, shares = vessel_types(calls), []
     for target, split, rows in _tests(tested):
         rows = rows.set_index("row")
         groups = _groups(rows["actual"], types[rows.index], calls["vesseldwt"][rows.index])
-        held = rows["actual"].between(rows["low"], rows["high"]).to_numpy()
-        table = _shares(held, groups, fleet[rows.index], seed)
-        widths = [(rows["high"] - rows["low"])[mask].median() for _, mask in groups.items()]
-        tables.append(table.assign(width=widths, target=target, split=split))
-    return _led_by(pd.concat(tables), "target", "split")
+        keys = {"target": target, "split": split}
+        shares += [keys | {"group": name} | _held(rows[mask]) for name, mask in groups.items()]
+    return pd.DataFrame(shares)
 
 
 def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int) -> pd.DataFrame:
@@ -88,22 +85,23 @@ def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int
 
 
 def chance(rehearsal: Outlook, calls: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """How well the probability of any cargo ranked and counted the later calls, by target."""
+    """How well the later calls with cargo were ranked and counted, and their cargo type named."""
     fleet = vessels(calls)
     scores = {
         target: _chance_scores(rows["actual"] > 0, rows["probability"], fleet[rows["row"]], seed)
+        | {"cargo_right": _right_cargo(rows[rows["actual"] > 0])}
         for target, rows in rehearsal.calls.groupby("target")
     }
     return pd.DataFrame.from_dict(scores, orient="index").reset_index(names="target")
 
 
 def daily(rehearsal: Outlook) -> pd.DataFrame:
-    """How often a day's tonnage fell within its range, and the average miss, by target."""
+    """How often a day's tonnage fell within its range, and the average miss, by cargo type."""
     days = rehearsal.days.assign(
         held=lambda day: day["actual"].between(day["low"], day["high"]),
         miss=lambda day: (day["actual"] - day["expected"]).abs(),
     )
-    return days.groupby("target", as_index=False).agg(
+    return days.groupby(["target", "cargo"], as_index=False, sort=False).agg(
         days=("held", "size"), held=("held", "sum"), miss=("miss", "mean"), mean=("actual", "mean")
     )
 
@@ -134,15 +132,17 @@ def _groups(actual: pd.Series, types: pd.Series, deadweight: pd.Series) -> pd.Da
     return pd.DataFrame({name: mask for name, mask in groups.items() if mask.any()})
 
 
-def _shares(held: np.ndarray, groups: pd.DataFrame, fleet: pd.Series, seed: int) -> pd.DataFrame:
-    members = groups.to_numpy(dtype=float)
+def _held(rows: pd.DataFrame) -> dict[str, float]:
+    held = rows["actual"].between(rows["low"], rows["high"])
+    # Resampling would claim certainty for a small group in which every range held.
+    low, high = binomtest(held.sum(), len(held)).proportion_ci(method="wilson")
+    width = (rows["high"] - rows["low"]).median()
+    return {"calls": len(held), "value": held.mean(), "low": low, "high": high, "width": width}
 
-    def shares(weights: np.ndarray) -> np.ndarray:
-        counts = weights @ members
-        return (weights * held) @ members / np.where(counts, counts, np.nan)
 
-    table = pd.DataFrame(map(asdict, bootstrap(shares, fleet, seed=seed)))
-    return _led_by(table.assign(group=groups.columns, calls=groups.sum().to_numpy()), "group")
+def _right_cargo(moved: pd.DataFrame) -> float:
+    named = moved.dropna(subset="cargo")
+    return (named["cargo"] == named["actual_cargo"]).mean()
 
 
 def _chance_scores(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import cargo_columns, labels, later, moving, tonnes
+from tailwatch.cargo.calls import cargo_columns, later, moving, tonnes
+from tailwatch.cargo.caveats import caveats
 from tailwatch.cargo.features import reference_features
 from tailwatch.cargo.models.naive import Naive
 from tailwatch.cargo.models.recommended import Forecast, Recommended
@@ -45,20 +46,28 @@ def forecast(
 
 
 def rehearse(
-    method: Recommended, calls: pd.DataFrame, targets: Sequence[str], later_share: float
+    method: Recommended,
+    calls: pd.DataFrame,
+    targets: Sequence[str],
+    cargo_types: Mapping[str, str],
+    later_share: float,
 ) -> Outlook:
     """Forecast all the log's later calls from its earlier ones, and add what `actual`ly moved."""
     outlooks = []
     for target in targets:
         tested = later(calls, target, later_share)
-        made = _outlook(method, calls[~tested], calls[tested], target, {})
-        actual = tonnes(calls[tested], target)
-        by_day = actual.groupby(calls["eta"].dt.normalize()).sum()
+        made = _outlook(method, calls[~tested], calls[tested], target, cargo_types)
+        actual = _by_cargo(calls[tested], target, cargo_types)
+        by_day = actual.groupby(calls["eta"].dt.normalize()).sum().stack().rename("actual")
+        each_call = {
+            "actual": actual[ALL_CARGO].to_numpy(),
+            "actual_cargo": _main_cargo(actual).to_numpy(),
+        }
         outlooks.append(
             Outlook(
-                made.calls.assign(actual=actual.to_numpy()),
-                made.days.assign(actual=by_day.to_numpy()),
-                made.totals.assign(actual=actual.sum()),
+                made.calls.assign(**each_call),
+                made.days.join(by_day, on=["day", "cargo"]),
+                made.totals.join(actual.sum().rename("actual"), on="cargo"),
             )
         )
     return _joined(outlooks)
@@ -94,7 +103,8 @@ def _outlook(
     cargo_types: Mapping[str, str],
 ) -> Outlook:
     made = method.forecast(history, coming, target)
-    mix = _cargo_mix(history, target, cargo_types)
+    past = _by_cargo(moving(history, target), target, cargo_types)
+    mix = past.loc[:, past.any()].div(past[ALL_CARGO], axis="index")
     analogues = mix.index.get_indexer(made.analogues.to_numpy().ravel()).reshape(made.draws.shape)
     scenarios = _Scenarios(made, coming["eta"].dt.normalize(), method)
     expected, days, totals = {}, [], []
@@ -107,9 +117,9 @@ def _outlook(
     by_type = pd.DataFrame(expected)
     calls = made.calls.assign(
         target=target,
-        expected=by_type.pop(ALL_CARGO),
-        cargo=None if by_type.empty else by_type.idxmax(axis="columns"),
-        caveat=_caveats(history, coming, target),
+        expected=by_type[ALL_CARGO],
+        cargo=_main_cargo(by_type),
+        caveat=caveats(history, coming, target),
     )
     calls = calls.join(coming.filter(_PARTICULARS)).reset_index(names="row")
     return Outlook(
@@ -119,14 +129,17 @@ def _outlook(
     )
 
 
-def _cargo_mix(history: pd.DataFrame, target: str, cargo_types: Mapping[str, str]) -> pd.DataFrame:
-    """Each past call's shares: 1 of all cargo, then those of each type if the log has several."""
-    past = moving(history, target)
-    named = [column for column in cargo_columns(past, target) if column in cargo_types]
-    shares = past[named].div(tonnes(past, target), axis="index")
-    shares = shares.T.groupby(dict(cargo_types), sort=False).sum().T
-    kept = shares.loc[:, shares.any()] if len(named) > 1 else shares[[]]
-    return pd.DataFrame({ALL_CARGO: 1.0, **dict(kept.items())}, index=past.index)
+def _by_cargo(calls: pd.DataFrame, target: str, cargo_types: Mapping[str, str]) -> pd.DataFrame:
+    """Each call's tonnes: of all cargo, then of each type if the log has several."""
+    columns = cargo_columns(calls, target)
+    by_type = calls[columns].T.groupby(dict(cargo_types), sort=False).sum().T
+    named = dict(by_type.items()) if len(columns) > 1 else {}
+    return pd.DataFrame({ALL_CARGO: tonnes(calls, target), **named})
+
+
+def _main_cargo(by_cargo: pd.DataFrame) -> pd.Series:
+    types = by_cargo.drop(columns=ALL_CARGO)
+    return pd.Series(None, types.index, "str") if types.empty else types.idxmax(axis="columns")
 
 
 class _Scenarios:
@@ -153,26 +166,3 @@ class _Scenarios:
         # One unlikely large call can put the mean beyond nineteen scenarios in twenty.
         mean = totals["expected"]
         return totals.assign(low=np.minimum(low, mean), high=np.maximum(high, mean))
-
-
-def _caveats(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.Series:
-    """What makes a call's forecast less sure than usual."""
-    size = coming.reindex(columns=["vesseldwt"])["vesseldwt"]
-    handlers = labels(coming, "stevedorenames")
-    listed = handlers.str.split(",").explode()
-    seen = labels(history, "stevedorenames").drop_duplicates().str.split(",").explode()
-    all_new = ~listed.isin(seen).groupby(level=0, sort=False).any()
-    kind = labels(coming, "vesseltype")
-    reasons = pd.DataFrame(
-        {
-            "no deadweight given": size.isna(),
-            "larger than any before": size > 1.1 * moving(history, target)["vesseldwt"].max(),
-            "new vessel type": (kind != "") & ~kind.isin(labels(history, "vesseltype")),
-            "no stevedore given": handlers == "",
-            "new stevedore": (handlers != "") & all_new,
-        }
-    )
-    for column, about in (("stevedorenames", "stevedore"), ("vesseltype", "vessel type")):
-        if column not in history:
-            reasons = reasons.drop(columns=reasons.filter(like=about).columns)
-    return pd.Series(["; ".join(reasons.columns[row]) for row in reasons.to_numpy()], coming.index)

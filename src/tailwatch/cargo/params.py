@@ -63,6 +63,7 @@ class Reference(Section):
     candidates: int = Field(default=30, ge=1, le=10_000)
     inner_folds: int = Field(default=4, ge=2, le=10)
     trees: int = Field(default=300, ge=1, le=10_000)
+    keep_deadweight: bool = True
     smogn: Smogn = Smogn()
     lds: Lds = Lds()
 

@@ -26,8 +26,9 @@ def coming_days(outlook: Outlook) -> list[Chart]:
 def rehearsed_days(rehearsal: Outlook, daily: pd.DataFrame) -> list[Chart]:
     """For each target, the later days as they would have been forecast, and as they were."""
     charts = []
-    for score in daily.itertuples():
-        days = rehearsal.days[rehearsal.days["target"] == score.target].tail(_MOST_DAYS)
+    totals = rehearsal.days[rehearsal.days["cargo"] == ALL_CARGO]
+    for score in daily[daily["cargo"] == ALL_CARGO].itertuples():
+        days = totals[totals["target"] == score.target].tail(_MOST_DAYS)
         figure, axes = theme.canvas()
         colour = theme.colour("recommended")
         axes.vlines(days["day"], days["low"], days["high"], colour, alpha=0.3, lw=3, label="Range")

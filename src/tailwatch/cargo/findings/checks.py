@@ -7,6 +7,7 @@ from tailwatch.cargo.evaluate import ALL_CALLS
 from tailwatch.cargo.features import BEFORE_ARRIVAL
 from tailwatch.cargo.figures import words
 from tailwatch.cargo.models.analogues import MOST_OVERLOADED
+from tailwatch.cargo.outlook import ALL_CARGO
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import fmt
 
@@ -39,11 +40,15 @@ def ranges_hold(coverage: pd.DataFrame, level: float) -> Check:
 
 
 def daily_ranges_hold(daily: pd.DataFrame, level: float) -> Check:
-    counts = [f"{day.held} of {day.days} for {day.target}" for day in daily.itertuples()]
+    whole = daily["cargo"] == ALL_CARGO
+    counts = [f"{day.held} of {day.days} for {day.target}" for day in daily[whole].itertuples()]
+    types = daily[~whole]
+    share = fmt.percent(types["held"].sum() / max(types["days"].sum(), 1))
+    by_type = f" For single cargo types the ranges held on {share} of days." if len(types) else ""
     return Check.that(
         "Ranges for days hold",
         bool(binom.cdf(daily["held"], daily["days"], level).min() > SURPRISE),
-        f"Later days within their {fmt.percent(level)} range: {fmt.listing(counts)}.",
+        f"Later days within their {fmt.percent(level)} range: {fmt.listing(counts)}.{by_type}",
     )
 
 
@@ -51,7 +56,7 @@ def chances_add_up(chance: pd.DataFrame) -> Check:
     moved, foreseen = chance["moved"], chance["foreseen"]
     tails = [*poisson.cdf(moved, foreseen), *poisson.sf(moved - 1, foreseen)]
     counts = [
-        f"{fmt.count(row.foreseen)} {row.target}s against {fmt.count(row.moved)}"
+        f"{fmt.count(row.foreseen)} {row.target}s ({fmt.count(row.moved)} happened)"
         for row in chance.itertuples()
     ]
     detail = f"Among later calls they foresaw {fmt.listing(counts)}."
@@ -105,6 +110,6 @@ def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.Da
     return Check.that(
         name,
         doubtful <= MOST_DOUBTFUL_CALLS * len(coming),
-        f"Calls without a deadweight or a known stevedore, or of a new type or size:"
+        f"Calls without a deadweight, or with an unknown type, size, route or stevedore:"
         f" {fmt.count(doubtful)} of {fmt.count(len(coming))}. forecast.csv marks them.",
     )

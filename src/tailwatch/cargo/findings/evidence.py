@@ -24,6 +24,9 @@ def chance(scores: pd.DataFrame) -> list[str]:
         )
         auc = fmt.interval(score.auc, score.auc_low, score.auc_high, lambda x: fmt.number(x, 3))
         sentences.append(f"{counted}." if pd.isna(score.auc) else f"{counted}; ROC-AUC {auc}.")
+        if pd.notna(score.cargo_right):
+            right = fmt.percent(score.cargo_right)
+            sentences.append(f"It named the right cargo type for {right} of them.")
     return sentences
 
 
@@ -103,7 +106,7 @@ def balancing(scores: pd.DataFrame) -> list[str]:
         overall, rare = (words.row(rows, method="smogn_lds", metric=m) for m in ("mae", "rare_mae"))
         on_rare = (
             f"on the {fmt.plural(rare['rare_calls'], 'rare call')} it is"
-            f" {words.against(rare, 'without')}"
+            f" {words.against(rare, 'without them')}"
             if rare["rare_calls"]
             else "no call is rare, so SMOGN changes nothing"
         )

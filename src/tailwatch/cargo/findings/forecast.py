@@ -69,7 +69,7 @@ def largest_calls(outlook: Outlook, level: float) -> Html | None:
     fields = {
         "eta": Field("ETA", fmt.day),
         "vesselid": Field("Vessel"),
-        "vesseldwt": Field("Deadweight (t)", words.amount),
+        "vesseldwt": Field("Deadweight (t)", fmt.count),
         "target": Field("To", str.capitalize),
         "cargo": Field("Likely cargo"),
         "probability": Field("Chance", fmt.percent),
@@ -119,13 +119,11 @@ def _record(accuracy: pd.DataFrame, target: str, *, first: bool) -> str:
     keys = {"target": target, "split": "chronological", "metric": "mae", "method": "recommended"}
     naive, reference = (words.row(accuracy, **keys, baseline=b) for b in ("naive", "reference"))
     miss = words.tonnes(naive["value"])
-    if not first:
-        return (
-            f"For a {target} it missed by {miss}, {words.against(naive, 'the fixed share')} and"
-            f" {words.against(reference, 'the reference')}."
-        )
-    return (
-        f"Tested on the log's latest calls, the forecast missed a {target} by {miss} on average,"
-        f" {words.against(naive, 'a fixed share of deadweight')} and"
-        f" {words.against(reference, 'the reference method')}."
-    )
+    if first:
+        opening = f"On the log's latest calls, the forecast missed a {target} by {miss} on average"
+        rule, method = "a fixed share of deadweight", "the reference method"
+    else:
+        opening, rule, method = f"It missed a {target} by {miss}", "that rule", "the reference"
+    if naive["verdict"] == reference["verdict"] == "unclear":
+        return f"{opening}, {words.against(naive, rule)} or from {method}."
+    return f"{opening}, {words.against(naive, rule)} and {words.against(reference, method)}."

@@ -16,6 +16,7 @@ SPLIT_LEVELS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
 SIZE_IN_SPLITS = 0.5
 HALF_WEIGHT_GAP = 0.1  # in log deadweight
 SAME_CLASS_GAP = 0.05
+FULL_LEVEL = 0.97
 SAME_PORT_WEIGHT = 2
 MOST_OVERLOADED = 0.05
 _BATCH = 1000
@@ -44,6 +45,7 @@ class AnalogueForest:
         # A log whose cargo often exceeds the deadweight measures the two differently.
         self._most_share = 1 if np.mean(share > 1) <= MOST_OVERLOADED else np.inf
         self._share = np.minimum(share, self._most_share)
+        self._full_share = np.quantile(self._share, FULL_LEVEL)
         self._encoder = CallEncoder(indicator_calls=4, seed=self.seed)
         features = self._encoder.fit_transform(calls, self._share[:, None], moved > 0)
         self._forest = ExtraTreesRegressor(
@@ -82,8 +84,10 @@ class AnalogueForest:
         gap = np.log(size / self._size[analogue])
         weights = self._port_weights(calls, analogue) / (1 + (gap / HALF_WEIGHT_GAP) ** 2)
         # Cargo is sold in standard parcels: within a size class it does not follow deadweight.
-        scaled = self._share[analogue] * size * np.exp(-gap.clip(-SAME_CLASS_GAP, SAME_CLASS_GAP))
-        outcomes = np.minimum(scaled, self.ceiling(calls)[:, None])
+        share = self._share[analogue]
+        carried = share * np.exp(-gap.clip(-SAME_CLASS_GAP, SAME_CLASS_GAP))
+        # A full ship's cargo does: a smaller sister cannot be fuller than full.
+        outcomes = size * np.minimum(carried, np.maximum(share, self._full_share))
         chosen = quantile_positions(outcomes, weights, (np.arange(DRAWS) + 0.5) / DRAWS)
         return Draws(*(np.take_along_axis(a, chosen, axis=1) for a in (outcomes, analogue)))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
 from tailwatch.cargo.calls import labels, moving, tonnes
@@ -10,18 +11,26 @@ from tailwatch.cargo.calls import labels, moving, tonnes
 
 @dataclass(frozen=True)
 class Naive:
-    """Deadweight times the median share of it that vessels of the type moved."""
+    """A fixed share of deadweight for each vessel type: the one that missed by fewest tonnes."""
 
     searches: ClassVar[bool] = False
 
     def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         past = moving(history, target)
-        moved = tonnes(past, target)
-        share = _typical(moved / past["vesseldwt"], past, coming)
+        rows = pd.DataFrame({"type": labels(past, "vesseltype"), "tonnes": tonnes(past, target)})
+        types = labels(coming, "vesseltype")
+        share = _shares(rows.assign(size=past["vesseldwt"]).dropna(), types)
+        # Without a deadweight, the same rule gives the type's median cargo.
+        typical = _shares(rows.assign(size=1), types)
         sized = share * coming.reindex(columns=["vesseldwt"])["vesseldwt"]
-        return sized.fillna(_typical(moved, past, coming)).to_frame("naive")
+        return sized.fillna(typical).to_frame("naive")
 
 
-def _typical(values: pd.Series, past: pd.DataFrame, coming: pd.DataFrame) -> pd.Series:
-    by_type = values.groupby(labels(past, "vesseltype")).median()
-    return labels(coming, "vesseltype").map(by_type).astype(float).fillna(values.median())
+def _shares(rows: pd.DataFrame, types: pd.Series) -> pd.Series:
+    by_type = {name: _best_share(group) for name, group in rows.groupby("type")}
+    return types.map(by_type).astype(float).fillna(_best_share(rows))
+
+
+def _best_share(rows: pd.DataFrame) -> float:
+    shares = rows["tonnes"] / rows["size"]
+    return float(np.quantile(shares, 0.5, weights=rows["size"], method="inverted_cdf"))

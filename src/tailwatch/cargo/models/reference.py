@@ -36,6 +36,7 @@ PUBLISHED_WINNER: dict[str, Any] = {
     "random_state": 32,
 }
 TREATMENTS = ("plain", "smogn", "lds", "smogn_lds")
+_ALWAYS = 1e6  # a column's weight in sampling, against 1 for the others
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,17 @@ class _Configured:
     def lds(self) -> LDS:
         return LDS(**dict(self.settings.lds))
 
+    def trees(self) -> BoostedTrees:
+        return BoostedTrees(
+            n_estimators=self.settings.trees,
+            # SMOGN crowds the quantile bins with large ships; fewer leave small ones too coarse.
+            max_bin=256,
+            feature_weights={"vesseldwt": _ALWAYS} if self.settings.keep_deadweight else None,
+            random_state=self.seed,
+        )
+
     def published(self, treatment: Treatment) -> BalancedRegressor:
-        trees = BoostedTrees(n_estimators=self.settings.trees, **PUBLISHED_WINNER)
+        trees = self.trees().set_params(**PUBLISHED_WINNER)
         return BalancedRegressor(trees, resampler=treatment.resampler, weighter=treatment.weighter)
 
 
@@ -67,7 +77,7 @@ class Reference(_Configured):
     def search(self, history: pd.DataFrame, target: str) -> BalancedSearchCV:
         """Choose among the candidates by median absolute error, and refit the winner."""
         return BalancedSearchCV(
-            BoostedTrees(n_estimators=self.settings.trees, random_state=self.seed),
+            self.trees(),
             self.candidates(),
             treatments={"reference": Treatment(self.smogn(), self.lds())},
             cv=self.settings.inner_folds,

@@ -1,0 +1,139 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tailwatch.cargo import load
+from tailwatch.cargo.calls import known_in_advance, moving, tonnes
+from tailwatch.cargo.params import Known, Params
+from tailwatch.errors import InputError
+from tests.cargo import logs
+
+
+def plain_log(count=60, **columns):
+    days = pd.date_range("2024-01-01", periods=count)
+    log = {"eta": days, "vesseldwt": 1000.0, "discharge1": 800.0, "vesselid": range(count)}
+    return pd.DataFrame(log | columns)
+
+
+def counted(dataset, ledger):
+    return dataset.reasons(ledger).set_index("reason")["rows"].to_dict()
+
+
+def test_the_real_log_has_its_known_cargoes(shared):
+    calls = load.load(Params.read(shared / "params" / "port.yaml")).frame
+    assert len(calls) == 8208
+    assert [len(moving(calls, target)) for target in ("discharge", "load")] == [1184, 515]
+    assert tonnes(moving(calls, "discharge"), "discharge").median() == pytest.approx(52_011, abs=1)
+
+
+def test_the_simulator_is_seeded_sized_and_ends_with_a_coming_week():
+    params = Params().changed(simulation={"size": 2000})
+    first, again, other = (load.load(p) for p in (params, params, params.changed(seed=1)))
+    pd.testing.assert_frame_equal(first.frame, again.frame)
+    assert not first.frame.equals(other.frame)
+    assert len(first.frame) == 2000
+    assert 0.1 < len(moving(first.frame, "discharge")) / 2000 < 0.2
+    coming = load.expected(first)
+    assert coming["eta"].min() > first.frame["eta"].max()
+    assert coming["eta"].nunique() == 7
+    assert "discharge1" not in coming
+
+
+def test_column_order_does_not_matter(tmp_path):
+    log, _ = logs.raw()
+    forwards, _ = logs.read(tmp_path, log)
+    backwards, _ = logs.read(tmp_path, log[log.columns[::-1]])
+    pd.testing.assert_frame_equal(forwards, backwards)
+
+
+def test_suspect_rows_are_flagged_and_kept(tmp_path):
+    log = plain_log(discharge2=0.0)
+    log.loc[0, "discharge2"] = 201  # neither type alone exceeds the deadweight
+    log.loc[1, "discharge2"] = 200
+    log.loc[2, "vesseldwt"] = 0
+    log.loc[4, ["eta", "vesselid", "discharge1"]] = log["eta"][3], 3, 700
+    dataset = load.load(logs.written(tmp_path, log))
+    assert len(dataset.frame) == 60
+    assert np.isnan(dataset.frame["vesseldwt"][2])
+    assert dataset.listed("flags").set_index("reason")["row"].to_dict() == {
+        "deadweight blank or 0": 2,
+        "discharge above deadweight": 0,
+        "same vessel and eta as an earlier row": 4,
+    }
+
+
+def test_copies_are_set_aside_only_when_the_vessel_is_named(tmp_path):
+    log = pd.concat([plain_log(), plain_log(1)])
+    assert counted(load.load(logs.written(tmp_path, log)), "aside") == {"exact duplicate": 1}
+    assert len(logs.read(tmp_path, log.drop(columns="vesselid"))[0]) == 61
+
+
+def test_blank_cargo_is_none_unless_the_log_writes_zeros(tmp_path):
+    log = plain_log()
+    log.loc[5, "discharge1"] = np.nan
+    assert logs.read(tmp_path, log)[0]["discharge1"][5] == 0
+    log.loc[6, "discharge1"] = 0
+    assert counted(load.load(logs.written(tmp_path, log)), "aside") == {"cargo not recorded": 1}
+
+
+def test_stevedore_lists_lose_empty_entries_repeats_and_order(tmp_path):
+    names = ["B, A", "A,,B,", ",", "A;B;A", None] * 12
+    cleaned = logs.read(tmp_path, plain_log(stevedorenames=names))[0]["stevedorenames"]
+    assert cleaned.head().astype("str").fillna("-").tolist() == ["A,B", "A,B", "-", "A,B", "-"]
+
+
+def test_a_thin_target_is_left_out_unless_it_was_asked_for(tmp_path):
+    params = logs.written(tmp_path, plain_log(load1=[500] * 3 + [0] * 57))
+    dataset = load.load(params)
+    assert load.targets(dataset.frame, params) == ["discharge"]
+    assert "Load is not forecast" in dataset.notes[0]
+    with pytest.raises(InputError, match=r"40 calls that load.*has 3.*remove it from 'targets'"):
+        load.load(params.changed(targets=["discharge", "load"]))
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (plain_log(39), "40 calls that discharge .* has 39"),
+        (plain_log(eta="2024-01-01"), "with an eta before"),
+        (plain_log().drop(columns="discharge1"), "no cargo column"),
+        (plain_log().drop(columns="vesseldwt"), "vesseldwt"),
+        (plain_log(discharge1=-5), "discharge1.*negative"),
+        (plain_log(discharge1=8e7), "discharge1.*not kilograms"),
+    ],
+)
+def test_a_log_that_cannot_support_a_forecast_is_refused(tmp_path, log, message):
+    with pytest.raises(InputError, match=message):
+        load.load(logs.written(tmp_path, log))
+
+
+def test_an_unknown_target_is_refused():
+    with pytest.raises(InputError, match="'unload' is not a target"):
+        Params().changed(targets="unload")
+
+
+def test_every_expected_call_is_kept_and_the_odd_ones_flagged(tmp_path):
+    expected = pd.DataFrame({"eta": ["2024-01-02", None, "2024-06-01"], "vesselid": [1, 2, 3]})
+    dataset = load.load(logs.written(tmp_path, plain_log(), expected))
+    assert len(load.expected(dataset)) == 3
+    assert dataset.listed("flags")["row"].tolist() == [1, 0]
+
+
+def test_cargo_types_take_the_given_name_then_the_mapped_header(tmp_path):
+    mapping = {"columns": {"discharge1": "Grain in", "discharge2": "Salt in"}}
+    params = logs.written(tmp_path, plain_log(), data=mapping, cargo_types=["Wheat"])
+    names = load.cargo_types(params)
+    assert [names[f"discharge{slot}"] for slot in (1, 2, 3)] == ["Wheat", "Salt in", "Oil"]
+
+
+def test_switched_off_columns_and_actual_times_reach_no_method(port):
+    kept = known_in_advance(port[0], Known(next_port=False, stevedores=False))
+    assert set(port[0]) - set(kept) == {"nextportid", "stevedorenames", "ata", "atd"}
+
+
+def test_loading_imports_no_model_library():
+    code = "import sys, tailwatch.cargo.load; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,143 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tailwatch.cargo.calls import moving, tonnes
+from tailwatch.cargo.models import conformal
+from tailwatch.cargo.models.analogues import AnalogueForest, quantile_positions
+from tailwatch.cargo.models.naive import Naive
+from tailwatch.cargo.models.recommended import Recommended
+from tailwatch.cargo.params import Model
+from tests.cargo import logs
+
+QUICK = Recommended(logs.QUICK_MODEL, seed=0)
+
+
+def medians(past, coming):
+    forest = AnalogueForest(trees=20, seed=0).fit(past, "discharge")
+    return np.median(forest.draw(coming).tonnes, axis=1)
+
+
+def test_the_naive_rule_takes_each_types_deadweight_weighted_median_share():
+    past = logs.calls(
+        vesseltype=["a", "a", "a", "b", "b"],
+        vesseldwt=[10.0, 10, 100, 200, 50],
+        discharge1=[1.0, 2, 90, 100, 0],
+    )
+    coming = logs.calls(vesseltype=["a", "b", "new", "a"], vesseldwt=[1000, 1000, 1000, np.nan])
+    assert Naive()(past, coming, "discharge")["naive"].tolist() == [900, 500, 500, 2]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 5)), min_size=1), st.floats(0.01, 0.99))
+def test_weighted_quantiles_match_those_of_repeated_values(pairs, level):
+    values, weights = np.array(pairs).T
+    [[position]] = quantile_positions(values[None], weights[None], np.array([level]))
+    assert values[position] == np.quantile(values.repeat(weights), level, method="inverted_cdf")
+
+
+def test_sister_ships_carry_the_same_parcel_and_a_larger_class_carries_more():
+    past = logs.calls(vesseldwt=np.linspace(108_000, 112_000, 60), discharge1=80_000.0)
+    sister, double = medians(past, logs.calls(vesseldwt=[111_000.0, 220_000.0]))
+    assert sister == pytest.approx(80_000)
+    assert double == pytest.approx(2 * 80_000, rel=0.1)
+
+
+def test_cargo_stops_at_the_deadweight_unless_the_log_often_exceeds_it():
+    sizes = np.linspace(900, 1100, 60)
+    slips = np.where(sizes < 905, 1.8, 0.9)
+    forest = AnalogueForest(trees=20, seed=0)
+    forest.fit(logs.calls(vesseldwt=sizes, discharge1=sizes * slips), "discharge")
+    assert forest.draw(logs.calls(vesseldwt=[900.0])).tonnes.max() == 900
+    in_barrels = logs.calls(vesseldwt=sizes, discharge1=7 * sizes)
+    assert medians(in_barrels, logs.calls(vesseldwt=[1000.0])) == pytest.approx(7000, rel=0.02)
+
+
+def test_a_busy_port_with_two_kinds_of_cargo_keeps_both_in_its_range():
+    rng = np.random.default_rng(0)
+    past = logs.calls(
+        vesseldwt=1000.0,
+        previousportid=rng.choice(["x", "y"], 400),
+        discharge1=rng.choice([200.0, 900.0], 400, p=[0.25, 0.75]),
+    )
+    [[prediction, low, high]] = QUICK(past, past.head(1), "discharge").to_numpy()
+    assert (prediction, low, high) == pytest.approx((900, 200, 900))
+
+
+@pytest.mark.parametrize(("count", "coverage", "rank"), [(9, 0.9, 9), (99, 0.9, 90), (5, 0.99, 5)])
+def test_the_conformal_rank_allows_for_the_new_call(count, coverage, rank):
+    assert conformal.conformal_quantile(np.arange(count, 0.0, -1), coverage) == rank
+
+
+def test_the_margin_widens_the_range_within_zero_and_the_ceiling():
+    draws = np.tile(np.arange(101.0), (2, 1)) + np.array([[0], [100]])
+    bounds = conformal.interval(draws, np.array([100, 999]), margin=0.2, coverage=0.8)
+    assert bounds["prediction"] == pytest.approx([50, 150])
+    assert bounds["low"] == pytest.approx([0, 110 - 38])
+    assert bounds["high"] == pytest.approx([100, 190 + 38])
+
+
+@pytest.mark.parametrize("coverage", [0.6, 0.9])
+def test_ranges_hold_as_often_as_asked_and_grow_with_the_ship(coverage):
+    rng = np.random.default_rng(1)
+    sizes = rng.lognormal(10, 1, 2600)
+    calls = logs.calls(vesseldwt=sizes, discharge1=sizes * rng.beta(5, 2, 2600))
+    past, coming = calls[:600], calls[600:]
+    made = Recommended(Model(trees=100, coverage=coverage), 0)(past, coming, "discharge")
+    held = coming["discharge1"].between(made["low"], made["high"])
+    assert held.mean() == pytest.approx(coverage, abs=0.05)
+    assert (made["high"] - made["low"]).corr(coming["vesseldwt"], method="spearman") > 0.8
+
+
+def test_only_what_is_known_before_arrival_moves_a_forecast(port):
+    log, _ = port
+    past, coming = log[:1200], log[1200:]
+    afterwards = ["ata", "atd", "earliesteta", "latesteta"]
+    blind = coming.drop(columns=[*afterwards, *coming.filter(regex=r"\d$")])
+    full = QUICK.forecast(past, coming, "discharge").calls
+    pd.testing.assert_frame_equal(
+        full, QUICK.forecast(past.drop(columns=afterwards), blind, "discharge").calls
+    )
+    moved = tonnes(coming, "discharge") > 0
+    assert full["probability"][moved].mean() > 4 * full["probability"][~moved].mean()
+
+
+def test_a_forecast_does_not_depend_on_the_other_expected_calls(port):
+    log, coming = port
+    together = QUICK.forecast(log, coming, "load").calls
+    alone = QUICK.forecast(log, coming[5:8], "load").calls
+    pd.testing.assert_frame_equal(together[5:8], alone)
+
+
+def test_unseen_names_and_blanks_all_get_an_ordered_forecast(port):
+    log, _ = port
+    coming = logs.calls(
+        vesselid=["new", "new", None, "new"],
+        vesseldwt=[110_000, np.nan, np.nan, 900_000],
+        vesseltype=["5", "5", None, "hovercraft"],
+        traveltype="ARRIVAL",
+        previousportid=["Atlantis", None, None, "1"],
+        nextportid="Atlantis",
+        stevedorenames=["Nobody", "Nobody", None, None],
+    )
+    made = QUICK.forecast(log, coming, "discharge").calls
+    assert made["probability"].between(0, 1, inclusive="neither").all()
+    assert (made["prediction"].between(made["low"], made["high"]) & (made["prediction"] > 0)).all()
+    assert made["high"][1] / made["prediction"][1] > made["high"][0] / made["prediction"][0]
+
+
+@pytest.mark.parametrize("name", [None, "A new firm"])
+def test_unknown_stevedores_do_not_read_as_no_cargo(port, name):
+    log, coming = port
+    usual = QUICK.forecast(log, coming, "discharge").calls["probability"].sum()
+    unknown = QUICK.forecast(log, coming.assign(stevedorenames=name), "discharge").calls
+    assert unknown["probability"].sum() == pytest.approx(usual, rel=0.2)
+
+
+def test_a_returning_vessel_needs_no_deadweight(port):
+    log, _ = port
+    again = moving(log, "discharge").dropna(subset="vesseldwt").head(5)
+    pd.testing.assert_frame_equal(
+        QUICK(log, again.drop(columns="vesseldwt"), "discharge"), QUICK(log, again, "discharge")
+    )
