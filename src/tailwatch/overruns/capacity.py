@@ -61,6 +61,6 @@ def _lead_time(reports: pd.DataFrame, alert: pd.Series) -> dict[str, float]:
     first = -np.diff(quiet, axis=1, prepend=1).sum(axis=0)
     warned = first.sum()
     return {
-        "events_warned": warned / len(reports),
+        "events_warned": warned / len(reports) if len(reports) else np.nan,
         "lead_months": first @ reports.columns / warned if warned else np.nan,
     }

@@ -103,14 +103,16 @@ def _enough(tested: pd.DataFrame) -> tuple[bool, str]:
 def _stable(folds: dict[int, Comparison]) -> tuple[bool | None, str]:
     areas = [f.scores.loc["recommended", "roc_auc"].value for f in folds.values() if f.measured]
     if len(areas) < 2:
-        return None, "Fewer than two folds hold both outcomes."
+        return None, "Fewer than two folds hold enough of both outcomes."
     return min(areas) > 0.5 and np.ptp(areas) <= FOLD_SPREAD, (
         f"The recommended model's ROC-AUC runs from {min(areas):.2f} to {max(areas):.2f}. A spread "
         f"above {FOLD_SPREAD}, or a fold no better than chance, means that next year may differ."
     )
 
 
-def _no_giveaway(history: History, tested: pd.DataFrame) -> tuple[bool, str]:
+def _no_giveaway(history: History, tested: pd.DataFrame) -> tuple[bool | None, str]:
+    if tested["outcome"].nunique() < 2:
+        return None, "Every tested report had the same outcome."
     features = history.features.loc[tested.index].select_dtypes("number")
     areas = features.apply(lambda values: Ranking(values, tested["outcome"]).areas()[0])
     strength = np.maximum(areas, 1 - areas)

@@ -18,6 +18,7 @@ METHODS = (*MODELS, "deadline", "baseline_state", "baseline_kinetic")
 METRICS = ("roc_auc", "pr_auc", "brier")
 RIVALS = ("reference", "deadline", "base_rate")
 DRAWS = 300
+FEWEST_OF_EACH = 5
 MOST_SECTORS = 10
 SMALLEST_SEGMENT = 30
 
@@ -33,7 +34,8 @@ class Comparison:
 
     @property
     def measured(self) -> bool:
-        return 0 < self.overruns < self.rows
+        """Whether there is enough of each outcome for a ranking score to mean anything."""
+        return min(self.overruns, self.rows - self.overruns) >= FEWEST_OF_EACH
 
 
 def compare(
@@ -131,7 +133,7 @@ def by_segment(tested: pd.DataFrame, column: str, seed: int) -> pd.DataFrame:
 
 def forecast_details(tested: pd.DataFrame) -> dict[str, float]:
     """ROC-AUC of the cost and schedule risks, and the mean miss of the timing, in months."""
-    if tested.empty:
+    if not tested["outcome"].any():
         return {}
     details = {}
     for kind in ("cost", "schedule"):

@@ -9,7 +9,6 @@ from tailwatch.overruns.params import Fold, Params
 from tailwatch.overruns.timeline import month_number
 
 MIN_EACH = 10  # known overruns, and known non-overruns, that a model needs to learn from
-MIN_EACH_TESTED = 5
 MAX_CHOSEN = 4
 REFERENCE_CALENDAR = (
     Fold(train_until="2018-12", test_from="2020-01", test_to="2020-12"),
@@ -76,7 +75,4 @@ def _scorable(known: pd.DataFrame, calendar: list[tuple[int, int, int]]) -> pd.D
         if can_learn(train) and len(test):
             counts = (len(train), train.sum(), len(earlier) - len(train), len(test), test.sum())
             rows.append((number, until, first, last, *counts))
-    folds = pd.DataFrame(rows, columns=_CALENDAR + _COUNTS).astype(int)
-    overruns = folds["test_overruns"].sum()
-    enough = min(overruns, folds["test_rows"].sum() - overruns) >= MIN_EACH_TESTED
-    return folds if enough else folds.iloc[:0]
+    return pd.DataFrame(rows, columns=_CALENDAR + _COUNTS).astype(int)

@@ -142,11 +142,16 @@ def _fold_notes(frame: pd.DataFrame, params: Params) -> Iterator[str]:
         yield (
             f"No model can be tested yet, so projects are ranked by their deadline alone. A test "
             f"needs {folds.MIN_EACH} reports followed by an overrun and {folds.MIN_EACH} followed "
-            f"by none, each a project's third or later and {horizon} months old; then "
-            f"{folds.MIN_EACH_TESTED} more of each, made after those outcomes were known. That "
-            f"takes at least {2 * horizon + 3} months of reports. So far "
+            f"by none, each a project's third or later and {horizon} months old; then another "
+            f"{horizon} months, to see how the first predictions turn out. That takes at least "
+            f"{2 * horizon + 3} months of reports. So far "
             f"{(known == 1).sum():,} overruns and {(known == 0).sum():,} others are known."
         )
+        if (gap := pd.Series(Timeline.of(frame).gap).median()) > horizon:
+            yield (
+                f"Reports are usually {gap:.0f} months apart, so most windows hold none. Set "
+                f"horizon_months to {gap:.0f} or more."
+            )
     elif wanted and planned["chosen"].any():
         yield "The folds asked for have too few known outcomes, so folds are chosen from the data."
     elif len(planned) < len(wanted):

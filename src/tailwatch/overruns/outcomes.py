@@ -9,6 +9,8 @@ from tailwatch.overruns.timeline import Timeline, month_numbers
 KINDS = ("none", "cost", "schedule", "both")
 COLUMNS = ("outcome", "kind", "cost_growth", "delay_months", "event_month", "known_from")
 FIRST_TESTED_REPORT = 3
+_EPOCH = 1970 * 12  # added to a month number, makes it positive
+_BLOCK = 2**15  # rows scanned together, few enough to stay in the processor's cache
 _ROUNDING = 1e-12  # so that a rise of exactly 5% counts, whatever floats make of it
 
 
@@ -24,7 +26,7 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
     cost_limit = cost * (1 + overrun.cost_percent / 100 - _ROUNDING)
     ahead = _reports_inside(timeline, horizon)
     top_cost, to_cost = _scan(cost, cost_limit, ahead)
-    top_due, to_delay = _scan(due.astype(np.float32), due + overrun.schedule_months, ahead)
+    top_due, to_delay = _scan(due + _EPOCH, due + (_EPOCH + overrun.schedule_months), ahead)
     to_event = np.minimum(to_cost, to_delay)
     happened = to_event <= ahead
 
@@ -38,9 +40,9 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
         "outcome": np.where(known, happened, np.nan),
         "kind": pd.Categorical.from_codes(np.where(known, kind, -1), KINDS),
         "cost_growth": np.where(known, top_cost / cost - 1, np.nan),
-        "delay_months": np.where(known, top_due - due, np.nan),
+        "delay_months": np.where(known, top_due - _EPOCH - due, np.nan),
         "event_month": np.where(
-            happened, timeline.month[timeline.rows + to_event * happened], np.nan
+            happened, timeline.month.take(timeline.rows + to_event * happened), np.nan
         ),
         "known_from": known_from,
         "at_risk": at_risk,
@@ -50,33 +52,44 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
 
 
 def _reports_inside(timeline: Timeline, horizon: int) -> np.ndarray:
-    key, ahead = timeline.key, np.zeros(len(timeline.rows), np.int8)
+    """How many later reports fall inside each window."""
+    ahead = np.zeros(len(timeline.rows), np.int8)
+    # A clock that jumps past the horizon at each new project; it may wrap, as only gaps matter.
+    clock = np.fmin(timeline.gap, horizon + 1).astype(np.uint16).cumsum(dtype=np.uint16)
     for step in range(1, horizon + 1):
-        ahead[:-step] += key[step:] - key[:-step] <= horizon
+        ahead[:-step] += clock[step:] - clock[:-step] <= horizon
     return ahead
 
 
 def _scan(
     values: np.ndarray, limit: np.ndarray, ahead: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The window's highest value, and how many reports on it first reaches the limit."""
-    highest = np.full_like(values, np.nan)
-    limit = limit.astype(values.dtype, copy=False)
-    steps = np.ones(len(values), np.int8)
-    for step in range(1, int(ahead.max(initial=0)) + 1):
-        np.fmax(highest[:-step], values[step:], out=highest[:-step], where=ahead[:-step] >= step)
-        steps += ~(highest >= limit)
+    """The window's highest value, and how many reports on it first reaches the limit.
+
+    Values are positive, so that 0 can stand for a blank or a report outside the window.
+    """
+    values = np.fmax(values, 0)
+    highest, steps = np.zeros_like(values), np.ones(len(values), np.int8)
+    for start in range(0, len(values), _BLOCK):
+        top, first, reach, bar = (a[start : start + _BLOCK] for a in (highest, steps, ahead, limit))
+        for step in range(1, int(reach.max()) + 1):
+            later = values[start + step : start + step + _BLOCK]
+            rows = len(later)
+            np.maximum(top[:rows], later * (reach[:rows] >= step), out=top[:rows])
+            first += ~(top >= bar)
+    highest[highest == 0] = np.nan
     return highest, steps
 
 
 def _known_from(
     timeline: Timeline, ahead: np.ndarray, completed: np.ndarray, horizon: int
 ) -> np.ndarray:
-    month, end = timeline.month, timeline.month + horizon
+    month, first, end = timeline.month, timeline.month.min(), timeline.month + horizon
     last_inside = timeline.rows + ahead
-    reports_again = np.where(month[last_inside] == end, end, timeline.following(month)[last_inside])
-    completions = np.cumsum(completed)
-    finished = np.flatnonzero(completions[last_inside] > completions)
-    calendar = np.append(np.sort(pd.unique(month)), np.nan)
+    last_month, next_month = month.take(last_inside), timeline.following(month).take(last_inside)
+    reports_again = np.where(last_month == end, end, next_month)
+    completions = np.cumsum(completed, dtype=np.int32)
+    finished = np.flatnonzero(completions.take(last_inside) > completions)
+    calendar = np.append(np.flatnonzero(np.bincount((month - first).astype(int))) + first, np.nan)
     reports_again[finished] = calendar[np.searchsorted(calendar, end[finished])]
     return np.where(ahead > 0, reports_again, np.nan)

@@ -1,5 +1,7 @@
 """From typed rows to the panel: sorted, with each project's standing facts carried forward."""
 
+from difflib import get_close_matches
+
 import numpy as np
 import pandas as pd
 
@@ -78,11 +80,20 @@ def _listed_states(found: list[str], status: Status) -> list[str]:
     meaning = {_folded(value): state for state, values in status for value in values}
     states = [meaning.get(_folded(v), "other" if status.running else "running") for v in found]
     if status.running and found and "running" not in states:
-        raise InputError(
-            f"No report has the status '{status.running[0]}', which data.status.running names."
-            f"{did_you_mean(status.running[0], found)} The column holds: {_some(found)}."
-        )
+        raise _absent(status.running[0], "running", found)
+    # No project need have finished yet, so only a near miss among the other values is a mistake.
+    unlisted = [value for value in map(_folded, found) if value not in meaning]
+    for value in status.completed if "completed" not in states else ():
+        if get_close_matches(_folded(value), unlisted, cutoff=0.85):
+            raise _absent(value, "completed", found)
     return states
+
+
+def _absent(value: str, key: str, found: list[str]) -> InputError:
+    return InputError(
+        f"No report has the status '{value}', which data.status.{key} names."
+        f"{did_you_mean(value, found)} The column holds: {_some(found)}."
+    )
 
 
 def _plain_states(found: list[str]) -> list[str]:

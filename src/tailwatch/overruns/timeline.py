@@ -13,14 +13,16 @@ from numpy.typing import ArrayLike
 Columns = dict[str, np.ndarray]
 
 
+_MEAN_MONTH = 2_629_746  # seconds; no month begins more than a few days from its mean place
+
+
 def month_numbers(dates: pd.Series) -> np.ndarray:
-    """Months since January 1970, NaN where there is no date."""
-    # Through days and a lookup table, because NumPy's calendar conversion is slow per element.
-    given = dates.notna().to_numpy()
-    days = np.where(given, dates.to_numpy("datetime64[s]").view(np.int64) // 86_400, 0)
-    first = days.min(initial=0)
-    calendar = np.arange(first, days.max(initial=0) + 1).astype("datetime64[D]")
-    return np.where(given, calendar.astype("datetime64[M]").astype(float)[days - first], np.nan)
+    """Months since January 1970 for dates on the first of a month, NaN where there is none."""
+    seconds = dates.to_numpy("datetime64[s]")
+    months = seconds.view(np.int64).astype(np.float32)
+    np.rint(np.divide(months, _MEAN_MONTH, out=months), out=months)
+    months[np.isnat(seconds)] = np.nan
+    return months
 
 
 def month_number(month: str | pd.Timestamp) -> int:
@@ -42,16 +44,20 @@ def ratio(top: ArrayLike, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
+def _floats(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind == "f" else values.astype(float)
+
+
 class Timeline:
     """Rows sorted by group, then by month; a group is usually a project."""
 
     def __init__(self, group: np.ndarray, month: np.ndarray) -> None:
         self.group = group
         self.month = month
-        self.rows = np.arange(len(group))
-        self.starts = np.flatnonzero(np.diff(group, prepend=-1))
+        self.rows = np.arange(len(group), dtype=np.int32)
+        self.starts = np.flatnonzero(np.r_[True, group[1:] != group[:-1]])
         self.lengths = np.diff(self.starts, append=len(group))
-        self.first_row = np.repeat(self.starts, self.lengths)
+        self.first_row = np.repeat(self.starts.astype(np.int32), self.lengths)
 
     @classmethod
     def of(cls, panel: pd.DataFrame) -> "Timeline":
@@ -68,24 +74,28 @@ class Timeline:
         return self.change(self.month)
 
     def previous(self, values: np.ndarray) -> np.ndarray:
-        shifted = np.roll(values.astype(float, copy=False), 1)
+        shifted = np.roll(_floats(values), 1)
         shifted[self.starts] = np.nan
         return shifted
 
     def following(self, values: np.ndarray) -> np.ndarray:
         """The next report's value. It looks ahead: for outcomes and flags, never features."""
-        shifted = np.roll(values.astype(float, copy=False), -1)
+        shifted = np.roll(_floats(values), -1)
         shifted[self.starts - 1] = np.nan
         return shifted
 
     def change(self, values: np.ndarray) -> np.ndarray:
-        return values - self.previous(values)
+        values = _floats(values)
+        steps = np.empty_like(values)
+        np.subtract(values[1:], values[:-1], out=steps[1:])
+        steps[self.starts] = np.nan
+        return steps
 
     def latest(self, values: np.ndarray, where: np.ndarray | None = None) -> np.ndarray:
         """The value at the latest row so far where `where` holds; by default, where it is given."""
         where = ~np.isnan(values) if where is None else where
         source = np.maximum.accumulate(np.where(where, self.rows, -1))
-        return np.where(source >= self.first_row, values[source], np.nan)
+        return np.where(source >= self.first_row, values.take(source), np.nan)
 
     def earliest(self, values: np.ndarray) -> np.ndarray:
         """The first value given so far."""
@@ -95,20 +105,20 @@ class Timeline:
     def total(self, whole_numbers: np.ndarray) -> np.ndarray:
         """The running sum of whole numbers, which floats add exactly. NaN counts as 0."""
         values = np.where(np.isnan(whole_numbers), 0.0, whole_numbers)
-        running = np.cumsum(values)
-        return running - np.repeat((running - values)[self.starts], self.lengths)
+        running = np.cumsum(values, dtype=float)
+        return running - np.repeat(running[self.starts] - values[self.starts], self.lengths)
 
     def mean_of_three(self, values: np.ndarray) -> np.ndarray:
         """The mean of the values given in this report and the two before it."""
-        total, count = np.zeros(len(values)), np.zeros(len(values), np.int8)
         given = ~np.isnan(values)
-        filled = np.where(given, values, 0.0)
-        for lag in range(3):
-            end = max(len(values) - lag, 0)
+        filled = np.where(given, values, 0)
+        total, count = filled.copy(), given.astype(np.int8)
+        for lag in (1, 2):
             own = self.report_number[lag:] > lag
-            total[lag:] += filled[:end] * own
-            count[lag:] += given[:end] & own
-        return ratio(total, count)
+            total[lag:] += filled[:-lag] * own
+            count[lag:] += given[:-lag] & own
+        with np.errstate(invalid="ignore"):
+            return np.divide(total, count, out=total)
 
     def smoothed(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """The exponentially weighted mean, which starts at the first value and skips blanks."""

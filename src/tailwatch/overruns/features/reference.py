@@ -11,7 +11,7 @@ from tailwatch.overruns.timeline import Timeline, month_numbers, ratio
 EWMA_ALPHA = 0.3
 MIN_PEERS = 5
 MIN_SIGNALS = 2
-_NO_SPREAD = 1e-9  # peers that differ by rounding error alone do not differ
+_NO_SPREAD = 1e-6  # peers that differ by rounding error alone do not differ
 
 
 def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
@@ -30,14 +30,14 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
         **_motion(timeline, financial, "fin"),
         **_motion(timeline, spent, "exp"),
         **_motion(timeline, built, "phys"),
-        "cost_revision_ratio": cost / panel["original_cost"].to_numpy(),
+        "cost_revision_ratio": (cost / panel["original_cost"].to_numpy()).astype(np.float32),
         "expenditure_to_baseline": spent_share,
         "schedule_deviation_months": deviation,
         "schedule_deviation_change": timeline.change(deviation),
         "completion_date_drift": timeline.total(np.abs(shift)),
-        "financial_physical_gap": financial - built,
+        "financial_physical_gap": (financial - built).astype(np.float32),
         "sector_clean": panel["sector"].array,
-        "scale_bucket": np.where(cost > 0, sum(cost >= tier for tier in cost_tiers), np.nan),
+        "scale_bucket": _tiers(cost, cost_tiers),
         "C_base": cost,
         "project_age_months": timeline.month - month_numbers(panel["start"]),
         "observation_number": timeline.report_number,
@@ -51,7 +51,7 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
 
 
 def _motion(timeline: Timeline, level: np.ndarray, name: str) -> dict[str, np.ndarray]:
-    velocity = timeline.change(level) / timeline.gap
+    velocity = timeline.change(level).astype(np.float32) / timeline.gap
     return {
         f"V_{name}_1m": velocity,
         f"V_{name}_3m": timeline.mean_of_three(velocity),
@@ -59,17 +59,28 @@ def _motion(timeline: Timeline, level: np.ndarray, name: str) -> dict[str, np.nd
     }
 
 
+def _tiers(cost: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
+    tier = np.zeros(len(cost), np.float32)
+    for cut in cuts:
+        tier += cost >= cut
+    tier[np.isnan(cost)] = np.nan
+    return tier
+
+
 def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.ndarray:
-    codes = sector.cat.codes.to_numpy().astype(np.int64)
-    rows = np.flatnonzero(~np.isnan(velocity) & (codes >= 0))
-    group = pd.factorize((codes[rows] << 20) + month[rows].astype(np.int64))[0]
-    peers, values = np.bincount(group), velocity[rows]
-    distance = values - (np.bincount(group, values) / peers)[group]
-    spread = np.sqrt(ratio(np.bincount(group, distance**2), peers - 1))
+    codes = sector.cat.codes.to_numpy()
+    counted = ~np.isnan(velocity) & (codes >= 0)
+    # Group 0 takes the rows that are not counted.
+    offset = (month - month.min()).astype(np.intp)
+    group = (offset * len(sector.cat.categories) + codes + 1) * counted
+    if group.max() > len(group):  # so many sectors that most of these numbers are unused
+        group = pd.factorize(group)[0]
+    values = np.where(counted, velocity, 0).astype(float)
+    peers = np.bincount(group)
+    values -= ratio(np.bincount(group, values), peers).take(group)
+    spread = np.sqrt(ratio(np.bincount(group, values * values), peers - 1))
     spread[(peers < MIN_PEERS) | (spread < _NO_SPREAD)] = np.nan
-    scores = np.full(len(velocity), np.nan)
-    scores[rows] = distance / spread[group]
-    return scores
+    return (values / spread.take(group)).astype(np.float32)
 
 
 def _trajectory_risk(features: dict[str, np.ndarray]) -> np.ndarray:
@@ -82,10 +93,11 @@ def _trajectory_risk(features: dict[str, np.ndarray]) -> np.ndarray:
         (0.10, features["financial_physical_gap"] / 20),
     )
     rows = len(features["V_fin_1m"])
-    total, weights, count = np.zeros(rows), np.zeros(rows), np.zeros(rows, np.int8)
+    (total, weights), count = np.zeros((2, rows), np.float32), np.zeros(rows, np.int8)
     for weight, signal in signals:
         present = ~np.isnan(signal)
-        total += weight * np.fmin(np.fmax(signal, 0), 1)  # fmax turns NaN into 0
-        weights += weight * present
+        np.fmin(np.fmax(signal, 0, out=signal), 1, out=signal)  # fmax turns NaN into 0
+        total += np.multiply(signal, weight, out=signal)
+        weights += np.multiply(present, np.float32(weight), out=signal)
         count += present
     return 100 * total / np.where(count >= MIN_SIGNALS, weights, np.nan)

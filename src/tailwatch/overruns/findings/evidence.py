@@ -6,7 +6,7 @@ from tailwatch.evaluation.intervals import Estimate
 from tailwatch.overruns.evaluate import Comparison
 from tailwatch.report import fmt
 
-NOT_MEASURED = "Not measured: the panel is too short for a backtest."
+NOT_MEASURED = "Not measured: too few past reports can be tested."
 FEWEST_OF_A_KIND = 20
 _VERDICTS = {
     "better": "better than",
@@ -84,7 +84,7 @@ def lead_time(capacities: pd.DataFrame, capacity: int, horizon: int) -> str:
         return NOT_MEASURED
     rows = capacities[capacities["top"] == str(capacity)].set_index("method")
     ours, reference = rows.loc["recommended"], rows.loc["reference"]
-    if not ours["events_warned"]:
+    if not ours["events_warned"] > 0:
         return f"The top {capacity} of each report gave warning of no overrun."
     return (
         f"Reviewing the top {capacity} of each report would have given warning of "
@@ -140,7 +140,7 @@ def unseen(withheld: Comparison) -> str:
 
 
 def thresholds(pooled: Comparison, alert_risk: float, horizon: int) -> str:
-    if not pooled.measured:
+    if not pooled.rows:
         return NOT_MEASURED
     return (
         f"For precision, recall and false alerts, a model alerts at a risk of "

@@ -34,20 +34,30 @@ def summary(
             "No risk is stated, and there is no evidence yet of how often this list is right. "
             "The section on the data says how much history is needed.",
         ]
-    hits, by_deadline = hit_rates["recommended"], hit_rates["deadline"].value
     warned = sum(check.status == "warn" for check in checks)
     return [
-        f"Of {running} in {month}, about {fmt.count(projects['risk'].sum())} are expected to "
+        f"Of {running} in {month}, about {fmt.count(projects['risk'].sum())} can be expected to "
         f"overrun within {fmt.plural(params.horizon_months, 'month')}, including "
         f"{fmt.count(top['risk'].sum())} of the {len(top)} to review first.",
-        f"In past reports, {fmt.percent(hits.value)} of the top {params.capacity} went on to "
-        f"overrun (likely range {fmt.percent(hits.low)} to {fmt.percent(hits.high)}), against "
-        f"{fmt.percent(pooled.overruns / pooled.rows)} of all projects tested and "
-        f"{fmt.percent(by_deadline)} of the {params.capacity} nearest deadlines.",
-        standing(pooled),
+        *_track_record(pooled, hit_rates, params.capacity),
         f"Read the method checks: {warned} of {len(checks)} raise{'s' * (warned == 1)} a warning."
-        if warned
-        else "",
+        * (warned > 0),
+    ]
+
+
+def _track_record(pooled: Comparison, hit_rates: dict[str, Estimate], capacity: int) -> list[str]:
+    if not pooled.measured:
+        return [
+            f"How often such a list is right is not known: {fmt.plural(pooled.rows, 'past report')}"
+            f" could be tested, and {fmt.count(pooled.overruns)} led to an overrun."
+        ]
+    hits, by_deadline = hit_rates["recommended"], hit_rates["deadline"].value
+    return [
+        f"In past reports, {fmt.percent(hits.value)} of the top {capacity} went on to overrun "
+        f"(likely range {fmt.percent(hits.low)} to {fmt.percent(hits.high)}), against "
+        f"{fmt.percent(by_deadline)} of the {capacity} nearest deadlines and "
+        f"{fmt.percent(pooled.overruns / pooled.rows)} of all projects tested.",
+        standing(pooled),
     ]
 
 

@@ -60,7 +60,8 @@ class RecommendedModel:
         self._fit_hazards(features, lessons, weight, repeats)
         odds, inputs = self._hazard(features)
         seen = lessons["followed"].to_numpy() / self.horizon
-        self._fit_trees(inputs, _completed(lessons, odds), weight * seen**2, repeats)
+        targets = np.column_stack([_completed(lessons, odds), lessons["finished"]])
+        self._fit_trees(inputs, targets, weight * seen**2, repeats)
         self._fit_kinds(inputs, lessons["kind"], repeats)
         self.sector_effects_ = _group_effects(features["sector"], lessons, odds, evidence)
         struck = lessons[lessons["struck"]]
@@ -112,17 +113,19 @@ class RecommendedModel:
         self.rule_.fit(inputs[:, :0], left, lessons, weight, rising[:0])
 
     def _fit_trees(
-        self, inputs: np.ndarray, target: np.ndarray, weight: np.ndarray, repeats: float
+        self, inputs: np.ndarray, targets: np.ndarray, weight: np.ndarray, repeats: float
     ) -> None:
-        rows, trees = len(target), self.settings.trees
+        """The forest also splits on who finishes, which is the main way not to overrun."""
+        rows, trees = len(targets), self.settings.trees
         self.forest_ = ExtraTreesRegressor(
             trees,
             min_samples_leaf=max(round(4 * repeats), rows // 1000),
             max_features=1 / 3,
             random_state=self.seed,
-        ).fit(inputs, target, weight)
+            n_jobs=1,  # threads would add up the trees in a different order on each run
+        ).fit(inputs, targets, weight)
         self.booster_ = boosting.train(
-            lightgbm.Dataset(inputs, target, weight=weight),
+            lightgbm.Dataset(inputs, targets[:, 0].copy(), weight=weight),
             trees,
             self.seed,
             objective="cross_entropy",
@@ -146,6 +149,7 @@ class RecommendedModel:
             min_samples_leaf=round(10 * repeats),
             max_features=1 / 3,
             random_state=self.seed,
+            n_jobs=1,
         ).fit(inputs[overran], kinds[overran])
 
     def _typical(self, values: pd.Series) -> pd.Series:
@@ -162,11 +166,11 @@ class RecommendedModel:
         """The hazard model's odds by month, and the trees' inputs, which end with its log odds."""
         ranks = self.ranks_(features)
         odds = self.hazard_.odds(_bent(ranks), self._months_left(features))
-        return odds, np.column_stack([ranks, np.log(odds[:, -1])])
+        return odds, np.asfortranarray(np.column_stack([ranks, np.log(odds[:, -1])]))
 
     def _blend(self, inputs: np.ndarray, features: pd.DataFrame) -> np.ndarray:
         """Mixed as log odds: the fewer the projects, the more the simpler parts count."""
-        risks = [self.forest_.predict(inputs), boosting.predict(self.booster_, inputs)]
+        risks = [self.forest_.predict(inputs)[:, 0], boosting.predict(self.booster_, inputs)]
         trees = logit(np.clip(risks, _SUREST, 1 - _SUREST)).mean(axis=0)
         sector = features["sector"].cat
         shifts = self.sector_effects_.reindex([*sector.categories, None], fill_value=0).to_numpy()

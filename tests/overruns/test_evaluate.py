@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+from tailwatch.overruns import capacity, checks, evaluate
+from tailwatch.overruns.history import History
+from tests.overruns.panels import assembled, history_of
+
+
+def test_scores_and_paired_gains_match_scikit_learn(backtest):
+    pooled, outcome = evaluate.overall(backtest, seed=0), backtest["outcome"]
+    areas = {method: roc_auc_score(outcome, backtest[method]) for method in evaluate.METHODS}
+    assert {m: pooled.scores.loc[m, "roc_auc"].value for m in areas} == pytest.approx(areas)
+    gain = pooled.gains.loc[("recommended", "reference"), "roc_auc"]
+    assert gain.value == pytest.approx(areas["recommended"] - areas["reference"])
+    assert pooled.scores.loc["reference", "brier"].value == pytest.approx(
+        brier_score_loss(outcome, backtest["reference"])
+    )
+
+
+def test_repeating_a_projects_rows_does_not_narrow_the_interval(backtest):
+    once, often = (
+        evaluate.compare(rows, ["recommended"], [], 0).scores.loc["recommended", "roc_auc"]
+        for rows in (backtest, pd.concat([backtest] * 5))
+    )
+    assert (often.low, often.high) == pytest.approx((once.low, once.high))
+
+
+def test_capacity_and_lead_time_of_a_worked_example():
+    # A overruns in June and B in March. One place a month: A, then A or B by lot, then C.
+    tested = pd.DataFrame(
+        [
+            *(("A", "2020-01", 5, 0.9), ("A", "2020-02", 4, 0.7), ("A", "2020-03", 3, 0.1)),
+            *(("B", "2020-01", 2, 0.2), ("B", "2020-02", 1, 0.7)),
+            ("C", "2020-03", np.nan, 0.8),
+        ],
+        columns=["project_id", "month", "months_until_event", "score"],
+    ).astype({"project_id": "category", "month": "period[M]"})
+    tested["outcome"] = tested["months_until_event"].notna().astype(int)
+    tested = tested.assign(**dict.fromkeys(evaluate.METHODS, tested["score"]))
+    row = capacity.table(tested, capacity=1, horizon=12).iloc[0]
+    expected = {
+        "precision": 2 / 3,
+        "recall": 2 / 5,
+        "events_warned": 1.5 / 2,
+        "lead_months": (5 + 0.5 * 1) / 1.5,
+    }
+    assert row[list(expected)].to_dict() == pytest.approx(expected)
+    assert capacity.hit_rates(tested, 1, seed=0)["recommended"].value == pytest.approx(2 / 3)
+
+
+def with_feature(history, **columns):
+    return History(history.panel, history.features.assign(**columns), history.outcomes, 12)
+
+
+def test_drift_finds_a_feature_that_has_left_its_past(study):
+    history = study.history
+    shifts = evaluate.drift(with_feature(history, age=-history.outcomes["month"], cost=1.0))
+    assert shifts.iloc[0].tolist() == ["age", -1]
+    assert shifts.set_index("feature").loc["cost", "shift"] == 0
+
+
+def statuses(results):
+    return [check.status for check in results]
+
+
+def test_backtest_checks_warn_of_few_overruns_unstable_folds_and_a_giveaway(study, backtest):
+    def verdicts(history, tested):
+        return statuses(checks.on_backtest(history, tested, evaluate.by_fold(tested, 0)))
+
+    history = study.history
+    flawless = backtest.assign(recommended=backtest["outcome"])
+    assert verdicts(history, flawless) == ["pass"] * 3
+    assert verdicts(history, flawless.head(60))[0] == "warn"
+    reversed_once = flawless.assign(recommended=flawless["outcome"] != (flawless["fold"] == 1))
+    assert verdicts(history, reversed_once.astype({"recommended": float}))[1] == "warn"
+    assert verdicts(with_feature(history, age=-history.outcomes["outcome"]), flawless)[2] == "warn"
+    assert verdicts(history, backtest.head(0)) == ["not applicable"] * 3
+
+
+def test_panel_checks_tell_finishing_from_vanishing_from_surviving(reports):
+    def verdicts(rows):
+        return statuses(checks.on_panel(history_of(assembled(rows))))
+
+    last = reports.groupby("project_id")["month"].transform("max")
+    leaving = (reports["month"] == last) & (last < "2020-10")
+    assert verdicts(reports.assign(status=np.where(leaving, "Done", "Active"))) == ["pass", "pass"]
+    assert verdicts(reports.assign(status="Active")) == ["warn", "pass"]
+    assert verdicts(reports[last == "2020-12"]) == ["pass", "warn"]
+    assert verdicts(reports[reports["month"] < "2015-09"]) == ["not applicable"] * 2

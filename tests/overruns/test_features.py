@@ -1,0 +1,100 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.peers import overruns_groupby
+from tailwatch.errors import InputError
+from tailwatch.overruns.features import outlook, reference
+from tailwatch.overruns.features.guard import refuse_leaks
+from tailwatch.overruns.labels import FEATURES
+from tailwatch.overruns.params import REFERENCE_FEATURES, Params
+from tests.overruns.panels import assembled, drawn, history_of, one_project
+
+WORKED = one_project(
+    ["2020-01", "2020-02", "2020-04", "2020-05"],
+    start="2019-07",
+    cost=[200, 200, 200, 250],
+    expenditure=[20, 28, 36, 50],  # 10%, 14%, 18% and 20%
+    physical_progress=[5, 8, 8, 12],
+    completion=["2021-01", "2021-05", "2021-03", "2021-06"],
+)
+
+
+def test_reference_features_of_a_worked_example():
+    last = reference.build(WORKED, (150, 250)).iloc[-1]
+    expected = {
+        **{"V_fin_1m": 2, "V_fin_3m": 8 / 3, "A_fin": 0, "EWMA_V_fin": 0.3 * 2 + 0.7 * 3.4},
+        **{"V_exp_1m": 14, "V_exp_3m": 26 / 3, "A_exp": 10},
+        **{"V_phys_1m": 4, "V_phys_3m": 7 / 3, "A_phys": 4},
+        **{"cost_revision_ratio": 1.25, "expenditure_to_baseline": 0.2},
+        **{"schedule_deviation_months": 5, "schedule_deviation_change": 3},
+        **{"completion_date_drift": 9, "financial_physical_gap": 8},
+        "trajectory_risk_score": 100 * (0.25 / 3 + 0.15 + 0.15 * 0.5 + 0.1 * 0.4) / 0.8,
+        **{"scale_bucket": 2, "C_base": 250, "project_age_months": 10, "observation_number": 4},
+    }
+    assert last[list(expected)].to_dict() == pytest.approx(expected, abs=1e-4)
+    assert len(last) == 23
+    assert last[["Z_peer_V_fin", "sector_clean"]].isna().all()
+
+
+@pytest.mark.parametrize(("peers", "score"), [(4, np.nan), (5, -2 / 2.5**0.5)])
+def test_a_peer_score_needs_five_peers(peers, score):
+    rows = [(f"P{p}", f"2020-0{m + 1}", p * m) for p in range(peers) for m in (0, 1)]
+    reports = pd.DataFrame(rows, columns=["project_id", "month", "expenditure"])
+    panel = assembled(reports.assign(cost=100, completion="2030-01", sector="Roads"))
+    assert reference.build(panel, (1,))["Z_peer_V_fin"][1] == pytest.approx(score, nan_ok=True)
+
+
+@given(st.integers(0, 10_000))
+def test_reference_features_agree_with_plain_pandas(seed):
+    panel = assembled(drawn(seed, projects=20, months=15))
+    ours, plain = reference.build(panel, (150, 1000)), overruns_groupby.features(panel, (150, 1000))
+    pd.testing.assert_frame_equal(ours, plain[list(ours)], check_dtype=False, atol=1e-3)
+
+
+def test_outlook_features_of_a_worked_example():
+    last = outlook.build(WORKED).iloc[-1]
+    expected = {
+        **{"months_to_deadline": 13, "months_overdue": 0, "time_used": 10 / 23},
+        **{"months_late": 5, "last_slip": 3, "months_since_slip": 0, "notice_given": 13},
+        **{"built_pace": 7 / 4, "built_pace_needed": 88 / 13, "built_months_idle": 0},
+        **{"built_months_short": 88 / 1.75 - 13, "built_months_short_lifetime": 88 / 1.2 - 13},
+        **{"cost_growth_so_far": 0.25, "spent": 20, "spent_ahead_of_built": 8},
+    }
+    assert last[list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
+    assert outlook.build(WORKED)["built_months_idle"][2] == 2
+
+
+def test_an_agency_record_is_its_shrunk_excess_over_the_same_month():
+    reports = {
+        "project_id": ["A", "A", "B", "B"],
+        "agency": ["Late", "Late", "Prompt", "Prompt"],
+        "month": ["2020-01", "2020-02"] * 2,
+        "completion": ["2030-01", "2030-06", "2030-01", "2030-01"],
+    }
+    features = outlook.build(assembled(pd.DataFrame(reports).assign(cost=1)))
+    assert features["agency_slips"].tolist() == pytest.approx([0, 0.5 / 11, 0, -0.5 / 11])
+    assert features["region_slips"].isna().all()
+
+
+def test_every_numeric_feature_has_a_plain_name():
+    assert set(history_of(WORKED).features.select_dtypes("number")) <= set(FEATURES)
+
+
+@pytest.mark.parametrize("name", ["outcome", "event_month", "Future_cost", "is_overrun"])
+def test_a_fit_refuses_an_outcome_even_if_it_is_whitelisted(name):
+    with pytest.raises(InputError, match=name):
+        refuse_leaks(["C_base", name], ["C_base", name])
+
+
+def test_a_fit_refuses_a_feature_off_the_whitelist():
+    with pytest.raises(InputError, match=r"'colour' is not on the whitelist"):
+        refuse_leaks(["C_base", "colour"], REFERENCE_FEATURES)
+
+
+@pytest.mark.parametrize(("name", "message"), [("lead_time", "leak"), ("V_fin_1", "V_fin_1m")])
+def test_a_bad_whitelist_is_refused_with_the_parameters(name, message):
+    with pytest.raises(InputError, match=message):
+        Params().changed(reference={"features": [name]})
