@@ -3,10 +3,16 @@
 from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.nested import NestedResult, nested_search
-from tailwatch.imbalanced.relevance import Relevance, beyond_fences
+from tailwatch.imbalanced.relevance import Rarity, Relevance, beyond_fences
 from tailwatch.imbalanced.search import BalancedSearchCV
 from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
-from tailwatch.imbalanced.treatment import BalancedRegressor, Treatment, four_treatments
+from tailwatch.imbalanced.tradeoff import TradeOffSearchCV
+from tailwatch.imbalanced.treatment import (
+    BalancedRegressor,
+    Treatment,
+    four_treatments,
+    graded_treatments,
+)
 
 __all__ = [
     "LDS",
@@ -15,11 +21,14 @@ __all__ = [
     "BalancedSearchCV",
     "BoostedTrees",
     "NestedResult",
+    "Rarity",
     "Relevance",
+    "TradeOffSearchCV",
     "Treatment",
     "UnchangedWarning",
     "beyond_fences",
     "four_treatments",
+    "graded_treatments",
     "nested_search",
     "xgboost_candidates",
 ]

@@ -39,7 +39,7 @@ def xgboost_candidates(
 
 
 class BoostedTrees(RegressorMixin, BaseEstimator):
-    """XGBoost on one thread, for frames with any column names, types and order.
+    """Squared-error XGBoost on one thread, for frames with any column names, types and order.
 
     The parameters are XGBoost's; `feature_weights` goes by column name, and is 1 for the rest.
     Text and category columns are encoded from the training rows alone, and a category that those
@@ -59,7 +59,6 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         reg_lambda: float = 1,
         reg_alpha: float = 0,
         gamma: float = 0,
-        objective: str = "reg:squarederror",
         tree_method: str = "hist",
         max_bin: int = 256,
         feature_weights: Mapping[Hashable, float] | None = None,
@@ -75,7 +74,6 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         self.reg_lambda = reg_lambda
         self.reg_alpha = reg_alpha
         self.gamma = gamma
-        self.objective = objective
         self.tree_method = tree_method
         self.max_bin = max_bin
         self.feature_weights = feature_weights
@@ -86,8 +84,17 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         features, target = as_examples(X, y)
         self.n_features_in_ = features.shape[1]
         self.encoder_ = TreeEncoder(features, target)
-        rows = xgboost.DMatrix(self.encoder_(features), target, weight=sample_weight, nthread=1)
-        settings = self.get_params() | {"nthread": 1}
+        # XGBoost makes no split that gains under 1e-6, so a target in tiny units would get none.
+        # Dividing by a power of two, penalties included, changes nothing else.
+        self.unit_ = min(1.0, 2.0 ** np.frexp(target.std())[1])
+        rows = xgboost.DMatrix(
+            self.encoder_(features), target / self.unit_, weight=sample_weight, nthread=1
+        )
+        settings = self.get_params() | {
+            "gamma": self.gamma / self.unit_**2,
+            "reg_alpha": self.reg_alpha / self.unit_,
+            "nthread": 1,
+        }
         trees = settings.pop("n_estimators")
         if favoured := settings.pop("feature_weights"):
             rows.set_info(feature_weights=[favoured.get(name, 1) for name in self.encoder_.levels])
@@ -97,4 +104,5 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
         check_is_fitted(self)
-        return self.booster_.inplace_predict(self.encoder_(as_features(X))).astype(float)
+        predicted = self.booster_.inplace_predict(self.encoder_(as_features(X)))
+        return predicted.astype(float) * self.unit_

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from tailwatch.imbalanced.inputs import as_examples
-from tailwatch.imbalanced.search import BalancedSearchCV, splits
+from tailwatch.imbalanced.search import TreatmentSearch
+from tailwatch.imbalanced.trials import splits
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,7 @@ class NestedResult:
 
     `predictions` has a row for each test row, under the features' index: `fold`, `actual`, a
     column for each treatment, and `recommended`, the treatment that won that fold's search.
-    `choices` has a row for each `fold` and `treatment`: its `candidate`, `params`, inner `loss`,
-    and whether it was `recommended`.
+    `choices` holds each `fold`'s `choices_`, and whether the `treatment` was `recommended` there.
     """
 
     predictions: pd.DataFrame
@@ -28,7 +28,7 @@ class NestedResult:
 
 
 def nested_search(
-    search: BalancedSearchCV,
+    search: TreatmentSearch,
     X: Any,
     y: ArrayLike,
     *,

@@ -1,5 +1,6 @@
 """Relevance: how much each target value matters, from 0 (ordinary) to 1 (rare and extreme)."""
 
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -55,6 +56,28 @@ class Relevance:
 
     def __repr__(self) -> str:
         return f"Relevance({self.points.tolist()})"
+
+
+@dataclass(frozen=True)
+class Rarity:
+    """What counts as rare: beyond the box plot's fences, or else by `points` and `threshold`."""
+
+    points: ArrayLike | Relevance | None = None
+    threshold: float = 0.8
+    tails: Tails = "both"
+    coefficient: float = 1.5
+
+    def relevance(self, y: ArrayLike) -> Relevance:
+        """The relevance of targets like `y`."""
+        if self.points is None:
+            return Relevance.from_box_plot(y, tails=self.tails, coefficient=self.coefficient)
+        return self.points if isinstance(self.points, Relevance) else Relevance(self.points)
+
+    def rows(self, y: ArrayLike) -> np.ndarray:
+        """Which of `y` are rare."""
+        if self.points is None:
+            return beyond_fences(y, tails=self.tails, coefficient=self.coefficient)
+        return self.relevance(y)(y) >= self.threshold
 
 
 def fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from tailwatch.imbalanced.columns import Columns, extended
 from tailwatch.imbalanced.inputs import as_examples, as_frame
-from tailwatch.imbalanced.relevance import Relevance, Tails
+from tailwatch.imbalanced.relevance import Rarity, Relevance, Tails
 from tailwatch.imbalanced.synthesis import Rows, synthesise
 
 
@@ -93,6 +93,11 @@ class SMOGN(BaseEstimator):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
+    @property
+    def reach(self) -> float:
+        """`sampling` as a number: how far each run goes towards an equal share."""
+        return 1.0 if self.sampling == "balance" else self.sampling
+
     def fit_resample(self, X: Any, y: ArrayLike) -> tuple[Any, Any]:
         """Resample `X` (rows by columns) and `y`, matched by position.
 
@@ -103,7 +108,8 @@ class SMOGN(BaseEstimator):
         categorical = () if self.categorical_features is None else self.categorical_features
         columns = Columns(as_frame(features), categorical)
         self.n_features_in_ = features.shape[1]
-        self.relevance_ = self._relevance(target)
+        rarity = Rarity(self.relevance, self.threshold, self.tails, self.coefficient)
+        self.relevance_ = rarity.relevance(target)
 
         kept, new, seeds = self._resample(Rows(columns.numbers, columns.codes, target))
         self.sample_indices_ = np.concatenate([kept, seeds])
@@ -118,12 +124,6 @@ class SMOGN(BaseEstimator):
             _target_like(y, kept, new.target),
         )
 
-    def _relevance(self, target: np.ndarray) -> Relevance:
-        if self.relevance is None:
-            return Relevance.from_box_plot(target, tails=self.tails, coefficient=self.coefficient)
-        given = self.relevance
-        return given if isinstance(given, Relevance) else Relevance(given)
-
     def _resample(self, rows: Rows) -> tuple[np.ndarray, Rows, np.ndarray]:
         """The positions of the rows kept, the new rows, and the positions of their seeds."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
@@ -134,9 +134,8 @@ class SMOGN(BaseEstimator):
         keep = np.ones(len(rare), dtype=bool)
         nothing = np.empty(0, dtype=np.intp)
         made, seeds = [rows.take(nothing)], [nothing]
-        reach = 1 if self.sampling == "balance" else self.sampling
         for run in [] if self.reason_ else runs:
-            change = round(reach * (len(rare) / len(runs) - len(run)))
+            change = round(self.reach * (len(rare) / len(runs) - len(run)))
             if rare[run[0]] and change > 0 and len(run) > 1:
                 new, parents = synthesise(
                     rows.take(run),

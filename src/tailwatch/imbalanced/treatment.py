@@ -1,7 +1,7 @@
 """Ways of treating a training set, and a regressor that applies one as it is fitted."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
-from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Features, as_examples
-from tailwatch.imbalanced.smogn import UnchangedWarning
+from tailwatch.imbalanced.lds import LDS
+from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,33 @@ def four_treatments(smogn: Any, lds: Any) -> dict[str, Treatment]:
     }
 
 
+def graded_treatments(smogn: SMOGN, lds: LDS) -> dict[str, dict[str, Treatment]]:
+    """SMOGN, LDS and both, each at several named strengths up to the one given."""
+    keeping = clone(smogn).set_params(under_sample=False)
+    halfway = clone(smogn).set_params(sampling=smogn.reach / 2)
+    mild, medium, half = (clone(lds).set_params(power=lds.power * p) for p in (0.3, 0.6, 0.5))
+    return {
+        "smogn": {
+            "every row kept": Treatment(keeping),
+            "halfway": Treatment(halfway),
+            "full": Treatment(smogn),
+        },
+        "lds": {
+            "mild": Treatment(weighter=mild),
+            "medium": Treatment(weighter=medium),
+            "full": Treatment(weighter=lds),
+        },
+        "smogn_lds": {"mild": Treatment(keeping, half), "full": Treatment(smogn, lds)},
+    }
+
+
 def treated(
-    features: Features, target: np.ndarray, treatments: Iterable[Treatment]
+    features: Features, target: np.ndarray, treatments: Sequence[Treatment]
 ) -> list[TrainingSet]:
-    """The rows under each treatment. A resampler that several share runs once."""
+    """The rows under each treatment. A treatment or a resampler that recurs is applied once."""
     resampled = {id(None): (features, target)}
-    sets = []
-    for treatment in treatments:
+    sets = {}
+    for key, treatment in {id(treatment): treatment for treatment in treatments}.items():
         resampler, weighter = treatment.resampler, treatment.weighter
         if id(resampler) not in resampled:
             # A fold without rare rows is ordinary here, and would warn once for each fold.
@@ -56,8 +76,8 @@ def treated(
                 resampled[id(resampler)] = clone(resampler).fit_resample(features, target)
         rows, labels = resampled[id(resampler)]
         weights = None if weighter is None else clone(weighter).fit_weights(labels)
-        sets.append(TrainingSet(rows, labels, weights))
-    return sets
+        sets[key] = TrainingSet(rows, labels, weights)
+    return [sets[id(treatment)] for treatment in treatments]
 
 
 def fitted(estimator: Any, settings: dict[str, Any], training: TrainingSet) -> Any:
@@ -72,11 +92,6 @@ def _weight_parameter(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{_weight_parameter(last)}"
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"{type(estimator).__name__}.fit takes no sample_weight, so it cannot use a weighter."
-            " Resample instead, or choose another regressor."
-        )
     return "sample_weight"
 
 
@@ -86,7 +101,6 @@ class BalancedRegressor(RegressorMixin, BaseEstimator):
     Examples
     --------
     >>> from sklearn.linear_model import Ridge
-    >>> from tailwatch.imbalanced import LDS, SMOGN
     >>> X = np.random.default_rng(0).normal(size=(200, 1))
     >>> model = BalancedRegressor(Ridge(), resampler=SMOGN(random_state=0), weighter=LDS())
     >>> model.fit(X, np.exp(X[:, 0])).predict(X).shape
