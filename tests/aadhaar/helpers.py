@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, SIDES
+from tailwatch.aadhaar.counts import COUNTS, COVERAGE, SIDES
 from tailwatch.aadhaar.params import Params
 
 START = pd.Timestamp("2025-03-03")
@@ -21,6 +21,7 @@ def table(rows, columns=COUNTS):
     frame = frame.assign(
         date=frame["date"].map(day), state="State", latitude=np.nan, longitude=np.nan
     )
+    frame[COVERAGE] = 1.0
     frame["district"] = "District " + frame["pincode"].str[:3]
     labels = dict.fromkeys(["pincode", "state", "district"], "category")
     return frame.astype(labels).sort_values(["date", "pincode"], ignore_index=True)

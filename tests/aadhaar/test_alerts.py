@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.aadhaar.counts import COUNTS
+from tailwatch.aadhaar.counts import COUNTS, COVERAGE
 from tailwatch.aadhaar.evaluate import alerts, districts, fusion, reasons
 from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN
 from tailwatch.aadhaar.params import Alerts, ReferenceWeights
@@ -126,12 +126,33 @@ def test_a_swing_is_one_event_and_no_pincode_alerts(score, hit, factor, where, d
     )
     scores = score(days)
     events = districts.swings(districts.volumes(scores), Alerts())
-    columns = ["side", "district", "direction", "first_date", "last_date"]
+    columns = ["side", "where", "direction", "first_date", "last_date"]
     assert events[columns].to_numpy().tolist() == [
         ["demographic", where, direction, day(40), day(41)]
     ]
-    assert events["change"].item() + 1 == pytest.approx(factor, rel=0.25)
+    assert events["observed"].item() == days.loc[swung, COUNTS[2:]].sum(axis=None)
+    assert events["typical"].item() == pytest.approx(25 * swung.sum(), rel=0.15)
     assert alerts.is_alert(scores[swung]).mean() <= 0.1
+
+
+def test_a_missing_listing_is_neither_a_drop_nor_a_surge(score):
+    days = steady()
+    short, whole = at(days, "600001", 40), at(days, "600002", 40)
+    days.loc[short, COUNTS] = [1, 1, 0, 2]
+    assert alerts.is_alert(score(days))[short].item()
+    days.loc[short | whole, COVERAGE] = 0.1
+    assert not alerts.is_alert(score(days))[short | whole].any()
+
+
+def test_districts_of_one_state_that_swing_together_are_one_event():
+    volume = pd.DataFrame({"district": list("ABCDEFGH"), "state": list("XXXXYYYY")})
+    volume["observed"] = volume["expected"] = [10, 20, 30, 100, 400, 100, 100, 100]
+    volume = volume.assign(side="biometric", date=day(0), typical=100, pincodes=5)
+    events = districts.swings(volume, Alerts())
+    assert events[["where", "districts", "change"]].to_numpy().tolist() == [
+        ["E", "E", 3.0],
+        ["Several districts in X", "A; B; C", -0.8],
+    ]
 
 
 def test_neither_quiet_sundays_nor_one_huge_pincode_is_a_swing(score):

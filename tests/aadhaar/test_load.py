@@ -177,8 +177,27 @@ def test_namesakes_and_other_scripts_stay_apart():
     }
 
 
+def test_a_missing_listing_lowers_coverage_but_a_renamed_one_does_not():
+    rows = pd.DataFrame(
+        [
+            (0, 500001, "Hyderabad", 30),
+            (0, 500001, "Rangareddy", 10),
+            (1, 500001, "Rangareddy", 9),
+            (2, 500001, "Hyderabad", 28),
+            (0, 500002, "Hyderabad", 30),
+            (1, 500002, "Haidarabad", 30),
+            (2, 500002, "Hyderabad", 2),
+        ],
+        columns=["date", "pincode", "district", "total"],
+    )
+    assert places.coverage(rows.assign(state="Telangana")).to_dict() == {
+        (1, 500001): 0.25,
+        (2, 500001): 0.75,
+    }
+
+
 def test_training_ends_when_each_side_has_four_weeks():
-    days = steady(pincodes=2, days=60)
+    days = steady(pincodes=6, days=60)
     days.loc[days["date"] < day(10), COUNTS[2:]] = np.nan
     assert training_end(days, None) == training_end(days[days["date"] <= day(37)], None) == day(37)
     assert training_end(days, day(24).date()) == day(24)
@@ -188,11 +207,16 @@ def test_training_ends_when_each_side_has_four_weeks():
 
 
 @pytest.mark.parametrize(
-    ("length", "message"), [(14, "At least 15 days"), (20, "28 days.*'train_until: 2025-03-17'")]
+    ("pincodes", "length", "message"),
+    [
+        (6, 14, "At least 15 days"),
+        (1, 52, "with 50 rows.* 52 days and 49 such rows"),
+        (6, 20, "28 days.*'train_until: 2025-03-17'"),
+    ],
 )
-def test_too_little_history_says_how_much_is_needed(length, message):
+def test_too_little_history_says_how_much_is_needed(pincodes, length, message):
     with pytest.raises(InputError, match=message):
-        training_end(steady(pincodes=2, days=length), None)
+        training_end(steady(pincodes, length), None)
 
 
 @pytest.mark.parametrize(

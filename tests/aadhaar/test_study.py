@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from tailwatch import parallel
 from tailwatch.aadhaar import load, simulate

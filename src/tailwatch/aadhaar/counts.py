@@ -17,6 +17,8 @@ SIDES = {
 COUNTS = [count for side in SIDES.values() for count in side]
 # Each count alone, then each side as a whole.
 VIEWS = [*COUNTS, *SIDES]
+# Per side, the share of a pincode's usual updates that the day's rows cover.
+COVERAGE = [f"{side}_coverage" for side in SIDES]
 
 
 def named(prefix: str, names: list[str]) -> list[str]:

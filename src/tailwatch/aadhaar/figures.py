@@ -132,11 +132,11 @@ def _heat_map(grid: pd.DataFrame, **style: Any) -> Any:
         for name in map(str, grid.index)
     ]
     sns.heatmap(
-        grid.astype(float), xticklabels=False, yticklabels=names, rasterized=True, ax=axes, **style
+        grid.astype(float), xticklabels=False, yticklabels=False, rasterized=True, ax=axes, **style
     )
     ticks = np.arange(grid.shape[1])[::-14]
     axes.set_xticks(ticks + 0.5, [fmt.day(day) for day in grid.columns[ticks]])
-    axes.tick_params(axis="y", rotation=0)
+    axes.set_yticks(np.arange(len(grid)) + 0.5, names)
     axes.set(xlabel=None, ylabel=None, facecolor="#d9dde2")
     axes.grid(False)
     return figure

@@ -51,7 +51,7 @@ WARNINGS = {
     "reason": Field("Reason"),
 }
 SWINGS = {
-    "district": Field("Where"),
+    "where": Field("Where"),
     "side": Field("Updates", str.capitalize),
     "first_date": Field("From"),
     "last_date": Field("To"),

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import notes, simulate
-from tailwatch.aadhaar.counts import COUNTS, KEY, SIDES, mirrored
+from tailwatch.aadhaar.counts import COUNTS, COVERAGE, KEY, SIDES, mirrored
 from tailwatch.aadhaar.monthly import monthly_rows
 from tailwatch.aadhaar.params import Data, Params
-from tailwatch.aadhaar.places import LABELS, homes
+from tailwatch.aadhaar.places import LABELS, coverage, homes
 from tailwatch.aadhaar.training import FEWEST_DAYS, training_end
 from tailwatch.errors import InputError
 from tailwatch.tables import Column, Dataset, Table, given_or_simulated, read_table
@@ -51,8 +51,7 @@ def load(params: Params) -> Dataset:
         sides = {side: _read_side(side, data) for side in SIDES if getattr(data, side)}
         located = {"coordinates": _read_coordinates(data)} if data.coordinates else {}
     listings = {side: _listings(table, side) for side, table in sides.items()}
-    totals = [rows.groupby(KEY)[SIDES[side]].sum(min_count=1) for side, rows in listings.items()]
-    days = pd.concat(totals, axis=1).sort_index().reindex(columns=COUNTS).reset_index()
+    days = _joined(listings)
     end = training_end(days, params.train_until)
     places = homes(list(listings.values()), end).join(_centres(located.get("coordinates")))
 
@@ -148,6 +147,15 @@ def _listings(table: Table, side: str) -> pd.DataFrame:
     return rows.assign(pincode=_numbers(rows["pincode"]), total=total)
 
 
+def _joined(listings: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Both sides' counts and coverage, by date and pincode."""
+    totals = [rows.groupby(KEY)[SIDES[side]].sum(min_count=1) for side, rows in listings.items()]
+    days = pd.concat(totals, axis=1).sort_index().reindex(columns=COUNTS)
+    for side, column in zip(SIDES, COVERAGE, strict=True):
+        days[column] = coverage(listings[side]) if side in listings else np.nan
+    return days.fillna(dict.fromkeys(COVERAGE, 1)).reset_index()
+
+
 def _read_coordinates(data: Data) -> Table:
     table = _with_pincodes(
         read_table(data.coordinates or (), INPUTS["coordinates"], data, also_known=_KNOWN)
@@ -169,4 +177,4 @@ def _with_places(days: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
     places = places.assign(pincode=pd.Categorical(places.index.astype(str).str.zfill(6)))
     per_row = places.loc[days["pincode"]].reset_index(drop=True)
     frame = pd.concat([days.drop(columns="pincode"), per_row], axis=1)
-    return frame[[*KEY, *LABELS, *COUNTS, "latitude", "longitude"]]
+    return frame[[*KEY, *LABELS, *COUNTS, *COVERAGE, "latitude", "longitude"]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tailwatch.aadhaar.counts import KEY, SIDES
+from tailwatch.aadhaar.counts import COVERAGE, KEY, SIDES
 from tailwatch.aadhaar.places import LABELS
 
 
@@ -19,6 +19,11 @@ def on_calendar(days: pd.DataFrame, train_until: pd.Timestamp) -> Iterator[str]:
         f"Of {len(days):,} pincode-days, {one_sided.sum():,} ({one_sided.mean():.0%}) have one side"
         " only and are scored on that side. An absent count is never read as zero."
     )
+    if partial := (days[COVERAGE] < 1).any(axis=1).sum():
+        yield (
+            f"{partial:,} pincode-days lack a row under one of the pincode's usual district names."
+            " A shortfall is excused there, up to that row's usual share."
+        )
     yield f"Training ends on {_day(train_until)}."
 
 

@@ -4,7 +4,11 @@ import unicodedata
 
 import pandas as pd
 
+from tailwatch.aadhaar.counts import KEY
+
 LABELS = ["state", "district"]
+LONGEST_NAME = 200
+NEARLY_WHOLE = 0.8
 
 
 def spelling_key(label: str) -> str:
@@ -42,6 +46,22 @@ def homes(sides: list[pd.DataFrame], train_until: pd.Timestamp) -> pd.DataFrame:
     return home.set_index("pincode")[LABELS].replace("", None).astype("category")
 
 
+def coverage(rows: pd.DataFrame) -> pd.Series:
+    """By date and pincode: the share of its updates that its listings that day usually hold.
+
+    Many pincodes are listed under several district names at once, and a download can lack one of the
+    rows. A listing's share comes from the earlier days on which it appeared, so a name that merely
+    replaces another counts as whole. Only shares that are well short of whole are returned.
+    """
+    listed = rows[[*KEY, "total"]].assign(listing=rows.groupby(LABELS, dropna=False).ngroup())
+    listed = listed[listed.groupby("pincode")["listing"].transform("nunique") > 1]
+    listed = listed.groupby([*KEY, "listing"]).sum()
+    listed["whole"] = listed.groupby(KEY)["total"].transform("sum")
+    earlier = listed.groupby(["pincode", "listing"]).cumsum() - listed
+    share = (earlier["total"] / earlier["whole"]).fillna(1).groupby(KEY).sum()
+    return share[share < NEARLY_WHOLE].clip(lower=0.01).round(3)
+
+
 def _votes(rows: pd.DataFrame, train_until: pd.Timestamp) -> pd.DataFrame:
     since = rows.groupby("pincode")["date"].transform("min").clip(lower=train_until)
     votes = (
@@ -50,7 +70,7 @@ def _votes(rows: pd.DataFrame, train_until: pd.Timestamp) -> pd.DataFrame:
         .sum()
     )
     for label in LABELS:
-        names = votes[label].astype(object).fillna("").astype(str)
+        names = votes[label].astype(object).fillna("").astype(str).str[:LONGEST_NAME]
         keys = names.map({name: spelling_key(name) for name in names.unique()})
         votes[label], votes[f"{label}_key"] = names.where(keys != "", ""), keys
     return votes.assign(zone=votes["pincode"] // 10_000)

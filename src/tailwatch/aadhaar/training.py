@@ -1,4 +1,4 @@
-"""Where the training period ends."""
+"""How much history the study needs, and where the training period ends."""
 
 from datetime import date
 
@@ -7,6 +7,9 @@ import pandas as pd
 from tailwatch.aadhaar.counts import SIDES
 from tailwatch.errors import InputError
 
+# A pincode's count is judged once it has been reported this many times.
+WARM_UP_ROWS = 3
+FEWEST_ROWS = 50
 # The forecasters look back 14 rows, and need one more to learn from.
 FEWEST_DAYS = 15
 USUAL_DAYS = 28
@@ -19,37 +22,47 @@ def training_end(days: pd.DataFrame, train_until: date | None) -> pd.Timestamp:
     The default is the first day by which each side has 28 days of counts, or 15 days and 20,000
     rows. It depends on no later day, so it stays put as days are appended.
     """
-    reported = {side: days[counts].notna().any(axis=1) for side, counts in SIDES.items()}
-    rows_so_far = {
-        side: days.loc[rows, "date"].value_counts().sort_index().cumsum()
-        for side, rows in reported.items()
-        if rows.any()
-    }
-    for side, so_far in rows_so_far.items():
-        if len(so_far) < FEWEST_DAYS:
-            raise InputError(
-                f"data.{side}: too little history. At least {FEWEST_DAYS} days of daily counts are"
-                f" needed, and there are {len(so_far)}. Add files that cover more days."
-            )
-    earliest = max(so_far.index[FEWEST_DAYS - 1] for so_far in rows_so_far.values())
+    sides = {side: _so_far(days, counts) for side, counts in SIDES.items()}
+    sides = {side: so_far for side, so_far in sides.items() if len(so_far)}
+    earliest = max(_earliest(side, so_far) for side, so_far in sides.items())
     if train_until is None:
-        return max(_default(side, so_far, earliest) for side, so_far in rows_so_far.items())
+        return max(earliest, *(_default(side, so_far, earliest) for side, so_far in sides.items()))
     end, last = pd.Timestamp(train_until), days["date"].max()
     if not earliest <= end <= last:
         raise InputError(
-            f"'train_until' is {end:%Y-%m-%d}, but must lie between {earliest:%Y-%m-%d}, when there"
-            f" are first {FEWEST_DAYS} days of daily counts to learn from, and {last:%Y-%m-%d},"
-            " when the data ends. Change it, or remove it to let the data decide."
+            f"'train_until' is {end:%Y-%m-%d}, but must lie between {earliest:%Y-%m-%d}, when each"
+            f" side first has enough to learn from ({FEWEST_DAYS} days at least), and"
+            f" {last:%Y-%m-%d}, when the data ends. Change it, or remove it to let the data decide."
         )
     return end
 
 
-def _default(side: str, so_far: pd.Series, earliest: pd.Timestamp) -> pd.Timestamp:
-    for days, (day, rows) in enumerate(so_far.items(), start=1):
-        if days == USUAL_DAYS or (days >= FEWEST_DAYS and rows >= PLENTY_OF_ROWS):
-            return day
-    raise InputError(
-        f"data.{side}: too little history. {USUAL_DAYS} days of daily counts are needed, and there"
-        f" are {len(so_far)}. Add files that cover more days, or set 'train_until:"
-        f" {earliest:%Y-%m-%d}' to make do with {FEWEST_DAYS}."
-    )
+def _so_far(days: pd.DataFrame, counts: list[str]) -> pd.DataFrame:
+    """By date: how many `days` and `rows` one side has had, and how many can be `judged`."""
+    reported = days[counts].notna()
+    judged = reported & (reported.groupby(days["pincode"]).cumsum() > WARM_UP_ROWS)
+    rows = pd.DataFrame({"rows": reported.any(axis=1), "judged": judged.any(axis=1)})
+    daily = rows.groupby(days["date"]).sum()
+    return daily[daily["rows"] > 0].assign(days=1).cumsum()
+
+
+def _earliest(side: str, so_far: pd.DataFrame) -> pd.Timestamp:
+    enough = (so_far["days"] >= FEWEST_DAYS) & (so_far["judged"] >= FEWEST_ROWS)
+    if not enough.any():
+        raise InputError(
+            f"data.{side}: too little history. At least {FEWEST_DAYS} days of daily counts are"
+            f" needed, with {FEWEST_ROWS} rows beyond each pincode's first {WARM_UP_ROWS}. There"
+            f" are {len(so_far):,} days and {so_far['judged'].max():,} such rows. Add more days."
+        )
+    return enough.idxmax()
+
+
+def _default(side: str, so_far: pd.DataFrame, earliest: pd.Timestamp) -> pd.Timestamp:
+    enough = (so_far["days"] >= USUAL_DAYS) | (so_far["rows"] >= PLENTY_OF_ROWS)
+    if not enough.any():
+        raise InputError(
+            f"data.{side}: too little history. {USUAL_DAYS} days of daily counts are needed, and"
+            f" there are {len(so_far)}. Add more days, or set 'train_until: {earliest:%Y-%m-%d}'"
+            " to make do with fewer."
+        )
+    return enough.idxmax()

@@ -3,10 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, KEY, VIEWS, days_since_previous, previous_rows
+from tailwatch.aadhaar.counts import (
+    COUNTS,
+    COVERAGE,
+    KEY,
+    VIEWS,
+    days_since_previous,
+    previous_rows,
+)
 from tailwatch.aadhaar.evaluate import fusion, reasons
 from tailwatch.aadhaar.features.departures import EXPECTED
 from tailwatch.aadhaar.params import Alerts, Params, ReferenceWeights, Weights
+from tailwatch.errors import InputError
 
 # An absent day is not a normal day, so an episode carries on across up to two of them.
 LONGEST_STEP = 3
@@ -18,6 +26,8 @@ def scored(
 ) -> pd.DataFrame:
     """Every pincode-day with both methods' verdicts, the evidence, and a reason where it is due."""
     ours = fusion.fuse(days, recommended, params.weights, params.alerts)
+    if ours["risk"].isna().all():
+        raise InputError("'weights': no weighted engine can score this data. Give 'surprise' one.")
     theirs = fusion.fuse(days, reference, params.reference_weights, params.alerts)
     evidence = recommended.drop(columns=list(Weights.model_fields))
     scores = pd.concat([days, ours, theirs.add_prefix("reference_"), evidence], axis=1)
@@ -37,7 +47,7 @@ def for_file(scores: pd.DataFrame) -> pd.DataFrame:
     verdicts = ["reference_risk", "reference_level", "risk", "level", "early_warning", "reason"]
     theirs = [f"reference_{name}" for name in (*ReferenceWeights.model_fields, "early_warning")]
     table = scores[[*KEY, "state", "district", *verdicts, *Weights.model_fields, *theirs, *COUNTS]]
-    return table.join(scores[EXPECTED].astype(float).round(2))
+    return table.join([scores[EXPECTED].astype(float).round(2), scores[COVERAGE]])
 
 
 def episodes(scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:

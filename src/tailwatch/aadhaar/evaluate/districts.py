@@ -12,6 +12,7 @@ from tailwatch.aadhaar.params import Alerts
 
 FEWEST_PINCODES = 3
 PAST_WEEKS = 5
+SEVERAL = 3
 EVERYWHERE = "Most districts"
 
 
@@ -34,6 +35,8 @@ def volumes(scores: pd.DataFrame) -> pd.DataFrame:
         for at, side in enumerate(SIDES)
     }
     table = pd.concat(sides, names=["side"]).reset_index()
+    states = scores[["district", "state"]].drop_duplicates("district")
+    table = table.merge(states, on="district", how="left", validate="m:1")
     weekdays = [table["side"], table["district"], table["date"].dt.day_of_week]
     busy = (table["expected"] / table["usual"]).groupby(weekdays)
     past = pd.concat([busy.shift(weeks + 1) for weeks in range(PAST_WEEKS)], axis=1)
@@ -42,36 +45,42 @@ def volumes(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def swings(volume: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
-    """Swings as events, latest first. Consecutive days are one event, and so are most districts."""
+    """Swings as events, latest first. Consecutive days are one event, as are many districts."""
     days = volume[volume["pincodes"] >= FEWEST_PINCODES].dropna(subset="typical")
     ratios = days[["observed", "expected"]].div(days["typical"], axis=0)
     beyond_chance = (days["observed"] - days["typical"]).abs() > 5 * np.sqrt(days["typical"])
     up = beyond_chance & (ratios >= settings.district_swing).all(axis=1)
     down = beyond_chance & (ratios <= 1 / settings.district_swing).all(axis=1)
     days = days.assign(direction=np.select([up, down], ["surge", "drop"], ""))
-    days = _merged_where_widespread(days)
+    days = days.assign(where=_where(days)).query("direction != ''")
 
-    keys = ["side", "district", "direction"]
-    daily = days.groupby([*keys, "date"], as_index=False).agg(
-        districts=("pincodes", "size"), observed=("observed", "sum"), typical=("typical", "sum")
-    )
-    starts = daily.groupby(keys)["date"].diff() != pd.Timedelta(days=1)
-    events = daily.groupby(starts.cumsum()).agg(
-        **{key: (key, "first") for key in keys},
-        first_date=("date", "min"),
-        last_date=("date", "max"),
-        districts=("districts", "max"),
-        observed=("observed", "sum"),
-        typical=("typical", "sum"),
+    keys = ["side", "where", "direction"]
+    days = days.sort_values([*keys, "date", "district"])
+    starts = ~(days.groupby(keys)["date"].diff() <= pd.Timedelta(days=1))
+    events = (
+        days.astype({"district": str})
+        .groupby(starts.cumsum())
+        .agg(
+            **{key: (key, "first") for key in keys},
+            first_date=("date", "min"),
+            last_date=("date", "max"),
+            observed=("observed", "sum"),
+            typical=("typical", "sum"),
+            districts=("district", lambda names: "; ".join(sorted(set(names)))),
+        )
     )
     events = events.assign(change=events["observed"] / events["typical"] - 1)
     events = events.round({"typical": 0, "change": 3})
     return events.sort_values("last_date", ascending=False, kind="stable", ignore_index=True)
 
 
-def _merged_where_widespread(days: pd.DataFrame) -> pd.DataFrame:
-    reporting = days.groupby(["side", "date"])["pincodes"].transform("size")
-    alike = days.groupby(["side", "date", "direction"])["pincodes"].transform("size")
-    widespread = (alike > 1) & (alike > reporting / 2)
-    days = days.assign(district=days["district"].astype(str).mask(widespread, EVERYWHERE))
-    return days[days["direction"] != ""]
+def _where(days: pd.DataFrame) -> pd.Series:
+    """The district, or the wider area that swung with it that day."""
+
+    def districts(*alike: str) -> pd.Series:
+        return days.groupby(["side", "date", *alike])["pincodes"].transform("size")
+
+    in_state = "Several districts in " + days["state"].astype(str)
+    where = days["district"].astype(str).mask(districts("direction", "state") >= SEVERAL, in_state)
+    swung = districts("direction")
+    return where.mask((swung > 1) & (swung > districts() / 2), EVERYWHERE)

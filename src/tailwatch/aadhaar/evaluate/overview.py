@@ -33,16 +33,17 @@ def alert_grid(scores: pd.DataFrame) -> pd.DataFrame:
     """Pincodes on alert, as districts by recent days; the districts with most come first."""
     recent = scores.loc[scores["date"] >= since(scores, GRID_DAYS), ["district", "date", "level"]]
     alerts = is_alert(recent).groupby([recent["district"], recent["date"]]).sum()
-    busiest = alerts.groupby("district").sum().nlargest(GRID_DISTRICTS).index
-    grid = alerts[alerts.index.isin(busiest, "district")].unstack()
-    return grid.reindex(index=busiest, columns=pd.date_range(*recent["date"].agg(["min", "max"])))
+    busiest = alerts.groupby("district").sum().nlargest(GRID_DISTRICTS).index.astype(str)
+    days = pd.date_range(*recent["date"].agg(["min", "max"]))
+    return _grid(alerts, busiest, days)
 
 
 def volume_grid(volume: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
     """Updates as a multiple of the typical number, for the districts and days of `like`."""
-    shown = volume[volume["district"].isin(like.index)].dropna(subset="typical")
-    totals = shown.groupby(["district", "date"])[["observed", "typical"]].sum()
-    return (totals["observed"] / totals["typical"]).unstack().reindex_like(like)
+    totals = (
+        volume.dropna(subset="typical").groupby(["district", "date"])[["observed", "typical"]].sum()
+    )
+    return _grid(totals["observed"] / totals["typical"], like.index, like.columns)
 
 
 def maps(scores: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -58,3 +59,10 @@ def maps(scores: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, pd.DataFrame]:
     if len(close_ups) <= 2:
         return close_ups
     return {"All districts": places, busiest[0]: close_ups[busiest[0]]}
+
+
+def _grid(values: pd.Series, districts: pd.Index, days: pd.Index) -> pd.DataFrame:
+    cells = values.reset_index(name="value")
+    cells = cells[cells["district"].isin(districts)].astype({"district": str})
+    grid = cells.pivot(index="district", columns="date", values="value")
+    return grid.reindex(index=districts, columns=days)

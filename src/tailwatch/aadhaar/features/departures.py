@@ -16,7 +16,7 @@ from tailwatch.aadhaar.counts import (
     named,
     sample,
 )
-from tailwatch.aadhaar.features.history import WARM_UP_ROWS, History, quietness, trace
+from tailwatch.aadhaar.features.history import History, quietness, trace
 from tailwatch.aadhaar.features.negative_binomial import Regression, residual
 
 EXPECTED = named("expected", COUNTS)
@@ -51,7 +51,7 @@ class Departures:
         for column, count in enumerate(COUNTS):
             counts = days[count].to_numpy(float)
             # A fixed sample, so that expected counts are the same for every seed.
-            rows = sample(_judged(counts, history, column), self.fit_rows, seed=0)
+            rows = sample(_judged(history, column), self.fit_rows, seed=0)
             guess, for_mean, for_spread = _predictors(history, rows, column)
             tamed = np.minimum(counts[rows], WILD * (guess + WILD))
             self.regressions_.append(Regression().fit(tamed, guess, for_mean, for_spread))
@@ -65,7 +65,7 @@ class Departures:
         counts = days[COUNTS].to_numpy(float)
         expected, dispersion = np.full((2, *counts.shape), np.nan)
         for column, regression in enumerate(self.regressions_):
-            rows = _judged(counts[:, column], history, column)
+            rows = _judged(history, column)
             predicted = regression.predict(*_predictors(history, rows, column))
             expected[rows, column], dispersion[rows, column] = predicted
         departure = departures(counts, expected, dispersion)
@@ -101,8 +101,8 @@ def runs(days: pd.DataFrame, departure: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(departure), np.nan, sums * np.sqrt(1 - RUN_FADE**2))
 
 
-def _judged(counts: np.ndarray, history: History, column: int) -> np.ndarray:
-    return np.flatnonzero(~np.isnan(counts) & (history.rows_seen[:, column] >= WARM_UP_ROWS))
+def _judged(history: History, column: int) -> np.ndarray:
+    return np.flatnonzero(history.rows_seen[:, column])
 
 
 def _predictors(

@@ -8,10 +8,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, by_side, codes, each_day, mirrored
+from tailwatch.aadhaar.counts import COUNTS, COVERAGE, by_side, codes, each_day, mirrored
 from tailwatch.aadhaar.features.negative_binomial import residual
+from tailwatch.aadhaar.training import WARM_UP_ROWS
 
-WARM_UP_ROWS = 3
 ROUGH_DISPERSION = 0.08
 ORDINARY_DIP = 0.3
 # A count is pulled to within this many standard deviations before it is remembered or pooled,
@@ -68,14 +68,25 @@ class _Memory:
         self.erratic = _FadingRatio(pincodes, 23)
         self.rows_seen = np.zeros((pincodes, len(COUNTS)))
 
-    def live(self, day: int, at: np.ndarray, districts: np.ndarray, counts: np.ndarray) -> History:
+    def live(
+        self,
+        day: int,
+        at: np.ndarray,
+        districts: np.ndarray,
+        counts: np.ndarray,
+        coverage: np.ndarray,
+    ) -> History:
         """What was known before this day's counts; then remember them."""
         seen, counts, rows_seen = ~np.isnan(counts), np.nan_to_num(counts), self.rows_seen[at]
         known, settled = rows_seen > 0, seen & (rows_seen >= WARM_UP_ROWS)
         level = np.where(known, self.level.value(at, 0.5, 1e-9), 1)
-        factor = day_factor(counts, level, (seen & known) / (1 + level / FULL_SAY), districts)
+        say = (seen & known & (coverage == 1)) / (1 + level / FULL_SAY)
+        wider = day_factor(counts, level, say, districts)
+        busy = np.log(wider / self.district.value(at, 1e-3, 1e-3))
+        # A missing listing excuses a shortfall, but never makes a count a surge.
+        arrived = (by_side(counts) / by_side(level * wider)).repeat(2, axis=1)
+        factor = wider * np.clip(arrived, coverage, 1)
         guess = level * factor
-        busy = np.log(factor / self.district.value(at, 1e-3, 1e-3))
         copy = _copied_side(counts, guess, settled)
         seen, settled = seen & ~copy, settled & ~copy
         quiet = quietness(busy)
@@ -101,7 +112,7 @@ class _Memory:
         ones = np.ones_like(guess)
         self.level.add(at, usual, factor, seen)
         self.long_level.add(at, usual, factor, seen)
-        self.district.add(at, factor, ones, seen)
+        self.district.add(at, wider, ones, seen)
         weekday.add(at, habit, guess, settled)
         self.quiet_days.add(at, habit * quiet, guess * quiet, settled)
         self.erratic.add(at, squared, ones, settled)
@@ -112,13 +123,13 @@ class _Memory:
 def trace(days: pd.DataFrame) -> History:
     """The history behind every row of `days`."""
     pincodes, districts = codes(days["pincode"]), codes(days["district"])
-    counts = days[COUNTS].to_numpy(float)
+    counts = np.ascontiguousarray(days[COUNTS], float)
+    coverage = days[COVERAGE].to_numpy(float)
     memory = _Memory(pincodes.max() + 1)
     traced = {field.name: np.empty(counts.shape, np.float32) for field in fields(History)}
     for day, rows in each_day(days):
-        today = memory.live(
-            day, pincodes[rows], districts[rows], np.ascontiguousarray(counts[rows])
-        )
+        covered = coverage[rows].repeat(2, axis=1)
+        today = memory.live(day, pincodes[rows], districts[rows], counts[rows], covered)
         for name, values in traced.items():
             values[rows] = getattr(today, name)
     return History(**traced)

@@ -17,13 +17,14 @@ from tailwatch.aadhaar.features.departures import (
     Departures,
 )
 from tailwatch.aadhaar.features.ratios import FEATURES, Ratios
-from tailwatch.aadhaar.models.engine import FEWEST_ROWS, Engine
+from tailwatch.aadhaar.models.engine import Engine
 from tailwatch.aadhaar.models.forest import Forest
 from tailwatch.aadhaar.models.neighbours import MapNeighbours, ValueNeighbours
 from tailwatch.aadhaar.models.networks import Autoencoder, Forecaster
 from tailwatch.aadhaar.models.scales import MinMax, Rarity
 from tailwatch.aadhaar.models.surprise import Surprise
 from tailwatch.aadhaar.params import Model
+from tailwatch.aadhaar.training import FEWEST_ROWS
 
 Scale = MinMax | Rarity
 

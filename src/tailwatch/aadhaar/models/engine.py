@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-FEWEST_ROWS = 50
+from tailwatch.aadhaar.training import FEWEST_ROWS
 
 
 class Engine(ABC):

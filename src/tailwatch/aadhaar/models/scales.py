@@ -48,7 +48,8 @@ class Rarity:
     def transform(self, scores: np.ndarray) -> np.ndarray:
         """Near 0 for most days, so that a rise means something."""
         scores = scores**self.power
-        rarity = np.interp(scores, self.quantiles_, RARITIES)
+        # Read from the top down, so that a score shared by many days counts as common.
+        rarity = np.interp(-scores, -self.quantiles_[::-1], RARITIES[::-1])
         rarity += np.maximum(scores - self.quantiles_[-1], 0) / self.tail_
         odds = 2 / 3 * (rarity / 2) ** 2.25
         return odds / (1 + odds)

@@ -27,6 +27,8 @@ PATTERNS = {
 FACTORS = {2.2: 1, 3.5: 1, 6.0: 1, 0.25: 0.2, 0.07: 0.2}
 STARTS = 0.01
 CONTINUES = 0.5
+# Below these log odds, one day is no more normal than another.
+PLAINLY_NORMAL = -12.0
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Surprise(Engine):
             odds = strongest + np.log(total / (1 - prior.sum(axis=1, keepdims=True)))
             belief[pincodes[day]] = shifted / total * expit(odds)
             log_odds[day] = odds[:, 0]
-        return log_odds[rows]
+        return np.maximum(log_odds[rows], PLAINLY_NORMAL)
 
 
 def _evidence(counts: np.ndarray, expected: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
