@@ -115,10 +115,10 @@ def test_inch_marks_and_trimmed_rows_are_read(read):
 
 
 def test_workbook_cells_mean_what_they_show(read):
-    book = workbook(Notes=[["About"]], Data=[["id", "built"], [7, 0.45]])
+    book = workbook(Notes=[["About"]], Data=[["id", "built"], [7, 0.45], [8, 50]])
     book["Data"]["A2"].number_format, book["Data"]["B2"].number_format = "000", "0%"
     frame = read(saved(book), name="log.xlsx", id="id", built="number").frame
-    assert frame.iloc[0].tolist() == ["007", 45]
+    assert frame.to_numpy().tolist() == [["007", 45], ["8", 50]]
 
 
 def test_two_matching_sheets_are_not_guessed_between(read):

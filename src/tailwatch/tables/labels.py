@@ -32,7 +32,8 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
     tidy = _mended(values, _printable)
     if kind == "pincode":
         tidy = _mended(tidy.mask(is_missing(tidy), ""), _category_key)
-        tidy = tidy.str.replace("[ ,]", "", regex=True)
+        tidy = tidy.str.replace("^([0-9]{3})[ ,.]([0-9]{3})", r"\1\2", regex=True)
+        tidy = tidy.str.replace(",", "")
     if kind == "text":
         return tidy
     # Whole codes get exported as numbers: 110001.0 when one is blank, or 2,242.

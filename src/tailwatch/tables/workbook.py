@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Collection
@@ -17,7 +18,8 @@ from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 
-_FORMAT_SAMPLE_ROWS = 500
+# Percent (Excel's built-in formats 9 and 10, or a custom one) and leading zeros.
+_TELLING_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="(?:[^"]*%[^"]*|00+)"')
 
 
 @dataclass(frozen=True)
@@ -28,56 +30,43 @@ class _Layout:
     score: tuple[int, int]
     header_line: int
     cells: int
-    formats: dict[int, str]
 
 
 def read_workbook(file: Path, expected: Collection[str], sheet: str | None) -> Grid:
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-    limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
-    layout = _choose(file, _survey(file, expected), sheet)
-    limits.enforce(file, layout.cells, limits.WORKBOOK_CELLS, "cells in a sheet")
-
-    with CalamineWorkbook.from_path(file) as workbook:
-        rows = workbook.get_sheet_by_name(layout.name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
-    columns = list(zip(*rows[layout.header_line - 1 :], strict=True))
-    limits.enforce_shape(file, len(rows), len(columns))
-    text = [
-        pa.chunked_array([[_text(v, layout.formats.get(i, "")) for v in column[1:]]], pa.string())
-        for i, column in enumerate(columns)
-    ]
-    native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
-    header = [_text(column[0], "") for column in columns]
-    return Grid.of(file, layout.header_line, header, text, native=native)
-
-
-def _survey(file: Path, expected: Collection[str]) -> list[_Layout]:
-    # calamine reads values many times faster, but only openpyxl sees number formats.
+        limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
+        styles = (name for name in archive.namelist() if name.endswith("styles.xml"))
+        formats_matter = any(_TELLING_FORMAT.search(archive.read(name)) for name in styles)
     with (
         warnings.catch_warnings(action="ignore"),
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook,
     ):
-        return [_layout(sheet, expected) for sheet in workbook.worksheets]
+        layout = _choose(file, [_layout(found, expected) for found in workbook.worksheets], sheet)
+        limits.enforce(file, layout.cells, limits.WORKBOOK_CELLS, "cells in a sheet")
+        # calamine reads values many times faster, but only openpyxl sees number formats.
+        with CalamineWorkbook.from_path(file) as values:
+            cells = values.get_sheet_by_name(layout.name, load_merged_cells=False)
+            rows = cells.to_python(skip_empty_area=False)
+        if formats_matter:
+            _apply_formats(rows, workbook[layout.name])
+
+    columns = list(zip(*rows[layout.header_line - 1 :], strict=True))
+    limits.enforce_shape(file, len(rows), len(columns))
+    text = [pa.chunked_array([list(map(_text, column[1:]))], pa.string()) for column in columns]
+    native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
+    header = [_text(column[0]) for column in columns]
+    return Grid.of(file, layout.header_line, header, text, native=native)
 
 
 def _layout(sheet: Any, expected: Collection[str]) -> _Layout:
     cells = (sheet.max_row or 0) * (sheet.max_column or 0)
     sheet.reset_dimensions()
-    top = list(sheet.iter_rows(max_row=_FORMAT_SAMPLE_ROWS))
     scores = [
-        header_score((cell.value for cell in row if isinstance(cell.value, str)), expected)
-        for row in top[:HEADER_SEARCH_ROWS]
+        header_score((value for value in row if isinstance(value, str)), expected)
+        for row in sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
     ] or [(0, 0)]
-    header_line = scores.index(max(scores)) + 1
-    formats = {
-        position: cell.number_format
-        for row in reversed(top[header_line:])
-        for position, cell in enumerate(row)
-        if isinstance(cell.value, int | float)
-    }
-    return _Layout(sheet.title, max(scores), header_line, cells, formats)
+    return _Layout(sheet.title, max(scores), scores.index(max(scores)) + 1, cells)
 
 
 def _choose(file: Path, layouts: list[_Layout], sheet: str | None) -> _Layout:
@@ -100,12 +89,15 @@ def _choose(file: Path, layouts: list[_Layout], sheet: str | None) -> _Layout:
     return best
 
 
-def _text(value: Any, number_format: str) -> str:
-    """A cell as its user sees it: 0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    if number_format.endswith("%") and not number_format.endswith("\\%"):
-        return f"{value * 100:.15g}"
-    if value % 1:
-        return repr(value)
-    return str(int(value)).zfill(len(number_format) if set(number_format) == {"0"} else 0)
+def _apply_formats(rows: list[list[Any]], sheet: Any) -> None:
+    """Make cells what their user sees: 0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
+    cells = (cell for row in sheet.iter_rows() for cell in row if type(cell.value) in (int, float))
+    for cell in cells:
+        if re.search(r"[0#]%", cell.number_format):
+            rows[cell.row - 1][cell.column - 1] = float(f"{cell.value * 100:.15g}")
+        elif re.fullmatch("00+", cell.number_format):
+            rows[cell.row - 1][cell.column - 1] = _text(cell.value).zfill(len(cell.number_format))
+
+
+def _text(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
