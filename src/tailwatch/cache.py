@@ -134,4 +134,6 @@ class _ContentPickler(pickle.Pickler):
 
 
 def _array_content(array: np.ndarray) -> Any:
+    if array.dtype.names:  # the padding between a record's fields holds arbitrary bytes
+        return [_array_content(array[name]) for name in array.dtype.names]
     return array.tolist() if array.dtype == object else hashlib.sha256(array.tobytes()).digest()
