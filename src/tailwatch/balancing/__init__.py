@@ -1,0 +1,1 @@
+"""The `imbalanced` study: whether SMOGN or LDS helps on a table with a skewed target."""

@@ -1,0 +1,108 @@
+"""Frames that describe the target and score the treatments."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.balancing.features import Examples
+from tailwatch.balancing.models import TREATMENTS, Design
+from tailwatch.evaluation.regression import compare, mae, on_rows, rmse, sera
+from tailwatch.imbalanced import NestedResult, UnchangedWarning
+
+METHODS = (*TREATMENTS, "recommended")
+_BAND_EDGES = (0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1)
+_CURVE_POINTS = 200
+
+
+def tested_rows(nested: NestedResult, design: Design) -> pd.DataFrame:
+    """Each row's predictions, whether it is rare, and the treatment chosen in its fold (from 1)."""
+    rows, rarity = nested.predictions, design.rarity()
+    chosen = nested.choices[nested.choices["recommended"]].groupby("fold")["treatment"].first()
+    return rows.assign(
+        fold=rows["fold"] + 1,
+        chosen=rows["fold"].map(chosen),
+        rare=rarity.rows(rows["actual"]),
+        relevance=rarity.relevance(rows["actual"])(rows["actual"]),
+    ).reset_index()
+
+
+def scores(rows: pd.DataFrame, groups: np.ndarray, seed: int) -> pd.DataFrame:
+    """Every method's errors, alone and paired against plain, with 95% intervals."""
+    metrics = {
+        "mae": mae,
+        "rmse": rmse,
+        "rare_rmse": on_rows(rmse, rows["rare"]),
+        "sera": sera(rows["relevance"]),
+    }
+    predictions = rows[list(METHODS)]
+    return compare(rows["actual"], predictions, metrics, baseline="plain", groups=groups, seed=seed)
+
+
+def by_fold(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each fold's choice, and its test errors as ratios to plain's."""
+
+    def summary(fold: pd.DataFrame) -> dict[str, object]:
+        overall, rare = (
+            pd.Series({m: rmse(fold["actual"], fold[m], weights) for m in ("plain", "recommended")})
+            for weights in (None, fold["rare"])
+        )
+        return {
+            "chosen": fold["chosen"].iloc[0],
+            "rows": len(fold),
+            "rare_rows": fold["rare"].sum(),
+            "overall_ratio": (overall / overall["plain"])["recommended"],
+            "rare_ratio": (rare / rare["plain"])["recommended"],
+        }
+
+    return pd.DataFrame([{"fold": number} | summary(fold) for number, fold in rows.groupby("fold")])
+
+
+def by_band(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each method's RMSE within bands of the actual value, narrower towards both ends."""
+    edges = np.unique(np.quantile(rows["actual"], _BAND_EDGES, method="nearest"))
+    bands = np.digitize(rows["actual"], edges[1:-1], right=True)
+    squared = rows[list(METHODS)].sub(rows["actual"], axis="index") ** 2
+    extent = rows["actual"].groupby(bands).agg(low="min", high="max", rows="size")
+    return extent.join(squared.groupby(bands).mean() ** 0.5).reset_index(drop=True)
+
+
+def relevance_curve(target: pd.Series, design: Design) -> pd.DataFrame:
+    values = np.linspace(target.min(), target.max(), _CURVE_POINTS)
+    return pd.DataFrame({"value": values, "relevance": design.rarity().relevance(target)(values)})
+
+
+def histograms(examples: Examples, design: Design) -> pd.DataFrame:
+    """For each LDS bin of the target: its rows, its rows after SMOGN, and a row's weight in it.
+
+    For illustration only: no model learns from these rows.
+    """
+    lds = design.weighter().fit(examples.target)
+    with warnings.catch_warnings(action="ignore", category=UnchangedWarning):
+        _, resampled = design.resampler().fit_resample(examples.features, examples.target)
+    rare = examples.target[design.rarity().rows(examples.target)]
+    return pd.DataFrame(
+        {
+            "low": lds.edges_[:-1],
+            "high": lds.edges_[1:],
+            "rows": lds.counts_,
+            "rare_rows": np.histogram(rare, lds.edges_)[0],
+            "after_smogn": np.histogram(resampled, lds.edges_)[0],
+            "weight": lds.bin_weights_,
+        }
+    )
+
+
+def guess_rmse(rows: pd.DataFrame) -> float:
+    """The error of predicting, for every row, the mean of the other folds."""
+    folds = rows.groupby("fold")["actual"]
+    others = (rows["actual"].sum() - folds.transform("sum")) / (len(rows) - folds.transform("size"))
+    return rmse(rows["actual"], others)
+
+
+def rank_correlations(examples: Examples) -> pd.Series:
+    """How closely each numeric feature follows the target, from 0 to 1, the closest first."""
+    numbers = examples.features.select_dtypes("number")
+    well_filled = numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
+    closeness = well_filled.rank().corrwith(examples.target.rank()).abs()
+    return closeness.dropna().sort_values(ascending=False, kind="stable")

@@ -1,0 +1,26 @@
+"""The cleaned table as features, a target, and the groups that a fold must not split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.balancing.load import target_name
+from tailwatch.balancing.params import Params
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows with the same number in `groups` share a fold, and are bootstrapped together."""
+
+    features: pd.DataFrame
+    target: pd.Series
+    groups: np.ndarray
+
+
+def examples(frame: pd.DataFrame, params: Params) -> Examples:
+    """Without a `group` column, identical rows form a group: a copy would give its twin away."""
+    target = target_name(params)
+    labels = frame[params.group] if params.group else pd.util.hash_pandas_object(frame, index=False)
+    features = frame.drop(columns=[target, *filter(None, [params.group])])
+    return Examples(features, frame[target], pd.factorize(labels)[0])

@@ -1,0 +1,195 @@
+"""The imbalanced study's sentences, table layouts and method checks."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.balancing.evaluate import METHODS
+from tailwatch.balancing.figures import change
+from tailwatch.evaluation.checks import Check
+from tailwatch.report import Field, fmt, theme
+
+ENOUGH_RARE_ROWS = 30
+_GIVES_AWAY = 0.99
+_VERDICTS = {"better": "Lower", "worse": "Higher", "unclear": "No clear change"}
+
+TRADE_FIELDS = {
+    "method": Field("Treatment", theme.label),
+    "rare_rmse": Field("Change on rare rows"),
+    "rmse": Field("Change on all rows"),
+    "verdict": Field("Error on rare rows", _VERDICTS.__getitem__),
+}
+ERROR_FIELDS = {
+    "method": Field("Treatment", theme.label),
+    "mae": Field("MAE"),
+    "rmse": Field("RMSE"),
+    "rare_rmse": Field("Rare-row RMSE"),
+    "sera": Field("SERA"),
+}
+FOLD_FIELDS = {
+    "fold": Field("Fold"),
+    "chosen": Field("Chosen without its rows", theme.label),
+    "rows": Field("Test rows"),
+    "rare_rows": Field("Rare"),
+    "rare_ratio": Field("Change on rare rows", change),
+    "overall_ratio": Field("Change on all rows", change),
+}
+RECIPE_FIELDS = {
+    "share": Field("Share", fmt.percent),
+    "strength": Field("Balancing"),
+    "max_depth": Field("Tree depth"),
+    "learning_rate": Field("Learning rate", fmt.compact),
+    "min_child_weight": Field("Least leaf weight", fmt.compact),
+    "subsample": Field("Rows per tree", fmt.percent),
+    "colsample_bynode": Field("Columns per split", fmt.percent),
+    "reg_lambda": Field("L2 penalty", fmt.compact),
+}
+
+
+def summary(
+    scores: pd.DataFrame, rows: pd.DataFrame, recipe: pd.DataFrame, target: str
+) -> list[str]:
+    """Whether balancing helps, what to use, and how far to trust that."""
+    count = int(rows["rare"].sum())
+    if not count:
+        return [
+            f"{target} has no rare values, so there is nothing for balancing to improve.",
+            "To single some out, set rare.points or a smaller rare.coefficient.",
+        ]
+    rare, overall = (_recommended(scores, metric) for metric in ("rare_rmse", "rmse"))
+    opening = {
+        "better": "Balancing helps" if count >= ENOUGH_RARE_ROWS else "Balancing seems to help",
+        "worse": "Balancing does harm",
+        "unclear": "Balancing brings no clear gain",
+    }[rare["verdict"]]
+    treatment = recipe["treatment"].iloc[0]
+    if treatment == "plain":
+        advice = "Train without it: on all the rows, the search found no trade worth making."
+    elif rare["verdict"] == "better":
+        advice = f"If the rare rows matter most, use {theme.label(treatment)}, as set out below."
+    else:
+        advice = f"Train without it: {theme.label(treatment)} won the search, but not the test."
+    return [
+        f"{opening} for {target}: error is {_movement(rare['ratio'])} on the"
+        f" {fmt.plural(count, 'rare row')}, and {_movement(overall['ratio'])} on all rows.",
+        advice,
+        f"Each of the {fmt.count(len(rows))} rows was predicted by models tuned and chosen without"
+        f" it. The change on rare rows is likely between {change(rare['ratio_low'])} and"
+        f" {change(rare['ratio_high'])}"
+        + ("." if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them."),
+    ]
+
+
+def trade_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each treatment's change in RMSE against plain, the recommended one first."""
+    table = _written(scores, ["ratio", "ratio_low", "ratio_high"], change)
+    table["verdict"] = scores[scores["metric"] == "rare_rmse"].set_index("method")["verdict"]
+    return table.loc[["recommended", *METHODS[1:-1]]].reset_index()
+
+
+def error_table(scores: pd.DataFrame) -> pd.DataFrame:
+    return _written(scores, ["value", "low", "high"], fmt.compact).reset_index()
+
+
+def recipe_sentence(recipe: pd.DataFrame, trees: int) -> str:
+    treatment = recipe["treatment"].iloc[0]
+    picked = "no balancing" if treatment == "plain" else theme.label(treatment)
+    models = "one XGBoost model"
+    if len(recipe) > 1:
+        models = f"a weighted average of {len(recipe)} XGBoost models"
+    return f"Run on all the rows, the search picks {picked}: {models} of {fmt.count(trees)} trees."
+
+
+def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
+    sentence = (
+        f"{values.name} runs from {fmt.compact(values.min())} to {fmt.compact(values.max())}, with"
+        f" a median of {fmt.compact(values.median())}."
+    )
+    ordered = pd.DataFrame({"actual": values, "rare": rare}).sort_values("actual")
+    runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
+    spans = [
+        f"{fmt.plural(len(run), 'row')} from {fmt.compact(run.min())} to {fmt.compact(run.max())}"
+        for _, run in runs
+    ]
+    return f"{sentence} Rare: {fmt.listing(spans)}." if spans else sentence
+
+
+def checks(
+    scores: pd.DataFrame,
+    folds: pd.DataFrame,
+    guess_rmse: float,
+    correlations: pd.Series,
+    tolerance: float,
+) -> list[Check]:
+    rare_rows = folds["rare_rows"].sum()
+    plain = scores.set_index(["method", "metric"]).loc["plain", "rmse"]
+    overall = _recommended(scores, "rmse")["ratio"]
+    return [
+        Check.that(
+            "Enough rare rows",
+            rare_rows >= ENOUGH_RARE_ROWS,
+            f"Rare rows: {fmt.count(rare_rows)}. With fewer than {ENOUGH_RARE_ROWS}, one or two can"
+            " decide the result.",
+        ),
+        Check.that(
+            "The columns predict the target",
+            plain["value"] < 0.95 * guess_rmse,
+            f"RMSE without balancing is {fmt.compact(plain['value'])}; always guessing the mean"
+            f" gives {fmt.compact(guess_rmse)}.",
+        ),
+        Check.that(
+            "The overall cost is within the tolerance",
+            not overall > 1 + tolerance,
+            f"Error on all rows changed by {change(overall, 1)} in the test; the search allowed"
+            f" itself {change(1 + tolerance, 1)}.",
+        ),
+        _steadiness(folds),
+        _giveaway(correlations),
+    ]
+
+
+def _steadiness(folds: pd.DataFrame) -> Check:
+    name = "The gain holds across folds"
+    ratios = folds.loc[folds["chosen"] != "plain", "rare_ratio"].dropna()
+    if ratios.empty:
+        return Check(name, "not applicable", "No fold with rare rows chose a treatment.")
+    return Check.that(
+        name,
+        (ratios < 1).mean() > 0.5,
+        f"Error on rare rows fell in {(ratios < 1).sum()} of the"
+        f" {fmt.plural(len(ratios), 'fold')} that had some and chose a treatment.",
+    )
+
+
+def _giveaway(correlations: pd.Series) -> Check:
+    name = "No column gives the target away"
+    if correlations.empty:
+        return Check(name, "not applicable", "There is no numeric feature to compare.")
+    passed = correlations.iloc[0] < _GIVES_AWAY
+    return Check.that(
+        name,
+        passed,
+        f"The closest is {correlations.index[0]}, with a rank correlation of"
+        f" {fmt.number(correlations.iloc[0])}."
+        + ("" if passed else " If it is known only after the target, list it under 'ignore'."),
+    )
+
+
+def _recommended(scores: pd.DataFrame, metric: str) -> pd.Series:
+    return scores.set_index(["method", "metric"]).loc["recommended", metric]
+
+
+def _movement(ratio: float) -> str:
+    if not abs(ratio - 1) >= 0.005:
+        return "unchanged"
+    return f"{fmt.percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
+
+
+def _written(
+    scores: pd.DataFrame, columns: list[str], write: Callable[[float], str]
+) -> pd.DataFrame:
+    """Methods by metrics, each cell a figure with its interval."""
+    cells = [fmt.interval(v, low, high, write) for v, low, high in scores[columns].to_numpy()]
+    table = scores.assign(cell=cells).pivot(index="method", columns="metric", values="cell")
+    return table.loc[list(METHODS)]

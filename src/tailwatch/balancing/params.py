@@ -1,0 +1,84 @@
+"""The imbalanced study's parameters."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from tailwatch.params import DataSection, Files, Names, Section, StudyParams
+
+Point = tuple[float, Annotated[float, Field(ge=0, le=1)]]
+
+
+class Data(DataSection):
+    table: Files
+
+
+class Simulation(Section):
+    size: int = Field(default=800, ge=100, le=5_000_000)
+
+
+class Rare(Section):
+    """Which targets are rare: by the box plot, unless `points` are given."""
+
+    tails: Literal["both", "high", "low"] = "both"
+    coefficient: float = Field(default=1.5, gt=0, le=100)
+    points: tuple[Point, ...] | None = Field(default=None, min_length=2)
+    threshold: float = Field(default=0.8, gt=0, le=1)
+
+    @field_validator("points")
+    @classmethod
+    def _distinct(cls, points: tuple[Point, ...] | None) -> tuple[Point, ...] | None:
+        if points and len(dict(points)) < len(points):
+            raise ValueError("two points have the same target value; keep one")
+        return points
+
+
+class Smogn(Section):
+    k_neighbors: int = Field(default=5, ge=1, le=100)
+    perturbation: float = Field(default=0.02, ge=0, le=1)
+
+
+class Lds(Section):
+    bins: int = Field(default=30, ge=2, le=1000)
+    min_count: float = Field(default=1, gt=0, le=1e6)
+    window: int = Field(default=5, ge=1, le=999)
+    sigma: float = Field(default=3, gt=0, le=1000)
+
+    @field_validator("window")
+    @classmethod
+    def _odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError(f"the window needs a middle bin; make it odd, not {window}")
+        return window
+
+
+class Search(Section):
+    folds: int = Field(default=4, ge=2, le=20)
+    inner_folds: int = Field(default=4, ge=2, le=20)
+    candidates: int = Field(default=8, ge=1, le=1000)
+    shortlist: int = Field(default=3, ge=1, le=1000)
+    members: int = Field(default=3, ge=1, le=20)
+    trees: int = Field(default=200, ge=1, le=20_000)
+    tolerance: float = Field(default=0.08, ge=0, le=10)
+
+
+class Params(StudyParams):
+    study: Literal["imbalanced"] = "imbalanced"
+    title: str = "Does balancing help?"
+    data: Data | None = None
+    target: str | None = None
+    ignore: Names = ()
+    group: str | None = None
+    rare: Rare = Rare()
+    smogn: Smogn = Smogn()
+    lds: Lds = Lds()
+    search: Search = Search()
+    simulation: Simulation = Simulation()
+
+    @model_validator(mode="after")
+    def _roles(self) -> Self:
+        if self.data is not None and self.target is None:
+            raise ValueError("'target' is required: name the column to predict")
+        if self.target is not None and self.target in (*self.ignore, self.group):
+            raise ValueError(f"'{self.target}' is the target: remove it from 'ignore' or 'group'")
+        return self
