@@ -13,7 +13,7 @@ QUICK = {"recommended": {"trees": 10}, "reference": {"trees": 10, "min_child_sam
 
 def assembled(reports):
     """The panel of a frame whose dates are YYYY-MM text."""
-    types = {name: "category" for name in ("project_id", *panel.LABELS)}
+    types = dict.fromkeys(("project_id", *panel.LABELS), "category")
     types |= dict.fromkeys(("month", *panel.DATES), "datetime64[s]")
     types |= dict.fromkeys(panel.NUMBERS, float)
     typed = reports.astype({name: types[name] for name in reports})

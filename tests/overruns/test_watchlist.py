@@ -30,6 +30,16 @@ def test_a_newcomer_is_ranked_and_marked_and_an_absentee_is_named(reports, tmp_p
     assert "Quiet" in watch.unreported["project_id"].tolist()
 
 
+def test_leaving_the_date_blank_does_not_take_a_project_off_the_list(reports, watch, tmp_path):
+    first = watch.projects.iloc[0]
+    latest = (reports["project_id"] == first["project_id"]) & (reports["month"] == "2020-12")
+    blanked = reports.assign(completion=reports["completion"].mask(latest))
+    projects = Study(params_for(blanked, tmp_path)).watch().projects
+    row = projects.set_index("project_id").loc[first["project_id"]]
+    assert row["rank"] <= 5
+    assert "no completion date" in row["caution"]
+
+
 def test_a_short_panel_is_ranked_by_deadline_with_no_risk_and_no_backtest(reports, tmp_path):
     study = Study(params_for(reports, tmp_path, as_of="2016-06"))
     projects = study.watch().projects

@@ -124,6 +124,11 @@ class Params(StudyParams):
     reference: Reference = Reference()
     recommended: Recommended = Recommended()
 
+    @property
+    def unit(self) -> str:
+        """The label for amounts; the simulator's are in crore."""
+        return self.money_unit or ("crore" if self.data is None else "")
+
     @field_validator("cost_tiers")
     @classmethod
     def _rising(cls, tiers: tuple[float, ...]) -> tuple[float, ...]:

@@ -66,9 +66,9 @@ def _pace(facts: Facts, _raises: bool) -> str | None:
             return f"no {doing} reported for {_months(idle)}"
         if not isnan(pace):
             needed = facts[f"{measure}_pace_needed"]
-            return f"{doing} {pace:z.1f}% a month" + f", needs {needed:.1f}% to finish on time" * (
-                needed > 0
-            )
+            goal = f", needs {needed:.1f}% to finish on time"
+            in_time = needed > 0 and facts["months_to_deadline"] > 0
+            return f"{doing} {pace:z.1f}% a month" + goal * in_time
     return None
 
 
@@ -92,6 +92,7 @@ def _revisions(facts: Facts, _raises: bool) -> str | None:
     if isnan(growth):
         return None
     level = f"cost {abs(growth):,.0%} {'above' if growth > 0 else 'below'} the original"
+    level = f"cost {growth + 1:,.0f} times the original" if growth >= 4 else level
     level = "cost at its original figure" if abs(growth) < 0.005 else level
     return level if isnan(since) else f"{level}, last raised {_ago(since)}"
 
@@ -107,7 +108,7 @@ def _sector(facts: Facts, raises: bool) -> str | None:
     own, overall = facts["sector_rate"], facts["overall_rate"]
     if not (own - overall if raises else overall - own) >= _TELLING:
         return _record("sector", facts, raises)
-    return f"its sector ({facts['sector']}) overran {own:.0%} of the time, against {overall:.0%}"
+    return f"its sector ({facts['sector']}) overran {own:.0%} of the time (all: {overall:.0%})"
 
 
 def _record(group: str, facts: Facts, raises: bool) -> str | None:

@@ -14,6 +14,7 @@ from tailwatch.overruns.history import History
 from tailwatch.overruns.models import rules, training
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.outcomes import FIRST_TESTED_REPORT
+from tailwatch.overruns.timeline import month_dates
 
 CHARTED = 6
 _FORECASTS = ["risk", "cost_risk", "schedule_risk", "months_to_event"]
@@ -90,6 +91,9 @@ def _forecast(model: RecommendedModel | None, features: pd.DataFrame) -> pd.Data
 def _ranked(history: History, model: RecommendedModel | None, month: int) -> pd.DataFrame:
     listed = (history.outcomes["month"] == month) & (history.panel["state"] == "running")
     panel, features = history.panel[listed], history.features[listed]
+    due = pd.Series(
+        month_dates(month + features["months_to_deadline"]), panel.index, name="completion"
+    )
     ranked = pd.concat(
         [
             panel[["project_id"]],
@@ -97,7 +101,7 @@ def _ranked(history: History, model: RecommendedModel | None, month: int) -> pd.
             panel["month"].dt.to_period("M"),
             _forecast(model, features),
             panel["cost"].rename("money_at_stake"),
-            panel["completion"].dt.to_period("M"),
+            due.dt.to_period("M"),
             _cautions(panel, features["observation_number"]),
             panel[["sector", "agency", "region"]],
             rules.scores(features)["deadline"],

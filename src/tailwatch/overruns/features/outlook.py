@@ -45,8 +45,9 @@ NAMES = tuple(name for names in TOPICS.values() for name in names)
 def build(panel: pd.DataFrame) -> pd.DataFrame:
     """One row per report; a feature is NaN wherever something that it needs is missing."""
     timeline = Timeline.of(panel)
-    due = month_numbers(panel["completion"])
-    shift = np.where(np.isnan(due), np.nan, timeline.change(timeline.latest(due)))
+    stated = month_numbers(panel["completion"])
+    due = timeline.latest(stated)  # leaving the date blank must not take a project off the list
+    shift = np.where(np.isnan(stated), np.nan, timeline.change(due))
     cost_step = timeline.change(np.log(panel["cost"].to_numpy()))
     features = _clock(panel, timeline, due)
     features |= _slips(timeline, due, shift) | _costs(panel, timeline, cost_step)

@@ -69,6 +69,8 @@ def key(projects: pd.DataFrame, params: Params) -> list[str]:
         f"at least {fmt.plural(rule.schedule_months, 'month')} later, in any report of the next "
         f"{fmt.plural(params.horizon_months, 'month')}."
     ]
+    if not params.unit:
+        sentences.append("Amounts are in the unit of the input file.")
     if projects["risk"].notna().any():
         sentences.append(
             "“Likely in” is when a report would show it, if it comes. The reasons are what raises "
@@ -78,7 +80,7 @@ def key(projects: pd.DataFrame, params: Params) -> list[str]:
 
 
 def watchlist(projects: pd.DataFrame, params: Params) -> Html | None:
-    unit = f" ({params.money_unit})" if params.money_unit else ""
+    unit = f" ({params.unit})" if params.unit else ""
     fields = {"rank": Field("Rank"), "project": Field("Project")}
     if projects["risk"].notna().any():
         fields |= {
@@ -114,7 +116,7 @@ def coverage(watch: Watch) -> list[str]:
     sentences = []
     if marked:
         sentences.append(
-            f"Ranked but marked, for having under three reports, no completion date or no cost: "
+            f"Ranked but marked, for having under three reports, a blank completion date or no cost: "
             f"{fmt.plural(marked, 'project')}. The backtest does not cover such projects."
         )
     if missing:
@@ -152,7 +154,8 @@ def cards(watch: Watch, unit: str) -> list[Card]:
     top, made = watch.projects.head(CHARTED), []
     for title, (_, project) in zip(_titles(top), top.iterrows(), strict=True):
         path = watch.paths[watch.paths["project_id"] == project["project_id"]]
-        text = f"Due {fmt.month(project['completion'])}."
+        due = project["completion"]
+        text = f"Due {fmt.month(due)}." if pd.notna(due) else "No completion date."
         if pd.notna(project["risk"]):
             text = f"Risk {fmt.percent(project['risk'])}. {text}"
         made.append(

@@ -93,7 +93,7 @@ def sectors(segments: pd.DataFrame) -> Html | None:
 
 
 def sizes(segments: pd.DataFrame, params: Params) -> Html | None:
-    cuts = [f"{fmt.compact(cut)} {params.money_unit}".strip() for cut in params.cost_tiers]
+    cuts = [f"{fmt.compact(cut)} {params.unit}".strip() for cut in params.cost_tiers]
     between = [f"{low} to {high}" for low, high in pairwise(cuts)]
     tiers = [f"Under {cuts[0]}", *between, f"{cuts[-1]} or more"]
     return _segments(segments, Field("Cost", lambda tier: tiers[int(tier)]), "ROC-AUC by size")

@@ -17,7 +17,8 @@ from tailwatch.overruns.params import Recommended
 
 HALF_LIFE = 48  # months after which a report counts half
 PENALTY = 4
-SECTOR_PENALTY = 8
+SECTOR_VARIANCE = 1 / 8  # of log odds between sectors, presumed until the data says otherwise
+_VARIANCE_WEIGHT = 1000
 EVEN_AT = 200  # projects at which the trees count as much as the hazard model
 LEAST_HAZARD_SHARE = 0.2
 RULE_EVEN_AT = 50  # projects at which the models count as much as the deadline rule
@@ -202,4 +203,8 @@ def _group_effects(
         "information": evidence * expected * (1 - expected),
     }
     totals = pd.DataFrame(parts).groupby(group.to_numpy(object)).sum()
-    return totals["excess"] / (totals["information"] + SECTOR_PENALTY)
+    excess, information = totals["excess"], totals["information"]
+    # The variance between groups, by moments: near zero if they differ only by chance.
+    beyond_chance = (excess**2 - information).sum() + SECTOR_VARIANCE * _VARIANCE_WEIGHT
+    variance = max(beyond_chance / ((information**2).sum() + _VARIANCE_WEIGHT), 0)
+    return variance * excess / (variance * information + 1)
