@@ -37,7 +37,14 @@ def labels(calls: pd.DataFrame, column: str) -> pd.Series:
     """A column as text in which case does not matter; blank where the call or the log lacks it."""
     if column not in calls:
         return pd.Series("", index=calls.index, dtype="str")
-    return calls[column].astype("str").fillna("").str.casefold()
+    return calls[column].astype("str").fillna("").str.lower()
+
+
+def names(calls: pd.DataFrame, column: str) -> pd.Series:
+    """A row for each name that a call has in the column; stevedores come as lists."""
+    given = labels(calls, column)
+    given = given.str.split(",").explode() if column == "stevedorenames" else given
+    return given[given != ""]
 
 
 def vessels(calls: pd.DataFrame) -> pd.Series:

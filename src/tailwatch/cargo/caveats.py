@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tailwatch.cargo.calls import PORTS, labels, moving
+from tailwatch.cargo.calls import PORTS, moving, names
 
 MUCH_LARGER = 1.1
 
@@ -27,14 +27,8 @@ def _unknown(history: pd.DataFrame, coming: pd.DataFrame, *columns: str) -> pd.S
     """Where the log names such things, the calls that have none of its names."""
     recognised = {}
     for column in columns:
-        seen, given = (_names(calls, column) for calls in (history, coming))
+        seen, given = (names(calls, column) for calls in (history, coming))
         if len(seen):
             recognised[column] = coming.index.isin(given.index[given.isin(seen)])
     known = pd.DataFrame(recognised, coming.index).any(axis="columns")
     return ~known & bool(recognised)
-
-
-def _names(calls: pd.DataFrame, column: str) -> pd.Series:
-    names = labels(calls, column)
-    names = names.str.split(",").explode() if column == "stevedorenames" else names
-    return names[names != ""]

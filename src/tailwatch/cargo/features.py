@@ -1,14 +1,10 @@
 """What each method sees of a call."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.preprocessing import normalize
 
-from tailwatch.cargo.calls import PORTS, ROUTE_AND_HANDLERS, labels
+from tailwatch.cargo.calls import PORTS, ROUTE_AND_HANDLERS, labels, names
 
 KINDS = ("vesseltype", "traveltype")
 WITH_TRACK_RECORD = (*ROUTE_AND_HANDLERS, "vesselid")
@@ -32,8 +28,8 @@ def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
 
 
 def stevedore_count(calls: pd.DataFrame) -> pd.Series:
-    names = labels(calls, "stevedorenames")
-    return names.str.count(",") + (names != "")
+    listed = labels(calls, "stevedorenames")
+    return listed.str.count(",") + (listed != "")
 
 
 def deadweight(calls: pd.DataFrame) -> np.ndarray:
@@ -60,9 +56,9 @@ class CallEncoder:
 
         The others count towards traffic only. No call's record includes its own outcome.
         """
-        named = [c for c in (*KINDS, *WITH_TRACK_RECORD) if (labels(calls, c) != "").any()]
-        self._names = {column: _Names(calls, column) for column in named}
-        everyone = {column: names.of(calls) for column, names in self._names.items()}
+        given = {column: names(calls, column) for column in (*KINDS, *WITH_TRACK_RECORD)}
+        self._known = {c: pd.Index(n.unique()).sort_values() for c, n in given.items() if len(n)}
+        everyone = {c: _members(given[c], known, calls) for c, known in self._known.items()}
         members = {column: matrix[learn] for column, matrix in everyone.items()}
         sizes = np.log(deadweight(calls))[:, None]
         self._profiles = {
@@ -71,13 +67,15 @@ class CallEncoder:
             if column in ROUTE_AND_HANDLERS
         }
         self._common = {c: self._commonest(members[c]) for c in members if c != "vesselid"}
-        self._records = {c: _record(members[c], outcomes) for c in named if c in WITH_TRACK_RECORD}
+        self._records = {
+            c: _record(members[c], outcomes) for c in members if c in WITH_TRACK_RECORD
+        }
         folds = np.random.default_rng(self.seed).permutation(len(outcomes)) % RECORD_FOLDS
         records = [_records_of_others(members[c], outcomes, folds) for c in self._records]
         return self._assembled(calls[learn], members, records)
 
     def transform(self, calls: pd.DataFrame) -> np.ndarray:
-        members = {column: names.of(calls) for column, names in self._names.items()}
+        members = {c: _members(names(calls, c), known, calls) for c, known in self._known.items()}
         records = [_averaged(members[c], record) for c, record in self._records.items()]
         return self._assembled(calls, members, records)
 
@@ -98,45 +96,31 @@ class CallEncoder:
         return np.column_stack(columns).astype(np.float32)
 
 
-class _Names:
-    """The names that one column of the training calls holds."""
-
-    def __init__(self, calls: pd.DataFrame, column: str) -> None:
-        self.column = column
-        split: Callable[[str], list[str]] = _listed if column == "stevedorenames" else _whole
-        self.vectorizer = CountVectorizer(analyzer=split, binary=True, dtype=np.float32)
-        self.vectorizer.fit(labels(calls, column).unique().tolist())
-
-    def of(self, calls: pd.DataFrame) -> sparse.csr_array:
-        """Calls by names: 1 where the call has the name."""
-        codes, texts = pd.factorize(labels(calls, self.column))
-        return sparse.csr_array(self.vectorizer.transform(texts.tolist()))[codes]
+def _members(given: pd.Series, known: pd.Index, calls: pd.DataFrame) -> sparse.csr_array:
+    """Calls by known names: 1 where the call has the name."""
+    rows, columns = calls.index.get_indexer(given.index), known.get_indexer(given)
+    places = rows[columns >= 0], columns[columns >= 0]
+    return sparse.csr_array((np.ones(len(places[0])), places), shape=(len(calls), len(known)))
 
 
-def _whole(text: str) -> list[str]:
-    return [text] if text else []
-
-
-def _listed(text: str) -> list[str]:
-    return text.split(",") if text else []
-
-
-def _record(members: sparse.csr_array, outcomes: np.ndarray) -> np.ndarray:
+def _record(
+    members: sparse.csr_array, outcomes: np.ndarray, counted: np.ndarray | bool = True
+) -> np.ndarray:
     """How far each name's mean outcome lies from the overall mean, shrunk towards 0."""
-    surplus = members.T @ (outcomes - outcomes.mean(axis=0))
-    return surplus / (members.sum(axis=0)[:, None] + PRIOR_CALLS)
+    weights = np.broadcast_to(counted, len(outcomes))[:, None].astype(float)
+    surplus = weights * (outcomes - (weights * outcomes).sum(axis=0) / weights.sum())
+    by_name = members.T
+    return by_name @ surplus / (by_name @ weights + PRIOR_CALLS)
 
 
 def _records_of_others(
     members: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray
 ) -> np.ndarray:
     # Leaving out one call at a time would betray its outcome within a busy port's calls.
-    records = np.zeros(outcomes.shape)
-    for held_out in (folds == fold for fold in np.unique(folds)):
-        record = _record(members[~held_out], outcomes[~held_out])
-        records[held_out] = _averaged(members[held_out], record)
-    return records
+    by_fold = [_record(members, outcomes, folds != fold) for fold in range(RECORD_FOLDS)]
+    records = _averaged(members, np.hstack(by_fold)).reshape(len(folds), RECORD_FOLDS, -1)
+    return records[np.arange(len(folds)), folds]
 
 
 def _averaged(members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    return normalize(members, norm="l1") @ values
+    return members @ values / np.maximum(members.sum(axis=1), 1)[:, None]

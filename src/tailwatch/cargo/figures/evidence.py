@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib.figure import Figure
 
 from tailwatch.cargo.describe import Balancing
 from tailwatch.cargo.figures import words
 from tailwatch.report import Chart, fmt, theme
 
 _COMPARED = ["naive", "reference", "recommended"]
+_SUBSETS = {"mae": "All\ncalls", "rare_mae": "Rare\ncalls"}
+_EFFECTS = {"better": "helps", "worse": "hurts", "unclear": "shows no clear effect"}
 _MOST_POINTS = 1500
 
 
@@ -16,6 +19,12 @@ def errors(accuracy: pd.DataFrame) -> list[Chart]:
     """For each target, the average miss by test and method."""
     rows = accuracy.query("metric == 'mae' and baseline == 'naive' and method in @_COMPARED")
     return [_errors(str(target), scores) for target, scores in rows.groupby("target")]
+
+
+def treatments(balancing: pd.DataFrame) -> list[Chart]:
+    """For each target, the change in the average miss that each treatment brings."""
+    rows = balancing[(balancing["baseline"] == "plain") & balancing["metric"].isin(_SUBSETS)]
+    return [_treatments(str(target), changes) for target, changes in rows.groupby("target")]
 
 
 def distributions(cargoes: pd.DataFrame) -> list[Chart]:
@@ -88,21 +97,44 @@ def lds(balancing: Balancing) -> Chart:
 
 
 def _errors(target: str, scores: pd.DataFrame) -> Chart:
-    figure, axes = theme.canvas()
-    tests = list(scores["split"].unique())
-    for offset, method in zip((-0.27, 0, 0.27), _COMPARED, strict=True):
-        rows = scores[scores["method"] == method]
-        places = rows["split"].map(tests.index) + offset
-        style = {"color": theme.colour(method), "label": theme.label(method)}
-        axes.barh(places, rows["value"], 0.25, **style)
-        axes.hlines(places, rows["low"], rows["high"], theme.INK, lw=1)
-    axes.set_yticks(range(len(tests)), [words.TESTS[test].replace(" ", "\n") for test in tests])
-    axes.set(xlabel=f"Average miss in {target} (t)", ylim=(len(tests) - 0.5, -0.5))
-    axes.grid(visible=False, axis="y")
-    axes.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handlelength=1)
+    tests = {test: words.TESTS[test].replace(" ", "\n") for test in scores["split"].unique()}
+    figure = _bars(scores, "split", tests, _COMPARED, f"Average miss in {target} (t)")
     wins = ((scores["method"] == "recommended") & (scores["verdict"] == "better")).sum()
     title = (
         f"{target.capitalize()}: clearly better than the naive rule in {wins or 'none'} of"
         f" {len(tests)} tests"
     )
     return Chart(figure, title, f"Bars of each method's average miss in {target}, in each test.")
+
+
+def _treatments(target: str, scores: pd.DataFrame) -> Chart:
+    changes = scores.assign(
+        value=scores["difference"], low=scores["difference_low"], high=scores["difference_high"]
+    )
+    axis = "Change in the average miss (t); left is better"
+    figure = _bars(changes, "metric", _SUBSETS, ["smogn", "lds", "smogn_lds"], axis)
+    rare, overall = (
+        _EFFECTS[words.row(scores, method="smogn_lds", metric=metric)["verdict"]]
+        for metric in ("rare_mae", "mae")
+    )
+    title = f"{target.capitalize()}: balancing {rare} on rare calls and {overall} overall"
+    return Chart(figure, title, f"Bars of the change in {target} errors under each treatment.")
+
+
+def _bars(
+    scores: pd.DataFrame, by: str, groups: dict[str, str], methods: list[str], axis: str
+) -> Figure:
+    """Three methods' bars with their intervals, in labelled groups."""
+    figure, axes = theme.canvas(height=1.3 + 0.6 * len(groups))
+    for offset, method in zip((-0.27, 0, 0.27), methods, strict=True):
+        rows = scores[scores["method"] == method]
+        places = rows[by].map(list(groups).index) + offset
+        style = {"color": theme.colour(method), "label": theme.label(method)}
+        axes.barh(places, rows["value"], 0.25, **style)
+        axes.hlines(places, rows["low"], rows["high"], theme.INK, lw=1)
+    axes.set_yticks(range(len(groups)), groups.values())
+    axes.set(xlabel=axis, ylim=(len(groups) - 0.5, -0.5))
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(visible=False, axis="y")
+    axes.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handlelength=1)
+    return figure

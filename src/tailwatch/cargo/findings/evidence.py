@@ -26,7 +26,7 @@ def chance(scores: pd.DataFrame) -> list[str]:
         sentences.append(f"{counted}." if pd.isna(score.auc) else f"{counted}; ROC-AUC {auc}.")
         if pd.notna(score.cargo_right):
             right = fmt.percent(score.cargo_right)
-            sentences.append(f"It named the right cargo type for {right} of them.")
+            sentences[-1] += f" It named the right cargo type for {right} of those cargoes."
     return sentences
 
 
@@ -44,6 +44,16 @@ def accuracy(scores: pd.DataFrame) -> Html:
         caption = f"Errors in {target}, with 95% intervals"
         tables.append(show.table(table, fields | _ERRORS, caption=caption))
     return Html("".join(filter(None, tables)))
+
+
+def largest_cargoes(scores: pd.DataFrame) -> str:
+    keys = {"split": "nested", "metric": "top_decile_mae", "method": "recommended"}
+    verdicts = [
+        f"{words.against(words.row(scores, **keys, target=t, baseline='naive'), 'the naive rule')}"
+        f" for {t}"
+        for t in scores["target"].unique()
+    ]
+    return f"On the largest tenth of shuffled calls, the average miss is {fmt.listing(verdicts)}."
 
 
 def without_route(scores: pd.DataFrame) -> str:

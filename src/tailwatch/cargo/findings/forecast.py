@@ -9,7 +9,7 @@ from tailwatch.report import Field, fmt, show
 from tailwatch.report.markup import Html
 
 _LARGEST_CALLS = 12
-_DAYS_SHOWN = 31
+_DAYS_SHOWN = 14
 
 
 def summary(
@@ -57,18 +57,13 @@ def guide(outlook: Outlook, level: float) -> str:
 
 def largest_calls(outlook: Outlook, level: float) -> Html | None:
     """The calls with the most expected tonnes, so that an unlikely cargo does not lead."""
-    calls = outlook.calls.sort_values("expected", ascending=False, kind="stable")
-    calls = calls.head(_LARGEST_CALLS).pipe(
-        lambda top: top.assign(
-            span=top["low"].map(words.amount).astype("str")
-            + " to "
-            + top["high"].map(words.amount).astype("str"),
-            caveat=top["caveat"].mask(top["caveat"] == ""),
-        )
-    )
+    calls = outlook.calls.sort_values("expected", ascending=False, kind="stable")[:_LARGEST_CALLS]
+    spans = [f"{words.amount(c.low)} to {words.amount(c.high)}" for c in calls.itertuples()]
+    calls = calls.assign(span=spans, caveat=calls["caveat"].mask(calls["caveat"] == ""))
+    named = calls["vesselid"].notna().any()
     fields = {
         "eta": Field("ETA", fmt.day),
-        "vesselid": Field("Vessel"),
+        **({"vesselid": Field("Vessel")} if named else {"row": Field("Row", fmt.count)}),
         "vesseldwt": Field("Deadweight (t)", fmt.count),
         "target": Field("To", str.capitalize),
         "cargo": Field("Likely cargo"),

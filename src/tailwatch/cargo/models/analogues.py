@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 
-from tailwatch.cargo.calls import PORTS, labels, tonnes
+from tailwatch.cargo.calls import PORTS, ROUTE_AND_HANDLERS, labels, tonnes
 from tailwatch.cargo.features import CallEncoder, deadweight
 
 DRAWS = 500
 LEAF_CALLS = 3
+TREES_WITHOUT_ROUTE = 0.25
 SPLIT_LEVELS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
 SIZE_IN_SPLITS = 0.5
 HALF_WEIGHT_GAP = 0.1  # in log deadweight
@@ -46,19 +47,13 @@ class AnalogueForest:
         self._most_share = 1 if np.mean(share > 1) <= MOST_OVERLOADED else np.inf
         self._share = np.minimum(share, self._most_share)
         self._full_share = np.quantile(self._share, FULL_LEVEL)
-        self._encoder = CallEncoder(indicator_calls=4, seed=self.seed)
-        features = self._encoder.fit_transform(calls, self._share[:, None], moved > 0)
-        self._forest = ExtraTreesRegressor(
-            self.trees,
-            min_samples_leaf=LEAF_CALLS,
-            max_features=1 / 3,
-            random_state=self.seed,
-            n_jobs=1,
-        ).fit(features, self._split_targets())
-        leaves = self._forest.apply(features).T
-        ties = np.random.default_rng(self.seed).random(leaves.shape)
-        self._by_leaf = np.lexsort((ties, leaves))
-        self._leaves = np.take_along_axis(leaves, self._by_leaf, axis=1)
+        # Some trees ignore the route, so that two odd cargoes from one port cannot decide alone.
+        plain = calls.drop(columns=list(ROUTE_AND_HANDLERS), errors="ignore")
+        few = round(self.trees * TREES_WITHOUT_ROUTE)
+        self._groves = [
+            _Grove(view, moved > 0, self._share, trees=trees, seed=self.seed + number)
+            for number, (view, trees) in enumerate([(calls, self.trees - few), (plain, few)])
+        ]
         return self
 
     def ceiling(self, calls: pd.DataFrame) -> np.ndarray:
@@ -67,19 +62,11 @@ class AnalogueForest:
 
     def draw(self, calls: pd.DataFrame) -> Draws:
         """Each call's outcomes at `DRAWS` evenly spaced quantiles, in rising order."""
-        features = self._encoder.transform(calls)
-        starts = range(0, len(calls), _BATCH)
-        parts = [self._draw(calls.iloc[i : i + _BATCH], features[i : i + _BATCH]) for i in starts]
+        parts = [self._draw(calls.iloc[i : i + _BATCH]) for i in range(0, len(calls), _BATCH)]
         return Draws(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _split_targets(self) -> np.ndarray:
-        """Splits separate whole distributions, so that a few part cargoes do not steer them."""
-        ranks = rankdata(self._share) / len(self._share)
-        size = np.log(self._size)
-        return np.c_[ranks[:, None] < SPLIT_LEVELS, SIZE_IN_SPLITS * size / (size.std() or 1)]
-
-    def _draw(self, calls: pd.DataFrame, features: np.ndarray) -> Draws:
-        analogue = self._leaf_mates(features)
+    def _draw(self, calls: pd.DataFrame) -> Draws:
+        analogue = np.hstack([grove.leaf_mates(calls) for grove in self._groves])
         size = deadweight(calls)[:, None]
         gap = np.log(size / self._size[analogue])
         weights = self._port_weights(calls, analogue) / (1 + (gap / HALF_WEIGHT_GAP) ** 2)
@@ -91,16 +78,6 @@ class AnalogueForest:
         chosen = quantile_positions(outcomes, weights, (np.arange(DRAWS) + 0.5) / DRAWS)
         return Draws(*(np.take_along_axis(a, chosen, axis=1) for a in (outcomes, analogue)))
 
-    def _leaf_mates(self, features: np.ndarray) -> np.ndarray:
-        """A few training rows from the call's leaf in each tree, however large that leaf is."""
-        trees = zip(self._by_leaf, self._leaves, self._forest.apply(features).T, strict=True)
-        return np.hstack(
-            [
-                rows[np.searchsorted(leaves, reached)[:, None] + np.arange(LEAF_CALLS)]
-                for rows, leaves, reached in trees
-            ]
-        )
-
     def _port_weights(self, calls: pd.DataFrame, analogue: np.ndarray) -> np.ndarray:
         weights = np.ones(analogue.shape)
         for port in PORTS:
@@ -109,6 +86,42 @@ class AnalogueForest:
             same = np.where(own == "", -1, names.get_indexer(own))[:, None] == theirs[analogue]
             weights[same] *= SAME_PORT_WEIGHT
         return weights
+
+
+class _Grove:
+    """Trees that sort the calls marked in `moved` by their `share` of deadweight."""
+
+    def __init__(
+        self, calls: pd.DataFrame, moved: np.ndarray, share: np.ndarray, *, trees: int, seed: int
+    ) -> None:
+        self.columns = list(calls)
+        self.encoder = CallEncoder(indicator_calls=4, seed=seed)
+        features = self.encoder.fit_transform(calls, share[:, None], moved)
+        self.forest = ExtraTreesRegressor(
+            trees, min_samples_leaf=LEAF_CALLS, max_features=1 / 3, random_state=seed, n_jobs=1
+        ).fit(features, _split_targets(share, np.log(deadweight(calls)[moved])))
+        leaves = self.forest.apply(features).T
+        ties = np.random.default_rng(seed).random(leaves.shape)
+        self.by_leaf = np.lexsort((ties, leaves))
+        self.leaves = np.take_along_axis(leaves, self.by_leaf, axis=1)
+
+    def leaf_mates(self, calls: pd.DataFrame) -> np.ndarray:
+        """A few training rows from each call's leaf in each tree, however large that leaf is."""
+        reached = self.forest.apply(self.encoder.transform(calls.filter(self.columns))).T
+        return np.hstack(
+            [
+                rows[np.searchsorted(leaves, own)[:, None] + np.arange(LEAF_CALLS)]
+                for rows, leaves, own in zip(self.by_leaf, self.leaves, reached, strict=True)
+            ]
+        )
+
+
+def _split_targets(share: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Splits separate whole distributions, so that a few part cargoes do not steer them."""
+    ranks = rankdata(share) / len(share)
+    return np.c_[
+        ranks[:, None] < SPLIT_LEVELS, SIZE_IN_SPLITS * (size - size.mean()) / (size.std() or 1)
+    ]
 
 
 def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -53,8 +53,6 @@ class _Configured:
     def trees(self) -> BoostedTrees:
         return BoostedTrees(
             n_estimators=self.settings.trees,
-            # SMOGN crowds the quantile bins with large ships; fewer leave small ones too coarse.
-            max_bin=256,
             feature_weights={"vesseldwt": _ALWAYS} if self.settings.keep_deadweight else None,
             random_state=self.seed,
         )
