@@ -49,8 +49,8 @@ def homes(sides: list[pd.DataFrame], train_until: pd.Timestamp) -> pd.DataFrame:
 def coverage(rows: pd.DataFrame) -> pd.Series:
     """By date and pincode: the share of its updates that its listings that day usually hold.
 
-    Many pincodes are listed under several district names at once, and a download can lack one of the
-    rows. A listing's share comes from the earlier days on which it appeared, so a name that merely
+    Many pincodes are listed under several names at once, and a download can lack one of the rows.
+    A listing's share comes from the earlier days on which it appeared, so a name that merely
     replaces another counts as whole. Only shares that are well short of whole are returned.
     """
     listed = rows[[*KEY, "total"]].assign(listing=rows.groupby(LABELS, dropna=False).ngroup())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar.counts import COUNTS, VIEWS, by_side, mirrored
-from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_FADE
+from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_SCALE
 
 NAMES = {
     "bio_age_5_17": "Biometric updates at ages 5 to 17",
@@ -37,7 +37,7 @@ def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
     days = _summed(counted, group)
     observed, expected, pull, carried = (
         _summed(np.where(counted, values, 0), group)
-        for values in (*in_views(rows), departure, run - departure * np.sqrt(1 - RUN_FADE**2))
+        for values in (*in_views(rows), departure, run - departure * RUN_SCALE)
     )
     strength = np.where(
         days > 0, (pull + carried / 2) * way / np.sqrt(np.maximum(days, 1)), -np.inf

@@ -29,8 +29,10 @@ USUAL = named("usual", list(SIDES))
 # No count is ever expected to be quite zero, or a single update would look impossible.
 SMALLEST_GUESS = 0.1
 RUN_FADE = 0.6
+RUN_SCALE = (1 - RUN_FADE**2) ** 0.5
 # One wild day counts for no more than this in a run, or in fitting.
 WILD = 4.0
+SLICE_ROWS = 50_000
 
 
 @dataclass
@@ -51,8 +53,8 @@ class Departures:
         for column, count in enumerate(COUNTS):
             counts = days[count].to_numpy(float)
             # A fixed sample, so that expected counts are the same for every seed.
-            rows = sample(_judged(history, column), self.fit_rows, seed=0)
-            guess, for_mean, for_spread = _predictors(history, rows, column)
+            rows = sample(np.flatnonzero(history.rows_seen[:, column]), self.fit_rows, seed=0)
+            guess, for_mean, for_spread = _predictors(history.at(rows, column))
             tamed = np.minimum(counts[rows], WILD * (guess + WILD))
             self.regressions_.append(Regression().fit(tamed, guess, for_mean, for_spread))
         return self._features(days, history)
@@ -62,25 +64,28 @@ class Departures:
         return self._features(days, trace(days))
 
     def _features(self, days: pd.DataFrame, history: History) -> pd.DataFrame:
-        counts = days[COUNTS].to_numpy(float)
+        counts, everything = days[COUNTS].to_numpy(float), np.arange(len(days))
+        # In slices, so that the intermediate arrays stay small.
+        features = pd.concat(
+            self._expected(counts[rows], history.at(rows), days.index[rows])
+            for rows in np.array_split(everything, len(days) // SLICE_ROWS + 1)
+        )
+        departure = features[DEPARTURE].to_numpy()
+        features[RUN] = run = runs(days, departure)
+        sizes = [abs(departure), departure, abs(departure[:, len(COUNTS) :]), abs(run)]
+        features[LARGEST] = np.column_stack([np.fmax.reduce(each, axis=1) for each in sizes])
+        return pd.concat([days, features], axis=1)[history.rows_seen.any(axis=1)]
+
+    def _expected(self, counts: np.ndarray, history: History, index: pd.Index) -> pd.DataFrame:
         expected, dispersion = np.full((2, *counts.shape), np.nan)
         for column, regression in enumerate(self.regressions_):
-            rows = _judged(history, column)
-            predicted = regression.predict(*_predictors(history, rows, column))
+            rows = np.flatnonzero(history.rows_seen[:, column])
+            predicted = regression.predict(*_predictors(history.at(rows, column)))
             expected[rows, column], dispersion[rows, column] = predicted
-        departure = departures(counts, expected, dispersion)
         usual = np.where(np.isnan(expected), np.nan, history.guess / np.exp(history.busy))
-        run = runs(days, departure)
-        sizes = [abs(departure), departure, abs(departure[:, len(COUNTS) :]), abs(run)]
-        largest = np.column_stack([np.fmax.reduce(each, axis=1) for each in sizes])
-        blocks = [expected, dispersion, departure, run, largest, by_side(usual)]
-        features = pd.DataFrame(
-            np.concatenate(blocks, axis=1, dtype=np.float32),
-            columns=[*EXPECTED, *DISPERSION, *DEPARTURE, *RUN, *LARGEST, *USUAL],
-            index=days.index,
-            copy=False,
-        )
-        return pd.concat([days, features], axis=1)[~np.isnan(expected).all(axis=1)]
+        blocks = [expected, dispersion, departures(counts, expected, dispersion), by_side(usual)]
+        columns = [*EXPECTED, *DISPERSION, *DEPARTURE, *USUAL]
+        return pd.DataFrame(np.hstack(blocks, dtype=np.float32), index, columns)
 
 
 def departures(counts: np.ndarray, expected: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
@@ -98,18 +103,11 @@ def runs(days: pd.DataFrame, departure: np.ndarray) -> np.ndarray:
     for _, rows in each_day(days):
         sums[rows] += kept[rows] * latest[pincodes[rows]]
         latest[pincodes[rows]] = sums[rows]
-    return np.where(np.isnan(departure), np.nan, sums * np.sqrt(1 - RUN_FADE**2))
+    return np.where(np.isnan(departure), np.nan, sums * RUN_SCALE)
 
 
-def _judged(history: History, column: int) -> np.ndarray:
-    return np.flatnonzero(history.rows_seen[:, column])
-
-
-def _predictors(
-    history: History, rows: np.ndarray, column: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    past = History(**{name: values[rows, column] for name, values in vars(history).items()})
-    guess, constant = past.guess + SMALLEST_GUESS, np.ones(len(rows))
+def _predictors(past: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    guess, constant = past.guess + SMALLEST_GUESS, np.ones(len(past.guess))
     quiet, size = quietness(past.busy), np.log1p(np.minimum(guess, 200))
     for_mean = [
         constant,

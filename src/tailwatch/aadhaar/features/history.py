@@ -37,6 +37,10 @@ class History:
     erratic: np.ndarray  # log of its recent squared residuals
     rows_seen: np.ndarray  # 0 where the count cannot be judged
 
+    def at(self, *index: np.ndarray | int) -> "History":
+        """Some rows, or some rows of one count."""
+        return History(**{name: values[index] for name, values in vars(self).items()})
+
 
 class _FadingRatio:
     """Per pincode and count, a ratio of two sums whose older terms fade."""
