@@ -9,6 +9,7 @@ import pytest
 
 from tailwatch import limits
 from tailwatch.errors import InputError
+from tailwatch.params import DataSection
 from tailwatch.tables import Column, Dataset, read_table
 from tailwatch.tables.headers import propose
 
@@ -175,3 +176,12 @@ def test_the_real_workbook_equals_its_csv(shared):
     text, book = (read_table([file], columns).frame for file in files)
     assert len(text) == 8208
     pd.testing.assert_frame_equal(text, book)
+
+
+def test_a_second_input_may_lack_an_optional_mapped_column(tmp_path):
+    (tmp_path / "a.csv").write_text("ETA\n2024-01-01\n")
+    columns = [Column("eta", "date", key=True), Column("crew", "text")]
+    arguments = [tmp_path / "a.csv"], columns, DataSection(columns={"crew": "Handlers"})
+    assert read_table(*arguments, may_lack_mapped=True).absent == ("crew",)
+    with pytest.raises(InputError, match="no column 'Handlers'"):
+        read_table(*arguments)

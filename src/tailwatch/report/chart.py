@@ -14,7 +14,7 @@ from tailwatch.report import theme
 from tailwatch.report.markup import data_uri, part
 
 _LARGEST_DRAWING = 120_000  # bytes; past this the marks become pixels and the text stays text
-_SUFFIXES = ((1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e4, "k"))
+_UNITS = ((1e12, 1e12, "tn"), (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k"))
 
 
 @dataclass(frozen=True)
@@ -57,18 +57,22 @@ class Chart:
 
 
 def _plain_ticks(axis: Axis) -> None:
-    """Write 20k and 0.01 where Matplotlib would write powers of ten."""
-    formatter, largest = axis.get_major_formatter(), max(map(abs, axis.get_view_interval()))
+    """Write 20k and 0.01 where Matplotlib would write powers of ten. Years stay as they are."""
+    formatter, (low, high) = axis.get_major_formatter(), sorted(axis.get_view_interval())
+    largest = max(-low, high)
     if isinstance(formatter, LogFormatter):
-        low, high = sorted(axis.get_view_interval())
-        axis.set_minor_formatter(FuncFormatter(_tick) if high < 10 * low else NullFormatter())
-    elif not (isinstance(formatter, ScalarFormatter) and largest >= 1e4):
-        return
-    axis.set_major_formatter(FuncFormatter(_tick))
+        plain = FuncFormatter(lambda value, _: _tick(value, abs(value)))
+        axis.set_major_formatter(plain)
+        axis.set_minor_formatter(plain if high < 10 * low else NullFormatter())
+    elif (
+        isinstance(formatter, ScalarFormatter) and largest >= 1000 and not 1900 < low < high < 2200
+    ):
+        axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, largest)))
 
 
-def _tick(value: float, _position: int | None) -> str:
-    for start, suffix in _SUFFIXES:
-        if abs(value) >= start:
-            return f"{value / (1e3 if suffix == 'k' else start):g}{suffix}"
+def _tick(value: float, size: float) -> str:
+    """The value in the unit that suits `size`."""
+    for start, unit, suffix in _UNITS:
+        if value and size >= start:
+            return f"{value / unit:g}{suffix}"
     return f"{value:,g}"

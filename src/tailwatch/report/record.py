@@ -21,7 +21,7 @@ from tailwatch.report import theme
 from tailwatch.report.data_section import LEDGER_FILES, data_section
 from tailwatch.report.markup import TEMPLATES, Html, part
 from tailwatch.studies import RESULTS_VARIABLE
-from tailwatch.tables import Dataset, csv_bytes
+from tailwatch.tables import Dataset, write_csv
 
 
 class Report:
@@ -63,7 +63,7 @@ class Report:
         """Write each frame as `<name>.csv`."""
         for name, frame in frames.items():
             if frame is not None and self._folder is not None:
-                Path(self._folder, f"{name}.csv").write_bytes(csv_bytes(frame))
+                write_csv(frame, Path(self._folder, f"{name}.csv"))
 
     def finish(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
         """Write metrics.json, which marks the notebook as complete."""

@@ -69,6 +69,15 @@ def match_headers(
     return {column.name: positions[column.name] for column in columns if column.name in positions}
 
 
+def held(
+    header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]]
+) -> list[Column]:
+    """The columns, less the optional ones that are mapped to headers this file does not have."""
+    present = set(map(fold, header))
+    lacking = {name for name, sources in mapping.items() if present.isdisjoint(map(fold, sources))}
+    return [column for column in columns if column.needed or column.name not in lacking]
+
+
 def propose(header: Sequence[str], columns: Sequence[Column]) -> dict[str, str]:
     """The likeliest header for each column that has one, each header used once."""
     ranked = sorted(

@@ -16,7 +16,7 @@ from tailwatch.tables.dates import Dates
 from tailwatch.tables.formats import read_grid
 from tailwatch.tables.furniture import strip_furniture
 from tailwatch.tables.grid import Cells, Grid, stacked
-from tailwatch.tables.headers import Column, Kind, match_headers
+from tailwatch.tables.headers import Column, Kind, held, match_headers
 from tailwatch.tables.labels import parse_labels
 from tailwatch.tables.numbers import Numerals, file_convention, is_missing, looks_numeric
 from tailwatch.tables.table import Source, Table
@@ -33,15 +33,17 @@ def read_table(
     *,
     others: bool = False,
     also_known: Collection[str] = (),
+    may_lack_mapped: bool = False,
 ) -> Table:
     """Read the files, one under another, into the given columns.
 
     With `others`, every further column is kept under its own header, as numbers or categories.
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
+    With `may_lack_mapped`, a mapped header may be absent unless its column is required.
     """
     options = options or DataSection()
     _refuse_unknown_mappings(options, [*(column.name for column in columns), *also_known])
-    opened = _open_all(files, columns, options)
+    opened = _open_all(files, columns, options, may_lack_mapped)
     if others:
         columns = [*columns, *_other_columns(opened)]
     present = [c for c in columns if any(c.name in file.positions for file in opened)]
@@ -114,14 +116,15 @@ def _refuse_unknown_mappings(options: DataSection, known: list[str]) -> None:
 
 
 def _open_all(
-    files: Sequence[Path], columns: Sequence[Column], options: DataSection
+    files: Sequence[Path], columns: Sequence[Column], options: DataSection, may_lack_mapped: bool
 ) -> list[_File]:
     names = [n for c in columns for n in options.columns.get(c.name, (c.name, *c.aliases))]
     opened: list[_File] = []
     for path in map(Path, files):
         grid, furniture = strip_furniture(read_grid(path, names, options.sheet))
         at = f"{path.name}, row {grid.header_line}" if grid.header_line else path.name
-        positions = match_headers(grid.header, columns, options.columns, at)
+        wanted = held(grid.header, columns, options.columns) if may_lack_mapped else columns
+        positions = match_headers(grid.header, wanted, options.columns, at)
         if not len(grid.lines):
             raise InputError(f"{at}: the header has no rows under it. Export the table again.")
         opened.append(_File(grid, furniture, positions, {}))

@@ -1,12 +1,15 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import codecs
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+_BLOCK_ROWS = 50_000
+_EMPTY = '""'  # a row of one missing value, which would otherwise be a blank line
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
@@ -18,31 +21,41 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     name,change
     '=1+1,-2.5
     """
-    columns = [_as_text(frame.iloc[:, position]) for position in range(frame.shape[1])]
-    header = ",".join(_field(pd.Series(map(str, frame.columns), dtype="str")))
-    lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-    body = "\n".join([header, *(line or '""' for line in lines.to_pylist()), ""])
-    # Excel assumes a legacy encoding unless UTF-8 announces itself.
-    return (b"" if body.isascii() else codecs.BOM_UTF8) + body.encode()
+    return b"".join(_blocks(frame))
 
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write `csv_bytes(frame)` to the path."""
-    Path(path).write_bytes(csv_bytes(frame))
+    """Write the same bytes as `csv_bytes` to the path, a block of rows at a time."""
+    with Path(path).open("wb") as file:
+        file.writelines(_blocks(frame))
 
 
-def _as_text(column: pd.Series) -> pa.Array:
+def _blocks(frame: pd.DataFrame) -> Iterator[bytes]:
+    header = ",".join(_field(pd.Series(map(str, frame.columns), dtype="str")))
+    columns = [_writable(column) for _, column in frame.items()]
+    texts = [column.dictionary for column in columns if isinstance(column, pa.DictionaryArray)]
+    if not header.isascii() or any(pc.string_is_ascii(text).false_count for text in texts):
+        yield codecs.BOM_UTF8  # Excel assumes a legacy encoding unless UTF-8 announces itself
+    yield f"{header}\n".encode()
+    for start in range(0, len(frame), _BLOCK_ROWS):
+        cells = [column.slice(start, _BLOCK_ROWS).cast(pa.string()) for column in columns]
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        yield "".join(f"{line or _EMPTY}\n" for line in lines.to_pylist()).encode()
+
+
+def _writable(column: pd.Series) -> pa.Array:
+    """Numbers as they are; anything else as its distinct values, each made safe once."""
     if column.dtype == object:
         column = column.infer_objects()
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-        return pa.array(column).cast(pa.string())
+        return pa.array(column)
     codes, distinct = pd.factorize(column)
     values = pd.Series(distinct)
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(values.cat.categories.dtype)
-    text = values.astype("str")
-    guarded = _field(text, formula=values.map(lambda value: isinstance(value, str)).astype(bool))
-    return pa.array(guarded.tolist(), pa.string()).take(np.ma.masked_less(codes, 0))
+    is_text = pd.Series([isinstance(value, str) for value in values], dtype=bool)
+    texts = pa.array(_field(values.astype("str"), formula=is_text).tolist(), pa.string())
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), texts)
 
 
 def _field(text: pd.Series, formula: pd.Series | bool = True) -> pd.Series:
