@@ -20,6 +20,10 @@ ENGINES = {
     "trend": "Trend (LSTM)",
     "neighbours": "Neighbours",
 }
+_RIVALS = {
+    "reference": "a method based on ratios (the reference)",
+    "naive": "comparing each day with the week before",
+}
 _FINE_PERCENT = partial(fmt.percent, digits=2)
 
 
@@ -225,10 +229,10 @@ def _trust(grades: Grades | None) -> str:
     if grades is None:
         return "The method is untested on this data: too few anomalies were planted to judge it."
     shares = grades.methods["caught"].map(fmt.percent)
-    rivals = [f"{shares[name]} for the {theme.label(name).lower()}" for name in shares.index[1:]]
+    rivals = [f"{shares[name]} for {_RIVALS[name]}" for name in shares.index[1:]]
     return (
-        f"Tested on this data, the method caught {shares['recommended']} of planted two- to tenfold"
-        f" changes, against {fmt.listing(rivals)}."
+        "When made-up two- to tenfold changes were planted in this data, these alerts caught"
+        f" {shares['recommended']}, against {fmt.listing(rivals)}."
     )
 
 

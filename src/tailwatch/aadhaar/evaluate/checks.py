@@ -42,7 +42,7 @@ def run(
         ),
         _warnings_lead(scores),
         Check.that(
-            "Most days can be scored",
+            "Nearly all days can be scored",
             scored >= LEAST_SCORED,
             f"{scored:.1%} of pincode-days have enough history to be scored.",
         ),

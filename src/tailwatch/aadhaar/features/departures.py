@@ -17,7 +17,7 @@ from tailwatch.aadhaar.counts import (
     sample,
 )
 from tailwatch.aadhaar.features.history import History, quietness, trace
-from tailwatch.aadhaar.features.negative_binomial import Regression, residual
+from tailwatch.aadhaar.features.negative_binomial import CUSHION, Regression, residual
 
 EXPECTED = named("expected", COUNTS)
 DISPERSION = named("dispersion", COUNTS)
@@ -90,7 +90,7 @@ class Departures:
 
 def departures(counts: np.ndarray, expected: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     """Departures (n, 6) of each count, then of each side with its counts weighed by precision."""
-    each = residual(counts, expected, dispersion)
+    each = residual(counts + CUSHION, expected + CUSHION, dispersion)
     precision = expected / (1 + dispersion * expected)
     return np.hstack([each, by_side(each * np.sqrt(precision)) / np.sqrt(by_side(precision))])
 

@@ -18,6 +18,7 @@ ORDINARY_DIP = 0.3
 # so that an anomaly neither becomes the norm nor moves its district.
 USUAL_SPREAD = 2.0
 HABIT_SPREAD = 4.0
+LARGEST_SQUARE = 6.0
 # Updates' worth of belief that a district's day goes like everyone else's.
 POOLING = 6.0
 # Above about this many updates a day, being larger gives a pincode no more say in its district.
@@ -43,7 +44,10 @@ class History:
 
 
 class _FadingRatio:
-    """Per pincode and count, a ratio of two sums whose older terms fade."""
+    """Per pincode and count, a ratio of two sums whose older terms fade.
+
+    `value` adds a prior to each sum: equal priors hold the ratio near 1 until evidence builds up.
+    """
 
     def __init__(self, pincodes: int, half_life: float) -> None:
         self.sums = np.zeros((pincodes, 2, len(COUNTS)))
@@ -64,6 +68,7 @@ class _Memory:
     """All that is remembered about each pincode. Half-lives are in the pincode's own rows."""
 
     def __init__(self, pincodes: int) -> None:
+        # Levels are updates per unit of day factor; `district` is that factor's recent mean.
         self.level = _FadingRatio(pincodes, 20)
         self.long_level = _FadingRatio(pincodes, 60)
         self.district = _FadingRatio(pincodes, 10)
@@ -83,28 +88,27 @@ class _Memory:
         """What was known before this day's counts; then remember them."""
         seen, counts, rows_seen = ~np.isnan(counts), np.nan_to_num(counts), self.rows_seen[at]
         known, settled = rows_seen > 0, seen & (rows_seen >= WARM_UP_ROWS)
-        level = np.where(known, self.level.value(at, 0.5, 1e-9), 1)
+        level, long_level = (
+            np.where(known, memory.value(at, 0.5, 1e-9), 1)
+            for memory in (self.level, self.long_level)
+        )
         say = (seen & known & (coverage == 1)) / (1 + level / FULL_SAY)
         wider = day_factor(counts, level, say, districts)
-        busy = np.log(wider / self.district.value(at, 1e-3, 1e-3))
         # A missing listing excuses a shortfall, but never makes a count a surge.
         arrived = (by_side(counts) / by_side(level * wider)).repeat(2, axis=1)
         factor = wider * np.clip(arrived, coverage, 1)
         guess = level * factor
         copy = _copied_side(counts, guess, settled)
         seen, settled = seen & ~copy, settled & ~copy
-        quiet = quietness(busy)
-        long_guess = np.where(known, self.long_level.value(at, 0.5, 1e-9), 1) * factor
-        weekday, doubt = self.weekdays[day % 7], 8 + guess / 2
-        squared = np.minimum(residual(counts, guess, ROUGH_DISPERSION) ** 2, 6)
-        unrest = [
-            _others(values, districts)[0] + 10 for values in (squared * settled, 1.0 * settled)
-        ]
+
+        busy = np.log(wider / self.district.value(at, 1e-3, 1e-3))
+        quiet, weekday, doubt = quietness(busy), self.weekdays[day % 7], 8 + guess / 2
+        squared = np.minimum(residual(counts, guess, ROUGH_DISPERSION) ** 2, LARGEST_SQUARE)
         history = History(
-            unrest=np.log(unrest[0] / unrest[1]),
             guess=guess,
             busy=busy,
-            long_run=np.log((long_guess + 0.5) / (guess + 0.5)),
+            unrest=_unrest(squared, settled, districts),
+            long_run=np.log((long_level * factor + 0.5) / (guess + 0.5)),
             weekday=np.log(weekday.value(at, doubt, doubt)),
             quiet_days=quiet * np.log(self.quiet_days.value(at, 6, 6)),
             erratic=np.log(self.erratic.value(at, 4, 4)),
@@ -140,8 +144,10 @@ def trace(days: pd.DataFrame) -> History:
 
 
 def quietness(busy: np.ndarray) -> np.ndarray:
-    """How much of a day off it is. Ordinary ups and downs count as 0, so nothing learnt from
-    them is stretched to cover an outage."""
+    """How much of a day off it is.
+
+    Ordinary ups and downs count as 0, so nothing learnt from them is stretched to cover an outage.
+    """
     return np.clip(-busy - ORDINARY_DIP, 0, 1.5)
 
 
@@ -163,6 +169,13 @@ def day_factor(
         wider = (everywhere + 2) / (votes_all + 2)
         factor = (near + POOLING) / (votes_near + POOLING / wider)
     return factor
+
+
+def _unrest(squared: np.ndarray, counted: np.ndarray, districts: np.ndarray) -> np.ndarray:
+    """Log of the mean squared residual of the district's other pincodes, and ten ordinary ones."""
+    total, _ = _others(squared * counted, districts)
+    pincodes, _ = _others(counted.astype(float), districts)
+    return np.log((total + 10) / (pincodes + 10))
 
 
 def _others(values: np.ndarray, districts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

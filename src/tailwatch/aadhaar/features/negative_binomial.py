@@ -9,6 +9,9 @@ from scipy.special import digamma, gammaln, xlogy
 
 LOG_DISPERSION_RANGE = (-7.0, 3.0)
 LOG_TYPICAL_DISPERSION = -2.5
+# Added to a count and to its mean when they are compared, because one family can bring five
+# updates to a pincode that expects none.
+CUSHION = 0.5
 # Ridge penalties: with few rows, the mean stays at its offset and the dispersion stays typical.
 MEAN_PENALTY = 10.0
 DISPERSION_PENALTY = 1.0

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from tailwatch.aadhaar.counts import COUNTS, codes, days_since_previous, each_day
 from tailwatch.aadhaar.features.departures import DISPERSION, EXPECTED
-from tailwatch.aadhaar.features.negative_binomial import log_ratio
+from tailwatch.aadhaar.features.negative_binomial import CUSHION, log_ratio
 from tailwatch.aadhaar.models.engine import Engine
 
 # Which counts move together (in the order of COUNTS), and how likely that is beforehand.
@@ -64,5 +64,6 @@ class Surprise(Engine):
 
 def _evidence(counts: np.ndarray, expected: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
     patterns = np.array(list(PATTERNS), float).T
+    counts, expected = counts + CUSHION, expected + CUSHION
     each = (np.nan_to_num(log_ratio(counts, expected, dispersion, factor)) for factor in FACTORS)
     return np.hstack([ratios @ patterns for ratios in each])
