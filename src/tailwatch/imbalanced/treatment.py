@@ -23,6 +23,10 @@ class Treatment:
     resampler: Any = None
     weighter: Any = None
 
+    def __sklearn_clone__(self) -> Self:
+        # Its parts are cloned when used. Copying them here would hide which are shared.
+        return self
+
 
 class TrainingSet(NamedTuple):
     """Rows ready to be learnt from."""

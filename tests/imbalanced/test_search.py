@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from tailwatch import parallel
+from tailwatch.errors import InputError
+from tailwatch.imbalanced import (
+    LDS,
+    SMOGN,
+    BalancedRegressor,
+    BalancedSearchCV,
+    BoostedTrees,
+    TradeOffSearchCV,
+    Treatment,
+    four_treatments,
+    graded_treatments,
+    nested_search,
+    xgboost_candidates,
+)
+from tests.imbalanced.tables import skewed
+
+ALPHAS = {"alpha": [1000, 0.1, 30]}
+
+
+def balanced(estimator, candidates, **settings):
+    treatments = four_treatments(SMOGN(random_state=0), LDS())
+    return BalancedSearchCV(estimator, candidates, treatments=treatments, **settings)
+
+
+def trade_off(estimator, candidates, **settings):
+    treatments = graded_treatments(SMOGN(random_state=0), LDS())
+    return TradeOffSearchCV(estimator, candidates, treatments=treatments, **settings)
+
+
+either_search = pytest.mark.parametrize("searcher", [balanced, trade_off])
+
+
+@pytest.fixture
+def numeric():
+    X, y = skewed()
+    return X[["loss", "size"]].astype(float), y
+
+
+@pytest.fixture
+def resampled(monkeypatch):
+    """The row labels of every table that reaches SMOGN, in order."""
+    seen, original = [], SMOGN.fit_resample
+
+    def recording(self, X, y):
+        seen.append(set(X.index))
+        return original(self, X, y)
+
+    monkeypatch.setattr(SMOGN, "fit_resample", recording)
+    return seen
+
+
+def test_the_nested_search_equals_scikit_learns_own(numeric):
+    X, y = numeric
+    folds = KFold(4, shuffle=True, random_state=0)
+    smogn, lds = SMOGN(random_state=0), LDS()
+    theirs = GridSearchCV(
+        BalancedRegressor(Ridge(), resampler=smogn, weighter=lds),
+        {"estimator__alpha": ALPHAS["alpha"]},
+        scoring="neg_median_absolute_error",
+        cv=folds,
+    )
+    ours = BalancedSearchCV(
+        Ridge(), ParameterGrid(ALPHAS), treatments={"both": Treatment(smogn, lds)}
+    )
+    expected = cross_val_predict(theirs, X, y, cv=folds)
+    assert nested_search(ours, X, y).predictions["both"].to_numpy() == pytest.approx(expected)
+    losses = -theirs.fit(X, y).cv_results_["mean_test_score"]
+    assert ours.fit(X, y).cv_results_["loss"].to_numpy() == pytest.approx(losses)
+    assert ours.predict(X) == pytest.approx(theirs.predict(X))
+
+
+def test_no_test_row_reaches_a_resampler_and_each_training_set_reaches_it_once(numeric, resampled):
+    X, y = numeric
+    folds = nested_search(balanced(Ridge(), ParameterGrid(ALPHAS)), X, y).predictions["fold"]
+    assert len(resampled) == 20
+    for fold in range(4):
+        *inner, refit = resampled[5 * fold : 5 * fold + 5]
+        assert refit == set(folds.index[folds != fold])
+        assert all(part < refit for part in inner)
+        assert sorted(row for part in inner for row in refit - part) == sorted(refit)
+
+
+@either_search
+def test_test_targets_change_no_prediction_or_choice(searcher, numeric):
+    X, y = numeric
+    search, split = searcher(Ridge(), ParameterGrid(ALPHAS)), [(range(225), range(225, 300))]
+    before = nested_search(search, X, y, cv=split)
+    after = nested_search(search, X, y.where(y.index < 225, 1e6 * y), cv=split)
+    assert before.predictions.index.tolist() == list(range(225, 300))
+    assert_frame_equal(*(r.predictions.drop(columns="actual") for r in (before, after)))
+    assert_frame_equal(before.choices, after.choices)
+
+
+def test_a_group_is_never_split_in_outer_or_inner_folds(numeric, resampled):
+    X, y = numeric
+    nested_search(balanced(Ridge(), [{}]), X, y, groups=X.index // 10)
+    assert {n for rows in resampled for n in pd.Series([r // 10 for r in rows]).value_counts()} == {
+        10
+    }
+
+
+def test_a_split_that_tests_on_training_rows_is_refused(numeric):
+    with pytest.raises(InputError, match="same row"):
+        nested_search(BalancedSearchCV(Ridge()), *numeric, cv=[(range(200), range(199, 300))])
+
+
+@either_search
+def test_recommended_is_the_treatment_chosen_in_its_fold(searcher, numeric):
+    result = nested_search(searcher(Ridge(), [{}]), *numeric)
+    winners = result.choices[result.choices["recommended"]].groupby("fold")["treatment"].unique()
+    for fold, rows in result.predictions.groupby("fold"):
+        assert rows["recommended"].equals(rows[winners[fold].item()])
+
+
+@either_search
+def test_workers_and_column_order_change_no_result(searcher):
+    X, y = skewed()
+    search = searcher(BoostedTrees(n_estimators=5), xgboost_candidates(2, seed=0), cv=2)
+    with parallel.configure(1):
+        alone = nested_search(search, X, y, cv=2)
+    with parallel.configure(3):
+        together = nested_search(search, X.iloc[:, ::-1], y, cv=2)
+    assert_frame_equal(alone.predictions, together.predictions, check_exact=True)
+
+
+@either_search
+def test_it_clones_and_takes_a_pipeline_and_arrays(searcher, numeric):
+    X, y = numeric
+    search = searcher(make_pipeline(StandardScaler(), Ridge()), [{"ridge__alpha": 2}])
+    from_arrays = clone(search).fit(X.to_numpy(), y.to_numpy()).predict_each(X.to_numpy())
+    assert_frame_equal(from_arrays, search.fit(X, y).predict_each(X))
+    assert from_arrays["lds"].max() > from_arrays["plain"].max()
+
+
+@either_search
+@pytest.mark.parametrize("y", [np.linspace(0, 1, 300), np.r_[np.zeros(298), 5, 9]])
+def test_a_fold_with_nothing_to_balance_does_not_crash(searcher, numeric, y):
+    predictions = nested_search(searcher(Ridge(), [{}]), numeric[0], y).predictions
+    assert np.isfinite(predictions).all(axis=None)
+
+
+def test_weights_are_worked_out_from_the_resampled_labels(numeric):
+    model = BalancedRegressor(DummyRegressor(), resampler=SMOGN(random_state=0), weighter=LDS())
+    _, labels = SMOGN(random_state=0).fit_resample(*numeric)
+    expected = np.average(labels, weights=LDS().fit_weights(labels))
+    assert model.fit(*numeric).predict(numeric[0])[0] == pytest.approx(expected)
