@@ -33,7 +33,7 @@ title: Project overruns
 #   - {train_until: 2022-12, test_from: 2023-07, test_to: 2024-03}
 
 # recommended:
-#   trees: 100  # in the forest, and in the boosted model
+#   trees: 100  # in the boosted model and the forest, which uses half on a large panel
 #   max_reports: 15000  # a fit learns from a random sample of this many, if there are more
 
 # reference:

@@ -67,6 +67,11 @@ def test_a_single_report_gets_a_rule_based_list_that_says_so(page, reports, tmp_
     assert len(pd.read_csv(tmp_path / "watchlist.csv")) == (reports["month"] == "2018-01").sum()
 
 
+def test_a_stray_late_report_is_pointed_out(page, reports):
+    stray = reports.head(1).assign(month="2091-01")
+    assert "set as_of to 2020-12" in page(pd.concat([reports, stray])[BARE]).get_text()
+
+
 def test_a_finished_portfolio_has_no_list(page, reports):
     finished = reports["status"].mask(reports["month"] == "2020-12", "Completed")
     assert "No project is running" in page(reports.assign(status=finished)).get_text()

@@ -98,10 +98,12 @@ def _revisions(facts: Facts, _raises: bool) -> str | None:
 
 
 def _scale(facts: Facts, _raises: bool) -> str | None:
-    age, duration = facts["age"], facts["duration"]
-    if age < 0:
-        return f"starts in {_months(-age)}"
-    return f"{_months(age)} old" + f", of {duration:,.0f} planned" * (duration > 0)
+    size = facts["cost"] / facts["typical_cost"]
+    if isnan(size):
+        return None
+    return (
+        f"budget {size:,.1f} times the median" if size >= 1 else f"budget {size:.0%} of the median"
+    )
 
 
 def _sector(facts: Facts, raises: bool) -> str | None:

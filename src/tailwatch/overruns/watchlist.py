@@ -30,6 +30,7 @@ class Watch:
     unreported: pd.DataFrame
     month: pd.Period
     previous_month: pd.Period | None
+    previous_size: int
 
 
 def build(history: History, model: RecommendedModel | None) -> Watch:
@@ -57,6 +58,7 @@ def build(history: History, model: RecommendedModel | None) -> Watch:
         _unreported(history, months[0]),
         periods[0],
         periods[1] if before else None,
+        len(earlier),
     )
 
 
@@ -140,6 +142,7 @@ def _reasons(history: History, model: RecommendedModel | None, rows: pd.Index) -
     rates = outcome.groupby(history.panel["sector"]).transform("mean")
     facts = features.join(history.panel[["agency", "region", "expenditure", "physical_progress"]])
     facts = facts.assign(sector_rate=rates.loc[rows], overall_rate=outcome.mean())
+    facts["typical_cost"] = history.panel["cost"].median()
     written = reasons.explain(facts, effects)
     return [text or "no completion date to rank by" for text in written]
 

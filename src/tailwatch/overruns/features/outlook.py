@@ -18,6 +18,7 @@ _LONGEST = 120  # months; forecasts beyond it all mean "not at this pace"
 TOPICS = {
     "deadline": (
         *("months_to_deadline", "months_overdue", "time_used", "due_month_of_year"),
+        *("age", "duration"),
         *("built", "built_pace_needed", "built_behind_clock"),
         *("built_months_short", "built_months_short_lifetime"),
     ),
@@ -34,7 +35,7 @@ TOPICS = {
         *("cost_growth_so_far", "last_cost_step", "cost_unrest", "months_since_cost_rise"),
         "own_cost_rises",
     ),
-    "scale": ("cost", "age", "duration"),
+    "scale": ("cost",),
     "agency": peers.names("agency"),
     "region": peers.names("region"),
     "sector": ("sector", *peers.names("sector")),

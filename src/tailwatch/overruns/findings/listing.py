@@ -23,6 +23,23 @@ def summary(
     checks: list[Check],
     params: Params,
 ) -> list[str]:
+    sentences = _finding(watch, pooled, hit_rates, checks, params)
+    if len(watch.projects) < watch.previous_size / 2:
+        sentences.append(
+            f"The report of {fmt.month(watch.previous_month)} had {fmt.count(watch.previous_size)} "
+            f"running projects. If the latest is incomplete or misdated, set as_of to "
+            f"{watch.previous_month}."
+        )
+    return sentences
+
+
+def _finding(
+    watch: Watch,
+    pooled: Comparison,
+    hit_rates: dict[str, Estimate],
+    checks: list[Check],
+    params: Params,
+) -> list[str]:
     projects, month = watch.projects, fmt.month(watch.month)
     top, running = projects.head(params.capacity), fmt.plural(len(projects), "running project")
     if projects.empty:
@@ -116,8 +133,8 @@ def coverage(watch: Watch) -> list[str]:
     sentences = []
     if marked:
         sentences.append(
-            f"Ranked but marked, for having under three reports, a blank completion date or no cost: "
-            f"{fmt.plural(marked, 'project')}. The backtest does not cover such projects."
+            f"Ranked but marked, for having under three reports, a blank completion date or no "
+            f"cost: {fmt.plural(marked, 'project')}. The backtest does not cover such projects."
         )
     if missing:
         sentences.append(

@@ -22,6 +22,7 @@ _VARIANCE_WEIGHT = 1000
 EVEN_AT = 200  # projects at which the trees count as much as the hazard model
 LEAST_HAZARD_SHARE = 0.2
 RULE_EVEN_AT = 50  # projects at which the models count as much as the deadline rule
+_MANY_ROWS = 5000  # from here on, half the forest scores the same
 _RIGID = 2000  # a penalty that leaves the rule only its level to fit
 # More of these never lowers the hazard.
 RISING = (
@@ -119,7 +120,7 @@ class RecommendedModel:
         """The forest also splits on who finishes, which is the main way not to overrun."""
         rows, trees = len(targets), self.settings.trees
         self.forest_ = ExtraTreesRegressor(
-            trees,
+            trees if rows < _MANY_ROWS else trees // 2,
             min_samples_leaf=max(round(4 * repeats), rows // 1000),
             max_features=1 / 3,
             random_state=self.seed,
