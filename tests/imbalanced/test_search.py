@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,7 +118,7 @@ def test_a_split_that_tests_on_training_rows_is_refused(numeric):
         nested_search(BalancedSearchCV(Ridge()), *numeric, cv=[(range(200), range(199, 300))])
 
 
-@either_search
+@pytest.mark.parametrize("searcher", [balanced, partial(trade_off, max_stretch=0)])
 def test_recommended_is_the_treatment_chosen_in_its_fold(searcher, numeric):
     result = nested_search(searcher(Ridge(), [{}]), *numeric)
     winners = result.choices[result.choices["recommended"]].groupby("fold")["treatment"].unique()

@@ -16,12 +16,13 @@ _CURVE_POINTS = 200
 
 
 def tested_rows(nested: NestedResult, design: Design) -> pd.DataFrame:
-    """Each row's predictions, whether it is rare, and the treatment chosen in its fold (from 1)."""
+    """Each row's predictions, whether it is rare, and what was chosen in its fold (from 1)."""
     rows, rarity = nested.predictions, design.rarity()
-    chosen = nested.choices[nested.choices["recommended"]].groupby("fold")["treatment"].first()
+    chosen = nested.choices[nested.choices["recommended"]].groupby("fold").first()
     return rows.assign(
         fold=rows["fold"] + 1,
-        chosen=rows["fold"].map(chosen),
+        chosen=rows["fold"].map(chosen["treatment"]),
+        stretch=rows["fold"].map(chosen["stretch"]),
         rare=rarity.rows(rows["actual"]),
         relevance=rarity.relevance(rows["actual"])(rows["actual"]),
     ).reset_index()
@@ -49,6 +50,7 @@ def by_fold(rows: pd.DataFrame) -> pd.DataFrame:
         )
         return {
             "chosen": fold["chosen"].iloc[0],
+            "stretch": fold["stretch"].iloc[0],
             "rows": len(fold),
             "rare_rows": fold["rare"].sum(),
             "overall_ratio": (overall / overall["plain"])["recommended"],

@@ -30,6 +30,7 @@ ERROR_FIELDS = {
 FOLD_FIELDS = {
     "fold": Field("Fold"),
     "chosen": Field("Chosen without its rows", theme.label),
+    "stretch": Field("Stretch", fmt.percent),
     "rows": Field("Test rows"),
     "rare_rows": Field("Rare"),
     "rare_ratio": Field("Change on rare rows", change),
@@ -59,26 +60,39 @@ def summary(
         ]
     rare, overall = (_recommended(scores, metric) for metric in ("rare_rmse", "rmse"))
     opening = {
-        "better": "Balancing helps" if count >= ENOUGH_RARE_ROWS else "Balancing seems to help",
-        "worse": "Balancing does harm",
-        "unclear": "Balancing brings no clear gain",
+        "better": "works" if count >= ENOUGH_RARE_ROWS else "seems to work",
+        "worse": "does harm",
+        "unclear": "brings no clear gain",
     }[rare["verdict"]]
-    treatment = recipe["treatment"].iloc[0]
-    if treatment == "plain":
-        advice = "Train without it: on all the rows, the search found no trade worth making."
-    elif rare["verdict"] == "better":
-        advice = f"If the rare rows matter most, use {theme.label(treatment)}, as set out below."
-    else:
-        advice = f"Train without it: {theme.label(treatment)} won the search, but not the test."
     return [
-        f"{opening} for {target}: error is {_movement(rare['ratio'])} on the"
+        f"Favouring rare values of {target} {opening}: error is {_movement(rare['ratio'])} on the"
         f" {fmt.plural(count, 'rare row')}, and {_movement(overall['ratio'])} on all rows.",
-        advice,
+        _balancing_alone(scores),
+        f"If the rare rows matter most, use {_method(recipe)}."
+        if rare["verdict"] == "better"
+        else "On this evidence, a tuned model without balancing will do.",
         f"Each of the {fmt.count(len(rows))} rows was predicted by models tuned and chosen without"
         f" it. The change on rare rows is likely between {change(rare['ratio_low'])} and"
         f" {change(rare['ratio_high'])}"
         + ("." if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them."),
     ]
+
+
+def _balancing_alone(scores: pd.DataFrame) -> str:
+    rare = scores[scores["metric"] == "rare_rmse"].set_index("method").drop("recommended")
+    helping = rare[rare["verdict"] == "better"]
+    if helping.empty:
+        return "Neither SMOGN nor LDS clearly lowers that error by itself."
+    names = {"smogn": "SMOGN", "lds": "LDS", "smogn_lds": "the two together"}
+    gains = (f"{names[method]} ({change(ratio)})" for method, ratio in helping["ratio"].items())
+    return f"Balancing by itself lowers the error on rare rows with {fmt.listing(gains)}."
+
+
+def _method(recipe: pd.DataFrame) -> str:
+    treatment, stretch = recipe[["treatment", "stretch"]].iloc[0]
+    name = "no balancing" if treatment == "plain" else theme.label(treatment)
+    stretched = f", with predictions stretched {fmt.percent(stretch)} away from the median"
+    return name + (stretched if stretch else "")
 
 
 def trade_table(scores: pd.DataFrame) -> pd.DataFrame:
@@ -93,12 +107,13 @@ def error_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def recipe_sentence(recipe: pd.DataFrame, trees: int) -> str:
-    treatment = recipe["treatment"].iloc[0]
-    picked = "no balancing" if treatment == "plain" else theme.label(treatment)
     models = "one XGBoost model"
     if len(recipe) > 1:
         models = f"a weighted average of {len(recipe)} XGBoost models"
-    return f"Run on all the rows, the search picks {picked}: {models} of {fmt.count(trees)} trees."
+    return (
+        f"Run on all the rows, the search picks {_method(recipe)}."
+        f" It is {models} of {fmt.count(trees)} trees."
+    )
 
 
 def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
@@ -151,14 +166,14 @@ def checks(
 
 def _steadiness(folds: pd.DataFrame) -> Check:
     name = "The gain holds across folds"
-    ratios = folds.loc[folds["chosen"] != "plain", "rare_ratio"].dropna()
+    ratios = folds.loc[(folds["chosen"] != "plain") | (folds["stretch"] > 0), "rare_ratio"].dropna()
     if ratios.empty:
-        return Check(name, "not applicable", "No fold with rare rows chose a treatment.")
+        return Check(name, "not applicable", "No fold with rare rows changed the plain model.")
     return Check.that(
         name,
         (ratios < 1).mean() > 0.5,
         f"Error on rare rows fell in {(ratios < 1).sum()} of the"
-        f" {fmt.plural(len(ratios), 'fold')} that had some and chose a treatment.",
+        f" {fmt.plural(len(ratios), 'fold')} that had some and changed the plain model.",
     )
 
 

@@ -84,6 +84,7 @@ class Design:
             tolerance=self.search.tolerance,
             shortlist=self.search.shortlist,
             members=self.search.members,
+            max_stretch=self.search.max_stretch,
             cv=self.search.inner_folds,
             random_state=self.seed,
         )
@@ -104,4 +105,5 @@ def final_choice(examples: Examples, design: Design) -> pd.DataFrame:
     """What the same search picks from all the rows: a row for each model in its average."""
     search = design.searcher().fit(examples.features, examples.target, examples.groups)
     chosen = search.choices_.loc[[search.best_treatment_]].reset_index()
-    return chosen.join(pd.DataFrame(list(chosen.pop("params"))))
+    settings = pd.DataFrame(list(chosen.pop("params")))
+    return chosen.join(settings)

@@ -19,7 +19,7 @@ class NestedResult:
     """What a nested search predicted and chose. Folds count from 0.
 
     `predictions` has a row for each test row, under the features' index: `fold`, `actual`, a
-    column for each treatment, and `recommended`, the treatment that won that fold's search.
+    column for each treatment, and `recommended`, what that fold's search itself predicts.
     `choices` holds each `fold`'s `choices_`, and whether the `treatment` was `recommended` there.
     """
 
@@ -45,10 +45,10 @@ def nested_search(
     for fold, (train, test) in enumerate(splits(cv, features, target, groups, search.random_state)):
         inner_groups = None if groups is None else np.asarray(groups)[train]
         inner = clone(search).fit(_safe_indexing(features, train), target[train], inner_groups)
-        each = inner.predict_each(_safe_indexing(features, test)).set_axis(test)
-        known = pd.DataFrame({"fold": fold, "actual": target[test]}, index=test)
-        predictions.append(pd.concat([known, each], axis="columns"))
-        predictions[-1]["recommended"] = each[inner.best_treatment_]
+        held_out = _safe_indexing(features, test)
+        each = inner.predict_each(held_out).assign(recommended=inner.predict(held_out))
+        known = pd.DataFrame({"fold": fold, "actual": target[test]})
+        predictions.append(known.join(each).set_axis(test))
         won = inner.choices_.index == inner.best_treatment_
         choices.append(inner.choices_.assign(recommended=won))
 

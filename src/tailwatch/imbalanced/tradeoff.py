@@ -1,33 +1,33 @@
 """A search for the least error on rare rows that costs little on the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.imbalanced.inputs import as_examples
+from tailwatch.imbalanced.inputs import Features, as_examples
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import TreatmentSearch
+from tailwatch.imbalanced.selection import Stretch, TradeOff, column_rmse, pick_members
 from tailwatch.imbalanced.treatment import Treatment
 from tailwatch.imbalanced.trials import Trial, fit_each, splits, validate
 
-# Each 1% added to the overall error must take at least this many per cent off the rare error.
-_PRICE = 0.75
-_PRICE_PAST_TOLERANCE = 10
 # Relevance to this power lets rows just short of rare steady a choice that few rows would make.
 _SHARPNESS = 20
-_TINY = 1e-100  # two errors of zero have a ratio of 1
+_STRETCHES_TRIED = 6
 
 
 class TradeOffSearchCV(TreatmentSearch):
     """Tune `plain` for RMSE, and each treatment for rare-row RMSE at a bounded cost in RMSE.
 
     Every candidate is tried plain, and the best of them under each strength of each treatment.
-    `plain` and each treatment then become the average of a few of their trials, picked one at a
-    time by their validation predictions (Caruana and others, 2004).
+    Each treatment then becomes the average of a few trials, picked one at a time by their
+    validation predictions (Caruana and others, 2004): one of its own first, then its own or plain
+    ones. Last, the best treatment is chosen together with a `Stretch` of its predictions.
 
     Parameters
     ----------
@@ -37,13 +37,14 @@ class TradeOffSearchCV(TreatmentSearch):
     tolerance : the most that the best treatment may add to plain's validation RMSE, as a share.
     shortlist : how many of plain's best candidates are tried with the treatments.
     members : how many trials are averaged; one may be picked more than once.
+    max_stretch : the largest stretch tried; at 0, `predict` gives the best treatment as it is.
 
     Attributes
     ----------
     choices_ : indexed by treatment, a row for each trial picked: its `strength`, `candidate`,
-        `params` and `share`, and the average's validation `overall_ratio` and `rare_ratio`.
-    estimators_ : each treatment's average, refitted on all the rows.
-    best_treatment_ : the best trade-off within the tolerance; `plain` when none is worth making.
+        `params` and `share`, and the treatment's `stretch`, which is 0 for all but the best.
+    estimators_ : each treatment's average, refitted on all the rows and not stretched.
+    best_treatment_, stretch_ : the best trade-off within the tolerance, which `predict` uses.
     """
 
     def __init__(
@@ -53,9 +54,10 @@ class TradeOffSearchCV(TreatmentSearch):
         *,
         treatments: Mapping[str, Mapping[str, Treatment]],
         rarity: Rarity | None = None,
-        tolerance: float = 0.08,
+        tolerance: float = 0.07,
         shortlist: int = 3,
         members: int = 3,
+        max_stretch: float = 0.1,
         cv: Any = 4,
         random_state: int | None = 0,
     ) -> None:
@@ -66,6 +68,7 @@ class TradeOffSearchCV(TreatmentSearch):
         self.tolerance = tolerance
         self.shortlist = shortlist
         self.members = members
+        self.max_stretch = max_stretch
         self.cv = cv
         self.random_state = random_state
 
@@ -74,92 +77,77 @@ class TradeOffSearchCV(TreatmentSearch):
         features, target = as_examples(X, y)
         folds = splits(self.cv, features, target, groups, self.random_state)
         tested = np.concatenate([test for _, test in folds])
+        actual = target[tested]
         self.n_features_in_ = features.shape[1]
 
-        def misses(grid: pd.DataFrame) -> np.ndarray:
-            predicted = validate(self.estimator, list(grid["trial"]), features, target, folds)
-            return np.concatenate(predicted) - target[tested, None]
+        def validated(grid: pd.DataFrame) -> np.ndarray:
+            trials = list(grid["trial"])
+            return np.concatenate(validate(self.estimator, trials, features, target, folds))
 
-        plain = self._grid({"plain": {"none": Treatment()}}, dict(enumerate(self.candidates)))
-        plain_misses = misses(plain)
-        leaders = plain["params"].iloc[np.argsort(_rmse(plain_misses), kind="stable")]
-        balanced = self._grid(self.treatments, leaders.head(self.shortlist).to_dict())
+        plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(self.candidates)))
+        predicted = validated(plain)
+        leaders = plain["params"].iloc[np.argsort(column_rmse(predicted, actual), kind="stable")]
+        balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())
+        predicted = np.hstack([predicted, validated(balanced)])
         grid = pd.concat([plain, balanced], ignore_index=True)
-        all_misses = np.hstack([plain_misses, misses(balanced)])
-        chosen = self._choose(grid, all_misses, self._emphasis(target)[tested])
 
-        chosen["model"] = fit_each(self.estimator, list(chosen["trial"]), features, target)
-        self.estimators_ = {
-            name: _Average(list(members["model"]), list(members["share"]))
-            for name, members in chosen.groupby("treatment", sort=False)
+        pick = partial(pick_members, predicted, count=self.members)
+        untreated = plain.index.to_numpy()
+        picks = {
+            "plain": pick(partial(column_rmse, actual=actual), first=untreated, later=untreated)
         }
-        allowed = chosen[chosen["overall_ratio"] <= 1 + self.tolerance]
-        self.best_treatment_ = chosen["treatment"][allowed["cost"].idxmin()]
-        self.choices_ = chosen.drop(columns=["trial", "model", "cost"]).set_index("treatment")
+        baseline = predicted[:, picks["plain"]].mean(axis=1)
+        trade = TradeOff(actual, baseline, self._emphasis(target)[tested], self.tolerance)
+        for name in self.treatments:
+            own = np.flatnonzero(grid["treatment"] == name)
+            picks[name] = pick(trade.cost, first=own, later=np.r_[own, untreated])
+
+        averages = {name: predicted[:, columns].mean(axis=1) for name, columns in picks.items()}
+        self.best_treatment_, self.stretch_ = self._best(averages, trade, target)
+        self._refit(grid, picks, features, target)
         return self
 
-    @staticmethod
-    def _grid(
-        treatments: Mapping[str, Mapping[str, Treatment]], candidates: Mapping[int, dict[str, Any]]
-    ) -> pd.DataFrame:
-        rows = [
-            (name, strength, number, settings, Trial(treatment, settings))
-            for name, strengths in treatments.items()
-            for strength, treatment in strengths.items()
-            for number, settings in candidates.items()
-        ]
-        return pd.DataFrame(rows, columns=["treatment", "strength", "candidate", "params", "trial"])
+    def predict(self, X: Any) -> np.ndarray:
+        """The best treatment's prediction for each row, stretched."""
+        predicted = super().predict(X)
+        return self.stretch_(predicted)
 
     def _emphasis(self, target: np.ndarray) -> np.ndarray:
         """Each row's weight in the rare error."""
         rarity = self.rarity or Rarity()
         return np.maximum(rarity.rows(target), rarity.relevance(target)(target) ** _SHARPNESS)
 
-    def _choose(self, grid: pd.DataFrame, misses: np.ndarray, emphasis: np.ndarray) -> pd.DataFrame:
-        """The trials picked for each treatment, with their average's ratios to plain and cost."""
-        is_plain = (grid["treatment"] == "plain").to_numpy()
-        plain = misses[:, is_plain]
-        baseline = plain[:, _pick(plain, _rmse, self.members)].mean(axis=1, keepdims=True)
-        trade = _TradeOff(baseline, emphasis, self.tolerance)
-        chosen = []
-        for name, trials in grid.groupby("treatment", sort=False):
-            own = misses[:, trials.index]
-            picks = _pick(own, _rmse if name == "plain" else trade.cost, self.members)
-            average = own[:, picks].mean(axis=1, keepdims=True)
-            overall, rare = trade.ratios(average)
-            distinct, counts = np.unique(picks, return_counts=True)
+    def _best(
+        self, averages: dict[str, np.ndarray], trade: TradeOff, target: np.ndarray
+    ) -> tuple[str, Stretch]:
+        centre, low, high = np.quantile(target, [0.5, 0, 1])
+        options = [
+            (name, Stretch(amount, centre, low, high))
+            for amount in np.linspace(0, self.max_stretch, _STRETCHES_TRIED)
+            for name in averages
+        ]
+        stretched = np.column_stack([stretch(averages[name]) for name, stretch in options])
+        return options[trade.best(stretched)]
+
+    def _refit(
+        self,
+        grid: pd.DataFrame,
+        picks: dict[str, list[int]],
+        features: Features,
+        target: np.ndarray,
+    ) -> None:
+        needed = np.unique(list(picks.values()))
+        refitted = fit_each(self.estimator, list(grid["trial"][needed]), features, target)
+        models = dict(zip(needed, refitted, strict=True))
+        self.estimators_, chosen = {}, []
+        for name, numbers in picks.items():
+            shares = pd.Series(numbers).value_counts(normalize=True, sort=False)
+            stretch = self.stretch_.amount if name == self.best_treatment_ else 0.0
+            self.estimators_[name] = _Average([models[n] for n in shares.index], list(shares))
             chosen.append(
-                trials.iloc[distinct].assign(
-                    share=counts / len(picks),
-                    overall_ratio=overall.item(),
-                    rare_ratio=rare.item(),
-                    cost=trade.cost(average).item(),
-                )
+                grid.loc[shares.index].assign(treatment=name, share=shares, stretch=stretch)
             )
-        return pd.concat(chosen)
-
-
-@dataclass(frozen=True)
-class _TradeOff:
-    """Judges columns of validation misses against the baseline's."""
-
-    baseline: np.ndarray
-    emphasis: np.ndarray
-    tolerance: float
-
-    def ratios(self, misses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Overall and rare RMSE over the baseline's. Without rare rows, the second is 1."""
-        overall, rare = (
-            (_rmse(misses * weights) + _TINY) / (_rmse(self.baseline * weights) + _TINY)
-            for weights in (1, np.sqrt(self.emphasis)[:, None])
-        )
-        return overall, rare
-
-    def cost(self, misses: np.ndarray) -> np.ndarray:
-        """Below 0 for a trade worth making."""
-        overall, rare = self.ratios(misses)
-        excess = np.maximum(overall - 1 - self.tolerance, 0)
-        return np.log(rare) + _PRICE * np.log(overall) + _PRICE_PAST_TOLERANCE * excess
+        self.choices_ = pd.concat(chosen).drop(columns="trial").set_index("treatment")
 
 
 @dataclass(frozen=True)
@@ -171,14 +159,14 @@ class _Average:
         return np.average([model.predict(X) for model in self.models], 0, self.shares)
 
 
-def _pick(misses: np.ndarray, cost: Callable[[np.ndarray], np.ndarray], count: int) -> list[int]:
-    """Columns chosen one at a time, each the one that most lowers the cost of their average."""
-    picks: list[int] = []
-    for size in range(1, count + 1):
-        averages = (misses[:, picks].sum(axis=1, keepdims=True) + misses) / size
-        picks.append(int(cost(averages).argmin()))
-    return picks
-
-
-def _rmse(misses: np.ndarray) -> np.ndarray:
-    return np.sqrt((misses**2).mean(axis=0))
+def _grid(
+    treatments: Mapping[str, Mapping[str, Treatment]], candidates: Mapping[int, dict[str, Any]]
+) -> pd.DataFrame:
+    """A row for each strength of each treatment with each candidate."""
+    rows = [
+        (name, strength, number, settings, Trial(treatment, settings))
+        for name, strengths in treatments.items()
+        for strength, treatment in strengths.items()
+        for number, settings in candidates.items()
+    ]
+    return pd.DataFrame(rows, columns=["treatment", "strength", "candidate", "params", "trial"])
