@@ -122,6 +122,8 @@ class _ContentPickler(pickle.Pickler):
             ]
         elif isinstance(value, pd.Categorical):
             return value.categories, value.ordered, value.codes
+        elif isinstance(value, pd.arrays.PeriodArray):
+            return str(value.dtype), value.asi8
         elif isinstance(value, np.ndarray | pd.api.extensions.ExtensionArray):
             return str(value.dtype), value.shape, _array_content(np.asarray(value))
         elif isinstance(value, BaseModel):

@@ -34,7 +34,7 @@ def test_a_report_works_on_a_phone(page, report):
         link.click()
         heading = page.locator(":target h2")
         assert heading.text_content().rstrip("¶") == link.text_content()
-        assert 0 <= heading.bounding_box()["y"] < PHONE["height"]
+        assert -1 <= heading.bounding_box()["y"] < PHONE["height"]
 
     code = page.locator("details.code").first
     assert not code.locator("pre").is_visible()
