@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tailwatch.aadhaar.counts import COUNTS, COVERAGE
 from tailwatch.aadhaar.evaluate import alerts, districts, fusion, reasons
-from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN
+from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, USUAL
 from tailwatch.aadhaar.params import Alerts, ReferenceWeights
 from tests.aadhaar.helpers import at, day, steady, table
 
@@ -55,12 +55,13 @@ def test_early_warnings_look_back_seven_calendar_days(days_later, risk, warned):
     assert verdicts["early_warning"].tolist() == [False, warned]
 
 
-def judged(risks, count=90):
+def judged(risks, count=90, usual=30.0):
     """Scores in which adult demographic updates depart from an expected 30."""
     rows = table(
         [(n, pincode, 9, 8, 2, count, risk) for n, pincode, risk in risks], [*COUNTS, "risk"]
     )
     rows[EXPECTED], rows[RUN] = [9.0, 8.0, 2.0, 30.0], 0.0
+    rows[USUAL] = usual
     rows[DEPARTURE] = np.sign(count - 30) * np.array([0, 0, 0, 6, 0, 5])
     return rows.assign(level=fusion.level(rows["risk"], Alerts()))
 
@@ -87,6 +88,11 @@ def test_consecutive_days_are_one_episode():
 def test_a_drop_is_explained_as_one():
     explained = reasons.explain(judged([(0, 600001, 0.8)], count=3), np.array([0]))
     assert explained["reason"].item().endswith("3 against 30 expected (90% fewer).")
+
+
+def test_a_quiet_day_is_mentioned():
+    explained = reasons.explain(judged([(0, 600001, 0.8)], usual=100.0), np.array([0]))
+    assert "quiet day" in explained["reason"].item()
 
 
 def test_no_alerts_is_an_empty_table():

@@ -197,7 +197,11 @@ def on_engines(engines: pd.DataFrame) -> str | None:
     if "adds" not in engines:
         return None
     verdicts = engines["adds"].map(lambda adds: adds.verdict(higher_is_better=True))
-    wording = {"better": "Clearly helps", "unclear": "No clear effect", "worse": "Clearly hurts"}
+    wording = {
+        "better": "Clearly improves on the other four",
+        "unclear": "Makes no clear difference beside the other four",
+        "worse": "Worsens the mix",
+    }
     return " ".join(
         f"{words}: {fmt.listing(engines.loc[verdicts == verdict, 'engine'])}."
         for verdict, words in wording.items()

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar.counts import COUNTS, VIEWS, by_side, mirrored
-from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_SCALE
+from tailwatch.aadhaar.features.departures import DEPARTURE, EXPECTED, RUN, RUN_SCALE, USUAL
 
 NAMES = {
     "bio_age_5_17": "Biometric updates at ages 5 to 17",
@@ -17,6 +17,7 @@ NAMES = {
     "demographic": "Demographic updates",
 }
 WORTH_A_MENTION = 2.5
+QUIET = 0.55
 _SIDE_OF_VIEW = np.array([0, 0, 1, 1, 0, 1])
 
 
@@ -28,41 +29,43 @@ def in_views(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
-    """For each group of scored days: the `view` that departs most, its `observed` and `expected`
-    totals, and the `reason`. Groups are numbered from 0."""
+    """For each group of scored days, numbered from 0: the `view` that departs most, its
+    `observed` and `expected` totals, and the `reason`."""
     departure, run = rows[DEPARTURE].to_numpy(float), rows[RUN].to_numpy(float)
     # A surge and a drop in one group must not cancel, so only days that go its main way count.
     way = np.sign(_summed(departure * abs(departure), group))
     counted = way[group] == np.sign(departure)
-    days = _summed(counted, group)
-    observed, expected, pull, carried = (
+    counts = in_views(rows)
+    quiet = (counts[1][:, len(COUNTS) :] < QUIET * rows[USUAL].to_numpy())[:, _SIDE_OF_VIEW]
+    # `carried` is the part of a run that comes from the days before.
+    days, quiet_days, observed, expected, pull, carried = (
         _summed(np.where(counted, values, 0), group)
-        for values in (*in_views(rows), departure, run - departure * RUN_SCALE)
+        for values in (1, quiet, *counts, departure, run - departure * RUN_SCALE)
     )
-    strength = np.where(
-        days > 0, (pull + carried / 2) * way / np.sqrt(np.maximum(days, 1)), -np.inf
-    )
+    strength = (pull + carried / 2) * way / np.sqrt(np.maximum(days, 1))
+    strength[days == 0] = -np.inf
     lead = strength.argmax(axis=1)
-    other = np.where(_SIDE_OF_VIEW[lead, None] == _SIDE_OF_VIEW, -np.inf, strength).argmax(axis=1)
+    other_side = np.where(_SIDE_OF_VIEW[lead, None] == _SIDE_OF_VIEW, -np.inf, strength)
     copied = _summed(mirrored(rows[COUNTS]), group)[:, 0] > 0
 
-    def sentences(at: int) -> Iterator[str]:
-        second = _SIDE_OF_VIEW[other[at]] != _SIDE_OF_VIEW[lead[at]]
-        both = second and strength[at, other[at]] >= WORTH_A_MENTION
-        for view in (lead[at], other[at])[: 1 + both]:
-            yield _against(VIEWS[view], observed[at, view], expected[at, view], days[at, view])
-        if days[at, lead[at]] == 1 and carried[at, lead[at]] * way[at, lead[at]] > 1:
+    def sentences(at: int, view: int) -> Iterator[str]:
+        both = other_side[at].max() >= WORTH_A_MENTION
+        for each in (view, other_side[at].argmax())[: 1 + both]:
+            yield _against(VIEWS[each], observed[at, each], expected[at, each], days[at, each])
+        if days[at, view] == 1 and quiet_days[at, view]:
+            yield "It was a quiet day, like a Sunday."
+        if days[at, view] == 1 and carried[at, view] * way[at, view] > 1:
             yield "Earlier days went the same way."
         if copied[at]:
             yield "Both sides hold identical counts: check the files first."
 
-    each = np.arange(len(lead))
+    leading = np.arange(len(lead)), lead
     return pd.DataFrame(
         {
             "view": np.array(VIEWS)[lead],
-            "observed": observed[each, lead],
-            "expected": expected[each, lead].round(1),
-            "reason": [" ".join(sentences(at)) for at in range(len(lead))],
+            "observed": observed[leading],
+            "expected": expected[leading].round(1),
+            "reason": [" ".join(sentences(at, view)) for at, view in enumerate(lead)],
         }
     )
 
