@@ -24,7 +24,7 @@ title: Does balancing help?
 #   threshold: 0.8  # relevance from which SMOGN adds rows and, with `points`, a row is rare
 
 # search:
-#   tolerance: 0.07  # the most that the recommended treatment may add to RMSE in the inner folds
+#   tolerance: 0.04  # the most that the recommended treatment may add to RMSE in the inner folds
 #   max_stretch: 0.1  # how far its predictions may be moved out from the median; 0 for not at all
 #   folds: 4  # outer folds, which test
 #   inner_folds: 4  # which tune and choose

@@ -12,6 +12,7 @@ from tailwatch.imbalanced import NestedResult, UnchangedWarning
 
 METHODS = (*TREATMENTS, "recommended")
 _BAND_EDGES = (0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1)
+_BARS = 30
 _CURVE_POINTS = 200
 
 
@@ -75,24 +76,32 @@ def relevance_curve(target: pd.Series, design: Design) -> pd.DataFrame:
 
 
 def histograms(examples: Examples, design: Design) -> pd.DataFrame:
-    """For each LDS bin of the target: its rows, its rows after SMOGN, and a row's weight in it.
+    """For each bin of the target: its rows, its rows after SMOGN, and their mean LDS weight.
 
     For illustration only: no model learns from these rows.
     """
-    lds = design.weighter().fit(examples.target)
+    target, edges = examples.target, _edges(examples.target)
+    weights = design.weighter().fit_weights(target)
     with warnings.catch_warnings(action="ignore", category=UnchangedWarning):
-        _, resampled = design.resampler().fit_resample(examples.features, examples.target)
-    rare = examples.target[design.rarity().rows(examples.target)]
-    return pd.DataFrame(
+        _, resampled = design.resampler().fit_resample(examples.features, target)
+    bins = pd.DataFrame(
         {
-            "low": lds.edges_[:-1],
-            "high": lds.edges_[1:],
-            "rows": lds.counts_,
-            "rare_rows": np.histogram(rare, lds.edges_)[0],
-            "after_smogn": np.histogram(resampled, lds.edges_)[0],
-            "weight": lds.bin_weights_,
+            "low": edges[:-1],
+            "high": edges[1:],
+            "rows": np.histogram(target, edges)[0],
+            "rare_rows": np.histogram(target[design.rarity().rows(target)], edges)[0],
+            "after_smogn": np.histogram(resampled, edges)[0],
         }
     )
+    return bins.assign(weight=np.histogram(target, edges, weights=weights)[0] / bins["rows"])
+
+
+def _edges(target: pd.Series) -> np.ndarray:
+    if (target % 1 != 0).any():
+        return np.histogram_bin_edges(target, _BARS)
+    # Bins that held unequal counts of whole numbers would draw gaps and spikes that are not there.
+    width = np.ceil((target.max() - target.min() + 1) / _BARS)
+    return np.arange(target.min() - 0.5, target.max() + width, width)
 
 
 def guess_rmse(rows: pd.DataFrame) -> float:

@@ -26,6 +26,16 @@ def change(ratio: float, digits: int = 0) -> str:
     return f"{round(100 * (ratio - 1), digits):+z,g}%".replace("-", "−").replace("+0%", "0%")
 
 
+def amount(value: float) -> str:
+    """A value of the target, which may be a year or a price, so finer than an error needs.
+
+    >>> amount(2014), amount(0.123456), amount(29.0), amount(2_345_678)
+    ('2,014', '0.1235', '29', '2.35 million')
+    """
+    text = fmt.rounded(value, 4) if abs(value) < 1e6 else fmt.compact(value)
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def trade_off(scores: pd.DataFrame) -> Chart | None:
     ratios = scores.set_index(["method", "metric"])[["ratio", "ratio_low", "ratio_high"]]
     rare, overall = (ratios["ratio"]["recommended", metric] for metric in ("rare_rmse", "rmse"))
@@ -38,7 +48,9 @@ def trade_off(scores: pd.DataFrame) -> Chart | None:
         (x, *across), (y, *down) = (ratios.loc[method, m] for m in ("rmse", "rare_rmse"))
         colour = theme.colour(method)
         axes.plot(across, [y, y], [x, x], down, color=colour, linewidth=1, alpha=0.7)
-        axes.plot(x, y, _MARKERS[method], color=colour, markersize=7, label=theme.label(method))
+        # A ring, so that the treatment under it still shows.
+        size, fill = (12, "none") if method == "recommended" else (7, colour)
+        axes.plot(x, y, _MARKERS[method], c=colour, ms=size, mfc=fill, label=theme.label(method))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda ratio, _: change(ratio, digits=1)))
     axes.locator_params(nbins=5)
@@ -77,10 +89,11 @@ def error_by_band(bands: pd.DataFrame, target: str) -> Chart:
 def predicted_against_actual(rows: pd.DataFrame, method: str, target: str) -> Chart:
     figure, axes = theme.canvas()
     shown = rows.sample(min(len(rows), _MOST_POINTS), random_state=0).sort_values("rare")
-    kinds = shown["rare"].map({False: "Other rows", True: "Rare rows"}).rename(None)
+    kinds = shown["rare"].map({False: "Other rows", True: "Rare rows"})
     palette = {"Other rows": theme.colour(method), "Rare rows": theme.ALERT}
     dots = {"s": 12, "alpha": 0.6, "linewidth": 0, "rasterized": True}
     sns.scatterplot(shown, x="actual", y=method, hue=kinds, palette=palette, ax=axes, **dots)
+    axes.legend(title=None)
     ends = [rows["actual"].min(), rows["actual"].max()]
     axes.plot(ends, ends, color=theme.INK, linewidth=0.8)
     axes.set(xlabel=f"Actual {_short(target)}", ylabel="Predicted")
@@ -151,7 +164,7 @@ def lds_effect(bins: pd.DataFrame, target: str) -> Chart:
     spread = fmt.compact(filled["weight"].max() / filled["weight"].min())
     return Chart(
         figure,
-        title=f"At full strength LDS counts the rarest row {spread} times the commonest",
+        title=f"At full strength LDS gives some rows {spread} times the weight of others",
         alt=f"The LDS weight of a row in each bin of {target}.",
     )
 
@@ -162,7 +175,7 @@ def _bars(axes: Axes, bins: pd.DataFrame, column: str, **style: Any) -> None:
 
 
 def _span(low: float, high: float) -> str:
-    return " to ".join(dict.fromkeys(map(fmt.compact, (low, high))))
+    return " to ".join(dict.fromkeys(map(amount, (low, high))))
 
 
 def _short(target: str) -> str:

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.balancing.evaluate import METHODS
-from tailwatch.balancing.figures import change
+from tailwatch.balancing.figures import amount, change
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import Field, fmt, theme
 
 ENOUGH_RARE_ROWS = 30
 _GIVES_AWAY = 0.99
+_RATIO = ["ratio", "ratio_low", "ratio_high"]
 _VERDICTS = {"better": "Lower", "worse": "Higher", "unclear": "No clear change"}
 
 TRADE_FIELDS = {
@@ -67,14 +68,13 @@ def summary(
     return [
         f"Favouring rare values of {target} {opening}: error is {_movement(rare['ratio'])} on the"
         f" {fmt.plural(count, 'rare row')}, and {_movement(overall['ratio'])} on all rows.",
+        f"Every row was predicted by models tuned and chosen without it, and the change on rare"
+        f" rows is likely between {change(rare['ratio_low'])} and {change(rare['ratio_high'])}"
+        + ("." if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them."),
         _balancing_alone(scores),
         f"If the rare rows matter most, use {_method(recipe)}."
         if rare["verdict"] == "better"
         else "On this evidence, a tuned model without balancing will do.",
-        f"Each of the {fmt.count(len(rows))} rows was predicted by models tuned and chosen without"
-        f" it. The change on rare rows is likely between {change(rare['ratio_low'])} and"
-        f" {change(rare['ratio_high'])}"
-        + ("." if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them."),
     ]
 
 
@@ -85,7 +85,7 @@ def _balancing_alone(scores: pd.DataFrame) -> str:
         return "Neither SMOGN nor LDS clearly lowers that error by itself."
     names = {"smogn": "SMOGN", "lds": "LDS", "smogn_lds": "the two together"}
     gains = (f"{names[method]} ({change(ratio)})" for method, ratio in helping["ratio"].items())
-    return f"Balancing by itself lowers the error on rare rows with {fmt.listing(gains)}."
+    return f"Balancing by itself lowers that error with {fmt.listing(gains)}."
 
 
 def _method(recipe: pd.DataFrame) -> str:
@@ -97,13 +97,13 @@ def _method(recipe: pd.DataFrame) -> str:
 
 def trade_table(scores: pd.DataFrame) -> pd.DataFrame:
     """Each treatment's change in RMSE against plain, the recommended one first."""
-    table = _written(scores, ["ratio", "ratio_low", "ratio_high"], change)
+    table = _written(scores, _RATIO, change)
     table["verdict"] = scores[scores["metric"] == "rare_rmse"].set_index("method")["verdict"]
     return table.loc[["recommended", *METHODS[1:-1]]].reset_index()
 
 
 def error_table(scores: pd.DataFrame) -> pd.DataFrame:
-    return _written(scores, ["value", "low", "high"], fmt.compact).reset_index()
+    return _written(scores, ["value", "low", "high"], _error).reset_index()
 
 
 def recipe_sentence(recipe: pd.DataFrame, trees: int) -> str:
@@ -118,13 +118,13 @@ def recipe_sentence(recipe: pd.DataFrame, trees: int) -> str:
 
 def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
     sentence = (
-        f"{values.name} runs from {fmt.compact(values.min())} to {fmt.compact(values.max())}, with"
-        f" a median of {fmt.compact(values.median())}."
+        f"{values.name} runs from {amount(values.min())} to {amount(values.max())}, with"
+        f" a median of {amount(values.median())}."
     )
     ordered = pd.DataFrame({"actual": values, "rare": rare}).sort_values("actual")
     runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
     spans = [
-        f"{fmt.plural(len(run), 'row')} from {fmt.compact(run.min())} to {fmt.compact(run.max())}"
+        f"{fmt.plural(len(run), 'row')} from {amount(run.min())} to {amount(run.max())}"
         for _, run in runs
     ]
     return f"{sentence} Rare: {fmt.listing(spans)}." if spans else sentence
@@ -139,7 +139,7 @@ def checks(
 ) -> list[Check]:
     rare_rows = folds["rare_rows"].sum()
     plain = scores.set_index(["method", "metric"]).loc["plain", "rmse"]
-    overall = _recommended(scores, "rmse")["ratio"]
+    overall = _recommended(scores, "rmse")
     return [
         Check.that(
             "Enough rare rows",
@@ -154,10 +154,10 @@ def checks(
             f" gives {fmt.compact(guess_rmse)}.",
         ),
         Check.that(
-            "The overall cost is within the tolerance",
-            not overall > 1 + tolerance,
-            f"Error on all rows changed by {change(overall, 1)} in the test; the search allowed"
-            f" itself {change(1 + tolerance, 1)}.",
+            "The overall cost is as planned",
+            not overall["ratio_low"] > 1 + tolerance,
+            f"Error on all rows changed by {fmt.interval(*overall[_RATIO], change)} in the test;"
+            f" the search allowed itself {change(1 + tolerance, 1)}.",
         ),
         _steadiness(folds),
         _giveaway(correlations),
@@ -172,8 +172,7 @@ def _steadiness(folds: pd.DataFrame) -> Check:
     return Check.that(
         name,
         (ratios < 1).mean() > 0.5,
-        f"Error on rare rows fell in {(ratios < 1).sum()} of the"
-        f" {fmt.plural(len(ratios), 'fold')} that had some and changed the plain model.",
+        f"Error on rare rows fell in {(ratios < 1).sum()} of {fmt.plural(len(ratios), 'fold')}.",
     )
 
 
@@ -193,6 +192,10 @@ def _giveaway(correlations: pd.Series) -> Check:
 
 def _recommended(scores: pd.DataFrame, metric: str) -> pd.Series:
     return scores.set_index(["method", "metric"]).loc["recommended", metric]
+
+
+def _error(value: float) -> str:
+    return fmt.compact(value) if value >= 1e6 else fmt.rounded(value)
 
 
 def _movement(ratio: float) -> str:

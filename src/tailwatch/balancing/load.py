@@ -40,13 +40,15 @@ def load(params: Params) -> Dataset:
     left_out = {name: reason for name, reason in reasons.items() if reason}
     frame = table.frame.drop(columns=list(left_out))
     _refuse_unfit(table, frame, params)
-    if len(left_out) == others.shape[1]:
+    features = [name for name in others if name not in left_out]
+    if not features:
         raise InputError(
             f"{_files(table)}: no column is left to predict '{target}' from. "
             + " ".join([*_notes(left_out), "Add columns of numbers or of repeated categories."])
         )
     table = table.flag(frame.duplicated(), "same as an earlier row: kept, in that row's fold")
-    return Dataset(frame, {"table": table}, params.data is None, notes=_notes(left_out))
+    notes = (f"{target} is predicted from: {_listed(features)}.", *_notes(left_out))
+    return Dataset(frame, {"table": table}, params.data is None, notes=notes)
 
 
 def _uselessness(column: pd.Series) -> str | None:
@@ -62,12 +64,15 @@ def _uselessness(column: pd.Series) -> str | None:
 
 
 def _notes(left_out: dict[str, str]) -> tuple[str, ...]:
-    notes = []
-    for reason in dict.fromkeys(left_out.values()):
-        names = [name for name, why in left_out.items() if why == reason]
-        more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-        notes.append(f"Left out {reason}: {', '.join(names[:_NAMES_LISTED])}{more}.")
-    return tuple(notes)
+    return tuple(
+        f"Left out {reason}: {_listed([name for name in left_out if left_out[name] == reason])}."
+        for reason in dict.fromkeys(left_out.values())
+    )
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return "; ".join(names[:_NAMES_LISTED]) + more
 
 
 def _refuse_unfit(table: Table, frame: pd.DataFrame, params: Params) -> None:

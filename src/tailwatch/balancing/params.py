@@ -59,7 +59,7 @@ class Search(Section):
     shortlist: int = Field(default=3, ge=1, le=1000)
     members: int = Field(default=3, ge=1, le=20)
     trees: int = Field(default=200, ge=1, le=20_000)
-    tolerance: float = Field(default=0.07, ge=0, le=10)
+    tolerance: float = Field(default=0.04, ge=0, le=10)
     max_stretch: float = Field(default=0.1, ge=0, le=1)
 
 

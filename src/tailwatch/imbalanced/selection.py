@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Each 1% added to the overall error must take at least this many per cent off the rare error.
-PRICE = 1.5
+PRICE = 1.75
 # Steep but finite, so that an average may start past the tolerance and be drawn back inside it.
 _PRICE_PAST_TOLERANCE = 10
 _TINY = 1e-100  # two errors of zero have a ratio of 1

@@ -54,7 +54,7 @@ class TradeOffSearchCV(TreatmentSearch):
         *,
         treatments: Mapping[str, Mapping[str, Treatment]],
         rarity: Rarity | None = None,
-        tolerance: float = 0.07,
+        tolerance: float = 0.04,
         shortlist: int = 3,
         members: int = 3,
         max_stretch: float = 0.1,
