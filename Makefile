@@ -7,11 +7,6 @@ ENV := .venv/installed
 STUDIES := overruns cargo aadhaar imbalanced
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache
 
-# JupyterLab would otherwise ask the internet for news, updates and extensions.
-LAB_FLAGS := --ip=127.0.0.1 --LabApp.news_url=None --LabApp.extension_manager=readonly \
-	--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
-	--LabApp.default_url=/lab/tree/notebooks
-
 .PHONY: help reports test env lab bench examples lock clean
 
 help: ## List these commands
@@ -30,7 +25,7 @@ test: $(ENV) ## Run the linters, the type checker and the tests
 env: $(ENV) ## Create .venv from the lock file
 
 lab: $(ENV) ## Open the notebooks in JupyterLab
-	$(BIN)/jupyter lab $(LAB_FLAGS) $$(test "$$(id -u)" = 0 && echo --allow-root)
+	$(BIN)/jupyter lab --config=notebooks/lab_config.py $$(test "$$(id -u)" = 0 && echo --allow-root)
 
 bench: $(ENV) ## Time Tailwatch beside its peers; BENCH="--scale" for large inputs
 	$(BIN)/python -m benchmarks $(BENCH)

@@ -23,6 +23,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 _LARGEST = "4G"
+_TABULAR = (pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)
 _LOADED = sources.read_modules()
 _LIBRARIES = sources.installed()
 
@@ -112,20 +113,8 @@ class _ContentPickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if isinstance(value, FunctionType | type):
             self.modules.add(value.__module__)
-        elif isinstance(value, pd.DataFrame):
-            return value.columns, value.index, [column.array for _, column in value.items()]
-        elif isinstance(value, pd.Series):
-            return value.name, value.index, value.array
-        elif isinstance(value, pd.Index):
-            return list(value.names), [
-                value.get_level_values(i).array for i in range(value.nlevels)
-            ]
-        elif isinstance(value, pd.Categorical):
-            return value.categories, value.ordered, value.codes
-        elif isinstance(value, pd.arrays.PeriodArray):
-            return str(value.dtype), value.asi8
-        elif isinstance(value, np.ndarray | pd.api.extensions.ExtensionArray):
-            return str(value.dtype), value.shape, _array_content(np.asarray(value))
+        elif isinstance(value, _TABULAR):
+            return _tabular_content(value)
         elif isinstance(value, BaseModel):
             return type(value), dict(value)
         elif isinstance(value, set | frozenset):
@@ -133,6 +122,20 @@ class _ContentPickler(pickle.Pickler):
         elif isinstance(value, Path):
             return value.name, sources.checksum(value)
         return None
+
+
+def _tabular_content(value: Any) -> tuple:
+    """Labels and values, as parts that the pickler takes apart in turn."""
+    if isinstance(value, pd.DataFrame):
+        return value.columns, value.index, [column.array for _, column in value.items()]
+    if isinstance(value, pd.Series):
+        return value.name, value.index, value.array
+    if isinstance(value, pd.Index):
+        return list(value.names), [value.get_level_values(i).array for i in range(value.nlevels)]
+    if isinstance(value, pd.Categorical):
+        return value.categories, value.ordered, value.codes
+    array = value.asi8 if isinstance(value, pd.arrays.PeriodArray) else np.asarray(value)
+    return str(value.dtype), value.shape, _array_content(array)
 
 
 def _array_content(array: np.ndarray) -> Any:
