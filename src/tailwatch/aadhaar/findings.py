@@ -149,7 +149,8 @@ def on_cards(shown: list[Card], params: Params) -> str | None:
     return (
         "Bars are updates counted, the line is the number expected, and the alert's days are"
         f" shaded. Risk runs from 0 to 1: Monitor starts at {params.alerts.monitor:g} and High Risk"
-        f" at {params.alerts.high_risk:g}."
+        f" at {params.alerts.high_risk:g}. About 1 ordinary day in 100 reaches 0.4 by chance, so"
+        " start from the top."
     )
 
 

@@ -29,8 +29,10 @@ def in_views(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def explain(rows: pd.DataFrame, group: np.ndarray) -> pd.DataFrame:
-    """For each group of scored days, numbered from 0: the `view` that departs most, its
-    `observed` and `expected` totals, and the `reason`."""
+    """The `view` that departs most, its `observed` and `expected` totals, and the `reason`.
+
+    There is one row for each group of scored days; groups are numbered from 0.
+    """
     departure, run = rows[DEPARTURE].to_numpy(float), rows[RUN].to_numpy(float)
     # A surge and a drop in one group must not cancel, so only days that go its main way count.
     way = np.sign(_summed(departure * abs(departure), group))
