@@ -122,6 +122,21 @@ def test_every_expected_call_is_kept_and_the_odd_ones_flagged(tmp_path):
     assert dataset.listed("flags")["row"].tolist() == [1, 0]
 
 
+def test_expected_calls_leave_the_log_as_it_was_so_that_no_search_reruns(tmp_path):
+    log, coming = logs.raw()
+    alone, _ = logs.read(tmp_path, log)
+    beside, _ = logs.read(tmp_path, log, coming.assign(vesseltype="new", vesselid="new"))
+    pd.testing.assert_frame_equal(alone, beside)
+
+
+def test_expected_calls_may_lack_columns_that_are_mapped_for_the_log(tmp_path):
+    log = plain_log(Handler="A").rename(columns={"discharge1": "In", "vesseldwt": "Size"})
+    mapping = {"columns": {"discharge1": "In", "vesseldwt": "Size", "stevedorenames": "Handler"}}
+    calls, coming = logs.read(tmp_path, log, log[["eta", "Size"]], data=mapping)
+    assert "stevedorenames" in calls
+    assert list(coming) == ["eta", "vesseldwt"]
+
+
 def test_cargo_types_take_the_given_name_then_the_mapped_header(tmp_path):
     mapping = {"columns": {"discharge1": "Grain in", "discharge2": "Salt in"}}
     params = logs.written(tmp_path, plain_log(), data=mapping, cargo_types=["Wheat"])

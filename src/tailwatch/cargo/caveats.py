@@ -29,6 +29,6 @@ def _unknown(history: pd.DataFrame, coming: pd.DataFrame, *columns: str) -> pd.S
     for column in columns:
         seen, given = (names(calls, column) for calls in (history, coming))
         if len(seen):
-            recognised[column] = coming.index.isin(given.index[given.isin(seen)])
+            recognised[column] = coming.index.isin(given.index[given.isin(seen.unique())])
     known = pd.DataFrame(recognised, coming.index).any(axis="columns")
     return ~known & bool(recognised)

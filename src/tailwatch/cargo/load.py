@@ -67,7 +67,9 @@ def load(params: Params) -> Dataset:
         tables = {"calls": log}
         if data.expected:
             names = [column.name for column in INPUTS["calls"]]
-            coming = read_table(data.expected, INPUTS["expected"], data, also_known=names)
+            coming = read_table(
+                data.expected, INPUTS["expected"], data, also_known=names, may_lack_mapped=True
+            )
             tables["expected"] = _flag_expected(_tidy(coming), log.frame)
     return Dataset(
         frame=log.frame,

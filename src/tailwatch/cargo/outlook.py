@@ -1,10 +1,12 @@
 """From forecasts of single calls to what a planner reads: tonnes by day and cargo type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from tailwatch.cargo.calls import cargo_columns, later, moving, tonnes
 from tailwatch.cargo.caveats import caveats
@@ -42,7 +44,7 @@ def forecast(
     if coming.empty:
         layouts = ([*_FORECAST, *_PARTICULARS], ["day", "calls", *_RANGE], _RANGE)
         return Outlook(*(pd.DataFrame(columns=columns) for columns in layouts))
-    return _joined([_outlook(method, history, coming, t, cargo_types) for t in targets])
+    return _joined(delayed(_outlook)(method, history, coming, t, cargo_types) for t in targets)
 
 
 def rehearse(
@@ -53,24 +55,8 @@ def rehearse(
     later_share: float,
 ) -> Outlook:
     """Forecast all the log's later calls from its earlier ones, and add what `actual`ly moved."""
-    outlooks = []
-    for target in targets:
-        tested = later(calls, target, later_share)
-        made = _outlook(method, calls[~tested], calls[tested], target, cargo_types)
-        actual = _by_cargo(calls[tested], target, cargo_types)
-        by_day = actual.groupby(calls["eta"].dt.normalize()).sum().stack().rename("actual")
-        each_call = {
-            "actual": actual[ALL_CARGO].to_numpy(),
-            "actual_cargo": _main_cargo(actual).to_numpy(),
-        }
-        outlooks.append(
-            Outlook(
-                made.calls.assign(**each_call),
-                made.days.join(by_day, on=["day", "cargo"]),
-                made.totals.join(actual.sum().rename("actual"), on="cargo"),
-            )
-        )
-    return _joined(outlooks)
+    rehearsal = delayed(_rehearsal)
+    return _joined(rehearsal(method, calls, t, cargo_types, later_share) for t in targets)
 
 
 def with_other_methods(
@@ -90,7 +76,27 @@ def with_other_methods(
     return outlook.calls.join(pd.concat(others), on=["target", "row"])
 
 
-def _joined(outlooks: list[Outlook]) -> Outlook:
+def _rehearsal(
+    method: Recommended,
+    calls: pd.DataFrame,
+    target: str,
+    cargo_types: Mapping[str, str],
+    later_share: float,
+) -> Outlook:
+    tested = later(calls, target, later_share)
+    made = _outlook(method, calls[~tested], calls[tested], target, cargo_types)
+    actual = _by_cargo(calls[tested], target, cargo_types)
+    by_day = actual.groupby(calls["eta"].dt.normalize()).sum().stack().rename("actual")
+    each_call = pd.DataFrame({"actual": actual[ALL_CARGO], "actual_cargo": _main_cargo(actual)})
+    return Outlook(
+        made.calls.join(each_call, on="row"),
+        made.days.join(by_day, on=["day", "cargo"]),
+        made.totals.join(actual.sum().rename("actual"), on="cargo"),
+    )
+
+
+def _joined(tasks: Iterable[Any]) -> Outlook:
+    outlooks = Parallel(prefer="threads")(tasks)
     frames = zip(*((each.calls, each.days, each.totals) for each in outlooks), strict=True)
     return Outlook(*(pd.concat(parts, ignore_index=True) for parts in frames))
 
@@ -103,6 +109,7 @@ def _outlook(
     cargo_types: Mapping[str, str],
 ) -> Outlook:
     made = method.forecast(history, coming, target)
+    # Each draw takes the cargo types of the past call that it came from.
     past = _by_cargo(moving(history, target), target, cargo_types)
     mix = past.loc[:, past.any()].div(past[ALL_CARGO], axis="index")
     analogues = mix.index.get_indexer(made.analogues.to_numpy().ravel()).reshape(made.draws.shape)

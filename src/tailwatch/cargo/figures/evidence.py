@@ -117,7 +117,9 @@ def _treatments(target: str, scores: pd.DataFrame) -> Chart:
         _EFFECTS[words.row(scores, method="smogn_lds", metric=metric)["verdict"]]
         for metric in ("rare_mae", "mae")
     )
-    title = f"{target.capitalize()}: balancing {rare} on rare calls and {overall} overall"
+    also = "or" if "no clear" in rare else "and"
+    rest = also if rare == overall else f"and {overall}"
+    title = f"{target.capitalize()}: balancing {rare} on rare calls {rest} overall"
     return Chart(figure, title, f"Bars of the change in {target} errors under each treatment.")
 
 

@@ -23,7 +23,12 @@ def amount(tonnes: Any) -> str:
 
 
 def tonnes(value: Any) -> str:
-    return f"{fmt.compact(value) if abs(value) >= 1e6 else amount(value)} t"
+    return f"{fmt.compact(value) if abs(value) >= 1e6 else amount(value)}\N{NO-BREAK SPACE}t"
+
+
+def for_file(frame: pd.DataFrame) -> pd.DataFrame:
+    """Tonnes to a tenth; probabilities keep their digits."""
+    return frame.round({name: 1 for name in frame.select_dtypes(float) if name != "probability"})
 
 
 def ranged(table: pd.DataFrame, columns: tuple[str, str, str], format: Any = amount) -> pd.Series:

@@ -31,11 +31,11 @@ def beats_naive(accuracy: pd.DataFrame) -> Check:
 def ranges_hold(coverage: pd.DataFrame, level: float) -> Check:
     rows = coverage[coverage["group"] == ALL_CALLS]
     chances = binom.cdf((rows["value"] * rows["calls"]).round(), rows["calls"], level)
+    held = " to ".join(dict.fromkeys(map(fmt.percent, rows["value"].agg(["min", "max"]))))
     return Check.that(
         "Ranges for calls hold",
         bool(chances.min() > SURPRISE),
-        f"They aim for {fmt.percent(level)}, and held for {fmt.percent(rows['value'].min())} to"
-        f" {fmt.percent(rows['value'].max())} of cargoes across the tests.",
+        f"They aim for {fmt.percent(level)}, and held for {held} of cargoes across the tests.",
     )
 
 

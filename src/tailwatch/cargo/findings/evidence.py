@@ -116,13 +116,13 @@ def balancing(scores: pd.DataFrame) -> list[str]:
         overall, rare = (words.row(rows, method="smogn_lds", metric=m) for m in ("mae", "rare_mae"))
         on_rare = (
             f"on the {fmt.plural(rare['rare_calls'], 'rare call')} it is"
-            f" {words.against(rare, 'without them')}"
+            f" {words.against(rare, 'with no balancing')}"
             if rare["rare_calls"]
             else "no call is rare, so SMOGN changes nothing"
         )
         sentences.append(
             f"For {target}, the average miss with SMOGN and LDS is"
-            f" {words.against(overall, 'without them')}; {on_rare}."
+            f" {words.against(overall, 'with no balancing')}; {on_rare}."
         )
     return sentences
 

@@ -64,12 +64,12 @@ def largest_calls(outlook: Outlook, level: float) -> Html | None:
     fields = {
         "eta": Field("ETA", fmt.day),
         **({"vesselid": Field("Vessel")} if named else {"row": Field("Row", fmt.count)}),
-        "vesseldwt": Field("Deadweight (t)", fmt.count),
         "target": Field("To", str.capitalize),
-        "cargo": Field("Likely cargo"),
-        "probability": Field("Chance", fmt.percent),
         "prediction": Field("Tonnes if it does", words.amount),
         "span": Field(f"{fmt.percent(level)} range (t)"),
+        "probability": Field("Chance", fmt.percent),
+        "cargo": Field("Likely cargo"),
+        "vesseldwt": Field("Deadweight (t)", fmt.count),
         "caveat": Field("Less sure because"),
     }
     filled = {name: field for name, field in fields.items() if calls[name].notna().any()}
@@ -116,7 +116,7 @@ def _record(accuracy: pd.DataFrame, target: str, *, first: bool) -> str:
     miss = words.tonnes(naive["value"])
     if first:
         opening = f"On the log's latest calls, the forecast missed a {target} by {miss} on average"
-        rule, method = "a fixed share of deadweight", "the reference method"
+        rule, method = "a fixed share of the ship's deadweight", "a published model (the reference)"
     else:
         opening, rule, method = f"It missed a {target} by {miss}", "that rule", "the reference"
     if naive["verdict"] == reference["verdict"] == "unclear":

@@ -11,15 +11,15 @@ from tailwatch.cargo.calls import PORTS, ROUTE_AND_HANDLERS, labels, tonnes
 from tailwatch.cargo.features import CallEncoder, deadweight
 
 DRAWS = 500
-LEAF_CALLS = 3
+LEAF_CALLS = 3  # the fewest in a leaf, and the number of analogues that each tree names
 TREES_WITHOUT_ROUTE = 0.25
-SPLIT_LEVELS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
-SIZE_IN_SPLITS = 0.5
-HALF_WEIGHT_GAP = 0.1  # in log deadweight
-SAME_CLASS_GAP = 0.05
-FULL_LEVEL = 0.97
-SAME_PORT_WEIGHT = 2
-MOST_OVERLOADED = 0.05
+SPLIT_LEVELS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)  # trees predict "share is below this quantile"
+SIZE_IN_SPLITS = 0.5  # and deadweight too, so that leaves hold ships of one size
+HALF_WEIGHT_GAP = 0.1  # an analogue this far off in log deadweight counts half
+SAME_CLASS_GAP = 0.05  # ships this close in log deadweight are sisters
+FULL_LEVEL = 0.97  # the quantile of the log's shares that counts as a full ship
+SAME_PORT_WEIGHT = 2  # for an analogue with the same previous port; again for the next port
+MOST_OVERLOADED = 0.05  # the share of cargoes above deadweight that still passes for slips
 _BATCH = 1000
 
 

@@ -18,7 +18,8 @@ def quantiles(draws: np.ndarray, coverage: float) -> np.ndarray:
 def calibrate(calls: pd.DataFrame, target: str, *, coverage: float, trees: int, seed: int) -> float:
     """The cross-conformal margin, as a share of the upper bound, so that it grows with the ship.
 
-    Every score comes from a real call and a forest, encodings included, that never saw it.
+    Every score comes from a real call and a forest, encodings included, that never saw it. It
+    is how far the cargo fell outside that forest's range, and negative when it fell inside.
     """
     scored = moving(calls, target)
     scores = []
