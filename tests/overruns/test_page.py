@@ -88,4 +88,4 @@ def test_one_long_project_is_enough_for_a_page(page):
     months = pd.period_range("1980-01", periods=500, freq="M")
     due = (months.asfreq("Y-DEC").year // 3 * 3 + 4).astype(str) + "-01"
     reports = pd.DataFrame({"project_id": "A", "month": months, "cost": 5, "completion": due})
-    assert "Of 1 running project" in page(reports).get_text()
+    assert "Of the 1 project to review first" in page(reports).get_text()

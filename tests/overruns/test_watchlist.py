@@ -24,7 +24,7 @@ def test_a_newcomer_is_ranked_and_marked_and_an_absentee_is_named(reports, tmp_p
     more = pd.concat([reports, pd.DataFrame([newcomer, absentee])])
     watch = Study(params_for(more, tmp_path)).watch()
     row = watch.projects.set_index("project_id").loc["New"]
-    assert row["caution"] == "too little history, no completion date, no cost"
+    assert row["caution"] == "too little history, date left blank, no cost"
     assert 0 < row["risk"] < 1
     assert row["name"] == "New"
     assert "Quiet" in watch.unreported["project_id"].tolist()
@@ -37,7 +37,7 @@ def test_leaving_the_date_blank_does_not_take_a_project_off_the_list(reports, wa
     projects = Study(params_for(blanked, tmp_path)).watch().projects
     row = projects.set_index("project_id").loc[first["project_id"]]
     assert row["rank"] <= 5
-    assert "no completion date" in row["caution"]
+    assert "date left blank" in row["caution"]
 
 
 def test_a_short_panel_is_ranked_by_deadline_with_no_risk_and_no_backtest(reports, tmp_path):

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from tailwatch.evaluation.calibration import reliability
 from tailwatch.evaluation.intervals import bootstrap
@@ -74,7 +75,9 @@ def overall(tested: pd.DataFrame, seed: int) -> Comparison:
 
 
 def by_fold(tested: pd.DataFrame, seed: int) -> dict[int, Comparison]:
-    return {int(fold): overall(rows, seed) for fold, rows in tested.groupby("fold")}
+    parts = {int(fold): rows for fold, rows in tested.groupby("fold")}
+    results = Parallel(prefer="threads")(delayed(overall)(rows, seed) for rows in parts.values())
+    return dict(zip(parts, results, strict=True))
 
 
 def motion_against_state(tested: pd.DataFrame, ablated: pd.DataFrame, seed: int) -> Comparison:

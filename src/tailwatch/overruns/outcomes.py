@@ -84,6 +84,8 @@ def _scan(
 def _known_from(
     timeline: Timeline, ahead: np.ndarray, completed: np.ndarray, horizon: int
 ) -> np.ndarray:
+    """The project's first report at or after the window's end; if it completed inside the window,
+    the portfolio's. NaN if there is none, or no report inside the window."""
     month, first, end = timeline.month, timeline.month.min(), timeline.month + horizon
     last_inside = timeline.rows + ahead
     last_month, next_month = month.take(last_inside), timeline.following(month).take(last_inside)

@@ -11,11 +11,13 @@ import pandas as pd
 REASONS = 3
 LOWERS = " (lowers the risk)"
 _STALE = " when last reported"
+_MULTIPLE = 4  # growth that reads better as "5 times" than as "400% above"
 _IDLE_MONTHS = 3
 _TELLING = 0.015  # a smaller difference between rates is not worth a sentence
 _HABITS = {"slips": "delays", "cost_rises": "cost rises"}
 
 Facts = Mapping[str, Any]
+# Below, one writer per topic. Each gives None if no fact fits the direction of the effect.
 
 
 def explain(facts: pd.DataFrame, effects: pd.DataFrame) -> list[str]:
@@ -24,6 +26,7 @@ def explain(facts: pd.DataFrame, effects: pd.DataFrame) -> list[str]:
     `facts` holds the features and labels; `effects` has one column per topic.
     """
     values = effects.to_numpy()
+    # Raising topics first, then lowering ones; the strongest first within each.
     order = np.argsort(np.where(values > 0, -1 - values, values), axis=1, kind="stable")
     writers = [_WRITERS[topic] for topic in effects]
     names, sentences = list(facts), []
@@ -78,23 +81,28 @@ def _spending(facts: Facts, _raises: bool) -> str | None:
     return f"{facts['spent']:.0f}% of its budget spent" + _STALE * isnan(facts["expenditure"])
 
 
-def _slips(facts: Facts, _raises: bool) -> str | None:
+def _slips(facts: Facts, raises: bool) -> str | None:
     late, parts = facts["months_late"], []
-    if abs(late) > 0:
-        parts.append(f"{_months(abs(late))} {'behind' if late > 0 else 'ahead of'} its first date")
+    if late > 0:
+        parts.append(f"{_months(late)} behind its first date")
+    elif late < 0:
+        parts.append(f"date brought forward by {_months(-late)}")
     if not isnan(facts["months_since_slip"]):
         parts.append(f"last slipped {_ago(facts['months_since_slip'])}")
-    return ", ".join(parts) or (None if isnan(late) else "no slip reported so far")
+    return ", ".join(parts) or (None if raises else "no slip reported so far")
 
 
-def _revisions(facts: Facts, _raises: bool) -> str | None:
-    growth, since = facts["cost_growth_so_far"], facts["months_since_cost_rise"]
-    if isnan(growth):
-        return None
-    level = f"cost {abs(growth):,.0%} {'above' if growth > 0 else 'below'} the original"
-    level = f"cost {growth + 1:,.0f} times the original" if growth >= 4 else level
-    level = "cost at its original figure" if abs(growth) < 0.005 else level
-    return level if isnan(since) else f"{level}, last raised {_ago(since)}"
+def _revisions(facts: Facts, raises: bool) -> str | None:
+    growth, parts = facts["cost_growth_so_far"], []
+    if growth >= _MULTIPLE:
+        parts.append(f"{growth + 1:,.0f} times the original")
+    elif abs(growth) >= _TELLING:
+        parts.append(f"{abs(growth):.0%} {'above' if growth > 0 else 'below'} the original")
+    if not isnan(facts["months_since_cost_rise"]):
+        parts.append(f"last raised {_ago(facts['months_since_cost_rise'])}")
+    if parts:
+        return "cost " + ", ".join(parts)
+    return None if raises else "cost close to the original"
 
 
 def _scale(facts: Facts, _raises: bool) -> str | None:

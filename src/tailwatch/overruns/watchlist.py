@@ -22,8 +22,10 @@ _FORECASTS = ["risk", "cost_risk", "schedule_risk", "months_to_event"]
 
 @dataclass(frozen=True)
 class Watch:
-    """`projects` is the list; `paths` has every report of its first few; `unreported` are the
-    projects that were running within the last horizon but are missing from the latest report."""
+    """`projects` is the list; `paths` has every report of the first few with a history.
+
+    `unreported` were running within the last horizon, but are missing from the latest report.
+    """
 
     projects: pd.DataFrame
     paths: pd.DataFrame
@@ -51,10 +53,11 @@ def build(history: History, model: RecommendedModel | None) -> Watch:
         "project_id",
         validate="1:1",
     ).reset_index(drop=True)
+    charted = now[history.features.loc[now.index, "observation_number"] >= FIRST_TESTED_REPORT]
     periods = [pd.Period(ordinal=month, freq="M") for month in months]
     return Watch(
         projects.assign(risk_change=projects["risk"] - projects["previous_risk"]),
-        _paths(history, models[0], projects["project_id"].head(CHARTED)),
+        _paths(history, models[0], charted["project_id"].head(CHARTED)),
         _unreported(history, months[0]),
         periods[0],
         periods[1] if before else None,
@@ -122,7 +125,7 @@ def _cautions(panel: pd.DataFrame, reports: pd.Series) -> pd.Series:
     """What makes a project unlike those that the backtest covers."""
     marks = {
         "too little history": reports < FIRST_TESTED_REPORT,
-        "no completion date": panel["completion"].isna(),
+        "date left blank": panel["completion"].isna(),
         "no cost": panel["cost"].isna(),
     }
     rows = zip(*marks.values(), strict=True)
@@ -144,7 +147,7 @@ def _reasons(history: History, model: RecommendedModel | None, rows: pd.Index) -
     facts = facts.assign(sector_rate=rates.loc[rows], overall_rate=outcome.mean())
     facts["typical_cost"] = history.panel["cost"].median()
     written = reasons.explain(facts, effects)
-    return [text or "no completion date to rank by" for text in written]
+    return [text or "too little is reported to give a reason" for text in written]
 
 
 def _paths(history: History, model: RecommendedModel | None, ids: pd.Series) -> pd.DataFrame:

@@ -55,6 +55,7 @@ def records(
 def _fading_means(
     group: pd.Series, month: np.ndarray, excess: pd.DataFrame, prior: int
 ) -> list[np.ndarray]:
+    """Per column, the mean over the row's group so far. A cell is one group in one month."""
     codes = group.cat.codes.to_numpy().astype(np.int64)
     offset = (month - month.min()).astype(np.int64)
     keys, cell = np.unique(((codes + 1) << 20) + offset, return_inverse=True)

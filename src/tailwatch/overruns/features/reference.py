@@ -68,6 +68,7 @@ def _tiers(cost: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
 
 
 def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.ndarray:
+    """Standard deviations from the mean of the same sector and month."""
     codes = sector.cat.codes.to_numpy()
     counted = ~np.isnan(velocity) & (codes >= 0)
     # Group 0 takes the rows that are not counted.

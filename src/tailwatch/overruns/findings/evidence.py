@@ -14,7 +14,7 @@ _VERDICTS = {
     "unclear": "not clearly different from",
 }
 _RIVALS = {
-    "reference": "the reference model's",
+    "reference": "a published model's (the reference)",
     "deadline": "a list by nearest deadline",
     "base_rate": "the past overrun rate given to all",
 }

@@ -8,7 +8,7 @@ from tailwatch.overruns import figures
 from tailwatch.overruns.evaluate import Comparison
 from tailwatch.overruns.findings.evidence import standing
 from tailwatch.overruns.params import Params
-from tailwatch.overruns.watchlist import CHARTED, Watch
+from tailwatch.overruns.watchlist import Watch
 from tailwatch.report import Card, Field, fmt, show
 from tailwatch.report.markup import Html
 
@@ -53,9 +53,10 @@ def _finding(
         ]
     warned = sum(check.status == "warn" for check in checks)
     return [
-        f"Of {running} in {month}, about {fmt.count(projects['risk'].sum())} can be expected to "
-        f"overrun within {fmt.plural(params.horizon_months, 'month')}, including "
-        f"{fmt.count(top['risk'].sum())} of the {len(top)} to review first.",
+        f"Of the {fmt.plural(len(top), 'project')} to review first, about "
+        f"{fmt.count(top['risk'].sum())} can be expected to overrun within "
+        f"{fmt.plural(params.horizon_months, 'month')} of {month}.",
+        f"The full list has {running}.",
         *_track_record(pooled, hit_rates, params.capacity),
         f"Read the method checks: {warned} of {len(checks)} raise{'s' * (warned == 1)} a warning."
         * (warned > 0),
@@ -86,8 +87,8 @@ def key(projects: pd.DataFrame, params: Params) -> list[str]:
         f"at least {fmt.plural(rule.schedule_months, 'month')} later, in any report of the next "
         f"{fmt.plural(params.horizon_months, 'month')}."
     ]
-    if not params.unit:
-        sentences.append("Amounts are in the unit of the input file.")
+    unit = params.unit or "the unit of the input file"
+    sentences.append(f"The budget at stake is the project's whole current cost, in {unit}.")
     if projects["risk"].notna().any():
         sentences.append(
             "“Likely in” is when a report would show it, if it comes. The reasons are what raises "
@@ -134,7 +135,7 @@ def coverage(watch: Watch) -> list[str]:
     if marked:
         sentences.append(
             f"Ranked but marked, for having under three reports, a blank completion date or no "
-            f"cost: {fmt.plural(marked, 'project')}. The backtest does not cover such projects."
+            f"cost: {fmt.plural(marked, 'project')}. Past tests do not cover such projects."
         )
     if missing:
         sentences.append(
@@ -168,7 +169,7 @@ def risers(projects: pd.DataFrame) -> Html | None:
 
 
 def cards(watch: Watch, unit: str) -> list[Card]:
-    top, made = watch.projects.head(CHARTED), []
+    top, made = watch.projects[watch.projects["project_id"].isin(watch.paths["project_id"])], []
     for title, (_, project) in zip(_titles(top), top.iterrows(), strict=True):
         path = watch.paths[watch.paths["project_id"] == project["project_id"]]
         due = project["completion"]

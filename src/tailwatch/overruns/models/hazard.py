@@ -41,6 +41,11 @@ class Hazard:
         between = (self.months <= lessons[["struck_by"]].to_numpy()) & struck[:, None] & ~clear
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            """Minus the log likelihood, and its gradient.
+
+            The chance of staying clear is 1 / before. That of being struck between two reports is
+            1 / before - 1 / after, which is during / (before * after).
+            """
             rates = self._rates(weights, inputs, place)
             before = 1 + np.einsum("ij,ij->i", rates, clear)
             during = np.where(struck, np.einsum("ij,ij->i", rates, between), 1)
@@ -49,12 +54,12 @@ class Hazard:
             by_between = weight * (1 / after - 1 / during)
             slope = rates * (clear * by_clear[:, None] + between * by_between[:, None])
             gradient = np.r_[
-                slope.sum(axis=1) @ inputs,
+                np.einsum("i,ij->j", slope.sum(axis=1), inputs),
                 np.bincount(place.ravel(), slope.ravel(), len(_GRID)) @ _BASIS,
                 slope.sum(axis=0) @ self.trend,
             ]
             cost, pull = self._shrinkage(weights)
-            return weight @ np.log(before * after / during) + cost, gradient + pull
+            return (weight * np.log(before * after / during)).sum() + cost, gradient + pull
 
         # The wide bounds only keep a trial step from overflowing.
         bounds = [(0 if up else -5, 5) for up in rising] + [(-15, 15)] * (len(KNOTS) + 1)
@@ -69,12 +74,13 @@ class Hazard:
         return np.pad(rates.cumsum(axis=1), ((0, 0), (1, 0)))
 
     def _places(self, months_left: np.ndarray) -> np.ndarray:
+        """For each row and month ahead, where on the deadline curve the project then is."""
         left = np.clip(months_left[:, None] - self.months, KNOTS[0], KNOTS[-1])
         return (left - KNOTS[0]).astype(np.intp)
 
     def _rates(self, weights: np.ndarray, inputs: np.ndarray, place: np.ndarray) -> np.ndarray:
         effects, curve, trend = np.split(weights, [self.width_, -1])
-        # einsum, unlike a matrix product, rounds a row the same way whatever rows are beside it.
+        # einsum, unlike a matrix product, rounds alike whatever the other rows and the threads.
         level = np.exp(np.einsum("ij,j->i", inputs, effects))
         by_deadline = np.exp(_BASIS @ (curve + _PRIOR_CURVE))
         return by_deadline[place] * level[:, None] * np.exp(trend * self.trend)
