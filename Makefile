@@ -25,6 +25,7 @@ test: $(ENV) ## Run the linters, the type checker and the tests
 env: $(ENV) ## Create .venv from the lock file
 
 lab: $(ENV) ## Open the notebooks in JupyterLab
+	@$(BIN)/jupyter labextension disable --level=sys_prefix @jupyterlab/apputils-extension:announcements
 	$(BIN)/jupyter lab --config=notebooks/lab_config.py $$(test "$$(id -u)" = 0 && echo --allow-root)
 
 bench: $(ENV) ## Time Tailwatch beside its peers; BENCH="--scale" for large inputs

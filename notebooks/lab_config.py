@@ -26,6 +26,3 @@ c.LabApp.default_url = "/lab/tree/notebooks"
 c.LabApp.news_url = None
 c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
 c.LabApp.extension_manager = "readonly"
-c.ServerApp.tornado_settings = {
-    "page_config_data": {"disabledExtensions": ["@jupyterlab/apputils-extension:announcements"]}
-}
