@@ -64,6 +64,14 @@ def test_identical_rows_are_flagged_and_share_a_group(table, given):
     assert features.examples(dataset.frame, params).groups.tolist() == [*range(60), 3]
 
 
+def test_rows_that_match_by_chance_are_separate_observations(table, given):
+    params = given(table[["cost", "kind"]].round())
+    dataset = load.load(params)
+    assert dataset.frame.duplicated().sum() > 30
+    assert dataset.listed("flags").empty
+    assert features.examples(dataset.frame, params).groups.tolist() == list(range(60))
+
+
 def test_a_group_column_makes_the_groups_and_is_no_feature(table, given):
     params = given(table.assign(patient=np.arange(60) // 5), group="patient")
     examples = features.examples(load.load(params).frame, params)

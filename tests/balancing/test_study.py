@@ -54,8 +54,9 @@ def test_a_gain_is_reported_with_its_cost_and_the_advice():
     ("rare_rows", "on_rare", "phrases"),
     [
         (10, 0.8, ["seems to work", "a rough range"]),
-        (50, 1.3, ["does harm", "30% higher", "without balancing will do"]),
+        (50, 1.3, ["does harm", "30% higher", "keep to a tuned model"]),
         (50, 1.0, ["no clear gain", "unchanged", "Neither SMOGN nor LDS"]),
+        (4, 0.5, ["no clear gain", "too few to judge"]),
         (0, 1.0, ["no rare values"]),
     ],
 )

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -73,9 +73,7 @@ def test_the_nested_search_equals_scikit_learns_own(numeric):
         scoring="neg_median_absolute_error",
         cv=folds,
     )
-    ours = BalancedSearchCV(
-        Ridge(), ParameterGrid(ALPHAS), treatments={"both": Treatment(smogn, lds)}
-    )
+    ours = BalancedSearchCV(Ridge(), ALPHAS, treatments={"both": Treatment(smogn, lds)})
     expected = cross_val_predict(theirs, X, y, cv=folds)
     assert nested_search(ours, X, y).predictions["both"].to_numpy() == pytest.approx(expected)
     losses = -theirs.fit(X, y).cv_results_["mean_test_score"]
@@ -85,7 +83,7 @@ def test_the_nested_search_equals_scikit_learns_own(numeric):
 
 def test_no_test_row_reaches_a_resampler_and_each_training_set_reaches_it_once(numeric, resampled):
     X, y = numeric
-    folds = nested_search(balanced(Ridge(), ParameterGrid(ALPHAS)), X, y).predictions["fold"]
+    folds = nested_search(balanced(Ridge(), ALPHAS), X, y).predictions["fold"]
     assert len(resampled) == 20
     for fold in range(4):
         *inner, refit = resampled[5 * fold : 5 * fold + 5]
@@ -97,7 +95,7 @@ def test_no_test_row_reaches_a_resampler_and_each_training_set_reaches_it_once(n
 @either_search
 def test_test_targets_change_no_prediction_or_choice(searcher, numeric):
     X, y = numeric
-    search, split = searcher(Ridge(), ParameterGrid(ALPHAS)), [(range(225), range(225, 300))]
+    search, split = searcher(Ridge(), ALPHAS), [(range(225), range(225, 300))]
     before = nested_search(search, X, y, cv=split)
     after = nested_search(search, X, y.where(y.index < 225, 1e6 * y), cv=split)
     assert before.predictions.index.tolist() == list(range(225, 300))

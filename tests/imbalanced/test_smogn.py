@@ -217,6 +217,7 @@ def test_it_resamples_for_fitting_only_in_an_imbalanced_learn_pipeline():
     pipeline = make_pipeline(SMOGN(random_state=0), DummyRegressor())
     predicted = clone(pipeline).fit(X, y).predict(X)
     assert predicted == pytest.approx([SMOGN(random_state=0).fit_resample(X, y)[1].mean()] * len(X))
+    assert make_pipeline(SMOGN(random_state=0)).fit(X, y)[-1].synthetic_.any()
     search = GridSearchCV(pipeline, {"smogn__sampling": ["balance", 0.1]}, cv=2).fit(X, y)
     assert search.best_params_ == {"smogn__sampling": 0.1}
 

@@ -44,6 +44,11 @@ def test_the_best_trade_pays_its_price_within_the_tolerance(offers, best):
     assert trade.best(predicted) == best
 
 
+def test_without_rare_rows_the_baseline_stands():
+    trade = TradeOff(np.zeros(100), np.ones(100), np.zeros(100), tolerance=0.05)
+    assert trade.best(with_errors((1, 1), (0.99, 1))) == 0
+
+
 def test_members_are_picked_for_their_average_starting_among_the_first():
     predicted = np.array([[4.0, 1, -2, 6]])
     picks = pick_members(

@@ -12,6 +12,7 @@ from tailwatch.imbalanced import NestedResult, UnchangedWarning
 
 METHODS = (*TREATMENTS, "recommended")
 _BAND_EDGES = (0, 0.02, 0.1, 0.3, 0.7, 0.9, 0.98, 1)
+_FEWEST_TO_RESAMPLE = 5  # with fewer rare rows, an interval would only look certain
 _BARS = 30
 _CURVE_POINTS = 200
 
@@ -38,7 +39,14 @@ def scores(rows: pd.DataFrame, groups: np.ndarray, seed: int) -> pd.DataFrame:
         "sera": sera(rows["relevance"]),
     }
     predictions = rows[list(METHODS)]
-    return compare(rows["actual"], predictions, metrics, baseline="plain", groups=groups, seed=seed)
+    table = compare(
+        rows["actual"], predictions, metrics, baseline="plain", groups=groups, seed=seed
+    )
+    if len(np.unique(groups[rows["rare"]])) < _FEWEST_TO_RESAMPLE:
+        on_rare = table["metric"] == "rare_rmse"
+        table.loc[on_rare, table.filter(regex="low$|high$").columns] = np.nan
+        table.loc[on_rare, "verdict"] = "unclear"
+    return table
 
 
 def by_fold(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwatch.balancing.load import target_name
+from tailwatch.balancing.load import row_groups, target_name
 from tailwatch.balancing.params import Params
 
 
@@ -19,8 +19,6 @@ class Examples:
 
 
 def examples(frame: pd.DataFrame, params: Params) -> Examples:
-    """Without a `group` column, identical rows form a group: a copy would give its twin away."""
     target = target_name(params)
-    labels = frame[params.group] if params.group else pd.util.hash_pandas_object(frame, index=False)
     features = frame.drop(columns=[target, *filter(None, [params.group])])
-    return Examples(features, frame[target], pd.factorize(labels)[0])
+    return Examples(features, frame[target], pd.factorize(row_groups(frame, params.group))[0])

@@ -12,7 +12,6 @@ from tailwatch.report import Field, fmt, theme
 
 ENOUGH_RARE_ROWS = 30
 _GIVES_AWAY = 0.99
-_RATIO = ["ratio", "ratio_low", "ratio_high"]
 _VERDICTS = {"better": "Lower", "worse": "Higher", "unclear": "No clear change"}
 
 TRADE_FIELDS = {
@@ -68,14 +67,20 @@ def summary(
     return [
         f"Favouring rare values of {target} {opening}: error is {_movement(rare['ratio'])} on the"
         f" {fmt.plural(count, 'rare row')}, and {_movement(overall['ratio'])} on all rows.",
-        f"Every row was predicted by models tuned and chosen without it, and the change on rare"
-        f" rows is likely between {change(rare['ratio_low'])} and {change(rare['ratio_high'])}"
-        + ("." if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them."),
+        f"Every row was predicted by models tuned and chosen without it, {_range(rare, count)}.",
         _balancing_alone(scores),
         f"If the rare rows matter most, use {_method(recipe)}."
         if rare["verdict"] == "better"
-        else "On this evidence, a tuned model without balancing will do.",
+        else "On this evidence, keep to a tuned model without balancing.",
     ]
+
+
+def _range(rare: pd.Series, count: int) -> str:
+    if pd.isna(rare["ratio_low"]):
+        return "but the rare rows are too few to judge by"
+    low, high = change(rare["ratio_low"]), change(rare["ratio_high"])
+    caveat = "" if count >= ENOUGH_RARE_ROWS else ", a rough range with so few of them"
+    return f"and the change on rare rows is likely between {low} and {high}{caveat}"
 
 
 def _balancing_alone(scores: pd.DataFrame) -> str:
@@ -97,7 +102,7 @@ def _method(recipe: pd.DataFrame) -> str:
 
 def trade_table(scores: pd.DataFrame) -> pd.DataFrame:
     """Each treatment's change in RMSE against plain, the recommended one first."""
-    table = _written(scores, _RATIO, change)
+    table = _written(scores, ["ratio", "ratio_low", "ratio_high"], change)
     table["verdict"] = scores[scores["metric"] == "rare_rmse"].set_index("method")["verdict"]
     return table.loc[["recommended", *METHODS[1:-1]]].reset_index()
 
@@ -140,6 +145,7 @@ def checks(
     rare_rows = folds["rare_rows"].sum()
     plain = scores.set_index(["method", "metric"]).loc["plain", "rmse"]
     overall = _recommended(scores, "rmse")
+    cost = fmt.interval(overall["ratio"], overall["ratio_low"], overall["ratio_high"], change)
     return [
         Check.that(
             "Enough rare rows",
@@ -156,7 +162,7 @@ def checks(
         Check.that(
             "The overall cost is as planned",
             not overall["ratio_low"] > 1 + tolerance,
-            f"Error on all rows changed by {fmt.interval(*overall[_RATIO], change)} in the test;"
+            f"Error on all rows changed by {cost} in the test;"
             f" the search allowed itself {change(1 + tolerance, 1)}.",
         ),
         _steadiness(folds),

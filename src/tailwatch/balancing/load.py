@@ -1,5 +1,7 @@
 """Read any table with a numeric target, and decide which of its columns can be features."""
 
+import math
+
 import pandas as pd
 
 from tailwatch.balancing import simulate
@@ -13,6 +15,7 @@ INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}
 MIN_ROWS = 50
 MIN_TARGET_VALUES = 3
 _MOSTLY_UNIQUE = 0.9
+_COARSE = 0.02
 _NAMES_LISTED = 12
 
 
@@ -46,9 +49,25 @@ def load(params: Params) -> Dataset:
             f"{_files(table)}: no column is left to predict '{target}' from. "
             + " ".join([*_notes(left_out), "Add columns of numbers or of repeated categories."])
         )
-    table = table.flag(frame.duplicated(), "same as an earlier row: kept, in that row's fold")
+    table = table.flag(
+        row_groups(frame, params.group).duplicated() & frame.duplicated(),
+        "same as an earlier row: kept, in that row's fold",
+    )
     notes = (f"{target} is predicted from: {_listed(features)}.", *_notes(left_out))
     return Dataset(frame, {"table": table}, params.data is None, notes=notes)
+
+
+def row_groups(frame: pd.DataFrame, group: str | None) -> pd.Series:
+    """A label for each row; a fold must not split rows that share one.
+
+    Without a `group` column these are identical rows, as a copy would give its twin away. But in a
+    table so coarse that rows match by chance, each is an observation of its own.
+    """
+    if group:
+        return frame[group]
+    shares = (column.value_counts(normalize=True, dropna=False) for _, column in frame.items())
+    chance_twins_per_row = len(frame) * math.prod((share**2).sum() for share in shares)
+    return pd.util.hash_pandas_object(frame, index=chance_twins_per_row > _COARSE)
 
 
 def _uselessness(column: pd.Series) -> str | None:
@@ -89,7 +108,7 @@ def _refuse_unfit(table: Table, frame: pd.DataFrame, params: Params) -> None:
             f"{where}: column '{target}' {found}. This study is for regression: set 'target' to a"
             " column that measures an amount."
         )
-    units = frame[params.group].nunique() if params.group else (~frame.duplicated()).sum()
+    units = row_groups(frame, params.group).nunique()
     if units < (needed := 2 * max(params.search.folds, params.search.inner_folds)):
         kind = f"values of '{params.group}'" if params.group else "different rows"
         raise InputError(

@@ -1,6 +1,6 @@
 """A cross-validated search over candidates and treatments that balances training rows only."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from tailwatch.evaluation.regression import Metric, median_error
 from tailwatch.imbalanced.inputs import as_examples
 from tailwatch.imbalanced.treatment import Treatment
-from tailwatch.imbalanced.trials import Trial, fit_each, splits, validate
+from tailwatch.imbalanced.trials import Candidates, Trial, fit_each, listed, splits, validate
 
 
 class TreatmentSearch(RegressorMixin, BaseEstimator):
@@ -43,7 +43,7 @@ class BalancedSearchCV(TreatmentSearch):
     Parameters
     ----------
     estimator : any regressor; it needs `sample_weight` only for treatments with a weighter.
-    candidates : settings for it: a list of dicts, a `ParameterGrid` or a `ParameterSampler`.
+    candidates : settings for it: a list of dicts, a dict of lists or a `ParameterSampler`.
     treatments : `Treatment`s by name; by default only `plain`.
     cv : a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     loss : `loss(actual, predicted)`, averaged over the folds; the lowest wins.
@@ -60,7 +60,7 @@ class BalancedSearchCV(TreatmentSearch):
     def __init__(
         self,
         estimator: Any,
-        candidates: Sequence[dict[str, Any]] = ({},),
+        candidates: Candidates = ({},),
         *,
         treatments: Mapping[str, Treatment] | None = None,
         cv: Any = 4,
@@ -81,7 +81,7 @@ class BalancedSearchCV(TreatmentSearch):
         """
         features, target = as_examples(X, y)
         treatments = self.treatments or {"plain": Treatment()}
-        candidates = list(self.candidates)
+        candidates = listed(self.candidates)
         folds = splits(self.cv, features, target, groups, self.random_state)
         self.n_features_in_ = features.shape[1]
 

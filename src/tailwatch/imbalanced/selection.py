@@ -41,7 +41,12 @@ class TradeOff:
         return np.log(rare) + PRICE * np.log(overall) + _PRICE_PAST_TOLERANCE * excess
 
     def best(self, predicted: np.ndarray) -> int:
-        """The first column with the lowest cost among those within the tolerance."""
+        """The first column with the lowest cost among those within the tolerance.
+
+        The baseline must be the first column: without rare rows, nothing is traded.
+        """
+        if not self.emphasis.any():
+            return 0
         allowed = self._ratio(predicted, 1) <= 1 + self.tolerance + 1e-9
         return int(np.where(allowed, self.cost(predicted), np.inf).argmin())
 

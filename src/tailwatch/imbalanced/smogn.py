@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Hashable
 from numbers import Integral, Real
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -97,6 +97,11 @@ class SMOGN(BaseEstimator):
     def reach(self) -> float:
         """`sampling` as a number: how far each run goes towards an equal share."""
         return 1.0 if self.sampling == "balance" else self.sampling
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Set the attributes that `fit_resample` sets, without returning the rows."""
+        self.fit_resample(X, y)
+        return self
 
     def fit_resample(self, X: Any, y: ArrayLike) -> tuple[Any, Any]:
         """Resample `X` (rows by columns) and `y`, matched by position.

@@ -1,6 +1,6 @@
 """A search for the least error on rare rows that costs little on the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,7 +14,7 @@ from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import TreatmentSearch
 from tailwatch.imbalanced.selection import Stretch, TradeOff, column_rmse, pick_members
 from tailwatch.imbalanced.treatment import Treatment
-from tailwatch.imbalanced.trials import Trial, fit_each, splits, validate
+from tailwatch.imbalanced.trials import Candidates, Trial, fit_each, listed, splits, validate
 
 # Relevance to this power lets rows just short of rare steady a choice that few rows would make.
 _SHARPNESS = 20
@@ -50,7 +50,7 @@ class TradeOffSearchCV(TreatmentSearch):
     def __init__(
         self,
         estimator: Any,
-        candidates: Sequence[dict[str, Any]] = ({},),
+        candidates: Candidates = ({},),
         *,
         treatments: Mapping[str, Mapping[str, Treatment]],
         rarity: Rarity | None = None,
@@ -84,7 +84,7 @@ class TradeOffSearchCV(TreatmentSearch):
             trials = list(grid["trial"])
             return np.concatenate(validate(self.estimator, trials, features, target, folds))
 
-        plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(self.candidates)))
+        plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
         predicted = validated(plain)
         leaders = plain["params"].iloc[np.argsort(column_rmse(predicted, actual), kind="stable")]
         balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())

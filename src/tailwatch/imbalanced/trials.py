@@ -1,19 +1,20 @@
 """Fit many combinations of treatment and settings through joblib, on the same folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from sklearn.model_selection import GroupKFold, KFold, check_cv
+from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 from sklearn.utils import _safe_indexing
 
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Features
 from tailwatch.imbalanced.treatment import TrainingSet, Treatment, fitted, treated
 
+Candidates = Iterable[dict[str, Any]] | Mapping[str, Sequence[Any]]
 Split = tuple[np.ndarray, np.ndarray]
 
 
@@ -22,6 +23,14 @@ class Trial(NamedTuple):
 
     treatment: Treatment
     settings: dict[str, Any]
+
+
+def listed(candidates: Candidates) -> list[dict[str, Any]]:
+    """Each candidate's settings. A dict of lists stands for all their combinations."""
+    found = list(ParameterGrid(candidates) if isinstance(candidates, Mapping) else candidates)
+    if not found:
+        raise InputError("There are no candidates. Give [{}] to try the estimator as it is.")
+    return found
 
 
 def splits(
