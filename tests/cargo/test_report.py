@@ -56,9 +56,9 @@ def test_hostile_names_stay_text(tmp_path):
             vesseltype=calls["vesseltype"].map({5: HOSTILE, 3: "_Box ship"}).fillna("Bulk"),
             vesselid="@<b>" + calls["vesselid"].astype(str),
         )
-        for calls in logs.raw()
+        for calls in logs.raw(1200)
     )
-    coming = coming.assign(eta=coming["eta"].where(coming.index > 0))
+    coming = coming.assign(eta=coming["eta"].where(coming.index > 0)).head(40)
     settings = f"""data: {{calls: calls.csv, expected: expected.csv}}
 targets: discharge
 cargo_types: ['{HOSTILE}', day, day, _]
