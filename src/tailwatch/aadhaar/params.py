@@ -80,7 +80,7 @@ class Alerts(Section):
 class Model(Section):
     """How the engines are fitted."""
 
-    fit_rows: int = Field(default=40_000, ge=1000, le=10_000_000)
+    fit_rows: int = Field(default=40_000, ge=1000, le=1_000_000)
     neighbours: int = Field(default=8, ge=2, le=50)
 
 

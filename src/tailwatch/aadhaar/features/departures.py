@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from tailwatch.aadhaar.counts import (
     COUNTS,
@@ -49,26 +50,31 @@ class Departures:
     def fit_transform(self, days: pd.DataFrame) -> pd.DataFrame:
         """Learn how history predicts each count, and return the training features."""
         history = trace(days)
-        self.regressions_ = []
-        for column, count in enumerate(COUNTS):
-            counts = days[count].to_numpy(float)
-            # A fixed sample, so that expected counts are the same for every seed.
-            rows = sample(np.flatnonzero(history.rows_seen[:, column]), self.fit_rows, seed=0)
-            guess, for_mean, for_spread = _predictors(history.at(rows, column))
-            tamed = np.minimum(counts[rows], WILD * (guess + WILD))
-            self.regressions_.append(Regression().fit(tamed, guess, for_mean, for_spread))
+        self.regressions_ = Parallel(prefer="threads")(
+            delayed(self._regression)(days[count].to_numpy(float), history, column)
+            for column, count in enumerate(COUNTS)
+        )
         return self._features(days, history)
 
     def transform(self, days: pd.DataFrame) -> pd.DataFrame:
         """Features, indexed like the rows of `days` that have enough history to be judged."""
         return self._features(days, trace(days))
 
+    def _regression(self, counts: np.ndarray, history: History, column: int) -> Regression:
+        # A fixed sample, so that expected counts are the same for every seed.
+        rows = sample(np.flatnonzero(history.rows_seen[:, column]), self.fit_rows, seed=0)
+        guess, for_mean, for_spread = _predictors(history.at(rows, column))
+        tamed = np.minimum(counts[rows], WILD * (guess + WILD))
+        return Regression().fit(tamed, guess, for_mean, for_spread)
+
     def _features(self, days: pd.DataFrame, history: History) -> pd.DataFrame:
         counts, everything = days[COUNTS].to_numpy(float), np.arange(len(days))
         # In slices, so that the intermediate arrays stay small.
         features = pd.concat(
-            self._expected(counts[rows], history.at(rows), days.index[rows])
-            for rows in np.array_split(everything, len(days) // SLICE_ROWS + 1)
+            Parallel(prefer="threads")(
+                delayed(self._expected)(counts[rows], history.at(rows), days.index[rows])
+                for rows in np.array_split(everything, len(days) // SLICE_ROWS + 1)
+            )
         )
         departure = features[DEPARTURE].to_numpy()
         features[RUN] = run = runs(days, departure)

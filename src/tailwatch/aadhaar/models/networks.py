@@ -75,8 +75,7 @@ class Network(Engine):
                 steps_per_execution=len(batches),
                 jit_compile=False,
             )
-            feed = tf.data.Dataset.from_tensor_slices(batches)
-            feed = feed.map(lambda at: (tf.gather(inputs, at), tf.gather(targets, at)))
+            feed = tf.data.Dataset.from_tensor_slices((inputs[batches], targets[batches]))
             model.fit(feed, shuffle=False, verbose=0)
         self.shape_, self.weights_ = inputs.shape[1:], model.get_weights()
 
