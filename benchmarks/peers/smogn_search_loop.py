@@ -19,7 +19,7 @@ from sklearn.metrics import median_absolute_error
 from sklearn.model_selection import train_test_split
 from xgboost import XGBRegressor
 
-INNER_TRAINING_SETS = 16
+FITS = 4 * 4 * 30
 
 
 def lds_weights(tonnes):
@@ -29,20 +29,28 @@ def lds_weights(tonnes):
     return weights / weights.mean()
 
 
-folder = Path(sys.argv[1])
-table = pd.get_dummies(pd.read_csv(folder / "table.csv").dropna(), drop_first=True, dtype=int)
-outer_train, _ = train_test_split(table, test_size=0.25, random_state=0)
-train, validation = train_test_split(outer_train, test_size=0.25, random_state=0)
+def encoded(rows, columns):
+    return pd.get_dummies(rows).reindex(columns=columns, fill_value=0)
 
-start = perf_counter()
-for settings in json.loads((folder / "candidates.json").read_text()):
-    rows = smogn.smoter(
-        train.reset_index(drop=True), "y", k=8, pert=0.05, rel_thres=0.8, rel_coef=1.6
-    )
+
+folder = Path(sys.argv[1])
+table = pd.read_csv(folder / "table.csv").dropna()
+columns = pd.get_dummies(table.drop(columns="y"), drop_first=True).columns
+
+timings = []
+for seed, settings in enumerate(json.loads((folder / "candidates.json").read_text())):
+    outer_train, _ = train_test_split(table, test_size=0.25, random_state=seed)
+    train, validation = train_test_split(outer_train, test_size=0.25, random_state=seed)
+    start = perf_counter()
+    try:
+        rows = smogn.smoter(
+            train.reset_index(drop=True), "y", k=8, pert=0.05, rel_thres=0.8, rel_coef=1.6
+        )
+    except ValueError:  # on some training sets it makes missing values, and gives up
+        continue
     model = XGBRegressor(n_estimators=300, **settings)
-    model.fit(rows.drop(columns="y"), rows["y"], sample_weight=lds_weights(rows["y"]))
-    median_absolute_error(validation["y"], model.predict(validation.drop(columns="y")))
-seconds = INNER_TRAINING_SETS * (perf_counter() - start)
-print(
-    json.dumps({"seconds": seconds, "note": "all 30 candidates on 1 of the 16 inner folds, x 16"})
-)
+    model.fit(encoded(rows, columns), rows["y"], sample_weight=lds_weights(rows["y"]))
+    median_absolute_error(validation["y"], model.predict(encoded(validation, columns)))
+    timings.append(perf_counter() - start)
+note = f"{len(timings)} candidates timed on one inner fold each, scaled to {FITS} fits"
+print(json.dumps({"seconds": FITS * sum(timings) / len(timings), "note": note}))

@@ -18,6 +18,7 @@ TRADE_FIELDS = {
     "method": Field("Treatment", theme.label),
     "rare_rmse": Field("Change on rare rows"),
     "rmse": Field("Change on all rows"),
+    "mae": Field("Change in MAE"),
     "verdict": Field("Error on rare rows", _VERDICTS.__getitem__),
 }
 ERROR_FIELDS = {
@@ -101,7 +102,7 @@ def _method(recipe: pd.DataFrame) -> str:
 
 
 def trade_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each treatment's change in RMSE against plain, the recommended one first."""
+    """Each treatment's change in each error against plain, the recommended one first."""
     table = _written(scores, ["ratio", "ratio_low", "ratio_high"], change)
     table["verdict"] = scores[scores["metric"] == "rare_rmse"].set_index("method")["verdict"]
     return table.loc[["recommended", *METHODS[1:-1]]].reset_index()
