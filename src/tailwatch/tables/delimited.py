@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, tee
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -52,8 +52,8 @@ def read_delimited(file: Path, expected: Collection[str]) -> Grid:
     return Grid.of(file, header.row, header.cells, table.columns, delimiter=header.delimiter)
 
 
-def _open(file: Path, mode: str, **text: Any) -> IO[Any]:
-    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, **text)  # type: ignore[operator]
+def _open(file: Path, mode: str, **text: Any) -> Any:
+    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, **text)
 
 
 def _measure(file: Path) -> tuple[int, bytes]:
@@ -65,8 +65,8 @@ def _measure(file: Path) -> tuple[int, bytes]:
     size, lines, unfinished, sample = 0, 0, False, b"\n"
     with _open(file, "rb") as stream:
         while block := stream.read(limits.LINE_BYTES + 1) + stream.readline(limits.LINE_BYTES):
-            breaks = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-            breaks = int(breaks) or block.count(b"\r")
+            feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+            breaks = int(feeds) or block.count(b"\r")
             size, lines, unfinished = size + len(block), lines + breaks, block[-1] not in b"\r\n\0"
             limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
             limits.enforce(file, lines - HEADER_SEARCH_ROWS, limits.ROWS, "rows")

@@ -19,7 +19,7 @@ def strip_furniture(grid: Grid) -> tuple[Grid, pd.Series]:
     """The data rows, and by row number the reason for each other row that is not blank."""
     blank = _rows_where(grid, [cells.values == "" for cells in grid.columns])
     repeated = _rows_where(grid, [cells.values == cells.header for cells in grid.columns])
-    reasons = dict.fromkeys(np.flatnonzero(repeated & ~blank), "repeated header row")
+    reasons = dict.fromkeys(np.flatnonzero(repeated & ~blank).tolist(), "repeated header row")
     for row in islice(_filled_from_foot(blank), _FOOT_ROWS):
         if not (reason := _foot_reason(grid, row)):
             break
