@@ -1,10 +1,11 @@
 from pathlib import Path
+from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.balancing import evaluate, features, figures, findings, load, models
+from tailwatch.balancing import evaluate, features, figures, findings, load, models, simulate
 from tailwatch.balancing.params import Params
 
 SMALL = Params.read(Path(__file__).with_name("small.yaml"))
@@ -32,6 +33,21 @@ def test_every_row_is_tested_once_and_recommended_is_its_folds_choice_stretched(
         median = rows.loc[rows["fold"] != fold, "actual"].median()
         expected = median + (1 + tested["stretch"]) * (chosen - median)
         assert tested["recommended"].to_numpy() == pytest.approx(expected)
+
+
+def test_hostile_column_names_change_no_prediction_and_stay_text(tmp_path):
+    target = "=$cost$ <b>लागत"
+    names = {"Repair cost": target, "Age, years": "actual", "Duty": "fold", "Machine": "row"}
+    table = simulate.repairs(100, seed=0)[list(names)]
+    results = []
+    for headers in (["y", "a", "b", "c"], list(names.values())):
+        table.set_axis(headers, axis="columns").to_csv(tmp_path / "table.csv", index=False)
+        params = SMALL.changed(data={"table": tmp_path / "table.csv"}, target=headers[0])
+        examples = features.examples(load.load(params).frame, params)
+        results.append(evaluate.tested_rows(models.backtest(examples, DESIGN), DESIGN))
+    pd.testing.assert_frame_equal(*results)
+    drawing = figures.error_by_band(evaluate.by_band(results[1]), target).image()
+    assert "=$cost$ &lt;b&gt;लागत" in urlopen(drawing).read().decode()
 
 
 def test_relevance_points_decide_both_the_rare_rows_and_the_resampling():

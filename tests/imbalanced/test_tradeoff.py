@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import ParameterGrid
 
 from tailwatch.evaluation.regression import rmse
 from tailwatch.imbalanced import (
@@ -63,7 +62,7 @@ def test_members_are_picked_for_their_average_starting_among_the_first():
 
 def test_plain_is_tuned_for_overall_error_and_only_its_best_are_treated():
     X, y = skewed()
-    constants = ParameterGrid({"constant": [-50, 40, y.mean(), 30]})
+    constants = {"constant": [-50, 40, y.mean(), 30]}
     fitted = search(DummyRegressor(strategy="constant"), constants, shortlist=1).fit(X, y)
     assert set(fitted.choices_["candidate"]) == {2}
     assert fitted.best_treatment_ == "plain"

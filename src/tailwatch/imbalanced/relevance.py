@@ -80,28 +80,17 @@ class Rarity:
         return self.relevance(y)(y) >= self.threshold
 
 
-def fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> tuple[float, float]:
-    """The box plot's limits, `coefficient` box lengths outside the quartiles.
-
-    The limit of a tail that is left out is infinite.
-    """
-    lower, upper = np.quantile(as_target(y), [0.25, 0.75])
-    reach = coefficient * (upper - lower)
-    return (
-        -np.inf if tails == "high" else float(lower - reach),
-        np.inf if tails == "low" else float(upper + reach),
-    )
-
-
 def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> np.ndarray:
-    """Which values a box plot would draw as outliers.
+    """Which values a box plot would draw as outliers: `coefficient` box lengths past the box.
 
     >>> beyond_fences([1, 2, 3, 4, 50]).tolist()
     [False, False, False, False, True]
     """
     target = as_target(y)
-    low, high = fences(target, tails=tails, coefficient=coefficient)
-    return (target < low) | (target > high)
+    lower, upper = np.quantile(target, [0.25, 0.75])
+    reach = coefficient * (upper - lower)
+    low, high = target < lower - reach, target > upper + reach
+    return {"low": low, "high": high, "both": low | high}[tails]
 
 
 def _checked(points: ArrayLike) -> np.ndarray:
