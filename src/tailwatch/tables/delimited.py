@@ -99,14 +99,12 @@ def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.
     try:
         with pa.input_stream(file, compression) as stream:
             table = _parse(stream, header, skip_rows=header.last_line, encoding=encoding)
+        texts = [chunk.dictionary for column in table.columns for chunk in column.chunks]
+        distinct = pa.chunked_array(texts, pa.string())
+        distinct.validate(full=True)  # the UTF-8 check, once for each text and not for each cell
     except pa.ArrowInvalid:
         return None
-    # Arrow takes a quote after `, ` for part of the text.
-    spaced = any(
-        pc.any(pc.starts_with(chunk.dictionary, ' "')).as_py()
-        for column in table.columns
-        for chunk in column.chunks
-    )
+    spaced = pc.any(pc.starts_with(distinct, ' "')).as_py()  # Arrow takes this quote for text
     return table if table.num_rows == rows and not spaced else None
 
 
@@ -120,7 +118,7 @@ def _parse(
         pyarrow.csv.ParseOptions(
             delimiter=header.delimiter, newlines_in_values=multiline, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
 
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tailwatch import limits
 from tailwatch.errors import InputError, did_you_mean
@@ -51,8 +53,10 @@ def read_table(
         file.scan_numbers(present)
 
     values, placeholders = {}, {}
-    for column in present:
-        values[column.name], placeholders[column.name] = _parse(column, opened, options)
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        parsed = pool.map(lambda column: _parse(column, opened, options), present)
+    for column, result in zip(present, parsed, strict=True):
+        values[column.name], placeholders[column.name] = result
     sources = tuple(file.source(name) for file, name in zip(opened, _names(files), strict=True))
     rows, furniture = _row_numbers(opened)
     table = Table(

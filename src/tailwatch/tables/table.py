@@ -111,7 +111,7 @@ class Table:
     def _chosen(self, mask: ArrayLike) -> np.ndarray:
         if isinstance(mask, pd.Series):
             mask = mask.reindex(self.frame.index, fill_value=False).fillna(False)
-        return np.broadcast_to(np.asarray(mask, dtype=bool), len(self.frame))
+        return np.full(len(self.frame), mask, dtype=bool)
 
 
 def _shown(value: object) -> str:
