@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +44,7 @@ def run(params: tuple[Path, ...], out: Path, force: bool) -> None:
         for file in params:
             try:
                 outcome = build(file, out, force=force, progress=True)
-            except _EXPECTED as error:
+            except Exception as error:  # whatever went wrong, the other reports are still built
                 failures += 1
                 click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
                 continue
@@ -123,6 +124,8 @@ def clean(out: Path) -> None:
 
 
 def _message(error: BaseException) -> str:
+    if not isinstance(error, _EXPECTED):
+        return "".join(traceback.format_exception(error))
     text = "There is not enough memory for this input." if isinstance(error, MemoryError) else error
     return "\n".join([str(text), *getattr(error, "__notes__", [])])
 
