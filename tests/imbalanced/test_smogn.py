@@ -241,3 +241,12 @@ def test_bad_input_is_named(X, y, message):
 def test_a_bad_setting_is_named():
     with pytest.raises(ValueError, match="'k_neighbors' parameter"):
         SMOGN(k_neighbors=0).fit_resample(*skewed())
+
+
+def test_retyped_headers_change_no_row():
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame(rng.normal(size=(200, 3)), columns=["NO3", "mxPH", "m_z"])
+    target = np.exp(features["NO3"])
+    retyped = features.set_axis(["no3", "Mx Ph", "M Z"], axis="columns")
+    first, second = (SMOGN(random_state=0).fit_resample(X, target)[0] for X in (features, retyped))
+    np.testing.assert_array_equal(first, second)

@@ -1,5 +1,6 @@
 """What the estimators accept as features and as a target."""
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -55,7 +56,12 @@ def columns_by_name(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"Two columns are named '{repeated}'. Rename one.")
-    return sorted(frame.items(), key=lambda item: str(item[0]))
+    return sorted(frame.items(), key=lambda item: _sorting_name(str(item[0])))
+
+
+def _sorting_name(name: str) -> tuple[str, str]:
+    """Nor does a header retyped in capitals or with spaces."""
+    return re.sub(r"[\W_]", "", name).casefold(), name
 
 
 def is_quantity(column: pd.Series) -> bool:

@@ -18,7 +18,7 @@ from tailwatch.tables.dates import Dates
 from tailwatch.tables.formats import read_grid
 from tailwatch.tables.furniture import strip_furniture
 from tailwatch.tables.grid import Cells, Grid, stacked
-from tailwatch.tables.headers import Column, Kind, held, match_headers
+from tailwatch.tables.headers import Column, Kind, fold, held, match_headers
 from tailwatch.tables.labels import parse_labels
 from tailwatch.tables.numbers import Numerals, file_convention, is_missing, looks_numeric
 from tailwatch.tables.table import Source, Table
@@ -140,7 +140,8 @@ def _open_all(
 def _other_columns(opened: list[_File]) -> list[Column]:
     """Claim the headers that no column uses, each typed by what most of its cells hold."""
     taken = {name for file in opened for name in file.positions}
-    names = sorted({file.grid.header[i] for file in opened for i in file.unused} - taken)
+    headers = {file.grid.header[i] for file in opened for i in file.unused}
+    names = sorted(headers - taken, key=lambda name: (fold(name), name))
     for file in opened:
         spare = [text if i in file.unused else "" for i, text in enumerate(file.grid.header)]
         wanted = [Column(name, "text") for name in names]
