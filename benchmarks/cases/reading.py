@@ -1,28 +1,28 @@
 """Reading a large log into the typed table."""
 
-import time
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
+from statistics import median
+from timeit import repeat
 
 from benchmarks.harness import Case, Peer
-from tailwatch.tables import Column, read_table
 
 ROWS = 2_000_000
 PINCODES = 19_400
-COLUMNS = (
-    Column("date", "date", key=True),
-    Column("state", "category"),
-    Column("district", "category"),
-    Column("pincode", "pincode", key=True),
-    Column("bio_age_5_17", "count", required=True),
-    Column("bio_age_17_", "count", required=True),
-)
+KINDS = {
+    "date": "date",
+    "state": "category",
+    "district": "category",
+    "pincode": "pincode",
+    "bio_age_5_17": "count",
+    "bio_age_17_": "count",
+}
 
 
 def prepare(folder: Path) -> None:
     """A file with the size and shape of the national Aadhaar counts."""
+    import numpy as np
+    import pandas as pd
+
     rng = np.random.default_rng(0)
     place = rng.integers(PINCODES, size=ROWS)
     days = pd.date_range("2025-09-01", periods=120).strftime("%d-%m-%Y")
@@ -34,18 +34,15 @@ def prepare(folder: Path) -> None:
         110_001 + 37 * place,
         *counts,
     ]
-    frame = pd.DataFrame({column.name: v for column, v in zip(COLUMNS, values, strict=True)})
+    frame = pd.DataFrame(dict(zip(KINDS, values, strict=True)))
     frame.to_csv(folder / "counts.csv", index=False)
 
 
 def read(folder: Path) -> float:
-    """The best of three, as for the peer."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        read_table([folder / "counts.csv"], COLUMNS)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    from tailwatch.tables import Column, read_table
+
+    columns = [Column(name, kind, key=True) for name, kind in KINDS.items()]
+    return median(repeat(lambda: read_table([folder / "counts.csv"], columns), repeat=9, number=1))
 
 
 CASES = [

@@ -5,14 +5,16 @@
 
 import json
 import sys
-import time
 from pathlib import Path
+from statistics import median
+from timeit import repeat
 
 import pandas as pd
 
-times = []
-for _ in range(3):
-    start = time.perf_counter()
+
+def read():
     pd.read_csv(Path(sys.argv[1], "counts.csv"), parse_dates=["date"], date_format="%d-%m-%Y")
-    times.append(time.perf_counter() - start)
-print(json.dumps({"seconds": min(times)}))
+
+
+seconds = median(repeat(read, repeat=9, number=1))
+print(json.dumps({"seconds": seconds, "note": "median of nine, as is ours"}))

@@ -114,7 +114,7 @@ def _parse(
     names = [str(position) for position in range(len(header.cells))]
     return pyarrow.csv.read_csv(
         stream,
-        pyarrow.csv.ReadOptions(column_names=names, block_size=4 * limits.LINE_BYTES, **source),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=2 * limits.LINE_BYTES, **source),
         pyarrow.csv.ParseOptions(
             delimiter=header.delimiter, newlines_in_values=multiline, ignore_empty_lines=False
         ),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.grid import Cells
+from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Kind
 from tailwatch.tables.numbers import is_missing
 
@@ -19,13 +19,12 @@ def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
     """One column's text from every file, with categories in an order that rows cannot change."""
     spellings = pd.concat([_tidy(cells.values, kind) for cells in files], ignore_index=True)
     keys = spellings.map(_category_key) if kind == "category" else spellings
-    numbers, _ = pd.factorize(keys.mask(keys == ""), sort=True)
+    numbers, distinct = pd.factorize(keys.mask(keys == ""), sort=True)
+    categories = _usual(files, spellings, numbers) if kind == "category" else distinct
     starts = np.cumsum([0, *(len(cells.values) for cells in files)])
     small = numbers.astype(np.min_scalar_type(-len(numbers) - 1))
-    codes = np.concatenate(
-        [c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)]
-    )
-    return pd.Categorical.from_codes(codes, _usual(files, spellings, numbers), validate=False)
+    codes = stacked([c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)])
+    return pd.Categorical.from_codes(codes, categories, validate=False)
 
 
 def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
