@@ -7,6 +7,7 @@ from types import ModuleType
 
 PACKAGE = Path(__file__).parent
 CHECKOUT = PACKAGE.parents[1]
+TEMPLATES = PACKAGE / "report" / "templates"
 RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its result files go
 
 

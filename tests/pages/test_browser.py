@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from tailwatch.report import Field, fmt, show
-from tailwatch.report.markup import TEMPLATES
+from tailwatch.studies import TEMPLATES
 
 PHONE = {"width": 390, "height": 800}
 

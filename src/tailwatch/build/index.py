@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader
 
 from tailwatch.build.folder import FAILED, WORKSPACE, report_folders, workspace_lock
-from tailwatch.build.job import TEMPLATES
+from tailwatch.studies import TEMPLATES
 
 _SIGNATURE = b'<meta name="generator" content="Tailwatch">'
 

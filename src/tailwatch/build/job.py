@@ -10,9 +10,8 @@ from typing import Self
 from tailwatch import limits, sources
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.params import StudyParams, read_yaml
-from tailwatch.studies import CHECKOUT, PACKAGE, STUDIES, Study
+from tailwatch.studies import CHECKOUT, STUDIES, TEMPLATES, Study
 
-TEMPLATES = PACKAGE / "report" / "templates"
 _RENDERING_MODULES = ["tailwatch.build.execute", "tailwatch.build.page"]
 
 

@@ -10,7 +10,8 @@ from typing import Any
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
-from tailwatch.build.job import TEMPLATES, Job
+from tailwatch.build.job import Job
+from tailwatch.studies import TEMPLATES
 
 _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorflow keras"
 _MOST_FILES = 40

@@ -1,13 +1,12 @@
 """HTML fragments, made by templates that escape everything put into them."""
 
 import base64
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-TEMPLATES = Path(__file__).parent / "templates"
+from tailwatch.studies import TEMPLATES
 
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(TEMPLATES),

@@ -19,8 +19,8 @@ from tailwatch.evaluation.checks import Check
 from tailwatch.params import StudyParams
 from tailwatch.report import theme
 from tailwatch.report.data_section import LEDGER_FILES, data_section
-from tailwatch.report.markup import TEMPLATES, Html, part
-from tailwatch.studies import RESULTS_VARIABLE
+from tailwatch.report.markup import Html, part
+from tailwatch.studies import RESULTS_VARIABLE, TEMPLATES
 from tailwatch.tables import Dataset, write_csv
 
 

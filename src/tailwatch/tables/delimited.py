@@ -52,8 +52,12 @@ def read_delimited(file: Path, expected: Collection[str]) -> Grid:
     return Grid.of(file, header.row, header.cells, table.columns, delimiter=header.delimiter)
 
 
+def _is_gzipped(file: Path) -> bool:
+    return file.suffix.lower() == ".gz"
+
+
 def _open(file: Path, mode: str, **text: Any) -> Any:
-    return (gzip.open if file.suffix.lower() == ".gz" else open)(file, mode, **text)
+    return (gzip.open if _is_gzipped(file) else open)(file, mode, **text)
 
 
 def _measure(file: Path) -> tuple[int, bytes]:
@@ -95,7 +99,7 @@ def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Head
 
 def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.Table | None:
     """The table, when every line is one complete row: the usual and the fast case."""
-    compression = "gzip" if file.suffix.lower() == ".gz" else None
+    compression = "gzip" if _is_gzipped(file) else None
     try:
         with pa.input_stream(file, compression) as stream:
             table = _parse(stream, header, skip_rows=header.last_line, encoding=encoding)

@@ -142,9 +142,10 @@ def _other_columns(opened: list[_File]) -> list[Column]:
     taken = {name for file in opened for name in file.positions}
     headers = {file.grid.header[i] for file in opened for i in file.unused}
     names = sorted(headers - taken, key=lambda name: (fold(name), name))
+    wanted = [Column(name, "text") for name in names]
     for file in opened:
-        spare = [text if i in file.unused else "" for i, text in enumerate(file.grid.header)]
-        wanted = [Column(name, "text") for name in names]
+        unused = set(file.unused)
+        spare = [text if i in unused else "" for i, text in enumerate(file.grid.header)]
         file.positions |= match_headers(spare, wanted, {}, file.grid.file.name)
     return [Column(name, _infer([file.cells(name, 0) for file in opened])) for name in names]
 
