@@ -62,8 +62,14 @@ def test_two_different_reports_for_one_month_are_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("status", "states"),
     [
-        ({"running": ["open"], "completed": ["SHUT"]}, ["running", "other", "other", "completed"]),
-        ({"completed": ["Shut"]}, ["running", "running", "running", "completed"]),
+        (
+            {"running": ["open"], "completed": ["SHUT"], "other": ["late"]},
+            ["running", "other", "other", "completed"],
+        ),
+        (
+            {"running": ["Open", "Late"], "completed": ["Shut"]},
+            ["running", "running", "running", "completed"],
+        ),
     ],
 )
 def test_status_values_are_matched_ignoring_case(tmp_path, status, states):
@@ -74,7 +80,7 @@ def test_status_values_are_matched_ignoring_case(tmp_path, status, states):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ({}, r"holds 'Late', 'Open'\. Say which"),
+        ({}, r"holds 'Late', 'Open', which could"),
         ({"status": {"running": ["Opne"]}}, "Did you mean 'Open'"),
         ({"status": {"running": ["Open"], "completed": ["Lat"]}}, "Did you mean 'Late'"),
     ],

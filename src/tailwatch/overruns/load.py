@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.errors import InputError
-from tailwatch.overruns import folds, outcomes, panel, simulate
+from tailwatch.overruns import folds, outcomes, panel, simulate, status
 from tailwatch.overruns.params import Params
 from tailwatch.overruns.timeline import Timeline
 from tailwatch.tables import Column, Dataset, Table, given_or_simulated, read_table
@@ -56,6 +56,10 @@ def load(params: Params) -> Dataset:
     table = table.with_frame(table.frame.sort_values(["project_id", "month"]))
     _refuse_if_unusable(table)
     table, scale_notes = _progress_in_percent(table)
+    if "status" in table.frame:
+        given = status.without_placeholders(table.frame["status"], data.status)
+        table = table.with_frame(table.frame.assign(status=given))
+        scale_notes.append(status.account(given, data.status))
     table = _flag_oddities(table)
     frame = panel.assemble(table.frame, data.status).reset_index(drop=True)
     absent = [note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all()]

@@ -1,25 +1,18 @@
 """From typed rows to the panel: sorted, with each project's standing facts carried forward."""
 
-from difflib import get_close_matches
-
 import numpy as np
 import pandas as pd
 
-from tailwatch.errors import InputError, did_you_mean
+from tailwatch.overruns import status as statuses
 from tailwatch.overruns.params import Status
 from tailwatch.overruns.timeline import Timeline, month_dates, month_numbers
 
 LABELS = ("name", "sector", "agency", "region", "status")
 NUMBERS = ("cost", "original_cost", "expenditure", "physical_progress")
 DATES = ("completion", "original_completion", "start")
-STATES = ("running", "completed", "other")
-
-# Understood without `data.status`. Any other word has to be explained, never guessed.
-_PLAIN_WORDS = {
-    "running": ("running", "ongoing", "on-going", "active", "in progress", "under construction"),
-    "completed": ("completed", "complete", "finished", "commissioned", "done"),
-    "other": ("cancelled", "canceled", "abandoned", "suspended", "on hold", "planned", "stopped"),
-}
+STATES = ("running", "completed", "other", "blank")
+# A report that gives none of these says nothing about the project, not even that it is running.
+_SUBSTANCE = ["cost", "completion", "expenditure", "physical_progress", "status"]
 
 
 def assemble(reports: pd.DataFrame, status: Status | None = None) -> pd.DataFrame:
@@ -45,7 +38,7 @@ def assemble(reports: pd.DataFrame, status: Status | None = None) -> pd.DataFram
 
     return given.assign(
         **labels,
-        state=_states(labels["status"], status),
+        state=_states(labels["status"], status, given[_SUBSTANCE].isna().all(axis=1).to_numpy()),
         cost=cost,
         original_cost=np.where(np.isnan(original_cost), timeline.earliest(cost), original_cost),
         original_completion=stated_or_first(
@@ -61,51 +54,9 @@ def _carried(timeline: Timeline, labels: pd.Series) -> pd.Categorical:
     return pd.Categorical.from_codes(latest, dtype=labels.dtype).remove_unused_categories()
 
 
-def _states(values: pd.Categorical, status: Status | None) -> pd.Categorical:
-    found = [str(value) for value in values.categories]
-    if status and (status.running or status.completed):
-        states = _listed_states(found, status)
-    else:
-        states = _plain_states(found)
+def _states(values: pd.Categorical, status: Status | None, empty: np.ndarray) -> pd.Categorical:
+    meant = statuses.states([str(value) for value in values.categories], status)
     # A project that has never had a status is running: its code, -1, picks the last entry.
-    codes = np.array([STATES.index(state) for state in [*states, "running"]])
-    return pd.Categorical.from_codes(codes[values.codes], STATES)
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def _listed_states(found: list[str], status: Status) -> list[str]:
-    meaning = {_folded(value): state for state, values in status for value in values}
-    states = [meaning.get(_folded(v), "other" if status.running else "running") for v in found]
-    if status.running and found and "running" not in states:
-        raise _absent(status.running[0], "running", found)
-    # No project need have finished yet, so only a near miss among the other values is a mistake.
-    unlisted = [value for value in map(_folded, found) if value not in meaning]
-    for value in status.completed if "completed" not in states else ():
-        if get_close_matches(_folded(value), unlisted, cutoff=0.85):
-            raise _absent(value, "completed", found)
-    return states
-
-
-def _absent(value: str, key: str, found: list[str]) -> InputError:
-    return InputError(
-        f"No report has the status '{value}', which data.status.{key} names."
-        f"{did_you_mean(value, found)} The column holds: {_some(found)}."
-    )
-
-
-def _plain_states(found: list[str]) -> list[str]:
-    meaning = {word: state for state, words in _PLAIN_WORDS.items() for word in words}
-    unclear = [value for value in found if _folded(value) not in meaning]
-    if unclear:
-        raise InputError(
-            f"The status column holds {_some(unclear)}. Say which values mean running and which "
-            "completed, under 'data:', as in: status: {running: [Open], completed: [Closed]}"
-        )
-    return [meaning[_folded(value)] for value in found]
-
-
-def _some(values: list[str], limit: int = 12) -> str:
-    return ", ".join(f"'{value}'" for value in values[:limit]) + ", ..." * (len(values) > limit)
+    codes = np.array([STATES.index(state) for state in [*meant, "running"]])[values.codes]
+    codes[empty & (codes == STATES.index("running"))] = STATES.index("blank")
+    return pd.Categorical.from_codes(codes, STATES)

@@ -1,6 +1,6 @@
 """The overruns study's parameter file."""
 
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -32,16 +32,17 @@ def named_like_an_outcome(name: str) -> bool:
 
 
 class Status(Section):
-    """The values of the status column. Any other value means stopped or not yet started."""
+    """What the values of the status column mean. `other` is stopped, or not yet started."""
 
     running: Names = ()
     completed: Names = ()
+    other: Names = ()
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        both = {name.casefold() for name in self.running} & set(map(str.casefold, self.completed))
-        if both:
-            raise ValueError(f"'{min(both)}' is listed as both running and completed")
+        for (first, names), (second, others) in combinations(self, 2):
+            if both := set(map(str.casefold, names)) & set(map(str.casefold, others)):
+                raise ValueError(f"'{min(both)}' is listed as both {first} and {second}")
         return self
 
 

@@ -160,7 +160,8 @@ def _paths(history: History, model: RecommendedModel | None, ids: pd.Series) -> 
 def _unreported(history: History, month: int) -> pd.DataFrame:
     panel, age = history.panel, month - history.outcomes["month"]
     last = ~panel["project_id"].duplicated(keep="last")
-    panel = panel[last & (panel["state"] == "running") & age.between(1, history.horizon)]
+    silent = (panel["state"] == "blank") | ((panel["state"] == "running") & (age > 0))
+    panel = panel[last & silent & (age <= history.horizon)]
     return panel[["project_id"]].assign(
         name=_names(panel), last_report=panel["month"].dt.to_period("M")
     )

@@ -1,0 +1,71 @@
+"""What each status means. A word that is not plain has to be explained, and is never guessed."""
+
+import json
+
+import pandas as pd
+
+from tailwatch.errors import InputError, did_you_mean
+from tailwatch.overruns.params import Status
+
+_PLAIN_WORDS = {
+    "running": ("running", "ongoing", "on-going", "active", "in progress", "under construction"),
+    "completed": ("completed", "complete", "finished", "commissioned", "done"),
+    "other": ("cancelled", "canceled", "abandoned", "suspended", "on hold", "planned", "stopped"),
+}
+_PLACEHOLDER = r"(?i)[\s\-–—_.?*/]*|#?n[./ ]?a\.?|nan|nil|null|none"
+_MOST_NAMED = 40
+
+
+def without_placeholders(values: pd.Series, status: Status | None) -> pd.Series:
+    """A dash or N/A is a blank, unless the parameter file gives it a meaning."""
+    found, explained = values.cat.categories.astype("str"), _meanings(status)
+    blanks = found[found.str.fullmatch(_PLACEHOLDER)]
+    return values.cat.remove_categories([text for text in blanks if _folded(text) not in explained])
+
+
+def states(found: list[str], status: Status | None) -> list[str]:
+    """Running, completed or other, for each value found."""
+    meaning = _meanings(status)
+    if unclear := [value for value in found if _folded(value) not in meaning]:
+        raise InputError(_request(unclear, found, status or Status()))
+    return [meaning[_folded(value)] for value in found]
+
+
+def account(values: pd.Series, status: Status | None) -> str:
+    """Each status, with its meaning and how many reports give it."""
+    counts = values.value_counts().loc[lambda counts: counts > 0]
+    meanings = states(list(counts.index), status)
+    parts = [
+        f"{value} ({state}) {count:,}"
+        for (value, count), state in zip(counts.items(), meanings, strict=True)
+    ]
+    blank = [f"blank (the last one stands) {values.isna().sum():,}"] * bool(values.isna().any())
+    return f"Reports by status: {'; '.join(parts + blank)}."
+
+
+def _meanings(status: Status | None) -> dict[str, str]:
+    lists = [*_PLAIN_WORDS.items(), *(status or ())]
+    return {_folded(word): state for state, words in lists for word in words}
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _request(unclear: list[str], found: list[str], status: Status) -> str:
+    named, present = unclear[:_MOST_NAMED], set(map(_folded, found))
+    absent = [word for _, words in status for word in words if _folded(word) not in present]
+    misspelt = [
+        f" data.status lists '{word}', which no report has.{hint}"
+        for word in absent
+        if (hint := did_you_mean(word, unclear))
+    ]
+    lists = {state: list(words) for state, words in status} | {"other": [*status.other, *named]}
+    lines = [f"    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()]
+    return (
+        f"The status column holds {', '.join(map(repr, named))}{', ...' * (named != unclear)}, "
+        f"which could mean running, completed or neither.{''.join(misspelt)} Paste these lines "
+        "under 'data:', then move each value to the list where it belongs. Only running projects "
+        "are ranked; 'other' is for those stopped or not yet started.\n  status:\n"
+        + "\n".join(lines)
+    )
