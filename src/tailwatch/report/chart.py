@@ -19,11 +19,15 @@ _UNITS = ((1e12, 1e12, "tn"), (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k")
 
 @dataclass(frozen=True)
 class Chart:
-    """`title` states the takeaway; `alt` says what is drawn, for those who cannot see it."""
+    """`title` states the takeaway; `alt` says what is drawn, for those who cannot see it.
+
+    With `latest`, a chart too wide for the screen opens at its right-hand end.
+    """
 
     figure: Figure
     title: str
     alt: str
+    latest: bool = False
 
     @property
     def wide(self) -> bool:

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any, Literal
 
-import seaborn as sns
+import matplotlib
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct under the common colour blindnesses.
@@ -19,7 +19,7 @@ INK = "#1d2733"
 MUTED = "#8a94a0"
 ALERT = VERMILION
 PALETTE = [BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, MUTED, INK]
-SEQUENTIAL = "mako_r"
+SEQUENTIAL = "YlGnBu"
 DIVERGING = "RdBu_r"
 
 _METHODS = {
@@ -55,26 +55,40 @@ def label(method: str) -> str:
 @cache
 def apply() -> None:
     """Make this the style of every figure, the analyst's own included."""
-    rc = {
+    rc: dict[Any, Any] = {
+        "axes.axisbelow": True,
         "axes.edgecolor": "#c5ccd4",
+        "axes.grid": True,
         "axes.labelcolor": INK,
+        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.formatter.useoffset": False,
         "date.converter": "concise",
         "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
         "grid.color": "#e9edf1",
+        "image.cmap": SEQUENTIAL,
         "legend.frameon": False,
+        "lines.linewidth": 1.7,
+        "lines.markersize": 4.8,
+        "lines.solid_capstyle": "round",
+        "patch.edgecolor": "white",
+        "patch.force_edgecolor": True,
+        "patch.linewidth": 0.8,
         "svg.fonttype": "none",  # the browser draws the text, so every script displays
         "svg.hashsalt": "tailwatch",
         "text.color": INK,
         "text.parse_math": False,  # a name between two $ is not a formula
+        "xtick.bottom": False,
+        "xtick.color": INK,
+        "ytick.color": INK,
+        "ytick.left": False,
     }
     sizes = dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 9.5)
     sizes |= dict.fromkeys(
         ["font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize"], 10
     )
-    sns.set_theme("paper", "whitegrid", PALETTE, rc=rc | sizes | {"lines.linewidth": 1.7})
+    matplotlib.rcParams.update(rc | sizes)
 
 
 def canvas(
