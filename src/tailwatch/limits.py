@@ -1,6 +1,6 @@
 """The largest input that is read. Each limit is checked before the data is held in memory."""
 
-from pathlib import Path
+from typing import Protocol
 
 from tailwatch.errors import InputError
 
@@ -13,7 +13,14 @@ WORKBOOK_BYTES = 2**30
 WORKBOOK_CELLS = 50_000_000
 
 
-def enforce(file: Path, amount: int, limit: int, unit: str) -> None:
+class Named(Protocol):
+    """A file, or what stands in for one."""
+
+    @property
+    def name(self) -> str: ...
+
+
+def enforce(file: Named, amount: int, limit: int, unit: str) -> None:
     """Refuse a file that holds more than the limit."""
     if amount > limit:
         raise InputError(
@@ -22,7 +29,7 @@ def enforce(file: Path, amount: int, limit: int, unit: str) -> None:
         )
 
 
-def enforce_shape(file: Path, rows: int, columns: int) -> None:
+def enforce_shape(file: Named, rows: int, columns: int) -> None:
     """Refuse a table with too many rows, columns or cells."""
     enforce(file, rows, ROWS, "rows")
     enforce(file, columns, COLUMNS, "columns")

@@ -7,6 +7,7 @@ report is fresh stays quick.
 import glob
 import os
 import re
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -26,6 +27,15 @@ from ruamel.yaml import YAML, YAMLError
 from tailwatch.errors import InputError, did_you_mean
 
 _YAML_NULLS = ("", "~", "null")
+_GIVE_FILES = "give a file, a pattern such as data/*.csv, a pandas DataFrame, or a list of them"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A DataFrame standing where a file would."""
+
+    frame: Any
+    name: str = "the frame"
 
 
 def _as_list(value: Any) -> Any:
@@ -108,7 +118,11 @@ class DataSection(Section):
     columns: dict[str, Names] = {}
     date_order: Literal["day-first", "month-first"] | None = None
     decimal: Literal["point", "comma"] | None = None
-    sheet: str | None = None
+    encoding: str | None = None
+    sheet: Names = ()
+    month_from: Literal["file", "sheet", "title"] | None = None
+    features: Names = ()
+    carry: Names = ()
 
     def files(self) -> list[Path]:
         """Every file named in this section."""

@@ -44,7 +44,7 @@ def test_marks_for_a_missing_number(read, typed):
     assert read(column("1", typed, "2"), x="number").frame["x"].isna().tolist() == [0, 1, 0]
 
 
-@pytest.mark.parametrize("typed", ["about 5", "450 Cr", "1.2.3", "12 34", "inf", "#DIV/0!", "1e99"])
+@pytest.mark.parametrize("typed", ["about 5", "450 Cr", "1.2.3", "12 34", "inf", "1e99"])
 def test_text_in_a_number_column_is_located(read, typed):
     with pytest.raises(InputError, match=r"log\.csv, row 3, column 'x': .*(number|large)"):
         read(column("1", typed, "2"), x="number")

@@ -3,10 +3,11 @@
 from tailwatch.tables.dataset import Dataset, given_or_simulated
 from tailwatch.tables.headers import Column
 from tailwatch.tables.read import read_table
-from tailwatch.tables.table import Table
+from tailwatch.tables.table import OWN, Table
 from tailwatch.tables.write import csv_bytes, write_csv
 
 __all__ = [
+    "OWN",
     "Column",
     "Dataset",
     "Table",

@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from tailwatch.errors import InputError
 from tailwatch.tables.grid import Cells
-from tailwatch.tables.numbers import is_missing
+from tailwatch.tables.missing import is_missing
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -27,6 +28,8 @@ _CLOCK = re.compile(
 _DECORATION = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b")
 _SEPARATORS = re.compile(r"[-/.,' ]+")
 _EXCEL_EPOCH = date(1899, 12, 30)
+_SAMPLE = 100
+_MOSTLY = 0.8
 _CENTURY_PIVOT = 69
 _PLAUSIBLE_YEARS = (1905, 2199)
 _PLACEHOLDERS = np.array(
@@ -88,6 +91,16 @@ def _shape(part: str) -> str:
     return "M" if part in _MONTHS else "?"
 
 
+def looks_like_dates(texts: pd.Series) -> bool:
+    """Whether these distinct texts are dates, in a form that no amount is written in."""
+    sample = texts.sort_values().iloc[:: max(len(texts) // _SAMPLE, 1)]
+    amounts = sample.str.fullmatch(r"[0-9]{1,7}|[0-9]*[.,][0-9]+")
+    parts = pd.DataFrame(map(_split, sample[~amounts]), columns=_Parts._fields)
+    small, large = parts[["day", "month"]].min(axis=1), parts[["day", "month"]].max(axis=1)
+    real = parts["year"].between(*_PLAUSIBLE_YEARS) & small.between(1, 12) & (large <= 31)
+    return bool(real.sum() >= _MOSTLY * len(sample))
+
+
 @dataclass(frozen=True)
 class Dates:
     """A date column before the order of day and month is settled."""
@@ -99,7 +112,7 @@ class Dates:
     @classmethod
     def scan(cls, cells: Cells) -> Self:
         parts = pd.DataFrame(map(_split, cells.values), columns=_Parts._fields)
-        return cls(cells, parts, is_missing(cells.values) | (cells.values == "NaT"))
+        return cls(cells, parts, is_missing(cells.values))
 
     def _only(self, order: str) -> pd.Series:
         """Values that can be read in this order alone."""
@@ -129,11 +142,28 @@ class Dates:
         )
         return "day-first"
 
+    def checked(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
+        """As `parse`, but an undecided order or a cell that is no date stops the run."""
+        times, placeholder = self.parse(self.order(given, siblings))
+        self.cells.refuse(
+            np.isnat(times) & ~placeholder & ~self.missing,
+            "is not a date",
+            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
+        )
+        return times, placeholder
+
+    def loosely(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
+        """One time per distinct value, and which of them rest on a guess at the order."""
+        try:
+            return self.parse(self.order(given, siblings))[0], np.zeros(len(self.parts), bool)
+        except InputError:
+            return self.parse("day-first")[0], self.parts["swappable"].to_numpy()
+
     def _valid(self) -> pd.Series:
         return self.parts["day"].between(1, 12) & self.parts["month"].between(1, 12)
 
     def parse(self, order: str) -> tuple[np.ndarray, np.ndarray]:
-        """One time per distinct value, and which values were placeholders (now missing)."""
+        """One time per distinct value, missing where it is none; and which are placeholders."""
         year, month, day, swappable, seconds = (self.parts[f].to_numpy() for f in _Parts._fields)
         if order == "month-first":
             month, day = np.where(swappable, day, month), np.where(swappable, month, day)
@@ -144,12 +174,9 @@ class Dates:
         # Other far-off years, such as 0224 or 3024, are typing slips and not stand-ins.
         stand_in = np.isin(year, (0, 1, 1753, 1899, 1900, 1901, 1904, 2999, 9999))
         placeholder = stand_in | np.isin(days, _PLACEHOLDERS) & real
-        placeholder |= ((month == 0) & (day == 0)) | (self.cells.values == "00:00:00").to_numpy()
-        absent = placeholder | self.missing.to_numpy()
-        self.cells.refuse(
-            ~absent & (~real | implausible),
-            "is not a date",
-            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
-        )
+        placeholder |= ((month == 0) & (day == 0)) | self.cells.values.isin(
+            ["0", "00:00:00"]
+        ).to_numpy()
+        absent = placeholder | ~real | implausible
         times = days.astype("M8[s]") + seconds.astype("m8[s]")
         return np.where(absent, np.datetime64("NaT", "s"), times), placeholder

@@ -18,7 +18,7 @@ from bs4 import UnicodeDammit
 
 from tailwatch import limits
 from tailwatch.errors import InputError
-from tailwatch.tables.grid import TEXT, Grid
+from tailwatch.tables.grid import TEXT, Grid, Origin
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 
 _DELIMITERS = ",;\t|"
@@ -49,7 +49,9 @@ def read_delimited(file: Path, expected: Collection[str]) -> Grid:
         table = _parse(
             pa.BufferReader(squared.getvalue().encode() or b"\n"), header, multiline=True
         )
-    return Grid.of(file, header.row, header.cells, table.columns, delimiter=header.delimiter)
+    return Grid.of(
+        Origin(file.name, delimiter=header.delimiter), header.row, header.cells, table.columns
+    )
 
 
 def _is_gzipped(file: Path) -> bool:

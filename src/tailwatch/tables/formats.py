@@ -8,14 +8,14 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
-from tailwatch import limits
 from tailwatch.errors import InputError
+from tailwatch.params import DataSection, Frame
 from tailwatch.tables.delimited import read_delimited
 from tailwatch.tables.grid import Grid
-from tailwatch.tables.headers import fold
+from tailwatch.tables.headers import Sought
+from tailwatch.tables.typed import read_frame, read_parquet
 
 _UNREADABLE = (
     CalamineError,
@@ -31,38 +31,26 @@ _UNREADABLE = (
 )
 
 
-def read_grid(file: Path, names: Iterable[str], sheet: str | None = None) -> Grid:
-    """The table in the file, under the row that holds the most of `names`."""
-    expected = set(map(fold, names))
+def read_grid(file: Path, names: Iterable[str]) -> Grid:
+    return read_grids(file, Sought.of(names), DataSection())[0]
+
+
+def read_grids(file: Path | Frame, sought: Sought, options: DataSection) -> list[Grid]:
+    """The table in the file, or in each of the sheets asked for."""
+    if isinstance(file, Frame):
+        return [read_frame(file)]
     try:
         match file.suffix.lower():
             case ".xlsx" | ".xlsm":
                 from tailwatch.tables.workbook import read_workbook  # openpyxl is slow to import
 
-                return read_workbook(file, expected, sheet)
+                return [read_workbook(file, sought.names, next(iter(options.sheet), None))]
             case ".parquet" | ".pq":
-                return _read_parquet(file)
+                return [read_parquet(file)]
             case _:
-                return read_delimited(file, expected)
+                return [read_delimited(file, sought.names)]
     except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(
             f"{file.name} cannot be read ({reason}). Export it again as CSV, xlsx or Parquet."
         ) from None
-
-
-def _read_parquet(file: Path) -> Grid:
-    with pq.ParquetFile(file) as parquet:
-        limits.enforce_shape(file, parquet.metadata.num_rows, parquet.metadata.num_columns)
-        fields = [
-            field
-            for field in parquet.schema_arrow
-            if not pa.types.is_nested(field.type) and not field.name.startswith("__index_level_")
-        ]
-        names = [field.name for field in fields]
-        if not names:
-            raise InputError(f"{file.name} is empty. Export the table again.")
-        table = parquet.read(names)
-    text = [column.cast(pa.string()) for column in table.columns]
-    native = [pa.types.is_floating(f.type) or pa.types.is_decimal(f.type) for f in fields]
-    return Grid.of(file, 0, names, text, native=native)

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.tables.grid import Grid
-from tailwatch.tables.numbers import is_missing, looks_numeric
+from tailwatch.tables.missing import is_missing
+from tailwatch.tables.numbers import looks_numeric
 
 _TOTAL = re.compile(r"(grand |sub[- ]?)?(totals?|sum|totaal|summe|gesamt)\b.*", re.IGNORECASE)
 _FOOT_ROWS = 20
@@ -24,6 +25,8 @@ def strip_furniture(grid: Grid) -> tuple[Grid, pd.Series]:
         if not (reason := _foot_reason(grid, row)):
             break
         reasons[row] = reason
+    if not grid.header_line:  # in a frame, `row` stays each row's position
+        reasons |= dict.fromkeys(np.flatnonzero(blank).tolist(), "blank row")
     by_line = pd.Series(list(reasons.values()), grid.lines[list(reasons)], dtype="str")
     kept = ~blank
     kept[list(reasons)] = False

@@ -1,8 +1,7 @@
 """A file's table as text cells, whatever its format."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import NoReturn, Self
 
 import numpy as np
@@ -16,13 +15,33 @@ TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a table was found, and what was written above its header."""
+
+    file: str
+    sheet: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    title: tuple[str, ...] = ()
+    unread_sheets: tuple[str, ...] = ()
+    shares_file: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.called(self.file)
+
+    def called(self, file: str) -> str:
+        return f"{file} [{self.sheet}]" if self.shares_file else file
+
+
+@dataclass(frozen=True)
 class Cells:
     """One column: its distinct texts, and which of them each row holds.
 
     Logs repeat themselves, so parsing each distinct text once is what makes reading fast.
     """
 
-    file: Path
+    file: str
     header: str
     values: pd.Series
     codes: np.ndarray
@@ -31,7 +50,7 @@ class Cells:
 
     @classmethod
     def encode(
-        cls, file: Path, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
+        cls, file: str, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
     ) -> Self:
         encoded = (text if text.type == TEXT else text.fill_null("").cast(TEXT)).combine_chunks()
         values = pd.Series(pc.utf8_trim_whitespace(encoded.dictionary), dtype="str")
@@ -43,8 +62,17 @@ class Cells:
         used = np.bincount(codes, minlength=len(self.values)) > 0
         values = self.values[used].reset_index(drop=True)
         renumbered = (np.cumsum(used, dtype=np.int32) - 1)[codes]
-        lines = self.lines[kept]
-        return type(self)(self.file, self.header, values, renumbered, lines, self.native_numbers)
+        return replace(self, values=values, codes=renumbered, lines=self.lines[kept])
+
+    def filled_with(self, header: str, text: str) -> Self:
+        """A column of the same rows that holds one text throughout."""
+        codes = np.zeros(len(self.lines), np.int32)
+        return type(self)(self.file, header, pd.Series([text], dtype="str"), codes, self.lines)
+
+    @property
+    def uses(self) -> np.ndarray:
+        """How many rows hold each value."""
+        return np.bincount(self.codes, minlength=len(self.values))
 
     def per_row(self, per_value: pd.Series | np.ndarray) -> np.ndarray:
         return np.asarray(per_value)[self.codes]
@@ -56,7 +84,7 @@ class Cells:
 
     def fail(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> NoReturn:
         line, text = self.first(wrong)
-        where = place(self.file.name, line, self.header)
+        where = place(self.file, line, self.header)
         others = more_rows(int(self.per_row(wrong).sum()) - 1)
         raise InputError(f"{where}: '{text[:80]}' {problem}{others}. {remedy}")
 
@@ -70,28 +98,26 @@ class Cells:
 class Grid:
     """The columns under a file's header row. Rows are numbered as a spreadsheet shows them."""
 
-    file: Path
+    origin: Origin
     header_line: int
     columns: list[Cells]
-    delimiter: str | None = None
 
     @classmethod
     def of(
         cls,
-        file: Path,
+        origin: Origin,
         header_line: int,
         header: list[str],
         text: list[pa.ChunkedArray],
-        *,
         native: list[bool] | None = None,
-        delimiter: str | None = None,
     ) -> Self:
         lines = np.arange(len(text[0]), dtype=np.int32) + (header_line + 1)
         names = [" ".join(name.split()) for name in header]
         described = zip(names, text, native or [False] * len(header), strict=True)
+        file = origin.name
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             columns = pool.map(lambda c: Cells.encode(file, c[0], c[1], lines, c[2]), described)
-        return cls(file, header_line, list(columns), delimiter)
+        return cls(origin, header_line, list(columns))
 
     @property
     def header(self) -> list[str]:

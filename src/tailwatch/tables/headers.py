@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Literal, Self
 
 from tailwatch.errors import InputError, did_you_mean
 
@@ -22,7 +22,8 @@ class Column:
 
     A `required` column must be in the file. A `key` is required, and rows blank in it are set
     aside. `aliases` are other headers that mean the same for certain; `hints` only might, so they
-    are proposed by `tailwatch init` and never applied silently.
+    are proposed by `tailwatch init` and never applied silently. Without `zero`, a 0 is no value,
+    and gives way to the next of a list of columns. In a `large` column, 122.000 is 122,000.
     """
 
     name: str
@@ -32,10 +33,24 @@ class Column:
     aliases: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     negative: bool = True
+    zero: bool = True
+    large: bool = False
 
     @property
     def needed(self) -> bool:
         return self.required or self.key
+
+
+@dataclass(frozen=True)
+class Sought:
+    """The folded headers by which a table is recognised. It must hold one of each `needed`."""
+
+    names: frozenset[str]
+    needed: tuple[frozenset[str], ...] = ()
+
+    @classmethod
+    def of(cls, names: Iterable[str], needed: Iterable[Iterable[str]] = ()) -> Self:
+        return cls(frozenset(map(fold, names)), tuple(frozenset(map(fold, n)) for n in needed))
 
 
 def fold(header: str) -> str:
@@ -59,7 +74,7 @@ def match_headers(
     for name in (column.name for column in columns if column.name in mapping):
         positions[name] = [_mapped(header, source, name, at) for source in mapping[name]]
     for column in (column for column in columns if column.name not in mapping):
-        found = (_position(header, name, at) for name in (column.name, *column.aliases))
+        found = (position_of(header, name, at) for name in (column.name, *column.aliases))
         if (position := next((p for p in found if p is not None), None)) is not None:
             positions[column.name] = [position]
     for position in (p for sources in positions.values() for p in sources):
@@ -102,7 +117,7 @@ def _similarity(column: Column, header: str) -> float:
     return max(spelt_alike, _PROPOSAL_SIMILARITY + contained / 10 if contained else 0)
 
 
-def _position(header: Sequence[str], name: str, at: str) -> int | None:
+def position_of(header: Sequence[str], name: str, at: str) -> int | None:
     found = [i for i, text in enumerate(header) if text == name.strip()] or [
         i for i, text in enumerate(header) if text and fold(text) == fold(name)
     ]
@@ -113,13 +128,15 @@ def _position(header: Sequence[str], name: str, at: str) -> int | None:
 
 
 def _mapped(header: Sequence[str], source: str, name: str, at: str) -> int:
-    position = _position(header, source, at)
+    position = position_of(header, source, at)
     if position is None:
-        raise InputError(
-            f"{at}: no column '{source}', which data.columns.{name} names."
-            f"{did_you_mean(source, header)} {_listed(header)}"
-        )
+        raise no_such_header(header, source, f"data.columns.{name}", at)
     return position
+
+
+def no_such_header(header: Sequence[str], wanted: str, key: str, at: str) -> InputError:
+    hint = did_you_mean(wanted, header)
+    return InputError(f"{at}: no column '{wanted}', which {key} names.{hint} {_listed(header)}")
 
 
 def _absent_message(

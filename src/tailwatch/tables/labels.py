@@ -9,7 +9,7 @@ import pandas as pd
 
 from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Kind
-from tailwatch.tables.numbers import is_missing
+from tailwatch.tables.missing import is_missing, is_no_label
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
@@ -28,7 +28,7 @@ def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
 
 
 def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
-    tidy = _mended(values, _printable)
+    tidy = _mended(values.mask(is_no_label(values), ""), _printable)
     if kind == "pincode":
         tidy = _mended(tidy.mask(is_missing(tidy), ""), _category_key)
         tidy = tidy.str.replace("^([0-9]{3})[ ,.]([0-9]{3})", r"\1\2", regex=True)
@@ -61,7 +61,7 @@ def _usual(files: Sequence[Cells], spellings: pd.Series, numbers: np.ndarray) ->
     """Each category's commonest spelling; in a tie, Power before POWER before power."""
     table = pd.DataFrame({"number": numbers, "text": spellings})[numbers >= 0]
     if table.drop_duplicates()["number"].duplicated().any():
-        uses = np.concatenate([np.bincount(c.codes, minlength=len(c.values)) for c in files])
+        uses = np.concatenate([cells.uses for cells in files])
         table = (
             table.assign(uses=uses[numbers >= 0]).groupby(["number", "text"]).sum().reset_index()
         )

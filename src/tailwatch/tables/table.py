@@ -1,7 +1,7 @@
 """A typed table, with the ledger that accounts for every row read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,14 +9,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tailwatch.errors import InputError
-from tailwatch.tables.grid import more_rows, place
+from tailwatch.tables.grid import Origin, more_rows, place
+from tailwatch.tables.headers import Kind
+
+# Starts the name of each of `Table.features`, and of no column that a study defines.
+OWN = "own_"
 
 
 @dataclass(frozen=True)
 class Source:
-    """One file: the row number in it of each row read, and the headers used and ignored."""
+    """A file or sheet: the row number in it of each row read, and the headers used and ignored."""
 
     name: str
+    origin: Origin
     lines: np.ndarray
     used: dict[str, list[str]]
     ignored: list[str]
@@ -26,7 +31,9 @@ class Source:
 class Table:
     """Rows in use, rows set aside and rows flagged. Methods return a new table.
 
-    The frame's index, `row`, counts the data rows of the files from 0.
+    The frame's index, `row`, counts the data rows of the files from 0. `repairs` are sentences on
+    what was done about breaks in the data. `inferred` gives the kind of each column that was typed
+    by its content, by its header.
     """
 
     frame: pd.DataFrame
@@ -34,6 +41,11 @@ class Table:
     absent: tuple[str, ...] = ()
     aside: tuple[tuple[str, pd.DataFrame], ...] = ()
     flags: tuple[tuple[str, pd.DataFrame], ...] = ()
+    repairs: tuple[str, ...] = ()
+    inferred: Mapping[str, Kind] = field(default_factory=dict)
+    _unknown: Mapping[str, pd.Index] = field(default_factory=dict)
+    _features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _carried: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def rows_read(self) -> int:
@@ -42,6 +54,27 @@ class Table:
     @property
     def ignored(self) -> list[str]:
         return sorted({header for source in self.sources for header in source.ignored})
+
+    @property
+    def features(self) -> pd.DataFrame:
+        """The columns of `data.features` for the frame's rows: numbers, categories or times."""
+        return self._features.reindex(self.frame.index).add_prefix(OWN)
+
+    @property
+    def carried(self) -> pd.DataFrame:
+        """The columns of `data.carry` for the frame's rows, as written and under their headers."""
+        return self._carried.reindex(self.frame.index)
+
+    def unknown(self, *names: str) -> pd.Series:
+        """The rows where one of these columns is missing because it is unknown, and not blank."""
+        rows = pd.Series(False, self.frame.index)
+        for name in self._unknown.keys() & set(names):
+            rows |= self.frame.index.isin(self._unknown[name])
+        return rows
+
+    def repaired(self, sentence: str) -> Self:
+        """Record what was done about a break in the data, for the finding."""
+        return replace(self, repairs=tuple(dict.fromkeys((*self.repairs, sentence))))
 
     def with_frame(self, frame: pd.DataFrame) -> Self:
         """The same rows with other values, columns or order."""
@@ -97,15 +130,15 @@ class Table:
         rows = np.asarray(rows)
         names = np.array([source.name for source in self.sources], dtype=object)
         lines = np.concatenate([source.lines for source in self.sources])
-        return pd.DataFrame({"file": names[self._file_of(rows)], "file_row": lines[rows]}, rows)
+        return pd.DataFrame({"file": names[self.file_of(rows)], "file_row": lines[rows]}, rows)
 
-    def _file_of(self, rows: ArrayLike) -> np.ndarray:
+    def file_of(self, rows: ArrayLike) -> np.ndarray:
         ends = np.cumsum([len(source.lines) for source in self.sources])
         return np.asarray(np.searchsorted(ends, np.asarray(rows), side="right"))
 
     def _place(self, row: int, column: str) -> str:
         file, line = self.locate([row]).iloc[0]
-        headers = self.sources[int(self._file_of(row))].used.get(column, [column])
+        headers = self.sources[int(self.file_of(row))].used.get(column, [column])
         return place(file, line, " / ".join(headers))
 
     def _chosen(self, mask: ArrayLike) -> np.ndarray:

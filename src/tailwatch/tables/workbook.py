@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook
 
 from tailwatch import limits
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables.grid import Grid
+from tailwatch.tables.grid import Grid, Origin
 from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
 
 # Percent (Excel's built-in formats 9 and 10, or a custom one) and leading zeros.
@@ -56,7 +56,7 @@ def read_workbook(file: Path, expected: Collection[str], sheet: str | None) -> G
     text = [pa.chunked_array([list(map(_text, column[1:]))], pa.string()) for column in columns]
     native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
     header = [_text(column[0]) for column in columns]
-    return Grid.of(file, layout.header_line, header, text, native=native)
+    return Grid.of(Origin(file.name, layout.name), layout.header_line, header, text, native=native)
 
 
 def _layout(sheet: Any, expected: Collection[str]) -> _Layout:

@@ -1,0 +1,172 @@
+"""One column's typed values, from all the files and sheets of an input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.params import DataSection
+from tailwatch.tables.dates import Dates
+from tailwatch.tables.grid import Cells, stacked
+from tailwatch.tables.headers import Column, Kind
+from tailwatch.tables.labels import parse_labels
+from tailwatch.tables.missing import NO_RESULT, is_error, is_missing, is_no_label, is_unknown
+from tailwatch.tables.numbers import Numerals, file_convention
+from tailwatch.tables.parts import Part
+
+NUMBER_KINDS = ("number", "count")
+_DATE_UNITS = {"month": "M8[M]", "date": "M8[D]", "time": "M8[s]"}
+_ERROR = "error cell in {}, read as unknown"
+_PLACEHOLDER = "placeholder date in {}, read as blank"
+_NONE = np.array(False)
+
+Positions = Sequence[int | None]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A value for each row, the rows where it is unknown, and the rows to flag, by reason."""
+
+    values: np.ndarray | pd.Categorical
+    unknown: np.ndarray = field(default_factory=lambda: _NONE)
+    flags: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Parsed:
+    """A study's column, from the first filled of its sources. A cell that does not fit stops it."""
+    choices = range(max(len(part.positions.get(column.name, ())) for part in parts))
+    sources = [[part.position(column.name, choice) for part in parts] for choice in choices]
+    if column.kind in NUMBER_KINDS or column.kind in _DATE_UNITS:
+        each = [_measure(column, parts, positions, options) for positions in sources]
+        parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
+    else:
+        cells = zip(*(_cells(parts, positions) for positions in sources), strict=True)
+        merged = [reduce(_first_filled_text, choice) for choice in cells]
+        failed = _rows(merged, [is_no_label(cells.values) for cells in merged])
+        parsed = Parsed(parse_labels(merged, column.kind), failed, {_ERROR: failed})
+    return replace(parsed, unknown=parsed.unknown | _lacking(parts, sources[0]))
+
+
+def parse_inferred(kind: Kind, header: str, parts: list[Part], options: DataSection) -> Parsed:
+    """One of the user's own columns. A cell that does not fit its kind is flagged and missing."""
+    positions = [part.own.get(header) for part in parts]
+    files = _cells(parts, positions)
+    if kind == "category":
+        return Parsed(parse_labels(files, kind), _lacking(parts, positions))
+    if kind == "number":
+        each = [_loose_numbers(p, i, options) for p, i in zip(parts, positions, strict=True)]
+        assumed = "{} is read with a decimal comma, which data.decimal can change"
+    else:
+        scans = [Dates.scan(cells) for cells in files]
+        each = [scan.loosely(options.date_order, scans) for scan in scans]
+        assumed = "{} is read day first, which data.date_order can change"
+    values, guessed = zip(*each, strict=True)
+    stray = [pd.isna(v) & ~is_missing(cells.values) for v, cells in zip(values, files, strict=True)]
+    noun = "number" if kind == "number" else "date"
+    flags = {f"not a {noun} in {{}}, read as blank": stray, assumed: list(guessed)}
+    unknown = _rows(files, stray) | _rows(files, [is_unknown(cells.values) for cells in files])
+    return Parsed(
+        stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)]),
+        unknown | _lacking(parts, positions),
+        {reason: _rows(files, chosen) for reason, chosen in flags.items()},
+    )
+
+
+def as_written(header: str, parts: list[Part]) -> pd.Categorical:
+    files = _cells(parts, [part.own.get(header) for part in parts])
+    texts = pd.concat([cells.values for cells in files], ignore_index=True)
+    numbers, distinct = pd.factorize(texts.mask(texts.isin(["", NO_RESULT])), sort=True)
+    starts = np.cumsum([0, *(len(cells.values) for cells in files)])
+    codes = stacked([c.per_row(numbers[start:]) for start, c in zip(starts, files, strict=False)])
+    return pd.Categorical.from_codes(codes, distinct)
+
+
+def _cells(parts: list[Part], positions: Positions) -> list[Cells]:
+    return [part.cells(position) for part, position in zip(parts, positions, strict=True)]
+
+
+def _lacking(parts: list[Part], positions: Positions) -> np.ndarray:
+    """The rows of the files that do not have a column."""
+    lacking = [position is None for position in positions]
+    return np.repeat(lacking, [len(part.grid.lines) for part in parts]) if any(lacking) else _NONE
+
+
+def _rows(files: Sequence[Cells], chosen: Sequence[pd.Series | np.ndarray]) -> np.ndarray:
+    """Which rows hold a chosen value."""
+    if not any(values.any() for values in chosen):
+        return _NONE
+    return stacked([cells.per_row(values) for cells, values in zip(files, chosen, strict=True)])
+
+
+def _measure(column: Column, parts: list[Part], at: Positions, options: DataSection) -> Parsed:
+    """Numbers or dates from one source."""
+    files = _cells(parts, at)
+    for cells in files:
+        if is_missing(cells.values).all():
+            cells.refuse(
+                cells.values == NO_RESULT,
+                "is a formula that was saved without its result",
+                "Open the workbook in Excel or LibreOffice and save it again.",
+            )
+    flags = {_ERROR: _rows(files, [is_error(cells.values) for cells in files])}
+    if column.kind in NUMBER_KINDS:
+        values = [_numbers(column, p, i, options) for p, i in zip(parts, at, strict=True)]
+    else:
+        scans = [Dates.scan(cells) for cells in files]
+        times, found = zip(*(s.checked(options.date_order, scans) for s in scans), strict=True)
+        values = [time.astype(_DATE_UNITS[column.kind]).astype("M8[s]") for time in times]
+        flags[_PLACEHOLDER] = _rows(files, found)
+    per_row = stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)])
+    return Parsed(per_row, _rows(files, [is_unknown(cells.values) for cells in files]), flags)
+
+
+def _convention(numerals: Numerals, part: Part, options: DataSection) -> str | None:
+    return (
+        (None if numerals.cells.native_numbers else options.decimal)
+        or numerals.evidence
+        or file_convention(list(part.numerals.values()), part.grid.origin.delimiter)
+    )
+
+
+def _numbers(column: Column, part: Part, position: int | None, options: DataSection) -> np.ndarray:
+    if position is None:
+        return np.array([np.nan])
+    numerals = part.numerals[position]
+    cells, whole = numerals.cells, column.kind == "count"
+    numbers = numerals.checked(_convention(numerals, part, options), whole=whole)
+    if whole or not column.negative:
+        cells.refuse(numbers < 0, "is negative", "Correct it, or leave it blank if it is unknown.")
+    if whole:
+        cells.refuse(numbers % 1 > 0, "is not a whole count", "Correct it, or set data.decimal.")
+    return numbers
+
+
+def _loose_numbers(
+    part: Part, position: int | None, options: DataSection
+) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each distinct value, and which of them rest on a guess at the decimal mark."""
+    if position is None:
+        return np.array([np.nan]), np.array([False])
+    numerals = part.numerals[position]
+    convention = _convention(numerals, part, options)
+    return numerals.values(convention or "comma"), numerals.marked.to_numpy() & (not convention)
+
+
+def _first_filled(first: Parsed, second: Parsed, zero: bool) -> Parsed:
+    """An error cell does not give way: it may hide a value, which the next column is not."""
+    empty = pd.isna(first.values) & ~first.flags[_ERROR]
+    if not zero:
+        empty |= first.values == 0
+    values = np.where(empty, second.values, first.values)
+    unknown = pd.isna(values) & (first.unknown | second.unknown)
+    flags = {why: rows | second.flags[why] & empty for why, rows in first.flags.items()}
+    return Parsed(values, unknown, flags)
+
+
+def _first_filled_text(first: Cells, second: Cells) -> Cells:
+    empty = first.per_row((first.values == "") | is_no_label(first.values))
+    codes = np.where(empty, second.codes + len(first.values), first.codes)
+    values = pd.concat([first.values, second.values], ignore_index=True)
+    return replace(first, values=values, codes=codes).rows(np.full(len(codes), True))
