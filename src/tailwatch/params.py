@@ -17,6 +17,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
     PlainSerializer,
     ValidationError,
     ValidationInfo,
@@ -42,21 +43,32 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
 
-def _find_files(value: Any, info: ValidationInfo) -> tuple[Path, ...]:
+def _find_files(value: Any, info: ValidationInfo) -> tuple[Path | Frame, ...]:
     folder = (info.context or {}).get("folder", Path.cwd())
-    patterns = _as_list(value)
-    if not isinstance(patterns, list | tuple) or not patterns:
-        raise ValueError("give a file, a pattern such as data/*.csv, or a list of them")
-    found: list[Path] = []
-    for pattern in (os.path.expanduser(str(entry)) for entry in patterns):  # noqa: PTH111
-        # A name that exists is taken literally, whatever brackets or stars it holds.
-        names = [pattern] if (folder / pattern).is_file() else _matches(pattern, folder)
-        if not names:
-            raise ValueError(
-                f"no file matches '{pattern}'. Paths are relative to the parameter file"
-            )
-        found += [(folder / name).resolve() for name in names]
+    entries = value if isinstance(value, list | tuple) else [value]
+    found: list[Path | Frame] = []
+    for number, entry in enumerate(entries, start=1):
+        if isinstance(entry, str | os.PathLike):
+            found += _named(os.path.expanduser(entry), folder)  # noqa: PTH111
+        elif isinstance(entry, Frame):
+            found.append(entry)
+        elif hasattr(entry, "iloc") and entry.ndim == 2:
+            # The copy shares its memory, and keeps the caller's later edits out.
+            name = f"frame {number}" if len(entries) > 1 else Frame.name
+            found.append(Frame(entry.copy(deep=False), name))
+        else:
+            raise ValueError(_GIVE_FILES)
+    if not found:
+        raise ValueError(_GIVE_FILES)
     return tuple(dict.fromkeys(found))
+
+
+def _named(pattern: str, folder: Path) -> list[Path]:
+    # A name that exists is taken literally, whatever brackets or stars it holds.
+    names = [pattern] if (folder / pattern).is_file() else _matches(pattern, folder)
+    if not names:
+        raise ValueError(f"no file matches '{pattern}'. Paths are relative to the parameter file")
+    return [(folder / name).resolve() for name in names]
 
 
 def _matches(pattern: str, folder: Path) -> list[str]:
@@ -79,11 +91,9 @@ def _as_day(value: Any) -> Any:
 
 
 # Serialised as bare names, because parameters are printed on the page.
-Files = Annotated[
-    tuple[Path, ...],
-    BeforeValidator(_find_files),
-    PlainSerializer(lambda files: [file.name for file in files], when_used="json"),
-]
+_AS_NAMES = PlainSerializer(lambda files: [file.name for file in files], when_used="json")
+Files = Annotated[tuple[Path | InstanceOf[Frame], ...], BeforeValidator(_find_files), _AS_NAMES]
+_Paths = Annotated[tuple[Path, ...], BeforeValidator(_find_files), _AS_NAMES]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Month = Annotated[str, BeforeValidator(_as_month)]
 Day = Annotated[date, BeforeValidator(_as_day)]
@@ -139,13 +149,21 @@ class StudyParams(Section):
     seed: int = Field(42, ge=0, lt=2**31)
     workers: int | None = Field(None, ge=1, le=1024)
     cluster: str | None = None
-    notebook: Files | None = Field(None, max_length=1)
+    notebook: _Paths | None = Field(None, max_length=1)
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """Read a parameter file; its paths are relative to it."""
         path = Path(path)
         return cls._validated(read_yaml(path), path.name, path.absolute().parent)
+
+    def shown(self) -> dict[str, Any]:
+        """The settings as a page states them. A scheduler's address is nobody else's business."""
+        hidden = {"cluster", "simulation"} if self.data else {"cluster"}
+        return self.model_dump(mode="json", exclude=hidden, exclude_none=True)
+
+    def same_but_for_data(self, other: "StudyParams") -> bool:
+        return dict(self) | {"data": None} == dict(other) | {"data": None}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

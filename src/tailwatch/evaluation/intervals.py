@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from itertools import chain
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 LEVEL = 0.95
 DRAWS = 500
+Verdict = Literal["better", "worse", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,15 @@ class Estimate:
     low: float
     high: float
 
-    def verdict(self, *, higher_is_better: bool) -> Literal["better", "worse", "unclear"]:
+    @classmethod
+    def of(cls, figures: np.ndarray) -> Self:
+        """From a figure followed by its resamples, of which the undefined ones are left out."""
+        defined = figures[1:][~np.isnan(figures[1:])]
+        ends = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        low, high = np.quantile(defined, ends) if len(defined) else (np.nan, np.nan)
+        return cls(float(figures[0]), float(low), float(high))
+
+    def verdict(self, *, higher_is_better: bool) -> Verdict:
         """What a paired difference shows: unclear unless its interval excludes zero."""
         if self.low > 0 or self.high < 0:
             return "better" if (self.low > 0) == higher_is_better else "worse"
@@ -34,6 +44,15 @@ def resample_weights(groups: ArrayLike, *, seed: int, draws: int = DRAWS) -> Ite
     for _ in range(draws):
         drawn = rng.integers(len(labels), size=len(labels))
         yield np.bincount(drawn, minlength=len(labels)).astype(float)[codes]
+
+
+def resampled(
+    statistic: Callable[[np.ndarray], ArrayLike], groups: ArrayLike, *, seed: int, draws: int
+) -> np.ndarray:
+    """A row for each of the statistic's figures: on all rows, then on each resample."""
+    whole = np.ones(len(pd.Series(groups)))
+    weights = chain([whole], resample_weights(groups, seed=seed, draws=draws))
+    return np.column_stack([np.ravel(statistic(drawn)) for drawn in weights]).astype(float)
 
 
 def bootstrap(
@@ -53,9 +72,4 @@ def bootstrap(
     >>> bootstrap(lambda weights: np.average(errors, weights=weights), range(3), seed=0)[0].value
     3.0
     """
-    values = np.atleast_1d(statistic(np.ones(len(pd.Series(groups)))))
-    resampled = pd.DataFrame(
-        [np.atleast_1d(statistic(w)) for w in resample_weights(groups, seed=seed, draws=draws)]
-    )
-    lows, highs = resampled.quantile([(1 - LEVEL) / 2, (1 + LEVEL) / 2]).to_numpy()
-    return [Estimate(*map(float, figures)) for figures in zip(values, lows, highs, strict=True)]
+    return [Estimate.of(row) for row in resampled(statistic, groups, seed=seed, draws=draws)]

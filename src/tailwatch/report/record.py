@@ -15,11 +15,13 @@ from IPython.display import display
 from pydantic import BaseModel
 
 from tailwatch import parallel
+from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.params import StudyParams
-from tailwatch.report import theme
+from tailwatch.report import show, theme
 from tailwatch.report.data_section import LEDGER_FILES, data_section
 from tailwatch.report.markup import Html, part
+from tailwatch.report.progress import show_progress
 from tailwatch.studies import RESULTS_VARIABLE, TEMPLATES
 from tailwatch.tables import Dataset, write_csv
 
@@ -33,19 +35,29 @@ class Report:
     def __init__(self, params: StudyParams) -> None:
         parallel.configure(params.workers, params.cluster)
         theme.apply()
+        self._params = params
         self._folder = os.environ.get(RESULTS_VARIABLE)
         self._summary: dict[str, Any] = {
             "study": params.study,
             "title": params.title,
             "simulated": params.data is None,
             "finding": [],
+            "repairs": [],
+            "trust": [],
+            "checks": [],
+            "metrics": {},
         }
         if self._folder is None:
             style = Html((TEMPLATES / "parts.css").read_text(encoding="utf-8"))
+            show_progress()
             display(part("notebook_header", style, params.title, params.data is None))
 
     def data(self, dataset: Dataset) -> Html:
         """The data section. The rows set aside and flagged are saved in full."""
+        if dataset.params and not dataset.params.same_but_for_data(self._params):
+            raise InputError("Report and the study were given different params. Give both one.")
+        self._params = dataset.params or self._params
+        self._summary |= {"simulated": dataset.simulated, "repairs": dataset.repairs}
         self.save(**{file: dataset.listed(ledger) for ledger, file in LEDGER_FILES.items()})
         rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
         self._summary["data"] = {
@@ -55,9 +67,23 @@ class Report:
         return data_section(dataset)
 
     def finding(self, *sentences: str) -> Html:
-        """What the report found. The first sentence is its headline in the index."""
-        self._summary["finding"] = [sentence for sentence in sentences if sentence]
+        """What the report found. The first sentence is its headline in the index.
+
+        What was done about breaks in the data comes second, since the rest depends on it.
+        """
+        found = [sentence for sentence in sentences if sentence]
+        self._summary["finding"] = [*found[:1], *self._summary["repairs"], *found[1:]]
         return part("finding", self._summary["finding"])
+
+    def trust(self, *sentences: str) -> Html | None:
+        """The plain verdict on the evidence, with its figures. Later quick runs quote it."""
+        self._summary["trust"] = [sentence for sentence in sentences if sentence]
+        return show.text(*sentences)
+
+    def record(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
+        """Add to what metrics.json will hold."""
+        self._summary["metrics"] |= metrics
+        self._summary["checks"] += checks
 
     def save(self, **frames: pd.DataFrame | None) -> None:
         """Write each frame as `<name>.csv`."""
@@ -65,9 +91,12 @@ class Report:
             if frame is not None and self._folder is not None:
                 write_csv(frame, Path(self._folder, f"{name}.csv"))
 
-    def finish(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
+    def finish(
+        self, metrics: Mapping[str, Any] | None = None, checks: Iterable[Check] = ()
+    ) -> None:
         """Write metrics.json, which marks the notebook as complete."""
-        summary = _plain(self._summary | {"checks": list(checks), "metrics": metrics})
+        self.record(metrics or {}, checks)
+        summary = _plain(self._summary | {"parameters": self._params.shown()})
         if self._folder is not None:
             text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
             Path(self._folder, "metrics.json").write_text(text + "\n", encoding="utf-8")

@@ -2,30 +2,73 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
 
+from tailwatch.errors import InputError
 from tailwatch.params import DataSection, StudyParams
 from tailwatch.tables.table import Table
 
 _Params = TypeVar("_Params", bound=StudyParams)
 _Data = TypeVar("_Data", bound=DataSection)
 Ledger = Literal["aside", "flags"]
+_LEFT_OUT = "left out after reading"
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A study's cleaned frame, and the tables that it came from by their key under `data:`."""
+    """A study's cleaned frame, and the tables that it came from by their key under `data:`.
+
+    `keys` are the columns that match the frame's rows to the tables' rows. Without them the frame
+    shares its index with the first table.
+    """
 
     frame: pd.DataFrame
     tables: dict[str, Table]
     simulated: bool
     period: tuple[Any, Any] | None = None
     notes: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    params: StudyParams | None = None
+    edits: tuple[str, ...] = ()
+    as_read: pd.DataFrame | None = field(default=None, repr=False)
+
+    @property
+    def repairs(self) -> list[str]:
+        """What was done about breaks in the data, and what the analyst changed after reading."""
+        done = (sentence for table in self.tables.values() for sentence in table.repairs)
+        return list(dict.fromkeys([*done, *self.edits]))
+
+    def with_frame(self, frame: pd.DataFrame) -> Self:
+        """The dataset with some rows left out or values changed; the account says so."""
+        before = self.frame if self.as_read is None else self.as_read
+        _refuse_other_shape(frame, before)
+        kept = before.index.isin(frame.index)
+        frame = frame.loc[before.index[kept], before.columns]
+        edits, tables, period = list(self.edits), self.tables, self.period
+        if not kept.all():
+            edits.append(f"{(~kept).sum():,} of {len(before):,} rows were left out after reading.")
+            tables, period = self._without(before[~kept]), None
+        if changed := [name for name in before if not frame[name].equals(before[name][kept])]:
+            edits.append(f"Values were changed after reading, in {', '.join(changed)}.")
+        if before.index.name is None:  # such an index is only a position
+            frame = frame.reset_index(drop=True)
+        changes: dict[str, Any] = {"tables": tables, "period": period, "edits": tuple(edits)}
+        return replace(self, frame=frame, as_read=frame.copy(deep=False), **changes)
+
+    def _without(self, rows: pd.DataFrame) -> dict[str, Table]:
+        tables, keys = dict(self.tables), list(self.keys)
+        for position, (name, table) in enumerate(self.tables.items()):
+            if not keys and position == 0:
+                tables[name] = table.set_aside(table.frame.index.isin(rows.index), _LEFT_OUT)
+            elif keys and set(keys) <= set(table.frame):
+                held, gone = (pd.MultiIndex.from_frame(f[keys]) for f in (table.frame, rows))
+                tables[name] = table.set_aside(held.isin(gone), _LEFT_OUT)
+        return tables
 
     def accounts(self) -> pd.DataFrame:
         """Per input: rows read = rows used + rows set aside."""
@@ -58,6 +101,22 @@ class Dataset:
         for name, table in self.tables.items():
             for reason, rows in getattr(table, ledger):
                 yield name, table, reason, rows
+
+
+def _refuse_other_shape(frame: pd.DataFrame, before: pd.DataFrame) -> None:
+    if added := [name for name in frame if name not in before]:
+        raise InputError(
+            f"The column '{added[0]}' was added to the cleaned frame, where no method would see it."
+            f" Use study.add_feature('{added[0]}', lambda frame: ...), or data.features."
+        )
+    if lost := [name for name in before if name not in frame]:
+        raise InputError(f"The column '{lost[0]}' was removed from the cleaned frame. Keep it.")
+    known = frame.index.name == before.index.name and frame.index.isin(before.index).all()
+    if frame.empty or not known or not frame.index.is_unique:
+        raise InputError(
+            "The cleaned frame must keep at least one row, and each row its index. "
+            "To add rows, give them to fit with the others."
+        )
 
 
 @contextmanager

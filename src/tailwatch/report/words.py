@@ -1,0 +1,26 @@
+"""The one vocabulary for verdicts."""
+
+from tailwatch.evaluation.intervals import Verdict
+
+_VERDICTS = {
+    "better": "clearly better than",
+    "worse": "clearly worse than",
+    "unclear": "not clearly different from",
+}
+
+
+def than(verdict: Verdict, rival: str) -> str:
+    """
+    >>> than("unclear", "the naive rule")
+    'not clearly different from the naive rule'
+    """
+    return f"{_VERDICTS[verdict]} {rival}"
+
+
+def label(verdict: Verdict) -> str:
+    """For a table's cell or a chart's title.
+
+    >>> label("better")
+    'Clearly better'
+    """
+    return _VERDICTS[verdict].rpartition(" ")[0].capitalize()
