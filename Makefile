@@ -7,7 +7,7 @@ ENV := .venv/installed
 STUDIES := overruns cargo aadhaar imbalanced
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache
 
-.PHONY: help reports test env lab bench examples lock clean
+.PHONY: help reports test env lab bench examples seal lock clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -38,6 +38,9 @@ examples: $(ENV) ## Refresh reports/examples/ from simulated data
 	@$(BIN)/tailwatch run $(STUDIES:%=.cache/examples/%.yaml) --out .cache/examples
 	@for page in index.html $(STUDIES:%=%/report.html); do \
 		cp .cache/examples/$$page reports/examples/$$page; done
+
+seal: $(ENV) ## After a change to a study's notebook, mark it as the shipped one
+	$(BIN)/python -m tailwatch.build.notebook $(STUDIES:%=notebooks/%.ipynb)
 
 lock: $(ENV) ## Rewrite requirements.lock after a change to pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --universal --all-extras --python-version 3.11 \

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from traitlets.config import Config
 
+from tailwatch.build import notebook
 from tailwatch.studies import STUDIES
 
 c: Config = get_config()  # noqa: F821  (Jupyter provides it)
@@ -13,9 +14,7 @@ def save_without_outputs(model: dict, path: str, **_: object) -> None:
     """The studies' notebooks are in git, where the analyst's data must not follow them."""
     tracked = {Path("notebooks", study.notebook.name) for study in STUDIES.values()}
     if model["type"] == "notebook" and Path(path) in tracked:
-        for cell in model["content"]["cells"]:
-            if cell["cell_type"] == "code":
-                cell.update(outputs=[], execution_count=None)
+        notebook.strip(model["content"])
 
 
 c.ContentsManager.pre_save_hook = save_without_outputs

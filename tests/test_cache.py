@@ -2,35 +2,35 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch import cache, sources
-from tailwatch.evaluation import intervals
+from tailwatch import cache
 from tailwatch.params import DataSection
-from tailwatch.tables import csv_bytes
-
-
-@pytest.fixture
-def computed(monkeypatch, tmp_path):
-    """How often csv_bytes, standing in for an expensive step, has really run."""
-    monkeypatch.setenv("TAILWATCH_CACHE", str(tmp_path))
-    calls = []
-    factorize = pd.factorize  # called once, for FRAME's one text column
-    monkeypatch.setattr(pd, "factorize", lambda column: calls.append(1) or factorize(column))
-    return calls
-
+from tailwatch.studies import SCOPE_VARIABLE
 
 FRAME = pd.DataFrame({"a": [1.0, 2.0], "b": pd.Categorical(["x", "y"])})
 
 
-def test_equal_content_is_computed_once_until_cleared(computed):
-    assert cache.cached(csv_bytes)(FRAME) == b"a,b\n1,x\n2,y\n"
-    assert cache.cached(csv_bytes)(pd.concat([FRAME[["a"]], FRAME[["b"]]], axis=1)).endswith(b"y\n")
-    assert len(computed) == 1
+def draw(_):
+    """Never gives the same result twice, so equal results were remembered."""
+    return np.random.default_rng().bytes(16)
+
+
+remembered = cache.cached(draw)
+
+
+@pytest.fixture(autouse=True)
+def in_a_build(monkeypatch, tmp_path):
+    monkeypatch.setenv("TAILWATCH_CACHE", str(tmp_path))
+    monkeypatch.setenv(SCOPE_VARIABLE, "some code")
+
+
+def test_equal_content_is_computed_once_until_cleared():
+    first = remembered(FRAME)
+    assert remembered(pd.concat([FRAME[["a"]], FRAME[["b"]]], axis=1)) == first
     cache.clear()
-    cache.cached(csv_bytes)(FRAME)
-    assert len(computed) == 2
+    assert remembered(FRAME) != first
 
 
-def test_any_difference_in_an_argument_changes_the_key(tmp_path):
+def test_any_difference_in_an_argument_is_computed_afresh(tmp_path):
     large = np.zeros(100_000)
     arguments = [
         FRAME,
@@ -44,48 +44,50 @@ def test_any_difference_in_an_argument_changes_the_key(tmp_path):
         DataSection(),
         DataSection(decimal="comma"),
     ]
-    keys = [cache._key((csv_bytes, argument)) for argument in arguments]
+    results = list(map(remembered, arguments))
+    assert list(map(remembered, arguments)) == results
     for content in ("1", "2"):
         (tmp_path / "data").write_text(content)
-        keys.append(cache._key((csv_bytes, tmp_path / "data")))
-    assert None not in keys
-    assert len(set(keys)) == len(keys)
+        results.append(remembered(tmp_path / "data"))
+    assert len(set(results)) == len(results)
 
 
-@pytest.mark.parametrize(
-    ("module", "recomputed"),
-    [
-        ("tailwatch.tables.write", True),
-        ("tailwatch.errors", True),
-        ("tailwatch.report.show", False),
-    ],
-)
-def test_only_source_that_the_step_uses_matters(computed, monkeypatch, module, recomputed):
-    cache.cached(csv_bytes)(FRAME)
-    edited = cache._LOADED | {module: cache._LOADED[module] + b"# edit"}
-    monkeypatch.setattr(cache, "_LOADED", edited)
-    monkeypatch.setattr(sources, "read_modules", lambda: edited)
-    cache.cached(csv_bytes)(FRAME)
-    assert len(computed) == 1 + recomputed
+def test_other_code_has_other_results(monkeypatch):
+    first = remembered(FRAME)
+    monkeypatch.setenv(SCOPE_VARIABLE, "other code")
+    assert remembered(FRAME) != first
 
 
-def test_other_library_versions_recompute(computed, monkeypatch):
-    cache.cached(csv_bytes)(FRAME)
-    monkeypatch.setattr(cache, "_LIBRARIES", ["pandas-9.dist-info"])
-    cache.cached(csv_bytes)(FRAME)
-    assert len(computed) == 2
+def test_outside_a_build_nothing_is_read_or_written(monkeypatch, tmp_path):
+    built = remembered(FRAME)
+    stored = set(tmp_path.rglob("*"))
+    monkeypatch.delenv(SCOPE_VARIABLE)
+    assert len({built, remembered(FRAME), remembered(FRAME), remembered(1)}) == 4
+    assert set(tmp_path.rglob("*")) == stored
 
 
-def test_source_edited_under_a_running_kernel_is_never_stored(monkeypatch):
-    edited = cache._LOADED | {"tailwatch.tables.write": b"# edit"}
-    monkeypatch.setattr(sources, "read_modules", lambda: edited)
-    assert cache._key((csv_bytes, FRAME)) is None
+@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[:-5], lambda b: b[:-9] + b"x" * 9])
+def test_a_damaged_entry_is_computed_again(tmp_path, damage):
+    first = remembered(FRAME)
+    (entry,) = tmp_path.rglob("*.step")
+    entry.write_bytes(damage(entry.read_bytes()))
+    second = remembered(FRAME)
+    assert (second != first, len(second), remembered(FRAME)) == (True, 16, second)
 
 
-def test_what_a_notebook_defines_or_patches_is_never_stale(monkeypatch):
-    assert cache._key((intervals.bootstrap, lambda weights: 1)) is None
-    before = cache._key((intervals.bootstrap,))
-    monkeypatch.setattr(intervals, "LEVEL", 0.5)
-    assert cache._key((intervals.bootstrap,)) not in (before, None)
-    monkeypatch.setattr(intervals, "resample_weights", lambda: None)
-    assert cache._key((intervals.bootstrap,)) is None
+def test_clearing_spares_what_the_user_keeps_beside_the_cache(tmp_path):
+    (tmp_path / "steps").mkdir()
+    mine = [tmp_path / "steps" / "plan.txt", tmp_path / "bracket.step"]
+    for file in mine:
+        file.write_text("mine")
+    remembered(FRAME)
+    cache.clear()
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+
+
+def test_the_least_recently_used_go_first(monkeypatch, tmp_path):
+    remembered(0)
+    monkeypatch.setattr(cache, "_LARGEST_BYTES", next(tmp_path.rglob("*.step")).stat().st_size)
+    latest = remembered(1)
+    assert len(list(tmp_path.rglob("*.step"))) == 1
+    assert remembered(1) == latest

@@ -40,6 +40,17 @@ def test_init_with_data_gives_parameters_that_check_accepts(study, tmp_path):
     assert tailwatch("check", params, "--dump", data.files()[0]).exit_code == 1
 
 
+def test_a_dump_replaces_only_an_earlier_dump(tmp_path):
+    dump = tmp_path / "clean.csv"
+    for size in (200, 300):
+        (tmp_path / "p.yaml").write_text(f"study: imbalanced\nsimulation: {{size: {size}}}")
+        assert tailwatch("check", tmp_path / "p.yaml", "--dump", dump).exit_code == 0
+    annotated = dump.read_text() + "my note\n"
+    dump.write_text(annotated)
+    assert "not an earlier dump" in tailwatch("check", tmp_path / "p.yaml", "--dump", dump).stderr
+    assert dump.read_text() == annotated
+
+
 @each_study
 def test_the_example_documents_every_parameter(study):
     def keys(settings):

@@ -105,6 +105,16 @@ def test_a_cluster_gives_identical_results_though_a_worker_dies_midway(scheduler
     assert_frame_equal(there.choices, here.choices, check_exact=True)
 
 
+def test_losing_the_last_worker_stops_the_run(scheduler, monkeypatch):
+    monkeypatch.setattr(parallel, "CLUSTER_WAIT_SECONDS", 2)
+    with (
+        worker(scheduler),
+        parallel.configure(cluster=scheduler),
+        pytest.raises(InputError, match="lost its last worker"),
+    ):
+        Parallel(prefer="threads")([delayed(os._exit)(9)])
+
+
 def test_a_scheduler_without_workers_is_named(scheduler, monkeypatch):
     monkeypatch.setattr(parallel, "CLUSTER_WAIT_SECONDS", 2)
     with pytest.raises(InputError, match="has no workers"):

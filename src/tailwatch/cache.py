@@ -1,49 +1,53 @@
-"""Remember expensive steps between runs, keyed so that a result cannot be stale."""
+"""Remember expensive steps from one build to the next.
+
+Only a build of an unedited notebook is given a scope to remember under. No other kernel reads or
+writes the cache, so an experiment can neither get a stale result nor leave its own behind.
+"""
 
 import hashlib
 import io
 import os
 import pickle
-import sys
 from collections.abc import Callable
-from functools import partial, wraps
+from contextlib import suppress
+from functools import wraps
+from itertools import accumulate
 from pathlib import Path
-from types import FunctionType
+from tempfile import NamedTemporaryFile
 from typing import Any, ParamSpec, TypeVar
 
-import joblib
 import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from tailwatch import sources
+from tailwatch.studies import SCOPE_VARIABLE
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-_LARGEST = "4G"
+_LARGEST_BYTES = 4 * 2**30
+_SUFFIX = ".step"
+_DIGEST_BYTES = 32
 _TABULAR = (pd.DataFrame, pd.Series, pd.Index, pd.api.extensions.ExtensionArray, np.ndarray)
-_LOADED = sources.read_modules()
-_LIBRARIES = sources.installed()
 
 
 def cached(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """`step`, computed once for each content of its arguments, its source and the libraries.
-
-    What cannot be keyed safely is computed every time: anything that involves a function or class
-    defined outside the installed packages, and source edited since the kernel started.
-    """
+    """`step`, which a build computes once for each content of its arguments."""
 
     @wraps(step)
     def remembered(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        compute = partial(step, *args, **kwargs)
-        key = _key((step, args, kwargs))
-        if key is None:
-            return compute()
-        memory = _memory()
-        result = memory.cache(_stored, ignore=["compute"])(key, compute)
-        memory.reduce_size(_LARGEST)
+        scope = os.environ.get(SCOPE_VARIABLE)
+        key = scope and _key((scope, step, args, kwargs))
+        if not key:
+            return step(*args, **kwargs)
+        file = _folder() / f"{key}{_SUFFIX}"
+        if stored := _read(file):
+            return pickle.loads(stored)
+        result = step(*args, **kwargs)
+        with suppress(OSError):  # a cache that cannot be written costs only time
+            _write(file, pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
         return result
 
     return remembered
@@ -51,75 +55,72 @@ def cached(step: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]
 
 def clear() -> None:
     """Forget every remembered step."""
-    _memory().clear(warn=False)
+    for file in _folder().glob(f"*{_SUFFIX}"):
+        file.unlink(missing_ok=True)
 
 
-def _stored(key: str, compute: Callable[[], _Result]) -> _Result:
-    return compute()
+def note(file: Path) -> None:
+    """Remember that Tailwatch wrote this content, which can be made again."""
+    with suppress(OSError):
+        _write(_folder() / f"{sources.checksum(file)}{_SUFFIX}", b"")
 
 
-def _memory() -> joblib.Memory:
-    folder = Path(os.environ.get("TAILWATCH_CACHE") or user_cache_path("tailwatch"))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # results hold the user's data
-    return joblib.Memory(folder / "steps", verbose=0)
+def is_noted(file: Path) -> bool:
+    return (_folder() / f"{sources.checksum(file)}{_SUFFIX}").exists()
+
+
+def _folder() -> Path:
+    parent = os.environ.get("TAILWATCH_CACHE") or user_cache_path("tailwatch")
+    return Path(parent, "tailwatch-steps")
+
+
+def _read(file: Path) -> memoryview | None:
+    """The stored bytes, unless they are absent or damaged."""
+    try:
+        stored = memoryview(file.read_bytes())
+        file.touch()
+    except OSError:
+        return None
+    digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+    return content if hashlib.sha256(content).digest() == digest else None
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # results hold the user's data
+    (file.parent / ".gitignore").write_text("*\n")
+    with NamedTemporaryFile(dir=file.parent, suffix=_SUFFIX, delete=False) as staged:
+        staged.writelines([hashlib.sha256(content).digest(), content])
+    Path(staged.name).replace(file)
+    newest = sorted(file.parent.glob(f"*{_SUFFIX}"), key=lambda entry: -entry.stat().st_mtime)
+    for entry, total in zip(newest, accumulate(e.stat().st_size for e in newest), strict=True):
+        if total > _LARGEST_BYTES:
+            entry.unlink()
 
 
 def _key(call: tuple) -> str | None:
     buffer = io.BytesIO()
-    content = _ContentPickler(buffer)
     try:
-        content.dump(call)
-    except (pickle.PicklingError, AttributeError, OSError, TypeError, ValueError):
+        _ContentPickler(buffer).dump(call)
+    except (pickle.PicklingError, AttributeError, TypeError, ValueError):
         return None
-    source = sources.used_by(content.modules, _LOADED)
-    live = [
-        (module, name, value)
-        for module in sources.used_by(content.modules, _LOADED, eager=True)
-        for name, value in vars(sys.modules[module]).items()
-        if not name.startswith("__")
-    ]
-    # A notebook can also replace a module's function, or set one of its constants.
-    origins = {value.__module__ for *_, value in live if isinstance(value, FunctionType | type)}
-    constants = [entry for entry in live if _is_plain(entry[2])]
-    edited = source != sources.used_by(content.modules, sources.read_modules())
-    if edited or not all(map(_is_installed, content.modules | origins)):
-        return None
-    return hashlib.sha256(
-        buffer.getvalue() + repr((source, constants, _LIBRARIES)).encode()
-    ).hexdigest()
-
-
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, tuple | list | dict):
-        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
-    return isinstance(value, str | int | float | BaseModel | None)
-
-
-def _is_installed(name: str) -> bool:
-    """Whether a module's code is covered by the key: Tailwatch, a library or Python itself."""
-    file = getattr(sys.modules.get(name), "__file__", None) or ""
-    standard = name.partition(".")[0] in sys.stdlib_module_names
-    return name != "__main__" and (name in _LOADED or standard or "-packages" in file)
+    return hashlib.sha256(buffer.getvalue()).hexdigest()
 
 
 class _ContentPickler(pickle.Pickler):
-    """Writes equal values as equal bytes, however they lie in memory, and notes whose they are."""
+    """Writes equal values as equal bytes, however they lie in memory."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.fast = True
-        self.modules: set[str] = set()
 
     def persistent_id(self, value: Any) -> Any:
-        if isinstance(value, FunctionType | type):
-            self.modules.add(value.__module__)
-        elif isinstance(value, _TABULAR):
+        if isinstance(value, _TABULAR):
             return _tabular_content(value)
-        elif isinstance(value, BaseModel):
+        if isinstance(value, BaseModel):
             return type(value), dict(value)
-        elif isinstance(value, set | frozenset):
+        if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
-        elif isinstance(value, Path):
+        if isinstance(value, Path):
             return value.name, sources.checksum(value)
         return None
 

@@ -32,8 +32,9 @@ def main() -> None:
 @main.command()
 @click.argument("params", nargs=-1, required=True, type=_PATH)
 @_out_option
+@click.option("--quick", is_flag=True, help="Give the answer without rerunning the evidence.")
 @click.option("--force", is_flag=True, help="Rebuild reports that are up to date too.")
-def run(params: tuple[Path, ...], out: Path, force: bool) -> None:
+def run(params: tuple[Path, ...], out: Path, quick: bool, force: bool) -> None:
     """Build OUT/<name>/report.html for each parameter file."""
     from tailwatch.build.index import write_index
     from tailwatch.build.run import build
@@ -43,7 +44,7 @@ def run(params: tuple[Path, ...], out: Path, force: bool) -> None:
     try:
         for file in params:
             try:
-                outcome = build(file, out, force=force, progress=True)
+                outcome = build(file, out, quick=quick, force=force, progress=True)
             except Exception as error:  # whatever went wrong, the other reports are still built
                 failures += 1
                 click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
@@ -69,16 +70,21 @@ def check(params: Path, dump: Path | None) -> None:
 
     with _as_message():
         job = Job.read(params)
+        from tailwatch import cache
         from tailwatch.tables import write_csv
         from tailwatch.tables.summary import describe
 
-        inputs = [job.file, *(job.params.data.files() if job.params.data else [])]
+        inputs = [job.file, job.notebook, *job.data_files]
         if dump and dump.exists() and any(dump.samefile(file) for file in inputs):
             raise InputError(f"{dump} is one of the inputs. Give --dump another name.")
+        if dump and dump.is_file() and dump.stat().st_size and not cache.is_noted(dump):
+            raise InputError(f"{dump} is not an earlier dump. Move it, or give another name.")
         dataset = job.study.room("load").load(job.params)
         click.echo(describe(dataset))
         if dump:
             write_csv(dataset.frame, dump)
+            if dump.is_file():
+                cache.note(dump)
 
 
 @main.command()

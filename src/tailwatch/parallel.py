@@ -1,7 +1,9 @@
 """Where `joblib.Parallel` runs its work: on this machine's threads, or on a Dask cluster."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from threading import Thread
 from typing import Any
 
 from joblib import ParallelBackendBase, parallel_config
@@ -59,6 +61,8 @@ class _ClusterBackend(ParallelBackendBase):
         super().__init__()
         self.client = client
         self.executor = client.get_executor(pure=False)
+        self._pending: set[Future] = set()
+        Thread(target=self._watch, daemon=True).start()
 
     def effective_n_jobs(self, n_jobs: int | None) -> int:
         # Told of one job, joblib would run it here instead of on the cluster.
@@ -66,8 +70,32 @@ class _ClusterBackend(ParallelBackendBase):
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Future], None]) -> Future:
         future = self.executor.submit(func)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
         future.add_done_callback(callback)
         return future
 
     def retrieve_result_callback(self, future: Future) -> Any:
+        if future.cancelled():
+            raise InputError(
+                "'cluster': the scheduler has lost its last worker. Start some and run again, "
+                "or remove 'cluster' to run on this machine."
+            )
         return future.result()
+
+    def _watch(self) -> None:
+        """Give up on the work once no worker is left, where Dask would wait for ever."""
+        deadline = time.monotonic() + CLUSTER_WAIT_SECONDS
+        while self.client.status != "closed":
+            if not self._pending or self._has_workers():
+                deadline = time.monotonic() + CLUSTER_WAIT_SECONDS
+            elif time.monotonic() > deadline:
+                for future in list(self._pending):
+                    future.cancel()
+            time.sleep(CLUSTER_WAIT_SECONDS / 10)
+
+    def _has_workers(self) -> bool:
+        try:
+            return bool(self.client.nthreads())
+        except Exception:  # the scheduler has gone too, and Dask says so in many ways
+            return False

@@ -1,7 +1,4 @@
-"""Which of Tailwatch's source a piece of code uses, and which libraries are installed.
-
-Both the build and the cache decide by content what is stale, and ask here.
-"""
+"""Which of Tailwatch's source a piece of code uses, and which libraries are installed."""
 
 import ast
 import hashlib
@@ -22,29 +19,27 @@ def read_modules() -> dict[str, bytes]:
     return modules
 
 
-def used_by(
-    names: Iterable[str], modules: dict[str, bytes], *, eager: bool = False
-) -> dict[str, bytes]:
-    """The named modules and all that they import; if `eager`, only by imports at their top."""
+def used_by(names: Iterable[str], modules: dict[str, bytes]) -> dict[str, bytes]:
+    """The named modules and all that they import."""
     found: dict[str, bytes] = {}
     pending = list(names)
     while pending:
         name = pending.pop()
         if name in modules and name not in found:
             found[name] = modules[name]
-            pending += [name.rpartition(".")[0], *imports(modules[name], eager)]
+            pending += [name.rpartition(".")[0], *imports(modules[name])]
     return dict(sorted(found.items()))
 
 
 @cache
-def imports(source: bytes, eager: bool = False) -> tuple[str, ...]:
+def imports(source: bytes) -> tuple[str, ...]:
     """Every dotted name that the source imports. Relative imports are banned by the linter."""
     try:
         body = ast.parse(source).body
     except SyntaxError:
         return ()  # running the code reports it
     names = []
-    for node in body if eager else _statements(body):
+    for node in _statements(body):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

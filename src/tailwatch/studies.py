@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).parent
 CHECKOUT = PACKAGE.parents[1]
 TEMPLATES = PACKAGE / "report" / "templates"
 RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its result files go
+SCOPE_VARIABLE = "TAILWATCH_CACHE_SCOPE"  # and, if it is unedited, which cached steps are its own
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Study:
     def room(self, name: str) -> ModuleType:
         """One of the study's modules, imported only when it is needed."""
         return import_module(f"tailwatch.{self.package}.{name}")
+
+    @property
+    def exported(self) -> str:
+        """The dotted name under which its class is imported."""
+        return f"tailwatch.{self.name.capitalize()}"
 
     @property
     def notebook(self) -> Path:

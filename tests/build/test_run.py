@@ -149,3 +149,59 @@ def test_a_notebook_that_would_ignore_the_parameters_is_refused(toy):
     notebook = toy.params.with_suffix(".ipynb")
     notebook.write_text(notebook.read_text().replace('"parameters"', '"other"'))
     assert "tagged 'parameters'" in toy.run().stderr
+
+
+def test_data_that_changes_during_a_build_is_not_published(toy):
+    toy.run()
+    undone = "data = pathlib.Path('data.csv'); data.write_text('x'); _ = data.write_text('first')"
+    toy.write_notebook(undone)
+    result = toy.run()
+    assert result.exit_code == 1
+    assert "data.csv changed during the build" in result.stderr
+
+
+def test_the_index_marks_a_report_whose_inputs_have_changed_or_gone(toy, make_toy):
+    other = make_toy("other/other.yaml")
+    toy.run(other.params)
+    assert "Out of date" not in (toy.out / "index.html").read_text()
+    other.data.write_text("second")
+    toy.run()
+    assert "have changed" in (toy.out / "index.html").read_text()
+    other.data.unlink()
+    assert other.run().exit_code == 1
+    assert "has gone" in (toy.out / "index.html").read_text()
+
+
+def test_a_build_ignores_its_surroundings(toy, tmp_path, monkeypatch):
+    startup = tmp_path / "ipython" / "profile_default" / "startup"
+    long = tmp_path / ("t" * 120)
+    for folder in (startup, long):
+        folder.mkdir(parents=True)
+    (startup / "mine.py").write_text("intruder = 1")
+    for name in ("tailwatch", "pandas", "json"):
+        toy.params.with_name(f"{name}.py").write_text("1 / 0")
+    toy.params.with_name("own.py").write_text("value = 7")
+    monkeypatch.setenv("IPYTHONDIR", str(startup.parents[1]))
+    monkeypatch.setenv("PYTHONSTARTUP", str(startup / "mine.py"))
+    monkeypatch.setenv("TMPDIR", str(long))
+    toy.write_notebook("import own, tailwatch.errors; assert 'intruder' not in dir()")
+    result = subprocess.run([COMMAND, *toy.arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("step", ["", "1 / 0"])
+def test_nothing_that_a_run_writes_reaches_git(toy, step):
+    def untracked():
+        command = ["git", "ls-files", "--others", "--exclude-standard"]
+        return subprocess.check_output(command, cwd=toy.out, text=True).split()
+
+    subprocess.run(["git", "init", "-q", toy.out], check=True)
+    (toy.out / ".gitignore").write_text("*.tmp")
+    (toy.out / "notes.tmp").touch()
+    toy.write_notebook(step)
+    toy.run()
+    assert untracked() == [".gitignore"]
+    (toy.folder / ("failed.ipynb" if step else "list.csv")).write_text("edited")
+    CliRunner().invoke(main, ["clean", "--out", str(toy.out)], catch_exceptions=False)
+    assert toy.files()
+    assert untracked() == [".gitignore"]

@@ -72,12 +72,12 @@ def test_new_prose_title_and_worker_count_refit_nothing(study, small, report, ru
     params = tmp_path / "mine.yaml"
     params.write_text(f"{settings}\ntitle: Mine\nworkers: 2\nnotebook: mine.ipynb\n")
     cache = report.parents[1] / "cache" / study.name
-    fitted = set(cache.rglob("output.pkl"))
+    fitted = set(cache.rglob("*.step"))
 
     again = run(params, tmp_path / study.name)
 
     assert fitted
-    assert set(cache.rglob("output.pkl")) == fitted
+    assert set(cache.rglob("*.step")) == fitted
     assert "Added by the analyst." in (again / "report.html").read_text(encoding="utf-8")
     for table in report.glob("*.csv"):
         assert (again / table.name).read_bytes() == table.read_bytes()

@@ -1,9 +1,10 @@
 """Run a report's notebook with papermill."""
 
+import json
 import logging
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import nbformat
@@ -14,18 +15,26 @@ from nbclient.exceptions import DeadKernelError
 from papermill.exceptions import PapermillExecutionError
 
 from tailwatch.build.job import Job
+from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
 from tailwatch.errors import BuildError, InputError
-from tailwatch.studies import RESULTS_VARIABLE
+from tailwatch.studies import RESULTS_VARIABLE, SCOPE_VARIABLE
 
-PARAMETER = "parameter_file"
+_LONGEST_SOCKET_FOLDER = 70  # a socket's whole path may have about 100 bytes
+# The analyst's own modules come last on the path, where they cannot hide an installed one.
+_KERNEL_OPTIONS = [
+    "--InteractiveShellApp.ignore_cwd=True",
+    "--InteractiveShellApp.exec_PYTHONSTARTUP=False",
+    "--InteractiveShellApp.exec_lines=__import__('sys').path.append('')",
+]
 
 
-def execute(job: Job, results: Path, *, progress: bool) -> nbformat.NotebookNode:
+def execute(job: Job, results: Path, *, quick: bool, progress: bool) -> nbformat.NotebookNode:
     """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
-    notebook = _prepared(job)
+    notebook = _prepared(job, quick)
     saved = results / "report.ipynb"
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are reported below
-    with TemporaryDirectory(prefix="tw-") as sockets:
+    too_long = os.name == "posix" and len(os.fsencode(gettempdir())) > _LONGEST_SOCKET_FOLDER
+    with TemporaryDirectory(prefix="tw-", dir="/tmp" if too_long else None) as private:
         try:
             executed = papermill.execute_notebook(
                 notebook,
@@ -34,7 +43,9 @@ def execute(job: Job, results: Path, *, progress: bool) -> nbformat.NotebookNode
                 cwd=job.file.parent,
                 kernel_name="python3",
                 language="python",
-                kernel_manager_class=_kernel_manager(Path(sockets), results),
+                kernel_manager_class=_kernel_manager(job, Path(private), results),
+                extra_arguments=list(_KERNEL_OPTIONS),
+                request_save_on_cell_execute=False,
                 shutdown_kernel="immediate",
                 progress_bar=progress and {"desc": job.file.stem, "unit": "step", "leave": False},
             )
@@ -58,7 +69,7 @@ def point_at(saved: Path, parameter_file: str) -> None:
     notebook = nbformat.read(saved, as_version=4)
     notebook.metadata.pop("papermill", None)
     for cell in notebook.cells:
-        if "injected-parameters" in cell.metadata.get("tags", []):
+        if "injected-parameters" in tags(cell):
             cell.source = f"{PARAMETER} = {parameter_file!r}"
     nbformat.write(notebook, saved)
 
@@ -69,10 +80,12 @@ def warnings_in(notebook: nbformat.NotebookNode) -> str:
     return "".join(output.text for output in outputs if output.get("name") == "stderr").strip()
 
 
-def _prepared(job: Job) -> nbformat.NotebookNode:
-    notebook = nbformat.read(job.notebook, as_version=4)
+def _prepared(job: Job, quick: bool) -> nbformat.NotebookNode:
+    notebook = nbformat.reads(json.dumps(job.document), as_version=4)
+    if quick:
+        notebook.cells = list(without_evidence(notebook.cells))
     # Otherwise papermill only warns, and the notebook would run on other data.
-    tagged = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
+    tagged = [cell for cell in notebook.cells if "parameters" in tags(cell)]
     if not tagged or PARAMETER not in tagged[0].source:
         raise InputError(
             f"{job.notebook.name} needs a cell tagged 'parameters' that sets {PARAMETER}."
@@ -80,18 +93,24 @@ def _prepared(job: Job) -> nbformat.NotebookNode:
     return notebook
 
 
-def _kernel_manager(sockets: Path, results: Path) -> type[AsyncKernelManager]:
+def _kernel_manager(job: Job, private: Path, results: Path) -> type[AsyncKernelManager]:
+    environment = os.environ | {
+        RESULTS_VARIABLE: str(results),
+        SCOPE_VARIABLE: "" if "code" in edits(job.document) else job.code_fingerprint,
+        "IPYTHONDIR": str(private),  # so the user's profile and startup files do not run
+        "PYTHONSAFEPATH": "1",
+    }
+
     class OwnKernel(AsyncKernelManager):
         """This Python, whatever kernels the user has installed, on sockets no other run shares."""
 
         def __init__(self, **settings: Any) -> None:
-            local = {"transport": "ipc", "ip": str(sockets / "k")} if os.name == "posix" else {}
+            local = {"transport": "ipc", "ip": str(private / "k")} if os.name == "posix" else {}
             super().__init__(
                 kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **local, **settings
             )
 
         async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
-            environment = os.environ | {RESULTS_VARIABLE: str(results)}
             await super().start_kernel(**settings, env=environment)
 
     return OwnKernel

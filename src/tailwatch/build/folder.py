@@ -1,5 +1,6 @@
 """A report's folder. It changes all at once, and only files that Tailwatch wrote are touched."""
 
+import json
 import os
 import shutil
 import signal
@@ -8,10 +9,12 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
+from tailwatch.build import git
 from tailwatch.errors import InputError
 from tailwatch.sources import checksum
 
@@ -39,9 +42,24 @@ class ReportFolder:
     @property
     def manifest(self) -> Manifest:
         try:
-            return Manifest.model_validate_json((self.path / MANIFEST).read_bytes())
+            manifest = Manifest.model_validate_json((self.path / MANIFEST).read_bytes())
         except (FileNotFoundError, ValidationError):
             return Manifest()
+        manifest.files.pop(git.IGNORE_FILE, None)  # it must outlast every file that it covers
+        return manifest
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The report's metrics.json; empty if it was never built, or edited beyond reading."""
+        try:
+            summary = json.loads((self.path / "metrics.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            return {}
+        return summary if isinstance(summary, dict) else {}
+
+    @property
+    def parameter_file(self) -> Path:
+        return self.path.resolve() / self.manifest.parameter_file
 
     def lock(self) -> FileLock:
         """Held for a whole build, so that a second run waits and then finds the report fresh."""
@@ -52,7 +70,7 @@ class ReportFolder:
 
     def claim(self, parameter_file: Path) -> None:
         """Refuse, before any work, a folder that is another report's or holds files in the way."""
-        owner = self.path.resolve() / self.manifest.parameter_file
+        owner = self.parameter_file
         if owner.is_file() and not owner.samefile(parameter_file):
             raise InputError(
                 f"{self.path} holds the report of another parameter file with the same name, "
@@ -60,10 +78,12 @@ class ReportFolder:
             )
         self._refuse_foreign(_ALWAYS_WRITTEN)
 
-    def is_fresh(self, fingerprint: str) -> bool:
+    def is_fresh(self, fingerprint: str, *, quick: bool) -> bool:
+        """Whether it was built from these inputs. A full report also serves as a quick one."""
         manifest = self.manifest
         complete = all((self.path / name).is_file() for name in manifest.files)
-        return manifest.fingerprint == fingerprint and complete
+        enough = quick or not self.summary.get("quick")
+        return manifest.fingerprint == fingerprint and complete and enough
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -96,7 +116,7 @@ class ReportFolder:
         if not edited:
             (self.path / MANIFEST).unlink()
             with suppress(OSError):
-                self.path.rmdir()
+                git.remove_if_alone(self.path)
 
     def _replace(
         self, staging: Path, new: list[str], old: list[str], source: Path, fingerprint: str | None
@@ -115,6 +135,7 @@ class ReportFolder:
         present = [name for name in old if (self.path / name).exists()]
         edited = [name for name in present if not _is_one_of(self.path / name, before[name])]
         self.path.mkdir(exist_ok=True)
+        self._keep_out_of_git(list(during))
         with _uninterrupted():
             (staging / ".during").replace(self.path / MANIFEST)
             kept = [_move_aside(self.path / name) for name in edited]
@@ -124,6 +145,14 @@ class ReportFolder:
                 (self.path / name).unlink()
             (staging / ".after").replace(self.path / MANIFEST)
         return kept
+
+    def _keep_out_of_git(self, names: list[str]) -> None:
+        """Ignore the whole folder, unless the user keeps files of their own in it."""
+        ours = [MANIFEST, *names]
+        if {file.name for file in self.path.iterdir()} <= {*ours, git.IGNORE_FILE}:
+            git.ignore(self.path, ["*"])
+        else:
+            git.ignore(self.path, ["/*.edited-*", *(f"/{name}" for name in ours)])
 
     def _refuse_foreign(self, names: list[str] | tuple[str, ...]) -> None:
         written = self.manifest.files

@@ -1,13 +1,14 @@
 """The page that lists every report in a folder."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader
 
-from tailwatch.build.folder import FAILED, WORKSPACE, report_folders, workspace_lock
+from tailwatch.build import git
+from tailwatch.build.folder import FAILED, WORKSPACE, ReportFolder, report_folders, workspace_lock
+from tailwatch.build.job import Job
+from tailwatch.errors import InputError
 from tailwatch.studies import TEMPLATES
 
 _SIGNATURE = b'<meta name="generator" content="Tailwatch">'
@@ -19,6 +20,7 @@ def write_index(out: Path) -> bool:
     with workspace_lock(out, "index"):
         if index.exists() and not _is_ours(index):
             return False
+        git.ignore(out, ["/index.html"])
         page = _render(out).encode()
         if not index.exists() or index.read_bytes() != page:
             staged = out / WORKSPACE / "index.new"
@@ -33,14 +35,23 @@ def remove_index(out: Path) -> None:
 
 
 def _render(out: Path) -> str:
-    reports: list[dict[str, Any]] = []
-    for folder in report_folders(out):
-        with suppress(FileNotFoundError, ValueError):  # never built, or edited beyond reading
-            summary = json.loads((folder.path / "metrics.json").read_bytes())
-            failed = FAILED in folder.manifest.files
-            reports.append(summary | {"link": f"{folder.path.name}/report.html", "failed": failed})
+    reports: list[dict[str, Any]] = [
+        summary | {"link": f"{folder.path.name}/report.html", "stale": _why_stale(folder)}
+        for folder in report_folders(out)
+        if (summary := folder.summary)
+    ]
     templates = Environment(loader=FileSystemLoader(TEMPLATES), autoescape=True, trim_blocks=True)
     return templates.get_template("index.html.j2").render(reports=reports) + "\n"
+
+
+def _why_stale(folder: ReportFolder) -> str | None:
+    if FAILED in folder.manifest.files:
+        return "the last run failed"
+    try:
+        fresh = Job.read(folder.parameter_file).fingerprint == folder.manifest.fingerprint
+    except (InputError, OSError):
+        return "a data file or its parameter file has gone, or is not valid"
+    return None if fresh else "its data, settings or code have changed"
 
 
 def _is_ours(index: Path) -> bool:

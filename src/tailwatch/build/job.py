@@ -1,13 +1,13 @@
 """One report to build, and the fingerprint of everything that goes into it."""
 
 import hashlib
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from tailwatch import limits, sources
+from tailwatch.build import notebook as notebooks
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.params import StudyParams, read_yaml
 from tailwatch.studies import CHECKOUT, STUDIES, TEMPLATES, Study
@@ -38,45 +38,66 @@ class Job:
         return self.params.notebook[0] if self.params.notebook else self.study.notebook
 
     @cached_property
+    def document(self) -> notebooks.Notebook:
+        return notebooks.read(self.notebook)
+
+    @property
+    def data_files(self) -> list[Path]:
+        return self.params.data.files() if self.params.data else []
+
+    @cached_property
     def data_checksums(self) -> list[tuple[str, str]]:
-        files = self.params.data.files() if self.params.data else []
-        for file in files:
+        for file in self.data_files:
             limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
-        return [(file.name, sources.checksum(file)) for file in files]
+        return [(file.name, sources.checksum(file)) for file in self.data_files]
+
+    @cached_property
+    def code_fingerprint(self) -> str:
+        """Covers all the code that the notebook runs, and none of its prose or inputs."""
+        classes = [study for study in STUDIES.values() if study.exported in self._imported]
+        modules = [*self._imported, *(f"tailwatch.{study.package}.study" for study in classes)]
+        return _digest(
+            self._code,
+            sources.used_by([*modules, *_RENDERING_MODULES], sources.read_modules()),
+            [sources.checksum(file) for file in self._own_modules()],
+            [sources.checksum(file) for file in CHECKOUT.glob("requirements.lock")],
+            sources.installed(),
+        )
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes exactly when the report could: by content, never by modification time."""
-        cells = self._cells()
-        code = [source.encode() for kind, source, _ in cells if kind == "code"]
-        imported = [name for source in code for name in sources.imports(_python_only(source))]
-        fixed = [*TEMPLATES.iterdir(), *CHECKOUT.glob("requirements.lock")]
-        ingredients = (
+        templates = (file for file in TEMPLATES.iterdir() if file.name != "index.html.j2")
+        return _digest(
+            self.code_fingerprint,
             self.params.model_dump_json(),
             self.data_checksums,
-            cells,
-            sources.used_by([*imported, *_RENDERING_MODULES], sources.read_modules()),
-            [sources.checksum(file) for file in self._own_modules(imported)],
-            sorted((f.name, sources.checksum(f)) for f in fixed if f.name != "index.html.j2"),
-            sources.installed(),
+            notebooks.contents(self.document),
+            sorted((file.name, sources.checksum(file)) for file in templates),
         )
-        return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 
-    def _cells(self) -> list[tuple[str, str, list[str]]]:
-        """The notebook without the outputs and counters that JupyterLab saves into it."""
-        try:
-            return [
-                (cell["cell_type"], "".join(cell["source"]), cell["metadata"].get("tags", []))
-                for cell in json.loads(self.notebook.read_bytes())["cells"]
-            ]
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{self.notebook.name} is not a Jupyter notebook.") from None
+    def touches(self) -> list[tuple[Path, int]]:
+        """When each of the user's files was last written: this sees a change that was undone."""
+        files = [self.file, *self.data_files, *self._own_modules()]
+        return [(file, file.stat().st_ctime_ns) for file in files]
 
-    def _own_modules(self, imported: list[str]) -> list[Path]:
+    @cached_property
+    def _code(self) -> list[str]:
+        return [text for kind, text, _ in notebooks.contents(self.document) if kind == "code"]
+
+    @cached_property
+    def _imported(self) -> list[str]:
+        return [n for text in self._code for n in sources.imports(_python_only(text.encode()))]
+
+    def _own_modules(self) -> list[Path]:
         """The analyst's own modules, beside the parameter file, that the notebook imports."""
-        names = sorted({name.partition(".")[0] for name in imported} - {"tailwatch"})
+        names = sorted({name.partition(".")[0] for name in self._imported} - {"tailwatch"})
         patterns = [pattern for name in names for pattern in (f"{name}.py", f"{name}/**/*.py")]
         return [file for pattern in patterns for file in sorted(self.file.parent.glob(pattern))]
+
+
+def _digest(*ingredients: object) -> str:
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 
 
 def _python_only(source: bytes) -> bytes:

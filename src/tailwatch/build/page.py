@@ -11,6 +11,7 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 
 from tailwatch.build.job import Job
+from tailwatch.build.notebook import heading, tags
 from tailwatch.studies import TEMPLATES
 
 _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorflow keras"
@@ -22,6 +23,7 @@ _LONGEST_PARAMETERS = 8000
 class _Section:
     heading: str
     lead: bool = False
+    evidence: bool = False
     anchor: str = ""
     cells: list[NotebookNode] = field(default_factory=list)
 
@@ -32,16 +34,18 @@ class _Section:
 
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
     """The page for a notebook, given the metrics.json that it wrote."""
-    # A scheduler's address is nobody else's business, and does not change the results.
-    unused = {"simulation"} if job.params.data else set()
-    settings = job.params.model_dump(mode="json", exclude={"cluster", *unused}, exclude_none=True)
+    settings = summary.get("parameters") or job.params.shown()
     page = {
         "title": summary["title"],
         "simulated": summary["simulated"],
+        "quick": summary["quick"],
+        "edited": summary["edited"],
+        "evidence": summary["evidence"],
+        "checks": summary["checks"],
         "sections": _sections(notebook),
         "files": job.data_checksums[:_MOST_FILES],
         "checksum": summary.get("data", {}).get("checksum"),
-        "seed": job.params.seed,
+        "seed": settings["seed"],
         "parameters": json.dumps(settings, ensure_ascii=False)[:_LONGEST_PARAMETERS],
         "versions": _versions(),
     }
@@ -55,16 +59,15 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     """The sections in the page's order: a notebook concludes last, and a page first."""
     sections = [_Section("")]
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
-        heading = cell.cell_type == "markdown" and re.match(r"(##?) +(.+)", cell.source)
-        if heading and heading[1] == "##":
-            sections.append(_Section(heading[2].strip(), lead="lead" in tags))
-        is_title = heading and heading[1] == "#" and len(sections) == 1
-        if not is_title and not {"parameters", "injected-parameters"}.intersection(tags):
+        marks, opening = tags(cell), heading(cell)
+        if opening and opening[1] == "##":
+            sections.append(_Section(opening[2].strip(), "lead" in marks, "evidence" in marks))
+        is_title = opening and opening[1] == "#" and len(sections) == 1
+        if not is_title and not {"parameters", "injected-parameters"}.intersection(marks):
             sections[-1].cells.append(cell)
     if len(sections) > 1:  # the imports belong with the first step
-        opening = sections.pop(0)
-        sections[0].cells[1:1] = opening.cells
+        imports = sections.pop(0)
+        sections[0].cells[1:1] = imports.cells
     sections.sort(key=lambda section: not section.lead)
     for number, section in enumerate(sections, start=1):
         section.anchor = f"s{number}-" + re.sub(r"\W+", "-", section.heading.lower()).strip("-")

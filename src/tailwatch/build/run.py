@@ -3,19 +3,18 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
+from typing import Any
 
 from tailwatch.build.folder import FAILED, ReportFolder
 from tailwatch.build.job import Job
+from tailwatch.build.notebook import edits
+from tailwatch.errors import BuildError
 
-_IGNORED = """# A report holds its data, so it stays out of git.
-/*.csv
-/report*
-/failed*
-/metrics*
-/.tailwatch.json
-/.gitignore
-"""
+_EDITED = "The notebook {} has been edited, so this is not the standard report."
 
 
 @dataclass(frozen=True)
@@ -26,38 +25,79 @@ class Outcome:
 
 
 def build(
-    parameter_file: Path, out: Path, *, force: bool = False, progress: bool = False
+    parameter_file: Path,
+    out: Path,
+    *,
+    quick: bool = False,
+    force: bool = False,
+    progress: bool = False,
 ) -> Outcome:
     """Build `out/<stem>/` unless it is fresh. On any failure the previous report stays whole."""
-    job = Job.read(parameter_file)
+    Job.read(parameter_file)  # bad settings are refused before any folder is made
     folder = ReportFolder(out / parameter_file.stem)
     page = folder.path / "report.html"
     with folder.lock():
+        job = Job.read(parameter_file)  # the wait for the lock may have been long
+        touches = job.touches()
         folder.claim(job.file)
-        if folder.is_fresh(job.fingerprint) and not force:
-            return Outcome(page, rebuilt=False)
+        remarks = [_EDITED.format(job.notebook)] if edits(job.document) else []
+        if folder.is_fresh(job.fingerprint, quick=quick) and not force:
+            return Outcome(page, False, remarks)
         with folder.staging() as staging:
             try:
-                return Outcome(page, True, _build(job, folder, staging, progress))
+                remarks += _stage(job, folder, staging, quick, progress)
+                _refuse_if_changed(job, touches)
+                kept = folder.publish(staging, job.file, job.fingerprint)
             except BaseException as error:
                 _keep_failed(job, folder, staging, error)
                 raise
+    remarks += [f"The file that you edited is kept as {file}" for file in kept]
+    return Outcome(page, True, remarks)
 
 
-def _build(job: Job, folder: ReportFolder, staging: Path, progress: bool) -> list[str]:
-    # papermill and nbconvert take a second to import, which a fresh report never pays.
+def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress: bool) -> list[str]:
+    """Write the whole report in `staging`, and return what the user should be told."""
+    # papermill and nbconvert take a second each to import. A fresh report pays for neither, and
+    # the second is imported while the kernel works.
     from tailwatch.build.execute import execute, warnings_in
+
+    importing = Thread(target=import_module, args=["tailwatch.build.page"])
+    importing.start()
+    notebook = execute(job, staging, quick=quick, progress=progress)
+    importing.join()
     from tailwatch.build.page import render
 
-    notebook = execute(job, staging, progress=progress)
     summary = json.loads((staging / "metrics.json").read_bytes())
+    today = {"date": date.today().isoformat(), "trust": summary.pop("trust", [])}
+    summary |= {
+        "quick": quick,
+        "edited": job.notebook.name if edits(job.document) else None,
+        "evidence": _last_evidence(folder, summary) if quick else today,
+    }
+    text = json.dumps(summary, indent=2, ensure_ascii=False)
+    (staging / "metrics.json").write_text(text + "\n", encoding="utf-8")
     (staging / "report.html").write_text(render(job, notebook, summary), encoding="utf-8")
-    if ".gitignore" in folder.manifest.files or not (folder.path / ".gitignore").exists():
-        (staging / ".gitignore").write_text(_IGNORED)
-    kept = folder.publish(staging, job.file, job.fingerprint)
-    remarks = [f"The file that you edited is kept as {file}" for file in kept]
     warned = warnings_in(notebook)
-    return [*remarks, f"The notebook warned:\n{warned}"] if warned else remarks
+    return [f"The notebook warned:\n{warned}"] if warned else []
+
+
+def _last_evidence(folder: ReportFolder, summary: dict[str, Any]) -> dict[str, Any] | None:
+    """What the last full run of this report said of its evidence, and when."""
+    last = folder.summary
+    if not last or any(last.get(key) != summary.get(key) for key in ("study", "simulated")):
+        return None
+    if "evidence" in last:
+        return last["evidence"]
+    # 0.1.0 kept its figures in its checks, and no date.
+    written = date.fromtimestamp((folder.path / "metrics.json").stat().st_mtime)
+    trust = [f"{check['name']}: {check['detail']}" for check in last.get("checks", [])]
+    return {"date": written.isoformat(), "trust": trust}
+
+
+def _refuse_if_changed(job: Job, touches: list[tuple[Path, int]]) -> None:
+    now = Job.read(job.file).touches()
+    if changed := sorted({file.name for file, _ in set(now) ^ set(touches)}):
+        raise BuildError(f"{', '.join(changed)} changed during the build. Run it again.")
 
 
 def _keep_failed(job: Job, folder: ReportFolder, staging: Path, error: BaseException) -> None:

@@ -1,0 +1,99 @@
+"""A notebook as a file: its sections, its form in git, and whether anybody has edited it.
+
+`python -m tailwatch.build.notebook FILE...` seals notebooks as the ones that Tailwatch ships.
+"""
+
+import hashlib
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tailwatch.errors import InputError
+
+PARAMETER = "parameter_file"
+Notebook = dict[str, Any]
+Cell = dict[str, Any]
+
+_KERNEL = {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"}
+_OVERRIDDEN = re.compile(rf"""^{PARAMETER} *= *r?("[^"\n]*"|'[^'\n]*') *$""", re.MULTILINE)
+
+
+def read(file: Path) -> Notebook:
+    try:
+        notebook = json.loads(file.read_bytes())
+        contents(notebook)
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file.name} is not a Jupyter notebook.") from None
+    return notebook
+
+
+def tags(cell: Cell) -> list[str]:
+    return cell["metadata"].get("tags", [])
+
+
+def heading(cell: Cell) -> re.Match[str] | None:
+    """The marks and the words of the title or section heading that opens a cell."""
+    is_prose = cell["cell_type"] == "markdown"
+    return re.match(r"(##?) +(.+)", "".join(cell["source"])) if is_prose else None
+
+
+def contents(notebook: Notebook) -> list[tuple[str, str, list[str]]]:
+    """Each cell's kind, text and tags, without what a build overrides or JupyterLab adds."""
+    cells = ((c["cell_type"], "".join(c["source"]), tags(c)) for c in notebook["cells"])
+    return [
+        (kind, _OVERRIDDEN.sub("", text) if "parameters" in marks else text, marks)
+        for kind, text, marks in cells
+        if text.strip()
+    ]
+
+
+def without_evidence(cells: Iterable[Cell]) -> Iterator[Cell]:
+    """What `--quick` runs: all but the sections tagged `evidence`, and always the finish."""
+    skipping = False
+    for cell in cells:
+        if heading(cell):
+            skipping = "evidence" in tags(cell)
+        finishes = cell["cell_type"] == "code" and "report.finish(" in "".join(cell["source"])
+        if finishes or not skipping:
+            yield cell
+
+
+def edits(notebook: Notebook) -> set[str]:
+    """Which of `code` and `markdown` differ from the notebook as it was shipped."""
+    sealed = notebook.get("metadata", {}).get("tailwatch", {})
+    return {kind for kind, digest in _seal(notebook).items() if sealed.get(kind) != digest}
+
+
+def strip(notebook: Notebook) -> None:
+    """Leave what belongs in git: no outputs, and nothing about the kernel that last ran it."""
+    seal = notebook["metadata"].get("tailwatch", {})
+    notebook["metadata"] = {"kernelspec": _KERNEL, "tailwatch": seal}
+    for cell in notebook["cells"]:
+        cell["metadata"] = {k: v for k, v in cell["metadata"].items() if k in ("tags", "alt") and v}
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+
+
+def _seal(notebook: Notebook) -> dict[str, str]:
+    cells = contents(notebook)
+    return {
+        kind: hashlib.sha256(json.dumps([c for c in cells if c[0] == kind]).encode()).hexdigest()
+        for kind in ("code", "markdown")
+    }
+
+
+def _ship(file: Path) -> None:
+    import nbformat
+
+    notebook = read(file)
+    notebook["metadata"]["tailwatch"] = _seal(notebook)
+    strip(notebook)
+    nbformat.write(nbformat.reads(json.dumps(notebook), as_version=4), file)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        _ship(Path(name))
