@@ -84,3 +84,29 @@ def test_candidates_start_with_those_given_and_follow_their_distributions():
     assert (first, len(drawn)) == ({"max_depth": 16}, 1000)
     assert draws[list(means)].mean().to_dict() == pytest.approx(means, rel=0.1)
     assert np.log(draws["learning_rate"]).mean() == pytest.approx(np.log(5e-5) / 2, rel=0.05)
+
+
+def test_an_extra_column_is_refused_in_a_frame_and_in_an_array():
+    X, y = skewed()
+    with pytest.raises(InputError, match="without the column 'more'"):
+        sampled_trees().fit(X, y).predict(X.assign(more=1))
+    with pytest.raises(InputError, match=r"3 features.*expecting 2"):
+        sampled_trees().fit(np.ones((300, 2)), y).predict(np.ones((300, 3)))
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [lambda X: X.astype(object).where(X.notna(), None), lambda X: X + 1e12],
+    ids=["objects", "far from zero"],
+)
+def test_numbers_are_learnt_however_they_are_held(alter):
+    X, y = skewed()
+    X = (1000 * X[["size"]]).round().mask(np.c_[X.index < 5])
+    expected = sampled_trees().fit(X, y).predict(X)
+    assert sampled_trees().fit(alter(X), y).predict(alter(X)) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_target_far_from_zero_keeps_its_detail():
+    X, y = skewed()
+    expected = sampled_trees().fit(X, y).predict(X)
+    assert sampled_trees().fit(X, y + 1e9).predict(X) - 1e9 == pytest.approx(expected, abs=1e-3)

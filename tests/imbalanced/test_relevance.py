@@ -58,3 +58,11 @@ def test_relevance_never_falls_away_from_the_median_and_outliers_have_it_all(val
     assert (np.diff(relevance[above]) >= 0).all()
     assert (np.diff(relevance[~above]) <= 0).all()
     assert (relevance[beyond_fences(y)] == 1).all()
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(-9, 9)), min_size=2, max_size=5))
+def test_no_slope_makes_the_curve_turn_between_two_points(given_points):
+    relevance = Relevance([(n, *point) for n, point in enumerate(given_points)])
+    for n in range(len(given_points) - 1):
+        steps = np.diff(relevance(np.linspace(n, n + 1, 50)))
+        assert steps.min() >= -1e-9 or steps.max() <= 1e-9

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -156,3 +157,32 @@ def test_weights_are_worked_out_from_the_resampled_labels(numeric):
     _, labels = SMOGN(random_state=0).fit_resample(*numeric)
     expected = np.average(labels, weights=LDS().fit_weights(labels))
     assert model.fit(*numeric).predict(numeric[0])[0] == pytest.approx(expected)
+
+
+def test_a_plain_k_fold_keeps_groups_whole_and_a_split_that_cuts_one_is_refused(numeric):
+    groups = np.arange(300) % 20
+    search = BalancedSearchCV(Ridge())
+    folds = nested_search(search, *numeric, cv=KFold(3), groups=groups).predictions["fold"]
+    assert folds.groupby(groups).nunique().max() == 1
+    with pytest.raises(InputError, match="same row or group"):
+        nested_search(search, *numeric, cv=[(range(200), range(200, 300))], groups=groups)
+
+
+def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric):
+    constants = {"constant": [*np.linspace(0, 3, 13), 50]}
+    whole, pruned = (
+        balanced(DummyRegressor(strategy="constant"), constants, prune=prune).fit(*numeric)
+        for prune in (False, True)
+    )
+    assert_frame_equal(pruned.choices_, whole.choices_)
+    finished = pruned.cv_results_.dropna()
+    assert_frame_equal(finished, whole.cv_results_.loc[finished.index])
+    assert 13 not in set(finished["candidate"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_searches_on_nothing_rare_are_silent_side_by_side(numeric):
+    search, y = balanced(Ridge(), [{}], cv=2), np.linspace(0, 1, 300)
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda _: clone(search).fit(numeric[0], y).best_treatment_, range(4))
+    assert len(set(found)) == 1

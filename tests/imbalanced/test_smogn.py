@@ -250,3 +250,21 @@ def test_retyped_headers_change_no_row():
     retyped = features.set_axis(["no3", "Mx Ph", "M Z"], axis="columns")
     first, second = (SMOGN(random_state=0).fit_resample(X, target)[0] for X in (features, retyped))
     np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("kind", [bool, "uint8", float])
+@pytest.mark.parametrize("drop_first", [False, True])
+@pytest.mark.parametrize("scaled", [False, True])
+def test_dummies_stay_a_set_that_the_table_holds(kind, drop_first, scaled):
+    X, y = skewed()
+    dummies = pd.get_dummies(X["text"], dtype=kind, drop_first=drop_first)
+    dummies = (dummies - dummies.mean()) / dummies.std() if scaled else dummies
+    X_new, _ = SMOGN(random_state=0).fit_resample(dummies.join(X[["size", "loss"]]), y)
+    assert len(X_new[dummies.columns].drop_duplicates()) == 3
+
+
+def test_numbers_held_as_objects_are_interpolated_and_stay_objects():
+    X, y = skewed()
+    X = X[["size", "nullable"]]
+    X_new, _ = SMOGN(random_state=0).fit_resample(X.astype(object), y)
+    assert_frame_equal(X_new, SMOGN(random_state=0).fit_resample(X, y)[0].astype(object))

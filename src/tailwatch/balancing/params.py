@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tailwatch import balance_params
+from tailwatch.balance_params import Coefficient, Smogn, Threshold
 from tailwatch.params import DataSection, Files, Names, Section, StudyParams
 
 Point = tuple[float, Annotated[float, Field(ge=0, le=1)]]
@@ -21,9 +23,9 @@ class Rare(Section):
     """Which targets are rare: by the box plot, unless `points` are given."""
 
     tails: Literal["both", "high", "low"] = "both"
-    coefficient: float = Field(default=1.5, gt=0, le=100)
+    coefficient: Coefficient = 1.5
     points: tuple[Point, ...] | None = Field(default=None, min_length=2)
-    threshold: float = Field(default=0.8, gt=0, le=1)
+    threshold: Threshold = 0.8
 
     @field_validator("points")
     @classmethod
@@ -33,23 +35,8 @@ class Rare(Section):
         return points
 
 
-class Smogn(Section):
-    k_neighbors: int = Field(default=5, ge=1, le=100)
-    perturbation: float = Field(default=0.02, ge=0, le=1)
-
-
-class Lds(Section):
+class Lds(balance_params.Lds):
     bins: int = Field(default=30, ge=2, le=1000)
-    min_count: float = Field(default=1, gt=0, le=1e6)
-    window: int = Field(default=5, ge=1, le=999)
-    sigma: float = Field(default=3, gt=0, le=1000)
-
-    @field_validator("window")
-    @classmethod
-    def _odd(cls, window: int) -> int:
-        if window % 2 == 0:
-            raise ValueError(f"the window needs a middle bin; make it odd, not {window}")
-        return window
 
 
 class Search(Section):

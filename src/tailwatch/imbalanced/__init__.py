@@ -4,6 +4,7 @@ from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.nested import NestedResult, nested_search
 from tailwatch.imbalanced.relevance import Rarity, Relevance, beyond_fences
+from tailwatch.imbalanced.scoring import rare_rmse_scorer, sera_scorer
 from tailwatch.imbalanced.search import BalancedSearchCV
 from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
 from tailwatch.imbalanced.tradeoff import TradeOffSearchCV
@@ -30,5 +31,7 @@ __all__ = [
     "four_treatments",
     "graded_treatments",
     "nested_search",
+    "rare_rmse_scorer",
+    "sera_scorer",
     "xgboost_candidates",
 ]

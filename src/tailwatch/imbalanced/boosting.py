@@ -4,15 +4,15 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-import xgboost
 from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import ParameterSampler
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
+from tailwatch.errors import InputError
 from tailwatch.imbalanced.encoding import TreeEncoder
-from tailwatch.imbalanced.inputs import as_examples, as_features
+from tailwatch.imbalanced.inputs import as_fitted, take, training_examples
 
 XGBOOST_SPACE = {
     "learning_rate": stats.loguniform(1e-4, 0.5),
@@ -81,31 +81,51 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees. Weights should average 1: `min_child_weight` is measured in them."""
-        features, target = as_examples(X, y)
-        self.n_features_in_ = features.shape[1]
+        from tailwatch.imbalanced.booster import grown
+
+        features, target = training_examples(self, X, y)
+        weights = None if sample_weight is None else _checked(sample_weight, target)
+        if weights is not None and not weights.all():
+            used = np.flatnonzero(weights)
+            features, target, weights = take(features, used), target[used], weights[used]
         self.encoder_ = TreeEncoder(features, target)
-        # XGBoost makes no split that gains under 1e-6, so a target in tiny units would get none.
-        # Dividing by a power of two, penalties included, changes nothing else.
+        # XGBoost works in single precision, and makes no split that gains under 1e-6. Centring,
+        # and dividing by a power of two, penalties included, change nothing else.
+        self.centre_ = np.average(target, weights=weights)
         self.unit_ = min(1.0, 2.0 ** np.frexp(target.std())[1])
-        rows = xgboost.DMatrix(
-            self.encoder_(features), target / self.unit_, weight=sample_weight, nthread=1
-        )
         settings = self.get_params() | {
             "gamma": self.gamma / self.unit_**2,
             "reg_alpha": self.reg_alpha / self.unit_,
-            "nthread": 1,
         }
-        trees = settings.pop("n_estimators")
-        if favoured := settings.pop("feature_weights"):
-            rows.set_info(feature_weights=[favoured.get(name, 1) for name in self.encoder_.levels])
-        # On a small table `xgboost.train` spends a seventh of its time on callbacks and copying.
-        self.booster_ = xgboost.Booster(settings, [rows])
-        for tree in range(trees):
-            self.booster_.update(rows, tree)
+        trees, favoured = settings.pop("n_estimators"), settings.pop("feature_weights")
+        self.booster_ = grown(
+            settings,
+            trees,
+            self.encoder_(features),
+            label=(target - self.centre_) / self.unit_,
+            weight=weights,
+            feature_weights=[favoured.get(n, 1) for n in self.encoder_.levels]
+            if favoured
+            else None,
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
-        check_is_fitted(self)
-        predicted = self.booster_.inplace_predict(self.encoder_(as_features(X)))
-        return predicted.astype(float) * self.unit_
+        features = as_fitted(self, X)
+        predicted = self.booster_.inplace_predict(self.encoder_(features))
+        return self.centre_ + predicted.astype(float) * self.unit_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _checked(sample_weight: ArrayLike, target: np.ndarray) -> np.ndarray:
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != target.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold one weight of 0 or more for each row.")
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row.")
+    return weights

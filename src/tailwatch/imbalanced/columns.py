@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.inputs import columns_by_name, is_quantity
+from tailwatch.imbalanced.inputs import categories, columns_by_name, is_quantity, quantities
 
 
 class Columns:
-    """`numbers` holds the frame's quantities and `codes` its other columns, each by name."""
+    """`numbers` holds the frame's quantities and `codes` its other columns, each by name.
+
+    `flags` marks the codes of two-valued columns, which may be one category's dummies.
+    """
 
     def __init__(self, frame: pd.DataFrame, categorical: Collection[Hashable]) -> None:
         if unknown := [name for name in categorical if name not in frame.columns]:
@@ -19,19 +22,23 @@ class Columns:
         self._header = frame.columns
         self._quantities: dict[Hashable, pd.Series] = {}
         self._categories: dict[Hashable, pd.Series] = {}
+        numbers, flags = [], []
         for name, column in columns_by_name(frame):
-            is_number = is_quantity(column) and name not in categorical
-            (self._quantities if is_number else self._categories)[name] = column
+            values = quantities(column) if is_quantity(column) else None
+            is_flag = column.dtype.kind == "b" or (values is not None and _has_two_values(values))
+            if values is None or is_flag or name in categorical:
+                self._categories[name] = column
+                flags.append(is_flag)
+            else:
+                self._quantities[name] = column
+                numbers.append(values)
 
-        self.numbers = np.empty((len(frame), len(self._quantities)), order="F")
-        for position, (name, column) in enumerate(self._quantities.items()):
-            self.numbers[:, position] = column.to_numpy(dtype=float, na_value=np.nan)
-            if np.isinf(self.numbers[:, position]).any():
-                raise InputError(f"Column '{name}' holds infinity. Replace it, or leave it blank.")
+        self.numbers = np.array(numbers).reshape(len(numbers), len(frame)).T
+        self.flags = np.array(flags, dtype=bool)
         self.codes = np.empty((len(frame), len(self._categories)), dtype=np.intp, order="F")
         self._levels = []
         for position, column in enumerate(self._categories.values()):
-            self.codes[:, position], levels = column.array.factorize()
+            self.codes[:, position], levels = categories(column)
             self._levels.append(levels)
 
     def rebuilt(self, kept: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> pd.DataFrame:
@@ -48,8 +55,17 @@ class Columns:
         return frame.set_axis(self._header, axis="columns")
 
 
+def _has_two_values(numbers: np.ndarray) -> bool:
+    if len({value for value in numbers[:8].tolist() if value == value}) > 2:
+        return False
+    return len(pd.unique(numbers[~np.isnan(numbers)])) == 2
+
+
 def extended(column: pd.Series, kept: np.ndarray, new: np.ndarray) -> Any:
     """The column's `kept` values followed by `new` ones of the same type."""
+    if column.dtype == object:
+        typed = extended(pd.Series(pd.array(pd.to_numeric(column).tolist())), kept[:0], new)
+        return np.concatenate([column.to_numpy()[kept], typed.to_numpy(object, na_value=np.nan)])
     new = np.rint(new) if column.dtype.kind in "iub" else new
     if isinstance(column.dtype, np.dtype):
         return np.concatenate([column.to_numpy()[kept], new.astype(column.dtype)])

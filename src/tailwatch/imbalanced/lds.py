@@ -1,17 +1,18 @@
 """Label distribution smoothing: row weights that make up for rare targets."""
 
-from numbers import Integral, Real
-from typing import ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 from scipy.ndimage import gaussian_filter1d
 from sklearn.base import BaseEstimator
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import as_target
+from tailwatch.imbalanced.settings import check_settings
 
 MAX_BINS = 1_000_000
 
@@ -38,26 +39,16 @@ class LDS(BaseEstimator):
     [0.67, 0.67, 0.67, 2.0]
     """
 
-    _parameter_constraints: ClassVar = {
-        "bins": [Interval(Integral, 1, MAX_BINS, closed="both")],
-        "bin_width": [Interval(Real, 0, None, closed="neither"), None],
-        "min_count": [Interval(Real, 0, None, closed="neither")],
-        "max_count": [Interval(Real, 0, None, closed="neither"), None],
-        "window": [Interval(Integral, 1, None, closed="left")],
-        "sigma": [Interval(Real, 0, None, closed="neither")],
-        "power": [Interval(Real, 0, None, closed="left")],
-    }
-
     def __init__(
         self,
         *,
-        bins: int = 50,
-        bin_width: float | None = None,
-        min_count: float = 5,
-        max_count: float | None = None,
-        window: int = 5,
-        sigma: float = 3,
-        power: float = 1,
+        bins: Annotated[int, Field(ge=1, le=MAX_BINS)] = 50,
+        bin_width: Annotated[float | None, Field(gt=0)] = None,
+        min_count: Annotated[float, Field(gt=0)] = 5,
+        max_count: Annotated[float | None, Field(gt=0)] = None,
+        window: Annotated[int, Field(ge=1)] = 5,
+        sigma: Annotated[float, Field(gt=0)] = 3,
+        power: Annotated[float, Field(ge=0)] = 1,
     ) -> None:
         self.bins = bins
         self.bin_width = bin_width
@@ -69,7 +60,7 @@ class LDS(BaseEstimator):
 
     def fit(self, y: ArrayLike) -> Self:
         """Count and smooth the labels `y`."""
-        self._validate_params()
+        check_settings(self)
         if self.window % 2 == 0:
             raise InputError(f"The LDS window needs a middle bin: make it odd, not {self.window}.")
         target = as_target(y)
@@ -91,6 +82,11 @@ class LDS(BaseEstimator):
     def fit_weights(self, y: ArrayLike) -> np.ndarray:
         """The `sample_weight` for training on `y`. It averages 1."""
         return self.fit(y).weights(y)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.target_tags.one_d_labels = False, True
+        return tags
 
     def _edges(self, target: np.ndarray) -> np.ndarray:
         if self.bin_width is None:

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
-from tailwatch.imbalanced.inputs import as_examples
+from tailwatch.imbalanced.inputs import as_examples, take
 from tailwatch.imbalanced.search import TreatmentSearch
 from tailwatch.imbalanced.trials import splits
 
@@ -44,8 +43,8 @@ def nested_search(
     predictions, choices = [], []
     for fold, (train, test) in enumerate(splits(cv, features, target, groups, search.random_state)):
         inner_groups = None if groups is None else np.asarray(groups)[train]
-        inner = clone(search).fit(_safe_indexing(features, train), target[train], inner_groups)
-        held_out = _safe_indexing(features, test)
+        inner = clone(search).fit(take(features, train), target[train], inner_groups)
+        held_out = take(features, test)
         each = inner.predict_each(held_out).assign(recommended=inner.predict(held_out))
         known = pd.DataFrame({"fold": fold, "actual": target[test]})
         predictions.append(known.join(each).set_axis(test))

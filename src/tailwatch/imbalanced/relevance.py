@@ -16,7 +16,8 @@ Tails = Literal["both", "high", "low"]
 class Relevance:
     """A monotone cubic between `(target, relevance)` points, level at each and beyond the ends.
 
-    A third value in each point sets the slope there (Ribeiro, 2011).
+    A third value in each point sets the slope there (Ribeiro, 2011), as far as the curve stays
+    monotone between neighbouring points.
 
     >>> Relevance([(10, 0), (20, 1)])([5, 15, 30]).tolist()
     [0.0, 0.5, 1.0]
@@ -73,11 +74,13 @@ class Rarity:
             return Relevance.from_box_plot(y, tails=self.tails, coefficient=self.coefficient)
         return self.points if isinstance(self.points, Relevance) else Relevance(self.points)
 
-    def rows(self, y: ArrayLike) -> np.ndarray:
-        """Which of `y` are rare."""
-        if self.points is None:
-            return beyond_fences(y, tails=self.tails, coefficient=self.coefficient)
-        return self.relevance(y)(y) >= self.threshold
+    def rows(self, y: ArrayLike, like: ArrayLike | None = None) -> np.ndarray:
+        """Which of `y` are rare among targets `like` these; by default, among themselves."""
+        if self.points is not None:
+            return self.relevance(y)(y) >= self.threshold
+        target = as_target(y)
+        low, high = _fences(target if like is None else like, self.tails, self.coefficient)
+        return (target < low) | (target > high)
 
 
 def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> np.ndarray:
@@ -86,11 +89,14 @@ def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1
     >>> beyond_fences([1, 2, 3, 4, 50]).tolist()
     [False, False, False, False, True]
     """
-    target = as_target(y)
-    lower, upper = np.quantile(target, [0.25, 0.75])
+    return Rarity(tails=tails, coefficient=coefficient).rows(y)
+
+
+def _fences(y: ArrayLike, tails: Tails, coefficient: float) -> tuple[float, float]:
+    lower, upper = np.quantile(as_target(y), [0.25, 0.75])
     reach = coefficient * (upper - lower)
-    low, high = target < lower - reach, target > upper + reach
-    return {"low": low, "high": high, "both": low | high}[tails]
+    low, high = lower - reach, upper + reach
+    return {"low": (low, np.inf), "high": (-np.inf, high), "both": (low, high)}[tails]
 
 
 def _checked(points: ArrayLike) -> np.ndarray:
@@ -107,4 +113,13 @@ def _checked(points: ArrayLike) -> np.ndarray:
     table = table[np.argsort(table[:, 0])]
     if (np.diff(table[:, 0]) == 0).any():
         raise InputError("Two relevance points have the same target value. Keep one.")
-    return np.column_stack([table, np.zeros(len(table))])[:, :3]
+    slopes = _monotone(*table.T) if table.shape[1] == 3 and len(table) > 1 else 0 * table[:, 1]
+    return np.column_stack([table[:, :2], slopes])
+
+
+def _monotone(values: np.ndarray, relevance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Each slope held between 0 and 3 times the secant on either side (Fritsch and Carlson)."""
+    limits = 3 * np.pad(np.diff(relevance) / np.diff(values), 1, mode="edge")
+    for limit in (limits[:-1], limits[1:]):
+        slopes = slopes.clip(np.minimum(limit, 0), np.maximum(limit, 0))
+    return slopes

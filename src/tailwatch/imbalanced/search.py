@@ -6,16 +6,23 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from tailwatch.evaluation.regression import Metric, median_error
-from tailwatch.imbalanced.inputs import as_examples
-from tailwatch.imbalanced.treatment import Treatment
-from tailwatch.imbalanced.trials import Candidates, Trial, fit_each, listed, splits, validate
+from tailwatch.imbalanced.inputs import Features, as_fitted, training_examples
+from tailwatch.imbalanced.treatment import Treatment, Wrapper
+from tailwatch.imbalanced.trials import (
+    Candidates,
+    Split,
+    Trial,
+    fit_each,
+    listed,
+    predict_all,
+    prepare,
+    splits,
+)
 
 
-class TreatmentSearch(RegressorMixin, BaseEstimator):
+class TreatmentSearch(Wrapper):
     """A search that ends with a model for each treatment, and names the best of them."""
 
     random_state: int | None
@@ -25,13 +32,15 @@ class TreatmentSearch(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The best treatment's prediction for each row."""
-        check_is_fitted(self)
-        return self.estimators_[self.best_treatment_].predict(X)
+        features = as_fitted(self, X)
+        return self.estimators_[self.best_treatment_].predict(features)
 
     def predict_each(self, X: Any) -> pd.DataFrame:
         """A column of predictions for each treatment, indexed by row position."""
-        check_is_fitted(self)
-        return pd.DataFrame({name: model.predict(X) for name, model in self.estimators_.items()})
+        features = as_fitted(self, X)
+        return pd.DataFrame(
+            {name: model.predict(features) for name, model in self.estimators_.items()}
+        )
 
 
 class BalancedSearchCV(TreatmentSearch):
@@ -47,6 +56,8 @@ class BalancedSearchCV(TreatmentSearch):
     treatments : `Treatment`s by name; by default only `plain`.
     cv : a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     loss : `loss(actual, predicted)`, averaged over the folds; the lowest wins.
+    prune : drop a candidate once its losses so far add up to more than a rival's over all the
+        folds. The winner is the same, if no loss is negative; a dropped candidate's is NaN.
     random_state : shuffles the folds when `cv` is a number.
 
     Attributes
@@ -65,6 +76,7 @@ class BalancedSearchCV(TreatmentSearch):
         treatments: Mapping[str, Treatment] | None = None,
         cv: Any = 4,
         loss: Metric = median_error,
+        prune: bool = False,
         random_state: int | None = 0,
     ) -> None:
         self.estimator = estimator
@@ -72,6 +84,7 @@ class BalancedSearchCV(TreatmentSearch):
         self.treatments = treatments
         self.cv = cv
         self.loss = loss
+        self.prune = prune
         self.random_state = random_state
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -79,23 +92,18 @@ class BalancedSearchCV(TreatmentSearch):
 
         Rows with the same label in `groups` share a fold.
         """
-        features, target = as_examples(X, y)
+        features, target = training_examples(self, X, y)
         treatments = self.treatments or {"plain": Treatment()}
         candidates = listed(self.candidates)
         folds = splits(self.cv, features, target, groups, self.random_state)
-        self.n_features_in_ = features.shape[1]
 
         results = pd.DataFrame(
             [(name, n, c) for name in treatments for n, c in enumerate(candidates)],
             columns=["treatment", "candidate", "params"],
         )
         trials = [Trial(t, settings) for t in treatments.values() for settings in candidates]
-        by_fold = validate(self.estimator, trials, features, target, folds)
-        losses = [
-            [self.loss(target[test], column) for column in predicted.T]
-            for (_, test), predicted in zip(folds, by_fold, strict=True)
-        ]
-        self.cv_results_ = results.assign(loss=np.mean(losses, axis=0))
+        losses = self._losses(trials, len(candidates), features, target, folds)
+        self.cv_results_ = results.assign(loss=losses.mean(axis=0))
 
         winners = self.cv_results_.groupby("treatment", sort=False)["loss"].idxmin()
         models = fit_each(self.estimator, [trials[n] for n in winners], features, target)
@@ -105,3 +113,33 @@ class BalancedSearchCV(TreatmentSearch):
         self.best_params_ = self.choices_["params"][self.best_treatment_]
         self.best_estimator_ = self.estimators_[self.best_treatment_]
         return self
+
+    def _losses(
+        self,
+        trials: list[Trial],
+        rivals: int,
+        features: Features,
+        target: np.ndarray,
+        folds: list[Split],
+    ) -> np.ndarray:
+        """Folds by trials. Each run of `rivals` trials competes for one treatment."""
+        losses = np.full((len(folds), len(trials)), np.nan)
+        parts = prepare([trial.treatment for trial in trials], features, target, folds)
+
+        def run(wanted: np.ndarray) -> None:
+            cells = np.argwhere(wanted & np.isnan(losses))
+            predicted = predict_all(self.estimator, [(trials[n], parts[f]) for f, n in cells])
+            for (fold, number), column in zip(cells, predicted, strict=True):
+                losses[fold, number] = self.loss(target[folds[fold][1]], column)
+
+        if not self.prune:
+            run(np.array(True))
+            return losses
+        fold_number = np.arange(len(folds))[:, None]
+        run(fold_number == 0)
+        first = losses[0].reshape(-1, rivals)
+        run((first == first.min(axis=1, keepdims=True)).ravel())
+        to_beat = np.nanmin(losses.sum(axis=0).reshape(-1, rivals), axis=1).repeat(rivals)
+        for fold in range(1, len(folds)):
+            run((fold_number == fold) & (losses[:fold].sum(axis=0) <= to_beat))
+        return losses

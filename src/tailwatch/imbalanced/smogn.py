@@ -2,20 +2,22 @@
 
 import warnings
 from collections.abc import Collection, Hashable
-from numbers import Integral, Real
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import Field
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import Tags, check_random_state
 
 from tailwatch.imbalanced.columns import Columns, extended
-from tailwatch.imbalanced.inputs import as_examples, as_frame
+from tailwatch.imbalanced.inputs import as_examples, as_frame, note_columns
 from tailwatch.imbalanced.relevance import Rarity, Relevance, Tails
+from tailwatch.imbalanced.settings import check_settings
 from tailwatch.imbalanced.synthesis import Rows, synthesise
+
+_Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class UnchangedWarning(UserWarning):
@@ -38,6 +40,7 @@ class SMOGN(BaseEstimator):
     sampling : "balance" for equal shares, or how far to go towards them, from 0 to 1.
     under_sample : False keeps every original row.
     categorical_features : numeric columns that hold codes; positions, for an array.
+    warn : False leaves out the `UnchangedWarning`; `reason_` is still set.
     random_state : seed.
 
     Attributes
@@ -55,31 +58,19 @@ class SMOGN(BaseEstimator):
     (100, 50)
     """
 
-    _parameter_constraints: ClassVar = {
-        "k_neighbors": [Interval(Integral, 1, None, closed="left")],
-        "perturbation": [Interval(Real, 0, 1, closed="both")],
-        "threshold": [Interval(Real, 0, 1, closed="right")],
-        "relevance": ["array-like", Relevance, None],
-        "tails": [StrOptions({"both", "high", "low"})],
-        "coefficient": [Interval(Real, 0, None, closed="neither")],
-        "sampling": [StrOptions({"balance"}), Interval(Real, 0, 1, closed="right")],
-        "under_sample": ["boolean"],
-        "categorical_features": ["array-like", None],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         *,
-        k_neighbors: int = 5,
-        perturbation: float = 0.02,
-        threshold: float = 0.8,
+        k_neighbors: Annotated[int, Field(ge=1)] = 5,
+        perturbation: Annotated[float, Field(ge=0, le=1)] = 0.02,
+        threshold: _Share = 0.8,
         relevance: ArrayLike | Relevance | None = None,
-        tails: Tails = "both",
-        coefficient: float = 1.5,
-        sampling: Literal["balance"] | float = "balance",
-        under_sample: bool = True,
+        tails: Annotated[Tails, Field()] = "both",
+        coefficient: Annotated[float, Field(gt=0)] = 1.5,
+        sampling: Annotated[Literal["balance"] | _Share, Field()] = "balance",
+        under_sample: Annotated[bool, Field()] = True,
         categorical_features: Collection[Hashable] | None = None,
+        warn: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.k_neighbors = k_neighbors
@@ -91,6 +82,7 @@ class SMOGN(BaseEstimator):
         self.sampling = sampling
         self.under_sample = under_sample
         self.categorical_features = categorical_features
+        self.warn = warn
         self.random_state = random_state
 
     @property
@@ -108,18 +100,19 @@ class SMOGN(BaseEstimator):
 
         Frames, series and arrays come back as such, with their types and a fresh index.
         """
-        self._validate_params()
+        check_settings(self)
         features, target = as_examples(X, y)
         categorical = () if self.categorical_features is None else self.categorical_features
         columns = Columns(as_frame(features), categorical)
-        self.n_features_in_ = features.shape[1]
+        note_columns(self, features)
         rarity = Rarity(self.relevance, self.threshold, self.tails, self.coefficient)
         self.relevance_ = rarity.relevance(target)
 
-        kept, new, seeds = self._resample(Rows(columns.numbers, columns.codes, target))
+        rows = Rows(columns.numbers, columns.codes, target)
+        kept, new, seeds = self._resample(rows, columns.flags)
         self.sample_indices_ = np.concatenate([kept, seeds])
         self.synthetic_ = np.arange(len(self.sample_indices_)) >= len(kept)
-        if self.reason_:
+        if self.reason_ and self.warn:
             warnings.warn(f"SMOGN changed nothing: {self.reason_}.", UnchangedWarning, 2)
 
         frame = columns.rebuilt(kept, new.numbers, new.codes)
@@ -129,7 +122,12 @@ class SMOGN(BaseEstimator):
             _target_like(y, kept, new.target),
         )
 
-    def _resample(self, rows: Rows) -> tuple[np.ndarray, Rows, np.ndarray]:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+    def _resample(self, rows: Rows, flags: np.ndarray) -> tuple[np.ndarray, Rows, np.ndarray]:
         """The positions of the rows kept, the new rows, and the positions of their seeds."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         rare = self.relevance_(rows.target) >= self.threshold
@@ -145,6 +143,7 @@ class SMOGN(BaseEstimator):
                 new, parents = synthesise(
                     rows.take(run),
                     change,
+                    flags=flags,
                     k_neighbors=self.k_neighbors,
                     perturbation=self.perturbation,
                     rng=rng,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.imbalanced.inputs import Features, as_examples
+from tailwatch.imbalanced.inputs import Features, training_examples
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import TreatmentSearch
 from tailwatch.imbalanced.selection import Stretch, TradeOff, column_rmse, pick_members
@@ -74,15 +74,13 @@ class TradeOffSearchCV(TreatmentSearch):
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search, then refit the trials picked. Rows with the same `groups` label share a fold."""
-        features, target = as_examples(X, y)
+        features, target = training_examples(self, X, y)
         folds = splits(self.cv, features, target, groups, self.random_state)
         tested = np.concatenate([test for _, test in folds])
         actual = target[tested]
-        self.n_features_in_ = features.shape[1]
 
         def validated(grid: pd.DataFrame) -> np.ndarray:
-            trials = list(grid["trial"])
-            return np.concatenate(validate(self.estimator, trials, features, target, folds))
+            return validate(self.estimator, list(grid["trial"]), features, target, folds)
 
         plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
         predicted = validated(plain)

@@ -1,6 +1,5 @@
 """Ways of treating a training set, and a regressor that applies one as it is fitted."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, get_tags
 
-from tailwatch.imbalanced.inputs import Features, as_examples
+from tailwatch.imbalanced.inputs import Features, as_fitted, training_examples
 from tailwatch.imbalanced.lds import LDS
-from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
+from tailwatch.imbalanced.smogn import SMOGN
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,11 @@ def treated(
     for key, treatment in {id(treatment): treatment for treatment in treatments}.items():
         resampler, weighter = treatment.resampler, treatment.weighter
         if id(resampler) not in resampled:
-            # A fold without rare rows is ordinary here, and would warn once for each fold.
-            with warnings.catch_warnings(action="ignore", category=UnchangedWarning):
-                resampled[id(resampler)] = clone(resampler).fit_resample(features, target)
+            fresh = clone(resampler)
+            if isinstance(fresh, SMOGN):
+                # A fold without rare rows is ordinary here, and would warn once for each fold.
+                fresh.set_params(warn=False)
+            resampled[id(resampler)] = fresh.fit_resample(features, target)
         rows, labels = resampled[id(resampler)]
         weights = None if weighter is None else clone(weighter).fit_weights(labels)
         sets[key] = TrainingSet(rows, labels, weights)
@@ -99,7 +100,18 @@ def _weight_parameter(estimator: Any) -> str:
     return "sample_weight"
 
 
-class BalancedRegressor(RegressorMixin, BaseEstimator):
+class Wrapper(RegressorMixin, BaseEstimator):
+    """A regressor around an `estimator`, which decides whether features may have gaps."""
+
+    estimator: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+
+class BalancedRegressor(Wrapper):
     """Any regressor, trained on resampled and weighted rows; prediction touches neither.
 
     Examples
@@ -118,13 +130,12 @@ class BalancedRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Resample, weight the resampled labels, and fit `estimator_`."""
-        features, target = as_examples(X, y)
-        self.n_features_in_ = features.shape[1]
+        features, target = training_examples(self, X, y)
         [training] = treated(features, target, [Treatment(self.resampler, self.weighter)])
         self.estimator_ = fitted(self.estimator, {}, training)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
-        check_is_fitted(self)
-        return self.estimator_.predict(X)
+        features = as_fitted(self, X)
+        return self.estimator_.predict(features)

@@ -5,13 +5,13 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
-from sklearn.utils import _safe_indexing
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.inputs import Features
+from tailwatch.imbalanced.inputs import Features, take
 from tailwatch.imbalanced.treatment import TrainingSet, Treatment, fitted, treated
 
 Candidates = Iterable[dict[str, Any]] | Mapping[str, Sequence[Any]]
@@ -36,14 +36,44 @@ def listed(candidates: Candidates) -> list[dict[str, Any]]:
 def splits(
     cv: Any, features: Features, target: np.ndarray, groups: ArrayLike | None, seed: int | None
 ) -> list[Split]:
-    """The (train, test) row positions that `cv` stands for. No row may be on both sides."""
+    """The (train, test) row positions that `cv` stands for. No row or group is on both sides."""
     if isinstance(cv, Integral):
-        cv = (KFold if groups is None else GroupKFold)(cv, shuffle=True, random_state=seed)
+        cv = KFold(cv, shuffle=True, random_state=seed)
+    if groups is not None and type(cv) is KFold:
+        cv = GroupKFold(cv.n_splits, shuffle=cv.shuffle, random_state=cv.random_state)
     positions = np.arange(len(target))
     found = [(positions[a], positions[b]) for a, b in check_cv(cv).split(features, target, groups)]
-    if any(np.isin(test, train).any() for train, test in found):
-        raise InputError("A split has the same row in its training and its test part.")
+    units = positions if groups is None else pd.factorize(np.asarray(groups))[0]
+    if any(np.isin(units[test], units[train]).any() for train, test in found):
+        shared = "row" if groups is None else "row or group"
+        raise InputError(f"A split has the same {shared} in its training and its test part.")
     return found
+
+
+class Part(NamedTuple):
+    """One fold: its training rows under each treatment, by the treatment's `id`, and the rest."""
+
+    training: dict[int, TrainingSet]
+    held_out: Features
+
+
+def prepare(
+    treatments: Sequence[Treatment], features: Features, target: np.ndarray, folds: Sequence[Split]
+) -> list[Part]:
+    """Only training rows are treated, and each training part once, however many trials share it."""
+    parts = []
+    for train, test in folds:
+        sets = treated(take(features, train), target[train], treatments)
+        parts.append(Part(dict(zip(map(id, treatments), sets, strict=True)), take(features, test)))
+    return parts
+
+
+def predict_all(estimator: Any, tasks: Iterable[tuple[Trial, Part]]) -> list[np.ndarray]:
+    """What each trial predicts for its part's held-out rows, after learning from the rest."""
+    return Parallel(prefer="threads")(
+        delayed(_predictions)(estimator, settings, part.training[id(treatment)], part.held_out)
+        for (treatment, settings), part in tasks
+    )
 
 
 def validate(
@@ -52,23 +82,11 @@ def validate(
     features: Features,
     target: np.ndarray,
     folds: Sequence[Split],
-) -> list[np.ndarray]:
-    """For each fold, its test rows by trials: what each predicts after learning from the rest.
-
-    Only training rows are treated, and each training part once, however many trials share it.
-    """
-    treatments = [trial.treatment for trial in trials]
-    tasks = []
-    for train, test in folds:
-        sets = treated(_safe_indexing(features, train), target[train], treatments)
-        held_out = _safe_indexing(features, test)
-        tasks += [
-            delayed(_predictions)(estimator, trial.settings, training, held_out)
-            for trial, training in zip(trials, sets, strict=True)
-        ]
-    predicted = Parallel(prefer="threads")(tasks)
-    starts = range(0, len(tasks), len(trials))
-    return [np.column_stack(predicted[start : start + len(trials)]) for start in starts]
+) -> np.ndarray:
+    """The folds' test rows, one fold after another, by trials: what each predicts."""
+    parts = prepare([trial.treatment for trial in trials], features, target, folds)
+    predicted = predict_all(estimator, [(trial, part) for trial in trials for part in parts])
+    return np.concatenate([np.empty(0), *predicted]).reshape(-1, sum(len(b) for _, b in folds)).T
 
 
 def fit_each(
