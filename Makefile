@@ -5,9 +5,11 @@ OUT ?= reports
 BIN := .venv/bin
 ENV := .venv/installed
 STUDIES := overruns cargo aadhaar imbalanced
+PYTHONS := 3.11 3.12 3.13 3.14
+PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache
 
-.PHONY: help reports test env lab bench examples seal lock clean
+.PHONY: help reports test env lab bench examples seal lock platforms clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -45,6 +47,13 @@ seal: $(ENV) ## After a change to a study's notebook, mark it as the shipped one
 lock: $(ENV) ## Rewrite requirements.lock after a change to pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --universal --all-extras --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
+
+platforms: $(ENV) ## Check that the lock resolves to wheels on each supported Python and platform
+	@for python in $(PYTHONS); do for platform in $(PLATFORMS); do \
+		echo "Python $$python on $$platform"; \
+		MACOSX_DEPLOYMENT_TARGET=14 $(BIN)/uv pip install --dry-run --quiet --only-binary :all: \
+			--python $(BIN)/python --python-version $$python --python-platform $$platform \
+			--target .cache/platforms --requirements requirements.lock || exit 1; done; done
 
 clean: ## Delete the reports and cached steps that Tailwatch wrote
 	@test ! -e $(ENV) || $(BIN)/tailwatch clean --out "$(OUT)"
