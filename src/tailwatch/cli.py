@@ -4,7 +4,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import click
@@ -36,15 +36,23 @@ def main() -> None:
 @click.option("--force", is_flag=True, help="Rebuild reports that are up to date too.")
 def run(params: tuple[Path, ...], out: Path, quick: bool, force: bool) -> None:
     """Build OUT/<name>/report.html for each parameter file."""
+    from tailwatch.build import batch
     from tailwatch.build.index import write_index
     from tailwatch.build.run import build
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     failures = 0
     try:
-        for file in params:
+        shared = batch.able_to_share(params, out, quick=quick, force=force)
+        options = [f"--out={out}", *["--quick"] * quick, *["--force"] * force]
+        with closing(batch.side_by_side(shared, options)) as processes:
+            for ended in processes:
+                failures += ended.returncode != 0
+                click.echo(ended.stdout, nl=False)
+                click.echo(ended.stderr, nl=False, err=True)
+        for file in (file for file in params if file not in shared):
             try:
-                outcome = build(file, out, quick=quick, force=force, progress=True)
+                outcome = build(file, out, quick=quick, force=force, progress=sys.stderr.isatty())
             except Exception as error:  # whatever went wrong, the other reports are still built
                 failures += 1
                 click.echo(f"{file.stem}: failed. {_message(error)}", err=True)

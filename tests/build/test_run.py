@@ -205,3 +205,15 @@ def test_nothing_that_a_run_writes_reaches_git(toy, step):
     CliRunner().invoke(main, ["clean", "--out", str(toy.out)], catch_exceptions=False)
     assert toy.files()
     assert untracked() == [".gitignore"]
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core builds one report at a time")
+def test_reports_are_built_side_by_side(make_toy):
+    first, second = make_toy("first.yaml"), make_toy("second.yaml")
+    for toy, other in ((first, "second"), (second, "first")):
+        toy.write_notebook(
+            f"import time; pathlib.Path('{toy.params.stem}').touch()",
+            f"assert any(time.sleep(0.1) or os.path.exists('{other}') for _ in range(600))",
+        )
+    assert first.run(second.params).exit_code == 0
+    assert first.files()["list.csv"] == second.files()["list.csv"] == b"first"
