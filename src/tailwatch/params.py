@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -122,13 +123,21 @@ class Section(BaseModel):
             raise InputError("\n".join(problems)) from None
 
 
+def _as_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding; try utf-8, cp1252 or cp1250") from None
+    return name
+
+
 class DataSection(Section):
     """How to read the user's files. Each study adds the keys that name them."""
 
     columns: dict[str, Names] = {}
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
     decimal: Literal["point", "comma"] | None = None
-    encoding: str | None = None
+    encoding: Annotated[str, AfterValidator(_as_encoding)] | None = None
     sheet: Names = ()
     month_from: Literal["file", "sheet", "title"] | None = None
     features: Names = ()

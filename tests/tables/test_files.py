@@ -45,7 +45,7 @@ def test_every_row_is_accounted_for_by_its_row_in_the_file(read):
         [7, 2, "no id"],
         [8, 3, "exact duplicate"],
         [9, 4, "totals row"],
-        [10, 5, "note under the table"],
+        [10, 5, "note or heading"],
     ]
 
 

@@ -11,7 +11,7 @@ from tailwatch.params import DataSection
 from tailwatch.tables.dates import Dates
 from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Column, Kind
-from tailwatch.tables.labels import parse_labels
+from tailwatch.tables.labels import is_rounded_id, parse_labels
 from tailwatch.tables.missing import NO_RESULT, is_error, is_missing, is_no_label, is_unknown
 from tailwatch.tables.numbers import Numerals, file_convention
 from tailwatch.tables.parts import Part
@@ -20,6 +20,11 @@ NUMBER_KINDS = ("number", "count")
 _DATE_UNITS = {"month": "M8[M]", "date": "M8[D]", "time": "M8[s]"}
 _ERROR = "error cell in {}, read as unknown"
 _PLACEHOLDER = "placeholder date in {}, read as blank"
+_ROUNDED = "{} in scientific notation, read as blank"
+_KEEP_IDS = "Export the table again with that column as text."
+_ROUNDED_IDS = (
+    f"Values of {{}} that a spreadsheet rounded, like 2.35E+11, are left out. {_KEEP_IDS}"
+)
 _NONE = np.array(False)
 
 Positions = Sequence[int | None]
@@ -32,6 +37,7 @@ class Parsed:
     values: np.ndarray | pd.Categorical
     unknown: np.ndarray = field(default_factory=lambda: _NONE)
     flags: dict[str, np.ndarray] = field(default_factory=dict)
+    repairs: tuple[str, ...] = ()
 
 
 def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Parsed:
@@ -43,9 +49,7 @@ def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Pa
         parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
     else:
         cells = zip(*(_cells(parts, positions) for positions in sources), strict=True)
-        merged = [reduce(_first_filled_text, choice) for choice in cells]
-        failed = _rows(merged, [is_no_label(cells.values) for cells in merged])
-        parsed = Parsed(parse_labels(merged, column.kind), failed, {_ERROR: failed})
+        parsed = _labels(column, [reduce(_first_filled_text, choice) for choice in cells])
     return replace(parsed, unknown=parsed.unknown | _lacking(parts, sources[0]))
 
 
@@ -57,11 +61,11 @@ def parse_inferred(kind: Kind, header: str, parts: list[Part], options: DataSect
         return Parsed(parse_labels(files, kind), _lacking(parts, positions))
     if kind == "number":
         each = [_loose_numbers(p, i, options) for p, i in zip(parts, positions, strict=True)]
-        assumed = "{} is read with a decimal comma, which data.decimal can change"
+        assumed = "decimal comma in {} is a guess, which data.decimal overrides"
     else:
         scans = [Dates.scan(cells) for cells in files]
         each = [scan.loosely(options.date_order, scans) for scan in scans]
-        assumed = "{} is read day first, which data.date_order can change"
+        assumed = "order of day, month and year in {} is a guess, which data.date_order overrides"
     values, guessed = zip(*each, strict=True)
     stray = [pd.isna(v) & ~is_missing(cells.values) for v, cells in zip(values, files, strict=True)]
     noun = "number" if kind == "number" else "date"
@@ -98,6 +102,18 @@ def _rows(files: Sequence[Cells], chosen: Sequence[pd.Series | np.ndarray]) -> n
     if not any(values.any() for values in chosen):
         return _NONE
     return stacked([cells.per_row(values) for cells, values in zip(files, chosen, strict=True)])
+
+
+def _labels(column: Column, files: list[Cells]) -> Parsed:
+    failed = _rows(files, [is_no_label(cells.values) for cells in files])
+    flags = {_ERROR: failed}
+    if column.kind == "id":
+        rounded = [is_rounded_id(cells.values) for cells in files]
+        for cells, lost in zip(files, rounded, strict=True) if column.key else ():
+            cells.refuse(lost, "is an id that a spreadsheet has rounded", _KEEP_IDS)
+        flags[_ROUNDED] = _rows(files, rounded)
+    repairs = (_ROUNDED_IDS,) if flags.get(_ROUNDED, _NONE).any() else ()
+    return Parsed(parse_labels(files, column.kind), failed, flags, repairs)
 
 
 def _measure(column: Column, parts: list[Part], at: Positions, options: DataSection) -> Parsed:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,18 +16,34 @@ from tailwatch.tables.grid import Cells
 from tailwatch.tables.missing import is_missing
 
 _MONTH_NAMES = (
-    "january february march april may june july august september october november december"
+    "january february march april may june july august september october november december",
+    "janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre",
+    "januar februar marz april mai juni juli august september oktober november dezember",
 )
-_MONTHS = {
+MONTHS = {
     name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for names in _MONTH_NAMES
+    for number, name in enumerate(names.split(), start=1)
     for length in (3, 4, len(name))
+    if name[:length] != "jui"  # June or July
 }
-_CLOCK = re.compile(
-    r"[t ,]+(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)? ?([+-][\d:]{1,5})?$"
+_ZONE = (
+    r"(?:[a-z]+(?:/[a-z_]+)+|[a-z]{1,5})? ?(?:[+-][\d:]{1,5})? ?(?:[a-z]{3,5}|[(\[][^)\]]+[)\]])?"
 )
-_DECORATION = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b")
-_SEPARATORS = re.compile(r"[-/.,' ]+")
+_CLOCK = re.compile(
+    r"(?:(?<=\d)t|[ ,]+(?:at |- )?)(\d{1,2})[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
+    rf" ?(?:([ap])\.? ?m\b\.?)? ?{_ZONE}(?= \d{{4}}$|$)"
+)
+_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?"
+_DECORATION = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\b(de|of)\b"
+)
+_SEPARATORS = re.compile(r"[-/.,' \u2010-\u2015年月日]+")
+_ORDERS = ("day-first", "month-first")
+_YEAR_FIRST = "year-first"
+_FEWEST_CONVERTED = 3
 _EXCEL_EPOCH = date(1899, 12, 30)
 _SAMPLE = 100
 _MOSTLY = 0.8
@@ -38,24 +55,35 @@ _PLACEHOLDERS = np.array(
 
 
 class _Parts(NamedTuple):
-    """A date read as day first. It is `swappable` when month first could have been meant."""
+    """A date read as day first. It is `swappable` when month first could have been meant, and
+    `short` when year first could.
+    """
 
     year: int = -1
     month: int = 1
     day: int = 1
     swappable: bool = False
     seconds: int = 0
+    short: bool = False
+
+
+def unaccented(text: str) -> str:
+    """In lower case, with plain letters and digits."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
 
 
 def _split(text: str) -> _Parts:
-    text = unicodedata.normalize("NFKC", text).lower()
+    text = unaccented(text)
     seconds = 0
     if clock := _CLOCK.search(text):
         hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-        hour = hour % 12 + 12 * (clock[4] == "pm") if clock[4] else hour
+        hour = hour % 12 + 12 * (clock[4] == "p") if clock[4] else hour
         if hour > 24 or minute > 59 or second > 60:
             return _Parts()
-        seconds, text = 3600 * hour + 60 * minute + second, text[: clock.start()]
+        seconds, text = (
+            3600 * hour + 60 * minute + second,
+            text[: clock.start()] + text[clock.end() :],
+        )
     if serial := re.fullmatch(r"([2-7]\d{4})(\.\d+)?", text):
         day = _EXCEL_EPOCH + timedelta(int(serial[1]))
         return _Parts(day.year, day.month, day.day, seconds=round(float(serial[2] or 0) * 86400))
@@ -64,12 +92,14 @@ def _split(text: str) -> _Parts:
     if packed := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
         text = "-".join(filter(None, packed.groups()))
     spaced = re.sub(r"([a-z]+)", r" \1 ", _DECORATION.sub("", text))
-    return _calendar([part for part in _SEPARATORS.split(spaced) if part])._replace(seconds=seconds)
+    parts = [part for part in _SEPARATORS.split(spaced) if part]
+    short = len(parts) == 3 and all(len(part) == 2 for part in parts)
+    return _calendar(parts)._replace(seconds=seconds, short=short)
 
 
 def _calendar(parts: list[str]) -> _Parts:
     shape = "".join(map(_shape, parts))
-    values = [_MONTHS.get(part) or (int(part) if part.isdecimal() else 0) for part in parts]
+    values = [MONTHS.get(part) or (int(part) if part.isdecimal() else 0) for part in parts]
     if shape in ("Mn", "nMn", "Mnn", "nnn") and len(parts[-1]) == 2:
         values[-1] += 2000 if values[-1] < _CENTURY_PIVOT else 1900
         shape = shape[:-1] + "Y"
@@ -88,7 +118,7 @@ def _calendar(parts: list[str]) -> _Parts:
 def _shape(part: str) -> str:
     if part.isdecimal():
         return {1: "n", 2: "n", 4: "Y"}.get(len(part), "?")
-    return "M" if part in _MONTHS else "?"
+    return "M" if part in MONTHS else "?"
 
 
 def looks_like_dates(texts: pd.Series) -> bool:
@@ -111,20 +141,62 @@ class Dates:
 
     @classmethod
     def scan(cls, cells: Cells) -> Self:
-        parts = pd.DataFrame(map(_split, cells.values), columns=_Parts._fields)
+        # Times seldom repeat, but their days do: only the day of an ISO time is split in Python.
+        iso = cells.values.str.fullmatch(_ISO)
+        codes, texts = cells.values.mask(iso, cells.values.str[:10]).factorize()
+        parts = pd.DataFrame(map(_split, texts), columns=_Parts._fields).astype(
+            _Parts.__annotations__
+        )
+        parts = parts.take(codes).reset_index(drop=True)
+        clock = (cells.values[iso] + ":00").str[11:19]
+        for start, seconds in ((0, 3600), (3, 60), (6, 1)):
+            parts.loc[iso, "seconds"] += seconds * clock.str[start : start + 2].astype(
+                "int64[pyarrow]"
+            ).astype(int)
         return cls(cells, parts, is_missing(cells.values))
+
+    def checked(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
+        """As `parse`, but an undecided order or a cell that is no date stops the run."""
+        self._refuse_half_converted()
+        if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
+            self.cells.refuse(
+                self.parts["short"],
+                "could have the year first or last",
+                "Set data.date_order to year-first, day-first or month-first.",
+            )
+        times, placeholder = self.parse(self._order(given, siblings))
+        self.cells.refuse(
+            np.isnat(times) & ~placeholder & ~self.missing,
+            "is not a date",
+            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
+        )
+        return times, placeholder
+
+    def loosely(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
+        """One time per distinct value, and which of them rest on a guess at the order."""
+        if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
+            return self.parse(_YEAR_FIRST)[0], self.parts["short"].to_numpy()
+        try:
+            return self.parse(self._order(given, siblings))[0], np.zeros(len(self.parts), bool)
+        except InputError:
+            order = max(_ORDERS, key=lambda order: self._only(order).sum())
+            return self.parse(order)[0], self.parts["swappable"].to_numpy()
 
     def _only(self, order: str) -> pd.Series:
         """Values that can be read in this order alone."""
         day, month = ("day", "month") if order == "day-first" else ("month", "day")
         return self.parts["swappable"] & (self.parts[day] > 12) & (self.parts[month] <= 12)
 
-    @property
+    @cached_property
     def evidence(self) -> set[str]:
-        return {order for order in ("day-first", "month-first") if self._only(order).any()}
+        return {order for order in _ORDERS if self._only(order).any()}
 
-    def order(self, given: str | None, siblings: Sequence[Self]) -> str:
+    def _order(self, given: str | None, siblings: Sequence[Self]) -> str:
         """The order for this column: as given, or from its values here or in the other files."""
+        if given == _YEAR_FIRST:
+            if self.parts["short"].any() and self.parts["short"][self.parts["swappable"]].all():
+                return given
+            given = None  # it is meant for another column
         if len(self.evidence) > 1:
             line, text = self.cells.first(self._only("day-first"))
             problem = f"has the month first, but '{text}' in row {line} has the day first"
@@ -136,37 +208,44 @@ class Dates:
         if len(orders) == 1:
             return orders.pop()
         self.cells.refuse(
-            self.parts["swappable"] & (self.parts["day"] != self.parts["month"]) & self._valid(),
+            self.parts["swappable"] & self._reversible,
             "could be day first or month first, and no value in the column decides it",
             "Set data.date_order to day-first or month-first in the parameter file.",
         )
         return "day-first"
 
-    def checked(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
-        """As `parse`, but an undecided order or a cell that is no date stops the run."""
-        times, placeholder = self.parse(self.order(given, siblings))
-        self.cells.refuse(
-            np.isnat(times) & ~placeholder & ~self.missing,
-            "is not a date",
-            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
-        )
-        return times, placeholder
+    @property
+    def _reversible(self) -> pd.Series:
+        """Values that would be another date if their day and month changed places."""
+        day, month = self.parts["day"], self.parts["month"]
+        return day.between(1, 12) & month.between(1, 12) & (day != month)
 
-    def loosely(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
-        """One time per distinct value, and which of them rest on a guess at the order."""
-        try:
-            return self.parse(self.order(given, siblings))[0], np.zeros(len(self.parts), bool)
-        except InputError:
-            return self.parse("day-first")[0], self.parts["swappable"].to_numpy()
-
-    def _valid(self) -> pd.Series:
-        return self.parts["day"].between(1, 12) & self.parts["month"].between(1, 12)
+    def _refuse_half_converted(self) -> None:
+        """A spreadsheet set to the other order swaps days 1 to 12, and leaves the rest as text."""
+        typed, day = self.parts["swappable"], self.parts["day"]
+        if not typed.any() or (typed & self._reversible).any():
+            return
+        converted = ~typed & self.cells.values.str.match(r"(?:19[1-9]|20[0-8])\d-\d\d-\d\d|\d{5}\b")
+        swapped = converted & self._reversible
+        if (day[converted] <= 12).all() and min(swapped.sum(), typed.sum()) >= _FEWEST_CONVERTED:
+            line, text = self.cells.first(typed)
+            self.cells.fail(
+                swapped,
+                "seems to have had its day and month swapped by a spreadsheet, which converted "
+                f"only days 1 to 12 and left others as text, such as '{text}' in row {line}",
+                "Use the original export, or import this column as text.",
+            )
 
     def parse(self, order: str) -> tuple[np.ndarray, np.ndarray]:
         """One time per distinct value, missing where it is none; and which are placeholders."""
-        year, month, day, swappable, seconds = (self.parts[f].to_numpy() for f in _Parts._fields)
+        year, month, day, swappable, seconds, short = (
+            self.parts[f].to_numpy() for f in _Parts._fields
+        )
         if order == "month-first":
             month, day = np.where(swappable, day, month), np.where(swappable, month, day)
+        if order == _YEAR_FIRST:
+            in_full = day + np.where(day < _CENTURY_PIVOT, 2000, 1900)
+            year, day = np.where(short, in_full, year), np.where(short, year % 100, day)
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
         real = (year >= 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
@@ -180,3 +259,20 @@ class Dates:
         absent = placeholder | ~real | implausible
         times = days.astype("M8[s]") + seconds.astype("m8[s]")
         return np.where(absent, np.datetime64("NaT", "s"), times), placeholder
+
+
+def _may_be_year_first(parts: pd.DataFrame) -> bool:
+    """Whether dates such as 24-01-31 vary as if their last number were the day."""
+    short = parts[parts["short"] & (parts["month"] > 0)]
+    first, last = short["day"], short["year"] % 100
+    if short.empty or not (last.between(1, 31) & (short["month"] <= 12)).all():
+        return False
+    if (first > 31).any():
+        return True
+    return not _like_days(first) and (last.nunique() > first.nunique() or (last == 1).all())
+
+
+def _like_days(numbers: pd.Series) -> bool:
+    """The first, middle or last of the month, or spread more widely than years of records are."""
+    usual = numbers.isin([1, 15, 28, 29, 30, 31]).all()
+    return bool(usual or (numbers.min() <= 7 and numbers.max() >= 27))

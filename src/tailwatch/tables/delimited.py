@@ -1,8 +1,10 @@
 """CSV, TSV and their gzipped forms."""
 
+import codecs
 import csv
 import gzip
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,37 +12,50 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from bs4 import UnicodeDammit
 
 from tailwatch import limits
 from tailwatch.errors import InputError
 from tailwatch.tables.grid import TEXT, Grid, Origin
-from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
+from tailwatch.tables.headers import Sought, fold
+from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
 
 _DELIMITERS = ",;\t|"
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp850"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030"),
+]
+_UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
+_WESTERN_SIGNS = "€…‘’“”•–—\xa0£§©«®°±²³µ·»¼½¾ºª×".encode("cp1252")
+_ROWS_THAT_SHOW_A_LAYOUT = 5
 
 
 @dataclass(frozen=True)
 class _Header:
-    cells: list[str]
+    heading: Heading
     delimiter: str
-    row: int
     last_line: int
+    rows_under: list[list[str]]
+
+    @property
+    def width(self) -> int:
+        return len(self.heading.names)
 
 
-def read_delimited(file: Path, expected: Collection[str]) -> Grid:
-    line_count, sample = _measure(file)
-    encoding = UnicodeDammit(sample, user_encodings=["utf-8", "windows-1252"]).original_encoding
+def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Grid:
+    line_count, sample, escaped = _measure(file)
+    encoding = codecs.lookup(encoding or _encoding(sample)).name
     with _open(file, "rt", encoding=encoding, newline="") as lines:
-        header = _find_header(file, list(islice(lines, HEADER_SEARCH_ROWS)), expected)
+        header = _find_header(file, list(islice(lines, SEARCH_ROWS)), sought.names)
+    _refuse_odd_layouts(file, header, sought)
     rows = line_count - header.last_line
-    limits.enforce_shape(file, rows, len(header.cells))
+    limits.enforce_shape(file, rows, header.width)
 
-    table = _parse_regular(file, header, rows, str(encoding))
+    table = None if escaped else _parse_regular(file, header, rows, encoding)
     if table is None:
         squared = io.StringIO(newline="")
         with _open(file, "rt", encoding=encoding, newline="") as lines:
@@ -49,37 +64,48 @@ def read_delimited(file: Path, expected: Collection[str]) -> Grid:
         table = _parse(
             pa.BufferReader(squared.getvalue().encode() or b"\n"), header, multiline=True
         )
-    return Grid.of(
-        Origin(file.name, delimiter=header.delimiter), header.row, header.cells, table.columns
-    )
+    heading = header.heading
+    origin = Origin(file.name, None, encoding, header.delimiter, heading.title)
+    return Grid.of(origin, heading.row, heading.names, table.columns)
+
+
+def _encoding(sample: bytes) -> str:
+    # Languages differ in their letters. Shown digits and signs too, chardet takes £450 for Thai.
+    if b"\0" not in sample and not sample.isascii():
+        cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
+        sample = b" ".join(c for c in cells if not c.translate(None, _WESTERN_SIGNS).isascii())
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
+    return found["encoding"] or "utf-8"
 
 
 def _is_gzipped(file: Path) -> bool:
-    return file.suffix.lower() == ".gz"
+    with file.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
 
 
 def _open(file: Path, mode: str, **text: Any) -> Any:
     return (gzip.open if _is_gzipped(file) else open)(file, mode, **text)
 
 
-def _measure(file: Path) -> tuple[int, bytes]:
-    """The number of lines, and the first block that is not plain ASCII.
+def _measure(file: Path) -> tuple[int, bytes, bool]:
+    """The number of lines, the first block that is not plain ASCII, and whether a quote is escaped.
 
     Memory stays constant, and reading stops as soon as a limit is passed.
     """
     limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
-    size, lines, unfinished, sample = 0, 0, False, b"\n"
+    size, lines, unfinished, sample, escaped = 0, 0, False, b"", False
     with _open(file, "rb") as stream:
         while block := stream.read(limits.LINE_BYTES + 1) + stream.readline(limits.LINE_BYTES):
             feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
             breaks = int(feeds) or block.count(b"\r")
             size, lines, unfinished = size + len(block), lines + breaks, block[-1] not in b"\r\n\0"
             limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
-            limits.enforce(file, lines - HEADER_SEARCH_ROWS, limits.ROWS, "rows")
+            limits.enforce(file, lines - SEARCH_ROWS, limits.ROWS, "rows")
             limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
-            if len(sample) == 1 and not block.isascii():
-                sample = block + b"\0" * (len(block) % 2)  # never half a UTF-16 character
-    return lines + unfinished, sample
+            escaped = escaped or (b"\\" in block and b'\\"' in block)
+            if not sample or (sample.isascii() and not block.isascii()):
+                sample = block
+    return lines + unfinished, sample, escaped
 
 
 def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Header:
@@ -91,17 +117,44 @@ def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Head
     candidates = []
     for delimiter in (mark for mark in _DELIMITERS if mark == "," or mark in "".join(top)):
         records = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        rows, last_lines = [], []
         with suppress(csv.Error):  # a stray quote under the header is reported with its row later
-            for row, cells in enumerate(records, start=1):
-                candidates += [_Header(cells, delimiter, row, records.line_num)] if cells else []
+            for cells in records:
+                rows.append(cells)
+                last_lines.append(records.line_num)
+        if any(rows):
+            found = find_heading(rows, expected)
+            under = [cells for cells in rows[found.row :] if cells]
+            candidates.append(_Header(found, delimiter, last_lines[found.row - 1], under))
     if not candidates:
         raise csv.Error("the first row never ends; look for a stray quote")
-    return max(candidates, key=lambda header: header_score(header.cells, expected))
+    return max(candidates, key=lambda header: header.heading.score)
+
+
+def _refuse_odd_layouts(file: Path, header: _Header, sought: Sought) -> None:
+    """Faults of the whole file, which would otherwise show as a fault of its first cell."""
+    if header.width == 1 and sought.names and not header.heading.score[0]:
+        first = header.heading.names[0]
+        if sum(name in fold(first) for name in sought.names) >= min(len(sought.names), 2) and (
+            len(re.findall(r"[^\W_]+", first)) > 2
+        ):
+            raise InputError(
+                f"{file.name} has no separator that is known: '{first[:60]}' is read as one "
+                "header. Separate the columns by commas, semicolons, tabs or bars."
+            )
+    rows = header.rows_under
+    overlong = all(len(cells) == header.width + 1 for cells in rows) and any(r[-1] for r in rows)
+    if overlong and len(rows) >= _ROWS_THAT_SHOW_A_LAYOUT:
+        raise InputError(
+            f"{file.name}: the header is one cell short of every row under it. R's write.table "
+            "does that: use row.names = FALSE, or add a name at the start of the header. Otherwise "
+            f"put quotes around the values that contain {header.delimiter!r}."
+        )
 
 
 def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.Table | None:
     """The table, when every line is one complete row: the usual and the fast case."""
-    compression = "gzip" if _is_gzipped(file) else None
+    compression, encoding = "gzip" if _is_gzipped(file) else None, _UTF8.get(encoding, encoding)
     try:
         with pa.input_stream(file, compression) as stream:
             table = _parse(stream, header, skip_rows=header.last_line, encoding=encoding)
@@ -117,7 +170,7 @@ def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.
 def _parse(
     stream: pa.NativeFile, header: _Header, multiline: bool = False, **source: Any
 ) -> pa.Table:
-    names = [str(position) for position in range(len(header.cells))]
+    names = [str(position) for position in range(header.width)]
     return pyarrow.csv.read_csv(
         stream,
         pyarrow.csv.ReadOptions(column_names=names, block_size=2 * limits.LINE_BYTES, **source),
@@ -130,9 +183,9 @@ def _parse(
 
 def _full_rows(file: Path, lines: Iterable[str], header: _Header) -> Iterator[list[str]]:
     """The rows under the header, each with as many cells as it has."""
-    source, echo = tee(lines)
+    source, echo = tee(_with_doubled_quotes(line, header.delimiter) for line in lines)
     records = csv.reader(source, delimiter=header.delimiter, skipinitialspace=True)
-    width, row, consumed = len(header.cells), header.row + 1, 0
+    width, row, consumed = header.width, header.heading.row + 1, 0
     try:
         for cells in records:
             typed = list(islice(echo, records.line_num - consumed))
@@ -151,3 +204,19 @@ def _full_rows(file: Path, lines: Iterable[str], header: _Header) -> Iterator[li
             f'{file.name}, row {row}: a quote (") opens and runs on into the next rows. '
             "Close or remove it."
         ) from None
+
+
+def _with_doubled_quotes(line: str, delimiter: str) -> str:
+    """A line that only makes sense if a backslash escapes its quotes, in the usual form."""
+    if '\\"' not in line or _well_quoted(line, delimiter):
+        return line
+    doubled = line.replace('\\"', '""')
+    return doubled if _well_quoted(doubled, delimiter) else line
+
+
+def _well_quoted(line: str, delimiter: str) -> bool:
+    with suppress(csv.Error):
+        return bool(
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
+        )
+    return False

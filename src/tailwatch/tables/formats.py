@@ -1,6 +1,7 @@
-"""Open a file of any supported format as a grid of text."""
+"""Open a file of any supported format as grids of text. Its content tells which, not its name."""
 
 import csv
+import re
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -8,7 +9,7 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
-from python_calamine import CalamineError
+from python_calamine import CalamineError, PasswordError
 
 from tailwatch.errors import InputError
 from tailwatch.params import DataSection, Frame
@@ -16,16 +17,29 @@ from tailwatch.tables.delimited import read_delimited
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import Sought
 from tailwatch.tables.typed import read_frame, read_parquet
+from tailwatch.tables.workbook import read_workbook
 
+_ZIP, _OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_WORKBOOK_PARTS = ("workbook.xml", "workbook.bin", "content.xml")
+_BINARY_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".pq")
+_ARCHIVE = "an archive. Unpack it, and name the table inside"
+_OTHER_FORMATS = {
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar\b": _ARCHIVE,
+    rb"(?i:<(?:!doctype|!--|html|table|meta|head|body|div|style)\b|mime-version:)": (
+        "a web page (HTML), whatever its name says. Open it in Excel and save it as xlsx"
+    ),
+    rb"<\?xml": "an XML document. Open it in Excel and save it as xlsx",
+    rb'\[\s*[\[{]|\{\s*"': "JSON. Convert it to CSV, or pass a pandas frame from Python",
+    rb"%PDF": "a PDF document. Ask for its table as CSV or xlsx",
+}
 _UNREADABLE = (
     CalamineError,
     csv.Error,
     EOFError,
-    KeyError,  # a zip archive without a workbook's parts
+    KeyError,  # a workbook with a part missing
     OSError,
     pa.ArrowException,
     ParseError,
-    UnicodeError,
     zipfile.BadZipFile,
     zlib.error,
 )
@@ -36,21 +50,43 @@ def read_grid(file: Path, names: Iterable[str]) -> Grid:
 
 
 def read_grids(file: Path | Frame, sought: Sought, options: DataSection) -> list[Grid]:
-    """The table in the file, or in each of the sheets asked for."""
+    """The table in the file, or in each of the sheets to read."""
     if isinstance(file, Frame):
         return [read_frame(file)]
     try:
-        match file.suffix.lower():
-            case ".xlsx" | ".xlsm":
-                from tailwatch.tables.workbook import read_workbook  # openpyxl is slow to import
-
-                return [read_workbook(file, sought.names, next(iter(options.sheet), None))]
-            case ".parquet" | ".pq":
-                return [read_parquet(file)]
-            case _:
-                return [read_delimited(file, sought.names)]
-    except _UNREADABLE as error:
-        reason = getattr(error, "strerror", None) or error
+        with file.open("rb") as stream:
+            start = stream.read(512)
+        if start.startswith(_PARQUET):
+            return [read_parquet(file)]
+        if start.startswith(_OFFICE) or (start.startswith(_ZIP) and _holds_workbook(file)):
+            return read_workbook(file, sought, options)
+        _refuse_other_formats(file, start)
+        return [read_delimited(file, sought, options.encoding)]
+    except PasswordError:
+        raise InputError(f"{file.name} is locked by a password. Save a copy without one.") from None
+    except UnicodeError as error:
         raise InputError(
-            f"{file.name} cannot be read ({reason}). Export it again as CSV, xlsx or Parquet."
+            f"{file.name} cannot be read as text ({error}). Set data.encoding, or save it as UTF-8."
         ) from None
+    except _UNREADABLE as error:
+        raise _unreadable(file, getattr(error, "strerror", None) or error) from None
+
+
+def _holds_workbook(file: Path) -> bool:
+    with zipfile.ZipFile(file) as archive:
+        return any(name.endswith(_WORKBOOK_PARTS) for name in archive.namelist())
+
+
+def _refuse_other_formats(file: Path, start: bytes) -> None:
+    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    for signature, what in _OTHER_FORMATS.items():
+        if re.match(signature, start if what == _ARCHIVE else text, re.DOTALL):
+            raise InputError(f"{file.name} is {what}.")
+    if file.suffix.lower() in _BINARY_SUFFIXES and not re.search(rb"[,;\t|].*[\r\n]", text):
+        raise _unreadable(file, f"it is not a {file.suffix} file")
+
+
+def _unreadable(file: Path, reason: object) -> InputError:
+    return InputError(
+        f"{file.name} cannot be read ({reason}). Export it again as CSV, xlsx or Parquet."
+    )

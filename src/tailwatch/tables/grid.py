@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from tailwatch.errors import InputError
 
+_END_OF_FILE = "\x1a\0"  # as DOS and fixed-size records mark it
 TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -24,6 +25,7 @@ class Origin:
     delimiter: str | None = None
     title: tuple[str, ...] = ()
     unread_sheets: tuple[str, ...] = ()
+    month: str | None = None
     shares_file: bool = False
 
     @property
@@ -53,7 +55,8 @@ class Cells:
         cls, file: str, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
     ) -> Self:
         encoded = (text if text.type == TEXT else text.fill_null("").cast(TEXT)).combine_chunks()
-        values = pd.Series(pc.utf8_trim_whitespace(encoded.dictionary), dtype="str")
+        trimmed = pc.utf8_trim_whitespace(pc.ascii_rtrim(encoded.dictionary, _END_OF_FILE))
+        values = pd.Series(trimmed, dtype="str")
         return cls(file, header, values, encoded.indices.to_numpy(), lines, native)
 
     def rows(self, kept: np.ndarray) -> Self:

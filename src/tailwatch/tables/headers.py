@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, Self
@@ -11,7 +11,6 @@ from tailwatch.errors import InputError, did_you_mean
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
 
-HEADER_SEARCH_ROWS = 100
 _PROPOSAL_SIMILARITY = 0.8
 _PUNCTUATION = re.compile(r"[\s\x00-/:-@\[-`{-\xbf\u2000-\u20cf]")
 
@@ -59,12 +58,6 @@ def fold(header: str) -> str:
     return _PUNCTUATION.sub("", folded) or folded.strip()
 
 
-def header_score(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:
-    """How much a row looks like the header: expected (folded) names first, then other words."""
-    words = {fold(cell) for cell in cells if cell.strip()}
-    return len(words.intersection(expected)), sum(word[:1].isalpha() for word in words)
-
-
 def match_headers(
     header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]], at: str
 ) -> dict[str, list[int]]:
@@ -82,15 +75,6 @@ def match_headers(
     if absent := [c for c in columns if c.needed and c.name not in positions]:
         raise InputError(_absent_message(absent, header, unclaimed, at))
     return {column.name: positions[column.name] for column in columns if column.name in positions}
-
-
-def held(
-    header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]]
-) -> list[Column]:
-    """The columns, less the optional ones that are mapped to headers this file does not have."""
-    present = set(map(fold, header))
-    lacking = {name for name, sources in mapping.items() if present.isdisjoint(map(fold, sources))}
-    return [column for column in columns if column.needed or column.name not in lacking]
 
 
 def propose(header: Sequence[str], columns: Sequence[Column]) -> dict[str, str]:

@@ -18,13 +18,33 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
     """One column's text from every file, with categories in an order that rows cannot change."""
     spellings = pd.concat([_tidy(cells.values, kind) for cells in files], ignore_index=True)
-    keys = spellings.map(_category_key) if kind == "category" else spellings
+    merges = {"category": _category_keys, "id": _id_keys}.get(kind)
+    keys = merges(spellings) if merges else spellings
     numbers, distinct = pd.factorize(keys.mask(keys == ""), sort=True)
-    categories = _usual(files, spellings, numbers) if kind == "category" else distinct
+    categories = _usual(files, spellings, numbers) if keys is not spellings else distinct
     starts = np.cumsum([0, *(len(cells.values) for cells in files)])
     small = numbers.astype(np.min_scalar_type(-len(numbers) - 1))
     codes = stacked([c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)])
     return pd.Categorical.from_codes(codes, categories, validate=False)
+
+
+def is_rounded_id(texts: pd.Series) -> pd.Series:
+    """Long ids as a spreadsheet shows them, with the digits that told them apart cut off."""
+    return texts.str.fullmatch(r"[1-9](?:[.,][0-9]{1,9})?[Ee]\+[0-9]{2}")
+
+
+def _category_keys(spellings: pd.Series) -> pd.Series:
+    return _mended(spellings, _category_key).str.lower()
+
+
+def _id_keys(spellings: pd.Series) -> pd.Series:
+    """P022, p022 and P 022 are one id. But aBc and aBC are two: such keys count on their case."""
+    keys = spellings.str.lower().str.replace(" ", "")
+    if keys.nunique() == spellings.nunique():
+        return spellings
+    regular = spellings.str.isupper() | spellings.str.islower() | spellings.str.istitle()
+    irregular = spellings.str.replace(" ", "").mask(regular).groupby(keys).transform("nunique")
+    return spellings if (irregular > 1).any() else keys
 
 
 def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
@@ -35,6 +55,8 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
         tidy = tidy.str.replace(",", "")
     if kind == "text":
         return tidy
+    if kind == "id":
+        tidy = tidy.mask(is_rounded_id(tidy), "")
     # Whole codes get exported as numbers: 110001.0 when one is blank, or 2,242.
     if kind == "pincode" or tidy.str.fullmatch(r"(?:[0-9]+(?:\.0)?)?").all():
         return tidy.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)

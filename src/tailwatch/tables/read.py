@@ -30,6 +30,7 @@ def read_table(
     like: Table | None = None,
     also_known: Collection[str] = (),
     may_lack_mapped: bool = False,
+    notes: bool = False,
 ) -> Table:
     """Read the files or frames, one under another, into the given columns.
 
@@ -39,11 +40,14 @@ def read_table(
     With `like`, such columns take the types that they have in that table.
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
     With `may_lack_mapped`, a mapped or carried header may be absent unless its column is required.
+    `notes` is for a table of remarks: it may have no rows, and none is taken for a total or a note.
     """
     options = options or DataSection()
     _refuse_unknown_mappings(options, [*(column.name for column in columns), *also_known])
-    parts = open_parts(_sources(files), columns, options)
+    parts = open_parts(_sources(files), columns, options, tidy=notes)
     match_columns(parts, columns, options, may_lack_mapped)
+    for part in (part for part in parts if not (notes or len(part.grid.lines))):
+        raise InputError(f"{part.at}: the header has no rows under it. Export the table again.")
     features, carry = (options.features, options.carry) if own else ((), ())
     _find_own(parts, "features", features, required=True)
     _find_own(parts, "carry", carry, required=not may_lack_mapped)
@@ -75,6 +79,8 @@ def read_table(
     for name, one in (*parsed.items(), *inferred.items()):
         for reason, found in one.flags.items():
             table = table.flag(found, reason.format(name)) if found.any() else table
+    for sentence in (s.format(name) for name, one in parsed.items() for s in one.repairs):
+        table = table.repaired(sentence)
     return _with_keys(table, [column.name for column in present if column.key])
 
 
@@ -135,7 +141,7 @@ def _row_numbers(parts: list[Part]) -> tuple[pd.Index, pd.Series]:
 def _with_keys(table: Table, keys: list[str]) -> Table:
     for name in keys:
         blank = table.frame[name].isna()
-        if blank.all():
+        if blank.all() and len(blank):
             table.refuse(blank, name, "no row has a value", "Fill it in, or map another column")
         table = table.set_aside(blank, f"no {name}")
     return table

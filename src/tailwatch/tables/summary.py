@@ -25,6 +25,7 @@ def _table_lines(dataset: Dataset, name: str, table: Table) -> Iterator[str]:
     ):
         for entry in reasons[reasons["input"] == name].itertuples():
             yield f"  {entry.rows:,} {verb}: {entry.reason}"
+    yield from table.provenance
     sources = {ours: theirs for source in table.sources for ours, theirs in source.used.items()}
     yield "Columns used: " + ", ".join(
         ours if theirs == [ours] else f"{ours} (from {' or '.join(theirs)})"

@@ -9,22 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tailwatch.errors import InputError
-from tailwatch.tables.grid import Origin, more_rows, place
+from tailwatch.tables.grid import more_rows, place
 from tailwatch.tables.headers import Kind
+from tailwatch.tables.source import Source, describe_sources
 
 # Starts the name of each of `Table.features`, and of no column that a study defines.
 OWN = "own_"
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file or sheet: the row number in it of each row read, and the headers used and ignored."""
-
-    name: str
-    origin: Origin
-    lines: np.ndarray
-    used: dict[str, list[str]]
-    ignored: list[str]
 
 
 @dataclass(frozen=True)
@@ -54,6 +44,11 @@ class Table:
     @property
     def ignored(self) -> list[str]:
         return sorted({header for source in self.sources for header in source.ignored})
+
+    @property
+    def provenance(self) -> list[str]:
+        """Sentences on the sheets and encodings read, and on what only some of the files have."""
+        return describe_sources(self.sources)
 
     @property
     def features(self) -> pd.DataFrame:

@@ -1,103 +1,125 @@
-"""Excel workbooks."""
+"""Workbooks, read as they look in a spreadsheet program."""
 
-import re
-import warnings
+import sys
 import zipfile
-from collections.abc import Collection
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pyarrow as pa
-from python_calamine import CalamineWorkbook
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from tailwatch import limits
-from tailwatch.errors import InputError, did_you_mean
+from tailwatch.params import DataSection
 from tailwatch.tables.grid import Grid, Origin
-from tailwatch.tables.headers import HEADER_SEARCH_ROWS, header_score
-
-# Percent (Excel's built-in formats 9 and 10, or a custom one) and leading zeros.
-_TELLING_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="(?:[^"]*%[^"]*|00+)"')
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """What the top of a sheet says about it."""
-
-    name: str
-    score: tuple[int, int]
-    header_line: int
-    cells: int
+from tailwatch.tables.headers import Sought
+from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
+from tailwatch.tables.markup import Marks, Ods, Xlsx
+from tailwatch.tables.sheets import choose_sheets, sheets_to_open
+from tailwatch.tables.typed import as_text
 
 
-def read_workbook(file: Path, expected: Collection[str], sheet: str | None) -> Grid:
-    with zipfile.ZipFile(file) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-        limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
-        styles = (name for name in archive.namelist() if name.endswith("styles.xml"))
-        formats_matter = any(_TELLING_FORMAT.search(archive.read(name)) for name in styles)
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as workbook,
-    ):
-        layout = _choose(file, [_layout(found, expected) for found in workbook.worksheets], sheet)
-        limits.enforce(file, layout.cells, limits.WORKBOOK_CELLS, "cells in a sheet")
-        # calamine reads values many times faster, but only openpyxl sees number formats.
-        with CalamineWorkbook.from_path(file) as values:
-            cells = values.get_sheet_by_name(layout.name, load_merged_cells=False)
-            rows = cells.to_python(skip_empty_area=False)
-        if formats_matter:
-            _apply_formats(rows, workbook[layout.name])
-
-    columns = list(zip(*rows[layout.header_line - 1 :], strict=True))
-    limits.enforce_shape(file, len(rows), len(columns))
-    text = [pa.chunked_array([list(map(_text, column[1:]))], pa.string()) for column in columns]
-    native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
-    header = [_text(column[0]) for column in columns]
-    return Grid.of(Origin(file.name, layout.name), layout.header_line, header, text, native=native)
+def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Grid]:
+    with ExitStack() as opened:
+        markup = None
+        if zipfile.is_zipfile(file):
+            markup = _markup(file, opened.enter_context(zipfile.ZipFile(file)))
+        # From a stream, calamine goes by the content and not by the file's name.
+        book = CalamineWorkbook.from_filelike(opened.enter_context(file.open("rb")))
+        every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+        visible = [about.name for about in every if about.visible == SheetVisibleEnum.Visible]
+        names = sheets_to_open(file.name, [about.name for about in every], visible, options.sheet)
+        found = {name: _Sheet(file, book, name, markup, sought) for name in names}
+        headings = {
+            name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)
+        }
+        filled = [name for name in headings if found[name].height > headings[name].row]
+        chosen = choose_sheets(file.name, headings, filled, sought, options)
+        unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
+        origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
+        return [found[name].grid(origin) for name in chosen]
 
 
-def _layout(sheet: Any, expected: Collection[str]) -> _Layout:
-    cells = (sheet.max_row or 0) * (sheet.max_column or 0)
-    sheet.reset_dimensions()
-    scores = [
-        header_score((value for value in row if isinstance(value, str)), expected)
-        for row in sheet.iter_rows(max_row=HEADER_SEARCH_ROWS, values_only=True)
-    ] or [(0, 0)]
-    return _Layout(sheet.title, max(scores), scores.index(max(scores)) + 1, cells)
+def _markup(file: Path, archive: zipfile.ZipFile) -> Xlsx | Ods | None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
+    if "content.xml" in archive.namelist():
+        return Ods(archive)
+    return Xlsx(archive) if any(n.endswith("workbook.xml") for n in archive.namelist()) else None
 
 
-def _choose(file: Path, layouts: list[_Layout], sheet: str | None) -> _Layout:
-    names = [layout.name for layout in layouts]
-    if sheet is not None and sheet not in names:
-        raise InputError(
-            f"{file.name} has no sheet '{sheet}'.{did_you_mean(sheet, names)} "
-            f"Set data.sheet to one of: {', '.join(names)}."
-        )
-    filled = [found for found in layouts if any(found.score) and sheet in (None, found.name)]
-    if not filled:
-        raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
-    best = max(filled, key=lambda layout: layout.score)
-    rivals = [layout.name for layout in filled if layout.score[0] == best.score[0] > 0]
-    if len(rivals) > 1:
-        raise InputError(
-            f"{file.name}: the sheets {', '.join(rivals)} all hold the expected columns. "
-            "Set data.sheet to the one to read, or combine them."
-        )
-    return best
+class _Sheet:
+    def __init__(
+        self,
+        file: Path,
+        book: CalamineWorkbook,
+        name: str,
+        markup: Xlsx | Ods | None,
+        sought: Sought,
+    ) -> None:
+        self.file, self.name, self.markup = file, name, markup
+        is_ods = isinstance(markup, Ods)
+        try:
+            self.values = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        except CalamineError as error:
+            too_many = "limit exceeded" in str(error)  # calamine's own limit, which is above ours
+            limits.enforce(file, too_many * sys.maxsize, limits.WORKBOOK_CELLS, "cells in a sheet")
+            raise
+        self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
+        limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
+        self.merged = self.marks.merged if is_ods else self.values.merged_cell_ranges
+        top = [list(map(_text, row)) for row in self._rows(SEARCH_ROWS)]
+        down = [(a, b) for (a, column), (b, _) in self.merged if a < b and _filled(top, a, column)]
+        self.heading: Heading = find_heading(top, sought.names, down)
+
+    @cached_property
+    def marks(self) -> Marks:
+        return self.markup.marks(self.name) if self.markup else Marks()
+
+    def grid(self, origin: Origin) -> Grid:
+        limits.enforce_shape(self.file, self.height, self.width)
+        names = self.heading.names
+        columns = list(zip(*self._as_shown()[self.heading.row :], strict=True)) or [()] * len(names)
+        text = [pa.chunked_array([list(map(_text, column))], pa.string()) for column in columns]
+        native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
+        origin = replace(origin, sheet=self.name, title=self.heading.title)
+        return Grid.of(origin, self.heading.row, names, text, native)
+
+    def _rows(self, count: int | None = None) -> list[list[Any]]:
+        return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+
+    def _as_shown(self) -> list[list[Any]]:
+        """0.45 shown as 45% is 45, 7 shown as 007 is 007, and a merged cell fills its rows."""
+        rows = self._rows()
+        for row, column in self.marks.percent:
+            if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
+                rows[row][column] = float(f"{rows[row][column] * 100:.15g}")
+        for (row, column), digits in self.marks.padded.items():
+            if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
+                rows[row][column] = _text(rows[row][column]).zfill(digits)
+        for (row, column), text in self.marks.replaced.items():
+            if row < self.height and column < self.width:
+                rows[row][column] = text
+        # A row with nothing of its own is only the lower half of a tall one.
+        has_own = [any(cell != "" for cell in row) for row in rows] if self.merged else []
+        for (first, column), (last, _) in self.merged:
+            if first >= self.heading.row and _filled(rows, first, column):
+                for row in filter(has_own.__getitem__, range(first, min(last + 1, self.height))):
+                    rows[row][column] = rows[first][column]
+        return rows
 
 
-def _apply_formats(rows: list[list[Any]], sheet: Any) -> None:
-    """Make cells what their user sees: 0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
-    cells = (cell for row in sheet.iter_rows() for cell in row if type(cell.value) in (int, float))
-    for cell in cells:
-        if re.search(r"[0#]%", cell.number_format):
-            rows[cell.row - 1][cell.column - 1] = float(f"{cell.value * 100:.15g}")
-        elif re.fullmatch("00+", cell.number_format):
-            rows[cell.row - 1][cell.column - 1] = _text(cell.value).zfill(len(cell.number_format))
+def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
+    return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
 
 
 def _text(value: Any) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return value.value if isinstance(value, CellError) else as_text(value)
