@@ -10,6 +10,8 @@ CHECKOUT = PACKAGE.parents[1]
 TEMPLATES = PACKAGE / "report" / "templates"
 RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its result files go
 SCOPE_VARIABLE = "TAILWATCH_CACHE_SCOPE"  # and, if it is unedited, which cached steps are its own
+ISSUED_VARIABLE = "TAILWATCH_ISSUED"  # and where the lists of earlier cycles are
+ISSUED = "issued"
 
 
 @dataclass(frozen=True)

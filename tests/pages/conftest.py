@@ -57,3 +57,17 @@ def browser():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """A phone's tab, which must finish with no console error and no request off the disk."""
+    with browser.new_context(viewport={"width": 390, "height": 800}) as context:
+        page, complaints = context.new_page(), []
+        page.on("console", lambda m: m.type == "error" and complaints.append(m.text))
+        page.on("pageerror", lambda error: complaints.append(error))
+        page.on(
+            "request", lambda r: r.url.startswith(("file:", "data:")) or complaints.append(r.url)
+        )
+        yield page
+        assert complaints == []

@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.intervals import Estimate
 from tailwatch.params import StudyParams
-from tailwatch.report import Card, Chart, Field, Report, fmt, show, theme
+from tailwatch.report import Card, Chart, Field, Report, ResultTable, fmt, show, theme
 from tailwatch.studies import RESULTS_VARIABLE
 
 HOSTILE = '<script>alert(1)</script> "Phase <II>" $1 and $2 राजमार्ग 港口'
@@ -41,20 +41,19 @@ def test_users_text_stays_text_in_every_part():
     assert HOSTILE in soup(decoded(chart.image())).text
 
 
-def test_a_table_shows_its_first_rows_and_offers_them_as_safe_csv():
+def test_a_table_shows_its_first_rows_without_its_script():
     frame = pd.DataFrame({"name": ["=1+1", "b", "c"], "risk": [0.413, np.nan, 0.1], "private": 1})
     fields = {"name": Field("Project"), "risk": Field("Risk", fmt.percent)}
     table = soup(show.table(frame, fields, caption="List", limit=2))
     assert [cell.text for cell in table.select("td")] == ["=1+1", "41%", "b", "–"]
     assert "first 2 of 3 rows" in table.text
-    assert decoded(table.a["href"]) == "Project,Risk\n'=1+1,0.413\nb,\n"
 
 
 def test_huge_content_does_not_swell_the_page():
     figure, axes = theme.canvas()
     axes.scatter(*np.random.default_rng(0).normal(size=(2, 8000)))
     assert len(Chart(figure, "t", "a").image()) < 300_000
-    assert len(show.table(pd.DataFrame({"name": ["x" * 10**6]}), caption="c")) < 3000
+    assert len(show.table(pd.DataFrame({"name": ["x" * 10**6]}), caption="c")) < 2000
 
 
 def test_log_axes_are_labelled_in_plain_numbers():
@@ -74,3 +73,20 @@ def test_metrics_are_strict_json(tmp_path, monkeypatch):
         "rows": 3,
         "day": "2024-03-01",
     }
+
+
+def test_a_table_points_to_its_file_only_where_files_are_written(tmp_path, monkeypatch):
+    rows = pd.DataFrame({"name": ["a"]})
+    monkeypatch.delenv(RESULTS_VARIABLE, raising=False)
+    assert "list.csv" not in show.table(rows, caption="Names", file="list.csv")
+    monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
+    assert "list.csv" in show.table(rows, caption="Names", file="list.csv")
+
+
+def test_several_huge_lists_share_one_page():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"name": [rng.bytes(1000).hex() for _ in range(2500)]})
+    report = Report(StudyParams(study="toy", title="Toy"))
+    tables = [report.table(ResultTable(rows, {"name": Field("N")}, caption=c)) for c in "abc"]
+    assert 2_500_000 < sum(map(len, tables)) < 3_600_000
+    assert all("its search and download lack the other" in table for table in tables)

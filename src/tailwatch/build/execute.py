@@ -17,7 +17,7 @@ from papermill.exceptions import PapermillExecutionError
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
 from tailwatch.errors import BuildError, InputError
-from tailwatch.studies import RESULTS_VARIABLE, SCOPE_VARIABLE
+from tailwatch.studies import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 
 _LONGEST_SOCKET_FOLDER = 70  # a socket's whole path may have about 100 bytes
 # The analyst's own modules come last on the path, where they cannot hide an installed one.
@@ -28,7 +28,9 @@ _KERNEL_OPTIONS = [
 ]
 
 
-def execute(job: Job, results: Path, *, quick: bool, progress: bool) -> nbformat.NotebookNode:
+def execute(
+    job: Job, results: Path, issued: Path, *, quick: bool, progress: bool
+) -> nbformat.NotebookNode:
     """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
     notebook = _prepared(job, quick)
     saved = results / "report.ipynb"
@@ -43,7 +45,7 @@ def execute(job: Job, results: Path, *, quick: bool, progress: bool) -> nbformat
                 cwd=job.file.parent,
                 kernel_name="python3",
                 language="python",
-                kernel_manager_class=_kernel_manager(job, Path(private), results),
+                kernel_manager_class=_kernel_manager(job, Path(private), results, issued),
                 extra_arguments=list(_KERNEL_OPTIONS),
                 request_save_on_cell_execute=False,
                 shutdown_kernel="immediate",
@@ -93,9 +95,12 @@ def _prepared(job: Job, quick: bool) -> nbformat.NotebookNode:
     return notebook
 
 
-def _kernel_manager(job: Job, private: Path, results: Path) -> type[AsyncKernelManager]:
+def _kernel_manager(
+    job: Job, private: Path, results: Path, issued: Path
+) -> type[AsyncKernelManager]:
     environment = os.environ | {
         RESULTS_VARIABLE: str(results),
+        ISSUED_VARIABLE: str(issued.absolute()),
         SCOPE_VARIABLE: "" if "code" in edits(job.document) else job.code_fingerprint,
         "IPYTHONDIR": str(private),  # so the user's profile and startup files do not run
         "PYTHONSAFEPATH": "1",

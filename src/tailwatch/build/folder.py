@@ -1,5 +1,6 @@
 """A report's folder. It changes all at once, and only files that Tailwatch wrote are touched."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -17,7 +18,9 @@ from pydantic import BaseModel, ValidationError
 from tailwatch.build import git
 from tailwatch.errors import InputError
 from tailwatch.sources import checksum
+from tailwatch.studies import ISSUED
 
+FORMAT = 2  # 1 knew of no issued lists
 MANIFEST = ".tailwatch.json"
 WORKSPACE = ".tailwatch"
 FAILED = "failed.ipynb"
@@ -27,11 +30,14 @@ _ALWAYS_WRITTEN = ("report.html", "report.ipynb", "metrics.json")
 class Manifest(BaseModel):
     """What was written here, from which parameter file, and from what inputs."""
 
-    format: int = 1
+    format: int = FORMAT
     parameter_file: str = ""
     fingerprint: str | None = None
     # A file has two checksums only while it is being replaced.
     files: dict[str, list[str]] = {}
+    # The latest list to be issued, and a digest of all the lists as the report left them.
+    issued: dict[str, list[str]] = {}
+    memory: str = ""
 
 
 class ReportFolder:
@@ -70,6 +76,8 @@ class ReportFolder:
 
     def claim(self, parameter_file: Path) -> None:
         """Refuse, before any work, a folder that is another report's or holds files in the way."""
+        if self.manifest.format > FORMAT:
+            raise InputError(f"{self.path} was written by a later Tailwatch. Upgrade this one.")
         owner = self.parameter_file
         if owner.is_file() and not owner.samefile(parameter_file):
             raise InputError(
@@ -83,7 +91,8 @@ class ReportFolder:
         manifest = self.manifest
         complete = all((self.path / name).is_file() for name in manifest.files)
         enough = quick or not self.summary.get("quick")
-        return manifest.fingerprint == fingerprint and complete and enough
+        same = (manifest.fingerprint, manifest.memory) == (fingerprint, _digest(_lists(self.path)))
+        return same and complete and enough
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -99,56 +108,75 @@ class ReportFolder:
 
     def publish(self, staging: Path, parameter_file: Path, fingerprint: str) -> list[Path]:
         """Replace the report with the staged one. Returns the edited files that were kept."""
-        names = sorted(file.name for file in staging.iterdir())
-        return self._replace(staging, names, list(self.manifest.files), parameter_file, fingerprint)
+        names = sorted(file.name for file in staging.iterdir() if file.name != ISSUED)
+        old = list(self.manifest.files)
+        return self._replace(staging, names, old, _lists(staging), parameter_file, fingerprint)
 
     def keep_failed(self, staging: Path, parameter_file: Path) -> None:
         """Keep the staged failed notebook beside the previous report, which stays as it is."""
-        self._replace(staging, [FAILED], [FAILED], parameter_file, None)
+        self._replace(staging, [FAILED], [FAILED], {}, parameter_file, None)
 
     def remove(self) -> None:
-        """Delete what was written here and is unchanged; then the folder, if that empties it."""
+        """Delete what was written here and is unchanged, but no issued list; then the folder, if
+        that empties it."""
         for name, checksums in self.manifest.files.items():
             if _is_one_of(self.path / name, checksums):
                 (self.path / name).unlink()
         shutil.rmtree(self._workspace, ignore_errors=True)
         edited = {n: sums for n, sums in self.manifest.files.items() if (self.path / n).exists()}
-        if not edited:
+        if not edited and not _lists(self.path):
             (self.path / MANIFEST).unlink()
             with suppress(OSError):
                 git.remove_if_alone(self.path)
 
     def _replace(
-        self, staging: Path, new: list[str], old: list[str], source: Path, fingerprint: str | None
+        self,
+        staging: Path,
+        new: list[str],
+        old: list[str],
+        lists: dict[str, str],
+        source: Path,
+        fingerprint: str | None,
     ) -> list[Path]:
         self._refuse_foreign(new)
-        before = self.manifest.files
+        before = self.manifest
         added = {name: [checksum(staging / name)] for name in new}
-        during = before | {name: before.get(name, []) + sums for name, sums in added.items()}
-        after = {name: sums for name, sums in before.items() if name not in old} | added
+        issued = {name: [digest] for name, digest in lists.items()}
+        during = Manifest(
+            parameter_file=self.route_to(source),
+            files=_either(before.files, added),
+            issued=_either(before.issued, issued),
+        )
+        after = Manifest(
+            parameter_file=during.parameter_file,
+            fingerprint=fingerprint,
+            files={name: sums for name, sums in before.files.items() if name not in old} | added,
+            issued=issued or before.issued,
+            memory=_digest(_lists(self.path) | lists),
+        )
         # Everything that needs disk space is done before the first file is moved.
-        for name, files, built_from in (("during", during, None), ("after", after, fingerprint)):
-            manifest = Manifest(
-                parameter_file=self.route_to(source), fingerprint=built_from, files=files
-            )
-            (staging / f".{name}").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
-        present = [name for name in old if (self.path / name).exists()]
-        edited = [name for name in present if not _is_one_of(self.path / name, before[name])]
-        self.path.mkdir(exist_ok=True)
-        self._keep_out_of_git(list(during))
+        for name, manifest in ((".during", during), (".after", after)):
+            (staging / name).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        ours = {n: sums for n, sums in before.files.items() if n in old} | {
+            n: during.issued[n] for n in lists
+        }
+        present = [name for name in ours if (self.path / name).exists()]
+        edited = [name for name in present if not _is_one_of(self.path / name, ours[name])]
+        (self.path / ISSUED if lists else self.path).mkdir(parents=True, exist_ok=True)
+        self._keep_out_of_git(list(during.files))
         with _uninterrupted():
             (staging / ".during").replace(self.path / MANIFEST)
             kept = [_move_aside(self.path / name) for name in edited]
-            for name in new:
+            for name in (*new, *lists):  # no list is issued before its report is in place
                 (staging / name).replace(self.path / name)
-            for name in set(present) - set(new) - set(edited):
+            for name in set(present) - {*new, *lists, *edited}:
                 (self.path / name).unlink()
             (staging / ".after").replace(self.path / MANIFEST)
         return kept
 
     def _keep_out_of_git(self, names: list[str]) -> None:
         """Ignore the whole folder, unless the user keeps files of their own in it."""
-        ours = [MANIFEST, *names]
+        ours = [MANIFEST, ISSUED, *names]
         if {file.name for file in self.path.iterdir()} <= {*ours, git.IGNORE_FILE}:
             git.ignore(self.path, ["*"])
         else:
@@ -173,6 +201,22 @@ def workspace_lock(out: Path, name: str) -> FileLock:
     if not (ignore := out / WORKSPACE / ".gitignore").exists():
         ignore.write_text("*\n")
     return FileLock(out / WORKSPACE / f"{name}.lock")
+
+
+def _either(old: dict[str, list[str]], new: dict[str, list[str]]) -> dict[str, list[str]]:
+    return old | {name: old.get(name, []) + sums for name, sums in new.items()}
+
+
+def _lists(folder: Path) -> dict[str, str]:
+    """The checksum of each issued list, by its path in the folder."""
+    files = (
+        file for name in ("????-??", "????-??-??") for file in folder.glob(f"{ISSUED}/{name}.csv")
+    )
+    return {f"{ISSUED}/{file.name}": checksum(file) for file in files}
+
+
+def _digest(lists: dict[str, str]) -> str:
+    return hashlib.sha256(repr(sorted(lists.items())).encode()).hexdigest()
 
 
 def _is_one_of(file: Path, checksums: list[str]) -> bool:

@@ -3,8 +3,10 @@
 import json
 import platform
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib.metadata import distributions
+from datetime import date
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from nbconvert import HTMLExporter
@@ -35,13 +37,15 @@ class _Section:
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
     """The page for a notebook, given the metrics.json that it wrote."""
     settings = summary.get("parameters") or job.params.shown()
+    evidence = summary["evidence"] or {}
     page = {
         "title": summary["title"],
         "simulated": summary["simulated"],
         "quick": summary["quick"],
         "edited": summary["edited"],
-        "evidence": summary["evidence"],
-        "checks": summary["checks"],
+        "verdict": evidence.get("trust", []),
+        "tested_on": evidence and _day(date.fromisoformat(evidence["date"])),
+        "warnings": [check["name"] for check in summary["checks"] if check["status"] == "warn"],
         "sections": _sections(notebook),
         "files": job.data_checksums[:_MOST_FILES],
         "checksum": summary.get("data", {}).get("checksum"),
@@ -68,13 +72,23 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     if len(sections) > 1:  # the imports belong with the first step
         imports = sections.pop(0)
         sections[0].cells[1:1] = imports.cells
-    sections.sort(key=lambda section: not section.lead)
+    if not any(section.lead for section in sections):  # with no answer marked, nothing is hidden
+        for section in sections:
+            section.lead = not section.evidence
+    sections.sort(key=lambda section: (not section.lead, not section.lead and not section.evidence))
     for number, section in enumerate(sections, start=1):
         section.anchor = f"s{number}-" + re.sub(r"\W+", "-", section.heading.lower()).strip("-")
     return sections
 
 
+def _day(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
 def _versions() -> str:
-    found = {d.name.lower().removesuffix("-cpu"): d.version for d in distributions()}
-    listed = [f"{name} {found[name]}" for name in _LIBRARIES.split() if name in found]
-    return ", ".join([f"Python {platform.python_version()}", *listed])
+    listed = [f"Python {platform.python_version()}"]
+    for name in _LIBRARIES.split():
+        for build in (name, f"{name}-cpu"):
+            with suppress(PackageNotFoundError):
+                listed.append(f"{name} {version(build)}")
+    return ", ".join(listed)

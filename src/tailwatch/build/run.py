@@ -13,6 +13,7 @@ from tailwatch.build.folder import FAILED, ReportFolder
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import edits
 from tailwatch.errors import BuildError
+from tailwatch.studies import ISSUED
 
 _EDITED = "The notebook {} has been edited, so this is not the standard report."
 
@@ -63,7 +64,7 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
 
     importing = Thread(target=import_module, args=["tailwatch.build.page"])
     importing.start()
-    notebook = execute(job, staging, quick=quick, progress=progress)
+    notebook = execute(job, staging, folder.path / ISSUED, quick=quick, progress=progress)
     importing.join()
     from tailwatch.build.page import render
 
@@ -78,7 +79,8 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
     (staging / "metrics.json").write_text(text + "\n", encoding="utf-8")
     (staging / "report.html").write_text(render(job, notebook, summary), encoding="utf-8")
     warned = warnings_in(notebook)
-    return [f"The notebook warned:\n{warned}"] if warned else []
+    remarks = summary.get("cycle", {}).get("warnings", [])
+    return [*remarks, f"The notebook warned:\n{warned}"] if warned else remarks
 
 
 def _last_evidence(folder: ReportFolder, summary: dict[str, Any]) -> dict[str, Any] | None:
@@ -106,7 +108,7 @@ def _keep_failed(job: Job, folder: ReportFolder, staging: Path, error: BaseExcep
     # On a full disk this fails too, and the first error is the one to report.
     with suppress(OSError, ValueError):
         for file in staging.iterdir():
-            if file.name != "report.ipynb":
+            if file.is_file() and file.name != "report.ipynb":
                 file.unlink()
         failed = (staging / "report.ipynb").rename(staging / FAILED)
         point_at(failed, folder.route_to(job.file))

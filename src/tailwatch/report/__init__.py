@@ -2,7 +2,21 @@
 
 from tailwatch.report import fmt, show, theme
 from tailwatch.report.chart import Chart
+from tailwatch.report.fields import Field
 from tailwatch.report.record import Report
-from tailwatch.report.show import Card, Field
+from tailwatch.report.result_table import ResultTable
+from tailwatch.report.show import Card
+from tailwatch.report.traces import Panel, Traces
 
-__all__ = ["Card", "Chart", "Field", "Report", "fmt", "show", "theme"]
+__all__ = [
+    "Card",
+    "Chart",
+    "Field",
+    "Panel",
+    "Report",
+    "ResultTable",
+    "Traces",
+    "fmt",
+    "show",
+    "theme",
+]

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from tailwatch.report import fmt, show
+from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html
-from tailwatch.report.show import Field
 from tailwatch.tables import Dataset
 from tailwatch.tables.dataset import Ledger
 
@@ -23,7 +23,7 @@ def data_section(dataset: Dataset) -> Html:
         show.table(accounts, counts, caption="Rows by input") if len(accounts) > 1 else None,
         _reasons(dataset, "aside", "Rows set aside"),
         _reasons(dataset, "flags", "Rows kept that look wrong"),
-        show.note(*_columns(dataset)),
+        show.note(*_origins(dataset), *_columns(dataset)),
     ]
     return Html("".join(filter(None, parts)))
 
@@ -38,6 +38,17 @@ def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
     fields |= {"reason": Field("Reason"), "rows": Field("Rows")}
     file = f"{LEDGER_FILES[ledger]}.csv"
     return show.table(dataset.reasons(ledger), fields, caption=caption, file=file)
+
+
+def _origins(dataset: Dataset) -> list[str]:
+    """Which sheets were read and which were not, and in what encoding the text was."""
+    origins = [source.origin for table in dataset.tables.values() for source in table.sources]
+    facts = {
+        "Sheets read": [f"{o.sheet} in {o.file}" for o in origins if o.sheet],
+        "Sheets not read": [sheet for origin in origins for sheet in origin.unread_sheets],
+        "Text read as": [origin.encoding for origin in origins if origin.encoding],
+    }
+    return [f"{fact}: {_names([*dict.fromkeys(names)])}." for fact, names in facts.items() if names]
 
 
 def _columns(dataset: Dataset) -> list[str]:

@@ -22,6 +22,11 @@ def count(value: Any) -> str:
     return number(value, 0)
 
 
+def as_given(value: Any) -> str:
+    """A user's own number, which may be a year or a code: neither rounded nor grouped."""
+    return MISSING if pd.isna(value) else str(value).removesuffix(".0")
+
+
 def percent(share: Any, digits: int = 0) -> str:
     """A share as a percentage. Rounding never turns some into none, or most into all.
 

@@ -15,15 +15,24 @@ from IPython.display import display
 from pydantic import BaseModel
 
 from tailwatch import parallel
+from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.params import StudyParams
-from tailwatch.report import show, theme
+from tailwatch.report import theme
+from tailwatch.report.cycle_section import cycle_section, cycle_warnings
 from tailwatch.report.data_section import LEDGER_FILES, data_section
 from tailwatch.report.markup import Html, part
 from tailwatch.report.progress import show_progress
-from tailwatch.studies import RESULTS_VARIABLE, TEMPLATES
+from tailwatch.report.result_table import ResultTable
+from tailwatch.report.workbook import write_workbook
+from tailwatch.studies import ISSUED, RESULTS_VARIABLE
 from tailwatch.tables import Dataset, write_csv
+
+# Characters for the main lists' packed rows. Charts, text and small tables fit in the rest of 5 MB.
+_LISTS_ROOM = 3_300_000
+_LIST_SHARE = 0.85  # of what the lists before it have left
+_SIMULATED = "Simulated data: these figures prove nothing about the world."
 
 
 class Report:
@@ -37,6 +46,8 @@ class Report:
         theme.apply()
         self._params = params
         self._folder = os.environ.get(RESULTS_VARIABLE)
+        self._tables: dict[str, ResultTable] = {}
+        self._sizes: dict[str, int] = {}
         self._summary: dict[str, Any] = {
             "study": params.study,
             "title": params.title,
@@ -48,9 +59,8 @@ class Report:
             "metrics": {},
         }
         if self._folder is None:
-            style = Html((TEMPLATES / "parts.css").read_text(encoding="utf-8"))
             show_progress()
-            display(part("notebook_header", style, params.title, params.data is None))
+            display(part("notebook_header", params.title, params.data is None))
 
     def data(self, dataset: Dataset) -> Html:
         """The data section. The rows set aside and flagged are saved in full."""
@@ -75,10 +85,34 @@ class Report:
         self._summary["finding"] = [*found[:1], *self._summary["repairs"], *found[1:]]
         return part("finding", self._summary["finding"])
 
-    def trust(self, *sentences: str) -> Html | None:
+    def table(self, table: ResultTable | None) -> Html | None:
+        """A main list: whole in the page, and a sheet of results.xlsx."""
+        if table is None:
+            return None
+        self._tables[table.caption] = table
+        self._sizes.pop(table.caption, None)  # a cell may be run again
+        html = table.html(int(_LIST_SHARE * (_LISTS_ROOM - sum(self._sizes.values()))))
+        self._sizes[table.caption] = len(html or "")
+        return html
+
+    def issue(self, cycle: Cycle, rows: pd.DataFrame | None) -> Html:
+        """Keep the marked rows as this cycle's list, and show what has changed since the last."""
+        file = cycle.issue(rows, Path(self._folder, ISSUED)) if self._folder else None
+        kept = file.name if file and rows is not None else None
+        self._summary["cycle"] = {
+            "date": cycle.date,
+            "previous": cycle.previous,
+            "issued": kept,
+            "changes": cycle.changes,
+            "unmatched_reviews": cycle.reviews.unmatched,
+            "warnings": cycle_warnings(cycle),
+        }
+        return cycle_section(cycle, kept)
+
+    def trust(self, *sentences: str) -> Html:
         """The plain verdict on the evidence, with its figures. Later quick runs quote it."""
         self._summary["trust"] = [sentence for sentence in sentences if sentence]
-        return show.text(*sentences)
+        return part("paragraph", " ".join(self._summary["trust"]), "trust")
 
     def record(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
         """Add to what metrics.json will hold."""
@@ -94,10 +128,12 @@ class Report:
     def finish(
         self, metrics: Mapping[str, Any] | None = None, checks: Iterable[Check] = ()
     ) -> None:
-        """Write metrics.json, which marks the notebook as complete."""
+        """Write results.xlsx, then metrics.json, which marks the notebook as complete."""
         self.record(metrics or {}, checks)
         summary = _plain(self._summary | {"parameters": self._params.shown()})
         if self._folder is not None:
+            about = [summary["title"], *[_SIMULATED] * summary["simulated"], *summary["finding"]]
+            write_workbook(Path(self._folder, "results.xlsx"), [*self._tables.values()], about)
             text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
             Path(self._folder, "metrics.json").write_text(text + "\n", encoding="utf-8")
 

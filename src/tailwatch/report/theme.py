@@ -60,7 +60,7 @@ def apply() -> None:
         "axes.edgecolor": "#c5ccd4",
         "axes.grid": True,
         "axes.labelcolor": INK,
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+        "axes.prop_cycle": f"cycler(color={PALETTE})",
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.formatter.useoffset": False,
@@ -88,7 +88,8 @@ def apply() -> None:
     sizes |= dict.fromkeys(
         ["font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize"], 10
     )
-    matplotlib.rcParams.update(rc | sizes)
+    rc |= sizes
+    matplotlib.rcParams.update(rc)
 
 
 def canvas(

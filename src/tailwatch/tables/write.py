@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+FORMULA_START = r"[=+\-@\t\r]"
 _BLOCK_ROWS = 50_000
 _EMPTY = '""'  # a row of one missing value, which would otherwise be a blank line
 
@@ -30,17 +31,31 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
         file.writelines(_blocks(frame))
 
 
+def csv_lines(frame: pd.DataFrame) -> list[str]:
+    """The header, then each row, as `csv_bytes` writes them."""
+    return [_header(frame), *_lines([_writable(column) for _, column in frame.items()])]
+
+
 def _blocks(frame: pd.DataFrame) -> Iterator[bytes]:
-    header = ",".join(_field(pd.Series(map(str, frame.columns), dtype="str")))
+    header = _header(frame)
     columns = [_writable(column) for _, column in frame.items()]
     texts = [column.dictionary for column in columns if isinstance(column, pa.DictionaryArray)]
     if not header.isascii() or any(pc.string_is_ascii(text).false_count for text in texts):
         yield codecs.BOM_UTF8  # Excel assumes a legacy encoding unless UTF-8 announces itself
     yield f"{header}\n".encode()
     for start in range(0, len(frame), _BLOCK_ROWS):
-        cells = [column.slice(start, _BLOCK_ROWS).cast(pa.string()) for column in columns]
-        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
-        yield "".join(f"{line or _EMPTY}\n" for line in lines.to_pylist()).encode()
+        lines = _lines([column.slice(start, _BLOCK_ROWS) for column in columns])
+        yield "\n".join([*lines, ""]).encode()
+
+
+def _header(frame: pd.DataFrame) -> str:
+    return ",".join(_field(pd.Series(map(str, frame.columns), dtype="str")))
+
+
+def _lines(columns: list[pa.Array]) -> list[str]:
+    cells = [column.cast(pa.string()) for column in columns]
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    return [line or _EMPTY for line in lines.to_pylist()]
 
 
 def _writable(column: pd.Series) -> pa.Array:
@@ -59,6 +74,6 @@ def _writable(column: pd.Series) -> pa.Array:
 
 
 def _field(text: pd.Series, formula: pd.Series | bool = True) -> pd.Series:
-    text = text.mask(text.str.contains(r"^[=+\-@\t\r]") & formula, "'" + text)
+    text = text.mask(text.str.contains(f"^{FORMULA_START}") & formula, "'" + text)
     # Semicolons and tabs are quoted too: some locales split on them, which would start a new cell.
     return text.mask(text.str.contains('[",;\t\r\n]'), '"' + text.str.replace('"', '""') + '"')

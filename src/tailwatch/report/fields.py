@@ -1,0 +1,125 @@
+"""A table's columns: as text for the page, and as plain values for a spreadsheet."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.evaluation.intervals import Estimate
+from tailwatch.report import fmt
+
+_PROSE_LENGTH = 40
+_LEADING_NUMBER = re.compile(r"[<>+]?(−?[\d,]*\.?\d+)(?=$|[%× ])")
+
+
+@dataclass(frozen=True)
+class Field:
+    """A table column: its plain label, and how to write its values.
+
+    `span` names the two columns that hold the value's range. A `detail` is shown only when its
+    row is opened.
+    """
+
+    label: str
+    format: Callable[[Any], str] | None = None
+    span: tuple[str, str] | None = None
+    detail: bool = False
+
+    def write(self, value: Any) -> str:
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return fmt.MISSING
+        return str((self.format or _default_format)(value))
+
+
+class FieldValues:
+    """One field over the rows of a table."""
+
+    def __init__(self, field: Field, rows: pd.DataFrame, name: str) -> None:
+        self.field = field
+        self._values, *self._ends = (_typed(rows[each]) for each in (name, *(field.span or ())))
+        self._estimates = self._values.dtype == object and any(
+            isinstance(value, Estimate) for value in self._values
+        )
+
+    @property
+    def measured(self) -> bool:
+        """Whether these are quantities, which names, codes and dates are not."""
+        return self._estimates or self._values.dtype.kind in "iuf"
+
+    @property
+    def dated(self) -> bool:
+        return self._values.dtype.kind == "M" or isinstance(self._values.dtype, pd.PeriodDtype)
+
+    @property
+    def in_percent(self) -> bool:
+        return any("%" in self.field.write(value) for value in self._values.dropna().head(20))
+
+    @cached_property
+    def texts(self) -> list[str]:
+        write = self.field.write
+        if self._ends:
+            ranges = zip(self._values, *self._ends, strict=True)
+            return [fmt.interval(value, low, high, write) for value, low, high in ranges]
+        if self._values.dtype == object:
+            return [write(value) for value in self._values]
+        codes, distinct = pd.factorize(self._values)
+        written = [*map(write, distinct), fmt.MISSING]
+        return [written[code] for code in codes]
+
+    @cached_property
+    def kind(self) -> str:
+        """How the column is aligned, wrapped and sorted."""
+        filled = set(self.texts) - {"", fmt.MISSING}
+        if self.measured or self.dated:
+            return "number"
+        if any(len(text) > _PROSE_LENGTH for text in filled):
+            return "prose"
+        return "number" if all(map(_LEADING_NUMBER.match, filled)) else "word"
+
+    def ranks(self) -> list[int]:
+        """Each row's place when a column of numbers is sorted; 0 where it has no value."""
+        if self.measured or self.dated:
+            keys = self.plain()[0]
+        else:
+            leading = pd.Series(self.texts).str.extract(f"^{_LEADING_NUMBER.pattern}")[0]
+            keys = leading.str.replace(",", "").str.replace("−", "-").astype(float)
+        return (pd.factorize(keys, sort=True)[0] + 1).tolist()
+
+    def plain(self) -> list[pd.Series]:
+        """Numbers and dates as they are, with a column for each end of a range; others as text."""
+        if self._estimates:
+            parts = ("value", "low", "high")
+            columns = [
+                pd.Series([getattr(each, part, None) for each in self._values], dtype=float)
+                for part in parts
+            ]
+            columns[0] = columns[0].fillna(pd.to_numeric(self._values, errors="coerce"))
+        elif self.measured or self.dated:
+            columns = [self._values, *self._ends]
+        else:
+            columns = [pd.Series(self.texts, dtype="str").mask(self._values.isna())]
+        labels = (self.field.label + end for end in ("", ", low", ", high"))
+        return [column.rename(label) for column, label in zip(columns, labels, strict=False)]
+
+
+def _typed(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    return column.reset_index(drop=True).infer_objects()
+
+
+def _default_format(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "Yes" if value else "No"
+    if isinstance(value, Real):
+        return fmt.count(value) if float(value).is_integer() else fmt.rounded(value)
+    if isinstance(value, Estimate):
+        return fmt.interval(value.value, value.low, value.high)
+    if isinstance(value, pd.Period) and value.freqstr == "M":
+        return fmt.month(value)
+    return fmt.day(value) if isinstance(value, pd.Timestamp) else str(value)
