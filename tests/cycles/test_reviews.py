@@ -30,6 +30,13 @@ def test_a_review_may_name_a_group_and_use_the_headers_of_the_data(desk):
     assert cycle.reviews.events.empty
 
 
+def test_a_table_of_reviews_may_start_empty_and_its_last_rows_are_not_footnotes(desk):
+    desk.review("id,status,note,until")
+    assert named(desk) == ([], [])
+    desk.review("id,status,note,until", "a,dismissed,,", "b,,,", "007,,Total rebuild,")
+    assert named(desk) == (["a", "b", "007"], [])
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from tailwatch.cycles.reviews import Reviews
 from tailwatch.params import StudyParams
 from tailwatch.studies import ISSUED_VARIABLE
 
-When = pd.Period | pd.Timestamp
+When: TypeAlias = pd.Period | pd.Timestamp
 
 
 @dataclass(frozen=True)

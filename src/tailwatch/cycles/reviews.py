@@ -55,7 +55,7 @@ def _read(data: DataSection, names: list[str]) -> Table:
     ids = [Column(name, "id", aliases=data.columns.get(name, ())) for name in names]
     ids.append(Column("id", "id", aliases=tuple(name for name in _ANY_ID if name not in names)))
     options = DataSection(date_order=data.date_order)
-    return read_table(data.reviews, [*ids, *_COLUMNS], options)  # type: ignore[attr-defined]
+    return read_table(data.reviews, [*ids, *_COLUMNS], options, notes=True)  # type: ignore[attr-defined]
 
 
 def _checked(table: Table, names: list[str]) -> pd.DataFrame:

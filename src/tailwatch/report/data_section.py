@@ -17,13 +17,14 @@ def data_section(dataset: Dataset) -> Html:
     read, used, aside = (fmt.count(accounts[name].sum()) for name in ("read", "used", "set_aside"))
     period = dataset.period and "The data runs from {} to {}.".format(*map(_when, dataset.period))
     counts = {name: Field(name.replace("_", " ").capitalize()) for name in accounts}
+    origins = (sentence for table in dataset.tables.values() for sentence in table.provenance)
     parts = [
         show.text(f"{read} rows read = {used} used + {aside} set aside.", period),
         show.points(*dataset.notes),
         show.table(accounts, counts, caption="Rows by input") if len(accounts) > 1 else None,
         _reasons(dataset, "aside", "Rows set aside"),
         _reasons(dataset, "flags", "Rows kept that look wrong"),
-        show.note(*_origins(dataset), *_columns(dataset)),
+        show.note(*dict.fromkeys(origins), *_columns(dataset)),
     ]
     return Html("".join(filter(None, parts)))
 
@@ -38,17 +39,6 @@ def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
     fields |= {"reason": Field("Reason"), "rows": Field("Rows")}
     file = f"{LEDGER_FILES[ledger]}.csv"
     return show.table(dataset.reasons(ledger), fields, caption=caption, file=file)
-
-
-def _origins(dataset: Dataset) -> list[str]:
-    """Which sheets were read and which were not, and in what encoding the text was."""
-    origins = [source.origin for table in dataset.tables.values() for source in table.sources]
-    facts = {
-        "Sheets read": [f"{o.sheet} in {o.file}" for o in origins if o.sheet],
-        "Sheets not read": [sheet for origin in origins for sheet in origin.unread_sheets],
-        "Text read as": [origin.encoding for origin in origins if origin.encoding],
-    }
-    return [f"{fact}: {_names([*dict.fromkeys(names)])}." for fact, names in facts.items() if names]
 
 
 def _columns(dataset: Dataset) -> list[str]:
