@@ -159,7 +159,7 @@ def test_oversized_workbooks_are_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/worksheets/sheet1.xml", " " * 2000)
+        archive.writestr("xl/workbook.xml", " " * 2000)
     with pytest.raises(InputError, match="bytes unpacked"):
         read(file.getvalue(), name="log.xlsx", id="id")
 

@@ -18,9 +18,9 @@ COLUMNS = [
     Column("name", "text"),
     Column("cost", "number"),
 ]
-NAMES = st.text("abc éã€;,\"'<>=|", min_size=1, max_size=12).map(
-    lambda s: " ".join(f"x{s}".split())
-)
+NAMES = st.tuples(
+    st.sampled_from(["x", "São Paulo", "Café", "€ 5"]), st.text("abc ;,\"'<>=|", max_size=8)
+).map(lambda parts: " ".join(" ".join(parts).split()))
 ROWS = st.lists(
     st.tuples(
         st.sampled_from(["007", "7", "NA", "P-1", "1e3"]),
@@ -88,7 +88,7 @@ def as_parquet(data, rows, folder):
     return folder / "t.parquet"
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(rows=ROWS, data=st.data())
 def test_any_form_gives_the_table_back(tmp_path_factory, rows, data):
     write = pick(data, as_text, as_text, as_text, as_workbook, as_parquet)

@@ -12,7 +12,7 @@ from tailwatch.tables.dates import Dates
 from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Column, Kind
 from tailwatch.tables.labels import is_rounded_id, parse_labels
-from tailwatch.tables.missing import NO_RESULT, is_error, is_missing, is_no_label, is_unknown
+from tailwatch.tables.missing import NO_RESULT, is_error, is_no_label, is_unknown
 from tailwatch.tables.numbers import Numerals, file_convention
 from tailwatch.tables.parts import Part
 
@@ -67,7 +67,7 @@ def parse_inferred(kind: Kind, header: str, parts: list[Part], options: DataSect
         each = [scan.loosely(options.date_order, scans) for scan in scans]
         assumed = "order of day, month and year in {} is a guess, which data.date_order overrides"
     values, guessed = zip(*each, strict=True)
-    stray = [pd.isna(v) & ~is_missing(cells.values) for v, cells in zip(values, files, strict=True)]
+    stray = [pd.isna(v) & ~cells.missing for v, cells in zip(values, files, strict=True)]
     noun = "number" if kind == "number" else "date"
     flags = {f"not a {noun} in {{}}, read as blank": stray, assumed: list(guessed)}
     unknown = _rows(files, stray) | _rows(files, [is_unknown(cells.values) for cells in files])
@@ -120,7 +120,7 @@ def _measure(column: Column, parts: list[Part], at: Positions, options: DataSect
     """Numbers or dates from one source."""
     files = _cells(parts, at)
     for cells in files:
-        if is_missing(cells.values).all():
+        if cells.missing.all():
             cells.refuse(
                 cells.values == NO_RESULT,
                 "is a formula that was saved without its result",

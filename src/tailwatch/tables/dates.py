@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tailwatch.errors import InputError
 from tailwatch.tables.grid import Cells
-from tailwatch.tables.missing import is_missing
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -45,7 +45,8 @@ _ORDERS = ("day-first", "month-first")
 _YEAR_FIRST = "year-first"
 _FEWEST_CONVERTED = 3
 _EXCEL_EPOCH = date(1899, 12, 30)
-_SAMPLE = 100
+_AMOUNT = re.compile(r"-?(?:[0-9]{1,7}|[0-9]*[.,][0-9]+)")
+_SAMPLE = 50
 _MOSTLY = 0.8
 _CENTURY_PIVOT = 69
 _PLAUSIBLE_YEARS = (1905, 2199)
@@ -123,12 +124,11 @@ def _shape(part: str) -> str:
 
 def looks_like_dates(texts: pd.Series) -> bool:
     """Whether these distinct texts are dates, in a form that no amount is written in."""
-    sample = texts.sort_values().iloc[:: max(len(texts) // _SAMPLE, 1)]
-    amounts = sample.str.fullmatch(r"[0-9]{1,7}|[0-9]*[.,][0-9]+")
-    parts = pd.DataFrame(map(_split, sample[~amounts]), columns=_Parts._fields)
-    small, large = parts[["day", "month"]].min(axis=1), parts[["day", "month"]].max(axis=1)
-    real = parts["year"].between(*_PLAUSIBLE_YEARS) & small.between(1, 12) & (large <= 31)
-    return bool(real.sum() >= _MOSTLY * len(sample))
+    sample = texts.iloc[:: max(len(texts) // _SAMPLE, 1)].tolist()
+    dates = (_split(text) for text in sample if not _AMOUNT.fullmatch(text))
+    earliest, latest = _PLAUSIBLE_YEARS
+    real = (earliest <= d.year <= latest and 0 < min(d.day, d.month) <= 12 for d in dates)
+    return sum(real) >= _MOSTLY * len(sample)
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,6 @@ class Dates:
 
     cells: Cells
     parts: pd.DataFrame
-    missing: pd.Series
 
     @classmethod
     def scan(cls, cells: Cells) -> Self:
@@ -148,12 +147,12 @@ class Dates:
             _Parts.__annotations__
         )
         parts = parts.take(codes).reset_index(drop=True)
-        clock = (cells.values[iso] + ":00").str[11:19]
-        for start, seconds in ((0, 3600), (3, 60), (6, 1)):
-            parts.loc[iso, "seconds"] += seconds * clock.str[start : start + 2].astype(
-                "int64[pyarrow]"
-            ).astype(int)
-        return cls(cells, parts, is_missing(cells.values))
+        if iso.any():
+            clock = "1970-01-01 " + cells.values[iso].str[11:]
+            parts.loc[iso, "seconds"] = (
+                pa.array(clock).cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
+            )
+        return cls(cells, parts)
 
     def checked(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
         """As `parse`, but an undecided order or a cell that is no date stops the run."""
@@ -166,7 +165,7 @@ class Dates:
             )
         times, placeholder = self.parse(self._order(given, siblings))
         self.cells.refuse(
-            np.isnat(times) & ~placeholder & ~self.missing,
+            np.isnat(times) & ~placeholder & ~self.cells.missing,
             "is not a date",
             "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
         )

@@ -31,6 +31,7 @@ _ENCODINGS = [
 ]
 _UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
 _WESTERN_SIGNS = "€…‘’“”•–—\xa0£§©«®°±²³µ·»¼½¾ºª×".encode("cp1252")
+_ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;\t|\r\n]|"(?:[,;\t|\r\n]|$))')
 _ROWS_THAT_SHOW_A_LAYOUT = 5
 
 
@@ -102,7 +103,7 @@ def _measure(file: Path) -> tuple[int, bytes, bool]:
             limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
             limits.enforce(file, lines - SEARCH_ROWS, limits.ROWS, "rows")
             limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
-            escaped = escaped or (b"\\" in block and b'\\"' in block)
+            escaped = escaped or (b"\\" in block and bool(_ESCAPED_QUOTE.search(block)))
             if not sample or (sample.isascii() and not block.isascii()):
                 sample = block
     return lines + unfinished, sample, escaped

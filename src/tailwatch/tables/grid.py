@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NoReturn, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailwatch.errors import InputError
+from tailwatch.tables.missing import is_missing
 
 _END_OF_FILE = "\x1a\0"  # as DOS and fixed-size records mark it
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -72,7 +74,12 @@ class Cells:
         codes = np.zeros(len(self.lines), np.int32)
         return type(self)(self.file, header, pd.Series([text], dtype="str"), codes, self.lines)
 
-    @property
+    @cached_property
+    def missing(self) -> pd.Series:
+        """Which values stand for no number or date."""
+        return is_missing(self.values)
+
+    @cached_property
     def uses(self) -> np.ndarray:
         """How many rows hold each value."""
         return np.bincount(self.codes, minlength=len(self.values))

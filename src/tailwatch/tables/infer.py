@@ -9,7 +9,6 @@ import pandas as pd
 from tailwatch.tables.dates import looks_like_dates
 from tailwatch.tables.grid import Cells
 from tailwatch.tables.headers import Kind
-from tailwatch.tables.missing import is_missing
 from tailwatch.tables.numbers import looks_numeric
 
 _MOSTLY = 0.8
@@ -27,7 +26,7 @@ def infer(files: Sequence[Cells]) -> Kind:
     """Numbers, times or categories, whichever loses least."""
     texts = pd.concat([cells.values for cells in files], ignore_index=True)
     uses = np.concatenate([cells.uses for cells in files])
-    filled = ~is_missing(texts).to_numpy()
+    filled = ~np.concatenate([cells.missing for cells in files])
     texts, uses = texts[filled], uses[filled]
     numeric = looks_numeric(texts).to_numpy()
     if texts.empty:

@@ -16,7 +16,7 @@ _UNKNOWN = [
     *("not recorded", "no data", "missing"),
 ]
 # #REF!, #DIV/0! and #NAME? in any language, LibreOffice's Err:502, and a column too narrow.
-_ERROR = r"#[¡¿]?\p{Lu}[\p{Lu}_ /]+0?[!?]|Err:[0-9]{3}|#{4,}"
+_ERROR = r"#[^a-z0-9]{2,20}0?[!?]|Err:[0-9]{3}|#{4,}"
 
 
 def is_missing(texts: pd.Series) -> pd.Series:

@@ -27,12 +27,14 @@ _LARGEST = 1e30  # the models compute in 32-bit floats
 
 
 def looks_numeric(texts: pd.Series) -> pd.Series:
+    if (plain := texts.str.fullmatch(_PLAIN)).all() or not texts.str.contains("[0-9]").any():
+        return plain
     return _bare(texts).str.fullmatch("(?:{point})|(?:{comma})".format(**_PATTERNS))
 
 
 def _bare(texts: pd.Series) -> pd.Series:
     """The digits, marks and sign, without currency, percent or spacing."""
-    dressed = ~texts.str.fullmatch(_PLAIN)
+    dressed = ~texts.str.fullmatch(f"(?:{_PLAIN})?")
     if not dressed.any():
         return texts
     bare = (
@@ -59,8 +61,9 @@ class Numerals:
 
     @classmethod
     def scan(cls, cells: Cells, *, large: bool = False) -> Self:
-        bare = _bare(cells.values)
-        missing = is_missing(cells.values) | is_missing(bare) & ~cells.values.str.contains("[0-9]")
+        bare, missing = _bare(cells.values), cells.missing
+        if bare is not cells.values:  # as in "$ -"
+            missing = missing | is_missing(bare) & ~cells.values.str.contains("[0-9]")
         fits = {name: ~missing & bare.str.fullmatch(form) for name, form in _PATTERNS.items()}
         return cls(cells, bare, missing, fits, large)
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from tailwatch.tables.grid import Cells, Grid
 from tailwatch.tables.missing import is_missing
-from tailwatch.tables.numbers import Numerals
+from tailwatch.tables.numbers import Numerals, looks_numeric
 
 _SUM = (
     r"(?:grand |sub[- ]?|overall )?(?:totals?|sum|totaa?l[et]?|totais|totaux|summe|soma|suma)"
@@ -24,8 +24,9 @@ _OTHER = (
     "|média|promedio|moyenne|mittelwert|durchschnitt"
 )
 _WORD = f"(?:{_SUM}|{_OTHER}|all)"
-_EXACT = rf"(?i)[^\pL\pN]*{_WORD}(?: (?:geral|general|général))?[^\pL\pN]*"
-_FORMS = (_EXACT, rf"(?i)[^\pL\pN]*{_WORD}[^\pL\pN].*", rf"(?i).*[^\pL\pN]{_WORD}[^\pL\pN]*")
+_MARK = r"[ -/:-@\[-`–—]"
+_EXACT = f"(?i){_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
+_FORMS = (_EXACT, f"(?i){_MARK}*{_WORD}{_MARK}.*", f"(?i).*{_MARK}{_WORD}{_MARK}*")
 _ANY = "|".join(f"(?:{form})" for form in _FORMS)
 _NEARLY_ALL = 0.9
 _SPARSE = 1 / 3
@@ -49,9 +50,9 @@ def summary_rows(grid: Grid, rows: np.ndarray) -> np.ndarray:
 
 def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.ndarray]]:
     """The rows of each exact label, then those that start with one, then those that end so."""
-    labels = cells.values[cells.values.str.fullmatch(_ANY)]
-    if labels.empty:
+    if not (mentioned := cells.values.str.contains(_WORD, case=False)).any():
         return
+    labels = cells.values[mentioned & cells.values.str.fullmatch(_ANY)]
     exact = labels.str.fullmatch(_EXACT)
     leading = ~exact & labels.str.fullmatch(_FORMS[1])
     for label, group in labels[exact].groupby(labels.str.lower()):
@@ -86,7 +87,7 @@ class _Candidates:
 
     def gaps(self) -> np.ndarray:
         """For each row, the share that it lacks of the cells that data rows nearly always have."""
-        missing = ((cells, is_missing(cells.values).to_numpy()) for cells in self.others)
+        missing = ((cells, cells.missing.to_numpy()) for cells in self.others)
         usual = [m[c.codes[self.rows]] for c, m in missing if self._share(c, ~m) >= _NEARLY_ALL]
         return np.mean(usual, axis=0) if usual else np.zeros(self.rows.sum())
 
@@ -147,7 +148,7 @@ def _bare_total(grid: Grid, rows: np.ndarray) -> np.ndarray:
     if rows.sum() > _FEWEST_UNDER_A_BARE_TOTAL:
         row = len(rows) - 1 - rows[::-1].argmax()
         texts = pd.Series([cells.values.iloc[cells.codes[row]] for cells in grid.columns])
-        last[row] = (texts == "").any() and not _is_word(texts).any()
+        last[row] = "" in texts.tolist() and not _is_word(texts).any()
     if last.any() and not _Candidates(grid, None, last, rows & ~last).adds_up(within=1e-5):
         last[:] = False
     return last
@@ -155,4 +156,4 @@ def _bare_total(grid: Grid, rows: np.ndarray) -> np.ndarray:
 
 def _is_word(texts: pd.Series) -> np.ndarray:
     """Text that is neither a number, a date in figures, nor a mark for a missing value."""
-    return (texts.str.contains(r"\pL") & ~texts.str.match(r"\d") & ~is_missing(texts)).to_numpy()
+    return (texts.str.match(r"[^0-9]*\pL") & ~looks_numeric(texts) & ~is_missing(texts)).to_numpy()
