@@ -69,7 +69,7 @@ def _checked(table: Table, names: list[str]) -> pd.DataFrame:
             )
     rows = table.frame.reindex(columns=list(_FIELDS)).astype(_FIELDS)
     if ids:
-        rows["id"] = table.frame[ids].astype("str").bfill(axis=1).iloc[:, 0]
+        rows["id"] = table.frame[ids].astype("str").bfill(axis=1).iloc[:, 0].astype("str")
     rows["status"] = rows["status"].fillna("").str.lower()
     rows["note"] = rows["note"].fillna("")
     table.refuse(

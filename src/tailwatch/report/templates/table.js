@@ -38,7 +38,7 @@ class ResultTable extends HTMLElement {
       header.onclick = () => this.sortBy(header, this.inView[place]);
     });
     if (this.querySelector("figure").classList.contains("long") || this.opens) {
-      const box = element("input", { type: "search", placeholder: `Search ${counted(this.rows.length)} rows`, ariaLabel: "Search the rows" });
+      const box = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search the rows" });
       box.oninput = () => this.search(box.value);
       this.querySelector("figcaption").after(box);
     }
