@@ -1,33 +1,16 @@
+import bz2
 import gzip
-import io
 import tracemalloc
-import zipfile
 
-import openpyxl
 import pandas as pd
 import pytest
 
 from tailwatch import limits
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection
+from tailwatch.params import DataSection, Frame
 from tailwatch.tables import Column, Dataset, read_table
 from tailwatch.tables.headers import propose
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    return book
-
-
-def saved(book):
-    file = io.BytesIO()
-    book.save(file)
-    return file.getvalue()
+from tests.tables.books import saved, workbook, zipped
 
 
 def test_every_row_is_accounted_for_by_its_row_in_the_file(read):
@@ -49,10 +32,6 @@ def test_every_row_is_accounted_for_by_its_row_in_the_file(read):
     ]
 
 
-def test_a_project_called_total_is_data(read):
-    assert len(read("id,month,cost\na,2024-01,1\nTotal,2024-01,1\n", id="id").frame) == 2
-
-
 def test_rows_that_disagree_are_both_named(read):
     table = read("id,Cost\na,1\nb,2\na,3\n", id="id", cost="number")
     with pytest.raises(InputError, match=r"row 4, column 'Cost'.*row 2.*1 there, 3 here"):
@@ -72,16 +51,6 @@ def test_a_list_takes_the_first_filled_column(read):
     assert frame.to_numpy().tolist() == [[1, "x"], [5, "y"]]
 
 
-def test_other_columns_are_typed_by_their_content(read):
-    frame = read("y,b,a,code\n1,x,1.5,007\n2,y,NA,008\n", y="number", others=True).frame
-    assert frame.dtypes.astype(str).to_dict() == {
-        "y": "float64",
-        "a": "float64",
-        "b": "category",
-        "code": "category",
-    }
-
-
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
@@ -94,6 +63,15 @@ def test_other_columns_are_typed_by_their_content(read):
         ('cost,id\n1,a\n2,"b\n3,c\n', "log.csv", "row 3: a quote"),
         ('id,cost\n"a,1\nb,2\n"c",3\n', "log.csv", "row 2: a quote"),
         (b"\x00\x01\x02", "log.csv", "not a text table"),
+        ("id cost note\na 1 x\n", "log.txt", "no separator that is known"),
+        ("id^cost\na^1\n", "log.txt", "no separator that is known"),
+        ("id\tcost\n" + "1\ta\t2\n" * 5, "log.tsv", "header is one cell short"),
+        ("\ufeff\n<HTML><table>", "log.xls", "is a web page"),
+        ("<table><tr>".encode("utf-16"), "log.xls", "is a web page"),
+        ('<?xml version="1.0"?><Workbook>', "log.xls", "is an XML document"),
+        ('[{"id": "a"}]', "log.csv", "is JSON"),
+        (zipped({"log.csv": "id,cost"}), "log.zip", "is an archive"),
+        (bz2.compress(b"id,cost"), "log.csv.bz2", "is an archive"),
         (b"junk", "log.xlsx", "cannot be read"),
         (b"junk", "log.parquet", "cannot be read"),
         (gzip.compress(b"id,cost\n" * 99, mtime=0)[:-9], "log.csv.gz", "cannot be read"),
@@ -115,23 +93,6 @@ def test_inch_marks_and_trimmed_rows_are_read(read):
     assert frame["id"].tolist() == ['12" pipe', "b", "c, d"]
 
 
-def test_workbook_cells_mean_what_they_show(read):
-    book = workbook(Notes=[["About"]], Data=[["id", "built"], [7, 0.45], [8, 50]])
-    book["Data"]["A2"].number_format, book["Data"]["B2"].number_format = "000", "0%"
-    frame = read(saved(book), name="log.xlsx", id="id", built="number").frame
-    assert frame.to_numpy().tolist() == [["007", 45], ["8", 50]]
-
-
-def test_two_matching_sheets_are_not_guessed_between(read):
-    content = saved(workbook(Old=[["cost"], [1]], New=[["cost"], [1.234]]))
-    with pytest.raises(InputError, match=r"Old, New.*data\.sheet"):
-        read(content, name="log.xlsx", cost="number")
-    chosen = read(
-        content, name="a.xlsx", cost="number", options={"sheet": "New", "decimal": "comma"}
-    )
-    assert chosen.frame["cost"].tolist() == [1.234]
-
-
 @pytest.mark.parametrize(
     ("limit", "value", "line", "unit"),
     [
@@ -149,19 +110,6 @@ def test_oversized_gzip_is_refused_without_being_held(read, monkeypatch, limit, 
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10_000_000
-
-
-def test_oversized_workbooks_are_refused(read, monkeypatch):
-    book = workbook(Data=[["id"], ["a"]])
-    book["Data"]["XFD1048576"] = 1
-    with pytest.raises(InputError, match="cells in a sheet"):
-        read(saved(book), name="log.xlsx", id="id")
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", " " * 2000)
-    with pytest.raises(InputError, match="bytes unpacked"):
-        read(file.getvalue(), name="log.xlsx", id="id")
 
 
 def test_headers_are_proposed_once_each():
@@ -185,3 +133,110 @@ def test_a_second_input_may_lack_an_optional_mapped_column(tmp_path):
     assert read_table(*arguments, may_lack_mapped=True).absent == ("crew",)
     with pytest.raises(InputError, match="no column 'Handlers'"):
         read_table(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"id\tcost\na\t1\n", "log.xls"),
+        (saved(workbook(Data=[["id", "cost"], ["a", 1]])), "log.csv"),
+        (gzip.compress(b"id,cost\na,1\n"), "log.csv"),
+        (b"id,cost\na,1\n", "log.csv.gz"),
+        (b"id,cost\r\na,1\r\n\x1a", "log.csv"),
+        (b"id,cost\r\na,1\x1a", "log.csv"),
+        (b"sep=;\nid;cost\na;1\n", "log.csv"),
+        (b"id,cost\n,(Rs crore)\na,1\n", "log.csv"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_is_read_by_its_content(read, content, name):
+    table = read(content, name=name, id="id", cost="number")
+    assert (table.frame.to_numpy().tolist(), table.rows_read) == ([["a", 1]], 1)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        (r'"Lay 12\" main"', 'Lay 12" main'),
+        (r'"Main, 12\""', 'Main, 12"'),
+        (r'"\"A\" in C:\x"', '"A" in C:\\x'),
+        (r'"C:\dir\"', "C:\\dir\\"),
+        (r'"a\"" b"', 'a\\" b'),
+    ],
+)
+def test_a_backslash_escapes_a_quote_only_where_nothing_else_makes_sense(read, typed, name):
+    assert (
+        read(f"name,n\n{typed},1\n", name="log.csv", n="number", others=True).frame["name"][0]
+        == name
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "said", "names"),
+    [
+        ("cp1250", "Windows-1250", ["Gdańsk", "Częstochowa"]),
+        ("cp1251", "Windows-1251", ["Москва", "Казань"]),
+        ("gbk", "GB18030", ["北京市", "上海市"]),
+        ("cp850", "CP850", ["Düsseldorf", "Köln"]),
+        ("utf-16-le", "UTF-16-LE", ["Roads", "Rail"]),
+        ("utf-8-sig", "UTF-8", ["é"]),
+        *(
+            ("cp1252", "Windows-125", [name])
+            for name in [
+                "São Paulo",
+                "Café",
+                "Maranhão",
+                "Müller",
+                "Señor",
+                "£450",
+                "O’Brien",
+                "€ 5",
+                "25°",
+            ]
+        ),
+    ],
+)
+def test_encodings_are_read_and_named(read, encoding, said, names):
+    text = "id,place\n" + "".join(f"P{n},{name}\n" for n, name in enumerate(names * 3))
+    table = read(text.encode(encoding), place="text")
+    assert table.frame["place"].tolist() == names * 3
+    assert table.provenance[0].startswith(f"Text encoding: {said}")
+
+
+def test_a_given_encoding_decides(read):
+    content = "place\nSète\n".encode("mac_roman")
+    assert (
+        read(content, place="text", options={"encoding": "mac_roman"}).frame["place"][0] == "Sète"
+    )
+    with pytest.raises(InputError, match=r"data\.encoding"):
+        read(content, place="text", options={"encoding": "utf-8"})
+    with pytest.raises(InputError, match="not an encoding"):
+        DataSection().changed(encoding="rot13")
+
+
+def test_a_zero_or_a_missing_word_gives_way_in_a_list_but_an_error_does_not(read):
+    text = "Revised,Original\n0,1\nN.A.,2\n#REF!,3\n9,4\n"
+    options = {"columns": {"cost": ["Revised", "Original"]}}
+    table = read(text, Column("cost", "number", zero=False), options=options)
+    assert table.frame["cost"].fillna(-1).tolist() == [1, 2, -1, 9]
+    assert table.unknown("cost").tolist() == [0, 0, 1, 0]
+    assert read(text, cost="number", options=options).frame["cost"][0] == 0
+
+
+def test_a_mapped_column_may_be_renamed_or_added_between_files():
+    old, new = pd.DataFrame({"Cost": [1]}), pd.DataFrame({"Budget": [2], "Spent": [3]})
+    columns = [Column("cost", "number", required=True), Column("spent", "number")]
+    options = DataSection(columns={"cost": ["Budget", "Cost"], "spent": "Spent"})
+    table = read_table([Frame(old, "old"), new], columns, options)
+    assert table.frame.fillna(-1).to_numpy().tolist() == [[1, -1], [2, 3]]
+    assert table.provenance == ["No column spent, so its values are unknown, in: old."]
+    with pytest.raises(InputError, match="no column 'Budget'"):  # a fallback, not a new name
+        read_table([old, new.assign(Cost=1)], columns, options)
+
+
+def test_a_table_of_remarks_keeps_every_row_and_may_have_none(tmp_path):
+    file, columns = tmp_path / "a.csv", [Column("id", "id"), Column("until", "date")]
+    file.write_text("id,until,why\n")
+    assert read_table(file, columns, notes=True).frame.empty
+    file.write_text("id,until,why\na,2024-01-31,x\n,,Total rebuild\n")
+    assert len(read_table(file, columns, notes=True).frame) == 2

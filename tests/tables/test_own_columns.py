@@ -46,3 +46,40 @@ def test_unknown_cells_are_told_from_blank_ones():
         assert list(table.frame) == ["t"]
         assert table.frame["t"].isna().tolist() == [0, 1, 1, 1, 1, 1, 1, 1]
         assert table.unknown("t").tolist() == [0, 0, 0, 1, 1, 1, 1, 1]
+
+
+def test_a_new_row_is_read_as_the_old_ones_were_written():
+    old = pd.DataFrame({"k": ["Pump", "Fan"], "on": ["03/25/2024", ""], "n": ["2,5", "1"]})
+    new = pd.DataFrame({"k": ["PUMP"], "on": ["03/04/2024"], "n": ["1,234"]})
+    frame = read_table(new, [], others=True, like=read_table(old, [], others=True)).frame
+    assert frame.iloc[0].tolist() == ["Pump", 1.234, pd.Timestamp("2024-03-04")]
+
+
+AMOUNTS = [str(1000 + 37 * n) for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "gaps"),
+    [
+        (AMOUNTS + ["unknown"] * 20, "number", 20),
+        (AMOUNTS + ["keine Angabe"] * 40, "number", 40),
+        (["1", "2", "Unknown", "#DIV/0!"] * 9, "number", 18),
+        ([*AMOUNTS, "0950"], "number", 0),
+        ([*AMOUNTS, "7-8", "about 7"], "number", 2),
+        ([*AMOUNTS, "$1", "€2", "1e99"], "number", 1),
+        ([str(10**6 + 99_991 * n) for n in range(60)], "number", 0),
+        (["1", "2", "3", "4", "5+"] * 9, "category", 0),
+        (["007", "008", "120"] * 9, "category", 0),
+        ([f"555{n:04d}" for n in range(60)] + ["5550001 - 5550002"], "category", 0),
+        ([f"+44 20 7946 {n:04d}" for n in range(60)], "category", 0),
+        (["Jan", "May", "none"], "category", 0),
+        ([f"{day}/01/2024" for day in range(1, 29)] + ["soon", ""], "time", 2),
+        (["01/02/2024", "01/03/2024"], "time", 0),
+        (["13/02/2024", "02/13/2024", "14/02/2024"], "time", 1),
+        (["20240131", "20240201"], "time", 0),
+        (["45382", "202403", "2024.5"], "number", 0),
+    ],
+)
+def test_an_inferred_type_never_refuses(cells, kind, gaps):
+    table = read_table(pd.DataFrame({"x": cells, "k": 1}), [], others=True)
+    assert (table.inferred["x"], table.frame["x"].isna().sum()) == (kind, gaps)

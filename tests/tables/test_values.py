@@ -164,3 +164,77 @@ def test_placeholder_dates_are_blank_and_flagged(read):
 def test_labels(read, kind, cells, expected):
     labels = read(column(*cells), x=kind).frame["x"]
     pd.testing.assert_series_equal(labels.astype("str"), pd.Series(expected), check_names=False)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *(f"2024-03-31 14:30:00 {zone}" for zone in ["CEST", "(IST)", "Europe/Paris", "UTC+2"]),
+        "2024-03-31T14:30:00+02:00[Europe/Paris]",
+        "2024-03-31 14:30:00 +0200 CEST",
+        "Sun Mar 31 14:30:00 CEST 2024",
+        "Sun Mar 31 2024 14:30:00 GMT+0200 (Central European Summer Time)",
+        "March 31, 2024 at 2:30 p.m. ET",
+        "31 de março de 2024 14h30",
+        "31. März 2024 14:30 Uhr",
+        "2024-03-31T14:30",
+    ],
+)
+def test_clock_time_stays_as_written(read, typed):
+    assert read(column(typed), x="time").frame["x"][0] == pd.Timestamp("2024-03-31 14:30")
+
+
+LOGS = [
+    pd.date_range("2024-01-01", periods=120),
+    pd.date_range("2024-01-10", periods=14),
+    pd.date_range("2018-01-01", periods=70, freq="MS"),
+    pd.date_range("2018-01-01", periods=70, freq="ME"),
+]
+
+
+@pytest.mark.parametrize("days", LOGS)
+def test_two_digit_years_are_not_taken_for_days(read, days):
+    year_first = column(*days.strftime("%y-%m-%d"))
+    with pytest.raises(InputError, match="year first or last"):
+        read(year_first, x="date")
+    given = read(year_first, x="date", options={"date_order": "year-first"})
+    assert given.frame["x"].tolist() == days.tolist()
+    if (days.day > 12).any():
+        assert read(column(*days.strftime("%d-%m-%y")), x="date").frame["x"].tolist() == list(days)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_dates_that_a_spreadsheet_half_converted(read, form):
+    days = LOGS[0]
+    cells = np.where(days.day > 12, days.strftime(form), days.strftime("%Y-%d-%m"))
+    with pytest.raises(InputError, match=r"row 3.*swapped by a spreadsheet.*row 14"):
+        read(column(*cells), x="date")
+    mixed = np.where(days.month > 2, days.strftime(form), days.strftime("%F"))
+    assert read(column(*mixed), x="date").frame["x"].tolist() == list(days)
+
+
+@pytest.mark.parametrize("cells", [["122.000", "95.000", "7.500"], ["12.340", "950"]])
+def test_dots_that_look_like_thousands_are_asked_about(read, cells):
+    with pytest.raises(InputError, match=r"data\.decimal"):
+        read(column(*cells, delimiter="\t"), x="number")
+
+
+def test_three_decimals_are_decimals_unless_the_column_is_large(read):
+    text = "dwt\tt\n122.437\t105.143\n95.010\t0\n"
+    assert read(text, dwt="number", t="number").frame.iloc[0].tolist() == [122.437, 105.143]
+    table = read(text, Column("dwt", "number", large=True), t="number")
+    assert table.frame.iloc[0].tolist() == [122_437, 105_143]
+
+
+def test_ids_differ_by_case_only_in_keys_that_mix_cases(read):
+    assert set(read(column("P022", "p022", "P 022", "P022"), x="id").frame["x"]) == {"P022"}
+    assert read(column("a0Gv7qJ", "a0Gv7qj"), x="id").frame["x"].nunique() == 2
+
+
+def test_ids_that_a_spreadsheet_rounded_are_never_merged(read):
+    text = column("2.35E+11", "2,35012E+11", "1E5")
+    table = read(text, x="id")
+    assert table.frame["x"].isna().tolist() == [1, 1, 0]
+    assert "rounded" in table.repairs[0]
+    with pytest.raises(InputError, match=r"row 2.*rounded"):
+        read(text, Column("x", "id", key=True))

@@ -1,6 +1,6 @@
 """One column's typed values, from all the files and sheets of an input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
@@ -11,10 +11,11 @@ from tailwatch.params import DataSection
 from tailwatch.tables.dates import Dates
 from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Column, Kind
-from tailwatch.tables.labels import is_rounded_id, parse_labels
+from tailwatch.tables.labels import is_rounded_id, parse_labels, spelt_like
 from tailwatch.tables.missing import NO_RESULT, is_error, is_no_label, is_unknown
 from tailwatch.tables.numbers import Numerals, file_convention
 from tailwatch.tables.parts import Part
+from tailwatch.tables.table import Habit
 
 NUMBER_KINDS = ("number", "count")
 _DATE_UNITS = {"month": "M8[M]", "date": "M8[D]", "time": "M8[s]"}
@@ -25,6 +26,11 @@ _KEEP_IDS = "Export the table again with that column as text."
 _ROUNDED_IDS = (
     f"Values of {{}} that a spreadsheet rounded, like 2.35E+11, are left out. {_KEEP_IDS}"
 )
+_STRAY = {"number": "not a number in {}, read as blank", "time": "not a date in {}, read as blank"}
+_GUESSED = {
+    "number": "decimal comma in {} is a guess, which data.decimal overrides",
+    "time": "order of day and month in {} is a guess, which data.date_order overrides",
+}
 _NONE = np.array(False)
 
 Positions = Sequence[int | None]
@@ -38,6 +44,7 @@ class Parsed:
     unknown: np.ndarray = field(default_factory=lambda: _NONE)
     flags: dict[str, np.ndarray] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
+    habit: Habit = ()
 
 
 def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Parsed:
@@ -53,28 +60,29 @@ def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Pa
     return replace(parsed, unknown=parsed.unknown | _lacking(parts, sources[0]))
 
 
-def parse_inferred(kind: Kind, header: str, parts: list[Part], options: DataSection) -> Parsed:
+def parse_inferred(
+    kind: Kind, header: str, parts: list[Part], options: DataSection, habit: Habit = ()
+) -> Parsed:
     """One of the user's own columns. A cell that does not fit its kind is flagged and missing."""
     positions = [part.own.get(header) for part in parts]
-    files = _cells(parts, positions)
+    files, lacking = _cells(parts, positions), _lacking(parts, positions)
     if kind == "category":
-        return Parsed(parse_labels(files, kind), _lacking(parts, positions))
+        labels = spelt_like(parse_labels(files, kind), habit)
+        return Parsed(labels, lacking, habit=labels.categories)
     if kind == "number":
-        each = [_loose_numbers(p, i, options) for p, i in zip(parts, positions, strict=True)]
-        assumed = "decimal comma in {} is a guess, which data.decimal overrides"
+        each = [_loose_numbers(p, i, options, habit) for p, i in zip(parts, positions, strict=True)]
     else:
         scans = [Dates.scan(cells) for cells in files]
-        each = [scan.loosely(options.date_order, scans) for scan in scans]
-        assumed = "order of day, month and year in {} is a guess, which data.date_order overrides"
-    values, guessed = zip(*each, strict=True)
-    stray = [pd.isna(v) & ~cells.missing for v, cells in zip(values, files, strict=True)]
-    noun = "number" if kind == "number" else "date"
-    flags = {f"not a {noun} in {{}}, read as blank": stray, assumed: list(guessed)}
-    unknown = _rows(files, stray) | _rows(files, [is_unknown(cells.values) for cells in files])
+        each = [
+            scan.loosely(options.date_order or next(iter(habit), None), scans) for scan in scans
+        ]
+    values, guessed, conventions = zip(*each, strict=True)
+    stray = _rows(files, [pd.isna(v) & ~c.missing for v, c in zip(values, files, strict=True)])
     return Parsed(
         stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)]),
-        unknown | _lacking(parts, positions),
-        {reason: _rows(files, chosen) for reason, chosen in flags.items()},
+        stray | lacking | _missing_rows(files, is_unknown),
+        {_STRAY[kind]: stray, _GUESSED[kind]: _rows(files, guessed)},
+        habit=conventions[-1:],
     )
 
 
@@ -104,6 +112,11 @@ def _rows(files: Sequence[Cells], chosen: Sequence[pd.Series | np.ndarray]) -> n
     return stacked([cells.per_row(values) for cells, values in zip(files, chosen, strict=True)])
 
 
+def _missing_rows(files: Sequence[Cells], how: Callable[[pd.Series], pd.Series]) -> np.ndarray:
+    """The rows whose value is missing in a certain way."""
+    return _rows(files, [how(c.values) if c.missing.any() else c.missing for c in files])
+
+
 def _labels(column: Column, files: list[Cells]) -> Parsed:
     failed = _rows(files, [is_no_label(cells.values) for cells in files])
     flags = {_ERROR: failed}
@@ -126,7 +139,7 @@ def _measure(column: Column, parts: list[Part], at: Positions, options: DataSect
                 "is a formula that was saved without its result",
                 "Open the workbook in Excel or LibreOffice and save it again.",
             )
-    flags = {_ERROR: _rows(files, [is_error(cells.values) for cells in files])}
+    flags = {_ERROR: _missing_rows(files, is_error)}
     if column.kind in NUMBER_KINDS:
         values = [_numbers(column, p, i, options) for p, i in zip(parts, at, strict=True)]
     else:
@@ -135,13 +148,16 @@ def _measure(column: Column, parts: list[Part], at: Positions, options: DataSect
         values = [time.astype(_DATE_UNITS[column.kind]).astype("M8[s]") for time in times]
         flags[_PLACEHOLDER] = _rows(files, found)
     per_row = stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)])
-    return Parsed(per_row, _rows(files, [is_unknown(cells.values) for cells in files]), flags)
+    return Parsed(per_row, _missing_rows(files, is_unknown), flags)
 
 
-def _convention(numerals: Numerals, part: Part, options: DataSection) -> str | None:
+def _convention(
+    numerals: Numerals, part: Part, options: DataSection, usual: str | None = None
+) -> str | None:
     return (
         (None if numerals.cells.native_numbers else options.decimal)
         or numerals.evidence
+        or usual
         or file_convention(list(part.numerals.values()), part.grid.origin.delimiter)
     )
 
@@ -160,14 +176,16 @@ def _numbers(column: Column, part: Part, position: int | None, options: DataSect
 
 
 def _loose_numbers(
-    part: Part, position: int | None, options: DataSection
-) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each distinct value, and which of them rest on a guess at the decimal mark."""
+    part: Part, position: int | None, options: DataSection, habit: Habit
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """A number for each distinct value, which of them rest on a guess, and the decimal mark."""
     if position is None:
-        return np.array([np.nan]), np.array([False])
+        return np.array([np.nan]), np.array([False]), "point"
     numerals = part.numerals[position]
-    convention = _convention(numerals, part, options)
-    return numerals.values(convention or "comma"), numerals.marked.to_numpy() & (not convention)
+    known = _convention(numerals, part, options, next(iter(habit), None))
+    convention = known or "comma"
+    guessed = np.zeros(len(numerals.bare), bool) if known else numerals.marked.to_numpy()
+    return numerals.values(convention), guessed, convention
 
 
 def _first_filled(first: Parsed, second: Parsed, zero: bool) -> Parsed:

@@ -171,15 +171,25 @@ class Dates:
         )
         return times, placeholder
 
-    def loosely(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
-        """One time per distinct value, and which of them rest on a guess at the order."""
+    def loosely(
+        self, given: str | None, siblings: Sequence[Self]
+    ) -> tuple[np.ndarray, np.ndarray, str]:
+        """One time per distinct value, which of them rest on a guess, and the order used."""
+        guessed = np.zeros(len(self.parts), bool)
         if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
-            return self.parse(_YEAR_FIRST)[0], self.parts["short"].to_numpy()
-        try:
-            return self.parse(self._order(given, siblings))[0], np.zeros(len(self.parts), bool)
-        except InputError:
-            order = max(_ORDERS, key=lambda order: self._only(order).sum())
-            return self.parse(order)[0], self.parts["swappable"].to_numpy()
+            order, guessed = _YEAR_FIRST, self.parts["short"].to_numpy()
+        else:
+            try:
+                order = self._order(given, siblings)
+            except InputError:
+                order, guessed = self._likeliest_order(), self.parts["swappable"].to_numpy()
+        return self.parse(order)[0], guessed, order
+
+    def _likeliest_order(self) -> str:
+        """The one that most values need; or else monthly dates, which vary more in their month."""
+        swappable = self.parts[self.parts["swappable"]]
+        months = {"day-first": swappable["month"], "month-first": swappable["day"]}
+        return max(_ORDERS, key=lambda order: (self._only(order).sum(), months[order].nunique()))
 
     def _only(self, order: str) -> pd.Series:
         """Values that can be read in this order alone."""
@@ -268,10 +278,11 @@ def _may_be_year_first(parts: pd.DataFrame) -> bool:
         return False
     if (first > 31).any():
         return True
-    return not _like_days(first) and (last.nunique() > first.nunique() or (last == 1).all())
+    varies_as_days = _like_days(last) if last.nunique() > 1 else (last == 1).all()
+    return not _like_days(first) and bool(varies_as_days or last.nunique() > first.nunique())
 
 
 def _like_days(numbers: pd.Series) -> bool:
-    """The first, middle or last of the month, or spread more widely than years of records are."""
-    usual = numbers.isin([1, 15, 28, 29, 30, 31]).all()
+    """The first or last of the month, or spread more widely than years of records are."""
+    usual = numbers.isin([1, 28, 29, 30, 31]).all()
     return bool(usual or (numbers.min() <= 7 and numbers.max() >= 27))

@@ -134,15 +134,13 @@ def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Head
 
 def _refuse_odd_layouts(file: Path, header: _Header, sought: Sought) -> None:
     """Faults of the whole file, which would otherwise show as a fault of its first cell."""
-    if header.width == 1 and sought.names and not header.heading.score[0]:
-        first = header.heading.names[0]
-        if sum(name in fold(first) for name in sought.names) >= min(len(sought.names), 2) and (
-            len(re.findall(r"[^\W_]+", first)) > 2
-        ):
-            raise InputError(
-                f"{file.name} has no separator that is known: '{first[:60]}' is read as one "
-                "header. Separate the columns by commas, semicolons, tabs or bars."
-            )
+    first, *rest = header.heading.names
+    inside = sum(name in fold(first) for name in sought.names)
+    if not rest and not header.heading.score[0] and inside >= min(len(sought.names), 2) > 0:
+        raise InputError(
+            f"{file.name} has no separator that is known: '{first[:60]}' is read as one header. "
+            "Separate the columns by commas, semicolons, tabs or bars."
+        )
     rows = header.rows_under
     overlong = all(len(cells) == header.width + 1 for cells in rows) and any(r[-1] for r in rows)
     if overlong and len(rows) >= _ROWS_THAT_SHOW_A_LAYOUT:

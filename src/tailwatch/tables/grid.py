@@ -1,5 +1,6 @@
 """A file's table as text cells, whatever its format."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -118,8 +119,8 @@ class Grid:
         origin: Origin,
         header_line: int,
         header: list[str],
-        text: list[pa.ChunkedArray],
-        native: list[bool] | None = None,
+        text: Sequence[pa.ChunkedArray],
+        native: Sequence[bool] | None = None,
     ) -> Self:
         lines = np.arange(len(text[0]), dtype=np.int32) + (header_line + 1)
         names = [" ".join(name.split()) for name in header]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,12 @@ def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
     small = numbers.astype(np.min_scalar_type(-len(numbers) - 1))
     codes = stacked([c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)])
     return pd.Categorical.from_codes(codes, categories, validate=False)
+
+
+def spelt_like(labels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
+    """The categories under the spellings that are known for them."""
+    usual = {_category_key(text): text for text in known}
+    return labels.rename_categories(lambda c: usual.get(_category_key(c), c)) if usual else labels
 
 
 def is_rounded_id(texts: pd.Series) -> pd.Series:

@@ -26,7 +26,8 @@ def is_missing(texts: pd.Series) -> pd.Series:
 
 def is_error(texts: pd.Series) -> pd.Series:
     """Cells that failed to compute, and so hide whatever value they should have."""
-    return texts.str.fullmatch(_ERROR)
+    likely = texts.str.startswith(("#", "Err:"))
+    return texts.str.fullmatch(_ERROR) if likely.any() else likely
 
 
 def is_no_label(texts: pd.Series) -> pd.Series:

@@ -17,7 +17,7 @@ _FORMS = [
         rf"{_YEAR}{_GAP}{_NAME}",
         rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}|{_DAY}{_MARK}{_DAY}{_MARK}{_YEAR}",
         rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?",
-        rf"{_YEAR}[-/. m]{_MONTH}|{_MONTH}{_MARK}{_YEAR}",
+        rf"{_YEAR}[-/. m]{_MONTH}|(?<![a-z])(?:{_MONTH}[-/.]|(?:0[1-9]|1[0-2]) ){_YEAR}",
         rf"(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}\d\d|\d\d[-/.]\d\d[-/.]\d\d",
     )
 ]
@@ -31,7 +31,7 @@ _PRINTED = re.compile(
 
 def dates_in(text: str) -> list[str]:
     """The dates written in a name or a title, as text that the date reader takes."""
-    text = _PRINTED.sub("", unaccented(text).replace("_", " "))
+    text = _PRINTED.sub("", unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
     for form in _FORMS:
         if found := form.findall(text):
             return list(dict.fromkeys(re.sub(r"(?<=\d)[m.](?=\d\d?$)", "-", one) for one in found))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
 from tailwatch.tables.table import Table
 
-Readable = str | Path | Frame | pd.DataFrame
+Readable: TypeAlias = str | Path | Frame | pd.DataFrame
 
 
 def read_table(
@@ -37,7 +38,7 @@ def read_table(
     With `own`, `options.features` and `options.carry` become the table's `features` and `carried`.
     With `others`, every further column is kept under its own header, typed by its content; given
     as a function of the header, it chooses which.
-    With `like`, such columns take the types that they have in that table.
+    With `like`, such columns take the types, spellings and conventions of that table.
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
     With `may_lack_mapped`, a mapped or carried header may be absent unless its column is required.
     `notes` is for a table of remarks: it may have no rows, and none is taken for a total or a note.
@@ -55,12 +56,15 @@ def read_table(
     further = list(filter(others, further)) if callable(others) else further
     further = _find_own(parts, "table", further, required=False)
     kinds = _kinds(parts, [*features, *further], like)
+    habits = like.habits if like else {}
     present = [c for c in columns if any(c.name in part.positions for part in parts)]
     _scan_numbers(parts, present, kinds)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         defined = pool.map(lambda c: (c.name, parse_defined(c, parts, options)), present)
-        typed = pool.map(lambda h: (h, parse_inferred(kinds[h], h, parts, options)), kinds)
+        typed = pool.map(
+            lambda h: (h, parse_inferred(kinds[h], h, parts, options, habits.get(h, ()))), kinds
+        )
     parsed, inferred = dict(defined), dict(typed)
     rows, furniture = _row_numbers(parts)
     in_frame = parsed | {header: inferred[header] for header in further}
@@ -72,6 +76,7 @@ def read_table(
             (str(why), pd.DataFrame(index=at.index)) for why, at in furniture.groupby(furniture)
         ),
         inferred=kinds,
+        habits={header: one.habit for header, one in inferred.items()},
         _unknown={name: rows[one.unknown] for name, one in in_frame.items() if one.unknown.any()},
         _features=pd.DataFrame({header: inferred[header].values for header in features}, rows),
         _carried=pd.DataFrame({header: as_written(header, parts) for header in carry}, rows),

@@ -1,6 +1,6 @@
 """A typed table, with the ledger that accounts for every row read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -15,6 +15,8 @@ from tailwatch.tables.source import Source, describe_sources
 
 # Starts the name of each of `Table.features`, and of no column that a study defines.
 OWN = "own_"
+# How an inferred column was written: its categories, its decimal mark, or its order of dates.
+Habit = Collection[str]
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Table:
 
     The frame's index, `row`, counts the data rows of the files from 0. `repairs` are sentences on
     what was done about breaks in the data. `inferred` gives the kind of each column that was typed
-    by its content, by its header.
+    by its content, and `habits` how it was written, so that new rows are read the same way.
     """
 
     frame: pd.DataFrame
@@ -33,6 +35,7 @@ class Table:
     flags: tuple[tuple[str, pd.DataFrame], ...] = ()
     repairs: tuple[str, ...] = ()
     inferred: Mapping[str, Kind] = field(default_factory=dict)
+    habits: Mapping[str, Habit] = field(default_factory=dict)
     _unknown: Mapping[str, pd.Index] = field(default_factory=dict)
     _features: pd.DataFrame = field(default_factory=pd.DataFrame)
     _carried: pd.DataFrame = field(default_factory=pd.DataFrame)

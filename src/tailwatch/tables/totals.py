@@ -25,9 +25,9 @@ _OTHER = (
 )
 _WORD = f"(?:{_SUM}|{_OTHER}|all)"
 _MARK = r"[ -/:-@\[-`–—]"
-_EXACT = f"(?i){_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
-_FORMS = (_EXACT, f"(?i){_MARK}*{_WORD}{_MARK}.*", f"(?i).*{_MARK}{_WORD}{_MARK}*")
-_ANY = "|".join(f"(?:{form})" for form in _FORMS)
+_EXACT = f"{_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
+_FORMS = (_EXACT, f"{_MARK}*{_WORD}{_MARK}.*", f".*{_MARK}{_WORD}{_MARK}*")
+_ANY = "|".join(f"^(?:{form})$" for form in _FORMS)
 _NEARLY_ALL = 0.9
 _SPARSE = 1 / 3
 _ROUNDING = 2e-3
@@ -50,12 +50,13 @@ def summary_rows(grid: Grid, rows: np.ndarray) -> np.ndarray:
 
 def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.ndarray]]:
     """The rows of each exact label, then those that start with one, then those that end so."""
-    if not (mentioned := cells.values.str.contains(_WORD, case=False)).any():
-        return
-    labels = cells.values[mentioned & cells.values.str.fullmatch(_ANY)]
+    labels = cells.values.str.lower()
+    for pattern in ("[^ -@]", _WORD, _ANY):  # the cheapest first: most columns have no label
+        if (labels := labels[labels.str.contains(pattern)]).empty:
+            return
     exact = labels.str.fullmatch(_EXACT)
     leading = ~exact & labels.str.fullmatch(_FORMS[1])
-    for label, group in labels[exact].groupby(labels.str.lower()):
+    for label, group in labels[exact].groupby(labels):
         yield cells, label != "all", rows & np.isin(cells.codes, group.index)
     for form in (leading, ~exact & ~leading):
         if form.any():

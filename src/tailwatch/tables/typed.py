@@ -4,6 +4,7 @@ Each distinct value is written in the one form that the reader takes back exactl
 """
 
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from python_calamine import CellError
 
 from tailwatch import limits
 from tailwatch.errors import InputError
 from tailwatch.params import Frame
 from tailwatch.tables.grid import Grid, Origin
 
-_FRACTIONAL = ("floating", "mixed-integer-float", "decimal")
 _EXACT_INTEGERS = 2**53
 
 
@@ -42,8 +43,8 @@ def read_frame(source: Frame) -> Grid:
     if not columns:
         raise InputError(f"{source.name} is empty. Export the table again.")
     header = [" ".join(map(as_text, n)) if isinstance(n, tuple) else as_text(n) for n, _ in columns]
-    text, native = zip(*(_encoded(column) for _, column in columns), strict=True)
-    return Grid.of(Origin(source.name), 0, header, list(text), list(native))
+    text, native = zip(*(encoded(column) for _, column in columns), strict=True)
+    return Grid.of(Origin(source.name), 0, header, text, native)
 
 
 def as_text(value: Any) -> str:
@@ -51,33 +52,39 @@ def as_text(value: Any) -> str:
         case str():
             return value
         case float() | np.floating():
-            return str(int(value)) if value.is_integer() and abs(value) < 1e21 else str(value)
+            return str(int(value)) if value.is_integer() and -1e21 < value < 1e21 else str(value)
         case datetime():
             return value.isoformat(" ", "seconds")[:19].removesuffix(" 00:00:00")
         case date():
             return value.isoformat()
         case pd.Period():
             return as_text(value.start_time)
+        case CellError():
+            return value.value
         case bytes():
             return value.decode(errors="backslashreplace")
     return str(value)
 
 
-def _encoded(column: pd.Series | pd.Index) -> tuple[pa.ChunkedArray, bool]:
+def encoded(column: pd.Series | pd.Index) -> tuple[pa.ChunkedArray, bool]:
     """The column as text, and whether it holds numbers, whose decimal mark is beyond doubt."""
     try:
         codes, distinct = column.factorize()
-    except (TypeError, pa.ArrowNotImplementedError):  # lists and dicts
-        codes, distinct = column.map(str, na_action="ignore").factorize()
+    except (TypeError, pa.ArrowNotImplementedError):  # lists, dicts and error cells
+        codes, distinct = column.map(_hashable, na_action="ignore").factorize()
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.categories[distinct.codes]
     texts = _texts(distinct)
     if (blank := codes < 0).any():
         codes, texts = np.where(blank, len(texts), codes), pa.concat_arrays([texts, pa.array([""])])
-    native = distinct.inferred_type in _FRACTIONAL or (
-        distinct.dtype == object and any(isinstance(v, float) and v % 1 for v in distinct)
+    native = distinct.dtype.kind == "f" or (
+        distinct.dtype == object and any(isinstance(v, float | Decimal) and v % 1 for v in distinct)
     )
     return pa.chunked_array([pa.DictionaryArray.from_arrays(codes.astype(np.int32), texts)]), native
+
+
+def _hashable(value: Any) -> Any:
+    return value if isinstance(value, float) else as_text(value)
 
 
 def _texts(distinct: pd.Index) -> pa.Array:

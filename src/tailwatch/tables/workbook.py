@@ -8,11 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import pandas as pd
 from python_calamine import (
     CalamineError,
     CalamineWorkbook,
-    CellError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -24,7 +23,7 @@ from tailwatch.tables.headers import Sought
 from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
 from tailwatch.tables.markup import Marks, Ods, Xlsx
 from tailwatch.tables.sheets import choose_sheets, sheets_to_open
-from tailwatch.tables.typed import as_text
+from tailwatch.tables.typed import as_text, encoded
 
 
 def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Grid]:
@@ -76,7 +75,7 @@ class _Sheet:
         self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
         limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
         self.merged = self.marks.merged if is_ods else self.values.merged_cell_ranges
-        top = [list(map(_text, row)) for row in self._rows(SEARCH_ROWS)]
+        top = [list(map(as_text, row)) for row in self._rows(SEARCH_ROWS)]
         down = [(a, b) for (a, column), (b, _) in self.merged if a < b and _filled(top, a, column)]
         self.heading: Heading = find_heading(top, sought.names, down)
 
@@ -88,8 +87,7 @@ class _Sheet:
         limits.enforce_shape(self.file, self.height, self.width)
         names = self.heading.names
         columns = list(zip(*self._as_shown()[self.heading.row :], strict=True)) or [()] * len(names)
-        text = [pa.chunked_array([list(map(_text, column))], pa.string()) for column in columns]
-        native = [any(isinstance(v, float) and v % 1 for v in column) for column in columns]
+        text, native = zip(*(encoded(pd.Series(c, dtype=object)) for c in columns), strict=True)
         origin = replace(origin, sheet=self.name, title=self.heading.title)
         return Grid.of(origin, self.heading.row, names, text, native)
 
@@ -104,7 +102,7 @@ class _Sheet:
                 rows[row][column] = float(f"{rows[row][column] * 100:.15g}")
         for (row, column), digits in self.marks.padded.items():
             if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
-                rows[row][column] = _text(rows[row][column]).zfill(digits)
+                rows[row][column] = as_text(rows[row][column]).zfill(digits)
         for (row, column), text in self.marks.replaced.items():
             if row < self.height and column < self.width:
                 rows[row][column] = text
@@ -119,7 +117,3 @@ class _Sheet:
 
 def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
     return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
-
-
-def _text(value: Any) -> str:
-    return value.value if isinstance(value, CellError) else as_text(value)

@@ -1,0 +1,75 @@
+"""Rows that sum up others leave; rows that only sound like them stay."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tailwatch.tables import read_table
+
+
+def sales(seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "shop": list("abcdef") * 3,
+            "day": np.repeat(["2024-01-01", "2024-01-02", "2024-01-03"], 6),
+            "units": rng.integers(1, 99, 18),
+            "price": rng.integers(100, 999, 18) / 10,
+        }
+    )
+
+
+def kept(*pieces):
+    frame = pd.concat([p if isinstance(p, pd.DataFrame) else pd.DataFrame([p]) for p in pieces])
+    return read_table(frame[list(sales())], [], others=True).frame
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 99),
+    label=st.sampled_from(["Total", "TOTAL:", "Sub-total", "Total {}", "{} Total", "All shops"]),
+    dated=st.booleans(),
+    above=st.booleans(),
+    grand=st.sampled_from([None, "Total", "Grand Total"]),
+)
+def test_subtotals_anywhere(seed, label, dated, above, grand):
+    data, pieces = sales(seed), []
+    for day, rows in data.groupby("day"):
+        total = {"shop": label.format(day), "day": day * dated, **rows[["units", "price"]].sum()}
+        pieces += [total, rows] if above else [rows, total]
+    pieces += [{"shop": grand, **data[["units", "price"]].sum()}] if grand else []
+    assert kept(*pieces)["units"].tolist() == data["units"].tolist()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"shop": "Average", "units": 50},
+        {"shop": "Gesamtergebnis", "price": 1},
+        {"shop": "a", "day": "Total", "units": 5, "price": 1},
+        {"shop": "Total for the year", "units": 1, "price": 1},
+        {"shop": "Mean", "day": "2024-01-03", **sales()[["units", "price"]].mean().round(1)},
+        {"shop": "Northern region"},
+        {"day": "Source: the ministry"},
+    ],
+)
+def test_other_furniture_at_the_head_middle_and_foot(row):
+    data = sales()
+    for at in (0, 7, 18):
+        assert kept(data[:at], row, data[at:])["units"].tolist() == data["units"].tolist()
+
+
+def test_a_total_with_no_label():
+    data = sales()
+    assert len(kept(data, {"units": data["units"].sum()})) == 18
+    assert len(kept(data, {"units": data["units"].sum() - 1})) == 19
+
+
+@pytest.mark.parametrize("name", ["Total", "Average", "Total Energies", "All Saints", "Port Max"])
+def test_a_name_is_not_enough(name):
+    data = sales().replace({"shop": {"f": name}})
+    data.loc[5, "price"] = np.nan
+    assert len(kept(data)) == 18
+    assert len(kept(sales(), {"shop": name, "day": "2024-01-03", "units": 9, "price": 12.5})) == 19
