@@ -155,7 +155,9 @@ def _silences(
         dates = np.append(dates, np.arange(dates[-1] + step, days(pd.Series([until]))[0] + 1, step))
     last, first = _last_dates(units, when), -_last_dates(units, -when)
     start, end = np.searchsorted(dates, first), np.searchsorted(dates, last)
-    reports = np.bincount(pd.unique(units * 2**20 + (when - dates[0])) >> 20, minlength=len(last))
+    reports = np.zeros(len(last), np.int64)
+    for rows in slices(when):
+        reports[units[rows]] += 1  # once a day, however many rows
     rate = reports / np.maximum(end - start + 3, reports + 2)
     missed = len(dates) - 1 - end
     return last, (missed >= 3) & ((1 - rate) ** missed < _BY_CHANCE), reports >= _NEIGHBOURS / 2

@@ -61,7 +61,8 @@ def _monthly(
     for date in edges:
         before = int(daily.searchsorted(date))
         span = daily[max(before - _BASELINE_DAYS, 0) :][:_BASELINE_DAYS]
-        usual = pd.DataFrame([largest(d) for d in span]).mean().clip(lower=1).to_numpy()
+        usual = np.ma.masked_invalid([largest(d) for d in span]).mean(axis=0).filled(np.nan)
+        usual = np.maximum(usual, 1)
         ratio = largest(date) / usual
         isolated = before == 0 or date - daily[before - 1] > 7
         verdict = _as_a_crowd(ratio, regions, isolated=isolated)
@@ -75,13 +76,11 @@ def _monthly(
         # The day's own row may stand beside the total.
         ordinary = (total[rows] < 3 * usual[own]) & (ratio[own] >= _MONTH_AT_LEAST) & (not isolated)
         monthly[rows] = verdict[own] & ~ordinary
-        for others in _months_around(date, by_day):
-            others = others[~monthly[others]]
-            sums = np.bincount(units[others], total[others], len(regions))[own]
-            sums = sums - total[rows] * np.isin(rows, others)
-            monthly[rows] |= (total[rows] == sums) & (
-                total[rows] >= _AMONG_DAYS_AT_LEAST * usual[own]
-            )
+        large = ~monthly[rows] & (total[rows] >= _AMONG_DAYS_AT_LEAST * usual[own])
+        for others in _months_around(date, by_day) if large.any() else ():
+            sums = np.bincount(units[others], total[others] * ~monthly[others], len(regions))[own]
+            sums = sums - total[rows] * (when[others[0]] <= date <= when[others[-1]])
+            monthly[rows] |= large & (total[rows] == sums)
     return monthly
 
 

@@ -33,7 +33,9 @@ def files(table: Table) -> np.ndarray:
 
 def slices(keys: np.ndarray) -> Iterator[np.ndarray]:
     """The positions of each key's rows, in the order of the keys."""
-    order = np.argsort(keys, kind="stable")
+    # NumPy sorts small integers by radix, several times faster.
+    offsets = keys - (keys.min() if len(keys) else 0)
+    order = np.argsort(offsets.astype(np.min_scalar_type(offsets.max(initial=0))), kind="stable")
     starts = np.flatnonzero(np.diff(keys[order])) + 1
     return (order[a:b] for a, b in pairwise([0, *starts, len(keys)]) if b > a)
 
