@@ -47,7 +47,7 @@ def execute(
                 language="python",
                 kernel_manager_class=_kernel_manager(job, Path(private), results, issued),
                 extra_arguments=list(_KERNEL_OPTIONS),
-                request_save_on_cell_execute=False,
+                request_save_on_cell_execute=not quick,  # saving every step costs a second
                 shutdown_kernel="immediate",
                 progress_bar=progress and {"desc": job.file.stem, "unit": "step", "leave": False},
             )
