@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,19 @@ def spelt_like(labels: pd.Categorical, known: Collection[str]) -> pd.Categorical
 
 def is_rounded_id(texts: pd.Series) -> pd.Series:
     """Long ids as a spreadsheet shows them, with the digits that told them apart cut off."""
-    return texts.str.fullmatch(r"[1-9](?:[.,][0-9]{1,9})?[Ee]\+[0-9]{2}")
+    return _in_full(texts).str.fullmatch(r"[1-9](?:[.,][0-9]{1,9})?[Ee]\+[0-9]{2}")
+
+
+def _in_full(texts: pd.Series) -> pd.Series:
+    """Codes in scientific notation that has lost nothing: 6.00001e+05, or R's 1e+05."""
+
+    def digits(text: str) -> str:
+        mantissa, exponent = text.lower().split("e+")
+        whole = len(mantissa) - 2 >= int(exponent) or ("e" in text and len(mantissa) <= 3)
+        return f"{Decimal(text).normalize():f}" if whole else text
+
+    short = texts.str.fullmatch(r"[1-9](?:\.[0-9]+)?[Ee]\+[0-9]{2}")
+    return texts.mask(short, texts[short].map(digits).astype("str")) if short.any() else texts
 
 
 def _category_keys(spellings: pd.Series) -> pd.Series:
@@ -55,14 +68,14 @@ def _id_keys(spellings: pd.Series) -> pd.Series:
 
 def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
     tidy = _mended(values.mask(is_no_label(values), ""), _printable)
+    if kind == "id":
+        tidy = _in_full(tidy).mask(is_rounded_id(tidy), "")
     if kind == "pincode":
-        tidy = _mended(tidy.mask(is_missing(tidy), ""), _category_key)
+        tidy = _mended(_in_full(tidy).mask(is_missing(tidy), ""), _category_key)
         tidy = tidy.str.replace("^([0-9]{3})[ ,.]([0-9]{3})", r"\1\2", regex=True)
         tidy = tidy.str.replace(",", "")
     if kind == "text":
         return tidy
-    if kind == "id":
-        tidy = tidy.mask(is_rounded_id(tidy), "")
     # Whole codes get exported as numbers: 110001.0 when one is blank, or 2,242.
     if kind == "pincode" or tidy.str.fullmatch(r"(?:[0-9]+(?:\.0)?)?").all():
         return tidy.str.replace(r"^([0-9]+)\.0+$", r"\1", regex=True)
