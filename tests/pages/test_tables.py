@@ -77,7 +77,9 @@ def test_a_filtered_table_prints_every_match_and_no_other_row(page, put):
 
 
 def test_sorting_is_by_value_over_every_row_with_blanks_last(page, put):
-    rows, fields = listed([*"abcdefghij"], cost=[900, 2e6, None, 15_000, *range(1, 7)])
+    rows, fields = listed(
+        [*"abcdefghij"], said='x, "y"', cost=[900, 2e6, None, 15e3, *range(-3, 3)]
+    )
     put(ResultTable(rows, fields | {"cost": Field("Cost", fmt.compact)}, caption="C", limit=3))
     for first in ("efg", "bda"):
         page.click("th:has-text('Cost')")

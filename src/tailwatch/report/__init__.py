@@ -1,6 +1,7 @@
 """What a notebook shows: one theme, and helpers that keep users' text as text."""
 
-from tailwatch.report import fmt, show, theme
+from tailwatch import fmt
+from tailwatch.report import show, theme
 from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field
 from tailwatch.report.record import Report

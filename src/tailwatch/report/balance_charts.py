@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tailwatch.report import fmt, theme
+from tailwatch import fmt
+from tailwatch.report import theme
 from tailwatch.report.chart import Chart
 
 

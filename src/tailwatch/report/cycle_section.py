@@ -1,8 +1,9 @@
 """What a page says about its cycle: what is new, what the reviews did, and what was kept."""
 
+from tailwatch import fmt
 from tailwatch.cycles import Cycle
 from tailwatch.cycles.dismissals import CLEARLY_WORSE
-from tailwatch.report import fmt, show
+from tailwatch.report import show
 from tailwatch.report.markup import Html, part
 from tailwatch.studies import ISSUED
 
@@ -26,10 +27,9 @@ def cycle_warnings(cycle: Cycle) -> list[str]:
     """What the user may need to put right."""
     warnings = []
     if ids := cycle.reviews.unmatched:
-        rest = len(ids) - _MOST_IDS
-        names = [*(f"“{name[:80]}”" for name in ids[:_MOST_IDS]), *[f"{rest} more"] * (rest > 0)]
+        names = fmt.listing((f"“{name[:80]}”" for name in ids), most=_MOST_IDS)
         verb = "matches" if len(ids) == 1 else "match"
-        warnings.append(f"In your reviews, {fmt.listing(names)} {verb} nothing in the data.")
+        warnings.append(f"In your reviews, {names} {verb} nothing in the data.")
     if cycle.later and not cycle.replay:
         warnings.append(
             f"This list is not kept, because {ISSUED}/{cycle.later} was issued on later data. If "

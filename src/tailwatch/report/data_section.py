@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from tailwatch.report import fmt, show
+from tailwatch import fmt
+from tailwatch.report import show
 from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html
 from tailwatch.tables import Dataset
@@ -45,13 +46,10 @@ def _columns(dataset: Dataset) -> list[str]:
     sentences = []
     for name, table in dataset.tables.items():
         where = f" from {name}" if len(dataset.tables) > 1 else ""
-        if table.absent:
-            sentences.append(f"Optional columns absent{where}: {_names(list(table.absent))}.")
-        if table.ignored:
-            sentences.append(f"Columns ignored{where}: {_names(table.ignored)}.")
+        lists = {"Optional columns absent": table.absent, "Columns ignored": table.ignored}
+        sentences += [
+            f"{kind}{where}: {fmt.listing(names, most=_MOST_NAMES)}."
+            for kind, names in lists.items()
+            if names
+        ]
     return sentences
-
-
-def _names(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMES
-    return fmt.listing([*names[:_MOST_NAMES], *[f"{rest} more"] * (rest > 0)])

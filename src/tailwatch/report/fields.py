@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.report import fmt
 
 _PROSE_LENGTH = 40
 _LEADING_NUMBER = re.compile(r"[<>+]?(−?[\d,]*\.?\d+)(?=$|[%× ])")
@@ -80,15 +80,6 @@ class FieldValues:
         if any(len(text) > _PROSE_LENGTH for text in filled):
             return "prose"
         return "number" if all(map(_LEADING_NUMBER.match, filled)) else "word"
-
-    def ranks(self) -> list[int]:
-        """Each row's place when a column of numbers is sorted; 0 where it has no value."""
-        if self.measured or self.dated:
-            keys = self.plain()[0]
-        else:
-            leading = pd.Series(self.texts).str.extract(f"^{_LEADING_NUMBER.pattern}")[0]
-            keys = leading.str.replace(",", "").str.replace("−", "-").astype(float)
-        return (pd.factorize(keys, sort=True)[0] + 1).tolist()
 
     def plain(self) -> list[pd.Series]:
         """Numbers and dates as they are, with a column for each end of a range; others as text."""

@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.report import fmt
+from tailwatch import fmt
 from tailwatch.report.fields import Field, FieldValues
 from tailwatch.report.markup import Html, part
 from tailwatch.report.packing import Packed, pack
@@ -20,7 +20,7 @@ from tailwatch.tables.write import csv_lines
 
 MOST_ROWS = 50_000
 _ROOM = 100_000  # characters of packed rows, unless the report grants more
-_ROWS_SHARE = 0.8  # of the room, when there are histories to hold as well
+_ROWS_SHARE = 0.9  # of the room, when there are histories to hold as well
 _MOST_WRITTEN = 50  # rows that read without the script
 _LONGEST_SHOWN, _LONGEST_HELD = 400, 4000
 _CARRIED_IN_VIEW = 3
@@ -64,13 +64,13 @@ class ResultTable:
             return None
         rows, first = self._in_page_order()
         columns, marks = self.columns(rows)
-        plain = [each for column in (*columns, *marks.values()) for each in column.plain()]
-        header, *lines = csv_lines(pd.concat(map(_held, plain), axis=1))
+        plain = [column.plain() for column in (*columns, *marks.values())]
+        header, *lines = csv_lines(pd.concat(map(_held, chain(*plain)), axis=1))
         records = _records(columns, _remarks(rows, marks), lines, self._links(rows))
         written = [next(records) for _ in range(min(first, _MOST_WRITTEN))]
         held = pack(chain(written, records), int(room * (_ROWS_SHARE if self.traces else 1)))
         histories, charted = self._histories(rows[: held.items], room - len(held.text))
-        layout = _layout(columns) | {
+        layout = _layout(columns, accumulate(map(len, plain), initial=0)) | {
             "header": header,
             "download": re.sub(r"\W+", "-", self.caption.lower())[:50].strip("-") + ".csv",
             "first": first,
@@ -132,7 +132,7 @@ class ResultTable:
         return " ".join(sentences)
 
 
-def _layout(columns: list[FieldValues]) -> dict[str, Any]:
+def _layout(columns: list[FieldValues], in_csv: Iterable[int]) -> dict[str, Any]:
     in_view = [at for at, column in enumerate(columns) if not column.field.detail]
     names = [at for at in in_view if not (columns[at].measured or columns[at].dated)]
     described = [
@@ -140,9 +140,11 @@ def _layout(columns: list[FieldValues]) -> dict[str, Any]:
             "label": column.field.label,
             "kind": column.kind,
             "measured": column.measured,
+            "dated": column.dated,
             "detail": column.field.detail,
+            "cell": cell,
         }
-        for column in columns
+        for column, cell in zip(columns, in_csv, strict=False)
     ]
     return {"columns": described, "title": (names or in_view)[0]}
 
@@ -161,11 +163,9 @@ def _remarks(rows: pd.DataFrame, marks: Mapping[str, FieldValues]) -> list[dict[
 def _records(
     columns: list[FieldValues], remarks: list[Any], lines: list[str], links: list[Any]
 ) -> Iterator[list[Any]]:
-    """Each row as the script takes it: texts, sorting places, CSV line, remarks, history."""
-    ranks = [column.ranks() if column.kind == "number" else None for column in columns]
+    """Each row as the script takes it: its texts, CSV line, remarks and link to its history."""
     for at, rest in enumerate(zip(lines, remarks, links, strict=True)):
-        texts = [_cut(column.texts[at]) for column in columns]
-        yield [texts, [places[at] if places else 0 for places in ranks], *rest]
+        yield [[_cut(column.texts[at]) for column in columns], *rest]
 
 
 def _held(column: pd.Series) -> pd.Series:

@@ -16,13 +16,20 @@ async function unpacked(text) {
   return (await new Response(stream).text()).split("\n").slice(0, -1).map((line) => JSON.parse(line));
 }
 
+// Numbers and dates sort by their exact values, which are in the row's line of CSV.
+function sortKey(row, { at, kind, dated, cell }) {
+  if (kind !== "number") return row.texts[at];
+  const value = row.line.match(/("[^"]*"|[^,"])*(,|$)/g)[cell].replace(/[",'<>]/g, "");
+  return dated ? value : parseFloat(value.replace("−", "-").replace("inf", "Infinity"));
+}
+
 class ResultTable extends HTMLElement {
   async connectedCallback() {
     if (this.layout) return; // JupyterLab detaches and reattaches cells as it scrolls
     this.layout = JSON.parse(this.dataset.layout);
     const [records, histories] = await Promise.all([this.dataset.rows, this.dataset.histories].map(unpacked));
     this.histories = histories;
-    this.rows = records.map(([texts, ranks, line, remarks, link]) => ({ texts, ranks, line, remarks: remarks ?? {}, link }));
+    this.rows = records.map(([texts, line, remarks, link]) => ({ texts, line, remarks: remarks ?? {}, link }));
     this.ordered = this.found = this.rows;
     this.query = "";
     this.room = Math.min(this.layout.first, ROWS_AT_ONCE);
@@ -72,10 +79,12 @@ class ResultTable extends HTMLElement {
     this.draw(this.query ? ROWS_AT_ONCE : Math.min(this.layout.first, ROWS_AT_ONCE));
   }
 
-  sortBy(header, { at, kind }) {
+  sortBy(header, column) {
     const direction = header.ariaSort === "ascending" ? -1 : 1;
-    const missing = (row) => ["", "–"].includes(row.texts[at]);
-    const compare = kind === "number" ? (a, b) => a.ranks[at] - b.ranks[at] : (a, b) => collator.compare(a.texts[at], b.texts[at]);
+    const keys = new Map(this.rows.map((row) => [row, sortKey(row, column)]));
+    const missing = (row) => ["", "–"].includes(row.texts[column.at]);
+    const order = column.kind === "number" ? (a, b) => (a > b) - (a < b) : collator.compare;
+    const compare = (a, b) => order(keys.get(a), keys.get(b));
     for (const other of header.parentElement.cells) other.ariaSort = null;
     header.ariaSort = direction > 0 ? "ascending" : "descending";
     this.ordered = [...this.rows].sort((a, b) => missing(a) - missing(b) || direction * compare(a, b));

@@ -93,10 +93,14 @@ def plural(amount: Any, noun: str, nouns: str | None = None) -> str:
     return f"{count(amount)} {noun if count(amount) == '1' else nouns or noun + 's'}"
 
 
-def listing(items: Iterable[str], joiner: str = "and") -> str:
+def listing(items: Iterable[str], joiner: str = "and", most: int | None = None) -> str:
     """
     >>> listing(["ore", "coal", "oil"])
     'ore, coal and oil'
+    >>> listing("abcde", most=2)
+    'a, b and 3 more'
     """
     words = list(items)
+    if most is not None and len(words) > most:
+        words[most:] = [f"{count(len(words) - most)} more"]
     return f" {joiner} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
