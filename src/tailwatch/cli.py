@@ -132,9 +132,7 @@ def clean(out: Path) -> None:
             with folder.lock():
                 folder.remove()
             if folder.path.exists():
-                click.echo(
-                    f"Kept the issued lists, and any files that you added or edited, in {folder.path}"
-                )
+                click.echo(f"Kept the issued lists, and what you added or edited, in {folder.path}")
         remove_index(out)
         cache.clear()
 

@@ -56,6 +56,7 @@ def test_a_clean_panel_is_left_alone(seed, projects, months, every):
         (MONTH == "2021-07", 0.01, ["built"]),
         ((MONTH >= "2021-07") & (PROJECT < "P02"), 0.01, ["built"]),
         ((MONTH < "2021-07") & (PROJECT < "P02"), 0.01, ["built"]),
+        (PROJECT < "P05", 0.01, ["built"]),
         (True, 0.01, ["built"]),
     ],
 )
@@ -133,6 +134,13 @@ def test_a_later_change_of_unit_moves_no_earlier_amount(month, factor):
 def test_a_blip_is_a_report_that_both_neighbours_contradict(costs, gone):
     result = breaks.blips(table(CLEAN[:5].assign(cost=costs)), ["cost"], **PANEL)
     assert sorted(set(range(5)) - set(result.frame.index)) == gone
+
+
+def test_a_huge_rise_in_the_latest_report_stands_and_is_told():
+    risen = scaled(CLEAN, (MONTH == "2022-06") & (PROJECT == "P03"), 30, "cost")
+    result = mended(risen)
+    assert_amounts(result, risen)
+    assert "cost of P03 rises tenfold or more" in result.repairs[0]
 
 
 def test_a_mistyped_due_date_is_a_blip():

@@ -35,6 +35,7 @@ def test_a_clean_log_passes_in_any_order(seed, size, order):
         (ROW >= 120, 0.001, ["dwt", "tonnes"]),
         (ROW % 5 == 0, 0.001, ["dwt", "tonnes"]),
         (True, 0.001, ["dwt"]),
+        (True, 0.001, ["tonnes"]),
     ],
 )
 def test_a_change_of_unit_stops_the_run(rows, factor, columns):
@@ -56,6 +57,12 @@ def test_one_call_in_kilograms_is_set_aside():
 def test_overlapping_logs_count_once_whatever_the_vessels_are_called():
     result = checked(CLEAN[:150], CLEAN[100:].assign(vessel=CLEAN["vessel"].map("mv {}".format)))
     np.testing.assert_array_equal(result.frame["tonnes"], CLEAN["tonnes"])
+
+
+def test_a_period_pasted_twice_counts_once_but_sister_ships_stay():
+    unnamed = CLEAN.drop(columns="vessel")
+    assert len(checked(unnamed.iloc[[*ROW, *ROW[100:140]]]).frame) == len(CLEAN)
+    assert untouched(checked(unnamed.iloc[[*ROW, *ROW[::20]]]))
 
 
 @pytest.mark.parametrize("columns", [["eta", "dwt"], ["eta", "dwt", "vessel"]])

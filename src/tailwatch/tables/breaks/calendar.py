@@ -79,7 +79,9 @@ def partial_export(
     for at in range(max(len(held) - 3, 0), len(held)):
         usual = np.median(lost[:at] / np.maximum(held[:at], 1)) if at else _LOST_SHARE / 2
         shrunk = len(reports[-1]) <= (1 - _LOST_SHARE / 4) * len(reports[at])
-        if shrunk and lost[at] >= max(_FEWEST_LOST, (_LOST_SHARE / 2 + 2 * usual) * held[at]):
+        if (shrunk or at == len(held) - 1) and lost[at] >= max(
+            _FEWEST_LOST, (_LOST_SHARE / 2 + 2 * usual) * held[at]
+        ):
             return table.repaired(
                 f"The latest export looks partial: it lacks {lost[at]:,} of the {held[at]:,} {noun}"
                 f" open in {month(when[reports[at][0]])} ({lost[at] / held[at]:.0%}), which are"

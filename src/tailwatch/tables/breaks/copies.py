@@ -11,6 +11,7 @@ from tailwatch.tables.table import Table
 
 _REASON = "repeats a row of an overlapping download"
 _MOSTLY = 0.8
+_FEWEST_PASTED = 10
 # A match between counts is worth the logarithm of their size: 1 and 1 often agree by chance.
 _CONVINCING, _BEYOND_DOUBT = 6, 15
 # More clashes than this are two downloads mixed, not a place listed twice.
@@ -23,10 +24,12 @@ def overlaps(table: Table, time: str, columns: Sequence[str]) -> Table:
     Two files overlap when they mostly agree over the period that they share. The rows of the file
     with more columns are kept.
     """
+    names = [time, *(name for name in columns if name in table.frame)]
+    if any(table.frame[name].dtype.kind == "f" for name in names):
+        table = _pasted_twice(table, time)
     if len(table.sources) < 2:
         return table
-    frame = table.frame
-    keys = frame[[time, *(name for name in columns if name in frame)]]
+    frame, keys = table.frame, table.frame[names]
     file, when = files(table), frame[time].to_numpy("M8[s]").astype(np.int64)
     # Numbering equal rows within a file keeps events that really happened twice.
     content = pd.util.hash_pandas_object(keys, index=False).to_numpy()
@@ -41,6 +44,16 @@ def overlaps(table: Table, time: str, columns: Sequence[str]) -> Table:
             shared = rows[(when[rows] >= span.min()) & (when[rows] <= span.max())]
             copies[rows] = seen[rows] & (seen[shared].mean() >= _MOSTLY)
     return _without(table, copies)
+
+
+def _pasted_twice(table: Table, time: str) -> Table:
+    """Two equal rows may be two events, but not when a whole period is doubled within a file."""
+    frame = table.frame.assign(_file=files(table))
+    again = frame.duplicated()
+    period = frame[time].between(frame.loc[again, time].min(), frame.loc[again, time].max())
+    if again.sum() < max(_FEWEST_PASTED, _MOSTLY * (period & ~again).sum()):
+        return table
+    return _told(table, again.to_numpy()).set_aside(again, "exact duplicate")
 
 
 def repeated_counts(

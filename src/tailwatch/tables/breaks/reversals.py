@@ -36,6 +36,8 @@ def blips(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
             sudden = (np.abs(move) >= _SUSPECT) & ~away & ~np.roll(away, 1)
             reason = f"{words(column)} moves tenfold or more, and has not come back"
             table = table.flag(marked(table, rows[sudden]), reason)
+            newest = sudden & (move > 0) & (frame[time] == frame[time].max()).to_numpy()[rows]
+            table = _unconfirmed(table, frame[unit].iloc[rows[newest]].tolist(), column)
         if away.any():
             worst = int(np.where(away, np.abs(move), 0).argmax())
             path = " → ".join(map(month if is_date else figure, values[worst - 1 : worst + 2]))
@@ -48,6 +50,16 @@ def blips(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     return table.repaired(
         f"Set aside {counted(sum(n for n, _ in found), 'report')} in which a value jumps and comes"
         f" straight back: {found[0][1]}."
+    )
+
+
+def _unconfirmed(table: Table, names: list[str], column: str) -> Table:
+    if not names:
+        return table
+    others = f" and {counted(len(names) - 1, 'other')}" * (len(names) > 1)
+    return table.repaired(
+        f"The {words(column)} of {names[0]}{others} rises tenfold or more in the latest report."
+        " It is taken as given, so check it."
     )
 
 

@@ -17,6 +17,7 @@ from tailwatch.tables.breaks.units import GROWING_STEP, converted, export_shifts
 from tailwatch.tables.table import Table
 
 _LARGEST_SHARE = 1.5
+_MANY_ADVANCES = 8
 _USUAL_ADVANCE = 10  # points between two reports
 
 
@@ -32,6 +33,7 @@ def in_percent(table: Table, column: str, *, unit: str, time: str) -> Table:
     shares = small & (
         _by_file(table, values, unit)
         | _by_export(table, column, unit, time)
+        | _by_habit(table, values, unit)
         | _by_project(table, values, unit, time)
     )
     if not shares.any():
@@ -58,6 +60,17 @@ def _by_file(table: Table, values: np.ndarray, unit: str) -> np.ndarray:
             len(np.unique(highest[rows])) >= 3
         )
     return shares
+
+
+def _by_habit(table: Table, values: np.ndarray, unit: str) -> np.ndarray:
+    """Projects that advance report after report and never pass 1, when others are far beyond."""
+    units = codes(table.frame[unit])
+    projects = pd.Series(values).groupby(units).agg(["max", "nunique"])
+    highest = projects.loc[projects["nunique"] >= _MANY_ADVANCES, "max"]
+    under, just_over = (highest <= 1.05).sum(), highest.between(1.05, 5, "right").sum()
+    if under < max(3, len(highest) / 20, 4 * just_over):
+        return np.zeros(len(values), bool)
+    return np.isin(units, projects.index[(projects["max"] <= 1.05) & (projects["nunique"] >= 3)])
 
 
 def _by_export(table: Table, column: str, unit: str, time: str) -> np.ndarray:

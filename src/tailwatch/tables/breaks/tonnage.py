@@ -25,6 +25,7 @@ _FEWEST = 5
 _STEP = np.log10(7)  # under ten, so that a factor of ten shows through the loads' own spread
 _FAR = np.log10(200)  # barges and the largest tankers are nearer than this
 _ORDINARY_SHIP = np.log10(30_000)
+_THOUSANDTH = np.log10(0.002)
 _OVERLOADED = np.log10(5)
 _REMEDY = "Give every row in tonnes"
 
@@ -45,6 +46,13 @@ def in_tonnes(
         if len(known) >= _FEWEST and (usual := np.median(fill[known])) >= _OVERLOADED:
             problem = f"is about {figure(10**usual)} times the deadweight, so in another unit"
             table.refuse(fill >= _OVERLOADED, name, problem, _REMEDY)
+        if (
+            len(known) >= 2 * _FEWEST
+            and usual > _THOUSANDTH - 1
+            and fill[known].max() < _THOUSANDTH
+        ):
+            problem = "is never over 0.2% of the deadweight, so in another unit"
+            table.refuse(~np.isnan(fill), name, problem, _REMEDY)
         _refuse_parts(table, fill, name, time, _STEP, " against the deadweight")
         _refuse_scattered(table, fill, name)
         slips |= fill >= _OVERLOADED

@@ -29,7 +29,7 @@ GROWING_STEP = np.log10(20)  # spending and progress multiply by themselves in t
 _EXACT = np.log10(1.01)
 _ROUGHLY = np.log10(1.3)
 _REVISED = np.log10(2)
-_FILES_APART = np.log10(300)
+_FILES_APART = np.log10(50)
 _BARELY_STARTED = 0.02
 _REMEDY = "Give every row in one unit"
 
@@ -60,10 +60,12 @@ def same_unit(table: Table, columns: Sequence[str], *, unit: str, time: str) -> 
         return table
     rows, shift = moved[changed[0]], shifts[changed[0]][moved[changed[0]]]
     usual = pd.Series(shift).mode()[0]
+    rows, more = rows & (shifts[changed[0]] == usual), np.sum(shift != usual)
     table = table.repaired(
         f"The unit of {' and '.join(map(words, changed))} changes:"
         f" {which_reports(table, rows, unit, time)} {figure(10 ** abs(usual))} times"
-        f" {'larger' if usual > 0 else 'smaller'} than the others, and converted to match them."
+        f" {'larger' if usual > 0 else 'smaller'} than the others, and converted to match them"
+        + (f", like {more:,} more in other units." if more else ".")
     )
     for name in changed:
         table = converted(table, name, np.where(moved[name], shifts[name], 0))
