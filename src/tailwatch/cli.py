@@ -97,25 +97,33 @@ def check(params: Path, dump: Path | None) -> None:
 
 @main.command()
 @click.argument("study", type=click.Choice(list(STUDIES)))
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+@click.argument("paths", metavar="[FOLDER]", nargs=-1, type=_PATH)
 @click.option(
     "--data",
     multiple=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Your file; its headers give the proposed column mapping. Repeat for more files.",
+    type=_PATH,
+    help="Your files, or their folder or pattern. Their headers give the proposed mapping.",
 )
 @click.option("--target", help="For the imbalanced study, the column to predict [the first].")
 @click.option("--notebook", is_flag=True, help="Also write a notebook to edit, which run uses.")
 def init(
-    study: str, folder: Path, data: tuple[Path, ...], target: str | None, notebook: bool
+    study: str, paths: tuple[Path, ...], data: tuple[Path, ...], target: str | None, notebook: bool
 ) -> None:
-    """Write a commented parameter file to start from."""
-    from tailwatch.starter import start
+    """Write a commented parameter file to start from, in FOLDER or else here."""
+    from tailwatch.starter import TO_DO, start
 
+    # The shell turns --data *.csv into one option and further arguments.
+    files = [path for path in paths if data and path.is_file()]
+    folder, *others = [path for path in paths if path not in files] or [Path()]
+    if others or folder.is_file():
+        raise click.UsageError("Give one folder to write in, and your files after --data.")
     with _as_message():
-        written = start(STUDIES[study], folder, data, notebook=notebook, target=target)
+        written = start(STUDIES[study], folder, [*data, *files], notebook=notebook, target=target)
     for file in written:
         click.echo(f"Wrote {file}")
+    for line in written[0].read_text(encoding="utf-8").splitlines():
+        if line.startswith(TO_DO):
+            click.echo(line.lstrip("# "))
     click.echo(f"Read {written[0]}, then use 'tailwatch check' and 'tailwatch run' on it.")
 
 

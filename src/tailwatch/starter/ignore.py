@@ -1,0 +1,87 @@
+"""The .gitignore of a working folder. It lists what is allowed, so data stays out by any name."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+_HEADING = "# Data, parameters, notebooks and reports stay out of git. Allow a file with !/its-name"
+_ALLOWED = ("!/*.md", "!/*.py")
+_DATA = re.compile(
+    r"(?i).*\.(csv|tsv|tab|psv|dat|gz|zip|xls[xmb]?|ods|parquet|pq|feather|pkl|pickle|ipynb)"
+)
+_DATA_FOLDER = re.compile(r"(?i)(raw[ _-]?)?(data|exports?|downloads?|inputs?|reports)")
+_FILES_SAMPLED = 200
+
+
+def keep_out_of_git(folder: Path, data: Sequence[Path]) -> list[Path]:
+    """Ignore all in the folder but code, Markdown, dotfiles and what else the user has there.
+
+    Returns the file, unless git ignores everything here already.
+    """
+    file, folder = folder / ".gitignore", folder.resolve()
+    theirs = file.read_bytes() if file.exists() else b""
+    names = sorted(entry.name for entry in folder.iterdir() if not entry.name.startswith("."))
+    ignored = _ignored_by_git(folder, [*names, "any.name"])
+    if _HEADING.encode() in theirs or "any.name" in ignored:
+        return []
+    given = {path.resolve() for path in data}
+    kept = [n for n in names if n not in ignored and _is_unrelated(folder / n, given)]
+    nested = {
+        f"/{_literal(path.parent.relative_to(folder).as_posix())}/*{_literal(path.suffix)}"
+        for path in given
+        if any(path.is_relative_to(folder / name) for name in kept)
+    }
+    lines = [
+        _HEADING,
+        "/[!.]*",
+        ".ipynb_checkpoints/",
+        *_ALLOWED,
+        *(f"!/{_literal(name)}" for name in kept),
+        *sorted(nested),
+        *(
+            f"/{_literal(name)}"
+            for name in names
+            if name in ignored and name.endswith(("md", "py"))
+        ),
+    ]
+    # The user's own rules come last, so they win.
+    file.write_bytes(
+        "".join(f"{line}\n" for line in lines).encode() + b"\n" * bool(theirs) + theirs
+    )
+    return [file]
+
+
+def _ignored_by_git(folder: Path, names: list[str]) -> set[str]:
+    """Allowing one of these would overrule a parent folder's .gitignore."""
+    if not shutil.which("git"):
+        return set()
+    answer = subprocess.run(
+        ["git", "check-ignore", "-z", "--stdin"],
+        input="".join(f"./{name}\0" for name in names),
+        cwd=folder,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+    )
+    return {name.removeprefix("./") for name in answer.stdout.split("\0")}
+
+
+def _is_unrelated(entry: Path, given: set[Path]) -> bool:
+    if not entry.is_dir():
+        return not _is_data(entry, given)
+    files = list(islice((path for path in entry.rglob("*") if path.is_file()), _FILES_SAMPLED))
+    mostly_data = 2 * sum(_is_data(path, given) for path in files) >= len(files)
+    return not (mostly_data or _DATA_FOLDER.fullmatch(entry.name))
+
+
+def _is_data(file: Path, given: set[Path]) -> bool:
+    if file.suffix in (".yaml", ".yml") and file.is_file():
+        return bool(re.search(rb"(?m)^study:", file.read_bytes()))
+    return file in given or bool(_DATA.fullmatch(file.name))
+
+
+def _literal(name: str) -> str:
+    return re.sub(r"([\\*?\[ ])", r"\\\1", name).replace("\n", "?")
