@@ -188,7 +188,7 @@ def test_a_backslash_escapes_a_quote_only_where_nothing_else_makes_sense(read, t
                 "Maranhão",
                 "Müller",
                 "Señor",
-                "£450",
+                "Road works at £450",
                 "O’Brien",
                 "€ 5",
                 "25°",
@@ -201,6 +201,11 @@ def test_encodings_are_read_and_named(read, encoding, said, names):
     table = read(text.encode(encoding), place="text")
     assert table.frame["place"].tolist() == names * 3
     assert table.provenance[0].startswith(f"Text encoding: {said}")
+
+
+def test_pounds_are_read_in_a_file_with_no_words_to_tell_its_encoding(read):
+    content = "id,cost\nP1,£450\nP2,£80\n".encode("cp1252")
+    assert read(content, cost="number").frame["cost"].tolist() == [450, 80]
 
 
 def test_a_given_encoding_decides(read):

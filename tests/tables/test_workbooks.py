@@ -52,6 +52,17 @@ def test_a_merged_cell_fills_the_rows_that_have_something_of_their_own(read):
         book["Data"].merge_cells(cells)
     table = read(saved(book), name="log.xlsx", id="id", t="number", u="number")
     assert rows(table) == [["a", 1, 5], ["a", 2, "?"], ["b", 3, 6], ["c", 4, 7]]
+    table.refuse_merged("t", "u")
+
+
+def test_an_amount_merged_over_two_rows_is_not_counted_twice(read):
+    book = workbook(Data=[["id", "dwt", "t"], ["a", 9, 0], ["b"], ["c", 9, 5], ["d", 8]])
+    for cells in ("B2:B3", "C2:C3", "C4:C5"):
+        book["Data"].merge_cells(cells)
+    table = read(saved(book), name="log.xlsx", id="id", dwt="number", t="number")
+    assert table.frame["dwt"].tolist() == [9, 9, 9, 8]
+    with pytest.raises(InputError, match="row 5, column 't': the amount is merged"):
+        table.refuse_merged("t")
 
 
 @pytest.mark.parametrize("form", ["merged", "unmerged", "csv"])

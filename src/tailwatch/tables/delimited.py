@@ -30,9 +30,9 @@ _ENCODINGS = [
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030"),
 ]
 _UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
-_WESTERN_SIGNS = "€…‘’“”•–—\xa0£§©«®°±²³µ·»¼½¾ºª×".encode("cp1252")
 _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;\t|\r\n]|"(?:[,;\t|\r\n]|$))')
 _ROWS_THAT_SHOW_A_LAYOUT = 5
+_SAMPLE_BYTES = 2 * limits.LINE_BYTES + 1
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,8 @@ def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Grid:
 
 
 def _encoding(sample: bytes) -> str:
-    # Languages differ in their letters. Shown digits and signs too, chardet takes £450 for Thai.
-    if b"\0" not in sample and not sample.isascii():
-        cells = dict.fromkeys(re.split(rb"[,;\t\r\n]", sample))
-        sample = b" ".join(c for c in cells if not c.translate(None, _WESTERN_SIGNS).isascii())
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, empty_input_encoding="cp1252")
-    return found["encoding"] or "utf-8"
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"  # none for a binary file, which its header refuses
 
 
 def _is_gzipped(file: Path) -> bool:

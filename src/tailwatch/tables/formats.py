@@ -4,7 +4,6 @@ import csv
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -43,10 +42,6 @@ _UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-
-
-def read_grid(file: Path, names: Iterable[str]) -> Grid:
-    return read_grids(file, Sought.of(names), DataSection())[0]
 
 
 def read_grids(file: Path | Frame, sought: Sought, options: DataSection) -> list[Grid]:

@@ -30,6 +30,8 @@ class Origin:
     unread_sheets: tuple[str, ...] = ()
     month: str | None = None
     shares_file: bool = False
+    # For each header, the first row in which a merged cell repeats the number above it.
+    merged_numbers: tuple[tuple[str, int], ...] = ()
 
     @property
     def name(self) -> str:

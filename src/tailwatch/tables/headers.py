@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, Self
 
+from tailwatch import fmt
 from tailwatch.errors import InputError, did_you_mean
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
@@ -138,5 +139,4 @@ def _absent_message(
 
 
 def _listed(header: Sequence[str]) -> str:
-    names = [text[:60] for text in header if text]
-    return f"The file has: {', '.join(names[:40])}{', ...' if len(names) > 40 else ''}."
+    return f"The file has: {fmt.listing((text[:60] for text in header if text), most=40)}."

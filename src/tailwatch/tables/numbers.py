@@ -11,7 +11,7 @@ import pandas as pd
 from tailwatch.tables.grid import Cells
 from tailwatch.tables.missing import is_missing
 
-_CURRENCY = r"(?:US|[RAC])?[$€£¥₹₦₩₱]|Rs\.?|INR|USD|EUR|GBP|BRL"
+_CURRENCY = r"(?:US|[RAC])?[$€£Ł¥₹₦₩₱]|Rs\.?|INR|USD|EUR|GBP|BRL"  # Ł is £ in Windows-1250
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUPED = r"[1-9][0-9]{0,2}(?:G[0-9]{3})+|[1-9][0-9]?(?:G[0-9]{2})+G[0-9]{3}"
 _NUMBER = rf"[+-]?(?:(?:[0-9]+|{_GROUPED})(?:D[0-9]*)?|D[0-9]+){_EXPONENT}"
@@ -143,7 +143,7 @@ def _round(dotted: pd.Series) -> bool:
 
 
 def _refuse_mixed_currencies(cells: Cells, bare: pd.Series) -> None:
-    signs = cells.values[cells.values != bare].str.extract("([$€£¥₹₦₩₱])", expand=False).dropna()
+    signs = cells.values[cells.values != bare].str.extract("([$€£Ł¥₹₦₩₱])", expand=False).dropna()
     if signs.nunique() > 1:
         other = cells.values.index.isin(signs.index[signs != signs.iloc[0]])
         cells.fail(other, f"is not in {signs.iloc[0]} like the rest", "Convert to one currency.")

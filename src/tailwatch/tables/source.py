@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tailwatch import fmt
 from tailwatch.tables.grid import Origin
 
 _MOST_NAMES = 12
@@ -37,13 +38,12 @@ def describe_sources(sources: Sequence[Source]) -> list[str]:
             source.name for source in sources if column not in source.used
         ]
     named = {label: list(dict.fromkeys(names)) for label, names in lists.items()}
-    return [f"{label}: {_listed(names)}." for label, names in named.items() if names]
+    return [
+        f"{label}: {fmt.listing(names, most=_MOST_NAMES)}."
+        for label, names in named.items()
+        if names
+    ]
 
 
 def _encoding_name(codec: str) -> str:
     return re.sub(r"^CP(?=125)", "Windows-", codec.removesuffix("-sig").upper())
-
-
-def _listed(names: list[str]) -> str:
-    rest = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")

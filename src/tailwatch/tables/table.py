@@ -103,6 +103,17 @@ class Table:
             where = self._place(rows.min(), column)
             raise InputError(f"{where}: {problem.rstrip('.')}{others}. {remedy.rstrip('.')}.")
 
+    def refuse_merged(self, *names: str) -> None:
+        """For amounts that are added up: stop at a merged cell, which would count in each row."""
+        for source in self.sources:
+            headers = {header for name in names for header in source.used.get(name, ())}
+            for header, line in source.origin.merged_numbers:
+                if header in headers:
+                    raise InputError(
+                        f"{place(source.name, line, header)}: the amount is merged with the row "
+                        "above, so it could belong to either or to each. Unmerge the cells."
+                    )
+
     def unique_by(self, keys: Sequence[str]) -> Self:
         """One row per key: exact copies are set aside, and rows that disagree are an error."""
         sharing = self.frame[self.frame.duplicated(keys, keep=False)]

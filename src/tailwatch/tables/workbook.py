@@ -1,5 +1,6 @@
 """Workbooks, read as they look in a spreadsheet program."""
 
+import re
 import sys
 import zipfile
 from contextlib import ExitStack
@@ -21,7 +22,7 @@ from tailwatch.params import DataSection
 from tailwatch.tables.grid import Grid, Origin
 from tailwatch.tables.headers import Sought
 from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
-from tailwatch.tables.markup import Marks, Ods, Xlsx
+from tailwatch.tables.markup import Marks, Ods, Place, Xlsx
 from tailwatch.tables.sheets import choose_sheets, sheets_to_open
 from tailwatch.tables.typed import as_text, encoded
 
@@ -86,16 +87,20 @@ class _Sheet:
     def grid(self, origin: Origin) -> Grid:
         limits.enforce_shape(self.file, self.height, self.width)
         names = self.heading.names
-        columns = list(zip(*self._as_shown()[self.heading.row :], strict=True)) or [()] * len(names)
+        rows = self._as_shown()
+        repeats = {names[column]: row + 1 for row, column in self._fill_merged(rows)[::-1]}
+        columns = list(zip(*rows[self.heading.row :], strict=True)) or [()] * len(names)
         text, native = zip(*(encoded(pd.Series(c, dtype=object)) for c in columns), strict=True)
-        origin = replace(origin, sheet=self.name, title=self.heading.title)
+        origin = replace(
+            origin, sheet=self.name, title=self.heading.title, merged_numbers=(*repeats.items(),)
+        )
         return Grid.of(origin, self.heading.row, names, text, native)
 
     def _rows(self, count: int | None = None) -> list[list[Any]]:
         return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
 
     def _as_shown(self) -> list[list[Any]]:
-        """0.45 shown as 45% is 45, 7 shown as 007 is 007, and a merged cell fills its rows."""
+        """0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
         rows = self._rows()
         for row, column in self.marks.percent:
             if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
@@ -106,13 +111,20 @@ class _Sheet:
         for (row, column), text in self.marks.replaced.items():
             if row < self.height and column < self.width:
                 rows[row][column] = text
+        return rows
+
+    def _fill_merged(self, rows: list[list[Any]]) -> list[Place]:
+        """Give each row of a merged cell its value. Returns where that repeats a number."""
         # A row with nothing of its own is only the lower half of a tall one.
         has_own = [any(cell != "" for cell in row) for row in rows] if self.merged else []
+        repeats = []
         for (first, column), (last, _) in self.merged:
             if first >= self.heading.row and _filled(rows, first, column):
-                for row in filter(has_own.__getitem__, range(first, min(last + 1, self.height))):
-                    rows[row][column] = rows[first][column]
-        return rows
+                value, lower = rows[first][column], range(first + 1, min(last + 1, self.height))
+                for row in filter(has_own.__getitem__, lower):
+                    rows[row][column] = value
+                    repeats += [(row, column)] * bool(re.search("[1-9]", as_text(value)))
+        return sorted(repeats)
 
 
 def _filled(rows: list[list[Any]], row: int, column: int) -> bool:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.breaks.rows import codes, counted, day, days, files, month, slices
+from tailwatch import fmt
+from tailwatch.tables.breaks.rows import codes, day, days, files, month, slices
 from tailwatch.tables.table import Table
 
 _MONTH = 28  # days, at the least
@@ -34,7 +35,7 @@ def lone_dates(table: Table, time: str) -> Table:
     name = month if np.diff(dates).min() >= _MONTH else day
     file, line = table.locate(table.frame.index[lone][:1]).iloc[0]
     return table.set_aside(lone, "date far outside the rest").repaired(
-        f"Set aside {counted(lone.sum(), 'row')} dated outside the rest, {name(first)} to"
+        f"Set aside {fmt.plural(lone.sum(), 'row')} dated outside the rest, {name(first)} to"
         f" {name(last)}: row {line} of {file} says {name(when[lone][0])}."
     )
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.breaks.rows import codes, counted, days, files, marked, slices
+from tailwatch import fmt
+from tailwatch.tables.breaks.rows import codes, days, files, marked, slices
 from tailwatch.tables.headers import fold
 from tailwatch.tables.table import Table
 
@@ -100,7 +101,7 @@ def _told(table: Table, copies: np.ndarray) -> Table:
         return table
     file = table.locate(table.frame.index[copies][:1])["file"].iloc[0]
     return table.repaired(
-        f"Downloads overlap: set aside {counted(copies.sum(), 'repeated row')}, first in {file}."
+        f"Downloads overlap: set aside {fmt.plural(copies.sum(), 'repeated row')}, first in {file}."
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.breaks.rows import codes, counted, day, days, slices
+from tailwatch import fmt
+from tailwatch.tables.breaks.rows import codes, day, days, slices
 from tailwatch.tables.table import Table
 
 _BASELINE_DAYS = 10
@@ -36,7 +37,7 @@ def monthly_totals(
         return table
     period = " to ".join(dict.fromkeys([day(when[monthly].min()), day(when[monthly].max())]))
     return table.set_aside(monthly, "total for a whole month").repaired(
-        f"Set aside {counted(monthly.sum(), 'row')} holding a whole month's total ({period})."
+        f"Set aside {fmt.plural(monthly.sum(), 'row')} holding a whole month's total ({period})."
     )
 
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tailwatch.tables.breaks.rows import counted, days, figure, histories, marked, month, words
+from tailwatch import fmt
+from tailwatch.tables.breaks.rows import days, histories, marked, month, words
 from tailwatch.tables.table import Table
 
 # Smaller moves are revisions that were made and withdrawn, which really happens.
@@ -40,7 +41,7 @@ def blips(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
             table = _unconfirmed(table, frame[unit].iloc[rows[newest]].tolist(), column)
         if away.any():
             worst = int(np.where(away, np.abs(move), 0).argmax())
-            path = " → ".join(map(month if is_date else figure, values[worst - 1 : worst + 2]))
+            path = " → ".join(map(month if is_date else fmt.compact, values[worst - 1 : worst + 2]))
             example = f"the {words(column)} of {frame[unit].iloc[rows[worst]]} goes {path}"
             found.append((away.sum(), example))
             reason = f"{words(column)} jumps for one report and comes straight back"
@@ -48,15 +49,15 @@ def blips(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     if not found:
         return table
     return table.repaired(
-        f"Set aside {counted(sum(n for n, _ in found), 'report')} in which a value jumps and comes"
-        f" straight back: {found[0][1]}."
+        f"Set aside {fmt.plural(sum(n for n, _ in found), 'report')} in which a value jumps and"
+        f" comes straight back: {found[0][1]}."
     )
 
 
 def _unconfirmed(table: Table, names: list[str], column: str) -> Table:
     if not names:
         return table
-    others = f" and {counted(len(names) - 1, 'other')}" * (len(names) > 1)
+    others = f" and {fmt.plural(len(names) - 1, 'other')}" * (len(names) > 1)
     return table.repaired(
         f"The {words(column)} of {names[0]}{others} rises tenfold or more in the latest report."
         " It is taken as given, so check it."

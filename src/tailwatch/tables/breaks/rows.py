@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.tables.table import Table
 
 
@@ -54,25 +55,12 @@ def marked(table: Table, positions: np.ndarray) -> np.ndarray:
     return mask
 
 
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (int(amount) != 1)}"
-
-
-def figure(value: float) -> str:
-    """
-    >>> figure(2119747.0), figure(0.0123456), figure(100.0)
-    ('2,120,000', '0.0123', '100')
-    """
-    return f"{float(f'{value:.3g}'):,.12g}"
-
-
 def day(number: int) -> str:
-    date = pd.Timestamp(np.datetime64(int(number), "D"))
-    return f"{date.day} {date:%b %Y}"
+    return fmt.day(np.datetime64(int(number), "D"))
 
 
 def month(number: int) -> str:
-    return day(number).partition(" ")[2]
+    return fmt.month(pd.Timestamp(np.datetime64(int(number), "D")))
 
 
 def words(column: str) -> str:

@@ -8,12 +8,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.tables.breaks.rows import (
     codes,
-    counted,
     day,
     days,
-    figure,
     files,
     magnitudes,
     marked,
@@ -44,7 +43,7 @@ def in_tonnes(
         if not len(known):
             continue
         if len(known) >= _FEWEST and (usual := np.median(fill[known])) >= _OVERLOADED:
-            problem = f"is about {figure(10**usual)} times the deadweight, so in another unit"
+            problem = f"is about {fmt.compact(10**usual)} times the deadweight, so in another unit"
             table.refuse(fill >= _OVERLOADED, name, problem, _REMEDY)
         if (
             len(known) >= 2 * _FEWEST
@@ -60,8 +59,8 @@ def in_tonnes(
         return table
     file, line = table.locate(frame.index[slips][:1]).iloc[0]
     return table.set_aside(slips, "cargo over five times the deadweight").repaired(
-        f"Set aside {counted(slips.sum(), 'call')} with over five times the deadweight in cargo, as"
-        f" in row {line} of {file}: one of the two is in another unit."
+        f"Set aside {fmt.plural(slips.sum(), 'call')} with over five times the deadweight in"
+        f" cargo, as in row {line} of {file}: one of the two is in another unit."
     )
 
 
@@ -87,7 +86,8 @@ def like_log(coming: Table, log: Table, capacity: str, *, unit: str) -> None:
 
 def _times(shift: float) -> str:
     factor = 10 ** (round(shift) if abs(shift - round(shift)) < 0.2 else shift)
-    return f"about {figure(max(factor, 1 / factor))} times {'larger' if shift > 0 else 'smaller'}"
+    direction = "larger" if shift > 0 else "smaller"
+    return f"about {fmt.compact(max(factor, 1 / factor))} times {direction}"
 
 
 def _refuse_other_capacities(

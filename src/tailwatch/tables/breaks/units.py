@@ -8,11 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.tables.breaks.rows import (
     codes,
-    counted,
     days,
-    figure,
     files,
     histories,
     magnitudes,
@@ -63,7 +62,7 @@ def same_unit(table: Table, columns: Sequence[str], *, unit: str, time: str) -> 
     rows, more = rows & (shifts[changed[0]] == usual), np.sum(shift != usual)
     table = table.repaired(
         f"The unit of {' and '.join(map(words, changed))} changes:"
-        f" {which_reports(table, rows, unit, time)} {figure(10 ** abs(usual))} times"
+        f" {which_reports(table, rows, unit, time)} {fmt.compact(10 ** abs(usual))} times"
         f" {'larger' if usual > 0 else 'smaller'} than the others, and converted to match them"
         + (f", like {more:,} more in other units." if more else ".")
     )
@@ -148,8 +147,8 @@ def _own_shifts(
     lasting = slips & together & np.isin(project, project[np.roll(opens, -1) & (levels != 0)])
     if lasting.any() and (opens & (when >= when[lasting].min())).any():
         problem = (
-            f"the unit changes, by a factor of {figure(10 ** abs(power[lasting][0]))}, for some"
-            f" projects and not for others from {month(when[lasting].min())}"
+            f"the unit changes, by a factor of {fmt.compact(10 ** abs(power[lasting][0]))}, for"
+            f" some projects and not for others from {month(when[lasting].min())}"
         )
         table.refuse(marked(table, rows[lasting]), name, problem, _REMEDY)
     return shifts
@@ -192,7 +191,7 @@ def _refuse_files_apart(table: Table, logs: np.ndarray, name: str, unit: str) ->
     odd = apart.abs().idxmax()
     if abs(apart[odd]) >= _FILES_APART:
         problem = (
-            f"amounts are about {figure(10 ** abs(apart[odd]))} times"
+            f"amounts are about {fmt.compact(10 ** abs(apart[odd]))} times"
             f" {'larger' if apart[odd] > 0 else 'smaller'} than in"
             f" {table.sources[usual.name].name}, which looks like another unit"
         )
@@ -202,7 +201,7 @@ def _refuse_files_apart(table: Table, logs: np.ndarray, name: str, unit: str) ->
 def _refuse_column_apart(table: Table, over_lead: np.ndarray, name: str, lead: str) -> None:
     known = over_lead[~np.isnan(over_lead)]
     if len(known) >= 2 * _FEWEST and (usual := np.median(known)) >= GROWING_STEP:
-        problem = f"is usually {figure(10**usual)} times the {words(lead)}, so in another unit"
+        problem = f"is usually {fmt.compact(10**usual)} times the {words(lead)}, so in another unit"
         table.refuse(over_lead >= GROWING_STEP, name, problem, "Give both in one unit")
 
 
@@ -223,4 +222,4 @@ def which_reports(table: Table, rows: np.ndarray, unit: str, time: str) -> str:
     period = " to ".join(dict.fromkeys([month(when.min()), month(when.max())]))
     whose = f" of {units[0]}" if len(units) == 1 else ""
     verb = "is" if rows.sum() == 1 else "are"
-    return f"{counted(rows.sum(), 'report')}{whose} ({period}) {verb}"
+    return f"{fmt.plural(rows.sum(), 'report')}{whose} ({period}) {verb}"
