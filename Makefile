@@ -9,7 +9,7 @@ PYTHONS := 3.11 3.12 3.13 3.14
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache
 
-.PHONY: help reports test env lab bench examples seal lock platforms clean
+.PHONY: help reports test env lab bench results examples seal lock platforms clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -32,6 +32,9 @@ lab: $(ENV) ## Open the notebooks in JupyterLab
 
 bench: $(ENV) ## Time Tailwatch beside its peers; BENCH="--scale" for large inputs
 	$(BIN)/python -m benchmarks $(BENCH)
+
+results: $(ENV) ## Print the manual's tables of results for PARAMS
+	$(BIN)/python -m benchmarks.results $(PARAMS)
 
 # Built from bare parameter files, so that no edit to params/ can put real data in git.
 examples: $(ENV) ## Refresh reports/examples/ from simulated data
