@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from tailwatch import Cargo
 from tailwatch.cargo import load, simulate
 from tailwatch.cargo.params import Model, Params, Reference
 
@@ -27,7 +28,19 @@ def written(folder, log, expected=None, data=None, **settings):
 def read(folder, log, expected=None, **settings):
     """The log and the expected calls, as the study sees them."""
     dataset = load.load(written(folder, log, expected, **settings))
-    return dataset.frame, load.expected(dataset)
+    return dataset.frame, dataset.expected.calls
+
+
+def plain(count=60, **columns):
+    """A call a day, each of another ship."""
+    days = pd.date_range("2024-01-01", periods=count)
+    log = {"eta": days, "vesseldwt": 1000.0, "discharge1": 800.0, "vesselid": range(count)}
+    return pd.DataFrame(log | columns)
+
+
+def study(**settings):
+    quick = {"model": QUICK_MODEL, "reference": QUICK_REFERENCE, "backtest": {"folds": 2}}
+    return Cargo(**quick | settings)
 
 
 def calls(**columns):

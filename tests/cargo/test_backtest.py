@@ -1,13 +1,15 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 import xgboost
 
 from tailwatch import parallel
-from tailwatch.cargo import backtest
-from tailwatch.cargo.calls import moving, tonnes
-from tailwatch.cargo.models.naive import Naive
-from tailwatch.cargo.models.recommended import Recommended
+from tailwatch.cargo.evaluate import backtest
+from tailwatch.cargo.load.calls import moving, tonnes
+from tailwatch.cargo.models.naive import rules
+from tailwatch.cargo.models.recommended import recommended
 from tailwatch.cargo.models.reference import (
     PUBLISHED_WINNER,
     BalancedBeforeSplit,
@@ -15,13 +17,18 @@ from tailwatch.cargo.models.reference import (
     Reference,
     examples,
 )
-from tailwatch.cargo.params import Backtest
+from tailwatch.cargo.params import Backtest, Params
 from tailwatch.imbalanced import SMOGN
 from tests.cargo import logs
 
 SPLITS = ["nested", "chronological", "grouped"]
 REFERENCE = Reference(logs.QUICK_REFERENCE, 0)
-HONEST = [Naive(), REFERENCE, Published(logs.QUICK_REFERENCE, 0), Recommended(logs.QUICK_MODEL, 0)]
+HONEST = [
+    rules,
+    REFERENCE,
+    Published(logs.QUICK_REFERENCE, 0),
+    partial(recommended, settings=logs.QUICK_MODEL, seed=0),
+]
 
 
 def folds_of(calls, count=2):
@@ -40,7 +47,7 @@ def test_later_calls_start_at_the_last_quarter_of_cargoes_and_keep_a_day_whole()
 def test_each_cargo_is_tested_once_and_a_vessel_stays_in_one_group(port):
     log, _ = port
     folds = folds_of(log, 4)
-    tested = backtest.combine(log, backtest.run(Naive(), log, folds, SPLITS))
+    tested = backtest.combine(log, backtest.run(rules, log, folds, SPLITS))
     moved = tonnes(moving(log, "discharge"), "discharge")
     for split in ("nested", "grouped"):
         rows = tested[tested["split"] == split].sort_values("row")
@@ -52,10 +59,10 @@ def test_a_ferry_port_has_no_test_on_unseen_vessels(port):
     ferries = port[0].assign(vesselid=np.where(port[0].index < 30, port[0].index, -1).astype(str))
     folds = folds_of(ferries)
     assert "grouped" not in folds["discharge"]
-    assert backtest.run(Naive(), ferries, folds, ["grouped"]).empty
+    assert backtest.run(rules, ferries, folds, ["grouped"]).empty
 
 
-@pytest.mark.parametrize("method", HONEST, ids=lambda method: type(method).__name__)
+@pytest.mark.parametrize("method", HONEST, ids=["rules", "reference", "published", "recommended"])
 @pytest.mark.parametrize("split", ["nested", "chronological"])
 def test_a_folds_own_cargo_changes_none_of_its_predictions(port, method, split):
     log, _ = port
@@ -112,6 +119,14 @@ def test_the_published_winner_is_always_a_candidate():
     candidates = Reference(logs.QUICK_REFERENCE.changed(candidates=30), seed=3).candidates()
     assert len(candidates) == 30
     assert candidates[0] == PUBLISHED_WINNER
+
+
+def test_only_a_search_of_the_usual_size_stands_for_the_published_method():
+    usual = Params().reference
+    assert usual.in_full
+    assert usual.changed(trees=3000).in_full
+    assert not usual.changed(trees=299).in_full
+    assert not usual.changed(candidates=5).in_full
 
 
 @pytest.mark.parametrize(("keep", "every_tree"), [(True, True), (False, False)])

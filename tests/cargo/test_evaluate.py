@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.cargo import describe, evaluate
-from tailwatch.cargo.figures import words
-from tailwatch.cargo.findings import checks
+from tailwatch.cargo import checks
+from tailwatch.cargo.evaluate import describe
+from tailwatch.cargo.evaluate import scores as evaluate
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -23,6 +23,7 @@ def results(recommended_miss):
             "split": "chronological",
             "actual": actual,
             "naive": actual * 1.1,
+            "typical": 1050.0,
             "reference": actual - 500,
             "recommended": actual + recommended_miss,
             "without_route": np.nan,
@@ -43,7 +44,11 @@ def test_errors_are_the_mean_the_median_and_that_of_the_largest_tenth():
 
 @pytest.mark.parametrize(
     ("miss", "status", "phrase"),
-    [(21, "pass", "80% less than"), (105, "warn", "not clearly"), (315, "warn", "200% more than")],
+    [
+        (21, "pass", "21 t, against the rule's 105 t"),
+        (105, "warn", "no clear"),
+        (315, "warn", "no clear"),
+    ],
 )
 def test_the_page_says_when_the_forecast_is_not_better(miss, status, phrase):
     check = checks.beats_naive(evaluate.accuracy(results(miss), CALLS, seed=0))
@@ -52,13 +57,31 @@ def test_the_page_says_when_the_forecast_is_not_better(miss, status, phrase):
 
 
 def test_coverage_is_given_by_size_and_type_with_honest_bounds():
-    coverage = evaluate.coverage(results(0), CALLS)
+    coverage = evaluate.coverage(results(0), CALLS, 0.9)
     shares = coverage.set_index("group")["value"]
     assert shares[["All calls", "Largest tenth of cargoes"]].tolist() == [17 / 20, 1 / 2]
     assert shares[["Type 2", "Tanker", "Type not given"]].tolist() == [13 / 15, 1, 0]
-    assert words.row(coverage, group="Tanker")["low"] == pytest.approx(4 / (4 + 1.96**2), abs=1e-3)
+    assert evaluate.row(coverage, group="Tanker")["low"] == pytest.approx(
+        4 / (4 + 1.96**2), abs=1e-3
+    )
     assert checks.ranges_hold(coverage, 0.9).status == "pass"
     assert checks.ranges_hold(coverage, 0.99).status == "warn"
+
+
+def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
+    actual, low, high = pd.Series([5.0, 1, 12]), pd.Series([2.0] * 3), pd.Series([10.0] * 3)
+    assert evaluate.interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
+
+
+@pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (85, "warn")])
+def test_confident_chances_leave_little_room_for_their_count(moved, status):
+    # 100 chances of 0.95 have a standard deviation of 2.2; a Poisson count's would be 9.7.
+    calls = logs.calls(vesseldwt=np.ones(100))
+    rehearsed = pd.DataFrame({"row": range(100), "actual": (np.arange(100) < moved) * 1.0})
+    rehearsed = rehearsed.assign(target="load", probability=0.95, cargo=None, actual_cargo=None)
+    chance = evaluate.chance(rehearsed, calls, seed=0)
+    assert chance["foreseen_sd"].item() == pytest.approx(4.75**0.5)
+    assert checks.chances_add_up(chance).status == status
 
 
 def test_the_description_counts_cargoes_by_vessel_type():

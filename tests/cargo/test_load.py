@@ -6,16 +6,11 @@ import pandas as pd
 import pytest
 
 from tailwatch.cargo import load
-from tailwatch.cargo.calls import known_in_advance, moving, tonnes
+from tailwatch.cargo.load.calls import known_in_advance, moving, tonnes
 from tailwatch.cargo.params import Known, Params
 from tailwatch.errors import InputError
 from tests.cargo import logs
-
-
-def plain_log(count=60, **columns):
-    days = pd.date_range("2024-01-01", periods=count)
-    log = {"eta": days, "vesseldwt": 1000.0, "discharge1": 800.0, "vesselid": range(count)}
-    return pd.DataFrame(log | columns)
+from tests.cargo.logs import plain
 
 
 def counted(dataset, ledger):
@@ -36,7 +31,7 @@ def test_the_simulator_is_seeded_sized_and_ends_with_a_coming_week():
     assert not first.frame.equals(other.frame)
     assert len(first.frame) == 2000
     assert 0.1 < len(moving(first.frame, "discharge")) / 2000 < 0.2
-    coming = load.expected(first)
+    coming = first.expected.calls
     assert coming["eta"].min() > first.frame["eta"].max()
     assert coming["eta"].nunique() == 7
     assert "discharge1" not in coming
@@ -50,7 +45,7 @@ def test_column_order_does_not_matter(tmp_path):
 
 
 def test_suspect_rows_are_flagged_and_kept(tmp_path):
-    log = plain_log(discharge2=0.0)
+    log = plain(discharge2=0.0)
     log.loc[0, "discharge2"] = 201  # neither type alone exceeds the deadweight
     log.loc[1, "discharge2"] = 200
     log.loc[2, "vesseldwt"] = 0
@@ -66,13 +61,13 @@ def test_suspect_rows_are_flagged_and_kept(tmp_path):
 
 
 def test_copies_are_set_aside_only_when_the_vessel_is_named(tmp_path):
-    log = pd.concat([plain_log(), plain_log(1)])
+    log = pd.concat([plain(), plain(1)])
     assert counted(load.load(logs.written(tmp_path, log)), "aside") == {"exact duplicate": 1}
     assert len(logs.read(tmp_path, log.drop(columns="vesselid"))[0]) == 61
 
 
 def test_blank_cargo_is_none_unless_the_log_writes_zeros(tmp_path):
-    log = plain_log()
+    log = plain()
     log.loc[5, "discharge1"] = np.nan
     assert logs.read(tmp_path, log)[0]["discharge1"][5] == 0
     log.loc[6, "discharge1"] = 0
@@ -81,12 +76,12 @@ def test_blank_cargo_is_none_unless_the_log_writes_zeros(tmp_path):
 
 def test_stevedore_lists_lose_empty_entries_repeats_and_order(tmp_path):
     names = ["B, A", "A,,B,", ",", "A;B;A", None] * 12
-    cleaned = logs.read(tmp_path, plain_log(stevedorenames=names))[0]["stevedorenames"]
+    cleaned = logs.read(tmp_path, plain(stevedorenames=names))[0]["stevedorenames"]
     assert cleaned.head().astype("str").fillna("-").tolist() == ["A,B", "A,B", "-", "A,B", "-"]
 
 
 def test_a_thin_target_is_left_out_unless_it_was_asked_for(tmp_path):
-    params = logs.written(tmp_path, plain_log(load1=[500] * 3 + [0] * 57))
+    params = logs.written(tmp_path, plain(load1=[500] * 3 + [0] * 57))
     dataset = load.load(params)
     assert load.targets(dataset.frame, params) == ["discharge"]
     assert "Load is not forecast" in dataset.notes[0]
@@ -97,12 +92,12 @@ def test_a_thin_target_is_left_out_unless_it_was_asked_for(tmp_path):
 @pytest.mark.parametrize(
     ("log", "message"),
     [
-        (plain_log(39), "40 calls that discharge .* has 39"),
-        (plain_log(eta="2024-01-01"), "with an eta before"),
-        (plain_log().drop(columns="discharge1"), "no cargo column"),
-        (plain_log().drop(columns="vesseldwt"), "vesseldwt"),
-        (plain_log(discharge1=-5), "discharge1.*negative"),
-        (plain_log(discharge1=8e7), "discharge1.*not kilograms"),
+        (plain(39), "40 calls that discharge .* has 39"),
+        (plain(eta="2024-01-01"), "with an eta before"),
+        (plain().drop(columns="discharge1"), "no cargo column"),
+        (plain().drop(columns="vesseldwt"), "vesseldwt"),
+        (plain(discharge1=-5), "discharge1.*negative"),
+        (plain(discharge1=8e7), "discharge1.*not kilograms"),
     ],
 )
 def test_a_log_that_cannot_support_a_forecast_is_refused(tmp_path, log, message):
@@ -117,8 +112,8 @@ def test_an_unknown_target_is_refused():
 
 def test_every_expected_call_is_kept_and_the_odd_ones_flagged(tmp_path):
     expected = pd.DataFrame({"eta": ["2024-01-02", None, "2024-06-01"], "vesselid": [1, 2, 3]})
-    dataset = load.load(logs.written(tmp_path, plain_log(), expected))
-    assert len(load.expected(dataset)) == 3
+    dataset = load.load(logs.written(tmp_path, plain(), expected))
+    assert len(dataset.expected.calls) == 3
     assert dataset.listed("flags")["row"].tolist() == [1, 0]
 
 
@@ -130,23 +125,40 @@ def test_expected_calls_leave_the_log_as_it_was_so_that_no_search_reruns(tmp_pat
 
 
 def test_expected_calls_may_lack_columns_that_are_mapped_for_the_log(tmp_path):
-    log = plain_log(Handler="A").rename(columns={"discharge1": "In", "vesseldwt": "Size"})
+    log = plain(Handler="A").rename(columns={"discharge1": "In", "vesseldwt": "Size"})
     mapping = {"columns": {"discharge1": "In", "vesseldwt": "Size", "stevedorenames": "Handler"}}
     calls, coming = logs.read(tmp_path, log, log[["eta", "Size"]], data=mapping)
     assert "stevedorenames" in calls
     assert list(coming) == ["eta", "vesseldwt"]
 
 
-def test_cargo_types_take_the_given_name_then_the_mapped_header(tmp_path):
-    mapping = {"columns": {"discharge1": "Grain in", "discharge2": "Salt in"}}
-    params = logs.written(tmp_path, plain_log(), data=mapping, cargo_types=["Wheat"])
-    names = load.cargo_types(params)
-    assert [names[f"discharge{slot}"] for slot in (1, 2, 3)] == ["Wheat", "Salt in", "Oil"]
-
-
-def test_switched_off_columns_and_actual_times_reach_no_method(port):
+def test_switched_off_columns_reach_no_method(port):
     kept = known_in_advance(port[0], Known(next_port=False, stevedores=False))
-    assert set(port[0]) - set(kept) == {"nextportid", "stevedorenames", "ata", "atd"}
+    assert set(port[0]) - set(kept) == {"nextportid", "stevedorenames"}
+
+
+def test_a_mistyped_year_is_in_no_day_of_the_log_or_the_list():
+    log, expected = plain(), plain(5).drop(columns="discharge1")
+    expected["eta"] += pd.Timedelta(days=60)
+    log.loc[7, "eta"] = expected.loc[2, "eta"] = pd.Timestamp("2042-03-03")
+    dataset = logs.study().load(log, expected=expected)
+    assert dataset.frame["eta"].max() == pd.Timestamp("2024-02-29")
+    assert dataset.expected.calls["eta"].isna().tolist() == [False, False, True, False, False]
+    assert len(dataset.repairs) == 2
+
+
+def test_a_call_in_two_downloads_counts_once_as_the_later_has_it():
+    first, second = plain()[:40], plain()[35:].copy()
+    second.loc[36:38, "discharge1"] = 900
+    calls = logs.study().load([first, second]).frame.sort_values("eta")
+    assert calls["discharge1"].tolist() == [800] * 36 + [900] * 3 + [800] * 21
+
+
+def test_a_change_of_unit_stops_the_run():
+    with pytest.raises(InputError, match="the unit changes"):
+        logs.study().load(plain(discharge1=[800] * 30 + [0.8] * 30))
+    with pytest.raises(InputError, match="another unit"):
+        logs.study().load(plain(), expected=plain(4, vesseldwt=1))
 
 
 def test_loading_imports_no_model_library():

@@ -4,15 +4,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.cargo.calls import moving, tonnes
+from tailwatch.cargo.load.calls import moving, tonnes
 from tailwatch.cargo.models import conformal
 from tailwatch.cargo.models.analogues import AnalogueForest, quantile_positions
-from tailwatch.cargo.models.naive import Naive
+from tailwatch.cargo.models.naive import rules
 from tailwatch.cargo.models.recommended import Recommended
 from tailwatch.cargo.params import Model
 from tests.cargo import logs
 
-QUICK = Recommended(logs.QUICK_MODEL, seed=0)
+
+def fitted(past, target="discharge", settings=logs.QUICK_MODEL):
+    return Recommended(past, target, settings, seed=0)
+
+
+@pytest.fixture(scope="module")
+def model(port):
+    return fitted(port[0])
 
 
 def medians(past, coming):
@@ -27,7 +34,9 @@ def test_the_naive_rule_takes_each_types_deadweight_weighted_median_share():
         discharge1=[1.0, 2, 90, 100, 0],
     )
     coming = logs.calls(vesseltype=["a", "b", "new", "a"], vesseldwt=[1000, 1000, 1000, np.nan])
-    assert Naive()(past, coming, "discharge")["naive"].tolist() == [900, 500, 500, 2]
+    tonnes = rules(past, coming, "discharge")
+    assert tonnes["naive"].tolist() == [900, 500, 500, 2]
+    assert tonnes["typical"].tolist() == [2, 100, 2, 2]
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 5)), min_size=1), st.floats(0.01, 0.99))
@@ -61,8 +70,8 @@ def test_a_busy_port_with_two_kinds_of_cargo_keeps_both_in_its_range():
         previousportid=rng.choice(["x", "y"], 400),
         discharge1=rng.choice([200.0, 900.0], 400, p=[0.25, 0.75]),
     )
-    [[prediction, low, high]] = QUICK(past, past.head(1), "discharge").to_numpy()
-    assert (prediction, low, high) == pytest.approx((900, 200, 900))
+    [[prediction, low, high]] = fitted(past).tonnes(past.head(1)).to_numpy()
+    assert (prediction, low, high) == pytest.approx((900, 200, 900), abs=1)
 
 
 @pytest.mark.parametrize(("count", "coverage", "rank"), [(9, 0.9, 9), (99, 0.9, 90), (5, 0.99, 5)])
@@ -70,12 +79,19 @@ def test_the_conformal_rank_allows_for_the_new_call(count, coverage, rank):
     assert conformal.conformal_quantile(np.arange(count, 0.0, -1), coverage) == rank
 
 
-def test_the_margin_widens_the_range_within_zero_and_the_ceiling():
+def test_the_margin_moves_each_bound_by_a_share_of_its_room():
     draws = np.tile(np.arange(101.0), (2, 1)) + np.array([[0], [100]])
-    bounds = conformal.interval(draws, np.array([100, 999]), margin=0.2, coverage=0.8)
+    fullest, ceiling = np.array([200, 400]), np.array([100, 999])
+    bounds = conformal.interval(draws, fullest, ceiling, margin=0.25, coverage=0.8)
     assert bounds["prediction"] == pytest.approx([50, 150])
-    assert bounds["low"] == pytest.approx([0, 110 - 38])
-    assert bounds["high"] == pytest.approx([100, 190 + 38])
+    assert bounds["low"] == pytest.approx([7.5, 82.5], abs=0.5)
+    assert bounds["high"] == pytest.approx([100, 190 + (420 - 190) / 4], abs=0.5)
+
+
+def test_no_call_is_its_own_analogue_when_ranges_are_calibrated(port):
+    forest = AnalogueForest(trees=20, seed=0).fit(port[0].dropna(subset="vesseldwt"), "discharge")
+    analogues = forest.draw_held_out().analogue
+    assert (analogues != np.arange(len(analogues))[:, None]).all()
 
 
 @pytest.mark.parametrize("coverage", [0.6, 0.9])
@@ -84,7 +100,7 @@ def test_ranges_hold_as_often_as_asked_and_grow_with_the_ship(coverage):
     sizes = rng.lognormal(10, 1, 2600)
     calls = logs.calls(vesseldwt=sizes, discharge1=sizes * rng.beta(5, 2, 2600))
     past, coming = calls[:600], calls[600:]
-    made = Recommended(Model(trees=100, coverage=coverage), 0)(past, coming, "discharge")
+    made = fitted(past, settings=Model(trees=100, coverage=coverage)).tonnes(coming)
     held = coming["discharge1"].between(made["low"], made["high"])
     assert held.mean() == pytest.approx(coverage, abs=0.05)
     assert (made["high"] - made["low"]).corr(coming["vesseldwt"], method="spearman") > 0.8
@@ -95,23 +111,31 @@ def test_only_what_is_known_before_arrival_moves_a_forecast(port):
     past, coming = log[:1200], log[1200:]
     afterwards = ["ata", "atd", "earliesteta", "latesteta"]
     blind = coming.drop(columns=[*afterwards, *coming.filter(regex=r"\d$")])
-    full = QUICK.forecast(past, coming, "discharge").calls
-    pd.testing.assert_frame_equal(
-        full, QUICK.forecast(past.drop(columns=afterwards), blind, "discharge").calls
-    )
+    full = fitted(past).forecast(coming).calls
+    pd.testing.assert_frame_equal(full, fitted(past.drop(columns=afterwards)).forecast(blind).calls)
     moved = tonnes(coming, "discharge") > 0
     assert full["probability"][moved].mean() > 4 * full["probability"][~moved].mean()
 
 
-def test_a_forecast_does_not_depend_on_the_other_expected_calls(port):
-    log, coming = port
-    together = QUICK.forecast(log, coming, "load").calls
-    alone = QUICK.forecast(log, coming[5:8], "load").calls
-    pd.testing.assert_frame_equal(together[5:8], alone)
+@pytest.mark.parametrize(
+    "blank", [[], ["previousportid", "nextportid"], ["stevedorenames"], ["vesselid", "vesseldwt"]]
+)
+def test_a_forecast_does_not_depend_on_the_other_expected_calls(port, model, blank):
+    coming = port[1].head(40).copy()
+    coming.loc[5, blank] = np.nan
+    alone = fitted(port[0]).forecast(coming.loc[[5]]).calls
+    pd.testing.assert_frame_equal(model.forecast(coming).calls.loc[[5]], alone, check_exact=True)
 
 
-def test_unseen_names_and_blanks_all_get_an_ordered_forecast(port):
-    log, _ = port
+def test_a_blank_that_means_no_cargo_in_the_log_means_it_in_the_list(port):
+    log, coming = (c.assign(stevedorenames=c["stevedorenames"].astype("str")) for c in port)
+    log.loc[(tonnes(log, "discharge") == 0) & (log.index % 2 == 0), "stevedorenames"] = np.nan
+    model = fitted(log)
+    assert model.forecast(coming.assign(stevedorenames=None)).calls["probability"].mean() < 0.03
+    assert model.forecast(coming.drop(columns="stevedorenames")).calls["probability"].mean() > 0.1
+
+
+def test_unseen_names_and_blanks_all_get_an_ordered_forecast(model):
     coming = logs.calls(
         vesselid=["new", "new", None, "new"],
         vesseldwt=[110_000, np.nan, np.nan, 900_000],
@@ -121,23 +145,23 @@ def test_unseen_names_and_blanks_all_get_an_ordered_forecast(port):
         nextportid="Atlantis",
         stevedorenames=["Nobody", "Nobody", None, None],
     )
-    made = QUICK.forecast(log, coming, "discharge").calls
+    made = model.forecast(coming).calls
     assert made["probability"].between(0, 1, inclusive="neither").all()
     assert (made["prediction"].between(made["low"], made["high"]) & (made["prediction"] > 0)).all()
     assert made["high"][1] / made["prediction"][1] > made["high"][0] / made["prediction"][0]
 
 
 @pytest.mark.parametrize("name", [None, "A new firm"])
-def test_unknown_stevedores_do_not_read_as_no_cargo(port, name):
-    log, coming = port
-    usual = QUICK.forecast(log, coming, "discharge").calls["probability"].sum()
-    unknown = QUICK.forecast(log, coming.assign(stevedorenames=name), "discharge").calls
+def test_unknown_stevedores_do_not_read_as_no_cargo(port, model, name):
+    _, coming = port
+    usual = model.forecast(coming).calls["probability"].sum()
+    unknown = model.forecast(coming.assign(stevedorenames=name)).calls
     assert unknown["probability"].sum() == pytest.approx(usual, rel=0.2)
 
 
-def test_a_returning_vessel_needs_no_deadweight(port):
+def test_a_returning_vessel_needs_no_deadweight(port, model):
     log, _ = port
     again = moving(log, "discharge").dropna(subset="vesseldwt").head(5)
     pd.testing.assert_frame_equal(
-        QUICK(log, again.drop(columns="vesseldwt"), "discharge"), QUICK(log, again, "discharge")
+        model.tonnes(again.drop(columns="vesseldwt")), model.tonnes(again)
     )

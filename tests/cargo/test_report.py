@@ -30,7 +30,7 @@ def built(folder, settings, **files):
     assert "warning" not in (run.stdout + run.stderr).lower()
     report = folder / "reports" / "port"
     page = BeautifulSoup((report / "report.html").read_text(encoding="utf-8"), "html.parser").main
-    for code in page.select("details.code, footer"):
+    for code in page.select("details.code, footer, script[type]"):
         code.decompose()
     assert not re.search(r"\b(nan|NaT|inf|None)\b", page.get_text(" "))
     return report, page
@@ -42,7 +42,8 @@ def test_three_columns_in_which_every_call_discharges_about_the_same(tmp_path):
     log = pd.DataFrame({"ETA": days, "DWT": sizes, "Discharge": sizes * 0.8})
     report, page = built(tmp_path, "data: {calls: calls.csv}", calls=log)
     assert "No expected calls were given" in page.text
-    assert "No discharge is rare" in page.text
+    assert "no call is rare" in page.text
+    assert "a cut-down reference" in page.text
     assert pd.read_csv(report / "forecast.csv").empty
     checks = json.loads((report / "metrics.json").read_bytes())["checks"]
     verdicts = {check["name"]: check["status"] for check in checks}
@@ -68,4 +69,5 @@ cargo_types: ['{HOSTILE}', day, day, _]
     assert not page.select("script, td b")
     forecast = pd.read_csv(report / "forecast.csv")
     assert forecast["row"].tolist() == list(range(len(coming)))
+    assert forecast["reference"].notna().all()
     assert forecast["vesselid"].str.startswith("'@<b>").all()

@@ -1,14 +1,27 @@
 """What each method sees of a call."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tailwatch.cargo.calls import PORTS, ROUTE_AND_HANDLERS, labels, names
+from tailwatch.cargo.load.calls import (
+    ACTUAL_TIMES,
+    BEFORE_ARRIVAL,
+    PORTS,
+    ROUTE_AND_HANDLERS,
+    SEPARATORS,
+    cargo_columns,
+    labels,
+)
+from tailwatch.errors import InputError
+from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
-WITH_TRACK_RECORD = (*ROUTE_AND_HANDLERS, "vesselid")
-BEFORE_ARRIVAL = ("vesseldwt", *KINDS, *WITH_TRACK_RECORD)
+WITH_PROFILE = (*ROUTE_AND_HANDLERS, "cargo")
+ADDED = f"{OWN}added_"
 
 MOST_INDICATORS = 60  # for each column, so that thousands of ports do not widen the table
 PRIOR_CALLS = 2  # a track record starts from this many average calls
@@ -37,12 +50,51 @@ def deadweight(calls: pd.DataFrame) -> np.ndarray:
     return calls["vesseldwt"].to_numpy() if "vesseldwt" in calls else np.ones(len(calls))
 
 
+def own_columns(calls: pd.DataFrame) -> list[str]:
+    """The user's: those of `data.features`, and the added features."""
+    return [name for name in calls if name.startswith(OWN)]
+
+
+def added(calls: pd.DataFrame, features: Mapping[str, Callable[..., Any]]) -> pd.DataFrame:
+    """The added features. They are never shown what an expected call cannot have."""
+    hidden = [*cargo_columns(calls), *calls.columns.intersection(ACTUAL_TIMES)]
+    known = calls.drop(columns=hidden)
+    known = known.astype(dict.fromkeys(known.select_dtypes("category"), "str"))
+    columns = {}
+    for name, feature in features.items():
+        try:
+            values = feature(known.copy())
+        except (KeyError, AttributeError, NameError) as error:
+            if not any(f"'{column}'" in repr(error) for column in hidden):
+                raise
+            raise InputError(
+                f"The feature '{name}' would leak: it reads a call's tonnes or actual times, which"
+                f" are not known before arrival. It may use {', '.join(known)}."
+            ) from None
+        fits = np.shape(values) == (len(known),)
+        if not fits or (isinstance(values, pd.Series) and not values.index.isin(known.index).all()):
+            raise InputError(f"The feature '{name}' must give one value for each row of the frame.")
+        columns[ADDED + name] = values
+    return pd.DataFrame(columns, known.index)
+
+
+def with_own_as_inputs(calls: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns as numbers or as text. A date becomes days from the ETA."""
+    inputs = {}
+    for name in own_columns(calls):
+        values = calls[name] - calls["eta"] if calls[name].dtype.kind == "M" else calls[name]
+        values = values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values
+        inputs[name] = values.astype(float if values.dtype.kind in "biuf" else "str")
+    return calls.assign(**inputs)
+
+
 class CallEncoder:
     """Numbers for the recommended models, from what is known before arrival.
 
-    Each port, stevedore and vessel gets a track record: the mean outcome of its calls. Ports and
-    stevedores also get their traffic and the usual size of their vessels. A name that the training
-    calls never held gets the average record and no traffic.
+    Each port, stevedore, cargo and vessel gets a track record: the mean outcome of its calls. All
+    but vessels also get their traffic and the usual size of their ships. A name that the training
+    calls never held gets the average record and no traffic. `sources` says which of the log's
+    columns each number came from.
     """
 
     def __init__(self, *, indicator_calls: int, seed: int) -> None:
@@ -56,71 +108,94 @@ class CallEncoder:
 
         The others count towards traffic only. No call's record includes its own outcome.
         """
-        given = {column: names(calls, column) for column in (*KINDS, *WITH_TRACK_RECORD)}
-        self._known = {c: pd.Index(n.unique()).sort_values() for c, n in given.items() if len(n)}
-        everyone = {c: _members(given[c], known, calls) for c, known in self._known.items()}
-        members = {column: matrix[learn] for column, matrix in everyone.items()}
+        columns = [c for c in (*BEFORE_ARRIVAL[1:], *own_columns(calls)) if c in calls]
+        numbers = [c for c in own_columns(calls) if calls[c].dtype.kind == "f"]
+        self._ranked = {c: np.unique(calls[c].dropna()) for c in numbers}
+        self._known = {c: known_names(calls, c) for c in columns if c not in numbers}
+        everyone = {c: members(calls, c, known) for c, known in self._known.items()}
+        own = {column: matrix[learn] for column, matrix in everyone.items()}
         sizes = np.log(deadweight(calls))[:, None]
         self._profiles = {
             column: np.c_[_record(matrix, sizes), np.log1p(matrix.sum(axis=0))]
             for column, matrix in everyone.items()
-            if column in ROUTE_AND_HANDLERS
+            if column in WITH_PROFILE
         }
-        self._common = {c: self._commonest(members[c]) for c in members if c != "vesselid"}
-        self._records = {
-            c: _record(members[c], outcomes) for c in members if c in WITH_TRACK_RECORD
-        }
+        self._common = {c: self._commonest(own[c]) for c in own if c != "vesselid"}
+        self._records = {c: _record(own[c], outcomes) for c in own if c not in KINDS}
         folds = np.random.default_rng(self.seed).permutation(len(outcomes)) % RECORD_FOLDS
-        records = [_records_of_others(members[c], outcomes, folds) for c in self._records]
-        return self._assembled(calls[learn], members, records)
+        records = {c: _records_of_others(own[c], outcomes, folds) for c in self._records}
+        return self._assembled(calls[learn], own, records)
 
     def transform(self, calls: pd.DataFrame) -> np.ndarray:
-        members = {c: _members(names(calls, c), known, calls) for c, known in self._known.items()}
-        records = [_averaged(members[c], record) for c, record in self._records.items()]
-        return self._assembled(calls, members, records)
+        own = {c: members(calls, c, known) for c, known in self._known.items()}
+        records = {c: _averaged(own[c], record) for c, record in self._records.items()}
+        return self._assembled(calls, own, records)
 
-    def _commonest(self, members: sparse.csr_array) -> np.ndarray:
-        counts = members.sum(axis=0)
+    def _commonest(self, named: sparse.csr_array) -> np.ndarray:
+        counts = named.sum(axis=0)
         ranked = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
         return ranked[counts[ranked] >= self.indicator_calls]
 
     def _assembled(
-        self, calls: pd.DataFrame, members: dict[str, sparse.csr_array], records: list[np.ndarray]
+        self, calls: pd.DataFrame, own: dict[str, sparse.csr_array], records: dict[str, np.ndarray]
     ) -> np.ndarray:
         previous, onward = (labels(calls, port) for port in PORTS)
-        round_trip = (previous == onward) & (previous != "")
         size = deadweight(calls)
-        columns = [size, np.log(size), stevedore_count(calls), round_trip, *records]
-        columns += [_averaged(members[c], profile) for c, profile in self._profiles.items()]
-        columns += [members[c][:, common].toarray() for c, common in self._common.items()]
-        return np.column_stack(columns).astype(np.float32)
+        parts = [
+            ("vesseldwt", np.c_[size, np.log(size)]),
+            ("stevedorenames", np.c_[stevedore_count(calls)]),
+            (PORTS[1], np.c_[(previous == onward) & (previous != "")]),
+            *records.items(),
+            *((c, _averaged(own[c], profile)) for c, profile in self._profiles.items()),
+            *((c, own[c][:, common].toarray()) for c, common in self._common.items()),
+        ]
+        for column, known in self._ranked.items():
+            # Random splits do poorly on a skewed scale, and a blank stands below every value.
+            ranks = np.searchsorted(known, calls[column]) / max(len(known), 1)
+            parts.append((column, np.c_[np.where(calls[column].isna(), -0.25, ranks)]))
+        self.sources = np.repeat([c for c, _ in parts], [part.shape[1] for _, part in parts])
+        return np.hstack([part for _, part in parts], dtype=np.float32)
 
 
-def _members(given: pd.Series, known: pd.Index, calls: pd.DataFrame) -> sparse.csr_array:
+def known_names(calls: pd.DataFrame, column: str) -> pd.Index:
+    """The names in a column. A blank is one too, except among vessels."""
+    found = {name for text in labels(calls, column).unique() for name in _split(text, column)}
+    return pd.Index(sorted(found - {""} if column == "vesselid" else found), dtype="str")
+
+
+def members(calls: pd.DataFrame, column: str, known: pd.Index) -> sparse.csr_array:
     """Calls by known names: 1 where the call has the name."""
-    rows, columns = calls.index.get_indexer(given.index), known.get_indexer(given)
+    codes, texts = pd.factorize(labels(calls, column))
+    lists = [_split(text, column) for text in texts.tolist()]
+    rows = np.repeat(np.arange(len(lists)), [len(names) for names in lists])
+    columns = known.get_indexer([name for names in lists for name in names])
     places = rows[columns >= 0], columns[columns >= 0]
-    return sparse.csr_array((np.ones(len(places[0])), places), shape=(len(calls), len(known)))
+    by_text = sparse.csr_array((np.ones(len(places[0])), places), shape=(len(lists), len(known)))
+    return by_text[codes]
+
+
+def _split(text: str, column: str) -> list[str]:
+    return text.split(SEPARATORS[column]) if column in SEPARATORS else [text]
 
 
 def _record(
-    members: sparse.csr_array, outcomes: np.ndarray, counted: np.ndarray | bool = True
+    named: sparse.csr_array, outcomes: np.ndarray, counted: np.ndarray | bool = True
 ) -> np.ndarray:
     """How far each name's mean outcome lies from the overall mean, shrunk towards 0."""
     weights = np.broadcast_to(counted, len(outcomes))[:, None].astype(float)
     surplus = weights * (outcomes - (weights * outcomes).sum(axis=0) / weights.sum())
-    by_name = members.T
+    by_name = named.T
     return by_name @ surplus / (by_name @ weights + PRIOR_CALLS)
 
 
 def _records_of_others(
-    members: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray
+    named: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray
 ) -> np.ndarray:
     # Leaving out one call at a time would betray its outcome within a busy port's calls.
-    by_fold = [_record(members, outcomes, folds != fold) for fold in range(RECORD_FOLDS)]
-    records = _averaged(members, np.hstack(by_fold)).reshape(len(folds), RECORD_FOLDS, -1)
+    by_fold = [_record(named, outcomes, folds != fold) for fold in range(RECORD_FOLDS)]
+    records = _averaged(named, np.hstack(by_fold)).reshape(len(folds), RECORD_FOLDS, -1)
     return records[np.arange(len(folds)), folds]
 
 
-def _averaged(members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    return members @ values / np.maximum(members.sum(axis=1), 1)[:, None]
+def _averaged(named: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    return named @ values / np.maximum(named.sum(axis=1), 1)[:, None]

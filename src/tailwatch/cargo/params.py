@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from tailwatch import balance_params
 from tailwatch.params import DataSection, Files, Names, Section, StudyParams
 
 TARGETS = ("discharge", "load")
@@ -12,6 +13,7 @@ TARGETS = ("discharge", "load")
 class Data(DataSection):
     calls: Files
     expected: Files | None = None
+    reviews: Files | None = None
 
 
 class Simulation(Section):
@@ -25,6 +27,7 @@ class Known(Section):
     previous_port: bool = True
     next_port: bool = True
     stevedores: bool = True
+    cargo: bool = True
 
 
 class Backtest(Section):
@@ -37,26 +40,17 @@ class Model(Section):
     coverage: float = Field(default=0.9, ge=0.5, le=0.99)
 
 
-class Smogn(Section):
-    k_neighbors: int = Field(default=8, ge=1, le=100)
-    perturbation: float = Field(default=0.05, ge=0, le=1)
-    threshold: float = Field(default=0.8, gt=0, le=1)
-    coefficient: float = Field(default=1.6, gt=0, le=10)
+class Smogn(balance_params.Smogn):
+    k_neighbors: balance_params.Neighbours = 8
+    perturbation: balance_params.Perturbation = 0.05
+    threshold: balance_params.Threshold = 0.8
+    coefficient: balance_params.Coefficient = 1.6
 
 
-class Lds(Section):
+class Lds(balance_params.Lds):
     bin_width: float = Field(default=1000, ge=1, le=1e6)
-    min_count: int = Field(default=5, ge=1, le=1_000_000)
-    max_count: int = Field(default=1000, ge=1, le=1_000_000)
-    window: int = Field(default=5, ge=1, le=101)
-    sigma: float = Field(default=3, gt=0, le=100)
-
-    @field_validator("window")
-    @classmethod
-    def _odd(cls, window: int) -> int:
-        if window % 2 == 0:
-            raise ValueError("the window needs a middle bin, so make it odd")
-        return window
+    min_count: balance_params.BinCount = 5
+    max_count: balance_params.BinCount = 1000
 
 
 class Reference(Section):
@@ -67,6 +61,13 @@ class Reference(Section):
     smogn: Smogn = Smogn()
     lds: Lds = Lds()
 
+    @property
+    def in_full(self) -> bool:
+        """Whether it searches at least as widely as by default, and so stands for the method."""
+        usual = Reference()
+        sizes = ("candidates", "inner_folds", "trees")
+        return all(getattr(self, size) >= getattr(usual, size) for size in sizes)
+
 
 class Params(StudyParams):
     study: Literal["cargo"] = "cargo"
@@ -74,7 +75,7 @@ class Params(StudyParams):
     data: Data | None = None
     simulation: Simulation = Simulation()
     targets: Names | None = Field(default=None, min_length=1)
-    cargo_types: Names | None = Field(default=None, min_length=1, max_length=4)
+    cargo_types: Names | None = Field(default=None, min_length=1)
     known_in_advance: Known = Known()
     backtest: Backtest = Backtest()
     model: Model = Model()

@@ -1,8 +1,8 @@
-"""A seeded port: a fleet in size classes, trade routes with usual parcels, and terminals.
+"""A seeded port: a fleet in size classes, regular trades with standard parcels, and terminals.
 
-A vessel keeps its type and deadweight. Its trade decides where it comes from and who handles it,
-and the terminal decides how likely it is to move bulk cargo. A cargo is a full load, the route's
-usual parcel or a part cargo; much of that choice cannot be told in advance.
+A vessel keeps its type and deadweight, and often its route. A route has a usual terminal and a
+usual parcel, which on some routes is a part cargo. The terminal decides how likely a call is to
+move bulk cargo. The rates follow descriptive statistics of a real log, given in docs/cargo.md.
 """
 
 from pathlib import Path
@@ -10,14 +10,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import CARGO_SLOTS
 from tailwatch.cargo.params import TARGETS, Data, Params
 
+CARGO_SLOTS = (1, 2, 3, 4)
 FIRST_DAY = pd.Timestamp("2025-04-28")
 LOGGED_DAYS = 200
 CALLS_PER_VESSEL = 2.2
 BERTHS_PER_TYPE = 24
 BULK_BERTHS_PER_TYPE = 10
+ON_OWN_ROUTE = 0.48  # of a vessel's calls
+AT_USUAL_TERMINAL = 0.55  # of a route's calls
+AS_STANDARD_PARCEL = 0.62  # of a route's cargoes
+PART_CARGO_ROUTES = 0.15
+PARCEL_STEP = 0.05  # of a class's deadweight; routes share a few round parcel sizes
+PORT_SKEW = 1.35
 
 TRADES = pd.DataFrame(
     [
@@ -61,10 +67,10 @@ def port_calls(size: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     # A vessel does not arrive twice in a day, so the second call goes to another.
     twice = calls.assign(day=days).duplicated(["vesselid", "day"])
     calls.loc[twice, "vesselid"] = calls["vesselid"].max() + 1 + np.arange(twice.sum())
-    calls = calls.assign(**_times(rng, days), **_voyages(rng, calls, size))
+    calls = calls.assign(**_voyages(rng, calls, size))
     for target in TARGETS:
         calls = calls.assign(**_cargo(rng, calls, target))
-    exported = _exported(rng, calls)
+    exported = _exported(rng, calls.assign(**_times(rng, calls, days)))
     return exported[:size], exported[size:].sort_values("eta", kind="stable")
 
 
@@ -75,17 +81,23 @@ def _fleet(rng: np.random.Generator, count: int) -> pd.DataFrame:
         vesselid=rng.permutation(count) + 1,
         vesseldwt=(fleet["size"] * rng.lognormal(0, fleet["spread"])).round(),
         visits=rng.gamma(1.2, size=count),
-        home_berth=rng.integers(BERTHS_PER_TYPE, size=count),
+        own_port=rng.zipf(PORT_SKEW, count),
     )
 
 
-def _times(rng: np.random.Generator, days: np.ndarray) -> dict[str, pd.DatetimeIndex]:
+def _times(
+    rng: np.random.Generator, calls: pd.DataFrame, days: np.ndarray
+) -> dict[str, pd.DatetimeIndex]:
     count = len(days)
-    arrival = days + rng.choice([-1, 0, 1], size=count, p=[0.2, 0.72, 0.08])
+    # More ships are early than late, but the late ones are later.
+    side = rng.choice([-1, 0, 1], size=count, p=[0.17, 0.77, 0.06])
+    arrival = days + side * rng.geometric(np.where(side < 0, 1 / 2.1, 1 / 7))
+    moved = calls[UNKNOWN_IN_ADVANCE[2:]].sum(axis="columns")
+    usual_stay = (0.85 + np.sqrt(moved / 36_000)) * np.where(calls["shift"], 2.1, 1)
     offsets = {
         "eta": days,
         "ata": arrival,
-        "atd": arrival + rng.poisson(1.7, count),
+        "atd": arrival + np.round(usual_stay * rng.gamma(3, 1 / 3, count)).to_numpy(int),
         "earliesteta": days - rng.poisson(0.9, count),
         "latesteta": days + rng.poisson(0.15, count),
     }
@@ -95,10 +107,13 @@ def _times(rng: np.random.Generator, days: np.ndarray) -> dict[str, pd.DatetimeI
 def _voyages(rng: np.random.Generator, calls: pd.DataFrame, size: int) -> dict[str, np.ndarray]:
     count, ports = len(calls), 8 * int(size**0.5)
     # A few ports serve most of a trade's calls, and the rest appear once or twice.
-    previous, onward = (calls["trade"].to_numpy() * 37 + rng.zipf(1.35, (2, count))) % ports
+    trade, (previous, onward) = calls["trade"].to_numpy(), rng.zipf(PORT_SKEW, (2, count))
+    previous = np.where(rng.random(count) < ON_OWN_ROUTE, calls["own_port"], previous)
+    previous, onward = (trade * 37 + np.array([previous, onward])) % ports
     busy = calls["discharge"] + calls["load"]
     bulk = rng.random(count) < 1.1 * busy + 0.01
-    berth = np.where(rng.random(count) < 0.5, calls["home_berth"], rng.integers(1000, size=count))
+    usual = rng.integers(1000, size=(ports, len(TRADES)))[previous, trade]
+    berth = np.where(rng.random(count) < AT_USUAL_TERMINAL, usual, rng.integers(1000, size=count))
     others = BERTHS_PER_TYPE - BULK_BERTHS_PER_TYPE
     return {
         "previousportid": previous + 1,
@@ -119,14 +134,22 @@ def _cargo(rng: np.random.Generator, calls: pd.DataFrame, target: str) -> dict[s
     moves = rng.random(count) < np.where(berth < BULK_BERTHS_PER_TYPE, 0.95, 0.02) * chance
 
     port = calls["previousportid" if target == "discharge" else "nextportid"].to_numpy()
-    parcels = 1 - rng.gamma(1.6, 0.13, (port.max() + 1, len(TRADES))).clip(max=0.8)
-    parcel = parcels[port, calls["trade"]] * calls["size"] * rng.normal(1, 0.03, count)
+    routes = (port.max() + 1, len(TRADES))
+    parcels = np.where(
+        rng.random(routes) < PART_CARGO_ROUTES,
+        rng.uniform(0.2, 0.6, routes),
+        rng.uniform(0.65, 0.97, routes),
+    )
+    share = (parcels[port, calls["trade"]] / PARCEL_STEP).round() * PARCEL_STEP
+    # Small ships come in no classes, so their parcels follow their own size.
+    scale = calls["size"].where(calls["spread"] < 0.2, calls["vesseldwt"])
+    parcel = np.minimum(share * scale * rng.normal(1, 0.005, count), 0.98 * calls["vesseldwt"])
     full = calls["vesseldwt"] * rng.beta(24, 3, count)
     part = calls["vesseldwt"] * rng.uniform(0.05, 0.85, count)
     luck = rng.random(count)
     weight = np.select(
-        [luck < np.where(calls["shift"], 0.3, 0.17), (luck < 0.7) & (calls["spread"] < 0.2)],
-        [part, np.minimum(parcel, full)],
+        [luck < AS_STANDARD_PARCEL, luck > np.where(calls["shift"], 0.81, 0.88)],
+        [parcel, part],
         full,
     )
     # A shift between two terminals is sometimes booked twice.

@@ -1,1 +1,5 @@
-"""Result frames in words: computed sentences, table layouts and method checks."""
+"""Result frames in words: computed sentences and table layouts."""
+
+from tailwatch.cargo.findings import answer, evidence, method
+
+__all__ = ["answer", "evidence", "method"]

@@ -1,18 +1,70 @@
 """How well the forecasts did, in sentences and tables."""
 
+from typing import Any
+
 import pandas as pd
 
-from tailwatch.cargo.evaluate import ALL_CALLS, LARGEST_TENTH, METHODS, SIZE_CLASSES
-from tailwatch.cargo.figures import words
-from tailwatch.report import Field, fmt, show
+from tailwatch.cargo.checks import beats_rules, lacking
+from tailwatch.cargo.evaluate.scores import (
+    ALL_CALLS,
+    LARGEST_TENTH,
+    METHODS,
+    SIZE_CLASSES,
+    on_later_calls,
+    row,
+)
+from tailwatch.cargo.figures import names
+from tailwatch.cargo.load.calls import ALL_CARGO
+from tailwatch.report import Field, fmt, show, words
 from tailwatch.report.markup import Html
 
-_BOUNDED = ("value", "low", "high")
 _ERRORS = {
-    "mae": Field("Average miss (t)"),
-    "median_error": Field("Median miss (t)"),
-    "top_decile_mae": Field("Average miss, largest tenth (t)"),
+    "mae": "Average miss (t)",
+    "median_error": "Median miss (t)",
+    "top_decile_mae": "Average miss, largest tenth (t)",
 }
+_RIVALS = {
+    "naive": "the naive rule",
+    "typical": "the median cargo",
+    "by_cargo": "a naive rule for each cargo",
+}
+
+
+def trust(evidence: Any) -> list[str]:
+    """The plain verdict on the test that is closest to real use, then its figures."""
+    scores, targets, level = evidence.scores, evidence.targets, evidence.params.model.coverage
+    won = [target for target in targets if beats_rules(scores, target)]
+    rest = [target for target in targets if target not in won]
+    verdict = f"was not {words.than('better', 'the rules of thumb')}"
+    if won:
+        but = f", but not for {rest[0]}" if rest else ""
+        verdict = f"was {words.than('better', 'the rules of thumb')} for {fmt.listing(won)}{but}"
+    held = [
+        f"{fmt.percent(row(evidence.coverage, target=t, split='chronological')['value'])} of {t}s"
+        for t in targets
+    ]
+    whole = evidence.daily[evidence.daily["cargo"] == ALL_CARGO]
+    absent = lacking(evidence.calls, evidence.study.expected_)
+    return [
+        f"On the log's latest calls, the forecast of a ship's tonnes {verdict}.",
+        *(_record(scores, target, evidence.params.reference.in_full) for target in targets),
+        f"The {fmt.percent(level)} ranges held for {fmt.listing(held)}, and for"
+        f" {fmt.count(whole['held'].sum())} of {fmt.count(whole['days'].sum())} daily totals.",
+        f"The expected calls lack {fmt.listing(absent)}, so they will miss by more." * bool(absent),
+    ]
+
+
+def days(daily: pd.DataFrame) -> list[str]:
+    sentences = []
+    for score in daily[daily["cargo"] == ALL_CARGO].itertuples():
+        by_eta = f" Counting each ship on its ETA missed by {names.tonnes(score.miss_by_eta)}."
+        sentences.append(
+            f"A day's {score.target} averaged {names.tonnes(score.mean)}, and was missed by"
+            f" {names.tonnes(score.miss)} on average."
+            + by_eta
+            * (abs(score.miss - score.miss_by_eta) > 1)
+        )
+    return sentences
 
 
 def chance(scores: pd.DataFrame) -> list[str]:
@@ -32,28 +84,25 @@ def chance(scores: pd.DataFrame) -> list[str]:
 
 def accuracy(scores: pd.DataFrame) -> Html:
     """For each target, every method's errors in every test."""
+    fields = {
+        "split": Field("Test", names.TESTS.__getitem__),
+        "method": Field("Method", names.method),
+    }
+    fields |= {metric: _bounded(label, metric, names.amount) for metric, label in _ERRORS.items()}
     tables = []
     for target, rows in scores[scores["baseline"] == "naive"].groupby("target"):
-        rows = rows.assign(cell=words.ranged(rows, _BOUNDED))
-        table = rows.groupby(["split", "method", "metric"], sort=False)["cell"].first()
-        table = table.unstack(sort=False).reset_index()
-        fields = {
-            "split": Field("Test", words.TESTS.__getitem__),
-            "method": Field("Method", words.method),
-        }
-        caption = f"Errors in {target}, with 95% intervals"
-        tables.append(show.table(table, fields | _ERRORS, caption=caption))
+        table = _side_by_side(rows, ["split", "method"], "metric")
+        tables.append(show.table(table, fields, caption=f"Errors in {target}, with 95% intervals"))
     return Html("".join(filter(None, tables)))
 
 
 def largest_cargoes(scores: pd.DataFrame) -> str:
     keys = {"split": "nested", "metric": "top_decile_mae", "method": "recommended"}
     verdicts = [
-        f"{words.against(words.row(scores, **keys, target=t, baseline='naive'), 'the naive rule')}"
-        f" for {t}"
+        f"{_against(row(scores, **keys, target=t, baseline='naive'), 'the naive rule')} for {t}"
         for t in scores["target"].unique()
     ]
-    return f"On the largest tenth of shuffled calls, the average miss is {fmt.listing(verdicts)}."
+    return f"On the largest tenth of shuffled calls, the forecast is {fmt.listing(verdicts)}."
 
 
 def without_route(scores: pd.DataFrame) -> str:
@@ -61,11 +110,11 @@ def without_route(scores: pd.DataFrame) -> str:
     keys = {"split": "nested", "metric": "mae", "baseline": "naive"}
     changes = []
     for target in scores["target"].unique():
-        full, blind = (words.row(scores, **keys, target=target, method=m) for m in METHODS[2:])
+        full, blind = (row(scores, **keys, target=target, method=m) for m in METHODS[-2:])
         if full["value"] != blind["value"]:
             changes.append(
-                f"from {words.tonnes(full['value'])} to {words.tonnes(blind['value'])} for"
-                f" {target} ({words.against(blind, 'the naive rule')})"
+                f"from {names.tonnes(full['value'])} to {names.tonnes(blind['value'])} for"
+                f" {target} ({words.than(blind['verdict'], 'the naive rule')})"
             )
     if not changes:
         return "Ports and stevedores make no difference here: the log has none, or they are off."
@@ -81,8 +130,8 @@ def ranges(coverage: pd.DataFrame) -> list[str]:
         groups = rows.set_index("group")
         widths = groups["width"].reindex(SIZE_CLASSES).dropna()
         spread = (
-            f", and is typically {words.tonnes(widths.iloc[0])} wide for the smaller ships and"
-            f" {words.tonnes(widths.iloc[-1])} for the larger"
+            f", and is typically {names.tonnes(widths.iloc[0])} wide for the smaller ships and"
+            f" {names.tonnes(widths.iloc[-1])} for the larger"
         )
         sentences.append(
             f"On shuffled calls the range for {target} held for"
@@ -97,13 +146,10 @@ def coverage(shares: pd.DataFrame) -> Html:
     """For each target, how often the range held in each group of calls and each test."""
     tables = []
     for target, rows in shares.groupby("target"):
-        cells = rows.assign(cell=words.ranged(rows, _BOUNDED, fmt.percent))
-        table = rows[rows["split"] == "nested"].join(
-            cells.pivot(index="group", columns="split", values="cell"), on="group"
-        )
+        table = rows[rows["split"] == "nested"].merge(_side_by_side(rows, ["group"], "split"))
         fields = {"group": Field("Calls"), "calls": Field("Number", fmt.count)}
-        fields |= {"width": Field("Median width (t)", words.amount)}
-        fields |= {split: Field(words.TESTS[split]) for split in rows["split"].unique()}
+        fields |= {"width": Field("Median width (t)", names.amount)}
+        fields |= {s: _bounded(names.TESTS[s], s, fmt.percent) for s in rows["split"].unique()}
         caption = f"How often the range for {target} held, with 95% intervals"
         tables.append(show.table(table, fields, caption=caption))
     return Html("".join(filter(None, tables)))
@@ -113,16 +159,16 @@ def balancing(scores: pd.DataFrame) -> list[str]:
     """Whether the reference's balancing helps, overall and on rare calls."""
     sentences = []
     for target, rows in scores[scores["baseline"] == "plain"].groupby("target"):
-        overall, rare = (words.row(rows, method="smogn_lds", metric=m) for m in ("mae", "rare_mae"))
+        overall, rare = (row(rows, method="smogn_lds", metric=m) for m in ("mae", "rare_mae"))
         on_rare = (
             f"on the {fmt.plural(rare['rare_calls'], 'rare call')} it is"
-            f" {words.against(rare, 'with no balancing')}"
+            f" {_against(rare, 'no balancing')}"
             if rare["rare_calls"]
             else "no call is rare, so SMOGN changes nothing"
         )
         sentences.append(
-            f"For {target}, the average miss with SMOGN and LDS is"
-            f" {words.against(overall, 'with no balancing')}; {on_rare}."
+            f"For {target}, balancing with SMOGN and LDS is {_against(overall, 'no balancing')}"
+            f" overall; {on_rare}."
         )
     return sentences
 
@@ -130,17 +176,21 @@ def balancing(scores: pd.DataFrame) -> list[str]:
 def treatments(scores: pd.DataFrame) -> Html | None:
     """Each treatment's errors, and their paired differences from no balancing."""
     rows = scores[scores["baseline"] == "plain"]
-    change = words.ranged(rows, ("difference", "difference_low", "difference_high"))
-    rows = rows.assign(change=change.mask(rows["method"] == "plain"))
+    changes = ["difference", "difference_low", "difference_high"]
+    rows = rows.assign(**{name: rows[name].mask(rows["method"] == "plain") for name in changes})
     overall, rare = (rows[rows["metric"] == metric] for metric in ("mae", "rare_mae"))
     table = overall.merge(rare, on=["target", "method"], suffixes=("", "_rare"), validate="1:1")
     fields = {
         "target": Field("Tonnes to", str.capitalize),
-        "method": Field("Balancing", words.method),
-        "value": Field("Average miss (t)", words.amount),
-        "change": Field("Change (t)"),
-        "value_rare": Field("On rare calls (t)", words.amount),
-        "change_rare": Field("Change on rare calls (t)"),
+        "method": Field("Balancing", names.method),
+        "value": Field("Average miss (t)", names.amount),
+        "difference": _bounded("Change (t)", "difference", names.amount),
+        "value_rare": Field("On rare calls (t)", names.amount),
+        "difference_rare": Field(
+            "Change on rare calls (t)",
+            names.amount,
+            ("difference_low_rare", "difference_high_rare"),
+        ),
     }
     caption = "Balancing on the same folds; a negative change is a gain, with its 95% interval"
     return show.table(table, fields, caption=caption)
@@ -156,13 +206,49 @@ def optimism(scores: pd.DataFrame) -> list[str]:
         claims = []
         for metric, where in (("rare_mae", "on rare calls"), ("mae", "on all calls")):
             true, leaky = (
-                words.row(rows, metric=metric, method=m) for m in ("smogn_lds", "before_split")
+                row(rows, metric=metric, method=m) for m in ("smogn_lds", "before_split")
             )
             claims.append(
-                f"{words.tonnes(leaky['value'])} {where}"
-                f" ({words.against(leaky, 'the true ' + words.tonnes(true['value']))})"
+                f"{names.tonnes(leaky['value'])} {where} (in truth {names.tonnes(true['value'])})"
             )
         sentences.append(
             f"For {target} it would have claimed an average miss of {fmt.listing(claims)}."
         )
     return sentences
+
+
+def _record(scores: pd.DataFrame, target: str, in_full: bool) -> str:
+    rows = on_later_calls(scores, target)
+    reference = "the published reference method" if in_full else "a cut-down reference"
+    rivals = _RIVALS | {"reference": reference}
+    # The median cargo is worth naming only where it holds its own.
+    named = rows[(rows.index != "typical") | (rows["verdict"] != "better")]
+    misses = (named["value"] - named["difference"]).map(names.tonnes)
+    verdicts = [
+        words.than(verdict, fmt.listing(f"{rivals.get(r, r)} ({t})" for r, t in alike.items()))
+        for verdict, alike in misses.groupby(named["verdict"], sort=False)
+    ]
+    miss = names.tonnes(rows["value"].iloc[0])
+    return f"It missed a {target} by {miss} on average: {'; '.join(verdicts)}."
+
+
+def _against(paired: pd.Series, rival: str) -> str:
+    """A verdict, and the size of the gap where it is clear."""
+    clear = paired["verdict"] != "unclear" and pd.notna(paired["ratio"])
+    gap = f" (by {fmt.percent(abs(1 - paired['ratio']))})"
+    return words.than(paired["verdict"], rival) + gap * clear
+
+
+def _bounded(label: str, name: str, format: Any) -> Field:
+    return Field(label, format, (f"{name}_low", f"{name}_high"))
+
+
+def _side_by_side(rows: pd.DataFrame, index: list[str], by: str) -> pd.DataFrame:
+    """A column of values for each kind in `by`, with `_low` and `_high` ones for its bounds."""
+    parts = [
+        kind.set_index(index)[["value", "low", "high"]].set_axis(
+            [name, f"{name}_low", f"{name}_high"], axis="columns"
+        )
+        for name, kind in rows.groupby(by)
+    ]
+    return pd.concat(parts, axis="columns").reset_index()

@@ -1,36 +1,26 @@
 """Prediction intervals, widened or narrowed until they hold on calls that were held out."""
 
 import numpy as np
-import pandas as pd
-from sklearn.model_selection import KFold
 
-from tailwatch.cargo.calls import moving, tonnes
-from tailwatch.cargo.models.analogues import AnalogueForest
-
-CALIBRATION_FOLDS = 4
+MIDDLE = (0.4, 0.45, 0.5, 0.55, 0.6)  # averaged, since a median of few parcel sizes jumps
+HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
 
 
-def quantiles(draws: np.ndarray, coverage: float) -> np.ndarray:
-    """Three rows: each call's lower bound, median and upper bound, before calibration."""
-    return np.quantile(draws, [(1 - coverage) / 2, 0.5, (1 + coverage) / 2], axis=1)
+def quantiles(draws: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each call's lower bound, middle and upper bound, before calibration."""
+    low, high, *middle = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2, *MIDDLE], 1)
+    return low, np.mean(middle, axis=0), high
 
 
-def calibrate(calls: pd.DataFrame, target: str, *, coverage: float, trees: int, seed: int) -> float:
-    """The cross-conformal margin, as a share of the upper bound, so that it grows with the ship.
+def margin(draws: np.ndarray, actual: np.ndarray, fullest: np.ndarray, coverage: float) -> float:
+    """How far both bounds must move, each as a share of its room: to nothing, and to a full ship.
 
-    Every score comes from a real call and a forest, encodings included, that never saw it. It
-    is how far the cargo fell outside that forest's range, and negative when it fell inside.
+    `draws` come from models that never saw these calls. A score is how far the cargo fell outside
+    its range, and negative when it fell inside.
     """
-    scored = moving(calls, target)
-    scores = []
-    for _, test in KFold(CALIBRATION_FOLDS, shuffle=True, random_state=seed).split(scored):
-        held_out = scored.iloc[test]
-        forest = AnalogueForest(trees=trees // CALIBRATION_FOLDS, seed=seed)
-        forest.fit(calls.drop(held_out.index), target)
-        low, _, high = quantiles(forest.draw(held_out).tonnes, coverage)
-        actual = tonnes(held_out, target).to_numpy()
-        scores.append(np.maximum(low - actual, actual - high) / high)
-    return conformal_quantile(np.concatenate(scores), coverage)
+    low, _, high = quantiles(draws, coverage)
+    scores = np.maximum((low - actual) / low, (actual - high) / (HEADROOM * fullest - high))
+    return conformal_quantile(scores, coverage)
 
 
 def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
@@ -44,12 +34,15 @@ def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
 
 
 def interval(
-    draws: np.ndarray, ceiling: np.ndarray, *, margin: float, coverage: float
+    draws: np.ndarray, fullest: np.ndarray, ceiling: np.ndarray, *, margin: float, coverage: float
 ) -> dict[str, np.ndarray]:
     """Each call's `prediction`, with `low` and `high` around it and within what it can carry."""
-    low, median, high = quantiles(draws, coverage)
+    low, middle, high = quantiles(draws, coverage)
+    # Whole tonnes, outwards: a standard parcel on the bound must not miss it by rounding.
+    low = np.floor(low * (1 - margin))
+    high = np.ceil(high + margin * (HEADROOM * fullest - high))
     return {
-        "prediction": median,
-        "low": np.clip(low - margin * high, 0, median),
-        "high": np.clip(high + margin * high, median, ceiling),
+        "prediction": middle,
+        "low": np.clip(low, 0, middle),
+        "high": np.maximum(np.minimum(high, ceiling), middle),
     }

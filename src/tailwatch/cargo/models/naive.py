@@ -1,34 +1,32 @@
-"""The rule of thumb that any model must beat."""
-
-from dataclasses import dataclass
-from typing import ClassVar
+"""The rules of thumb that any model must beat."""
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import labels, moving, tonnes
+from tailwatch.cargo.load.calls import labels, moving, tonnes
 
 
-@dataclass(frozen=True)
-class Naive:
-    """A fixed share of deadweight for each vessel type: the one that missed by fewest tonnes."""
+def rules(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
+    """Each rule's tonnes for the coming calls.
 
-    searches: ClassVar[bool] = False
+    `naive` is a share of deadweight for each vessel type: the one that missed by fewest tonnes.
+    `by_cargo` is the same for each cargo, where the log names it. `typical` is the vessel type's
+    median cargo, which wins where deadweight says nothing.
+    """
+    past = moving(history, target)
+    moved, size = tonnes(past, target), coming.reindex(columns=["vesseldwt"])["vesseldwt"]
 
-    def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
-        past = moving(history, target)
-        rows = pd.DataFrame({"type": labels(past, "vesseltype"), "tonnes": tonnes(past, target)})
-        types = labels(coming, "vesseltype")
-        share = _shares(rows.assign(size=past["vesseldwt"]).dropna(), types)
-        # Without a deadweight, the same rule gives the type's median cargo.
-        typical = _shares(rows.assign(size=1), types)
-        sized = share * coming.reindex(columns=["vesseldwt"])["vesseldwt"]
-        return sized.fillna(typical).to_frame("naive")
+    def rule(by: str, sizes: pd.Series | float) -> pd.Series:
+        rows = pd.DataFrame({"kind": labels(past, by), "tonnes": moved, "size": sizes}).dropna()
+        shares = {name: _best_share(group) for name, group in rows.groupby("kind")}
+        return labels(coming, by).map(shares).astype(float).fillna(_best_share(rows))
 
-
-def _shares(rows: pd.DataFrame, types: pd.Series) -> pd.Series:
-    by_type = {name: _best_share(group) for name, group in rows.groupby("type")}
-    return types.map(by_type).astype(float).fillna(_best_share(rows))
+    typical = rule("vesseltype", 1)
+    kinds = {"naive": "vesseltype"} | ({"by_cargo": "cargo"} if "cargo" in past else {})
+    sized = {name: rule(by, past["vesseldwt"]) * size for name, by in kinds.items()}
+    return pd.DataFrame({name: each.fillna(typical) for name, each in sized.items()}).assign(
+        typical=typical
+    )
 
 
 def _best_share(rows: pd.DataFrame) -> float:

@@ -1,15 +1,15 @@
 """The reference method: SMOGN, LDS and XGBoost, with its search and its variants."""
 
-import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.cargo import params
-from tailwatch.cargo.calls import moving, tonnes
 from tailwatch.cargo.features import reference_features
+from tailwatch.cargo.load.calls import in_order, moving, tonnes
+from tailwatch.cargo.models import TREATMENTS
 from tailwatch.evaluation.regression import median_error
 from tailwatch.imbalanced import (
     LDS,
@@ -18,7 +18,7 @@ from tailwatch.imbalanced import (
     BalancedSearchCV,
     BoostedTrees,
     Treatment,
-    UnchangedWarning,
+    effects,
     four_treatments,
     xgboost_candidates,
 )
@@ -35,7 +35,6 @@ PUBLISHED_WINNER: dict[str, Any] = {
     "tree_method": "exact",
     "random_state": 32,
 }
-TREATMENTS = ("plain", "smogn", "lds", "smogn_lds")
 _ALWAYS = 1e6  # a column's weight in sampling, against 1 for the others
 
 
@@ -45,7 +44,7 @@ class _Configured:
     seed: int
 
     def smogn(self) -> SMOGN:
-        return SMOGN(**dict(self.settings.smogn), random_state=self.seed)
+        return SMOGN(**dict(self.settings.smogn), random_state=self.seed, warn=False)
 
     def lds(self) -> LDS:
         return LDS(**dict(self.settings.lds))
@@ -66,8 +65,6 @@ class _Configured:
 class Reference(_Configured):
     """A whole search on the calls it is given, balancing each inner training part alone."""
 
-    searches: ClassVar[bool] = True
-
     def candidates(self) -> list[dict[str, Any]]:
         count = self.settings.candidates
         return xgboost_candidates(count, seed=self.seed, always=[PUBLISHED_WINNER])
@@ -80,8 +77,16 @@ class Reference(_Configured):
             treatments={"reference": Treatment(self.smogn(), self.lds())},
             cv=self.settings.inner_folds,
             loss=median_error,
+            prune=True,
             random_state=self.seed,
         ).fit(*examples(history, target))
+
+    def effects(self, calls: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """SMOGN's and LDS's bins on the whole log, for figures: no scored model sees these rows."""
+        smogn, (features, before) = self.smogn(), examples(calls, target)
+        _, after = smogn.fit_resample(features, before)
+        bins = effects.smogn_bins(before, after, lambda t: smogn.relevance_(t) >= smogn.threshold)
+        return bins, effects.lds_bins(self.lds().fit(after))
 
     def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         search = self.search(history, target)
@@ -95,7 +100,6 @@ class Published(_Configured):
     """The published settings under each named treatment, so that only the balancing differs."""
 
     treatments: tuple[str, ...] = TREATMENTS
-    searches: ClassVar[bool] = False
 
     def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         features, moved = examples(history, target)
@@ -110,12 +114,10 @@ class Published(_Configured):
 class BalancedBeforeSplit(_Configured):
     """The mistake, made on purpose: offspring of the test calls end up among the training rows."""
 
-    searches: ClassVar[bool] = False
-
     def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
-        everything = moving(pd.concat([history, coming]).sort_index(), target)
+        everything = moving(in_order(pd.concat([history, coming])), target)
         smogn = self.smogn()
-        features, moved = resampled(smogn, *examples(everything, target))
+        features, moved = smogn.fit_resample(*examples(everything, target))
         tested = everything.index.isin(coming.index)
         # A later split would send synthetic rows to the test part as often as real ones.
         drawn = np.random.default_rng(self.seed).random(len(moved)) < tested.mean()
@@ -130,11 +132,3 @@ def examples(history: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Serie
     """The features and tonnes of the calls that moved cargo."""
     past = moving(history, target)
     return reference_features(past), tonnes(past, target)
-
-
-def resampled(
-    smogn: SMOGN, features: pd.DataFrame, moved: pd.Series
-) -> tuple[pd.DataFrame, pd.Series]:
-    """SMOGN's rows. A log with nothing rare in it is no cause for a warning: the page says so."""
-    with warnings.catch_warnings(action="ignore", category=UnchangedWarning):
-        return smogn.fit_resample(features, moved)

@@ -1,29 +1,21 @@
 """One pipeline for every method: split the log, learn from one part, predict the other."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, Protocol
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.model_selection import GroupKFold, KFold
 
-from tailwatch.cargo.calls import FEWEST_TO_LEARN_FROM, later, moving, tonnes, vessels
+from tailwatch.cargo.load.calls import FEWEST_TO_LEARN_FROM, later, moving, tonnes, vessels
 from tailwatch.cargo.params import Backtest
 
 KEYS = ["target", "split", "fold", "row"]
+SPLITS = ("nested", "chronological", "grouped")
 NEVER_TESTED = -1
 Folds = Mapping[str, pd.DataFrame]
-
-
-class Method(Protocol):
-    """Learns from `history`, and returns its own columns for each row of `coming`."""
-
-    searches: ClassVar[bool]
-
-    def __call__(
-        self, history: pd.DataFrame, coming: pd.DataFrame, target: str
-    ) -> pd.DataFrame: ...
+# Learns from a history, and returns its own columns for each coming call and the target.
+Method = Callable[[pd.DataFrame, pd.DataFrame, str], pd.DataFrame]
 
 
 def assign_folds(
@@ -37,7 +29,14 @@ def assign_folds(
     return {target: _folds(calls, target, settings, seed) for target in targets}
 
 
-def run(method: Method, calls: pd.DataFrame, folds: Folds, splits: Sequence[str]) -> pd.DataFrame:
+def run(
+    method: Method,
+    calls: pd.DataFrame,
+    folds: Folds,
+    splits: Sequence[str],
+    *,
+    searches: bool = False,
+) -> pd.DataFrame:
     """The method's predictions for the tested calls that moved cargo, indexed by `KEYS`."""
     tests = {
         (target, split, fold): table[split] == fold
@@ -50,7 +49,7 @@ def run(method: Method, calls: pd.DataFrame, folds: Folds, splits: Sequence[str]
         for (target, _, _), tested in tests.items()
     )
     # A search spreads its own candidates over the workers.
-    if method.searches:
+    if searches:
         results = [method(*arguments) for _, arguments, _ in tasks]
     else:
         results = Parallel(prefer="threads")(tasks)

@@ -1,10 +1,13 @@
 """What makes one call's forecast less sure than the tests suggest."""
 
+import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import PORTS, moving, names
+from tailwatch.cargo.features import known_names, members
+from tailwatch.cargo.load.calls import PORTS, among, moving
 
 MUCH_LARGER = 1.1
+LOGGED = "already in the log"
 
 
 def caveats(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.Series:
@@ -18,17 +21,16 @@ def caveats(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.Seri
             "unknown vessel type": _unknown(history, coming, "vesseltype"),
             "unknown ports": _unknown(history, coming, *PORTS),
             "unknown stevedores": _unknown(history, coming, "stevedorenames"),
+            "unknown cargo": _unknown(history, coming, "cargo"),
+            LOGGED: among(coming, history),
         }
     )
-    return pd.Series(["; ".join(reasons.columns[row]) for row in reasons.to_numpy()], coming.index)
+    texts = ["; ".join(reasons.columns[row]) for row in reasons.to_numpy()]
+    return pd.Series(texts, coming.index, "str")
 
 
-def _unknown(history: pd.DataFrame, coming: pd.DataFrame, *columns: str) -> pd.Series:
+def _unknown(history: pd.DataFrame, coming: pd.DataFrame, *columns: str) -> np.ndarray:
     """Where the log names such things, the calls that have none of its names."""
-    recognised = {}
-    for column in columns:
-        seen, given = (names(calls, column) for calls in (history, coming))
-        if len(seen):
-            recognised[column] = coming.index.isin(given.index[given.isin(seen.unique())])
-    known = pd.DataFrame(recognised, coming.index).any(axis="columns")
-    return ~known & bool(recognised)
+    seen = {column: known_names(history, column).drop("", errors="ignore") for column in columns}
+    found = [members(coming, c, names).sum(axis=1) for c, names in seen.items() if len(names)]
+    return np.sum(found, axis=0) == 0 if found else np.full(len(coming), False)

@@ -1,62 +1,78 @@
 """Errors, coverage and paired differences, with intervals that resample whole vessels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
-from sklearn.metrics import brier_score_loss, roc_auc_score
 
-from tailwatch.cargo.calls import vessels
-from tailwatch.cargo.describe import vessel_types
-from tailwatch.cargo.models.reference import TREATMENTS
-from tailwatch.cargo.outlook import Outlook
+from tailwatch.cargo.evaluate.backtest import SPLITS
+from tailwatch.cargo.evaluate.describe import vessel_types
+from tailwatch.cargo.load.calls import vessels
+from tailwatch.cargo.models import TREATMENTS
 from tailwatch.cargo.params import Smogn
+from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.intervals import bootstrap
+from tailwatch.evaluation.ranking import Ranking
 from tailwatch.evaluation.regression import Metric, compare, mae, median_error, on_rows
-from tailwatch.imbalanced import Relevance
 
-METHODS = ("naive", "reference", "recommended", "without_route")
-SPLITS = ("nested", "chronological", "grouped")
+RULES = ("naive", "typical", "by_cargo")
+METHODS = (*RULES, "reference", "recommended", "without_route")
 ALL_CALLS, LARGEST_TENTH = "All calls", "Largest tenth of cargoes"
 SIZE_CLASSES = ("Smallest third of ships", "Middle third of ships", "Largest third of ships")
 
 
-def accuracy(tested: pd.DataFrame, calls: pd.DataFrame, seed: int) -> pd.DataFrame:
+def accuracy(
+    tested: pd.DataFrame, calls: pd.DataFrame, seed: int, added: Sequence[str] = ()
+) -> pd.DataFrame:
     """Each method's errors by target and split, paired against each `baseline` in turn."""
-    fleet = vessels(calls)
-    tables = [
-        compare(
-            rows["actual"],
-            rows[list(METHODS)].dropna(axis="columns"),
-            _metrics(rows["actual"]),
-            baseline=baseline,
-            seed=seed,
-            groups=fleet[rows["row"]],
-        ).assign(target=target, split=split, baseline=baseline)
-        for target, split, rows in _tests(tested)
-        for baseline in ("naive", "reference")
-    ]
+    fleet, tables = vessels(calls), []
+    for target, split, rows in _tests(tested):
+        predicted = rows.filter([*METHODS, *added]).dropna(axis="columns")
+        paired = _compared(rows["actual"], predicted, fleet[rows["row"]], seed)
+        tables += [
+            paired.table(baseline).assign(target=target, split=split, baseline=baseline)
+            for baseline in predicted.columns.intersection([*RULES, "reference", *added])
+        ]
     return _led_by(pd.concat(tables), "target", "split", "baseline")
 
 
-def by_fold(tested: pd.DataFrame) -> pd.DataFrame:
+def row(table: pd.DataFrame, **keys: str) -> pd.Series:
+    """The first row with these values."""
+    return table[(table[list(keys)] == pd.Series(keys)).all(axis="columns")].iloc[0]
+
+
+def on_later_calls(scores: pd.DataFrame, target: str) -> pd.DataFrame:
+    """The recommended method's average miss on later calls, against each baseline."""
+    keys = {"target": target, "split": "chronological", "metric": "mae", "method": "recommended"}
+    return scores[(scores[list(keys)] == pd.Series(keys)).all(axis="columns")].set_index("baseline")
+
+
+def interval_score(actual: pd.Series, low: pd.Series, high: pd.Series, level: float) -> float:
+    """Winkler's score: a range's width, plus a price for each tonne by which it missed."""
+    outside = (low - actual).clip(lower=0) + (actual - high).clip(lower=0)
+    return float((high - low + 2 / (1 - level) * outside).mean())
+
+
+def by_fold(tested: pd.DataFrame, added: Sequence[str] = ()) -> pd.DataFrame:
     """Each outer fold's median error by method, and the `candidate` that its search chose."""
     nested = tested[tested["split"] == "nested"]
-    misses = nested[["naive", "reference", "recommended"]].sub(nested["actual"], axis="index").abs()
+    methods = ["reference", "naive", "recommended", *added]
+    misses = nested[methods].sub(nested["actual"], axis="index").abs()
     keys = [nested["target"], nested["fold"]]
     searched = nested.groupby(keys)["candidate"].agg(calls="size", candidate="first")
     return searched.join(misses.groupby(keys).median()).reset_index()
 
 
-def coverage(tested: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+def coverage(tested: pd.DataFrame, calls: pd.DataFrame, level: float) -> pd.DataFrame:
     """How often the interval held, and its median width, for all calls and for groups of them."""
     types, shares = vessel_types(calls), []
     for target, split, rows in _tests(tested):
         rows = rows.set_index("row")
         groups = _groups(rows["actual"], types[rows.index], calls["vesseldwt"][rows.index])
         keys = {"target": target, "split": split}
-        shares += [keys | {"group": name} | _held(rows[mask]) for name, mask in groups.items()]
+        shares += [
+            keys | {"group": name} | _held(rows[mask], level) for name, mask in groups.items()
+        ]
     return pd.DataFrame(shares)
 
 
@@ -65,6 +81,8 @@ def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int
 
     Rare calls are those that SMOGN itself counts as rare; `rare_calls` says how many there are.
     """
+    from tailwatch.imbalanced import Relevance
+
     fleet, tables = vessels(calls), []
     for target, rows in tested[tested["split"] == "nested"].groupby("target"):
         actual = rows["actual"]
@@ -84,26 +102,44 @@ def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int
     return _led_by(pd.concat(tables), "target", "baseline")
 
 
-def chance(rehearsal: Outlook, calls: pd.DataFrame, seed: int) -> pd.DataFrame:
+def chance(rehearsed: pd.DataFrame, calls: pd.DataFrame, seed: int) -> pd.DataFrame:
     """How well the later calls with cargo were ranked and counted, and their cargo type named."""
     fleet = vessels(calls)
     scores = {
         target: _chance_scores(rows["actual"] > 0, rows["probability"], fleet[rows["row"]], seed)
         | {"cargo_right": _right_cargo(rows[rows["actual"] > 0])}
-        for target, rows in rehearsal.calls.groupby("target")
+        for target, rows in rehearsed.groupby("target")
     }
     return pd.DataFrame.from_dict(scores, orient="index").reset_index(names="target")
 
 
-def daily(rehearsal: Outlook) -> pd.DataFrame:
-    """How often a day's tonnage fell within its range, and the average miss, by cargo type."""
-    days = rehearsal.days.assign(
-        held=lambda day: day["actual"].between(day["low"], day["high"]),
+def daily(rehearsed: pd.DataFrame) -> pd.DataFrame:
+    """How often a day's tonnes fell within their range, and the average miss, by cargo type.
+
+    `miss_by_eta` is the miss had every call been counted on the day of its ETA.
+    """
+    days = rehearsed.assign(
+        held=lambda day: day["actual"].between(day["low"] - 1, day["high"] + 1),
         miss=lambda day: (day["actual"] - day["expected"]).abs(),
+        miss_by_eta=lambda day: (day["actual"] - day["by_eta"]).abs(),
     )
+    means = {name: (name, "mean") for name in ("miss", "miss_by_eta")}
     return days.groupby(["target", "cargo"], as_index=False, sort=False).agg(
-        days=("held", "size"), held=("held", "sum"), miss=("miss", "mean"), mean=("actual", "mean")
+        days=("held", "size"), held=("held", "sum"), **means, mean=("actual", "mean")
     )
+
+
+def _compared(
+    actual: pd.Series, predicted: pd.DataFrame, fleet: pd.Series, seed: int
+) -> Comparison:
+    metrics, truth, columns = _metrics(actual), actual.to_numpy(), predicted.to_numpy(float).T
+
+    def errors(weights: np.ndarray) -> list[list[float]]:
+        return [
+            [metric(truth, column, weights) for column in columns] for metric in metrics.values()
+        ]
+
+    return Comparison.of(errors, fleet, list(metrics), list(predicted), seed=seed)
 
 
 def _tests(tested: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
@@ -132,35 +168,37 @@ def _groups(actual: pd.Series, types: pd.Series, deadweight: pd.Series) -> pd.Da
     return pd.DataFrame({name: mask for name, mask in groups.items() if mask.any()})
 
 
-def _held(rows: pd.DataFrame) -> dict[str, float]:
+def _held(rows: pd.DataFrame, level: float) -> dict[str, float]:
+    from scipy.stats import binomtest
+
     held = rows["actual"].between(rows["low"], rows["high"])
     # Resampling would claim certainty for a small group in which every range held.
     low, high = binomtest(held.sum(), len(held)).proportion_ci(method="wilson")
     width = (rows["high"] - rows["low"]).median()
-    return {"calls": len(held), "value": held.mean(), "low": low, "high": high, "width": width}
+    score = interval_score(rows["actual"], rows["low"], rows["high"], level)
+    share = {"value": held.mean(), "low": low, "high": high}
+    return {"calls": len(held), **share, "width": width, "interval_score": score}
 
 
 def _right_cargo(moved: pd.DataFrame) -> float:
-    named = moved.dropna(subset="cargo")
-    return (named["cargo"] == named["actual_cargo"]).mean()
+    named = moved.dropna(subset=["cargo", "actual_cargo"])
+    return (named["cargo"] == named["actual_cargo"]).mean() if len(named) else np.nan
 
 
 def _chance_scores(
     moved: pd.Series, probability: pd.Series, fleet: pd.Series, seed: int
 ) -> dict[str, float]:
-    def auc(weights: np.ndarray) -> float:
-        both = moved[weights > 0].nunique() == 2
-        return roc_auc_score(moved, probability, sample_weight=weights) if both else np.nan
-
-    [ranking] = bootstrap(auc, fleet, seed=seed, draws=200)
+    ranked = Ranking(probability, moved)
+    [ranking] = bootstrap(lambda weights: ranked.areas(weights)[0], fleet, seed=seed)
     return {
         "calls": len(moved),
         "moved": moved.sum(),
         "foreseen": probability.sum(),
+        "foreseen_sd": (probability * (1 - probability)).sum() ** 0.5,
         "auc": ranking.value,
         "auc_low": ranking.low,
         "auc_high": ranking.high,
-        "brier": brier_score_loss(moved, probability, pos_label=True),
+        "brier": ((probability - moved) ** 2).mean(),
     }
 
 

@@ -1,0 +1,1 @@
+"""Backtests, their scores, and descriptions of the log."""

@@ -1,0 +1,118 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tailwatch.cargo.load.calls import ALL_CARGO, in_order
+from tailwatch.cargo.models.days import Planner
+from tailwatch.cargo.models.recommended import Forecast, Recommended
+from tailwatch.cargo.models.timing import pieces, timing
+from tests.cargo import logs
+
+NAMES = {"discharge1": "Ore", "discharge2": "Coal", "discharge3": "Oil"}
+
+
+def times(*texts):
+    return pd.to_datetime([text and f"2024-01-{text}" for text in texts], format="mixed")
+
+
+def planned(**actual):
+    """Day 5: a sure 100 t of ore, and an even chance of 40 t, a quarter ore. Day 6: a long shot."""
+    past = logs.calls(
+        eta=times("01", "02"),
+        vesseldwt=500.0,
+        discharge1=[100.0, 10],
+        discharge2=[0.0, 30],
+        discharge3=0.0,
+        **actual,
+    )
+    coming = logs.calls(eta=times("05", "05", "06", None))
+    draws, sources = (np.tile(v, (200, 1)).T for v in ([100.0, 40, 1000, 7], [0, 1, 0, 0]))
+    made = Forecast(pd.DataFrame({"probability": [1, 0.5, 0.01, 1]}), draws, sources)
+    planner = Planner(Recommended(past, "discharge", logs.QUICK_MODEL, 0), NAMES)
+    return planner.schedule(made, coming), planner.likely_cargo(made, coming)
+
+
+def by_day(schedule, column, cargo=ALL_CARGO):
+    days = schedule.days[schedule.days["cargo"] == cargo]
+    return dict(zip(days["day"].dt.day, days[column], strict=True))
+
+
+def test_without_actual_times_days_add_up_chances_and_cargo_types_by_eta():
+    schedule, likely = planned()
+    days = schedule.days.set_index([schedule.days["day"].dt.day, "cargo"])
+    figures = days[["calls", "expected", "low", "high"]]
+    assert figures.loc[5].T.to_dict("list") == {
+        "All cargo": [2, 120, 100, 140],
+        "Ore": [2, 105, 100, 110],
+        "Coal": [2, 15, 0, 30],
+    }
+    assert figures.loc[6, "All cargo"].tolist() == [1, 10, 0, 10]
+    assert likely.tolist() == ["Ore", "Coal", "Ore", "Ore"]
+    # The call without an ETA counts in the total only.
+    assert schedule.totals.set_index("cargo")["expected"]["All cargo"] == 137
+
+
+def test_a_cargo_is_spread_over_days_as_its_analogues_was():
+    # The first came a day late and worked two days; the second was on time and worked five.
+    schedule, _ = planned(ata=times("02", "02"), atd=times("03", "06"))
+    assert by_day(schedule, "expected") == {5: 4, 6: 54, 7: 59, 8: 9, 9: 4}
+    assert by_day(schedule, "by_eta") == {5: 120, 6: 10, 7: 0, 8: 0, 9: 0}
+    assert by_day(schedule, "alongside") == {5: 8, 6: 8, 7: 0, 8: 0, 9: 0}
+    assert by_day(schedule, "listed") == {5: True, 6: True, 7: False, 8: False, 9: False}
+    assert by_day(schedule, "high")[7] == 58 + 1  # the long shot lifts the mean past the range
+
+
+def test_a_ship_cannot_have_worked_before_the_list_begins():
+    schedule, _ = planned(ata=pd.to_datetime(["2023-12-29", "2024-01-02"]))
+    assert by_day(schedule, "expected") == {5: 130}
+
+
+def test_clock_times_count_and_impossible_ones_take_the_median():
+    calls = logs.calls(
+        eta=times("01", "01", "01"),
+        ata=times("01 12:00", "01 12:00", "01 12:00"),
+        atd=times("02 18:00", "02 06:00", "01 06:00"),
+    )
+    assert timing(calls).stay.tolist() == [1.25, 0.75, 1]
+
+
+@given(st.lists(st.tuples(st.floats(-50, 20_000), st.floats(1e-6, 45)), min_size=1, max_size=9))
+def test_spreading_keeps_every_tonne_within_the_stay(stays):
+    start, stay = np.array(stays).T
+    cut = pieces(start, stay)
+    assert np.bincount(cut.of, cut.share) == pytest.approx(1)
+    assert (cut.share >= 0).all()
+    assert (cut.day > start[cut.of] - 1.001).all()
+    assert (cut.day <= (start + stay)[cut.of] + 0.001).all()
+
+
+def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
+    log, coming = logs.raw()
+    study = logs.study().fit(log, expected=coming.head(60))
+    schedule, calls = study.schedule(), study.predict()
+    days = schedule.days.set_index(["target", "day"])
+    whole = days.loc[days["cargo"] == ALL_CARGO, "expected"]
+    ships = schedule.ships.groupby(["target", "day"])["expected"].sum()
+    types = days[days["cargo"] != ALL_CARGO].groupby(["target", "day"])["expected"].sum()
+    assert ships.to_dict() == pytest.approx(whole.to_dict(), abs=3)
+    assert types.to_dict() == pytest.approx(whole.to_dict(), abs=1)
+    by_call = schedule.ships.groupby(["target", "row"])["expected"].sum()
+    assert by_call.tolist() == pytest.approx(calls["expected"].tolist(), abs=1)
+
+
+@pytest.mark.parametrize(("swing", "widened"), [(0, False), (0.25, True)])
+def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened):
+    rng = np.random.default_rng(0)
+    day = np.repeat(np.arange(200), 25)
+    sizes = rng.uniform(900, 1100, len(day))
+    fill = rng.uniform(0.3, 0.5, len(day)) * rng.lognormal(0, swing, 200)[day]
+    eta = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
+    calls = in_order(logs.calls(eta=eta, vesseldwt=sizes, discharge1=sizes * fill))
+    past, coming = calls[:3000], calls[3000:]
+    planner = Planner(Recommended(past, "discharge", logs.QUICK_MODEL, 0), {})
+    days = planner.schedule(planner.model.forecast(coming), coming).days.set_index("day")
+    actual = coming.groupby("eta")["discharge1"].sum()
+    assert actual.between(days["low"], days["high"]).mean() >= 0.8
+    assert (planner.shock > 0.1) == widened

@@ -1,0 +1,126 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression
+
+from tailwatch import Cargo
+from tailwatch.cargo import checks, figures, findings
+from tailwatch.cargo.evaluate.scores import on_later_calls
+from tailwatch.cargo.params import Params
+from tailwatch.errors import InputError
+from tests.cargo import logs
+
+
+def small_port(seed=0, count=240):
+    """Ships of many sizes, whose `Draught` says how full they are."""
+    rng = np.random.default_rng(seed)
+    size, fill = rng.uniform(2e4, 9e4, count).round(), rng.uniform(0.2, 0.95, count)
+    log = logs.plain(count, vesseldwt=size, discharge1=(size * fill).round())
+    return log.assign(vesselid=rng.integers(80, size=count), Draught=(4 + 9 * fill).round(2))
+
+
+def miss(study, coming):
+    return (study.predict(coming)["prediction"] - coming["discharge1"].to_numpy()).abs().mean()
+
+
+def test_the_order_of_rows_decides_nothing_and_a_pickle_forgets_nothing():
+    log, coming = logs.raw(1200)
+    coming = coming.head(30)
+    study = logs.study(targets="discharge").fit(log, expected=coming)
+    shuffled = logs.study(targets="discharge").fit(log.sample(frac=1, random_state=0))
+    shuffled = pickle.loads(pickle.dumps(shuffled))
+    backwards = shuffled.predict(coming[::-1])[::-1].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        study.predict().drop(columns="row"), backwards.drop(columns="row")
+    )
+    pd.testing.assert_frame_equal(study.schedule().days, shuffled.schedule(coming[::-1]).days)
+
+
+def test_a_users_column_is_learnt_from_and_carried_ones_come_back():
+    log, coming = small_port(), small_port(1, 40).assign(Ref=[f"0{n}" for n in range(40)], low="x")
+    log = log.assign(Ref="old", low="y")
+    informed = logs.study(data={"features": "Draught", "carry": ["Ref", "low"]}).fit(log)
+    assert miss(informed, coming) < 0.5 * miss(logs.study().fit(log), coming)
+    forecast = informed.predict(coming)
+    assert forecast["Ref"].tolist() == coming["Ref"].tolist()
+    assert (forecast["low (carried)"] == "x").all()
+
+
+def test_a_named_cargo_decides_the_direction_and_the_type():
+    log = small_port().assign(cargo=["Soya", "Diesel"] * 120)
+    soya = log["cargo"] == "Soya"
+    log = log.assign(load1=log["discharge1"] * soya, discharge1=log["discharge1"] * ~soya)
+    coming = pd.DataFrame(
+        {"eta": "2024-09-01", "vesseldwt": 5e4, "vesselid": ["a", "b", "b"], "Ref": ["1", "2", "3"]}
+    ).assign(cargo=["soya", "Diesell", "Diesel"])
+    study = logs.study(data={"carry": "Ref"}).fit(log.assign(Ref="old"), expected=coming)
+    likely = study.predict().query("probability > 0.9")
+    assert likely[["row", "target", "cargo", "Ref"]].to_numpy().tolist() == [
+        [1, "discharge", "Diesel", "2; 3"],
+        [0, "load", "Soya", "1"],
+    ]
+    totals = study.schedule().totals.set_index(["target", "cargo"])["expected"]
+    assert totals["load", "Soya"] == totals["load", "All cargo"]
+
+
+def test_an_added_feature_is_used_and_cannot_see_the_tonnes():
+    log, coming = small_port(), small_port(1, 40)
+    for calls in (log, coming):
+        calls["discharge1"] = calls["vesseldwt"] * np.where(
+            calls["eta"].dt.day_of_week < 3, 0.3, 0.9
+        )
+    study = logs.study().add_feature("weekday", lambda calls: calls["eta"].dt.day_of_week).fit(log)
+    assert miss(study, coming) < 0.3 * miss(logs.study().fit(log), coming)
+    assert checks.no_leak(study.log_, study.added_features).status == "pass"
+    with pytest.raises(InputError, match="'peek' would leak"):
+        logs.study().add_feature("peek", lambda calls: calls["discharge1"]).fit(log)
+    ahead = {"next": lambda calls: calls["vesseldwt"].shift(-1)}
+    assert checks.no_leak(study.log_, ahead).status == "warn"
+
+
+def test_an_added_model_is_in_every_comparison():
+    study = (
+        logs.study()
+        .fit(small_port())
+        .add_model("flat", DummyRegressor(strategy="constant", constant=7))
+    )
+    evidence = study.evaluate()
+    assert (evidence.backtest["flat"] == 7).all()
+    assert (evidence.unseen_vessels["flat"] == 7).all()
+    assert on_later_calls(evidence.scores, "discharge")["verdict"]["flat"] == "better"
+    assert "flat" in evidence.by_fold
+    assert "flat (" in findings.evidence.trust(evidence)[1]
+    assert (
+        " flat" in figures.errors(evidence.scores)[0].figure.axes[0].get_legend_handles_labels()[1]
+    )
+    with pytest.raises(InputError, match="must be a regressor"):
+        study.add_model("logit", LogisticRegression())
+
+
+@pytest.mark.parametrize("noise", ["tonnes", "share"])
+def test_a_log_with_nothing_in_it_claims_no_skill(noise):
+    rng = np.random.default_rng(0)
+    log = small_port(count=400).assign(previousportid=rng.integers(9, size=400))
+    if noise == "tonnes":  # here the naive rule is worse than useless, and easy to beat
+        log["discharge1"] = rng.uniform(1e4, 2e4, 400)
+    evidence = logs.study().fit(log).evaluate()
+    assert checks.beats_naive(evidence.scores).status == "warn"
+    assert "was not clearly better" in findings.evidence.trust(evidence)[0]
+
+
+def test_expected_calls_need_only_an_eta():
+    coming = pd.DataFrame({"eta": ["2024-09-01", None], "vesselid": ["a", "b"]})
+    study = logs.study().fit(small_port(), expected=coming)
+    table = study.evaluate().with_reference(study.predict())
+    assert table["caveat"].tolist() == ["no deadweight given"] * 2
+    assert (table[["probability", "prediction", "high", "naive", "reference"]] > 0).all(axis=None)
+
+
+def test_the_port_of_itaqui_is_read_whole(shared):
+    calls = Cargo(Params.read(shared / "params" / "itaqui.yaml")).load().frame
+    raw = pd.read_csv(shared / "data" / "port" / "itaqui_calls.csv")
+    for target in ("discharge", "load"):
+        assert calls.filter(regex=f"^{target}").sum(axis=1).tolist() == raw[target].tolist()
