@@ -1,7 +1,6 @@
 import pytest
 
-from tests.overruns.panels import drawn, params_for
-from tests.overruns.study import Study
+from tests.overruns.panels import drawn, fitted
 
 
 @pytest.fixture(scope="session")
@@ -11,15 +10,20 @@ def reports():
 
 
 @pytest.fixture(scope="session")
-def study(reports, tmp_path_factory):
-    return Study(params_for(reports, tmp_path_factory.mktemp("study")))
+def study(reports):
+    return fitted(reports)
 
 
 @pytest.fixture(scope="session")
-def backtest(study):
-    return study.backtest()
+def evidence(study):
+    return study.evaluate()
+
+
+@pytest.fixture(scope="session")
+def backtest(evidence):
+    return evidence.backtest
 
 
 @pytest.fixture(scope="session")
 def watch(study):
-    return study.watch()
+    return study.predict()

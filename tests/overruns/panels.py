@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns import load, outcomes, panel
-from tailwatch.overruns.features import outlook, reference
+from tailwatch import Overruns
+from tailwatch.overruns import features, load, outcomes
 from tailwatch.overruns.history import History
+from tailwatch.overruns.load import panel
 from tailwatch.overruns.params import Overrun, Params
 
 QUICK = {"recommended": {"trees": 10}, "reference": {"trees": 10, "min_child_samples": 10}}
@@ -56,8 +57,16 @@ def drawn(seed, projects=12, months=30):
 
 
 def history_of(frame, horizon=12):
-    features = reference.build(frame, (150, 1000)).join(outlook.build(frame))
-    return History(frame, features, outcomes.label(frame, horizon, Overrun()), horizon)
+    described = features.build(frame, (), {})
+    return History(frame, described, outcomes.label(frame, horizon, Overrun()), horizon)
+
+
+def fitted(reports, **settings):
+    return Overruns(**QUICK | settings).fit(reports)
+
+
+def one_fold(month):
+    return [{"test_from": month, "test_to": month}]
 
 
 def params_for(reports, folder, data=None, **settings):

@@ -1,30 +1,66 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import brier_score_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss, mean_pinball_loss, roc_auc_score
 
-from tailwatch.overruns import capacity, checks, evaluate
+from tailwatch.overruns import checks
+from tailwatch.overruns.evaluate import amounts, lists, scores
 from tailwatch.overruns.history import History
 from tests.overruns.panels import assembled, history_of
 
 
-def test_scores_and_paired_gains_match_scikit_learn(backtest):
-    pooled, outcome = evaluate.overall(backtest, seed=0), backtest["outcome"]
-    areas = {method: roc_auc_score(outcome, backtest[method]) for method in evaluate.METHODS}
-    assert {m: pooled.scores.loc[m, "roc_auc"].value for m in areas} == pytest.approx(areas)
-    gain = pooled.gains.loc[("recommended", "reference"), "roc_auc"]
+def test_scores_and_paired_gains_match_scikit_learn(evidence, backtest):
+    pooled, outcome = evidence.pooled, backtest["outcome"]
+    areas = {method: roc_auc_score(outcome, backtest[method]) for method in evidence.methods}
+    assert {method: pooled.area(method) for method in areas} == pytest.approx(areas)
+    gain = pooled.paired.difference("roc_auc", "recommended", "reference")
     assert gain.value == pytest.approx(areas["recommended"] - areas["reference"])
-    assert pooled.scores.loc["reference", "brier"].value == pytest.approx(
+    assert pooled.paired.estimate("brier", "reference").value == pytest.approx(
         brier_score_loss(outcome, backtest["reference"])
     )
 
 
+def test_the_pinball_ratio_matches_scikit_learn(backtest):
+    rows = backtest.dropna(subset="delay_months")
+    ours, rule = (
+        sum(
+            mean_pinball_loss(rows["delay_months"].clip(0), rows[f"{name}_p{at}"], alpha=at / 100)
+            for at in (50, 80)
+        )
+        for name in ("delay", "class_delay")
+    )
+    assert amounts.accuracy(backtest, 0)["delay"].ratio.value == pytest.approx(ours / rule)
+
+
 def test_repeating_a_projects_rows_does_not_narrow_the_interval(backtest):
     once, often = (
-        evaluate.compare(rows, ["recommended"], [], 0).scores.loc["recommended", "roc_auc"]
+        scores.compare(rows, ["recommended"], 0).paired.estimate("roc_auc", "recommended")
         for rows in (backtest, pd.concat([backtest] * 5))
     )
     assert (often.low, often.high) == pytest.approx((once.low, once.high))
+
+
+def test_a_past_list_ranks_every_running_project_and_counts_the_unknown():
+    replayed = pd.DataFrame(
+        {
+            "project_id": list("ABCD") * 2,
+            "month": np.repeat([1, 2], 4),
+            "recommended": [0.9, 0.8, 0.7, 0.1, 0.1, 0.6, 0.4, 0.2],
+            "outcome": [np.nan, 1, 1, 0, 1, 1, 0, 0],
+            "loss": [np.nan, 10, 30, 0, 5, 15, 0, 0],
+        }
+    )
+    record = lists.record(replayed, ["recommended"], capacity=2, seed=0)
+    assert (record.entries["recommended"], record.unknown["recommended"]) == (4, 1)
+    found = [record.paired.estimate(name, "recommended").value for name in lists.METRICS]
+    assert found == pytest.approx([(10 / 40 + 15 / 20) / 2, 2 / 3])
+    assert record.stated["recommended"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
+
+
+def test_the_replay_holds_every_project_running_in_a_test_month(reports, evidence):
+    months = evidence.replay["month"].astype("str")
+    running = reports[reports["month"].isin(months) & (reports["status"] == "Running")]
+    assert len(evidence.replay) == len(running) > len(evidence.backtest)
 
 
 def test_capacity_and_lead_time_of_a_worked_example():
@@ -38,8 +74,7 @@ def test_capacity_and_lead_time_of_a_worked_example():
         columns=["project_id", "month", "months_until_event", "score"],
     ).astype({"project_id": "category", "month": "period[M]"})
     tested["outcome"] = tested["months_until_event"].notna().astype(int)
-    tested = tested.assign(**dict.fromkeys(evaluate.METHODS, tested["score"]))
-    row = capacity.table(tested, capacity=1, horizon=12).iloc[0]
+    row = lists.by_length(tested, ["score"], capacity=1, horizon=12).iloc[0]
     expected = {
         "precision": 2 / 3,
         "recall": 2 / 5,
@@ -47,7 +82,6 @@ def test_capacity_and_lead_time_of_a_worked_example():
         "lead_months": (5 + 0.5 * 1) / 1.5,
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected)
-    assert capacity.hit_rates(tested, 1, seed=0)["recommended"].value == pytest.approx(2 / 3)
 
 
 def with_feature(history, **columns):
@@ -55,10 +89,10 @@ def with_feature(history, **columns):
 
 
 def test_drift_finds_a_feature_that_has_left_its_past(study):
-    history = study.history
-    shifts = evaluate.drift(with_feature(history, age=-history.outcomes["month"], cost=1.0))
+    history = study.history_
+    shifts = scores.drift(with_feature(history, age=-history.outcomes["month"], size=1.0))
     assert shifts.iloc[0].tolist() == ["age", -1]
-    assert shifts.set_index("feature").loc["cost", "shift"] == 0
+    assert shifts.set_index("feature").loc["size", "shift"] == 0
 
 
 def statuses(results):
@@ -67,9 +101,10 @@ def statuses(results):
 
 def test_backtest_checks_warn_of_few_overruns_unstable_folds_and_a_giveaway(study, backtest):
     def verdicts(history, tested):
-        return statuses(checks.on_backtest(history, tested, evaluate.by_fold(tested, 0)))
+        folds = {n: scores.compare(rows, ["recommended"], 0) for n, rows in tested.groupby("fold")}
+        return statuses(checks.on_backtest(history, tested, {n: s for n, s in folds.items() if s}))
 
-    history = study.history
+    history = study.history_
     flawless = backtest.assign(recommended=backtest["outcome"])
     assert verdicts(history, flawless) == ["pass"] * 3
     assert verdicts(history, flawless.head(60))[0] == "warn"

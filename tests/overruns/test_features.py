@@ -8,7 +8,7 @@ from benchmarks.peers import overruns_groupby
 from tailwatch.errors import InputError
 from tailwatch.overruns.features import outlook, reference
 from tailwatch.overruns.features.guard import refuse_leaks
-from tailwatch.overruns.labels import FEATURES
+from tailwatch.overruns.features.labels import plain
 from tailwatch.overruns.params import REFERENCE_FEATURES, Params
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
@@ -39,6 +39,13 @@ def test_reference_features_of_a_worked_example():
     assert last[["Z_peer_V_fin", "sector_clean"]].isna().all()
 
 
+def test_size_classes_are_the_thirds_of_each_month_unless_given():
+    reports = pd.DataFrame({"project_id": list("ABCDEF"), "cost": [5, 1, 9e9, 4, 2, 7]})
+    panel = assembled(reports.assign(month="2020-01", completion="2030-01"))
+    assert reference.build(panel, ())["scale_bucket"].tolist() == [1, 0, 2, 1, 0, 2]
+    assert reference.build(panel, (5,))["scale_bucket"].tolist() == [1, 0, 1, 0, 0, 1]
+
+
 @pytest.mark.parametrize(("peers", "score"), [(4, np.nan), (5, -2 / 2.5**0.5)])
 def test_a_peer_score_needs_five_peers(peers, score):
     rows = [(f"P{p}", f"2020-0{m + 1}", p * m) for p in range(peers) for m in (0, 1)]
@@ -50,15 +57,18 @@ def test_a_peer_score_needs_five_peers(peers, score):
 @given(st.integers(0, 10_000))
 def test_reference_features_agree_with_plain_pandas(seed):
     panel = assembled(drawn(seed, projects=20, months=15))
-    ours, plain = reference.build(panel, (150, 1000)), overruns_groupby.features(panel, (150, 1000))
-    pd.testing.assert_frame_equal(ours, plain[list(ours)], check_dtype=False, atol=1e-3)
+    ours, theirs = (
+        reference.build(panel, (150, 1000)),
+        overruns_groupby.features(panel, (150, 1000)),
+    )
+    pd.testing.assert_frame_equal(ours, theirs[list(ours)], check_dtype=False, atol=1e-3)
 
 
 def test_outlook_features_of_a_worked_example():
     last = outlook.build(WORKED).iloc[-1]
     expected = {
-        **{"months_to_deadline": 13, "months_overdue": 0, "time_used": 10 / 23},
-        **{"months_late": 5, "last_slip": 3, "months_since_slip": 0, "notice_given": 13},
+        **{"months_to_deadline": 13, "time_used": 10 / 23},
+        **{"months_late": 5, "months_since_slip": 0},
         **{"built_pace": 7 / 4, "built_pace_needed": 88 / 13, "built_months_idle": 0},
         **{"built_months_short": 88 / 1.75 - 13, "built_months_short_lifetime": 88 / 1.2 - 13},
         **{"cost_growth_so_far": 0.25, "spent": 20, "spent_ahead_of_built": 8},
@@ -67,20 +77,20 @@ def test_outlook_features_of_a_worked_example():
     assert outlook.build(WORKED)["built_months_idle"][2] == 2
 
 
-def test_an_agency_record_is_its_shrunk_excess_over_the_same_month():
+def test_an_agency_record_is_its_shrunk_excess_over_the_same_month_in_earlier_reports():
     reports = {
-        "project_id": ["A", "A", "B", "B"],
-        "agency": ["Late", "Late", "Prompt", "Prompt"],
-        "month": ["2020-01", "2020-02"] * 2,
-        "completion": ["2030-01", "2030-06", "2030-01", "2030-01"],
+        "project_id": list("AAABBB"),
+        "agency": ["Late"] * 3 + ["Prompt"] * 3,
+        "month": ["2020-01", "2020-02", "2020-03"] * 2,
+        "completion": ["2030-01", "2030-06", "2030-06"] + ["2030-01"] * 3,
     }
     features = outlook.build(assembled(pd.DataFrame(reports).assign(cost=1)))
-    assert features["agency_slips"].tolist() == pytest.approx([0, 0.5 / 11, 0, -0.5 / 11])
+    assert features["agency_slips"].tolist() == pytest.approx([0, 0, 0.5 / 11, 0, 0, -0.5 / 11])
     assert features["region_slips"].isna().all()
 
 
-def test_every_numeric_feature_has_a_plain_name():
-    assert set(history_of(WORKED).features.select_dtypes("number")) <= set(FEATURES)
+def test_every_feature_has_a_plain_name():
+    assert not [name for name in history_of(WORKED).features if "_" in plain(name)]
 
 
 @pytest.mark.parametrize("name", ["outcome", "event_month", "Future_cost", "is_overrun"])

@@ -3,8 +3,8 @@ import pytest
 
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, walkforward
+from tailwatch.overruns.history.timeline import month_number
 from tailwatch.overruns.params import Fold, Params
-from tailwatch.overruns.timeline import month_number
 from tests.overruns.panels import assembled, history_of
 
 
@@ -63,16 +63,11 @@ def test_impossible_folds_are_refused(wanted):
 class Spy:
     """A model whose risk reports on what it was taught."""
 
-    whitelist = ("cost",)
-
     def __init__(self, measure):
         self.measure = measure
 
-    def choose(self, lessons):
-        return lessons[lessons["outcome"].notna()]
-
-    def fit(self, features, lessons):
-        self.lessons = lessons
+    def fit(self, past):
+        self.lessons = past.history.outcomes[past.known]
         return self
 
     def predict(self, features):
@@ -81,22 +76,22 @@ class Spy:
 
 def test_no_training_window_reaches_past_the_first_test_month(study):
     latest = {"last_window_end": Spy(lambda lessons: lessons["month"].max() + 12)}
-    tested = walkforward.backtest(study.history, study.plan, latest)
-    first_month = tested["fold"].map(study.plan.set_index("fold")["test_from"])
-    assert len(study.plan) > 1
+    tested = walkforward.backtest(study.history_, study.folds_, latest)
+    first_month = tested["fold"].map(study.folds_.set_index("fold")["test_from"])
+    assert len(study.folds_) > 1
     assert (tested["last_window_end"] <= first_month).all()
 
 
 def test_the_leak_shown_on_the_page_does_reach_into_the_test(study):
     spy = Spy(lambda lessons: lessons["month"].max() + 12)
-    leaked = walkforward.unpurged(study.history, study.plan, spy)
-    assert leaked.min() == study.plan["test_from"].iloc[-1] + 11
+    leaked = walkforward.unpurged(study.history_, study.folds_, spy)
+    assert leaked.min() == study.folds_["test_from"].iloc[-1] + 11
 
 
 def test_withheld_projects_are_tested_and_never_taught(study):
-    withheld = walkforward.withhold(study.history.panel, seed=1)
+    withheld = walkforward.withhold(study.history_.panel, seed=1)
     taught = {"withheld_taught": Spy(lambda lessons: withheld[lessons.index].sum())}
-    tested = walkforward.backtest(study.history, study.plan, taught, withheld)
+    tested = walkforward.backtest(study.history_, study.folds_, taught, withheld)
     assert 0.1 < withheld.mean() < 0.3
     assert len(tested) > 20
     assert withheld[tested.index].all()

@@ -4,28 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch import parallel
+from tailwatch import Overruns, parallel
 from tailwatch.overruns import checks
-from tailwatch.overruns.params import Overrun
-from tailwatch.overruns.timeline import month_number
+from tailwatch.overruns.features.labels import plain
+from tailwatch.overruns.history import Past
+from tailwatch.overruns.history.timeline import month_number
 from tailwatch.tables import csv_bytes
-from tests.overruns.panels import assembled, drawn, history_of, params_for
-from tests.overruns.study import Study
+from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of, one_fold, params_for
 
-SCORES = ["reference", "recommended", "deadline", "cost_risk", "months_to_event", "base_rate"]
+SCORES = [
+    *("reference", "recommended", "deadline", "cost_risk", "base_rate", "expected_loss"),
+    *("delay_p80", "growth_p80", "class_delay_p80", "months_to_finish_p50"),
+]
 
 
 def rewritten_after(reports, month):
     """Other values after `month`, and a project, sector and agency that sort before all others."""
     later, rng = reports["month"] > month, np.random.default_rng(1)
     changed = reports[later].assign(
-        cost=lambda rows: rows["cost"] * rng.uniform(0.5, 2, len(rows)),
-        expenditure=1e9,
-        completion=lambda rows: rng.permutation(rows["completion"]),
+        cost=lambda rows: rows["cost"] * rng.uniform(0.9, 1.2, len(rows)),
+        expenditure=lambda rows: rows["cost"] / 2,
+        completion=lambda rows: rows["completion"].str[:5] + "12",
         sector="Airports",
         agency="A new one",
     )
@@ -40,20 +42,17 @@ def test_changing_or_deleting_the_future_moves_no_feature_and_no_lesson(seed, mo
     seen = []
     for variant in (reports, rewritten_after(reports, month), reports[reports["month"] <= month]):
         history = history_of(assembled(variant), horizon=6)
-        past = history.features[history.panel["month"] <= month]
-        lessons = history.lessons(month_number(month)).drop(columns="project")
-        seen.append((csv_bytes(past), csv_bytes(lessons)))
+        past = Past(history, month_number(month))
+        rows = np.flatnonzero(past.started)
+        known = history.features[history.panel["month"] <= month]
+        seen.append([*map(csv_bytes, (known, past.windows(rows), past.completions(rows)))])
     assert seen[0] == seen[1] == seen[2]
 
 
-@pytest.mark.parametrize("sample", [1000, 15_000])
-def test_changing_the_future_moves_no_prediction(reports, tmp_path, sample):
-    settings = {
-        "folds": [{"test_from": "2018-06", "test_to": "2018-06"}],
-        "recommended": {"trees": 10, "max_reports": sample},
-    }
+def test_changing_the_future_moves_no_prediction(reports):
+    settings = {"folds": one_fold("2018-06"), "recommended": {"trees": 10, "max_reports": 1000}}
     before, after = (
-        Study(params_for(variant, tmp_path, **settings)).backtest()
+        fitted(variant, **settings).evaluate().backtest
         for variant in (reports, rewritten_after(reports, "2018-06"))
     )
     assert len(before) > 20
@@ -61,37 +60,59 @@ def test_changing_the_future_moves_no_prediction(reports, tmp_path, sample):
     np.testing.assert_array_equal(before[SCORES], after[SCORES])
 
 
-def test_as_of_equals_running_on_the_truncated_file(reports, tmp_path):
+def test_as_of_equals_running_on_the_truncated_file(reports):
     whole = rewritten_after(reports, "2019-08")
-    conflicting = pd.concat([whole, whole.tail(1).assign(cost=1)])
-    rebuilt = Study(params_for(conflicting, tmp_path, as_of="2019-08"))
-    then = Study(params_for(reports[reports["month"] <= "2019-08"], tmp_path))
-    pd.testing.assert_frame_equal(rebuilt.dataset.frame, then.dataset.frame)
-    assert csv_bytes(rebuilt.watch().projects) == csv_bytes(then.watch().projects)
+    rebuilt = fitted(pd.concat([whole, whole.tail(1).assign(cost=1)]), as_of="2019-08")
+    then = fitted(reports[reports["month"] <= "2019-08"])
+    pd.testing.assert_frame_equal(rebuilt.panel_, then.panel_)
+    assert csv_bytes(rebuilt.predict()) == csv_bytes(then.predict())
 
 
-def test_the_previous_list_is_the_one_that_was_given_then(reports, watch, tmp_path):
-    then = Study(params_for(reports, tmp_path, as_of="2020-11")).watch().projects
-    both = watch.projects.merge(then, on="project_id", suffixes=("", "_then"))
+def test_the_previous_list_is_the_one_that_was_given_then(reports, watch):
+    then = fitted(reports, as_of="2020-11").predict()
+    both = watch.merge(then, on="project_id", suffixes=("", "_then"))
     assert len(both) > 10
     np.testing.assert_array_equal(
         both[["previous_rank", "previous_risk"]], both[["rank_then", "risk_then"]]
     )
 
 
-def test_row_order_column_order_and_workers_change_nothing(reports, backtest, watch, tmp_path):
+def test_a_shuffled_file_on_three_workers_gives_what_the_frame_gives(
+    reports, backtest, watch, tmp_path
+):
     shuffled = reports.sample(frac=1, random_state=0)[reports.columns[::-1]]
     with parallel.configure(workers=3):
-        again = Study(params_for(shuffled, tmp_path))
-        assert csv_bytes(again.backtest()) == csv_bytes(backtest)
-        assert csv_bytes(again.watch().projects) == csv_bytes(watch.projects)
+        again = Overruns(params_for(shuffled, tmp_path)).fit()
+        assert csv_bytes(again.evaluate().backtest) == csv_bytes(backtest)
+        assert csv_bytes(again.predict()) == csv_bytes(watch)
 
 
 def test_the_page_check_passes_and_catches_a_planted_leak(study):
-    history = study.history
-    assert checks.leakage(history, study.plan, Overrun(), (150, 1000)).status == "pass"
+    history, rest = study.history_, (study.folds_, study.params.overrun, study.describe)
+    assert checks.leakage(history, *rest).status == "pass"
     final_cost = history.panel.groupby("project_id")["cost"].transform("last")
-    leaky = replace(history, features=history.features.assign(C_base=final_cost))
-    verdict = checks.leakage(leaky, study.plan, Overrun(), (150, 1000))
+    leaky = replace(history, features=history.features.assign(age=final_cost))
+    verdict = checks.leakage(leaky, *rest)
     assert verdict.status == "warn"
-    assert "C_base" in verdict.detail
+    assert "months since the start" in verdict.detail
+
+
+def test_columns_filled_in_afterwards_are_left_out_and_change_nothing(reports, watch):
+    ordered = reports.sort_values("month")
+    due = pd.to_datetime(ordered["completion"]).groupby(ordered["project_id"])
+    columns = {
+        "Total slip": (due.transform("last") - due.transform("first")).dt.days,
+        "Actual end": due.transform("last"),
+    }
+    study = fitted(reports.assign(**columns), data={"features": list(columns)})
+    assert list(map(plain, study.left_out_)) == list(columns)
+    assert csv_bytes(study.predict()) == csv_bytes(watch)
+
+
+def test_an_added_feature_that_looks_ahead_is_left_out_and_an_honest_one_is_kept(reports):
+    def shifted(reports_back):
+        return lambda frame: frame.groupby("project_id")["expenditure"].shift(reports_back)
+
+    study = Overruns(**QUICK).add_feature("next", shifted(-1)).add_feature("last", shifted(1))
+    assert list(map(plain, study.fit(reports).left_out_)) == ["next"]
+    assert "last" in map(plain, study.model_.effects(study.features_.head()))

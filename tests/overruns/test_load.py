@@ -20,19 +20,77 @@ def flagged(dataset, words):
     return listed.loc[listed["reason"].str.contains(words), "row"].tolist()
 
 
-@pytest.mark.parametrize(
-    ("columns", "returning", "lasting"),
-    [
-        ({"cost": [5, 500, 5, 5]}, [1], []),
-        ({"cost": [500, 5, None, 5.2, 510]}, [1, 2, 3], []),
-        ({"cost": [5, 5, 500]}, [], [2]),
-        ({"cost": [5, 500, 500, 5], "project_id": list("AABB")}, [], [1, 3]),
-        ({"cost": [5, 50, 5]}, [], []),
-    ],
-)
-def test_a_hundredfold_cost_is_flagged(tmp_path, columns, returning, lasting):
-    dataset = loaded(monthly(**columns), tmp_path)
-    assert (flagged(dataset, "and back"), flagged(dataset, "and stays")) == (returning, lasting)
+def portfolio(months=8, projects=12):
+    """Steady projects, in which nothing overruns."""
+    rows = [
+        monthly(
+            cost=[100.0 + 37 * number] * months,
+            physical_progress=list(range(10 + number, 10 + number + 3 * months, 3)),
+            project_id=f"P{number:02d}",
+            status="Running",
+        )
+        for number in range(projects)
+    ]
+    return pd.concat(rows, ignore_index=True)
+
+
+def later(reports):
+    return reports["month"] >= "2020-05"
+
+
+def with_totals(reports):
+    totals = reports.groupby("month", as_index=False)["cost"].sum().assign(project_id="Total")
+    return pd.concat([reports, totals]).sort_values("month", kind="stable")
+
+
+UNTIDY = {
+    "costs in another unit": lambda r: r.assign(cost=r["cost"].mask(later(r), r["cost"] * 100)),
+    "progress in shares": lambda r: r.assign(
+        physical_progress=r["physical_progress"] / np.where(later(r), 100, 1)
+    ),
+    "an id in lower case": lambda r: r.assign(
+        project_id=r["project_id"].mask(later(r) & (r["project_id"] == "P03"), "p03")
+    ),
+    "a dash for a status": lambda r: r.assign(status=r["status"].mask(later(r), "-")),
+    "monthly totals": with_totals,
+    "a mistyped year": lambda r: pd.concat([r, r.tail(1).assign(month="2091-01")]),
+    "an earlier report in each month": lambda r: pd.concat(
+        [r.assign(month=r["month"] + "-20"), r.assign(month=r["month"] + "-05", cost=1.0)]
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", UNTIDY)
+def test_an_untidy_file_gives_the_panel_of_the_clean_one(tmp_path, kind):
+    clean, untidy = (
+        loaded(reports, tmp_path).frame.astype({"project_id": "str"})
+        for reports in (portfolio(), UNTIDY[kind](portfolio()))
+    )
+    pd.testing.assert_frame_equal(untidy, clean)
+
+
+def test_a_dip_that_comes_straight_back_makes_no_overrun(tmp_path):
+    dataset = loaded(monthly(cost=[34.0, 34.0, 2.1, 34.7, 34.7]), tmp_path)
+    assert dataset.frame["cost"].tolist() == [34, 34, 34.7, 34.7]
+    assert outcomes.label(dataset.frame, 2, Overrun())["outcome"].sum() == 0
+    assert "comes straight back" in dataset.repairs[0]
+
+
+def test_a_partial_latest_export_is_stated(tmp_path):
+    reports = portfolio(projects=30)
+    lost = (reports["month"] == "2020-08") & (reports["project_id"] < "P10")
+    assert "lacks 10 of the 30 projects" in loaded(reports[~lost], tmp_path).repairs[0]
+
+
+def test_a_revised_cost_of_zero_means_not_revised(tmp_path):
+    reports = monthly(revised=[0, 0, 120]).rename(columns={"cost": "first"})
+    data = {"columns": {"cost": ["revised", "first"]}}
+    assert loaded(reports, tmp_path, data=data).frame["cost"].tolist() == [100, 100, 120]
+
+
+def test_a_missed_header_is_not_taken_for_a_panel_without_costs(tmp_path):
+    with pytest.raises(InputError, match="Did you mean 'Budget'"):
+        loaded(monthly(cost=[1, 2]).rename(columns={"cost": "Budget"}), tmp_path)
 
 
 def test_spending_that_falls_is_flagged_across_a_blank_but_not_across_projects(tmp_path):
@@ -93,8 +151,7 @@ def test_an_unexplained_or_misspelt_status_is_an_error(tmp_path, data, message):
 @pytest.mark.parametrize(
     ("columns", "settings", "message"),
     [
-        ({"completion": [None, None]}, {}, "no report gives a completion date"),
-        ({"cost": [0, 0]}, {}, "no report gives a cost"),
+        ({"cost": [0, 0], "completion": None}, {}, "one of the two is needed"),
         ({"cost": [1, 1]}, {"as_of": "2019-12"}, "Use 2020-01 or later"),
     ],
 )

@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 from tailwatch.errors import InputError
-from tailwatch.overruns import evaluate
-from tailwatch.overruns.models import rules, training
+from tailwatch.overruns.history import Past
+from tailwatch.overruns.history.timeline import month_number
+from tailwatch.overruns.models import portfolio, rules
 from tailwatch.overruns.models.hazard import Hazard
-from tailwatch.overruns.models.ranks import Ranks
+from tailwatch.overruns.models.inputs import Inputs
 from tailwatch.overruns.models.reference import ReferenceModel
-from tailwatch.overruns.timeline import month_number
 
 
 def test_rules_alert_at_their_thresholds_and_never_on_a_blank():
@@ -42,10 +42,12 @@ def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows
     lessons = pd.DataFrame(
         {"struck": struck, "clear": np.where(struck, shown - 3, followed), "struck_by": shown}
     )
-    hazard = Hazard(12, penalty=1).fit(
+    hazard = Hazard(12, penalty=1, stiffness=1).fit(
         signal[:, None], np.full(rows, 200.0), lessons, np.ones(rows), np.array([False])
     )
-    odds = hazard.odds(np.array([[-1.0], [1.0]]), np.full(2, 200.0))
+    both = np.array([[-1.0], [1.0]]), np.full(2, 200.0)
+    odds = np.column_stack([hazard.odds(*both, within) for within in range(13)])
+    assert hazard.wait(*both, np.array([0.13, 1.5])).tolist() == [4, 6]
     np.testing.assert_allclose(odds, 0.1 * np.outer(np.exp([-1, 1]), range(13)), rtol=0.08)
 
 
@@ -53,43 +55,60 @@ def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows
 def test_a_rising_input_never_lowers_the_hazard(rising, sign):
     signal = np.tile([-1.0, 1.0], 50)
     lessons = pd.DataFrame({"struck": signal < 0, "clear": 12 * (signal > 0), "struck_by": 12})
-    hazard = Hazard(12, penalty=1)
+    hazard = Hazard(12, penalty=1, stiffness=1)
     hazard.fit(signal[:, None], np.zeros(100), lessons, np.ones(100), np.array([rising]))
-    assert np.sign(hazard.weights_[0]) == sign
+    assert np.sign(hazard.effects_[0]) == sign
 
 
-def test_ranks_are_symmetric_bounded_and_neutral_for_blanks():
-    ranks = Ranks(pd.DataFrame({"varied": [1.0, 2, 3], "constant": 5.0, "blank": np.nan}))
-    scores = ranks(pd.DataFrame({"varied": [1, 2, 3, np.nan, 1e30], "constant": 9.0}))
+def test_inputs_are_symmetric_bounded_and_neutral_for_blanks(study):
+    inputs = Inputs(study.features_.iloc[[0] * 3].assign(age=[1.0, 2, 3]))
+    scores = inputs(study.features_.head().assign(age=[1, 2, 3, np.nan, 1e30])).values
+    assert inputs.names == ["age"]
     assert scores[:, 0] / 0.3 == pytest.approx([-0.967, 0, 0.967, 0, 2.576], abs=1e-3)
-    assert not scores[:, 1:].any()
 
 
-def reference_risks(study, **settings):
-    model = ReferenceModel(study.models["reference"].settings.changed(**settings), seed=0)
-    features = study.history.features
-    material = training.material(model, features, study.history.lessons(month_number("2020-01")))
-    return model, material, training.fit_predict(model, *material, features)["risk"]
+def reference(study, **settings):
+    model = ReferenceModel(study.params.reference.changed(**settings), seed=0)
+    return model.fit(Past(study.history_, month_number("2020-01")))
 
 
 def test_the_reference_really_subsamples(study):
-    assert not reference_risks(study, subsample=0.5)[2].equals(
-        reference_risks(study, subsample=1)[2]
-    )
+    half, whole = (reference(study, subsample=s).predict(study.features_) for s in (0.5, 1))
+    assert not half.equals(whole)
 
 
 def test_the_order_of_columns_at_prediction_does_not_matter(study):
-    model, material, risks = reference_risks(study)
-    reordered = study.history.features.iloc[:, ::-1]
-    assert training.fit_predict(model, *material, reordered)["risk"].equals(risks)
+    features = study.features_
+    for model in (reference(study), study.model_):
+        assert model.predict(features.iloc[:, ::-1]).equals(model.predict(features))
 
 
-@pytest.mark.parametrize("name", ["reference", "recommended"])
-def test_every_fit_runs_the_guard(study, name):
-    model, history = study.models[name], study.history
-    features, lessons = training.material(model, history.features, history.lessons(10_000))
+def test_the_reference_runs_the_guard_at_every_fit(study):
+    model = reference(study)
+    model.whitelist = ("C_base", "outcome")
     with pytest.raises(InputError, match="outcome"):
-        training.fit_predict(model, features.assign(outcome=1), lessons, features)
+        model.fit(Past(study.history_, 10_000))
+
+
+def test_an_unfinished_project_counts_against_a_finish_forecast_only_as_far_as_it_was_watched():
+    trials = pd.DataFrame(
+        [(7, 20, 9, 3), (np.nan, 10, 30, 4)],
+        columns=["months_to_finish", "months_watched", "months_to_finish_p50", "months_stated"],
+    )
+    assert [miss.tolist() for miss in rules.finish_misses(trials)] == [[2, 0], [4, 6]]
+
+
+@pytest.mark.parametrize("swing", [0, 0.3])
+def test_the_portfolio_range_matches_projects_drawn_one_by_one(swing):
+    rng, cost = np.random.default_rng(0), np.linspace(1, 9, 400)
+    rows = pd.DataFrame({"size": cost, "cost": cost, "delay_mean": 0, "delay_sd": 0}).assign(
+        delay_swing=0, growth_mean=0.1, growth_sd=0.1, growth_swing=swing
+    )
+    years = rng.gamma(swing**-2, swing**2, 5000) if swing else 1
+    drawn = rng.exponential(0.1, (5000, 400)) @ cost * years
+    total = portfolio.totals(rows, pd.Series("All", rows.index)).iloc[0]
+    expected = [200, *np.quantile(drawn, [0.1, 0.9])]
+    assert total[["growth", "growth_low", "growth_high"]].tolist() == pytest.approx(expected, 0.02)
 
 
 def test_the_three_risks_agree_with_each_other(backtest):
@@ -100,8 +119,8 @@ def test_the_three_risks_agree_with_each_other(backtest):
     assert backtest["months_to_event"].between(1, 12).all()
 
 
-def test_where_only_the_deadline_matters_the_model_keeps_up_with_the_rule(backtest):
-    pooled = evaluate.overall(backtest, seed=0)
-    assert pooled.scores.loc["recommended", "roc_auc"].value > 0.65
-    assert pooled.gains.loc[("recommended", "deadline"), "roc_auc"].high > 0
-    assert pooled.gains.loc[("recommended", "base_rate"), "brier"].high < 0
+def test_where_only_the_deadline_matters_the_model_keeps_up_with_the_rule(evidence):
+    pooled = evidence.pooled
+    assert pooled.area("recommended") > 0.65
+    assert pooled.paired.difference("roc_auc", "recommended", "deadline").high > 0
+    assert pooled.paired.difference("brier", "recommended", "base_rate").high < 0

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from benchmarks.peers import overruns_groupby
 from tailwatch.overruns import outcomes
+from tailwatch.overruns.history import Past
+from tailwatch.overruns.history.timeline import month_dates, month_number, month_numbers
 from tailwatch.overruns.params import Overrun
-from tailwatch.overruns.timeline import month_dates, month_number, month_numbers
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
 YEAR = ["2020-01", "2020-07", "2021-01"]
@@ -97,8 +98,9 @@ def test_every_month_of_a_millennium_gets_its_number():
 def test_lessons_say_how_much_of_each_window_was_seen():
     months = ["2020-01", "2020-04", "2020-09", "2020-11", "2021-06"]
     panel = one_project(months, cost=[100, 100, 150, 150, 300])
-    lessons = history_of(panel).lessons(month_number("2020-12"))
-    assert lessons["outcome"].isna().all()
+    past = Past(history_of(panel), month_number("2020-12"))
+    lessons = past.windows(np.flatnonzero(past.started))
+    assert not past.known.any()
     assert lessons["followed"].tolist() == [10, 7, 2]
     assert lessons["struck"].tolist() == [True, True, False]
     assert lessons["clear"].tolist() == [3, 0, 2]

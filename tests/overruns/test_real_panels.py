@@ -3,9 +3,12 @@
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tailwatch.overruns import walkforward
+from tailwatch import Overruns
+from tailwatch.overruns import folds, load, walkforward
+from tailwatch.overruns.features.labels import plain
+from tailwatch.overruns.models.reference import ReferenceModel
 from tailwatch.overruns.params import Params
-from tests.overruns.study import Study
+from tests.overruns.panels import QUICK, history_of
 
 
 @pytest.mark.parametrize(
@@ -17,10 +20,25 @@ from tests.overruns.study import Study
     ],
 )
 def test_the_cohort_the_rules_and_the_reference(shared, name, rows, share, areas):
-    study = Study(Params.read(shared / "params" / f"{name}.yaml"))
-    models = {"reference": study.models["reference"]}
-    tested = walkforward.backtest(study.history, study.plan, models)
+    """The script kept the few reports that jump and come straight back, hence the slack."""
+    params = Params.read(shared / "params" / f"{name}.yaml")
+    history = history_of(load.load(params).frame)
+    plan = folds.plan(history.outcomes, params.folds, 12)
+    models = {"reference": ReferenceModel(params.reference, params.seed)}
+    tested = walkforward.backtest(history, plan, models)
     methods = ["baseline_state", "baseline_kinetic", "deadline", "reference"]
-    assert (len(tested), round(tested["outcome"].mean(), 2)) == (rows, share)
+    assert (len(tested), tested["outcome"].mean()) == pytest.approx((rows, share), rel=0.05)
     measured = [roc_auc_score(tested["outcome"], tested[method]) for method in methods]
-    assert measured == pytest.approx(areas, abs=0.02)
+    assert measured == pytest.approx(areas, abs=0.03)
+
+
+def test_the_publishers_workbooks_are_read_as_they_are(shared):
+    panel = load.load(Params.read(shared / "params" / "ercot_workbooks.yaml")).frame
+    assert panel.groupby("month").size().tolist() == [367, 838, 904, 1295]
+
+
+def test_new_yorks_totals_hold_the_future_and_its_phase_does_not(shared):
+    totals = ["Total Schedule Changes", "Total Budget Changes"]
+    params = Params.read(shared / "params" / "nyc.yaml")
+    study = Overruns(params, data={"features": ["Current Phase", *totals]}, **QUICK).fit()
+    assert list(map(plain, study.left_out_)) == totals

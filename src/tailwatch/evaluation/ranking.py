@@ -13,20 +13,26 @@ class Ranking:
     """
 
     def __init__(self, score: ArrayLike, outcome: ArrayLike) -> None:
-        levels, level = np.unique(-np.asarray(score, dtype=float), return_inverse=True)
-        self._cell = 2 * level + np.asarray(outcome, dtype=int)
-        self._cells = 2 * len(levels)
+        scores, positive = -np.asarray(score, dtype=float), np.asarray(outcome, dtype=bool)
+        # Only the scores of positives matter. Each has three cells: the negatives between it and
+        # the one before, those tied with it, and the positives. A missing score comes last.
+        levels = np.unique(scores[positive])
+        level = np.searchsorted(levels, scores)
+        tied = np.searchsorted(levels, scores, "right") > level
+        self._levels = len(levels) + 1
+        self._cell = level + self._levels * (tied.astype(int) + positive)
 
     def areas(self, weights: np.ndarray | None = None) -> tuple[float, float]:
         """ROC-AUC and average precision; NaN unless both outcomes occur."""
-        counts = np.bincount(self._cell, weights, self._cells)
-        misses, hits = counts[::2], counts[1::2]
-        if not (hits.any() and misses.any()):
+        above, tied, hits = np.bincount(self._cell, weights, 3 * self._levels).reshape(3, -1)
+        hits_so_far, misses_so_far = hits.cumsum(), (above + tied).cumsum()
+        positives, negatives = hits_so_far[-1], misses_so_far[-1]
+        if not (positives and negatives):
             return np.nan, np.nan
-        hits_so_far = hits.cumsum()
-        alerts_so_far = np.maximum(hits_so_far + misses.cumsum(), np.finfo(float).tiny)
-        roc = (misses * (hits_so_far - hits / 2)).sum() / (hits_so_far[-1] * misses.sum())
-        return float(roc), float((hits * hits_so_far / alerts_so_far).sum() / hits_so_far[-1])
+        outranked = np.einsum("i,i", hits, misses_so_far) - np.einsum("i,i", hits, tied) / 2
+        precision = hits_so_far / (hits_so_far + misses_so_far + np.finfo(float).tiny)
+        average = np.einsum("i,i", hits, precision) / positives
+        return float(1 - outranked / (positives * negatives)), float(average)
 
 
 def chance_in_top(score: pd.Series, places: int | pd.Series, lists: pd.Series) -> pd.Series:

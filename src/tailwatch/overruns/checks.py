@@ -1,60 +1,94 @@
 """Checks on the method and the panel that could make the backtest misleading."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.ranking import Ranking
-from tailwatch.overruns import outcomes
-from tailwatch.overruns.evaluate import Comparison
-from tailwatch.overruns.features import outlook, reference
-from tailwatch.overruns.history import History
-from tailwatch.overruns.labels import FEATURES
+from tailwatch.overruns import features, outcomes
+from tailwatch.overruns.evaluate.lists import Record
+from tailwatch.overruns.evaluate.scores import Scored
+from tailwatch.overruns.features import own
+from tailwatch.overruns.features.labels import plain
+from tailwatch.overruns.history import History, Past
 from tailwatch.overruns.params import Overrun
 
 ENOUGH_PROJECTS = 30
 FOLD_SPREAD = 0.15
+RISK_SLACK = 0.05
 SUSPICIOUS_AUC = 0.95
 VANISHED_SHARE = 0.1
 LEAVER_SHARE = 0.02
 MISSED_REPORTS = 3
-_NO_BACKTEST = "The panel is too short for a backtest."
+_NO_BACKTEST = "There is no backtest."
 
 
 def leakage(
-    history: History, plan: pd.DataFrame, overrun: Overrun, cost_tiers: Sequence[float]
+    history: History,
+    plan: pd.DataFrame,
+    overrun: Overrun,
+    build: Callable[[pd.DataFrame], pd.DataFrame],
+    left_out: Collection[str] = (),
 ) -> Check:
     """Delete the future, rebuild everything that a model is given, and compare."""
     name = "No knowledge of the future"
+    if left_out:
+        listed = ", ".join(f"“{plain(feature)}”" for feature in left_out)
+        return Check(name, "warn", f"Left out of every model for holding the future: {listed}.")
     if plan.empty:
         return Check(name, "not applicable", _NO_BACKTEST)
     month = int(plan["test_from"].iloc[-1])
     kept = np.flatnonzero(history.outcomes["month"] <= month)
-    past = history.panel.iloc[kept].reset_index(drop=True)
-    features = reference.build(past, cost_tiers).join(outlook.build(past))
-    moved = [
-        column
-        for column, values in history.features.items()
-        if column not in features or not features[column].array.equals(values.array[kept])
-    ]
-    then = History(past, features, outcomes.label(past, history.horizon, overrun), history.horizon)
-    lessons = then.lessons(month)
-    if not lessons.set_axis(kept[lessons.index]).equals(history.lessons(month)):
+    panel = history.panel.iloc[kept].reset_index(drop=True)
+    labels = outcomes.label(panel, history.horizon, overrun)
+    then = History(panel, build(panel), labels, history.horizon)
+    moved = list(map(plain, features.moved(history.features.iloc[kept], then.features)))
+    if not all(map(np.array_equal, _taught(Past(then, month)), _taught(Past(history, month)))):
         moved.append("the training outcomes")
     deleted = (
         f"With every report after {pd.Period(ordinal=month, freq='M').strftime('%b %Y')} deleted"
     )
     if moved:
         return Check(name, "warn", f"{deleted}, these come out differently: {', '.join(moved)}.")
-    same = f"all {features.shape[1]} features and every training outcome up to then are identical"
-    return Check(name, "pass", f"{deleted}, {same}.")
+    same = f"all {history.features.shape[1]} features and every training outcome up to then"
+    return Check(name, "pass", f"{deleted}, {same} are identical.")
 
 
-def on_backtest(
-    history: History, tested: pd.DataFrame, folds: dict[int, Comparison]
-) -> list[Check]:
+def _taught(past: Past) -> list[pd.DataFrame]:
+    rows = np.flatnonzero(past.started)
+    known = past.history.outcomes.loc[past.known, ["outcome", "delay_months", "cost_growth"]]
+    return [past.windows(rows).astype(int), past.completions(rows).astype(int), known.fillna(0)]
+
+
+def own_features(hindsight: pd.Series) -> Check:
+    name = "Your own features were known at the time"
+    if hindsight.empty:
+        return Check(name, "not applicable", "There are none.")
+    return Check.that(
+        name,
+        hindsight.max() < own.SUSPECT,
+        f"The closest to what happened later is “{plain(hindsight.idxmax())}”, with a rank "
+        f"correlation of {hindsight.max():.2f}. From {own.SUSPECT} up, make sure that it was not "
+        f"filled in afterwards; from {own.HINDSIGHT} up it is left out.",
+    )
+
+
+def stated_risks(record: Record | None, order: str) -> Check:
+    name = "The list's risks came true"
+    if record is None or np.isnan(record.stated[order]):
+        return Check(name, "not applicable", "No past entry has a known outcome.")
+    stated, found = record.stated[order], record.paired.estimate("overran", order)
+    return Check.that(
+        name,
+        found.low - RISK_SLACK <= stated <= found.high + RISK_SLACK,
+        f"Past entries with a known outcome were given a risk of {stated:.0%} on average, and "
+        f"{found.value:.0%} overran.",
+    )
+
+
+def on_backtest(history: History, tested: pd.DataFrame, folds: dict[int, Scored]) -> list[Check]:
     verdicts = {
         "Enough overruns": lambda: _enough(tested),
         "Stable across folds": lambda: _stable(folds),
@@ -77,7 +111,7 @@ def on_panel(history: History) -> list[Check]:
         return [Check(name, "not applicable", detail) for name in names]
     usual_gap = month.diff()[panel["project_id"].duplicated()].median()
     gone = silent >= np.fmin(MISSED_REPORTS * usual_gap, history.horizon)
-    vanished, left = gone & (state == "running"), gone | (state != "running")
+    vanished, left = gone & (state == "running"), gone | state.isin(["completed", "other"])
     return [
         _check(names[0], *_vanishing(vanished, panel["status"].notna().any())),
         _check(names[1], *_survivors(left)),
@@ -100,8 +134,8 @@ def _enough(tested: pd.DataFrame) -> tuple[bool, str]:
     )
 
 
-def _stable(folds: dict[int, Comparison]) -> tuple[bool | None, str]:
-    areas = [f.scores.loc["recommended", "roc_auc"].value for f in folds.values() if f.measured]
+def _stable(folds: dict[int, Scored]) -> tuple[bool | None, str]:
+    areas = [scored.area("recommended") for scored in folds.values()]
     if len(areas) < 2:
         return None, "Fewer than two folds hold enough of both outcomes."
     return min(areas) > 0.5 and np.ptp(areas) <= FOLD_SPREAD, (
@@ -113,10 +147,10 @@ def _stable(folds: dict[int, Comparison]) -> tuple[bool | None, str]:
 def _no_giveaway(history: History, tested: pd.DataFrame) -> tuple[bool | None, str]:
     if tested["outcome"].nunique() < 2:
         return None, "Every tested report had the same outcome."
-    features = history.features.loc[tested.index].select_dtypes("number")
-    areas = features.apply(lambda values: Ranking(values, tested["outcome"]).areas()[0])
+    numbers = history.features.loc[tested.index].select_dtypes("number")
+    areas = numbers.apply(lambda values: Ranking(values, tested["outcome"]).areas()[0])
     strength = np.maximum(areas, 1 - areas)
-    strongest = FEATURES.get(strength.idxmax(), strength.idxmax())
+    strongest = plain(strength.idxmax())
     return strength.max() < SUSPICIOUS_AUC, (
         f"The strongest alone is “{strongest}”, with ROC-AUC {strength.max():.2f}. From "
         f"{SUSPICIOUS_AUC} up, suspect a column that was filled in after the event."

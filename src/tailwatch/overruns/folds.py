@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tailwatch.overruns.history.timeline import month_number
 from tailwatch.overruns.params import Fold, Params
-from tailwatch.overruns.timeline import month_number
 
 MIN_EACH = 10  # known overruns, and known non-overruns, that a model needs to learn from
 MAX_CHOSEN = 4
@@ -47,6 +47,24 @@ def plan(outcomes: pd.DataFrame, wanted: Sequence[Fold], horizon: int) -> pd.Dat
     if len(given):
         return given.assign(chosen=False)
     return _scorable(known, _chosen(known, horizon)).assign(chosen=True)
+
+
+def obstacle(outcomes: pd.DataFrame, horizon: int) -> str:
+    """Why no fold can be scored, to follow "No model can be tested: "."""
+    known = outcomes.loc[outcomes["eligible"], "outcome"].dropna()
+    overran, calm = int(known.sum()), int((known == 0).sum())
+    months, needed = np.ptp(outcomes["month"]) + 1, 2 * horizon + 3
+    if months < needed:
+        return f"the panel is too short, at {months:.0f} of the {needed} months needed"
+    if min(overran, calm) >= MIN_EACH:
+        return f"enough outcomes are known only now, and a test takes {horizon} months more"
+    if len(known) < 2 * MIN_EACH:
+        return f"the outcome is known for only {len(known)} of the reports"
+    if overran < MIN_EACH:
+        share = f"only {overran}" if overran else "none"
+        return f"{share} of {len(known):,} past reports led to an overrun, too few to learn from"
+    share = f"all but {calm} of the" if calm else "all"
+    return f"{share} {len(known):,} past reports led to an overrun, so nothing tells them apart"
 
 
 def can_learn(outcome: pd.Series) -> bool:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tailwatch.overruns.history.timeline import Timeline, month_numbers
 from tailwatch.overruns.params import Overrun
-from tailwatch.overruns.timeline import Timeline, month_numbers
 
 KINDS = ("none", "cost", "schedule", "both")
 COLUMNS = ("outcome", "kind", "cost_growth", "delay_months", "event_month", "known_from")
@@ -31,10 +31,11 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
     happened = to_event <= ahead
 
     known_from = _known_from(timeline, ahead, (panel["state"] == "completed").to_numpy(), horizon)
-    known_from[np.isnan(due)] = np.nan
+    dated, priced = (given | ~given.any() for given in (~np.isnan(due), cost > 0))
+    known_from[~dated] = np.nan
     known = ~np.isnan(known_from)
     kind = (to_cost <= ahead) + 2 * (to_delay <= ahead).astype(np.int8)
-    at_risk = (panel["state"] == "running").to_numpy() & (cost > 0) & ~np.isnan(due)
+    at_risk = (panel["state"] == "running").to_numpy() & priced & dated
     columns = {
         "month": timeline.month,
         "outcome": np.where(known, happened, np.nan),
@@ -49,6 +50,16 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
         "eligible": at_risk & (timeline.report_number >= FIRST_TESTED_REPORT),
     }
     return pd.DataFrame(columns, index=panel.index, copy=False)
+
+
+def so_far(panel: pd.DataFrame, horizon: int) -> pd.DataFrame:
+    """`cost_growth` and `delay_months` in as much of each window as has been reported."""
+    ahead = _reports_inside(Timeline.of(panel), horizon)
+    cost, due = panel["cost"].to_numpy(), month_numbers(panel["completion"]) + _EPOCH
+    top_cost, top_due = (_scan(values, values, ahead)[0] for values in (cost, due))
+    return pd.DataFrame(
+        {"cost_growth": top_cost / cost - 1, "delay_months": top_due - due}, panel.index
+    )
 
 
 def _reports_inside(timeline: Timeline, horizon: int) -> np.ndarray:
@@ -95,3 +106,15 @@ def _known_from(
     calendar = np.append(np.flatnonzero(np.bincount((month - first).astype(int))) + first, np.nan)
     reports_again[finished] = calendar[np.searchsorted(calendar, end[finished])]
     return np.where(ahead > 0, reports_again, np.nan)
+
+
+def loss(size: pd.Series, growth: pd.Series, delay: pd.Series, yearly_percent: float) -> pd.Series:
+    """What a cost growth (a share, at most doubling) and a delay (months) take from a project.
+
+    >>> loss(pd.Series([200.0]), pd.Series([0.1]), pd.Series([6.0]), 5).tolist()
+    [25.0]
+    """
+    lost = (
+        size * growth.fillna(0).clip(0, 1) + size * delay.fillna(0).clip(0) * yearly_percent / 1200
+    )
+    return lost.where(growth.notna() | delay.notna())

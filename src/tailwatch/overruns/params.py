@@ -49,6 +49,7 @@ class Status(Section):
 class Data(DataSection):
     reports: Files
     status: Status | None = None
+    reviews: Files | None = None
 
 
 class Simulation(Section):
@@ -117,7 +118,9 @@ class Params(StudyParams):
     as_of: Month | None = None
     horizon_months: int = Field(default=12, ge=1, le=60)
     overrun: Overrun = Overrun()
-    cost_tiers: tuple[Annotated[float, Field(gt=0)], ...] = Field(default=(150, 1000), min_length=1)
+    cost_tiers: tuple[Annotated[float, Field(gt=0)], ...] = ()
+    delay_cost_percent: float = Field(default=5, ge=0, le=1000)
+    rank_by: Literal["expected_loss", "risk"] = "expected_loss"
     money_unit: str = Field(default="", max_length=30)
     capacity: int = Field(default=20, ge=1, le=200)
     alert_risk: float = Field(default=0.5, gt=0, lt=1)

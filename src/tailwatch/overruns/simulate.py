@@ -14,8 +14,8 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import expit
 
+from tailwatch.overruns.history.timeline import month_number
 from tailwatch.overruns.params import Data, Params, Status
-from tailwatch.overruns.timeline import month_number
 
 FIRST, LAST = month_number("2010-01"), month_number("2025-12")
 LOCKDOWN = range(month_number("2020-04"), month_number("2020-10"))

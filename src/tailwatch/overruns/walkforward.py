@@ -1,14 +1,16 @@
 """Predict each fold's reports with a model that knows only what was known when the fold began."""
 
 from collections.abc import Mapping
+from copy import copy
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
 from tailwatch.overruns.folds import can_learn
-from tailwatch.overruns.history import History
-from tailwatch.overruns.models import rules, training
+from tailwatch.overruns.history import History, Past
+from tailwatch.overruns.models import rules
 from tailwatch.overruns.models.reference import ReferenceModel
 from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES
 
@@ -16,32 +18,57 @@ WITHHELD_SHARE = 0.2
 _OUTCOME_COLUMNS = ["outcome", "kind", "cost_growth", "delay_months"]
 
 
+class Model(Protocol):
+    def fit(self, past: Past) -> Self: ...
+
+    def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        """A `risk` for each row, and whatever else the model can say."""
+
+
+def replay(
+    history: History,
+    plan: pd.DataFrame,
+    models: Mapping[str, Model],
+    withheld: np.ndarray | None = None,
+) -> pd.DataFrame:
+    """Every running project in the test months, with each model's and rule's forecast.
+
+    The outcome is blank where it never became known. Reports marked in `withheld` are kept out of
+    training, and only they are forecast.
+    """
+    running = (history.panel["state"] == "running").to_numpy()
+    predictions = _predict(history, plan, models, running, withheld)
+    rows = predictions.index
+    panel, outcomes = history.panel.loc[rows], history.outcomes.loc[rows]
+    features = history.features.loc[rows]
+    known = outcomes["at_risk"] & outcomes["outcome"].notna()
+    happened = outcomes[_OUTCOME_COLUMNS].assign(
+        months_until_event=outcomes["event_month"] - outcomes["month"]
+    )
+    parts = [
+        panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
+        predictions[["fold"]],
+        happened[known],
+        rules.scores(features),
+        predictions.drop(columns="fold"),
+        panel[["size", "cost", "sector"]].assign(cost_tier=features["scale_bucket"]),
+        (known & outcomes["eligible"]).rename("tested"),
+    ]
+    return pd.concat(parts, axis=1).sort_index()
+
+
 def backtest(
     history: History,
     plan: pd.DataFrame,
-    models: Mapping[str, training.Model],
+    models: Mapping[str, Model],
     withheld: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """One row per test report, with its outcome and every model's and rule's score.
+    """The replay's tested reports: a project's third or later, with a known outcome."""
+    return tested(replay(history, plan, models, withheld))
 
-    Reports marked in `withheld` are kept out of training, and only they are tested.
-    """
-    tested, predictions = _predict(history, plan, models, withheld)
-    panel, outcomes = history.panel.loc[tested.index], history.outcomes.loc[tested.index]
-    features = history.features.loc[tested.index]
-    wait = outcomes["event_month"] - outcomes["month"]
-    return pd.concat(
-        [
-            panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
-            tested[["fold"]],
-            outcomes[_OUTCOME_COLUMNS].astype({"outcome": int}).assign(months_until_event=wait),
-            rules.scores(features),
-            predictions,
-            tested[["base_rate"]],
-            panel[["sector"]].assign(cost_tier=features["scale_bucket"]),
-        ],
-        axis=1,
-    ).sort_index()
+
+def tested(replayed: pd.DataFrame) -> pd.DataFrame:
+    return replayed[replayed["tested"]].drop(columns="tested").astype({"outcome": int})
 
 
 def withhold(panel: pd.DataFrame, seed: int) -> np.ndarray:
@@ -57,60 +84,63 @@ def ablation(history: History, plan: pd.DataFrame, model: ReferenceModel) -> pd.
     for group, members in {"state": STATE_FEATURES, "motion": MOTION_FEATURES}.items():
         if names := [name for name in model.whitelist if name in members]:
             models[group] = ReferenceModel(model.settings.changed(features=names), model.seed)
-    return _predict(history, plan, models, None)[1]
+    return _predict(history, plan, models, _testable(history), None)[list(models)]
 
 
-def unpurged(history: History, plan: pd.DataFrame, model: ReferenceModel) -> pd.Series:
+def unpurged(history: History, plan: pd.DataFrame, model: Model) -> pd.Series:
     """The last fold's risks from a model that cheats: it learns outcomes not yet known."""
-    if plan.empty:
+    if plan.empty or not plan["purged_rows"].iloc[-1]:
         return pd.Series(name="unpurged", dtype=float)
-    fold = plan.iloc[-1]
-    hindsight = history.lessons(int(history.outcomes["month"].max()))
-    lessons = hindsight[hindsight["month"] <= fold["train_until"]]
-    test = history.features[_tested(history, fold)]
-    material = training.material(model, history.features, lessons)
-    return training.fit_predict(model, *material, test)["risk"].rename("unpurged")
+    fold, month = plan.iloc[-1], history.timeline.month
+    hindsight = Past(history, int(month.max()), month <= fold["train_until"])
+    rows = _testable(history) & _inside(history, fold)
+    return _fit_predict(model, hindsight, rows)["risk"].rename("unpurged")
 
 
-def _tested(history: History, fold: pd.Series) -> pd.Series:
-    outcomes = history.outcomes
-    inside = outcomes["month"].between(fold["test_from"], fold["test_to"])
-    return inside & outcomes["eligible"] & outcomes["outcome"].notna()
+def _testable(history: History) -> np.ndarray:
+    return (history.outcomes["eligible"] & history.outcomes["outcome"].notna()).to_numpy()
+
+
+def _inside(history: History, fold: pd.Series) -> np.ndarray:
+    return history.outcomes["month"].between(fold["test_from"], fold["test_to"]).to_numpy()
+
+
+def _fit_predict(model: Model, past: Past, rows: np.ndarray) -> pd.DataFrame:
+    """Fit a copy, so that one configured model can serve every fold at once."""
+    return copy(model).fit(past).predict(past.history.features[rows])
 
 
 def _predict(
     history: History,
     plan: pd.DataFrame,
-    models: Mapping[str, training.Model],
+    models: Mapping[str, Model],
+    wanted: np.ndarray,
     withheld: np.ndarray | None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The test rows with their fold and its training base rate, and the models' predictions."""
-    tested = pd.DataFrame({"fold": 0, "base_rate": np.nan}, history.outcomes.index)
-    parts = []
+) -> pd.DataFrame:
+    """The wanted rows of each fold, with its base rate, reference class and predictions."""
+    jobs, shared = [], []
     for _, fold in plan.iterrows():
-        lessons, test = history.lessons(fold["test_from"]), _tested(history, fold)
-        lessons = lessons[lessons["month"] <= fold["train_until"]]
+        allowed = history.timeline.month <= fold["train_until"]
+        rows = wanted & _inside(history, fold)
         if withheld is not None:
-            lessons, test = lessons[~withheld[lessons.index]], test & withheld
-        known = lessons.loc[lessons["eligible"], "outcome"]
-        if can_learn(known) and test.any():
-            tested.loc[test, ["fold", "base_rate"]] = fold["fold"], known.mean()
-            parts.append((lessons, test))
-    if not parts:
-        return tested.iloc[:0], pd.DataFrame(
-            columns=list(models), index=tested.index[:0], dtype=float
+            allowed, rows = allowed & ~withheld, rows & withheld
+        past = Past(history, fold["test_from"], allowed)
+        known = history.outcomes["outcome"][past.testable]
+        if can_learn(known) and rows.any():
+            jobs.append((past, rows))
+            same = {"fold": fold["fold"], "base_rate": known.mean(), **rules.reference_class(past)}
+            shared.append(pd.DataFrame(same, history.panel.index[rows]))
+    if not jobs:
+        return pd.DataFrame(
+            columns=["fold", "base_rate", *models], index=history.panel.index[:0], dtype=float
         )
-    risks = Parallel(prefer="threads")(
-        delayed(training.fit_predict)(
-            model, *training.material(model, history.features, lessons), history.features[test]
-        )
-        for model in models.values()
-        for lessons, test in parts
+    forecasts = Parallel(prefer="threads")(
+        delayed(_fit_predict)(model, *job) for model in models.values() for job in jobs
     )
     by_model = [
-        pd.concat(risks[place * len(parts) : (place + 1) * len(parts)]).rename(
+        pd.concat(forecasts[place * len(jobs) : (place + 1) * len(jobs)]).rename(
             columns={"risk": name}
         )
         for place, name in enumerate(models)
     ]
-    return tested[tested["fold"] > 0], pd.concat(by_model, axis=1)
+    return pd.concat([*by_model, pd.concat(shared)], axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.overruns.features import peers
-from tailwatch.overruns.timeline import Columns, Timeline, month_numbers, ratio
+from tailwatch.overruns.history.timeline import Columns, Timeline, month_numbers, ratio
 
 RECENT_MONTHS = 6
 HALF_LIFE = 12  # months after which a project's own revision counts half
@@ -17,8 +17,7 @@ _LONGEST = 120  # months; forecasts beyond it all mean "not at this pace"
 # The whitelist, by the topic under which a feature is given as a reason.
 TOPICS = {
     "deadline": (
-        *("months_to_deadline", "months_overdue", "time_used", "due_month_of_year"),
-        *("age", "duration"),
+        *("months_to_deadline", "time_used", "age", "duration"),
         *("built", "built_pace_needed", "built_behind_clock"),
         *("built_months_short", "built_months_short_lifetime"),
     ),
@@ -27,15 +26,13 @@ TOPICS = {
         *("spent", "spent_pace_needed", "spent_behind_clock", "spent_ahead_of_built"),
         *("spent_months_short", "spent_months_short_lifetime"),
     ),
-    "slips": (
-        *("months_late", "stretch", "last_shift", "last_slip", "months_since_slip"),
-        *("slip_speed", "notice_given", "own_slips"),
-    ),
+    "slips": ("months_late", "months_since_slip", "slip_speed", "usual_slips"),
     "revisions": (
         *("cost_growth_so_far", "last_cost_step", "cost_unrest", "months_since_cost_rise"),
-        "own_cost_rises",
+        "usual_cost_rises",
     ),
-    "scale": ("cost",),
+    "scale": ("size",),
+    "status": ("status",),
     "agency": peers.names("agency"),
     "region": peers.names("region"),
     "sector": ("sector", *peers.names("sector")),
@@ -51,7 +48,7 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     shift = np.where(np.isnan(stated), np.nan, timeline.change(due))
     cost_step = timeline.change(np.log(panel["cost"].to_numpy()))
     features = _clock(panel, timeline, due)
-    features |= _slips(timeline, due, shift) | _costs(panel, timeline, cost_step)
+    features |= _slips(timeline, shift) | _costs(panel, timeline, cost_step)
     built = timeline.latest(panel["physical_progress"].to_numpy())
     spent = 100 * timeline.latest(panel["expenditure"].to_numpy()) / panel["cost"].to_numpy()
     features |= _progress(timeline, built, "built", features)
@@ -60,8 +57,10 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     features = {name: values.astype(np.float32) for name, values in features.items()}
     cost_rose = np.where(np.isnan(cost_step), np.nan, cost_step > COST_STEP)
     features |= peers.records(panel, timeline, shift, cost_rose, built)
-    features["sector"] = panel["sector"].array
-    return pd.DataFrame({name: features[name] for name in NAMES}, panel.index, copy=False)
+    features |= {name: panel[name].array for name in ("sector", "status")}
+    features["overspent"] = spent / 100 - 1  # not learnt from: the floor of a cost forecast
+    ordered = {name: features[name] for name in (*NAMES, "overspent")}
+    return pd.DataFrame(ordered, panel.index, copy=False)
 
 
 def _clock(panel: pd.DataFrame, timeline: Timeline, due: np.ndarray) -> Columns:
@@ -69,25 +68,20 @@ def _clock(panel: pd.DataFrame, timeline: Timeline, due: np.ndarray) -> Columns:
     age = timeline.month - start
     return {
         "months_to_deadline": due - timeline.month,
-        "months_overdue": np.maximum(timeline.month - due, 0),
         "age": age,
         "duration": due - start,
         "time_used": ratio(age, due - start),
         "months_late": due - promised,
-        "stretch": ratio(due - promised, due - start),
-        "due_month_of_year": due % 12,
     }
 
 
-def _slips(timeline: Timeline, due: np.ndarray, shift: np.ndarray) -> Columns:
+def _slips(timeline: Timeline, shift: np.ndarray) -> Columns:
     slipped = shift > 0
     months_seen = timeline.fading_total(timeline.gap, HALF_LIFE)
     return {
-        "last_shift": shift,
-        "last_slip": timeline.latest(shift, slipped),
         "months_since_slip": timeline.month - timeline.latest(timeline.month, slipped),
         "slip_speed": ratio(timeline.fading_total(np.clip(shift, 0, 36), HALF_LIFE), months_seen),
-        "notice_given": timeline.latest(due - timeline.month, slipped),
+        "usual_slips": _share_of_reports(timeline, shift, slipped),
     }
 
 
@@ -95,13 +89,20 @@ def _costs(panel: pd.DataFrame, timeline: Timeline, step: np.ndarray) -> Columns
     cost = panel["cost"].to_numpy()
     moved = timeline.fading_total(np.minimum(np.abs(step), 1), HALF_LIFE)
     return {
-        "cost": cost,
+        "size": panel["size"].to_numpy(),
+        "usual_cost_rises": _share_of_reports(timeline, step, step > COST_STEP),
         "cost_growth_so_far": cost / panel["original_cost"].to_numpy() - 1,
         "last_cost_step": step,
         "cost_unrest": ratio(moved, timeline.fading_total(timeline.gap, HALF_LIFE)),
         "months_since_cost_rise": timeline.month
         - timeline.latest(timeline.month, step > COST_STEP),
     }
+
+
+def _share_of_reports(timeline: Timeline, change: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Of a project's recent reports; two quiet ones are presumed, so that one slip is no habit."""
+    seen = timeline.fading_total(~np.isnan(change), peers.HALF_LIFE)
+    return ratio(timeline.fading_total(marked, peers.HALF_LIFE), np.where(seen > 0, seen + 2, 0))
 
 
 def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns) -> Columns:

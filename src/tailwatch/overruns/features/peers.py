@@ -1,18 +1,17 @@
-"""The track record, so far, of a project and of its agency, region and sector."""
+"""The track record, so far, of a project's agency, region and sector."""
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.timeline import Columns, Timeline, month_numbers
+from tailwatch.overruns.history.timeline import Columns, Timeline, month_numbers
 
 MEASURES = {
-    "own": ("slips", "cost_rises"),
     "agency": ("slips", "cost_rises", "overdue", "pace", "finishes"),
     "region": ("slips", "cost_rises", "overdue"),
     "sector": ("slips", "cost_rises"),
 }
 HALF_LIFE = 24  # months after which a report counts half
-OWN_PRIOR, GROUP_PRIOR = 2, 10  # a record starts as this many average reports
+PRIOR = 10  # a record starts as this many average reports
 
 
 def names(group: str) -> tuple[str, ...]:
@@ -26,10 +25,11 @@ def records(
     cost_rose: np.ndarray,
     built: np.ndarray,
 ) -> Columns:
-    """How far each record is above the portfolio's, per report, up to and including this month.
+    """How far each record is above the portfolio's, per report, before this month.
 
     Every report is compared with the others of its month, so a long gap between reports or a bad
-    year for everyone does not count against anyone.
+    year for everyone does not count against anyone. This month is left out so that a forecast does
+    not depend on which other projects have reported yet.
     """
     running = (panel["state"] == "running").to_numpy()
     was_running = timeline.previous(running) == 1
@@ -46,15 +46,12 @@ def records(
     excess = measured - measured.groupby(timeline.month).transform("mean")
     features: Columns = {}
     for group, measures in MEASURES.items():
-        column, prior = ("project_id", OWN_PRIOR) if group == "own" else (group, GROUP_PRIOR)
-        means = _fading_means(panel[column], timeline.month, excess[list(measures)], prior)
+        means = _fading_means(panel[group], timeline.month, excess[list(measures)])
         features |= dict(zip(names(group), means, strict=True))
     return features
 
 
-def _fading_means(
-    group: pd.Series, month: np.ndarray, excess: pd.DataFrame, prior: int
-) -> list[np.ndarray]:
+def _fading_means(group: pd.Series, month: np.ndarray, excess: pd.DataFrame) -> list[np.ndarray]:
     """Per column, the mean over the row's group so far. A cell is one group in one month."""
     codes = group.cat.codes.to_numpy().astype(np.int64)
     offset = (month - month.min()).astype(np.int64)
@@ -66,6 +63,6 @@ def _fading_means(
             cells.fading_total(np.bincount(cell, weights), HALF_LIFE)
             for weights in (values.fillna(0), values.notna())
         )
-        mean = (total / (count + prior)).astype(np.float32)
+        mean = np.nan_to_num(cells.previous(total / (count + PRIOR))).astype(np.float32)
         means.append(np.where(codes >= 0, mean[cell], np.nan))
     return means

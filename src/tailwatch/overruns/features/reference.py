@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tailwatch.overruns.history.timeline import Timeline, month_numbers, ratio
 from tailwatch.overruns.params import REFERENCE_FEATURES
-from tailwatch.overruns.timeline import Timeline, month_numbers, ratio
 
 EWMA_ALPHA = 0.3
 MIN_PEERS = 5
@@ -37,7 +37,7 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
         "completion_date_drift": timeline.total(np.abs(shift)),
         "financial_physical_gap": (financial - built).astype(np.float32),
         "sector_clean": panel["sector"].array,
-        "scale_bucket": _tiers(cost, cost_tiers),
+        "scale_bucket": _tiers(cost, timeline.month, cost_tiers),
         "C_base": cost,
         "project_age_months": timeline.month - month_numbers(panel["start"]),
         "observation_number": timeline.report_number,
@@ -59,7 +59,11 @@ def _motion(timeline: Timeline, level: np.ndarray, name: str) -> dict[str, np.nd
     }
 
 
-def _tiers(cost: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
+def _tiers(cost: np.ndarray, month: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
+    """Without cut points, the thirds of each month's costs: no later report can move those."""
+    if not cuts:
+        costs = pd.Series(cost).groupby(month)
+        return ((costs.rank() - 0.5) * 3 // costs.transform("count")).to_numpy(np.float32)
     tier = np.zeros(len(cost), np.float32)
     for cut in cuts:
         tier += cost >= cut

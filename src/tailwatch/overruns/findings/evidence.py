@@ -1,149 +1,235 @@
 """Sentences that say what the backtest shows, and when it shows nothing."""
 
+from functools import partial
+from typing import Any
+
 import pandas as pd
 
-from tailwatch.evaluation.intervals import Estimate
-from tailwatch.overruns.evaluate import Comparison
-from tailwatch.report import fmt
+from tailwatch.evaluation.comparison import Comparison
+from tailwatch.evaluation.intervals import Estimate, Verdict
+from tailwatch.overruns.evaluate.scores import Scored
+from tailwatch.overruns.figures import label
+from tailwatch.report import fmt, words
 
 NOT_MEASURED = "Not measured: too few past reports can be tested."
 FEWEST_OF_A_KIND = 20
-_VERDICTS = {
-    "better": "better than",
-    "worse": "worse than",
-    "unclear": "not clearly different from",
-}
 _RIVALS = {
-    "reference": "a published model's (the reference)",
-    "deadline": "a list by nearest deadline",
-    "base_rate": "the past overrun rate given to all",
+    "reference": "the published reference model",
+    "deadline": "taking the nearest deadline first",
+    "base_rate": "giving the past overrun rate to all",
+    "size": "taking the largest first",
 }
+Evidence = Any  # an OverrunsEvidence, whose room is above this one
 
 
 def _range(estimate: Estimate, digits: int = 2) -> str:
     return fmt.interval(
-        estimate.value, estimate.low, estimate.high, lambda x: fmt.number(x, digits)
+        estimate.value, estimate.low, estimate.high, partial(fmt.number, digits=digits)
     )
 
 
-def _against(pooled: Comparison, metric: str, rivals: tuple[str, ...]) -> str:
-    grouped: dict[str, list[str]] = {}
-    for rival in rivals:
-        gain = pooled.gains.loc[("recommended", rival), metric]
-        verdict = gain.verdict(higher_is_better=metric != "brier")
-        grouped.setdefault(verdict, []).append(_RIVALS[rival])
+def _against(paired: Comparison, metric: str, rivals: list[str]) -> str:
+    grouped: dict[Verdict, list[str]] = {}
+    for rival in (rival for rival in rivals if rival in paired.methods):
+        verdict = paired.verdict(metric, "recommended", rival)
+        grouped.setdefault(verdict, []).append(_RIVALS.get(rival, f"“{label(rival)}”"))
     return ", and ".join(
-        _VERDICTS[verdict] + " " + fmt.listing(names, "or" if verdict == "unclear" else "and")
+        words.than(verdict, fmt.listing(names, "or" if verdict == "unclear" else "and"))
         for verdict, names in grouped.items()
     )
 
 
-def standing(pooled: Comparison) -> str:
-    verdicts = _against(pooled, "roc_auc", ("reference", "deadline"))
-    return f"Over all projects, the ranking was {verdicts}."
-
-
-def skill(pooled: Comparison) -> str:
-    if not pooled.measured:
-        return NOT_MEASURED
-    areas, share = pooled.scores["roc_auc"], pooled.overruns / pooled.rows
-    return (
-        f"On {fmt.plural(pooled.rows, 'past report')}, {fmt.percent(share)} "
-        f"of them followed by an overrun, the recommended model's ROC-AUC is "
-        f"{_range(areas['recommended'])}; the reference model's is "
-        f"{fmt.number(areas['reference'].value)} and the deadline rule's "
-        f"{fmt.number(areas['deadline'].value)}. As probabilities (Brier score), its risks were "
-        f"{_against(pooled, 'brier', ('reference', 'base_rate'))}."
-    )
-
-
-def details(measured: dict[str, float]) -> list[str]:
-    """How far to trust the watchlist's other columns."""
-    if not measured:
-        return []
-    sentences = []
-    for kind, column in (("cost", "cost risk"), ("schedule", "delay risk")):
-        count = measured[f"{kind}_overruns"]
-        sentences.append(
-            f"The {column} alone has ROC-AUC {fmt.number(measured[f'{kind}_roc_auc'])}."
-            if count >= FEWEST_OF_A_KIND
-            else f"The {column} cannot be judged on {fmt.plural(count, 'such overrun')}."
-        )
-    ours, constant = (
-        fmt.number(measured[key], 1) for key in ("timing_miss", "constant_timing_miss")
-    )
+def trust(evidence: Evidence) -> list[str]:
+    """The verdict on the list first, then on its risks and its amounts."""
+    pooled, tested = evidence.pooled, evidence.backtest
+    if tested.empty:
+        return ["There is no evidence yet of how often this list is right."]
+    if pooled is None:
+        return [
+            "How often such a list is right is not known: "
+            f"{fmt.plural(len(tested), 'past report')} could be tested, and "
+            f"{fmt.count(tested['outcome'].sum())} led to an overrun."
+        ]
+    rivals = ["deadline", *list(evidence.models)[1:]]
     return [
-        *sentences,
-        f"When an overrun came, “likely in” missed by {ours} months on average; the best single "
-        f"guess for all, made with hindsight, missed by {constant}.",
+        _list_verdict(evidence),
+        f"At telling which projects overrun (ROC-AUC {fmt.number(pooled.area('recommended'))}), "
+        f"the risks were {_against(pooled.paired, 'roc_auc', rivals)}.",
+        *(
+            _amount_verdict(name, evidence.accuracy[name])
+            for name in ("delay", "growth")
+            if name in evidence.accuracy
+        ),
     ]
 
 
-def lead_time(capacities: pd.DataFrame, capacity: int, horizon: int) -> str:
-    if capacities.empty:
+def _list_verdict(evidence: Evidence) -> str:
+    paired, order, places = evidence.record.paired, evidence.order, evidence.study.params.capacity
+    ours, largest = (paired.estimate("loss_share", name).value for name in (order, "size"))
+    if pd.isna(ours):
+        return ""
+    verdict = words.than(paired.verdict("loss_share", order, "size"), _RIVALS["size"])
+    return (
+        f"In the backtest, the top {places} held {fmt.percent(ours)} of the loss: "
+        f"{verdict} ({fmt.percent(largest)})."
+    )
+
+
+def _amount_verdict(name: str, accuracy: Any) -> str:
+    return (
+        f"Forecasts of {'delay' if name == 'delay' else 'cost growth'} were "
+        f"{words.than(accuracy.verdict, 'one forecast for all')}, and P80 held "
+        f"{fmt.percent(accuracy.p80_held)} of the time."
+    )
+
+
+def past_lists(evidence: Evidence) -> str:
+    record, order = evidence.record, evidence.order
+    if record is None:
         return NOT_MEASURED
-    rows = capacities[capacities["top"] == str(capacity)].set_index("method")
+    entries, unknown = record.entries[order], record.unknown[order]
+    overran = record.paired.estimate("overran", order).value
+    return (
+        f"The lists of {fmt.plural(record.months, 'test month')} had "
+        f"{fmt.plural(entries, 'entry', 'entries')}. The outcome never became known for "
+        f"{fmt.count(unknown)}."
+    ) + (
+        f" Of the rest {fmt.percent(overran)} overran, and their stated risk was "
+        f"{fmt.percent(record.stated[order])} on average."
+    ) * pd.notna(overran)
+
+
+def portfolio(ranges: pd.DataFrame) -> str:
+    parts = []
+    for name, text in (("growth", "cost growth"), ("delay", "delay")):
+        if len(rows := ranges[ranges[name] > 0]):
+            held = rows[f"{name}_actual"].between(rows[f"{name}_low"], rows[f"{name}_high"])
+            parts.append(f"{text} in {held.sum()} of {len(rows)}")
+    return f"The portfolio's 80% range held its {fmt.listing(parts)} test months." * bool(parts)
+
+
+def skill(evidence: Evidence) -> list[str]:
+    pooled = evidence.pooled
+    if pooled is None:
+        return [NOT_MEASURED]
+    rivals = [*list(evidence.models)[1:], "base_rate"]
+    share = fmt.percent(pooled.overruns / pooled.rows)
+    area = _range(pooled.paired.estimate("roc_auc", "recommended"))
+    sentences = [
+        f"On {fmt.plural(pooled.rows, 'past report')}, {share} of them followed by an overrun, the "
+        f"recommended model's ROC-AUC is {area}. As probabilities (Brier score), its risks were "
+        f"{_against(pooled.paired, 'brier', rivals)}."
+    ]
+    for kind, column in (("cost", "cost risk"), ("schedule", "delay risk")):
+        count, area = (evidence.kinds[f"{kind}_{figure}"] for figure in ("overruns", "roc_auc"))
+        if 0 < count < FEWEST_OF_A_KIND:
+            sentences.append(
+                f"The {column} cannot be judged on {fmt.plural(count, 'such overrun')}."
+            )
+        elif 0 < count < pooled.overruns:
+            sentences.append(f"The {column} alone has ROC-AUC {fmt.number(area)}.")
+    return sentences
+
+
+def lead_time(evidence: Evidence) -> str:
+    params, table = evidence.study.params, evidence.capacity
+    if table.empty:
+        return NOT_MEASURED
+    rows = table[table["top"] == str(params.capacity)].set_index("method")
     ours, reference = rows.loc["recommended"], rows.loc["reference"]
     if not ours["events_warned"] > 0:
-        return f"The top {capacity} of each report gave warning of no overrun."
+        return f"The {params.capacity} riskiest of each report gave warning of no overrun."
     return (
-        f"Reviewing the top {capacity} of each report would have given warning of "
+        f"Reviewing the {params.capacity} riskiest of each report would have given warning of "
         f"{fmt.percent(ours['events_warned'])} of overruns, on average "
         f"{fmt.number(ours['lead_months'], 1)} months ahead (reference model: "
         f"{fmt.percent(reference['events_warned'])}, {fmt.number(reference['lead_months'], 1)} "
         f"months). A warning is counted from the first alert in a tested month, at most "
-        f"{fmt.plural(horizon, 'month')} before the report that shows the overrun."
+        f"{fmt.plural(params.horizon_months, 'month')} before the report that shows the overrun."
     )
 
 
-def motion(halves: Comparison) -> str:
-    if not halves.measured:
+def motion(halves: Scored | None) -> str:
+    if halves is None:
         return NOT_MEASURED
-    if halves.gains.empty:
+    if not {"motion", "state"} <= set(halves.paired.methods):
         return "Not measured: the whitelist holds only one of the two kinds of feature."
-    alone, added = halves.gains["roc_auc"]
-    answers = {"better": "Yes", "worse": "No", "unclear": "Not clearly"}
+    alone, added = (
+        halves.paired.difference("roc_auc", name, "state") for name in ("motion", "reference")
+    )
     return (
-        f"{answers[alone.verdict(higher_is_better=True)]}. Using movement in place of standing "
-        f"changes ROC-AUC by {_range(alone, 3)}. Adding movement to standing changes it by "
-        f"{_range(added, 3)}."
+        f"Movement was {words.than(alone.verdict(higher_is_better=True), 'standing')}: using it in "
+        f"its place changes ROC-AUC by {_range(alone, 3)}, and adding it by {_range(added, 3)}."
     )
 
 
-def leak(effect: Comparison, plan: pd.DataFrame) -> str:
+def leak(evidence: Evidence) -> str:
+    effect, plan = evidence.leak, evidence.study.folds_
     if plan.empty:
         return NOT_MEASURED
-    purged = plan["purged_rows"].iloc[-1]
     opening = (
         "Every score on this page comes from models that knew only what was known at the time."
     )
-    if not purged or not effect.measured:
+    if effect is None:
         return f"{opening} The last fold cannot show what a leak would have done."
-    honest, leaky = (effect.scores.loc[name, "roc_auc"].value for name in ("reference", "unpurged"))
-    change = _range(effect.gains["roc_auc"].iloc[0], 3)
+    honest, leaky = (fmt.number(effect.area(name)) for name in ("reference", "unpurged"))
+    change = _range(effect.paired.difference("roc_auc", "unpurged", "reference"), 3)
+    purged = fmt.plural(plan["purged_rows"].iloc[-1], "report")
     return (
-        f"{opening} Had the last fold also learnt from {fmt.plural(purged, 'report')} whose "
-        f"outcome was still unknown, the reference model's ROC-AUC would have read "
-        f"{fmt.number(leaky)} in place of {fmt.number(honest)}, a change of {change}."
+        f"{opening} Had the last fold also learnt from {purged} whose outcome was still unknown, "
+        f"the reference model's ROC-AUC would have read {leaky} in place of {honest}, a change of "
+        f"{change}."
     )
 
 
-def unseen(withheld: Comparison) -> str:
-    if not withheld.measured:
+def unseen(withheld: Scored | None) -> str:
+    if withheld is None:
         return "There are too few reports to test on projects that were kept out of training."
-    areas = withheld.scores["roc_auc"]
+    areas = [
+        f"{label(name)} {_range(withheld.paired.estimate('roc_auc', name))}"
+        for name in withheld.paired.methods
+    ]
     return (
-        f"On a fifth of the projects kept out of training altogether "
-        f"({fmt.plural(withheld.rows, 'test report')}), ROC-AUC is {_range(areas['recommended'])} "
-        f"for the recommended model and {_range(areas['reference'])} for the reference."
+        f"ROC-AUC on a fifth of the projects, kept out of training altogether "
+        f"({fmt.plural(withheld.rows, 'test report')}): {'; '.join(areas)}."
     )
 
 
-def thresholds(pooled: Comparison, alert_risk: float, horizon: int) -> str:
-    if not pooled.rows:
+def thresholds(evidence: Evidence) -> str:
+    params = evidence.study.params
+    if evidence.pooled is None:
         return NOT_MEASURED
+    horizon = fmt.plural(params.horizon_months, "month")
+    by_deadline = f", and the deadline rule when completion is due within {horizon}"
     return (
         f"For precision, recall and false alerts, a model alerts at a risk of "
-        f"{fmt.percent(alert_risk)} or more, and the deadline rule when completion is due within "
-        f"{fmt.plural(horizon, 'month')}."
+        f"{fmt.percent(params.alert_risk)} or more{by_deadline * ('deadline' in evidence.methods)}."
+    )
+
+
+def metrics(evidence: Evidence) -> dict[str, Any]:
+    """The evidence's figures, for metrics.json."""
+    lists = {"lists": evidence.record, "lists_of_tested_reports": evidence.record_on_tested}
+    audits = {"pooled": (evidence.pooled, "reference"), "unseen": (evidence.unseen, "reference")}
+    audits |= {"ablation": (evidence.ablation, "reference"), "leak": (evidence.leak, "reference")}
+    plain = (
+        "scores",
+        "accuracy",
+        "portfolio",
+        "capacity",
+        "calibration",
+        "kinds",
+        "drift",
+        "segments",
+    )
+    return (
+        {
+            name: each and vars(each) | {"paired": each.paired.table("size")}
+            for name, each in lists.items()
+        }
+        | {
+            name: each and vars(each) | {"paired": each.paired.table(base)}
+            for name, (each, base) in audits.items()
+        }
+        | {name: getattr(evidence, name) for name in plain}
     )

@@ -1,25 +1,73 @@
 """The evidence tables, with plain labels."""
 
-from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import pandas as pd
 
-from tailwatch.evaluation.intervals import Estimate
-from tailwatch.overruns.evaluate import Comparison
-from tailwatch.overruns.params import Params
-from tailwatch.overruns.timeline import month_dates
-from tailwatch.report import Field, fmt, show, theme
+from tailwatch.overruns.evaluate.scores import METRICS
+from tailwatch.overruns.figures import label
+from tailwatch.overruns.findings.evidence import Evidence
+from tailwatch.overruns.history.timeline import month_dates
+from tailwatch.report import Field, fmt, show, words
 from tailwatch.report.markup import Html
 
+_METRICS = {"roc_auc": "ROC-AUC", "pr_auc": "PR-AUC", "brier": "Brier score"}
+_ORDERS = {
+    "expected_loss": "Recommended: expected loss",
+    "recommended": "Recommended: risk",
+    "size": "Largest first",
+}
+_FORECASTS = {
+    "delay": ("Further delay", "One forecast for all"),
+    "growth": ("Cost growth", "One forecast for all"),
+    "finish": ("Finish month", "The project's stated date"),
+}
 
-def _estimate(digits: int) -> Callable[[Estimate], str]:
-    return lambda e: fmt.interval(e.value, e.low, e.high, lambda x: fmt.number(x, digits))
+
+def _ranged(text: str, name: str, write: object = fmt.number) -> Field:
+    return Field(text, write, span=(f"{name}_low", f"{name}_high"))  # type: ignore[arg-type]
 
 
-def _method(name: Any) -> str:
-    return "Past overrun rate" if name == "base_rate" else theme.label(name)
+def past_lists(evidence: Evidence) -> Html | None:
+    record = evidence.record
+    if record is None:
+        return None
+    figures = record.paired.table("size").set_index(["metric", "method"])
+    rows = pd.DataFrame({"unknown": record.unknown.round()})
+    for metric in record.paired.metrics:
+        rows[[metric, f"{metric}_low", f"{metric}_high"]] = figures.loc[
+            metric, ["value", "low", "high"]
+        ]
+    rows["verdict"] = figures.loc["loss_share", "verdict"].map(words.label).drop("size")
+    rows = rows.rename(lambda name: _ORDERS.get(name, label(name)))
+    rows = pd.concat([rows, pd.DataFrame(record.by_lot, ["Drawn by lot"])])
+    fields = {
+        "order": Field("Ranked by"),
+        "loss_share": _ranged("Share of the loss", "loss_share", fmt.percent),
+        "verdict": Field("Against largest first"),
+        "overran": _ranged("Overran", "overran", fmt.percent),
+        "unknown": Field("Outcome unknown"),
+    }
+    caption = f"The top {evidence.study.params.capacity} of each test month"
+    return show.table(rows.reset_index(names="order"), fields, caption=caption)
+
+
+def amounts(evidence: Evidence) -> Html | None:
+    rows = [
+        vars(found) | {"forecast": _FORECASTS[name][0], "rule": _FORECASTS[name][1]}
+        for name, found in evidence.accuracy.items()
+    ]
+    fields = {
+        "forecast": Field("Forecast"),
+        "rule": Field("Rule"),
+        "ratio": Field("Miss, over the rule's"),
+        "verdict": Field("Verdict", words.label),
+        "p50_held": Field("Within P50", fmt.percent),
+        "p80_held": Field("Within P80", fmt.percent),
+        "reports": Field("Reports"),
+    }
+    return show.table(pd.DataFrame(rows), fields, caption="Each forecast against its rule")
 
 
 def capacity(capacities: pd.DataFrame) -> Html | None:
@@ -30,23 +78,26 @@ def capacity(capacities: pd.DataFrame) -> Html | None:
         "lead_months": ("Months of warning", lambda months: fmt.number(months, 1)),
     }
     rows = [
-        {"top": f"Top {top}", "measure": label}
+        {"top": f"Top {top}", "measure": text}
         | dict(zip(part["method"], map(write, part[measure]), strict=True))
         for top, part in capacities.groupby("top", sort=False)
-        for measure, (label, write) in measures.items()
+        for measure, (text, write) in measures.items()
     ]
     fields = {"top": Field("List"), "measure": Field("Measure")}
-    fields |= {method: Field(_method(method)) for method in capacities["method"]}
-    return show.table(pd.DataFrame(rows), fields, caption="What each length of list caught")
+    fields |= {method: Field(label(method)) for method in capacities["method"]}
+    return show.table(
+        pd.DataFrame(rows),
+        fields,
+        caption="What each length of list caught, with the riskiest first",
+    )
 
 
 def scores(table: pd.DataFrame, *, pooled: bool) -> Html | None:
     fields = {} if pooled else {"fold": Field("Fold")}
+    fields["method"] = Field("Method", label)
+    for metric, text in _METRICS.items():
+        fields[metric] = _ranged(text, metric, partial(fmt.number, digits=2 + (metric == "brier")))
     fields |= {
-        "method": Field("Method", _method),
-        "roc_auc": Field("ROC-AUC", _estimate(2)),
-        "pr_auc": Field("PR-AUC", _estimate(2)),
-        "brier": Field("Brier score", _estimate(3)),
         "precision": Field("Precision", fmt.percent),
         "recall": Field("Recall", fmt.percent),
         "false_alert_rate": Field("False alerts", fmt.percent),
@@ -56,15 +107,19 @@ def scores(table: pd.DataFrame, *, pooled: bool) -> Html | None:
     return show.table(rows, fields, caption=caption, limit=30, file="scores.csv")
 
 
-def gains(pooled: Comparison) -> Html | None:
-    fields = {
-        "rival": Field("Compared with", _method),
-        "roc_auc": Field("ROC-AUC", _estimate(3)),
-        "pr_auc": Field("PR-AUC", _estimate(3)),
-        "brier": Field("Brier score (below 0 is better)", _estimate(3)),
-    }
+def gains(evidence: Evidence) -> Html | None:
+    rows = []
+    for rival in evidence.pooled.paired.methods[1:] if evidence.pooled else ():
+        row = {"rival": label(rival)}
+        for metric in METRICS:
+            gain = evidence.pooled.paired.difference(metric, "recommended", rival)
+            row |= {metric: gain.value, f"{metric}_low": gain.low, f"{metric}_high": gain.high}
+        rows.append(row)
+    fields = {"rival": Field("Compared with")}
+    for metric, text in (_METRICS | {"brier": "Brier score (below 0 is better)"}).items():
+        fields[metric] = _ranged(text, metric, partial(fmt.number, digits=3))
     caption = "The recommended model less each rival, on the same reports"
-    return show.table(pooled.gains.reset_index(), fields, caption=caption)
+    return show.table(pd.DataFrame(rows), fields, caption=caption)
 
 
 def calendar(plan: pd.DataFrame) -> pd.DataFrame:
@@ -88,24 +143,22 @@ def folds(plan: pd.DataFrame) -> Html | None:
     return show.table(calendar(plan), fields, caption="The folds", limit=60)
 
 
-def sectors(segments: pd.DataFrame) -> Html | None:
-    return _segments(segments, Field("Sector"), "ROC-AUC in the largest sectors")
+def sectors(evidence: Evidence) -> Html | None:
+    return _segments(evidence.segments["sector"], Field("Sector"), "ROC-AUC in the largest sectors")
 
 
-def sizes(segments: pd.DataFrame, params: Params) -> Html | None:
-    cuts = [f"{fmt.compact(cut)} {params.unit}".strip() for cut in params.cost_tiers]
-    between = [f"{low} to {high}" for low, high in pairwise(cuts)]
-    tiers = [f"Under {cuts[0]}", *between, f"{cuts[-1]} or more"]
-    return _segments(segments, Field("Cost", lambda tier: tiers[int(tier)]), "ROC-AUC by size")
+def sizes(evidence: Evidence) -> Html | None:
+    params, tiers = evidence.study.params, ["Smallest third", "Middle third", "Largest third"]
+    if cuts := [f"{fmt.compact(cut)} {params.unit}".strip() for cut in params.cost_tiers]:
+        between = [f"{low} to {high}" for low, high in pairwise(cuts)]
+        tiers = [f"Under {cuts[0]}", *between, f"{cuts[-1]} or more"]
+    rows = evidence.segments["cost_tier"]
+    named = rows.assign(segment=[tiers[int(tier)] for tier in rows.get("segment", [])])
+    return _segments(named, Field("Cost"), "ROC-AUC by cost")
 
 
 def _segments(segments: pd.DataFrame, first: Field, caption: str) -> Html | None:
-    fields = {
-        "segment": first,
-        "rows": Field("Reports"),
-        "overruns": Field("Overran", fmt.percent),
-        "recommended": Field(_method("recommended")),
-        "reference": Field(_method("reference"), fmt.number),
-        "deadline": Field(_method("deadline"), fmt.number),
-    }
+    fields = {"segment": first, "rows": Field("Reports"), "overruns": Field("Overran", fmt.percent)}
+    for method in segments.columns.drop(list(fields), errors="ignore"):
+        fields[method] = Field(label(method), None if method == "recommended" else fmt.number)
     return show.table(segments, fields, caption=caption)

@@ -12,6 +12,7 @@ _REPEATABLE = {
     "bagging_freq": 1,  # without it, LightGBM ignores the share of rows to sample
     "verbose": -1,
 }
+rows = lightgbm.Dataset
 
 
 def train(data: lightgbm.Dataset, trees: int, seed: int, **settings: Any) -> lightgbm.Booster:

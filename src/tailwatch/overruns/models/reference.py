@@ -2,13 +2,13 @@
 
 from typing import Self
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
 from tailwatch.overruns.features.guard import refuse_leaks
+from tailwatch.overruns.history import Past
 from tailwatch.overruns.models import boosting
-from tailwatch.overruns.params import Reference
+from tailwatch.overruns.params import REFERENCE_FEATURES, Reference
 
 
 class ReferenceModel:
@@ -19,11 +19,11 @@ class ReferenceModel:
         self.seed = seed
         self.whitelist = settings.features
 
-    def choose(self, lessons: pd.DataFrame) -> pd.DataFrame:
-        return lessons[lessons["eligible"] & lessons["outcome"].notna()]
-
-    def fit(self, features: pd.DataFrame, lessons: pd.DataFrame) -> Self:
-        refuse_leaks(features.columns, self.whitelist)
+    def fit(self, past: Past) -> Self:
+        refuse_leaks(self.whitelist, REFERENCE_FEATURES)
+        rows = past.testable
+        features = past.history.features.loc[rows, list(self.whitelist)]
+        outcome = past.history.outcomes["outcome"].to_numpy()[rows]
         self.columns_ = list(features.columns)
         # Numbered as they appear in training, so that a later category renumbers nothing.
         self.categories_ = {
@@ -33,9 +33,7 @@ class ReferenceModel:
         categorical = [self.columns_.index(name) for name in self.categories_]
         settings = self.settings
         self.booster_ = boosting.train(
-            lightgbm.Dataset(
-                self._matrix(features), lessons["outcome"], categorical_feature=categorical
-            ),
+            boosting.rows(self._matrix(features), outcome, categorical_feature=categorical),
             settings.trees,
             self.seed,
             objective="binary",

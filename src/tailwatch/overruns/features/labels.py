@@ -1,5 +1,7 @@
 """Plain names for the features."""
 
+from tailwatch.tables import OWN
+
 _PROGRESS = {
     "": "share {}",
     "_pace": "share {} per month, lately",
@@ -18,24 +20,20 @@ _RECORDS = {
 }
 _MOTIONS = {"fin": "share spent", "exp": "spending", "phys": "share built"}
 
-FEATURES = {
+_FEATURES = {
     "months_to_deadline": "months to the deadline",
-    "months_overdue": "months overdue",
     "time_used": "share of planned time used",
-    "due_month_of_year": "month of the year when due",
     "spent_ahead_of_built": "share spent less share built",
     "months_late": "months behind the first date",
-    "stretch": "share of the plan that is delay",
-    "last_shift": "latest change of date",
-    "last_slip": "size of the last slip",
     "months_since_slip": "months since the last slip",
     "slip_speed": "months slipped per month",
-    "notice_given": "time allowed at the last slip",
+    "usual_slips": "share of reports with a slip",
+    "usual_cost_rises": "share of reports with a cost rise",
     "cost_growth_so_far": "cost growth so far",
     "last_cost_step": "latest change of cost",
     "cost_unrest": "cost change per month",
     "months_since_cost_rise": "months since the last cost rise",
-    "cost": "cost",
+    "size": "size",
     "age": "months since the start",
     "duration": "planned length",
     **{
@@ -45,7 +43,7 @@ FEATURES = {
     },
     **{
         f"{group}_{measure}": f"{group} record of {text}"
-        for group in ("own", "agency", "region", "sector")
+        for group in ("agency", "region", "sector")
         for measure, text in _RECORDS.items()
     },
     **{f"V_{kind}_1m": f"speed of {text}" for kind, text in _MOTIONS.items()},
@@ -60,8 +58,13 @@ FEATURES = {
     "completion_date_drift": "all changes of date so far",
     "financial_physical_gap": "share spent less share built",
     "trajectory_risk_score": "trajectory risk score",
+    "sector_clean": "sector",
     "scale_bucket": "cost tier",
     "C_base": "cost",
     "project_age_months": "months since the start",
     "observation_number": "reports so far",
 }
+
+
+def plain(feature: str) -> str:
+    return _FEATURES.get(feature, feature.removeprefix(OWN))

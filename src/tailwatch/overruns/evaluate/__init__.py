@@ -1,0 +1,1 @@
+"""How the methods did in the backtest, and how issued lists turned out."""
