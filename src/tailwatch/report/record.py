@@ -114,6 +114,10 @@ class Report:
         self._summary["trust"] = [sentence for sentence in sentences if sentence]
         return part("paragraph", " ".join(self._summary["trust"]), "trust")
 
+    def answer(self, **answers: bool) -> None:
+        """What the headline says, for programs: at the top level of metrics.json."""
+        self._summary |= answers
+
     def record(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
         """Add to what metrics.json will hold."""
         self._summary["metrics"] |= metrics

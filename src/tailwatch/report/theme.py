@@ -30,6 +30,8 @@ _METHODS = {
     "baseline_state": ("Current-state rule", GREEN),
     "baseline_kinetic": ("Slowdown rule", PINK),
     "plain": ("No balancing", MUTED),
+    "expected": ("Expected value", SKY),
+    "mean": ("Always the mean", MUTED),
     "smogn": ("SMOGN", GREEN),
     "lds": ("LDS", PINK),
     "smogn_lds": ("SMOGN and LDS", ORANGE),
