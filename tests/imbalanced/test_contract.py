@@ -11,6 +11,7 @@ from tailwatch.imbalanced import (
     BalancedRegressor,
     BalancedSearchCV,
     BoostedTrees,
+    LeaningRegressor,
     Rarity,
     TradeOffSearchCV,
     Treatment,
@@ -27,6 +28,7 @@ ESTIMATORS = [
     BalancedRegressor(Ridge(), resampler=BOTH.resampler, weighter=BOTH.weighter),
     BalancedSearchCV(Ridge(), treatments={"both": BOTH}, cv=2),
     TradeOffSearchCV(Ridge(), treatments={"both": {"full": BOTH}}, cv=2),
+    LeaningRegressor(Ridge(), cv=2),
 ]
 
 

@@ -4,13 +4,13 @@ Every metric is `metric(actual, predicted, weights=None)`, and is NaN when no ro
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.evaluation.intervals import DRAWS, bootstrap
+from tailwatch.evaluation.comparison import Comparison
+from tailwatch.evaluation.intervals import DRAWS
 
 Metric = Callable[..., float]
 
@@ -82,28 +82,17 @@ def compare(
 ) -> pd.DataFrame:
     """Score each column of `predictions`, alone and paired against the `baseline` column.
 
-    One row for each `metric` and `method`. `value`, `difference` (method minus baseline) and
-    `ratio` come with 95% bounds: `low`, `high`, `difference_low`, ..., `ratio_high`. `verdict` is
-    better, worse or unclear. `groups` labels rows that are resampled together.
+    The table is `Comparison.table`'s. `groups` labels rows that are resampled together.
     """
     actual = np.asarray(actual, dtype=float)
-    columns = [predictions[method].to_numpy(dtype=float) for method in predictions]
-    position = list(predictions).index(baseline)
+    columns = predictions.to_numpy(dtype=float).T.copy()
 
-    def figures(weights: np.ndarray) -> np.ndarray:
-        values = np.array([[m(actual, c, weights) for c in columns] for m in metrics.values()])
-        base = values[:, [position]]
-        return np.concatenate([values, values - base, values / np.where(base, base, np.nan)], None)
+    def figures(weights: np.ndarray) -> list[list[float]]:
+        return [[metric(actual, c, weights) for c in columns] for metric in metrics.values()]
 
     units = np.arange(len(actual)) if groups is None else groups
-    estimates = bootstrap(figures, units, seed=seed, draws=draws)
-    index = pd.MultiIndex.from_product([metrics, predictions], names=["metric", "method"])
-    values, differences, ratios = np.split(np.array(estimates), 3)
-    table = pd.DataFrame(map(asdict, values), index=index)
-    for name, part in (("difference", differences), ("ratio", ratios)):
-        table[[name, f"{name}_low", f"{name}_high"]] = [(e.value, e.low, e.high) for e in part]
-    table["verdict"] = [difference.verdict(higher_is_better=False) for difference in differences]
-    return table.reset_index()
+    paired = Comparison.of(figures, units, list(metrics), list(predictions), seed=seed, draws=draws)
+    return paired.table(baseline)
 
 
 def _misses(

@@ -1,7 +1,9 @@
 """Imbalanced regression in scikit-learn's style: SMOGN, LDS and a search that keeps them honest."""
 
 from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
+from tailwatch.imbalanced.folds import ForwardFolds
 from tailwatch.imbalanced.lds import LDS
+from tailwatch.imbalanced.leaning import LeaningRegressor
 from tailwatch.imbalanced.nested import NestedResult, nested_search
 from tailwatch.imbalanced.relevance import Rarity, Relevance, beyond_fences
 from tailwatch.imbalanced.scoring import rare_rmse_scorer, sera_scorer
@@ -21,6 +23,8 @@ __all__ = [
     "BalancedRegressor",
     "BalancedSearchCV",
     "BoostedTrees",
+    "ForwardFolds",
+    "LeaningRegressor",
     "NestedResult",
     "Rarity",
     "Relevance",

@@ -11,6 +11,8 @@ from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import as_target
 
 Tails = Literal["both", "high", "low"]
+# Relevance to this power lets rows just short of rare steady a choice that few rows would make.
+_SHARPNESS = 20
 
 
 class Relevance:
@@ -81,6 +83,10 @@ class Rarity:
         target = as_target(y)
         low, high = _fences(target if like is None else like, self.tails, self.coefficient)
         return (target < low) | (target > high)
+
+    def emphasis(self, y: ArrayLike, like: ArrayLike) -> np.ndarray:
+        """Each value's weight in the rare error: 1 if it is rare, falling steeply short of that."""
+        return np.maximum(self.rows(y, like), self.relevance(like)(y) ** _SHARPNESS)
 
 
 def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> np.ndarray:

@@ -5,6 +5,8 @@ Predictions come as rows by alternatives, and every function here judges each co
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,7 @@ import numpy as np
 PRICE = 1.75
 # Steep but finite, so that an average may start past the tolerance and be drawn back inside it.
 _PRICE_PAST_TOLERANCE = 10
+_STRETCHES_TRIED = 6
 _TINY = 1e-100  # two errors of zero have a ratio of 1
 
 
@@ -43,7 +46,7 @@ class TradeOff:
     def best(self, predicted: np.ndarray) -> int:
         """The first column with the lowest cost among those within the tolerance.
 
-        The baseline must be the first column: without rare rows, nothing is traded.
+        The first column must be the cheapest: without rare rows, nothing is traded.
         """
         if not self.emphasis.any():
             return 0
@@ -75,6 +78,41 @@ def pick_members(
     return picks
 
 
+def best_average(predicted: np.ndarray, actual: np.ndarray, count: int) -> list[int]:
+    """The columns, picked one at a time, whose average has the least RMSE."""
+    every, cost = np.arange(predicted.shape[1]), partial(column_rmse, actual=actual)
+    return pick_members(predicted, cost, count, first=every, later=every)
+
+
+class Shift(NamedTuple):
+    """A constant added to predictions, and their mean squared error on rare rows with it."""
+
+    amount: np.ndarray
+    rare_error: np.ndarray
+
+
+def best_shift(
+    misses: np.ndarray,
+    rare: np.ndarray,
+    cost: np.ndarray | float,
+    weights: np.ndarray | None = None,
+) -> Shift:
+    """The naive rule: the constant that helps `rare` rows most at each overall mean squared `cost`.
+
+    Any move towards a tail wins on rows picked for being extreme, so this is the error to beat.
+
+    >>> best_shift(np.array([-1.0, -1, -1, 3]), np.array([0, 0, 0, 1]), cost=4).amount.item()
+    1.0
+    """
+    weights = np.ones(len(misses)) if weights is None else weights
+    if not (rare := rare * weights).any():
+        return Shift(np.zeros_like(cost), np.full_like(cost, np.nan))
+    bias, rare_bias = (misses @ w / w.sum() for w in (weights, rare))
+    room = np.sqrt(np.maximum(cost - (misses - bias) ** 2 @ weights / weights.sum(), 0))
+    amount = np.clip(rare_bias, bias - room, bias + room)
+    return Shift(amount, (misses - rare_bias) ** 2 @ rare / rare.sum() + (rare_bias - amount) ** 2)
+
+
 @dataclass(frozen=True)
 class Stretch:
     """Moves predictions further from `centre` by `amount`, but never past `low` or `high`.
@@ -94,3 +132,9 @@ class Stretch:
     def __call__(self, predicted: np.ndarray) -> np.ndarray:
         moved = predicted + self.amount * (predicted - self.centre)
         return moved.clip(np.minimum(predicted, self.low), np.maximum(predicted, self.high))
+
+
+def stretches(most: float, target: np.ndarray) -> list[Stretch]:
+    """Stretches from none to `most`, away from the target's median and within its range."""
+    centre, low, high = np.quantile(target, [0.5, 0, 1])
+    return [Stretch(amount, centre, low, high) for amount in np.linspace(0, most, _STRETCHES_TRIED)]

@@ -1,7 +1,6 @@
 """A search for the least error on rare rows that costs little on the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -12,13 +11,24 @@ from numpy.typing import ArrayLike
 from tailwatch.imbalanced.inputs import Features, training_examples
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import TreatmentSearch
-from tailwatch.imbalanced.selection import Stretch, TradeOff, column_rmse, pick_members
+from tailwatch.imbalanced.selection import (
+    Stretch,
+    TradeOff,
+    best_average,
+    column_rmse,
+    pick_members,
+    stretches,
+)
 from tailwatch.imbalanced.treatment import Treatment
-from tailwatch.imbalanced.trials import Candidates, Trial, fit_each, listed, splits, validate
-
-# Relevance to this power lets rows just short of rare steady a choice that few rows would make.
-_SHARPNESS = 20
-_STRETCHES_TRIED = 6
+from tailwatch.imbalanced.trials import (
+    Average,
+    Candidates,
+    Trial,
+    fit_each,
+    listed,
+    splits,
+    validate,
+)
 
 
 class TradeOffSearchCV(TreatmentSearch):
@@ -72,18 +82,28 @@ class TradeOffSearchCV(TreatmentSearch):
         self.cv = cv
         self.random_state = random_state
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Search, then refit the trials picked. Rows with the same `groups` label share a fold."""
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        validation: np.ndarray | None = None,
+    ) -> Self:
+        """Search, then refit the trials picked. Rows with the same `groups` label share a fold.
+
+        `validation` spares fitting the plain candidates again: it is the `validation_` of a
+        `LeaningRegressor` with the same estimator, candidates, folds and rows.
+        """
         features, target = training_examples(self, X, y)
         folds = splits(self.cv, features, target, groups, self.random_state)
-        tested = np.concatenate([test for _, test in folds])
-        actual = target[tested]
+        actual = target[np.concatenate([test for _, test in folds])]
 
         def validated(grid: pd.DataFrame) -> np.ndarray:
             return validate(self.estimator, list(grid["trial"]), features, target, folds)
 
         plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
-        predicted = validated(plain)
+        predicted = validated(plain) if validation is None else validation
         leaders = plain["params"].iloc[np.argsort(column_rmse(predicted, actual), kind="stable")]
         balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())
         predicted = np.hstack([predicted, validated(balanced)])
@@ -91,11 +111,10 @@ class TradeOffSearchCV(TreatmentSearch):
 
         pick = partial(pick_members, predicted, count=self.members)
         untreated = plain.index.to_numpy()
-        picks = {
-            "plain": pick(partial(column_rmse, actual=actual), first=untreated, later=untreated)
-        }
+        picks = {"plain": best_average(predicted[:, untreated], actual, self.members)}
         baseline = predicted[:, picks["plain"]].mean(axis=1)
-        trade = TradeOff(actual, baseline, self._emphasis(target)[tested], self.tolerance)
+        emphasis = (self.rarity or Rarity()).emphasis(actual, target)
+        trade = TradeOff(actual, baseline, emphasis, self.tolerance)
         for name in self.treatments:
             own = np.flatnonzero(grid["treatment"] == name)
             picks[name] = pick(trade.cost, first=own, later=np.r_[own, untreated])
@@ -110,20 +129,10 @@ class TradeOffSearchCV(TreatmentSearch):
         predicted = super().predict(X)
         return self.stretch_(predicted)
 
-    def _emphasis(self, target: np.ndarray) -> np.ndarray:
-        """Each row's weight in the rare error."""
-        rarity = self.rarity or Rarity()
-        return np.maximum(rarity.rows(target), rarity.relevance(target)(target) ** _SHARPNESS)
-
     def _best(
         self, averages: dict[str, np.ndarray], trade: TradeOff, target: np.ndarray
     ) -> tuple[str, Stretch]:
-        centre, low, high = np.quantile(target, [0.5, 0, 1])
-        options = [
-            (name, Stretch(amount, centre, low, high))
-            for amount in np.linspace(0, self.max_stretch, _STRETCHES_TRIED)
-            for name in averages
-        ]
+        options = [(name, s) for s in stretches(self.max_stretch, target) for name in averages]
         stretched = np.column_stack([stretch(averages[name]) for name, stretch in options])
         return options[trade.best(stretched)]
 
@@ -141,20 +150,11 @@ class TradeOffSearchCV(TreatmentSearch):
         for name, numbers in picks.items():
             shares = pd.Series(numbers).value_counts(normalize=True, sort=False)
             stretch = self.stretch_.amount if name == self.best_treatment_ else 0.0
-            self.estimators_[name] = _Average([models[n] for n in shares.index], list(shares))
+            self.estimators_[name] = Average([models[n] for n in shares.index], list(shares))
             chosen.append(
                 grid.loc[shares.index].assign(treatment=name, share=shares, stretch=stretch)
             )
         self.choices_ = pd.concat(chosen).drop(columns="trial").set_index("treatment")
-
-
-@dataclass(frozen=True)
-class _Average:
-    models: list[Any]
-    shares: list[float]
-
-    def predict(self, X: Any) -> np.ndarray:
-        return np.average([model.predict(X) for model in self.models], 0, self.shares)
 
 
 def _grid(

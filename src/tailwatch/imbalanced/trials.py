@@ -25,6 +25,16 @@ class Trial(NamedTuple):
     settings: dict[str, Any]
 
 
+class Average(NamedTuple):
+    """Fitted models, and each one's share of their prediction."""
+
+    models: list[Any]
+    shares: list[float]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.average([model.predict(X) for model in self.models], 0, self.shares)
+
+
 def listed(candidates: Candidates) -> list[dict[str, Any]]:
     """Each candidate's settings. A dict of lists stands for all their combinations."""
     found = list(ParameterGrid(candidates) if isinstance(candidates, Mapping) else candidates)

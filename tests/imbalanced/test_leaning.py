@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+
+from tailwatch.imbalanced import ForwardFolds, LeaningRegressor
+from tailwatch.imbalanced.selection import best_shift
+
+
+@given(st.integers(0, 1000), st.floats(1, 2))
+def test_no_constant_at_the_same_cost_beats_the_best_shift(seed, extra):
+    misses = np.random.default_rng(seed).lognormal(size=50) - 1
+    rare, cost = misses > np.quantile(misses, 0.9), extra * np.mean(misses**2)
+    errors = (misses - np.linspace(-10, 10, 20_001)[:, None]) ** 2
+    searched = errors[errors.mean(axis=1) <= cost][:, rare].mean(axis=1).min()
+    assert best_shift(misses, rare, cost).rare_error == pytest.approx(searched, rel=0.01)
+
+
+@given(st.lists(st.integers(0, 12), min_size=2, max_size=60).filter(lambda t: len(set(t)) > 1))
+def test_forward_folds_learn_from_every_earlier_row_and_no_other(times):
+    times = np.array(times)
+    folds = list(ForwardFolds(4).split(times, groups=times))
+    for train, test in folds:
+        assert len(train)
+        assert train.tolist() == np.flatnonzero(times < times[test].min()).tolist()
+    tested = np.concatenate([test for _, test in folds])
+    assert sorted(tested) == np.flatnonzero(times >= times[tested].min()).tolist()
+
+
+def risky(rows, seed):
+    """Three in ten of the rows with x over 0.8 get a jump of 10."""
+    rng = np.random.default_rng(seed)
+    x = rng.random(rows)
+    jump = 10 * ((x > 0.8) & (rng.random(rows) < 0.3))
+    return x[:, None], x + rng.normal(0, 0.5, rows) + jump
+
+
+def test_only_rows_that_can_be_rare_are_moved_and_at_the_cost_allowed():
+    model = LeaningRegressor(Ridge(), max_stretch=0).fit(*risky(2000, 0))
+    X, y = risky(5000, 1)
+    rows = model.predict_each(X)
+    moved = rows["prediction"] - rows["expected"]
+    assert moved[X[:, 0] < 0.6].abs().mean() < 0.05
+    assert moved[X[:, 0] > 0.85].mean() > 0.5
+    squared = rows[["prediction", "plain", "naive"]].sub(y, axis=0) ** 2
+    overall, rare = squared.mean() ** 0.5, squared[y > 5].mean() ** 0.5
+    assert overall["prediction"] < 1.06 * overall["plain"]
+    assert rare["prediction"] < 0.9 * rare["naive"]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1, 1e7)])
+def test_the_targets_unit_and_origin_change_nothing(scale, offset):
+    X, y = risky(300, 0)
+    y = y + 100
+    usual, other = (LeaningRegressor(Ridge()).fit(X, t).predict(X) for t in (y, y * scale + offset))
+    assert np.abs((other - offset) / scale - usual).mean() < 0.1
