@@ -1,4 +1,4 @@
-## Whether SMOGN or LDS helps to predict a skewed target, on any table.
+## Predictions of a skewed target on any table, and whether balancing helps with its rare values.
 ## Commented keys show their defaults. Paths are relative to this file.
 study: imbalanced
 title: Does balancing help?
@@ -6,16 +6,22 @@ title: Does balancing help?
 ## Without `data`, the report runs on simulated repair bills.
 # data:
 #   table: repairs.csv  # one row per example; a pattern or a list works too
+#   new: booked.csv  # rows to predict, with the same columns; the target may be absent
+#   features: [Machine, Duty]  # learn from these columns only; default: all that can be used
+#   carry: [Site]  # columns of `new` to copy into the predictions, beside its id
+#   reviews: reviews.csv  # your own notes on new rows: id, status, note, until
 #   columns:  # optional: a name used below, then its header in the file
 #     Repair cost: cost_gbp
-#   date_order: day-first  # or month-first; this study reads no dates
+#   date_order: day-first  # or month-first; needed only when the dates cannot tell
 #   decimal: point  # or comma; needed only when the numbers cannot tell
+#   encoding: cp1250  # needed only when it is not recognised
 #   sheet: Repairs  # of a workbook
 
 ## Every column is a feature unless it is named here.
 # target: Repair cost  # the column to predict; required with `data`
 # ignore: [Job]  # columns to leave out, such as those known only after the target; default: none
 # group: Site  # rows with the same value, such as one patient's, share a fold; default: none
+# time: Booked  # dates or numbers: test on later rows only; dates also keep a track record
 
 # rare:  # by default, the rows that a box plot would draw as outliers
 #   tails: both  # or high, or low
@@ -24,12 +30,12 @@ title: Does balancing help?
 #   threshold: 0.8  # relevance from which SMOGN adds rows and, with `points`, a row is rare
 
 # search:
-#   tolerance: 0.04  # the most that the recommended treatment may add to RMSE in the inner folds
+#   tolerance: 0.04  # the most that the recommended method may add to RMSE in the inner folds
 #   max_stretch: 0.1  # how far its predictions may be moved out from the median; 0 for not at all
 #   folds: 4  # outer folds, which test
 #   inner_folds: 4  # which tune and choose
 #   candidates: 8  # XGBoost settings tried without balancing; past 8 they are drawn at random
-#   shortlist: 3  # the best of them, tried with each strength of each treatment
+#   shortlist: 3  # the best of them, tried with each strength of SMOGN and LDS
 #   members: 3  # models averaged, with and without balancing
 #   trees: 200  # in each model
 
@@ -45,6 +51,7 @@ title: Does balancing help?
 
 # simulation:  # used only without `data`
 #   size: 800  # rows
+#   new: 100  # rows to predict
 
 # seed: 42  # fixes every random choice
 # workers: 2  # default: every core; results do not depend on it

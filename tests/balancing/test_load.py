@@ -25,9 +25,15 @@ def given(tmp_path):
     return params
 
 
+def groups(params):
+    examples = features.examples(load.load(params).frame, params)
+    return pd.Series(examples.groups, examples.target.index).sort_index()
+
+
 def test_the_simulated_table_is_cleaned_and_accounted_for():
     dataset = load.load(Params())
-    [account] = dataset.accounts().itertuples()
+    account, new = dataset.accounts().itertuples()
+    assert new.used == 100
     assert account.read == 800 == len(dataset.frame) + account.set_aside
     assert dataset.reasons("aside")["reason"].tolist() == ["no Repair cost"]
     assert dataset.frame["Machine"].nunique() == 4
@@ -61,7 +67,9 @@ def test_identical_rows_are_flagged_and_share_a_group(table, given):
     params = given(pd.concat([table, table.iloc[[3]]]))
     dataset = load.load(params)
     assert dataset.listed("flags")["row"].tolist() == [60]
-    assert features.examples(dataset.frame, params).groups.tolist() == [*range(60), 3]
+    group = groups(params)
+    assert group[60] == group[3]
+    assert group.nunique() == 60
 
 
 def test_rows_that_match_by_chance_are_separate_observations(table, given):
@@ -69,13 +77,13 @@ def test_rows_that_match_by_chance_are_separate_observations(table, given):
     dataset = load.load(params)
     assert dataset.frame.duplicated().sum() > 30
     assert dataset.listed("flags").empty
-    assert features.examples(dataset.frame, params).groups.tolist() == list(range(60))
+    assert groups(params).nunique() == 60
 
 
 def test_a_group_column_makes_the_groups_and_is_no_feature(table, given):
     params = given(table.assign(patient=np.arange(60) // 5), group="patient")
     examples = features.examples(load.load(params).frame, params)
-    assert examples.groups.tolist() == [n // 5 for n in range(60)]
+    assert pd.factorize(groups(params))[0].tolist() == [n // 5 for n in range(60)]
     assert examples.features.columns.tolist() == ["kind", "x"]
 
 
@@ -93,9 +101,94 @@ def test_a_group_column_makes_the_groups_and_is_no_feature(table, given):
         (lambda t: t, {"target": None}, "'target' is required"),
         (lambda t: t, {"ignore": "cost"}, "'cost' is the target"),
         (lambda t: t, {"rare": {"points": [[1, 0], [1, 1]]}}, "points.*same target"),
+        (lambda t: t, {"time": "kind"}, "'kind', which must hold dates or numbers"),
+        (lambda t: t, {"time": "day"}, "there is no column 'day'"),
         (lambda t: t, {"lds": {"window": 4}}, "window.*odd"),
     ],
 )
 def test_unusable_input_is_refused_with_its_cause(table, given, alter, settings, message):
     with pytest.raises(InputError, match=message):
         load.load(given(alter(table), **settings))
+
+
+@pytest.mark.parametrize(
+    "counter",
+    [
+        np.r_[1:30, 31:62],
+        np.r_[1000:1030, 5000:5030],
+        np.random.default_rng(0).permutation(75)[:60],
+    ],
+    ids=["a gap", "two runs", "shuffled with deletions"],
+)
+def test_a_counter_with_gaps_is_left_out_and_names_the_rows(table, given, counter):
+    dataset = load.load(given(table.assign(job=counter)))
+    assert "job" not in dataset.frame
+    assert dataset.id == "job"
+
+
+def test_a_measurement_in_whole_numbers_is_no_counter(table, given):
+    grams = np.random.default_rng(0).choice(100_000, 60, replace=False)
+    assert "grams" in load.load(given(table.assign(grams=grams))).frame
+
+
+def test_an_ignored_id_still_names_the_rows_and_an_ignored_amount_does_not(table, given):
+    extra = table.assign(amount=table["cost"], job=[f"J{n}" for n in range(60)])
+    assert load.load(given(extra, ignore=["amount", "job"])).id == "job"
+
+
+@pytest.mark.parametrize(
+    ("odd", "kind"), [({0: "0950"}, "f"), (dict.fromkeys(range(15), "unknown"), "f")]
+)
+def test_odd_cells_leave_a_column_of_numbers_as_numbers(table, given, odd, kind):
+    written = (1000 * table["x"]).round(1).astype(object)
+    written[list(odd)] = list(odd.values())
+    assert load.load(given(table.assign(x=written))).frame["x"].dtype.kind == kind
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda days: days.strftime("%Y-%m-%d"),
+        lambda days: days.strftime("%d/%m/%Y"),
+        lambda days: days.strftime("%Y%m%d"),
+        lambda days: (days - pd.Timestamp("1899-12-30")).days,
+        lambda days: days + pd.to_timedelta(np.arange(60) % 5, unit="h"),
+    ],
+    ids=["iso", "day first", "compact", "excel", "with hours"],
+)
+def test_rows_of_one_day_share_a_group_however_it_is_written(table, given, write):
+    days = pd.date_range("2024-01-10", periods=12).repeat(5)
+    params = given(table.assign(date=write(days)))
+    assert pd.factorize(groups(params))[0].tolist() == [n // 5 for n in range(60)]
+
+
+def test_a_mistyped_year_is_set_aside_under_time(table, given):
+    days = pd.Series(pd.date_range("2024-01-01", periods=60))
+    days[7] = pd.Timestamp("2042-01-08")
+    dataset = load.load(given(table.assign(day=days), time="day"))
+    assert dataset.listed("aside")["row"].tolist() == [7]
+    assert "2042" in dataset.repairs[0]
+
+
+def test_overlapping_downloads_count_once_under_time(table):
+    table = table.assign(day=pd.date_range("2024-01-01", periods=60))
+    params = Params().changed(data={"table": [table[:40], table[20:]]}, target="cost", time="day")
+    assert sorted(load.load(params).frame["cost"]) == sorted(table["cost"])
+
+
+def test_a_file_in_another_unit_stops_the_run(table):
+    files = [table[:30], table[30:].assign(cost=table["cost"] * 1000)]
+    with pytest.raises(InputError, match=r"frame 2, column 'cost'.*another unit"):
+        load.load(Params().changed(data={"table": files}, target="cost"))
+
+
+@pytest.mark.parametrize(
+    ("alter", "message"),
+    [
+        (lambda t: t.rename(columns={"kind": "kinds"}), "no column 'kind'.*Did you mean 'kinds'"),
+        (lambda t: t.assign(x=t["x"] * 100), "column 'x'.*another unit"),
+    ],
+)
+def test_new_rows_unlike_the_table_are_refused(table, alter, message):
+    with pytest.raises(InputError, match=message):
+        load.load(Params().changed(data={"table": table, "new": alter(table)}, target="cost"))

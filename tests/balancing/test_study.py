@@ -1,113 +1,128 @@
-from pathlib import Path
+import pickle
 from urllib.request import urlopen
 
 import numpy as np
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression
 
-from tailwatch.balancing import evaluate, features, figures, findings, load, models, simulate
-from tailwatch.balancing.params import Params
+from tailwatch.balancing import figures
+from tailwatch.balancing.evaluate import describe
+from tailwatch.balancing.findings import answer, evidence
+from tailwatch.errors import InputError
+from tests.balancing.tables import bills, dated, study
 
-SMALL = Params.read(Path(__file__).with_name("small.yaml"))
-DESIGN = models.Design.of(SMALL)
-LDS_RECIPE = pd.DataFrame({"treatment": ["lds"], "stretch": [0.04]})
-
-
-def scored(rare_rows, on_rare, on_others=1.0):
-    """200 test rows that plain misses by 1, and every other method by these amounts."""
-    rare = np.arange(200) < rare_rows
-    rows = pd.DataFrame({"actual": np.arange(200.0), "rare": rare, "relevance": 1.0 * rare})
-    treated = rows["actual"] + np.where(rare, on_rare, on_others)
-    rows = rows.assign(**dict.fromkeys(evaluate.METHODS, treated) | {"plain": rows["actual"] + 1})
-    rows = rows.assign(fold=1 + rows.index % 2, chosen="lds", stretch=0.0)
-    return evaluate.scores(rows, np.arange(200), seed=0), rows
+TABLE, NEW = bills(600), bills(1000, seed=1)
 
 
-def test_every_row_is_tested_once_and_recommended_is_its_folds_choice_stretched():
-    examples = features.examples(load.load(SMALL).frame, SMALL)
-    rows = evaluate.tested_rows(models.backtest(examples, DESIGN), DESIGN)
-    assert rows["row"].tolist() == examples.target.index.tolist()
-    assert rows["actual"].tolist() == examples.target.tolist()
+@pytest.fixture(scope="module")
+def fitted():
+    return study().fit(TABLE)
+
+
+def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted):
+    assert fitted.evaluate().balancing_helps
+    assert answer.summary(fitted.verdict_, "cost")[0].startswith("Balancing helps")
+    assert fitted.verdict_.mattering["column"].tolist() == ["size"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_gives_no_finding(seed):
+    rng = np.random.default_rng(seed)
+    noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed % 3]
+    silent = study(seed=seed).fit(TABLE.assign(cost=noise), new=NEW.drop(columns="cost"))
+    assert silent.verdict_.answer == "no skill"
+    assert silent.verdict_.mattering.empty
+    assert not silent.ranked(silent.cycle())["headline"].any()
+
+
+def test_a_level_that_rows_of_one_day_share_is_not_skill():
+    levels = np.random.default_rng(0).lognormal(size=60).repeat(10)
+    table = dated(TABLE, per_day=10).assign(cost=levels + TABLE["cost"] / 1000)
+    verdict = study().fit(table).verdict_
+    assert verdict.rows["fold"].groupby(table["day"]).nunique().max() == 1
+    assert not verdict.skilful
+
+
+def test_ranges_and_chances_hold_on_fresh_rows(fitted):
+    rows = fitted.predict(NEW)
+    held, large = NEW["cost"].between(rows["low"], rows["high"]), NEW["size"] > 0.85
+    assert held.mean() == pytest.approx(0.9, abs=0.04)
+    assert held[large].mean() > 0.83
+    assert rows["rare_chance"][large].mean() == pytest.approx(0.5, abs=0.12)
+    assert rows["rare_chance"][NEW["size"] < 0.7].mean() < 0.03
+
+
+def test_a_shuffled_frame_gives_what_its_file_gives(fitted, tmp_path):
+    TABLE.sample(frac=1, random_state=0).iloc[:, ::-1].to_csv(tmp_path / "t.csv", index=False)
+    assert_frame_equal(study().fit(tmp_path / "t.csv").predict(NEW), fitted.predict(NEW))
+
+
+def test_a_pickled_study_predicts_a_row_alone_as_in_company(fitted):
+    new = NEW[:6].set_axis(list("abcdef"))
+    new.loc["b", "size"], new.loc["c", "kind"], new.loc["d", "kind"] = np.nan, "mill", None
+    again = pickle.loads(pickle.dumps(fitted))
+    alone = pd.concat(again.predict(new.loc[[name]]) for name in new.index)
+    assert_frame_equal(alone.drop(columns="row"), fitted.predict(new).drop(columns="row"))
+    assert alone["job"].tolist() == new["job"].tolist()
+
+
+def test_under_time_a_changed_future_moves_no_earlier_prediction():
+    table = dated(TABLE[:300])
+    before = study(time="day").fit(table).evaluate().backtest.set_index("row")
+    first = before.index[before["fold"] == 1]
+    assert table["day"][first].max() < table["day"][before.index.difference(first)].min()
+    changed = table.assign(cost=table["cost"].mask(table.index >= first.min(), table["cost"] * 3))
+    after = study(time="day").fit(changed).evaluate().backtest.set_index("row")
+    said = ["recommended", "naive", "smogn", "lds", "low", "high", "rare_chance"]
+    assert_frame_equal(after.loc[first, said], before.loc[first, said])
+
+
+def test_every_row_is_tested_once_and_the_naive_rule_is_plain_plus_a_constant(fitted):
+    rows = fitted.evaluate().backtest
+    assert rows["row"].tolist() == list(range(600))
+    assert rows["actual"].tolist() == TABLE["cost"].tolist()
     for fold, tested in rows.groupby("fold"):
-        chosen = tested[tested["chosen"].iloc[0]]
-        median = rows.loc[rows["fold"] != fold, "actual"].median()
-        expected = median + (1 + tested["stretch"]) * (chosen - median)
-        assert tested["recommended"].to_numpy() == pytest.approx(expected)
+        assert np.ptp(tested["naive"] - tested["plain"]) == pytest.approx(0)
+        assert tested["mean"].iloc[0] == pytest.approx(rows["actual"][rows["fold"] != fold].mean())
 
 
-def test_hostile_column_names_change_no_prediction_and_stay_text(tmp_path):
-    target = "=$cost$ <b>लागत"
-    names = {"Repair cost": target, "Age, years": "actual", "Duty": "fold", "Machine": "row"}
-    table = simulate.repairs(100, seed=0)[list(names)]
-    results = []
-    for headers in (["y", "a", "b", "c"], list(names.values())):
-        table.set_axis(headers, axis="columns").to_csv(tmp_path / "table.csv", index=False)
-        params = SMALL.changed(data={"table": tmp_path / "table.csv"}, target=headers[0])
-        examples = features.examples(load.load(params).frame, params)
-        results.append(evaluate.tested_rows(models.backtest(examples, DESIGN), DESIGN))
-    pd.testing.assert_frame_equal(*results)
-    drawing = figures.error_by_band(evaluate.by_band(results[1]), target).image()
+def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
+    added = study().add_feature("large", lambda rows: rows["size"] > 0.8).fit(TABLE)
+    assert "large" in added.verdict_.mattering["column"].tolist()
+    assert len(added.predict(NEW[:3])) == 3
+    with pytest.raises(InputError, match="not the target"):
+        study().add_feature("leak", lambda rows: rows["cost"]).fit(TABLE)
+    with pytest.raises(InputError, match="changes when other rows"):
+        study().add_feature("leak", lambda rows: rows["size"].shift(-1)).fit(TABLE)
+
+
+def test_an_added_model_is_in_every_comparison():
+    tested = study().add_model("Guess", DummyRegressor()).fit(TABLE[:200]).evaluate()
+    assert tested.backtest["Guess"].to_numpy() == pytest.approx(tested.backtest["mean"])
+    tables = [answer.comparison(tested.main_scores), evidence.errors(tested.scores)]
+    for table in (*tables, evidence.against_shift(tested.scores)):
+        assert "Guess" in table.html()
+    assert "Guess" in figures.trade_off(tested.scores).figure.axes[0].get_legend_handles_labels()[1]
+    with pytest.raises(InputError, match="classifier"):
+        study().add_model("Wrong", LogisticRegression())
+
+
+def test_awkward_column_names_change_no_prediction_and_stay_text(fitted):
+    names = {"cost": "=$cost$ <b>लागत", "size": "row", "kind": "actual", "job": "key"}
+    renamed = study(target=names["cost"])
+    renamed.fit(TABLE.rename(columns=names), new=NEW.rename(columns=names))
+    assert renamed.predict()["prediction"].corr(fitted.predict(NEW)["prediction"]) > 0.97
+    ranked = renamed.ranked(renamed.cycle()).set_index("row").sort_index()
+    assert ranked["key (yours)"].tolist() == NEW["job"].tolist()
+    drawing = figures.error_by_band(renamed.verdict_, renamed.target_).image()
     assert "=$cost$ &lt;b&gt;लागत" in urlopen(drawing).read().decode()
 
 
 def test_relevance_points_decide_both_the_rare_rows_and_the_resampling():
-    params = SMALL.changed(rare={"points": [[500, 1], [700, 0]]})
-    examples = features.examples(load.load(params).frame, params)
-    bins = evaluate.histograms(examples, models.Design.of(params))
-    assert bins["rare_rows"].sum() == bins["rare_rows"][bins["low"] < 700].sum() > 0
-    assert bins["after_smogn"][bins["low"] < 700].sum() >= len(examples.target) // 2
-
-
-def test_a_gain_is_reported_with_its_cost_and_the_advice():
-    headline, _, alone, advice = findings.summary(*scored(50, 0.8, 1.2), LDS_RECIPE, "cost")
-    # Overall: sqrt(0.25 * 0.64 + 0.75 * 1.44) = 1.114.
-    assert "works: error is 20% lower on the 50 rare rows, and 11% higher on all" in headline
-    assert "LDS (−20%)" in alone
-    assert "use LDS, with predictions stretched 4%" in advice
-
-
-@pytest.mark.parametrize(
-    ("rare_rows", "on_rare", "phrases"),
-    [
-        (10, 0.8, ["seems to work", "a rough range"]),
-        (50, 1.3, ["does harm", "30% higher", "keep to a tuned model"]),
-        (50, 1.0, ["no clear gain", "unchanged", "Neither SMOGN nor LDS"]),
-        (4, 0.5, ["no clear gain", "too few to judge"]),
-        (0, 1.0, ["no rare values"]),
-    ],
-)
-def test_a_weak_or_bad_result_is_said_plainly(rare_rows, on_rare, phrases):
-    finding = " ".join(findings.summary(*scored(rare_rows, on_rare), LDS_RECIPE, "cost"))
-    assert [phrase for phrase in phrases if phrase not in finding] == []
-
-
-@pytest.mark.parametrize(
-    ("errors", "guess", "correlation", "status"),
-    [((50, 0.8, 1.05), 5, 0.7, "pass"), ((10, 1.3, 1.3), 1, 0.999, "warn")],
-)
-def test_each_check_can_pass_and_warn(errors, guess, correlation, status):
-    scores, rows = scored(*errors)
-    closest = pd.Series({"paid": correlation})
-    checks = findings.checks(scores, evaluate.by_fold(rows), guess, closest, tolerance=0.07)
-    assert [check.status for check in checks] == [status] * 5
-
-
-def test_without_rare_rows_there_is_no_trade_to_draw():
-    assert figures.trade_off(scored(0, 1.0)[0]) is None
-
-
-def test_the_guess_uses_the_other_folds_only():
-    rows = pd.DataFrame({"fold": [1, 1, 2, 2], "actual": [0.0, 2, 4, 6]})
-    assert evaluate.guess_rmse(rows) == pytest.approx(((25 + 9 + 9 + 25) / 4) ** 0.5)
-
-
-def test_bands_cover_every_row_and_show_where_the_error_is():
-    bands = evaluate.by_band(scored(21, 3.0)[1])
-    assert bands["rows"].sum() == 200
-    assert bands["lds"].tolist() == [3, 3, 1, 1, 1, 1, 1]
-
-
-def test_whole_numbers_get_a_bar_each():
-    target = pd.Series(np.r_[np.arange(1.0, 30), [5] * 40])
-    examples = features.Examples(target.to_frame("x"), target, np.arange(69))
-    assert evaluate.histograms(examples, DESIGN)["rows"].tolist() == [1] * 4 + [41] + [1] * 24
+    low = study(rare={"points": [[9, 1], [11, 0]]}).fit(TABLE)
+    bins = describe.smogn_bins(low.examples_, low.design_)
+    assert bins["rare_rows"].sum() == bins["rare_rows"][bins["low"] < 11].sum() > 0
+    assert bins["rare_rows_after"].sum() >= len(TABLE) // 2

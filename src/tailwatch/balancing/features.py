@@ -1,24 +1,119 @@
 """The cleaned table as features, a target, and the groups that a fold must not split."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.balancing.load import row_groups, target_name
+from tailwatch.balancing.load import MIN_TIMES, feature_names, target_name, time_name
+from tailwatch.balancing.load.groups import row_groups
 from tailwatch.balancing.params import Params
+from tailwatch.errors import InputError
+from tailwatch.estimator import Feature
+
+_YEARS_FOR_SEASONS = 2
+_ROWS_TRIED_ALONE = 5
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows with the same number in `groups` share a fold, and are bootstrapped together."""
+    """Rows in an order that their values decide, so that the file's order changes no result.
+
+    Rows with the same number in `groups` share a fold; under `time`, the numbers rise with it.
+    Those with the same number in `units` are bootstrapped together.
+    """
 
     features: pd.DataFrame
     target: pd.Series
     groups: np.ndarray
+    units: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        features, target = self.features.iloc[rows], self.target.iloc[rows]
+        return Examples(features, target, self.groups[rows], self.units[rows])
 
 
-def examples(frame: pd.DataFrame, params: Params) -> Examples:
-    target = target_name(params)
-    features = frame.drop(columns=[target, *filter(None, [params.group])])
-    return Examples(features, frame[target], pd.factorize(row_groups(frame, params.group))[0])
+def examples(
+    frame: pd.DataFrame, params: Params, added: Mapping[str, Feature] | None = None
+) -> Examples:
+    target, time = target_name(params), time_name(frame, params)
+    order = np.lexsort([frame[target], fingerprints(frame.drop(columns=target))])
+    frame = frame.iloc[order]
+    features = build(frame, params, added)
+    for name in feature_names(frame, params):
+        dates = frame[name]
+        # Within one year a month is only a stretch of time, whose level its other days give away.
+        if dates.dtype.kind == "M" and (dates.max() - dates.min()).days < 365 * _YEARS_FOR_SEASONS:
+            features = features.drop(columns=f"{name} (month)")
+    for name, feature in (added or {}).items():
+        _refuse_unless_rowwise(name, feature, frame.drop(columns=target), features[name])
+    units = row_groups(frame, params).numbers
+    if not time:
+        return Examples(features, frame[target], units, units)
+    periods = _periods(frame[time])
+    return Examples(features, frame[target], periods, units if params.group else periods)
+
+
+def build(
+    frame: pd.DataFrame, params: Params, added: Mapping[str, Feature] | None = None
+) -> pd.DataFrame:
+    """Every feature of these rows, each from its own row alone."""
+    built = {}
+    for name in feature_names(frame, params):
+        column = frame[name]
+        if column.dtype.kind != "M":
+            built[name] = column
+            continue
+        parts = {"weekday": column.dt.day_of_week, "month": column.dt.month, "hour": column.dt.hour}
+        built |= {f"{name} ({part})": values.astype(float) for part, values in parts.items()}
+        if params.time:  # only forward folds can test a trend without seeing both its sides
+            built[name] = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    known = frame.drop(columns=target_name(params), errors="ignore")
+    for name, feature in (added or {}).items():
+        if name in frame or name in built:
+            raise InputError(f"'{name}' is a column already. Give the feature another name.")
+        built[name] = _added(name, feature, known)
+    return pd.DataFrame(built)
+
+
+def fingerprints(rows: pd.DataFrame) -> np.ndarray:
+    """A number for each row that its values alone decide."""
+    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
+
+
+def _periods(times: pd.Series) -> np.ndarray:
+    """Each row's day in order, or its exact time where there are too few days for folds."""
+    days = times.dt.normalize() if times.dtype.kind == "M" else times
+    return pd.factorize(days if days.nunique() >= MIN_TIMES else times, sort=True)[0]
+
+
+def _added(name: str, feature: Feature, known: pd.DataFrame) -> pd.Series:
+    try:
+        values = pd.Series(feature(known.copy(deep=False)), index=known.index)
+    except (KeyError, AttributeError) as error:
+        raise InputError(
+            f"The feature '{name}' asks for {error}, which is not there. A feature may use"
+            f" {', '.join(known)}, but not the target: that would leak, and new rows have none."
+        ) from error
+    if values.dtype.kind in "biuf":
+        return values.astype(float).replace([np.inf, -np.inf], np.nan)
+    return values.astype("category")
+
+
+def _refuse_unless_rowwise(
+    name: str, feature: Feature, known: pd.DataFrame, whole: pd.Series
+) -> None:
+    """A value that other rows can change may leak, and would differ from one batch to the next."""
+    alone = np.linspace(0, len(known) - 1, _ROWS_TRIED_ALONE, dtype=int)[:, None]
+    for rows in (np.arange(0, len(known), 2), *alone):
+        again, before = _added(name, feature, known.iloc[rows]), whole.iloc[rows]
+        if whole.dtype.kind == "f":
+            same = np.allclose(again.astype(float), before, atol=0, equal_nan=True)
+        else:
+            same = again.astype("str").equals(before.astype("str"))
+        if not same:
+            raise InputError(
+                f"The feature '{name}' changes when other rows are left out, so it can leak and"
+                " cannot be computed for a new row. Use each row's own values only."
+            )

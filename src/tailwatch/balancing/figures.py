@@ -1,17 +1,20 @@
 """The imbalanced study's charts, each titled with what it shows."""
 
-from typing import Any
+from itertools import cycle
 
 import pandas as pd
-import seaborn as sns
-from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from tailwatch.balancing.evaluate import METHODS
-from tailwatch.report import Chart, fmt, theme
+from tailwatch import fmt
+from tailwatch.balancing.evaluate import describe
+from tailwatch.balancing.evaluate.scoring import figure as score
+from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
+from tailwatch.balancing.features import Examples
+from tailwatch.balancing.models import TREATMENTS, Design
+from tailwatch.report import Chart, balance_charts, theme
 
-_MARKERS = dict(zip(METHODS, "Xs^Do", strict=True))
-_MOST_POINTS = 1500
+_MARKERS = {"naive": "X", "smogn": "s", "lds": "^", "smogn_lds": "D", "expected": "v"}
+_MOST_POINTS, _MOST_COLUMNS = 1500, 10
 _LONGEST_LABEL = 24
 
 
@@ -36,21 +39,27 @@ def amount(value: float) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+def label(method: str) -> str:
+    """An added model goes by the name that it was given."""
+    return theme.label(method) if method in (*METHODS, *TREATMENTS) else method
+
+
 def trade_off(scores: pd.DataFrame) -> Chart | None:
-    ratios = scores.set_index(["method", "metric"])[["ratio", "ratio_low", "ratio_high"]]
-    rare, overall = (ratios["ratio"]["recommended", metric] for metric in ("rare_rmse", "rmse"))
+    rare, overall = (score(scores, "recommended", m).value for m in ("rare_rmse", "rmse"))
     if pd.isna(rare):
         return None
     figure, axes = theme.canvas()
     axes.axhline(1, color=theme.MUTED, linewidth=0.8)
     axes.axvline(1, color=theme.MUTED, linewidth=0.8)
-    for method in METHODS:
-        (x, *across), (y, *down) = (ratios.loc[method, m] for m in ("rmse", "rare_rmse"))
-        colour = theme.colour(method)
-        axes.plot(across, [y, y], [x, x], down, color=colour, linewidth=1, alpha=0.7)
-        # A ring, so that the treatment under it still shows.
-        size, fill = (12, "none") if method == "recommended" else (7, colour)
-        axes.plot(x, y, _MARKERS[method], c=colour, ms=size, mfc=fill, label=theme.label(method))
+    spare = cycle("P*hp")
+    for method in (m for m in scores["method"].unique() if m not in ("plain", "mean")):
+        x, y = (score(scores, method, metric) for metric in ("rmse", "rare_rmse"))
+        ours = method in (*METHODS, *TREATMENTS)
+        colour = theme.colour(method) if ours else theme.INK
+        cross = [x.low, x.high], [y.value] * 2, [x.value] * 2, [y.low, y.high]
+        axes.plot(*cross, color=colour, linewidth=1, alpha=0.6)
+        marker = _MARKERS.get(method, "o") if ours else next(spare)
+        axes.plot(x.value, y.value, marker, color=colour, ms=7, label=_short(label(method)))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(FuncFormatter(lambda ratio, _: change(ratio, digits=1)))
     axes.locator_params(nbins=5)
@@ -58,78 +67,111 @@ def trade_off(scores: pd.DataFrame) -> Chart | None:
     figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handletextpad=0.2)
     return Chart(
         figure,
-        title=f"Recommended: {change(rare)} error on rare rows, {change(overall)} on all rows",
-        alt="Each treatment's change in RMSE on rare rows against its change on all rows, with 95%"
+        title=f"Against no balancing, recommended has {change(rare)} error on rare rows and"
+        f" {change(overall)} on all rows",
+        alt="Each method's change in RMSE on rare rows against its change on all rows, with 95%"
         " intervals. Lower and further left is better.",
     )
 
 
-def error_by_band(bands: pd.DataFrame, target: str) -> Chart:
+def importance(verdict: Verdict) -> Chart | None:
+    shown = verdict.mattering.head(_MOST_COLUMNS).reset_index(drop=True)
+    if shown.empty:
+        return None
+    figure, axes = theme.canvas(height=0.9 + 0.25 * len(shown))
+    axes.barh(shown.index, shown["ratio"] - 1, left=1, height=0.6, color=theme.BLUE)
+    axes.hlines(shown.index, shown["ratio_low"], shown["ratio_high"], color=theme.INK, lw=1)
+    axes.set_yticks(shown.index, map(_short, shown["column"]))
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda ratio, _: change(ratio, digits=1)))
+    axes.locator_params(axis="x", nbins=5)
+    axes.set(xlabel="Change in error when shuffled")
+    return Chart(
+        figure,
+        title=f"The predictions rely most on {shown['column'][0]}",
+        alt="How much RMSE on test rows grows when each column is shuffled, with 95% intervals.",
+    )
+
+
+def error_by_band(verdict: Verdict, target: str) -> Chart:
     figure, axes = theme.canvas()
+    bands = describe.by_band(verdict.rows)
     labels = [
         f"{_span(low, high)} ({fmt.count(rows)})"
         for low, high, rows in bands[["low", "high", "rows"]].itertuples(index=False)
     ]
-    for shift, method in ((-0.19, "plain"), (0.19, "recommended")):
+    for shift, method in ((-0.19, "naive"), (0.19, "recommended")):
         style = {"color": theme.colour(method), "label": theme.label(method)}
         axes.barh(bands.index + shift, bands[method], height=0.38, **style)
     axes.set_yticks(bands.index, labels)
     axes.grid(axis="y", visible=False)
     axes.set(xlabel="RMSE", ylabel=f"Actual {_short(target)} (rows)")
     figure.legend(loc="outside upper center", ncols=2)
-    worst = bands.loc[bands["plain"].idxmax()]
+    worst = bands.loc[bands["recommended"].idxmax()]
     return Chart(
         figure,
-        title=f"Without balancing, errors are largest where {target} is"
-        f" {_span(worst['low'], worst['high'])}",
-        alt=f"RMSE without balancing and with the recommended treatment, in bands of {target}.",
+        title=f"Recommended misses most where {target} is {_span(worst['low'], worst['high'])}",
+        alt=f"RMSE of the naive rule and of the recommended method, in bands of {target}.",
     )
 
 
-def predicted_against_actual(rows: pd.DataFrame, method: str, target: str) -> Chart:
+def predicted_against_actual(verdict: Verdict, target: str) -> Chart:
     figure, axes = theme.canvas()
-    shown = rows.sample(min(len(rows), _MOST_POINTS), random_state=0).sort_values("rare")
-    kinds = shown["rare"].map({False: "Other rows", True: "Rare rows"})
-    palette = {"Other rows": theme.colour(method), "Rare rows": theme.ALERT}
+    rows = verdict.rows
+    shown = rows.sample(min(len(rows), _MOST_POINTS), random_state=0)
     dots = {"s": 12, "alpha": 0.6, "linewidth": 0, "rasterized": True}
-    sns.scatterplot(shown, x="actual", y=method, hue=kinds, palette=palette, ax=axes, **dots)
-    axes.legend(title=None)
+    for rare, some in shown.groupby("rare"):
+        name, colour = ("Rare rows", theme.ALERT) if rare else ("Other rows", theme.BLUE)
+        axes.scatter(some["actual"], some["recommended"], color=colour, label=name, **dots)
+    axes.legend()
     ends = [rows["actual"].min(), rows["actual"].max()]
     axes.plot(ends, ends, color=theme.INK, linewidth=0.8)
     axes.set(xlabel=f"Actual {_short(target)}", ylabel="Predicted")
-    rare = rows[rows["rare"]]
-    middle = rows["actual"].median()
-    short = ((rare["actual"] - rare[method]) * (rare["actual"] - middle) > 0).mean()
-    takeaway = (
-        f"{fmt.percent(short)} of rare rows are predicted too near the middle"
-        if len(rare)
-        else "each dot is a row, and the line is a perfect prediction"
-    )
+    rare, middle = rows[rows["rare"]], rows["actual"].median()
+    short = ((rare["actual"] - rare["recommended"]) * (rare["actual"] - middle) > 0).mean()
     return Chart(
         figure,
-        title=f"{theme.label(method)}: {takeaway}",
+        title=f"{fmt.percent(short)} of rare rows are still predicted too near the middle"
+        if len(rare)
+        else "Each dot is a row, and the line is a perfect prediction",
         alt=f"Predicted against actual {target} for {fmt.plural(len(shown), 'test row')}.",
     )
 
 
-def target_histogram(bins: pd.DataFrame, target: str) -> Chart:
+def rarity(examples: Examples, design: Design) -> list[Chart]:
+    target, name = examples.target, _short(str(examples.target.name))
+    bins, curve = describe.rare_bins(target, design), describe.relevance_curve(target, design)
+    return [_histogram(bins, name), _relevance(curve, name)]
+
+
+def treatments(examples: Examples, design: Design) -> list[Chart]:
+    """What SMOGN and LDS at full strength would do to the whole table."""
+    name = _short(str(examples.target.name))
+    return [
+        balance_charts.smogn(describe.smogn_bins(examples, design), name),
+        balance_charts.lds(describe.lds_bins(examples, design), name),
+    ]
+
+
+def _histogram(bins: pd.DataFrame, target: str) -> Chart:
     figure, axes = theme.canvas()
-    _bars(axes, bins, "rows", color=theme.MUTED, label="Other rows")
-    _bars(axes, bins, "rare_rows", color=theme.ALERT, label="Rare rows")
-    axes.set(xlabel=_short(target), ylabel="Rows")
+    balance_charts.bars(axes, bins, "rows", color=theme.MUTED, label="Other rows")
+    balance_charts.bars(axes, bins, "rare_rows", color=theme.ALERT, label="Rare rows")
+    axes.set(xlabel=target, ylabel="Rows")
     axes.legend()
     rare, total = bins["rare_rows"].sum(), bins["rows"].sum()
     return Chart(
         figure,
-        title=f"{fmt.percent(rare / total, 1)} of the {fmt.count(total)} rows are rare",
+        title=f"{fmt.percent(rare / total)} of the {fmt.count(total)} rows are rare",
         alt=f"Histogram of {target}, with the rare rows marked.",
     )
 
 
-def relevance(curve: pd.DataFrame, target: str) -> Chart:
+def _relevance(curve: pd.DataFrame, target: str) -> Chart:
     figure, axes = theme.canvas()
-    sns.lineplot(curve, x="value", y="relevance", color=theme.INK, ax=axes)
-    axes.set(xlabel=_short(target), ylabel="Relevance", ylim=(-0.03, 1.03))
+    axes.plot(curve["value"], curve["relevance"], color=theme.INK)
+    axes.set(xlabel=target, ylabel="Relevance", ylim=(-0.03, 1.03))
     peak = curve["relevance"].max()
     ends = curve["relevance"].iloc[[0, -1]] == peak
     where = fmt.listing(end for end, top in zip(("low", "high"), ends, strict=True) if top)
@@ -140,43 +182,9 @@ def relevance(curve: pd.DataFrame, target: str) -> Chart:
     )
 
 
-def smogn_effect(bins: pd.DataFrame, target: str) -> Chart:
-    figure, axes = theme.canvas()
-    _bars(axes, bins, "rows", color=theme.MUTED, label="As given")
-    _bars(axes, bins, "after_smogn", color=theme.colour("smogn"), alpha=0.55, label="After SMOGN")
-    axes.set(xlabel=_short(target), ylabel="Rows")
-    axes.legend()
-    moved = (bins["after_smogn"] - bins["rows"]).clip(lower=0).sum() / bins["rows"].sum()
-    return Chart(
-        figure,
-        title=f"At full strength SMOGN moves {fmt.percent(moved)} of the rows to rare values"
-        if moved
-        else "SMOGN finds nothing to balance here",
-        alt=f"Histograms of {target} before and after SMOGN.",
-    )
-
-
-def lds_effect(bins: pd.DataFrame, target: str) -> Chart:
-    figure, axes = theme.canvas()
-    filled = bins[bins["rows"] > 0]
-    _bars(axes, filled, "weight", color=theme.colour("lds"))
-    axes.set(xlabel=_short(target), ylabel="Weight of one row (average 1)")
-    spread = fmt.compact(filled["weight"].max() / filled["weight"].min())
-    return Chart(
-        figure,
-        title=f"At full strength LDS gives some rows {spread} times the weight of others",
-        alt=f"The LDS weight of a row in each bin of {target}.",
-    )
-
-
-def _bars(axes: Axes, bins: pd.DataFrame, column: str, **style: Any) -> None:
-    widths = bins["high"] - bins["low"]
-    axes.bar(bins["low"], bins[column], widths, align="edge", linewidth=0.3, **style)
-
-
 def _span(low: float, high: float) -> str:
     return " to ".join(dict.fromkeys(map(amount, (low, high))))
 
 
-def _short(target: str) -> str:
-    return target if len(target) <= _LONGEST_LABEL else target[:_LONGEST_LABEL] + "…"
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else name[:_LONGEST_LABEL] + "…"

@@ -1,10 +1,17 @@
-"""The search that tunes each treatment and picks one, and its nested test."""
+"""The recommended model, the search over SMOGN and LDS, and their nested tests."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from tailwatch.balancing import params
 from tailwatch.balancing.features import Examples
@@ -12,16 +19,19 @@ from tailwatch.imbalanced import (
     LDS,
     SMOGN,
     BoostedTrees,
-    NestedResult,
+    ForwardFolds,
+    LeaningRegressor,
     Rarity,
     TradeOffSearchCV,
     graded_treatments,
-    nested_search,
     xgboost_candidates,
 )
+from tailwatch.imbalanced.trials import Split, splits
 
-TREATMENTS = ("plain", "smogn", "lds", "smogn_lds")
+TREATMENTS = ("smogn", "lds", "smogn_lds")
 MAX_BIN = 128
+_MOST_DUMMIES = 30
+_MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED = 30, 500
 
 # No setting here depends on the target's unit, as `gamma` would.
 SPACE = {
@@ -57,53 +67,156 @@ class Design:
     lds: params.Lds
     search: params.Search
     seed: int
+    forward: bool
 
     @classmethod
     def of(cls, given: params.Params) -> Self:
-        return cls(given.rare, given.smogn, given.lds, given.search, given.seed)
+        return cls(given.rare, given.smogn, given.lds, given.search, given.seed, bool(given.time))
 
     def rarity(self) -> Rarity:
         return Rarity(**dict(self.rare))
 
     def resampler(self) -> SMOGN:
-        rare = dict(self.rare)
-        return SMOGN(
-            relevance=rare.pop("points"), **rare, **dict(self.smogn), random_state=self.seed
-        )
+        settings = dict(self.rare) | dict(self.smogn)
+        points = settings.pop("points")
+        return SMOGN(relevance=points, **settings, warn=False, random_state=self.seed)
 
     def weighter(self) -> LDS:
         return LDS(**dict(self.lds))
 
+    def recommended(self) -> LeaningRegressor:
+        """The recommended method as a scikit-learn regressor."""
+        return LeaningRegressor(**self._search())
+
     def searcher(self) -> TradeOffSearchCV:
-        """The whole method as a scikit-learn regressor."""
-        return TradeOffSearchCV(
-            BoostedTrees(n_estimators=self.search.trees, max_bin=MAX_BIN, random_state=self.seed),
-            xgboost_candidates(self.search.candidates, seed=self.seed, always=LADDER, space=SPACE),
-            treatments=graded_treatments(self.resampler(), self.weighter()),
-            rarity=self.rarity(),
-            tolerance=self.search.tolerance,
-            shortlist=self.search.shortlist,
-            members=self.search.members,
-            max_stretch=self.search.max_stretch,
-            cv=self.search.inner_folds,
-            random_state=self.seed,
-        )
+        """The search over SMOGN and LDS as a scikit-learn regressor."""
+        treatments = graded_treatments(self.resampler(), self.weighter())
+        shortlist = self.search.shortlist
+        return TradeOffSearchCV(**self._search(), treatments=treatments, shortlist=shortlist)
+
+    def outer_folds(self, examples: Examples) -> list[Split]:
+        cv, target = self._folds(self.search.folds), examples.target.to_numpy()
+        return splits(cv, examples.features, target, examples.groups, self.seed)
+
+    def _search(self) -> dict[str, Any]:
+        search, seed = self.search, self.seed
+        return {
+            "estimator": BoostedTrees(
+                n_estimators=search.trees, max_bin=MAX_BIN, random_state=seed
+            ),
+            "candidates": xgboost_candidates(
+                search.candidates, seed=seed, always=LADDER, space=SPACE
+            ),
+            "rarity": self.rarity(),
+            "tolerance": search.tolerance,
+            "members": search.members,
+            "max_stretch": search.max_stretch,
+            "cv": self._folds(search.inner_folds),
+            "random_state": seed,
+        }
+
+    def _folds(self, count: int) -> int | ForwardFolds:
+        return ForwardFolds(count) if self.forward else count
 
 
-def backtest(examples: Examples, design: Design) -> NestedResult:
-    """Every row predicted by models that were tuned, balanced and chosen without it."""
-    return nested_search(
-        design.searcher(),
-        examples.features,
-        examples.target,
-        cv=design.search.folds,
-        groups=examples.groups,
+@dataclass(frozen=True)
+class Tested:
+    """The recommended method on rows that it was tuned and chosen without, by their `row`.
+
+    `shuffled` is `expected` for some of them with each column in turn shuffled, and `validations`
+    is what each fold's candidates predicted in its inner folds.
+    """
+
+    rows: pd.DataFrame
+    shuffled: pd.DataFrame
+    validations: list[np.ndarray]
+
+
+def fit(examples: Examples, design: Design) -> LeaningRegressor:
+    return design.recommended().fit(examples.features, examples.target, examples.groups)
+
+
+def recipe(model: LeaningRegressor) -> pd.DataFrame:
+    """A row for each model in the average, with its settings and what is done to the average."""
+    chosen, forest = model.choices_, model.forest_share_
+    trees = chosen.assign(model="XGBoost", share=chosen["share"] * (1 - forest))
+    trees = trees.drop(columns="params").join(pd.DataFrame(list(chosen["params"])))
+    rows = pd.concat([trees, pd.DataFrame({"model": ["Extra trees"], "share": forest})])
+    steps = {"strength": "none", "lean": model.lean_, "stretch": model.stretch_.amount}
+    return rows[rows["share"] > 0].assign(treatment=_chosen(model), **steps).reset_index(drop=True)
+
+
+def nested_test(examples: Examples, design: Design, shuffle: list[str]) -> Tested:
+    """Fit the whole method on each training part. `shuffle` names the columns to try without."""
+    rows, shuffled, validations = [], [], []
+    for fold, (train, test) in enumerate(design.outer_folds(examples), start=1):
+        training, held_out = examples.take(train), examples.take(test)
+        model = fit(training, design)
+        known = {
+            "fold": fold,
+            "actual": held_out.target,
+            "mean": training.target.mean(),
+            "chosen": _chosen(model),
+            "lean": model.lean_,
+            "stretch": model.stretch_.amount,
+        }
+        predicted = model.predict_each(held_out.features).set_axis(held_out.target.index)
+        rows.append(predicted.rename(columns={"prediction": "recommended"}).assign(**known))
+        shuffled.append(_shuffled(model, held_out.features, shuffle, design.seed))
+        validations.append(model.validation_)
+    return Tested(pd.concat(rows), pd.concat(shuffled), validations)
+
+
+def likeliest_to_matter(model: LeaningRegressor) -> list[str]:
+    """The columns that the forest uses most; shuffling each one of a wide table would take long."""
+    used = pd.Series(model.forest_.trees.feature_importances_, list(model.forest_.encoder.levels))
+    return list(used[used > 0].nlargest(_MOST_COLUMNS_SHUFFLED).index)
+
+
+def treatments(examples: Examples, design: Design, validations: list[np.ndarray]) -> pd.DataFrame:
+    """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
+    parts = []
+    for (train, test), validation in zip(design.outer_folds(examples), validations, strict=True):
+        training, held_out = examples.take(train), examples.features.iloc[test]
+        search = design.searcher()
+        search.fit(training.features, training.target, training.groups, validation=validation)
+        parts.append(search.predict_each(held_out)[list(TREATMENTS)].set_axis(held_out.index))
+    return pd.concat(parts)
+
+
+def rivals(examples: Examples, design: Design, models: Mapping[str, Any]) -> pd.DataFrame:
+    """The analyst's own regressors on the outer folds, given filled numbers and dummies."""
+    features, parts = examples.features, []
+    numbers = list(features.select_dtypes("number"))
+    dummies = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=_MOST_DUMMIES, sparse_output=False
     )
+    filled = SimpleImputer(strategy="median", keep_empty_features=True)
+    prepare = ColumnTransformer([("numbers", filled, numbers)], remainder=dummies)
+    for train, test in design.outer_folds(examples):
+        training, held_out = examples.take(train), features.iloc[test]
+        predicted = {
+            name: clone(make_pipeline(prepare, model))
+            .fit(training.features, training.target)
+            .predict(held_out)
+            for name, model in models.items()
+        }
+        parts.append(pd.DataFrame(predicted, held_out.index))
+    return pd.concat(parts)
 
 
-def final_choice(examples: Examples, design: Design) -> pd.DataFrame:
-    """What the same search picks from all the rows: a row for each model in its average."""
-    search = design.searcher().fit(examples.features, examples.target, examples.groups)
-    chosen = search.choices_.loc[[search.best_treatment_]].reset_index()
-    settings = pd.DataFrame(list(chosen.pop("params")))
-    return chosen.join(settings)
+def _chosen(model: LeaningRegressor) -> str:
+    """The column of `predict_each` that is stretched into the prediction."""
+    return "leaned" if model.lean_ else "expected"
+
+
+def _shuffled(
+    model: LeaningRegressor, features: pd.DataFrame, names: list[str], seed: int
+) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    some = features.iloc[rng.permutation(len(features))[:_MOST_ROWS_SHUFFLED]]
+    variants = [some.copy(deep=False) for _ in names]
+    for name, variant in zip(names, variants, strict=True):
+        variant[name] = some[name].array.take(rng.permutation(len(some)))
+    predicted = model.predict_expected(pd.concat(variants)) if names else np.empty(0)
+    return pd.DataFrame(predicted.reshape(len(names), len(some)).T, some.index, names)

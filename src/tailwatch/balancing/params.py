@@ -11,12 +11,18 @@ from tailwatch.params import DataSection, Files, Names, Section, StudyParams
 Point = tuple[float, Annotated[float, Field(ge=0, le=1)]]
 
 
-class Data(DataSection):
+class Reading(DataSection):
+    new: Files | None = None
+    reviews: Files | None = None
+
+
+class Data(Reading):
     table: Files
 
 
 class Simulation(Section):
     size: int = Field(default=800, ge=100, le=5_000_000)
+    new: int = Field(default=100, ge=0, le=1_000_000)
 
 
 class Rare(Section):
@@ -57,6 +63,7 @@ class Params(StudyParams):
     target: str | None = None
     ignore: Names = ()
     group: str | None = None
+    time: str | None = None
     rare: Rare = Rare()
     smogn: Smogn = Smogn()
     lds: Lds = Lds()
@@ -67,6 +74,12 @@ class Params(StudyParams):
     def _roles(self) -> Self:
         if self.data is not None and self.target is None:
             raise ValueError("'target' is required: name the column to predict")
-        if self.target is not None and self.target in (*self.ignore, self.group):
-            raise ValueError(f"'{self.target}' is the target: remove it from 'ignore' or 'group'")
+        if self.target is not None and self.target in (*self.ignore, self.group, self.time):
+            raise ValueError(
+                f"'{self.target}' is the target: remove it from 'ignore', 'group' or 'time'"
+            )
+        if self.time is not None and self.time in (*self.ignore, self.group):
+            raise ValueError(f"'{self.time}' is the time: remove it from 'ignore' or 'group'")
+        if self.data is not None and self.data.month_from:
+            raise ValueError("'data.month_from': this study reads dates from a column; see 'time'")
         return self

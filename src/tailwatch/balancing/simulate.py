@@ -37,13 +37,15 @@ def repairs(size: int, seed: int) -> pd.DataFrame:
 
 
 def write(folder: Path, params: Params) -> Data:
-    """Write the table as a maintenance system exports it: gaps, shouting and grouped digits."""
+    """Write the table as exported, with gaps, shouting and grouped digits, and the jobs to come."""
     table = repairs(params.simulation.size, params.seed)
     rng = np.random.default_rng([params.seed, 1])
     unbilled, unmeasured, shouted = rng.random((3, len(table))) < [[0.01], [0.06], [0.1]]
     table[TARGET] = table[TARGET].map("{:,.0f}".format).mask(unbilled)
     table["Vibration [mm/s]"] = table["Vibration [mm/s]"].mask(unmeasured)
     table["Machine"] = table["Machine"].mask(shouted, table["Machine"].str.upper())
-    file = folder / "repairs.csv"
+    file, new = folder / "repairs.csv", folder / "booked.csv"
     table.to_csv(file, index=False)
-    return Data(table=(file,))
+    booked = repairs(params.simulation.new, params.seed + 1).drop(columns=TARGET)
+    booked.assign(Job=[f"J{len(table) + n:06d}" for n in booked.index]).to_csv(new, index=False)
+    return Data(table=(file,), new=(new,) if len(booked) else None)

@@ -1,0 +1,1 @@
+"""Frames that describe the target, score the methods and judge whether balancing helps."""

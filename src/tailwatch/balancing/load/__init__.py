@@ -1,0 +1,219 @@
+"""Read any table with a numeric target, and decide which of its columns can be features."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from tailwatch.balancing import simulate
+from tailwatch.balancing.load import columns, units
+from tailwatch.balancing.load.groups import copies, fewest_groups, row_groups
+from tailwatch.balancing.params import Data, Params, Reading
+from tailwatch.errors import InputError, did_you_mean
+from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
+
+# The columns are the user's own: the parameters name the only ones with a role.
+INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}
+
+MIN_ROWS = 50
+MIN_TARGET_VALUES = 3
+MIN_TIMES = 4
+_NAMES_LISTED = 12
+_ASKED = "as the parameters ask"
+_TANGLED = "as dates whose rows cannot be kept together in the folds"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded(Dataset):
+    """`reading` is how new rows are read, and `id` the column that names each row, if any."""
+
+    reading: Reading
+    id: str | None
+
+
+def target_name(params: Params) -> str:
+    return params.target or simulate.TARGET
+
+
+def time_name(frame: pd.DataFrame, params: Params) -> str | None:
+    return params.time and columns.header_named(params.time, frame, "time")
+
+
+def feature_names(frame: pd.DataFrame, params: Params) -> list[str]:
+    """The cleaned frame's columns to learn from. A date may be there only to shape the folds."""
+    names = [name for name in frame if name not in (target_name(params), params.group)]
+    if not (params.data and params.data.features):
+        return names
+    wanted = {columns.header_named(name, names, "data.features") for name in params.data.features}
+    return [name for name in names if name in wanted]
+
+
+def load(params: Params) -> Loaded:
+    """`frame` holds the target, the group if there is one, and the features by name."""
+    with given_or_simulated(params, simulate.write) as data:
+        table = _read(data, params)
+        left_out = _left_out(table.frame, params)
+        frame = table.frame.drop(columns=list(left_out))
+        _refuse_unfit(table, frame, params, left_out)
+        if not params.group:
+            table = table.flag(copies(frame), "same as an earlier row: kept, in that row's fold")
+        units.refuse_mixed(table, list(frame))
+        dataset = Loaded(
+            frame,
+            {"table": table},
+            params.data is None,
+            notes=(*_uses(frame, params), *_reasons(left_out)),
+            reading=Reading(**{key: value for key, value in data if key not in ("table", "new")}),
+            id=columns.likeliest_id(table.frame.drop_duplicates()[list(left_out)]),
+        )
+        if data.new is None:
+            return dataset
+        return replace(
+            dataset, tables=dataset.tables | {"new": load_new(data.new, dataset, params)}
+        )
+
+
+def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
+    """Rows to predict, typed as the dataset's are. Only the features must be there."""
+    data = dataset.reading.changed(new=new, features=())
+    needed = feature_names(dataset.frame, params)
+    old, named = dataset.tables["table"], [dataset.id] if dataset.id else []
+    table = read_table(
+        data.new or (),
+        [Column(params.group, "id")] if params.group else [],
+        data.changed(carry=tuple(dict.fromkeys([*named, *data.carry]))),
+        own=True,
+        others=dataset.frame.columns.__contains__,
+        like=old,
+        also_known=[target_name(params), *params.ignore],
+        may_lack_mapped=True,
+    )
+    for key, names, found in (("", needed, table.frame), ("data.carry", data.carry, table.carried)):
+        if absent := [name for name in names if name not in found]:
+            why = f"{key} names" if key else f"{target_name(params)} is predicted from"
+            raise InputError(
+                f"{_files(table)}: no column '{absent[0]}', which {why}."
+                f"{did_you_mean(absent[0], table.ignored)} Add it, blank where it is unknown."
+            )
+    dates = [name for name in dataset.frame.select_dtypes("datetime") if name in table.frame]
+    table = _with_dates(table, [name for name in dates if table.frame[name].dtype.kind == "f"])
+    units.refuse_unlike(table, dataset.frame, needed)
+    return table
+
+
+def _read(data: Data, params: Params) -> Table:
+    target = target_name(params)
+    defined = [
+        Column(target, "number", key=True),
+        *([Column(params.group, "id", key=True)] if params.group else []),
+        *(Column(name, "text", required=True) for name in _ignored(params)),
+    ]
+    table = read_table(data.table, defined, data, others=True)
+    table = _with_dates(table, [n for n in table.inferred if columns.holds_dates(table.frame[n])])
+    if not (time := time_name(table.frame, params)):
+        return table
+    if table.frame[time].dtype.kind not in "fM":
+        raise InputError(
+            f"{_files(table)}: 'time' names '{time}', which must hold dates or numbers."
+        )
+    table = table.set_aside(table.frame[time].isna(), f"no {time}")
+    if table.frame[time].dtype.kind != "M":
+        return table
+    table = breaks.overlaps(table, time, list(table.frame.select_dtypes("number")))
+    return breaks.lone_dates(table, time)
+
+
+def _with_dates(table: Table, names: list[str]) -> Table:
+    frame = table.frame.copy(deep=False)
+    for name in names:
+        frame[name] = columns.as_dates(frame[name])
+    return table.with_frame(frame)
+
+
+def _ignored(params: Params) -> list[str]:
+    return [name for name in dict.fromkeys(params.ignore) if name != params.group]
+
+
+def _left_out(frame: pd.DataFrame, params: Params) -> dict[str, str]:
+    """Why each column that will not be in the cleaned frame is not."""
+    named = bool(params.data and params.data.features)
+    features = feature_names(frame, params)
+    roles = [target_name(params), params.group, time_name(frame, params)]
+    distinct = frame.drop_duplicates()
+    reasons: dict[str, str | None] = {}
+    for name in (name for name in frame if name not in roles):
+        if name in params.ignore or (name not in features and frame[name].dtype.kind != "M"):
+            reasons[name] = _ASKED
+        elif not named:
+            reasons[name] = columns.uselessness(distinct[name])
+    found = {name: reason for name, reason in reasons.items() if reason}
+    tangled = row_groups(frame.drop(columns=list(found)), params).tangled
+    return found | {name: _TANGLED for name in tangled if not (named and name in features)}
+
+
+def _uses(frame: pd.DataFrame, params: Params) -> list[str]:
+    notes = [f"{target_name(params)} is predicted from: {_listed(feature_names(frame, params))}."]
+    if dates := row_groups(frame, params).dates:
+        notes.append(
+            f"Rows with the same day in {_listed(dates)} share a fold, and only its place in the"
+            " week, day and year is learnt from. To test forecasts, name it as 'time'."
+        )
+    return notes
+
+
+def _reasons(left_out: dict[str, str]) -> list[str]:
+    return [
+        f"Left out {reason}: {_listed(name for name in left_out if left_out[name] == reason)}."
+        for reason in dict.fromkeys(left_out.values())
+    ]
+
+
+def _listed(columns: Iterable[str]) -> str:
+    names = list(columns)
+    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
+    return "; ".join(names[:_NAMES_LISTED]) + more
+
+
+def _refuse_unfit(
+    table: Table, frame: pd.DataFrame, params: Params, left_out: dict[str, str]
+) -> None:
+    problem = unfitness(frame, params)
+    if not problem and not feature_names(frame, params):
+        advice = [*_reasons(left_out), "Add columns of numbers or of repeated categories."]
+        problem = f"no column is left to predict '{target_name(params)}' from. {' '.join(advice)}"
+    if problem:
+        raise InputError(f"{_files(table)}: {problem}")
+
+
+def unfitness(frame: pd.DataFrame, params: Params) -> str | None:
+    """What keeps these rows from a nested test, and the remedy."""
+    target, time = target_name(params), time_name(frame, params)
+    needed = max(MIN_ROWS, 2 * params.search.folds * params.search.inner_folds)
+    if len(frame) < needed:
+        return (
+            f"{len(frame)} rows have a value of '{target}', and a nested test needs {needed}."
+            " Add rows."
+        )
+    if (values := frame[target].nunique()) < MIN_TARGET_VALUES:
+        found = "has the same value in every row" if values == 1 else "has only two values"
+        return (
+            f"column '{target}' {found}. This study is for regression: set 'target' to a column"
+            " that measures an amount."
+        )
+    if time:
+        times = frame[time].nunique()
+        problem = f"'{time}' has {times} values, and forward folds need {MIN_TIMES}. Remove 'time'."
+        return problem if times < MIN_TIMES else None
+    groups = row_groups(frame, params).numbers.max() + 1
+    if groups < (needed := fewest_groups(params)):
+        kind = f"values of '{params.group}'" if params.group else "different rows"
+        return (
+            f"there are {groups} {kind}, and the folds need {needed}. Add data, or lower"
+            " search.folds and search.inner_folds."
+        )
+    return None
+
+
+def _files(table: Table) -> str:
+    return ", ".join(source.name for source in table.sources)
