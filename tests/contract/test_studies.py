@@ -1,0 +1,99 @@
+"""What every study promises, whatever it predicts."""
+
+import pickle
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tailwatch.errors import InputError
+from tailwatch.studies import STUDIES
+from tests.contract.cases import CASES
+
+# Places in a list, which are meant to depend on its other rows.
+RELATIVE = ["row", "rank"]
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fitted(case):
+    return case.study().fit(case.inputs)
+
+
+def test_every_study_is_under_the_contract():
+    assert {case.name for case in CASES} == set(STUDIES)
+
+
+def test_a_frame_in_any_order_gives_what_its_file_gives(case, fitted, tmp_path):
+    files = {key: tmp_path / f"{key}.csv" for key in case.inputs}
+    for key, frame in case.with_main(case.main.sample(frac=1, random_state=0)).items():
+        frame.to_csv(files[key], index=False)
+    answer = fitted.predict()
+    assert len(answer)
+    assert_frame_equal(case.study().fit(files).predict(), answer)
+
+
+def test_a_fitted_study_survives_pickling(fitted):
+    assert_frame_equal(pickle.loads(pickle.dumps(fitted)).predict(), fitted.predict())
+
+
+def test_a_prediction_does_not_depend_on_its_batch(case, fitted):
+    if case.held_out:
+        study, new = fitted, case.inputs[case.held_out].head(30).copy()
+        new.iloc[0, len(new.columns) // 2 :] = None
+    else:
+        latest = case.main[case.time] == case.main[case.time].max()
+        study, new = case.study().fit(case.with_main(case.main[~latest])), case.main[latest]
+    together = study.predict(new)
+    theirs, ours = case.item or (None, "row")
+    for item in together[ours].unique()[:3]:
+        rows = new[new[theirs].astype(str) == item] if theirs else new.iloc[[item]]
+        alone, expected = (
+            answer.drop(columns=RELATIVE, errors="ignore").select_dtypes("number")
+            for answer in (study.predict(rows), together[together[ours] == item])
+        )
+        assert alone.size
+        np.testing.assert_allclose(alone.astype(float), expected.astype(float), rtol=1e-9)
+
+
+def test_a_changed_future_moves_nothing(case):
+    main = case.main.drop_duplicates()
+    changed, future = main.copy(), case.future(main)
+    factors = np.where(future, np.random.default_rng(0).uniform(0.75, 1, len(future)), 1)
+    for name in case.outcomes:
+        changed[name] = changed[name].mask(future, np.ceil(changed[name] * factors))
+    studies = [case.study(**case.in_time).fit(case.with_main(f)) for f in (main, changed)]
+    before, after = map(case.said, studies)
+    assert len(before) > 10
+    assert not studies[0].dataset_.frame.equals(studies[1].dataset_.frame)
+    assert_frame_equal(after, before)
+
+
+def test_data_with_no_signal_yields_no_finding(case):
+    noise = case.noise(case.main, np.random.default_rng(0))
+    assert not case.claims(case.study().fit(noise))
+
+
+def test_an_edit_that_cannot_take_effect_raises(case, fitted):
+    with pytest.raises(InputError, match="not fitted"):
+        case.study().predict()
+    with pytest.raises(InputError, match="settings are fixed"):
+        fitted.seed = 1
+    study = pickle.loads(pickle.dumps(fitted))
+    dataset = study.dataset_
+    with pytest.raises(InputError, match="add_feature"):
+        dataset.with_frame(dataset.frame.assign(mine=1))
+    dataset.frame.iloc[0] = dataset.frame.iloc[-1]
+    with pytest.raises(InputError, match="changed after the fit"):
+        study.predict()
+
+
+def test_a_users_frame_is_left_as_it_was(case):
+    given = {key: frame.copy() for key, frame in case.inputs.items()}
+    case.study().load(given)
+    for key, frame in given.items():
+        assert_frame_equal(frame, case.inputs[key])
