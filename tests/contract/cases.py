@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -106,10 +105,10 @@ CASES = [
         held_out=None,
         time="Month",
         item=("Project ID", "project_id"),
-        future=lambda reports: reports["Month"] > "2018-06",
+        future=lambda reports: reports["Month"] > "2016-06",
         outcomes=["Cost", "Expenditure"],
         said=lambda study: backtest(study, "fold == 1", ["recommended", "reference", "delay_p80"]),
-        in_time={"folds": [{"test_from": "2018-06", "test_to": "2018-06"}]},
+        in_time={"folds": [{"test_from": "2016-06", "test_to": "2016-06"}]},
         noise=aimless_projects,
         claims=overruns_claims,
         feature=lambda panel: panel["cost"] % 7,

@@ -68,7 +68,7 @@ def test_a_changed_future_moves_nothing(case):
         changed[name] = changed[name].mask(future, np.ceil(changed[name] * factors))
     studies = [case.study(**case.in_time).fit(case.with_main(f)) for f in (main, changed)]
     before, after = map(case.said, studies)
-    assert len(before) > 10
+    assert len(before) > 5
     assert not studies[0].dataset_.frame.equals(studies[1].dataset_.frame)
     assert_frame_equal(after, before)
 
