@@ -14,6 +14,7 @@ from tailwatch.cargo.load.calls import (
     ROUTE_AND_HANDLERS,
     SEPARATORS,
     cargo_columns,
+    coded_labels,
     labels,
 )
 from tailwatch.errors import InputError
@@ -41,8 +42,8 @@ def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
 
 
 def stevedore_count(calls: pd.DataFrame) -> pd.Series:
-    listed = labels(calls, "stevedorenames")
-    return listed.str.count(",") + (listed != "")
+    codes, listed = coded_labels(calls, "stevedorenames")
+    return pd.Series(np.asarray(listed.str.count(",") + (listed != ""))[codes], calls.index)
 
 
 def deadweight(calls: pd.DataFrame) -> np.ndarray:
@@ -159,13 +160,14 @@ class CallEncoder:
 
 def known_names(calls: pd.DataFrame, column: str) -> pd.Index:
     """The names in a column. A blank is one too, except among vessels."""
-    found = {name for text in labels(calls, column).unique() for name in _split(text, column)}
+    texts = coded_labels(calls, column)[1].tolist()
+    found = {name for text in texts for name in _split(text, column)}
     return pd.Index(sorted(found - {""} if column == "vesselid" else found), dtype="str")
 
 
 def members(calls: pd.DataFrame, column: str, known: pd.Index) -> sparse.csr_array:
     """Calls by known names: 1 where the call has the name."""
-    codes, texts = pd.factorize(labels(calls, column))
+    codes, texts = coded_labels(calls, column)
     lists = [_split(text, column) for text in texts.tolist()]
     rows = np.repeat(np.arange(len(lists)), [len(names) for names in lists])
     columns = known.get_indexer([name for names in lists for name in names])

@@ -43,9 +43,16 @@ def later(calls: pd.DataFrame, target: str, share: float) -> pd.Series:
 
 def labels(calls: pd.DataFrame, column: str) -> pd.Series:
     """A column as text in which case does not matter; blank where the call or the log lacks it."""
+    codes, texts = coded_labels(calls, column)
+    return pd.Series(texts.array.take(codes), calls.index)
+
+
+def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
+    """The same as positions among a few texts, which may repeat."""
     if column not in calls:
-        return pd.Series("", index=calls.index, dtype="str")
-    return calls[column].astype("str").fillna("").str.lower()
+        return np.zeros(len(calls), int), pd.Index([""], dtype="str")
+    codes, values = pd.factorize(calls[column], use_na_sentinel=False)
+    return codes, values.astype("str").fillna("").str.lower()
 
 
 def vessels(calls: pd.DataFrame) -> pd.Series:
