@@ -5,6 +5,7 @@ import pytest
 from tailwatch.cargo import checks
 from tailwatch.cargo.evaluate import describe
 from tailwatch.cargo.evaluate import scores as evaluate
+from tailwatch.cargo.models.conformal import interval_score
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -70,7 +71,7 @@ def test_coverage_is_given_by_size_and_type_with_honest_bounds():
 
 def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
     actual, low, high = pd.Series([5.0, 1, 12]), pd.Series([2.0] * 3), pd.Series([10.0] * 3)
-    assert evaluate.interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
+    assert interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
 
 
 @pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (85, "warn")])

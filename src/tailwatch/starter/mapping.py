@@ -88,7 +88,9 @@ def proposed(table: dict[str, Found], columns: Sequence[Column]) -> Mapping:
         for header in table
     ]
     for score, column, header in sorted(scores, key=lambda entry: -entry[0]):
-        if score > (0.5 if table[header].blank > 1 - _OFTEN_BLANK else 0):
+        # One of several amounts, as a cargo type is, is rightly 0 in most rows.
+        doubtful = table[header].blank > 1 - _OFTEN_BLANK and not column.name[-1].isdigit()
+        if score > (0.5 if doubtful else 0):
             settle(column.name, header)
     for name, header in propose(list(table), [c for c in columns if c.needed]).items():
         if len(_words(header)) <= 2 and not _words(header) & _DERIVED:  # a misspelling

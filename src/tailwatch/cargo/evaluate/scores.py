@@ -9,6 +9,7 @@ from tailwatch.cargo.evaluate.backtest import SPLITS
 from tailwatch.cargo.evaluate.describe import vessel_types
 from tailwatch.cargo.load.calls import vessels
 from tailwatch.cargo.models import TREATMENTS
+from tailwatch.cargo.models.conformal import interval_score
 from tailwatch.cargo.params import Smogn
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.intervals import bootstrap
@@ -45,12 +46,6 @@ def on_later_calls(scores: pd.DataFrame, target: str) -> pd.DataFrame:
     """The recommended method's average miss on later calls, against each baseline."""
     keys = {"target": target, "split": "chronological", "metric": "mae", "method": "recommended"}
     return scores[(scores[list(keys)] == pd.Series(keys)).all(axis="columns")].set_index("baseline")
-
-
-def interval_score(actual: pd.Series, low: pd.Series, high: pd.Series, level: float) -> float:
-    """Winkler's score: a range's width, plus a price for each tonne by which it missed."""
-    outside = (low - actual).clip(lower=0) + (actual - high).clip(lower=0)
-    return float((high - low + 2 / (1 - level) * outside).mean())
 
 
 def by_fold(tested: pd.DataFrame, added: Sequence[str] = ()) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """How well the forecasts did, in sentences and tables."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -18,6 +19,9 @@ from tailwatch.cargo.load.calls import ALL_CARGO
 from tailwatch.report import Field, fmt, show, words
 from tailwatch.report.markup import Html
 
+if TYPE_CHECKING:
+    from tailwatch.cargo.study.evidence import CargoEvidence
+
 _ERRORS = {
     "mae": "Average miss (t)",
     "median_error": "Median miss (t)",
@@ -30,7 +34,7 @@ _RIVALS = {
 }
 
 
-def trust(evidence: Any) -> list[str]:
+def trust(evidence: "CargoEvidence") -> list[str]:
     """The plain verdict on the test that is closest to real use, then its figures."""
     scores, targets, level = evidence.scores, evidence.targets, evidence.params.model.coverage
     won = [target for target in targets if beats_rules(scores, target)]
@@ -239,7 +243,7 @@ def _against(paired: pd.Series, rival: str) -> str:
     return words.than(paired["verdict"], rival) + gap * clear
 
 
-def _bounded(label: str, name: str, format: Any) -> Field:
+def _bounded(label: str, name: str, format: Callable[[float], str]) -> Field:
     return Field(label, format, (f"{name}_low", f"{name}_high"))
 
 

@@ -49,8 +49,9 @@ _LOGGED = (
     Column("atd", "time", hints=("actual departure",)),
 )
 _TONNES = (
-    Column("discharge", "number", aliases=("discharge1",), hints=("discharged", "unloaded")),
-    Column("load", "number", aliases=("load1",), hints=("loaded", "tonnes loaded")),
+    Column("discharge1", "number", aliases=("discharge",), hints=("discharged", "unloaded")),
+    Column("load1", "number", aliases=("load",), hints=("loaded", "tonnes loaded")),
+    *(Column(f"{target}{slot}", "number") for target in TARGETS for slot in (2, 3, 4)),
 )
 INPUTS = {
     "calls": (*_LOGGED, *_TONNES),

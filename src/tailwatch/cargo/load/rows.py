@@ -82,7 +82,8 @@ def without_stray_dates(table: Table) -> Table:
 def without_empty_columns(table: Table, log: pd.DataFrame) -> Table:
     """A blank may mean no cargo in the log; throughout a long list it means not known yet."""
     calls = table.frame
-    empty = [c for c in BEFORE_ARRIVAL if c in calls and c in log and calls[c].isna().all()]
+    shared = [c for c in BEFORE_ARRIVAL if c in calls and c in log and c != "vesselid"]
+    empty = [column for column in shared if calls[column].isna().all()]
     # Dropped only where chance cannot have left so many calls blank.
     unlikely = [c for c in empty if log[c].isna().mean() ** len(calls) < 1e-6]
     return table.with_frame(calls.drop(columns=unlikely))

@@ -92,6 +92,7 @@ def gather(table: Table, mapped: Mapped) -> Tonnage:
         )
     read = {f"{target}{slot}": headers for (target, slot), headers in sorted(slots.items())}
     for headers in read.values():
+        table.refuse_merged(*headers)
         _refuse_gaps(table, headers)
         _refuse_double_count(table, headers)
     frame = table.frame.drop(columns=[*declared, *further], errors="ignore").assign(

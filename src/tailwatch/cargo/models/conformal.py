@@ -1,6 +1,7 @@
 """Prediction intervals, widened or narrowed until they hold on calls that were held out."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 MIDDLE = (0.4, 0.45, 0.5, 0.55, 0.6)  # averaged, since a median of few parcel sizes jumps
 HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
@@ -46,3 +47,9 @@ def interval(
         "low": np.clip(low, 0, middle),
         "high": np.maximum(np.minimum(high, ceiling), middle),
     }
+
+
+def interval_score(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> float:
+    """Winkler's score: a range's width, plus a price for each tonne by which it missed."""
+    outside = np.abs(np.clip(actual, low, high) - np.asarray(actual))
+    return float(np.mean(np.subtract(high, low) + 2 / (1 - level) * outside))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from tailwatch.cargo.load.calls import (
     moving,
     tonnes,
 )
+from tailwatch.cargo.models.conformal import interval_score
 from tailwatch.cargo.models.recommended import Forecast, Recommended
 from tailwatch.cargo.models.timing import day_numbers, pieces, timing
 from tailwatch.cargo.params import TARGETS
@@ -70,13 +70,20 @@ class Planner:
         pure = np.eye(len(self.types))
         pure[:, 0] = 1
         self._mixes, self._timing = np.vstack([mixes, pure]), timing(model.cargoes)
+        # Not a cached_property, whose lock in Python 3.11 would make the targets take turns.
+        self._shock: float | None = None
 
-    @cached_property
+    @property
     def shock(self) -> float:
         """The relative error that all calls share, which no adding up of calls averages out.
 
-        It is the least under which the log's last days, forecast from the rest, were in range.
+        It is the one that gave the best ranges for the log's last days, forecast from the rest.
         """
+        if self._shock is None:
+            self._shock = self._best_shock()
+        return self._shock
+
+    def _best_shock(self) -> float:
         model, level = self.model, self.model.settings.coverage
         calls = model.complete_calls()
         last = later(calls, model.target, CALIBRATION_SHARE)
@@ -89,11 +96,9 @@ class Planner:
         trial = Planner(Recommended(past, model.target, fewer, model.seed), {})
         actual = trial.worked(coming)[ALL_CARGO].reindex(_dates(days), fill_value=0)
         scenarios, _, noise = trial._scenarios(trial.model.forecast(coming), coming, days)
-        for shock in SHOCKS:
-            low, high = _bounds(scenarios * _factors(noise, shock), level)
-            if actual.between(low - 1, high + 1).mean() >= level:
-                break
-        return shock
+        ranges = (_bounds(scenarios * _factors(noise, shock), level) for shock in SHOCKS)
+        # Counting the days in range would let one or two of them double every range.
+        return SHOCKS[np.argmin([interval_score(actual, low, high, level) for low, high in ranges])]
 
     def likely_cargo(self, made: Forecast, coming: pd.DataFrame) -> pd.Series:
         """The cargo that a call names, or else the type with most of its expected tonnes."""

@@ -1,7 +1,6 @@
 """The recommended method: analogue calls, conformal intervals and the chance of any cargo."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +52,7 @@ class Recommended:
     def __init__(self, history: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
         self.target, self.settings, self.seed = target, settings, seed
         sizes = history["vesseldwt"].groupby(labels(history, "vesselid")).median()
-        self._sizes = sizes.drop("", errors="ignore")
+        self._deadweights = sizes.drop("", errors="ignore")
         self.history = self._with_deadweight(history)
         self.cargoes = moving(self.history, target)
         self._known = [c for c in BEFORE_ARRIVAL if c in history and history[c].notna().any()]
@@ -61,7 +60,8 @@ class Recommended:
         seldom = blanks < max(FEWEST_BLANKS, LEAST_BLANK_SHARE * len(history))
         # A call without an id is just an unseen vessel.
         self._relied_on = {"vesseldwt", *blanks.index[seldom]} - {"vesselid"}
-        self._fitted: dict[tuple[str, ...], _Models] = {}
+        self._forests: dict[tuple[str, ...], _Sizes] = {}
+        self._chances: dict[tuple[str, ...], Chance] = {}
 
     def complete_calls(self) -> pd.DataFrame:
         """The log's calls that lack nothing, and so share one set of models."""
@@ -69,7 +69,7 @@ class Recommended:
 
     def tonnes(self, coming: pd.DataFrame) -> pd.DataFrame:
         """`prediction`, `low` and `high` for calls that are known to move cargo."""
-        parts = [models.sized(calls)[0] for models, calls in self._groups(coming)]
+        parts = [self._sizes_for(calls)(calls)[0] for calls in self._groups(coming)]
         return pd.concat(parts).loc[coming.index]
 
     def forecast(self, coming: pd.DataFrame) -> Forecast:
@@ -77,19 +77,20 @@ class Recommended:
         names = ["probability", "prediction", "low", "high"]
         figures = pd.DataFrame(np.nan, coming.index, names)
         draws, analogues = np.empty((len(coming), DRAWS)), np.empty((len(coming), DRAWS), np.int32)
-        for models, calls in self._groups(coming):
-            at = coming.index.get_indexer(calls.index)
-            bounds, draws[at], drawn = models.sized(calls)
-            analogues[at] = self.cargoes.index.get_indexer(models.forest.analogues_.index)[drawn]
+        for calls in self._groups(coming):
+            at, sizes = coming.index.get_indexer(calls.index), self._sizes_for(calls)
+            bounds, draws[at], drawn = sizes(calls)
+            analogues[at] = self.cargoes.index.get_indexer(sizes.forest.analogues_.index)[drawn]
             figures.iloc[at, 1:] = bounds
-        for models, calls in self._groups(coming, unless_new=DECIDE_CHANCE):
-            figures.loc[calls.index, "probability"] = models.chance(calls)
+        for calls in self._groups(coming, unless_new=DECIDE_CHANCE):
+            figures.loc[calls.index, "probability"] = self._chance_for(calls)(calls)
         expected = figures["probability"] * draws.mean(axis=1)
         return Forecast(figures.assign(expected=expected), draws, analogues)
 
     def _groups(
         self, coming: pd.DataFrame, unless_new: Sequence[str] = ()
-    ) -> Iterator[tuple["_Models", pd.DataFrame]]:
+    ) -> Iterator[pd.DataFrame]:
+        """The calls in groups, each with just the columns that it has."""
         coming = self._with_deadweight(coming)
         shared = [column for column in self._known if column in coming]
         lacks = coming[shared].isna().to_numpy() & [c in self._relied_on for c in shared]
@@ -97,48 +98,49 @@ class Recommended:
             names = known_names(self.history, column)
             lacks[:, shared.index(column)] |= members(coming, column, names).sum(axis=1) == 0
         for pattern in np.unique(lacks, axis=0):
-            columns = (*np.array(shared)[~pattern].tolist(), *own_columns(self.history))
-            if columns not in self._fitted:
-                past = self.history[[*columns, *cargo_columns(self.history)]]
-                past = past.dropna(subset=past.columns.intersection(["vesseldwt"]))
-                self._fitted[columns] = _Models(past, self.target, self.settings, self.seed)
-            yield self._fitted[columns], coming.loc[(lacks == pattern).all(axis=1), list(columns)]
+            columns = [*np.array(shared)[~pattern].tolist(), *own_columns(self.history)]
+            yield coming.loc[(lacks == pattern).all(axis=1), columns]
+
+    def _sizes_for(self, calls: pd.DataFrame) -> "_Sizes":
+        if (columns := tuple(calls)) not in self._forests:
+            past = self._past(columns)
+            self._forests[columns] = _Sizes(past, self.target, self.settings, self.seed)
+        return self._forests[columns]
+
+    def _chance_for(self, calls: pd.DataFrame) -> Chance:
+        if (columns := tuple(calls)) not in self._chances:
+            self._chances[columns] = Chance(self._past(columns), self.target, self.seed)
+        return self._chances[columns]
+
+    def _past(self, columns: Sequence[str]) -> pd.DataFrame:
+        past = self.history[[*columns, *cargo_columns(self.history)]]
+        return past.dropna(subset=past.columns.intersection(["vesseldwt"]))
 
     def _with_deadweight(self, calls: pd.DataFrame) -> pd.DataFrame:
         """A vessel that has called before takes its deadweight from then."""
-        remembered = self._sizes.reindex(labels(calls, "vesselid")).set_axis(calls.index)
+        remembered = self._deadweights.reindex(labels(calls, "vesselid")).set_axis(calls.index)
         return calls.assign(vesseldwt=calls.get("vesseldwt", remembered).fillna(remembered))
 
 
-class _Models:
-    """The models that use one set of columns."""
+class _Sizes:
+    """The forest for one set of columns, with its calibration."""
 
     def __init__(self, past: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
-        self.past, self.target, self.settings, self.seed = past, target, settings, seed
-
-    @cached_property
-    def forest(self) -> AnalogueForest:
-        return AnalogueForest(trees=self.settings.trees, seed=self.seed).fit(self.past, self.target)
-
-    @cached_property
-    def chance(self) -> Chance:
-        return Chance(self.past, self.target, self.seed)
-
-    @cached_property
-    def margin(self) -> float:
+        self._coverage = settings.coverage
+        self.forest = AnalogueForest(trees=settings.trees, seed=seed).fit(past, target)
         cargoes = self.forest.analogues_
-        return conformal.margin(
+        self._margin = conformal.margin(
             self.forest.draw_held_out().tonnes,
-            tonnes(cargoes, self.target).to_numpy(),
+            tonnes(cargoes, target).to_numpy(),
             self.forest.fullest(cargoes),
-            self.settings.coverage,
+            self._coverage,
         )
 
-    def sized(self, calls: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    def __call__(self, calls: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         draws, limits = self.forest.draw(calls), (self.forest.fullest, self.forest.ceiling)
         fullest, ceiling = (limit(calls) for limit in limits)
         bounds = conformal.interval(
-            draws.tonnes, fullest, ceiling, margin=self.margin, coverage=self.settings.coverage
+            draws.tonnes, fullest, ceiling, margin=self._margin, coverage=self._coverage
         )
         return pd.DataFrame(bounds, calls.index), *draws
 

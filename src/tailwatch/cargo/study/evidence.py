@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tailwatch.cache import cached
 from tailwatch.cargo import checks
 from tailwatch.cargo.evaluate import backtest, scores
-from tailwatch.cargo.evaluate.backtest import SPLITS
+from tailwatch.cargo.evaluate.backtest import SPLITS, Method
 from tailwatch.cargo.evaluate.rehearsal import Rehearsal, rehearse
 from tailwatch.cargo.features import own_columns, reference_features
 from tailwatch.cargo.models import naive, recommended
@@ -19,15 +19,18 @@ from tailwatch.estimator import Evidence
 from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced import BalancedSearchCV
 
+if TYPE_CHECKING:
+    from tailwatch.cargo.study import Cargo
 
-class CargoEvidence(Evidence[Any]):
+
+class CargoEvidence(Evidence["Cargo"]):
     """Every method on the same three tests, a rehearsal of the days, and the audit of balancing."""
 
-    def __init__(self, study: Any) -> None:
+    def __init__(self, study: "Cargo") -> None:
         super().__init__(study)
         self.params, self.calls, self.targets = study.params, study.calls_, study.targets_
         self.added = list(study.added_models)
-        self._ours = {"settings": self.params.model, "seed": self.params.seed}
+        self._ours: dict[str, Any] = {"settings": self.params.model, "seed": self.params.seed}
         self._reference = (self.params.reference, self.params.seed)
         # The reference never sees the user's columns, so new ones repeat none of its searches.
         self._plain = self.calls.drop(columns=own_columns(self.calls))
@@ -177,5 +180,5 @@ class CargoEvidence(Evidence[Any]):
         }
         return forecast.join(pd.concat(theirs).round(1).rename("reference"), on=["target", "row"])
 
-    def _run(self, method: Any, splits: Sequence[str]) -> pd.DataFrame:
+    def _run(self, method: Method, splits: Sequence[str]) -> pd.DataFrame:
         return cached(backtest.run)(method, self.calls, self.folds, splits)
