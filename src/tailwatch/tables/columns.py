@@ -47,12 +47,14 @@ class Parsed:
     habit: Habit = ()
 
 
-def parse_defined(column: Column, parts: list[Part], options: DataSection) -> Parsed:
+def parse_defined(
+    column: Column, parts: list[Part], options: DataSection, habit: Habit = ()
+) -> Parsed:
     """A study's column, from the first filled of its sources. A cell that does not fit stops it."""
     choices = range(max(len(part.positions.get(column.name, ())) for part in parts))
     sources = [[part.position(column.name, choice) for part in parts] for choice in choices]
     if column.kind in NUMBER_KINDS or column.kind in _DATE_UNITS:
-        each = [_measure(column, parts, positions, options) for positions in sources]
+        each = [_measure(column, parts, positions, options, habit) for positions in sources]
         parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
     else:
         cells = zip(*(_cells(parts, positions) for positions in sources), strict=True)
@@ -129,7 +131,9 @@ def _labels(column: Column, files: list[Cells]) -> Parsed:
     return Parsed(parse_labels(files, column.kind), failed, flags, repairs)
 
 
-def _measure(column: Column, parts: list[Part], at: Positions, options: DataSection) -> Parsed:
+def _measure(
+    column: Column, parts: list[Part], at: Positions, options: DataSection, habit: Habit
+) -> Parsed:
     """Numbers or dates from one source."""
     files = _cells(parts, at)
     for cells in files:
@@ -144,11 +148,14 @@ def _measure(column: Column, parts: list[Part], at: Positions, options: DataSect
         values = [_numbers(column, p, i, options) for p, i in zip(parts, at, strict=True)]
     else:
         scans = [Dates.scan(cells) for cells in files]
-        times, found = zip(*(s.checked(options.date_order, scans) for s in scans), strict=True)
+        times, found = zip(
+            *(s.checked(options.date_order, scans, habit) for s in scans), strict=True
+        )
         values = [time.astype(_DATE_UNITS[column.kind]).astype("M8[s]") for time in times]
         flags[_PLACEHOLDER] = _rows(files, found)
+        habit = sorted(set().union(*(scan.evidence for scan in scans)))
     per_row = stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)])
-    return Parsed(per_row, _missing_rows(files, is_unknown), flags)
+    return Parsed(per_row, _missing_rows(files, is_unknown), flags, habit=habit)
 
 
 def _convention(

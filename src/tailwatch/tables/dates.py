@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -154,8 +154,13 @@ class Dates:
             )
         return cls(cells, parts)
 
-    def checked(self, given: str | None, siblings: Sequence[Self]) -> tuple[np.ndarray, np.ndarray]:
-        """As `parse`, but an undecided order or a cell that is no date stops the run."""
+    def checked(
+        self, given: str | None, siblings: Sequence[Self], usual: Collection[str] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `parse`, but an undecided order or a cell that is no date stops the run.
+
+        The `usual` order, that of earlier rows, decides where these values cannot.
+        """
         self._refuse_half_converted()
         if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
             self.cells.refuse(
@@ -163,6 +168,8 @@ class Dates:
                 "could have the year first or last",
                 "Set data.date_order to year-first, day-first or month-first.",
             )
+        if len(usual) == 1 and not any(one.evidence for one in siblings):
+            given = given or next(iter(usual))
         times, placeholder = self.parse(self._order(given, siblings))
         self.cells.refuse(
             np.isnat(times) & ~placeholder & ~self.cells.missing,
@@ -215,7 +222,7 @@ class Dates:
             self.cells.fail(self._only(shown), problem, "Correct the date or the setting.")
         orders = {given} if given else self.evidence or set().union(*(s.evidence for s in siblings))
         if len(orders) == 1:
-            return orders.pop()
+            return next(iter(orders))
         self.cells.refuse(
             self.parts["swappable"] & self._reversible,
             "could be day first or month first, and no value in the column decides it",

@@ -61,7 +61,9 @@ def read_table(
     _scan_numbers(parts, present, kinds)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        defined = pool.map(lambda c: (c.name, parse_defined(c, parts, options)), present)
+        defined = pool.map(
+            lambda c: (c.name, parse_defined(c, parts, options, habits.get(c.name, ()))), present
+        )
         typed = pool.map(
             lambda h: (h, parse_inferred(kinds[h], h, parts, options, habits.get(h, ()))), kinds
         )
@@ -76,7 +78,7 @@ def read_table(
             (str(why), pd.DataFrame(index=at.index)) for why, at in furniture.groupby(furniture)
         ),
         inferred=kinds,
-        habits={header: one.habit for header, one in inferred.items()},
+        habits={header: one.habit for header, one in (parsed | inferred).items()},
         _unknown={name: rows[one.unknown] for name, one in in_frame.items() if one.unknown.any()},
         _features=pd.DataFrame({header: inferred[header].values for header in features}, rows),
         _carried=pd.DataFrame({header: as_written(header, parts) for header in carry}, rows),

@@ -54,6 +54,9 @@ def _pasted_twice(table: Table, time: str) -> Table:
     period = frame[time].between(frame.loc[again, time].min(), frame.loc[again, time].max())
     if again.sum() < max(_FEWEST_PASTED, _MOSTLY * (period & ~again).sum()):
         return table
+    times = frame[period].groupby(list(frame), dropna=False).size()
+    if times[times > 1].value_counts(normalize=True).max() < _MOSTLY:
+        return table  # like events come in ones, twos and threes; pasted rows all as often
     return _told(table, again.to_numpy()).set_aside(again, "exact duplicate")
 
 
