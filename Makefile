@@ -4,7 +4,7 @@ OUT ?= reports
 
 BIN := .venv/bin
 ENV := .venv/installed
-STUDIES := overruns cargo aadhaar imbalanced
+STUDIES := overruns cargo aadhaar counts imbalanced
 PYTHONS := 3.11 3.12 3.13 3.14
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache

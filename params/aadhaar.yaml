@@ -2,37 +2,41 @@
 study: aadhaar
 title: Unusual Aadhaar update activity
 
-## Your files. Without `data`, the report runs on simulated counts. One side alone will do.
+## Your files. Without `data`, the report runs on simulated counts. One kind of count will do.
 ## Paths are relative to this file; each may be a file, a pattern or a list.
 # data:
 #   biometric: data/biometric*.csv  # date, state, district, pincode, bio_age_5_17, bio_age_17_
 #   demographic: data/demographic*.csv  # the same, with demo_age_5_17 and demo_age_17_
+#   enrolment: data/enrolment*.csv  # the same, with age_0_5, age_5_17 and age_18_greater
 #   coordinates: data/pincodes.csv  # optional: pincode, latitude, longitude
 #   columns:  # optional: our name, then your header
 #     pincode: PIN
+#   features: [holiday]  # optional: your own columns that help to explain the counts
+#   carry: [manager]  # optional: your own columns to copy into the lists
+#   reviews: data/reviews.csv  # optional: what you have reviewed or dismissed, and known events
 #   date_order: day-first  # or month-first; needed only when the dates cannot show it
 #   decimal: point  # or comma; needed only when the numbers cannot show it
-#   sheet: Sheet1  # which sheet of a workbook
+#   sheet: Sheet1  # which sheets of a workbook
 
-## The last day that the models learn from. By default, the first day by which each side has
-## 28 days of counts, or 15 days and 20,000 rows. Later days never change an earlier score.
+## The last day of the period on which scales are learnt. By default, the first day by which there
+## are 28 days of counts, or 15 days and 20,000 rows. Later days never change an earlier score.
 # train_until: 2025-06-28
 
-## Changing `alerts` or either set of weights refits nothing.
 # alerts:
-#   monitor: 0.4  # risk at which Monitor starts
+#   false_discovery_rate: 0.1  # the share of findings that may be chance
+#   current_days: 14  # an episode is current if it reaches into the data's last so many days
+#   monitor: 0.4  # risk at which Monitor, and so an episode, starts
 #   high_risk: 0.7  # risk at which High Risk starts
 #   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
 #   warning_days: 7  # ...over this many calendar days, short of High Risk
-#   current_days: 14  # an alert is current if it reaches into the data's last so many days
-#   district_swing: 2.5  # a district's volume rising or falling by this factor is an event
+#   district_swing: 2.5  # a whole district's volume rising or falling by this factor is a swing
 
-# weights:  # the recommended method's engines; only the proportions matter
+# weights:  # the engines' shares of risk; one at 0 is not fitted
 #   surprise: 0.4
-#   behaviour: 0.1
-#   structure: 0.1
-#   trend: 0.2
-#   neighbours: 0.2
+#   behaviour: 0  # Isolation Forest
+#   structure: 0  # autoencoder; needs TensorFlow
+#   trend: 0  # LSTM; needs TensorFlow
+#   neighbours: 0
 
 # reference_weights:  # the reference method's engines
 #   behaviour: 0.3
@@ -41,8 +45,8 @@ title: Unusual Aadhaar update activity
 #   neighbours: 0.2
 
 # model:
-#   fit_rows: 40000  # models are fitted on at most this many training rows; all rows are scored
-#   neighbours: 8  # how many nearby pincodes each is compared with
+#   fit_rows: 40000  # engines are fitted on at most this many training rows; all rows are scored
+#   neighbours: 8  # a spread rise is sought among half, once and twice this many nearest pincodes
 
 # audit:
 #   plants: 600  # most anomalies to plant in copies of the data; 0 skips the audit

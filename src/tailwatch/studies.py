@@ -48,6 +48,7 @@ STUDIES = {
         Study("overruns", "overruns"),
         Study("cargo", "cargo"),
         Study("aadhaar", "aadhaar"),
+        Study("counts", "counts"),
         Study("imbalanced", "balancing"),
     )
 }

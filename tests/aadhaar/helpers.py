@@ -1,11 +1,15 @@
 """Small tables of pincode-days, and the files that would hold them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, COVERAGE, SIDES
-from tailwatch.aadhaar.params import Params
+from tailwatch.aadhaar.params import COUNTS, SIDES, Params
+from tailwatch.aadhaar.training import LAYOUT as WHOLE
 
+LAYOUT = replace(WHOLE, families=SIDES)
+COVERAGE = [f"{side}_coverage" for side in SIDES]
 START = pd.Timestamp("2025-03-03")
 TRAIN_UNTIL = START + pd.Timedelta(days=27)
 

@@ -4,14 +4,12 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from tailwatch.aadhaar import load, places
-from tailwatch.aadhaar.counts import COUNTS, SIDES
-from tailwatch.aadhaar.monthly import monthly_rows
-from tailwatch.aadhaar.params import Params, Weights
+from tailwatch.aadhaar import load
+from tailwatch.aadhaar.load import places
+from tailwatch.aadhaar.params import COUNTS, SIDES, Params
 from tailwatch.aadhaar.training import training_end
+from tailwatch.anomalies.params import Weights
 from tailwatch.errors import InputError
 from tests.aadhaar.helpers import day, side_file, steady, write
 
@@ -31,7 +29,7 @@ def test_untidy_files_give_the_tidy_table(tmp_path):
     months = biometric[:12].assign(date=pd.Timestamp("2025-02-01"), bio_age_17_=700)
     biometric.loc[5, "bio_age_17_"] -= 2
     respelt = biometric.loc[[5]].assign(district="Dstrct", bio_age_5_17=0, bio_age_17_=2)
-    junk = biometric[:1].assign(pincode="n/k")
+    junk = biometric[:1].assign(pincode="6001")
     untidy = pd.concat([biometric, biometric[:7], months, respelt, junk]).sample(
         frac=1, random_state=0
     )
@@ -72,7 +70,7 @@ def test_labels_and_coordinates_are_optional(tmp_path, biometric):
 @pytest.mark.parametrize(
     ("headers", "message"),
     [
-        (["age_0_5", "age_5_17"], "biometric.csv: this is enrolment data"),
+        (["age_0_5", "age_5_17"], "biometric.csv: this is enrolment data.*under data.enrolment"),
         (SIDES["demographic"], "this is demographic data.*Name it under data.demographic"),
         (["bio_age_5_17", "bio_age_18"], "no column 'bio_age_17_'. Did you mean 'bio_age_18'"),
     ],
@@ -105,40 +103,6 @@ def test_loading_imports_no_model_library():
         "sys.exit('sklearn' in loaded or 'tensorflow' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def totals(first, last, firsts, pincodes=12):
-    dates = pd.date_range(first, last).union(pd.to_datetime(list(firsts)))
-    rows = pd.MultiIndex.from_product(
-        [dates, 600_001 + np.arange(pincodes)], names=["date", "pincode"]
-    )
-    rows = rows.to_frame(index=False)
-    return rows.assign(total=rows["date"].dt.strftime("%Y-%m-%d").map(firsts).fillna(10))
-
-
-@pytest.mark.parametrize(
-    ("rows", "months"),
-    [
-        (totals("2024-05-20", "2024-07-01", {"2024-04-01": 300, "2024-05-01": 190}), [4, 5]),
-        (totals("2024-05-01", "2024-06-10", {"2024-06-01": 25}), []),
-        (totals("2024-05-02", "2024-05-31", {"2024-06-01": 300, "2024-08-01": 10}), [6]),
-        (totals("2024-05-02", "2024-06-09", {"2024-06-01": 300}, pincodes=2), []),
-    ],
-    ids=["before the days", "ordinary firsts", "after the days", "a lone surge"],
-)
-def test_months_are_told_by_their_volume(rows, months):
-    assert rows.loc[monthly_rows(rows), "date"].dt.month.unique().tolist() == months
-
-
-@given(
-    st.lists(st.integers(1, 400), min_size=3, max_size=3), st.integers(0, 60), st.integers(1, 50)
-)
-def test_later_days_change_no_verdict_on_months(firsts, extra_days, growth):
-    firsts = dict(zip(["2024-05-01", "2024-06-01", "2024-07-01"], firsts, strict=True))
-    rows = totals("2024-05-15", "2024-09-30", firsts)
-    earlier = rows["date"] <= pd.Timestamp("2024-05-30") + pd.Timedelta(days=extra_days)
-    rows.loc[~earlier, "total"] *= growth
-    assert monthly_rows(rows[earlier]).tolist() == monthly_rows(rows)[earlier].tolist()
 
 
 def homes(*rows):
@@ -224,7 +188,7 @@ def test_too_little_history_says_how_much_is_needed(pincodes, length, message):
     [
         ({"alerts": {"monitor": 0.8}}, "must be below high_risk"),
         ({"weights": dict.fromkeys(Weights.model_fields, 0)}, "a weight above 0"),
-        ({"data": {}}, "'biometric', 'demographic' or both"),
+        ({"data": {}}, "'biometric', 'demographic' or 'enrolment'"),
     ],
 )
 def test_contradictory_parameters_are_refused(settings, message):

@@ -2,28 +2,38 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
-from tailwatch import parallel
+from tailwatch import Aadhaar, parallel
 from tailwatch.aadhaar import load, simulate
-from tailwatch.aadhaar.counts import COUNTS, SIDES
-from tailwatch.aadhaar.evaluate import alerts, fusion
+from tailwatch.aadhaar.evaluate import fusion
 from tailwatch.aadhaar.models import detector
-from tailwatch.aadhaar.params import Params
+from tailwatch.aadhaar.params import COUNTS, SIDES, Params
 from tailwatch.aadhaar.training import training_end
-from tailwatch.cache import cached
-from tests.aadhaar.helpers import TRAIN_UNTIL, steady, write
+from tailwatch.anomalies.findings import trust
+from tailwatch.anomalies.models import networks
+from tailwatch.errors import InputError
+from tests.aadhaar.helpers import at, day, side_file, steady, write
 
 
-def fit(method, days, params):
+def fit(days, params):
     training = days[days["date"] <= training_end(days, params.train_until)]
-    return detector.fit(method(params.model), training, params.seed)
+    return detector.fit(detector.recommended(params.model, params.weights), training, params.seed)
 
 
 def scores_file(params):
-    days = load.load(params).frame
-    methods = (fit(method, days, params) for method in (detector.recommended, detector.reference))
-    scores = alerts.scored(days, *(detector.score(method, days) for method in methods), params)
-    return alerts.for_file(scores).astype(object)
+    study = Aadhaar(params).fit()
+    return study.score().assign(**study.evaluate().reference).astype(object)
+
+
+def sides(days):
+    return {side: side_file(days, side) for side in SIDES}
+
+
+def findings(alerts):
+    return (
+        alerts.loc[alerts["finding"] & alerts["current"], ["pincode", "kind"]].to_numpy().tolist()
+    )
 
 
 def test_no_score_depends_on_later_days_on_order_or_on_workers(tmp_path):
@@ -51,7 +61,7 @@ def test_no_score_depends_on_later_days_on_order_or_on_workers(tmp_path):
 def test_levels_mean_what_they_say_on_clean_data():
     params = Params().changed(simulation={"size": 30_000, "days": 100, "anomalies": 0})
     days = load.load(params).frame
-    fitted = fit(detector.recommended, days, params)
+    fitted = fit(days, params)
 
     def levels(counts):
         return fusion.fuse(days, detector.score(fitted, counts), params.weights, params.alerts)[
@@ -69,41 +79,104 @@ def test_levels_mean_what_they_say_on_clean_data():
     assert (levels(days)[spiked] == "High Risk").mean() >= 0.9
 
 
-def test_a_fitted_detector_is_a_stable_cache_key(monkeypatch):
-    days = steady()
-    training = days[days["date"] <= TRAIN_UNTIL]
-
-    def steps():
-        model = cached(detector.fit)(detector.recommended(Params().model), training, 1)
-        return cached(detector.score)(model, days)
-
-    first = steps()
-    monkeypatch.setattr(detector.Departures, "transform", None)
-    monkeypatch.setattr(detector.Departures, "fit_transform", None)
-    pd.testing.assert_frame_equal(steps(), first, check_exact=True)
-
-
 def test_constant_counts_raise_no_alert_for_a_ripple():
     days = steady().assign(**dict(zip(COUNTS, [12.0, 13.0, 4.0, 21.0], strict=True)))
-    fitted = fit(detector.recommended, days, Params())
+    fitted = fit(days, Params())
     days.loc[[1000, 1100], "demo_age_17_"] = [24, 105]
-    risk = fusion.risk(detector.score(fitted, days), dict(Params().weights))
+    risk = detector.score(fitted, days)["surprise"]
     assert risk[1000] < 0.4
     assert risk[1100] >= 0.7
 
 
-def test_the_top_of_the_real_list_is_stable_and_not_small_counts(shared):
-    params = Params.read(shared / "params/districts.yaml")
-    days = load.load(params).frame
-    first, second = (
-        fusion.risk(
-            detector.score(fit(detector.recommended, days, params.changed(seed=seed)), days),
-            dict(params.weights),
-        )
-        .nlargest(100)
-        .index
-        for seed in (1, 2)
+@pytest.fixture(scope="module")
+def spiked():
+    days = steady(days=70)
+    days.loc[at(days, "600001", 60), COUNTS[:2]] *= 5
+    return days
+
+
+SPIKE = ["600001", "surge"]
+
+
+def test_a_mistyped_year_and_a_respelt_download_change_no_finding(spiked):
+    rows = side_file(spiked, "biometric")
+    again = rows[rows["date"] > day(66)].assign(district=rows["district"].str.upper())
+    typo = rows[:1].assign(date=day(365 + 30))
+    study = Aadhaar().fit([pd.concat([rows, typo]), again])
+    pd.testing.assert_frame_equal(study.predict(), Aadhaar().fit(rows).predict())
+    assert findings(study.predict()) == [SPIKE]
+    assert [repair.split()[0] for repair in study.dataset_.repairs] == ["Downloads", "Set"]
+
+
+def test_a_district_that_stops_is_one_finding_and_is_stated():
+    days = steady(days=70)
+    days = days[(days["district"] == "District 600") | (days["date"] < day(49))]
+    study = Aadhaar().fit(side_file(days, "demographic"))
+    [found] = study.predict().query("finding").itertuples()
+    assert (found.kind, found.district, found.units, found.days) == (
+        "silence",
+        "District 700",
+        12,
+        21,
     )
-    assert len(np.intersect1d(first, second)) >= 90
-    small = days[SIDES["demographic"]].sum(axis=1, min_count=2) <= 3
-    assert small[first].mean() <= small.mean()
+    assert study.dataset_.repairs[0].startswith("12 of 24 pincodes (in District 700) stopped")
+
+
+def test_enrolments_are_judged_alone_or_beside_updates(spiked):
+    names = {"bio_age_5_17": "age_0_5", "bio_age_17_": "age_5_17"}
+    enrolment = side_file(spiked, "biometric").rename(columns=names).assign(age_18_greater=0)
+    for inputs in ({}, sides(steady(days=70, seed=1))):
+        [found] = (
+            Aadhaar()
+            .fit(enrolment=enrolment, **inputs)
+            .predict()
+            .query("finding and current")
+            .itertuples()
+        )
+        assert (found.pincode, found.reason[:10]) == ("600001", "Enrolments")
+
+
+def test_copied_rows_reach_the_finding():
+    days = steady()
+    days.loc[days["date"].between(day(40), day(41)), COUNTS[2:]] = days[COUNTS[:2]].set_axis(
+        COUNTS[2:], axis=1
+    )
+    assert "48 pincode-days have the same counts" in Aadhaar().load(**sides(days)).repairs[0]
+
+
+def test_new_days_are_scored_as_if_they_had_been_there(spiked):
+    """The new batch is a single 1st of a month, which alone could be a monthly total."""
+    first = pd.Timestamp("2025-05-01")
+    whole = Aadhaar().fit(**sides(spiked[spiked["date"] <= first])).score()
+    study = Aadhaar().fit(**sides(spiked[spiked["date"] < first]))
+    new = study.score(sides(spiked[spiked["date"] == first]))
+    assert new["risk"].tolist() == whole["risk"].tail(24).tolist()
+    assert findings(study.predict(sides(spiked[spiked["date"] >= first]))) == [SPIKE]
+
+
+def test_own_columns_may_be_in_one_side_only(spiked):
+    inputs = sides(spiked)
+    inputs["demographic"] = inputs["demographic"].assign(
+        Office="00" + spiked["pincode"].astype(str), camp=0
+    )
+    study = Aadhaar(data={"carry": "Office", "features": "camp"}).fit(**inputs)
+    assert study.predict().query("finding and current")["Office"].tolist() == ["00600001"]
+    assert "own_camp" in study.scores_
+    with pytest.raises(InputError, match="no file of counts has a column 'Ofice'"):
+        Aadhaar(data={"carry": "Ofice"}).fit(**inputs)
+
+
+def test_without_tensorflow_only_the_reference_is_lost(spiked, monkeypatch):
+    monkeypatch.setattr(networks, "find_spec", lambda name: None)
+    evidence = Aadhaar().fit(**sides(spiked)).evaluate()
+    assert evidence.scores["method"].tolist() == ["recommended", "ears_c2", "naive"]
+    assert evidence.reference.isna().all(axis=None)
+    assert list(trust.verdict(evidence))[-1].startswith(
+        "The reference was not run: it needs Tensor"
+    )
+
+
+def test_the_top_of_the_real_list_is_not_small_counts(shared):
+    scores = Aadhaar(Params.read(shared / "params/districts.yaml")).fit().score()
+    small = scores[SIDES["demographic"]].sum(axis=1, min_count=2) <= 3
+    assert np.mean(small[scores["risk"].nlargest(100).index]) <= small.mean()

@@ -22,7 +22,8 @@ def stale(before):
     ("module", "expected"),
     [
         ("overruns.load", {"overruns"}),
-        ("aadhaar.figures", {"aadhaar"}),
+        ("aadhaar.load.files", {"aadhaar"}),
+        ("anomalies.figures", {"aadhaar", "counts"}),
         ("cargo.simulate", {"cargo"}),
         ("balancing.load", {"imbalanced"}),
         ("imbalanced.smogn", {"cargo", "imbalanced"}),

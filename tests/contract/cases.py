@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import tailwatch
@@ -99,7 +100,40 @@ def random_tonnes(calls, rng):
     return calls.drop(columns=calls.filter(regex="discharge|load")).assign(**moving)
 
 
+def plain_counts(rows, rng):
+    counts = rows.filter(regex="age|withdrawals|disputes")
+    rows = rows.assign(**{name: rng.negative_binomial(5, 0.2, len(rows)) for name in counts})
+    return rows.drop_duplicates(list(rows.filter(regex="date|pincode|branch")))
+
+
+def first_risks(study):
+    return study.score()[["risk"]].head(3000)
+
+
+def counts_case(name, outcomes):
+    """Units are judged beside the others of their day, so only later days make a batch."""
+    return Case(
+        name,
+        held_out=None,
+        time="date",
+        item=None,
+        future=lambda rows: (
+            pd.to_datetime(rows["date"], dayfirst=name == "aadhaar").rank(pct=True) > 0.85
+        ),
+        outcomes=outcomes,
+        said=first_risks,
+        noise=plain_counts,
+        feature=lambda days: days["date"].dt.day,
+        model=IsolationForest(n_estimators=10),
+        claims=lambda study: (
+            study.predict().query("finding")["view"].str.match("bio|with|disp").any()
+        ),
+    )
+
+
 CASES = [
+    counts_case("aadhaar", ["bio_age_17_"]),
+    counts_case("counts", ["withdrawals"]),
     Case(
         "overruns",
         held_out=None,

@@ -13,6 +13,8 @@ from tailwatch.studies import CHECKOUT, STUDIES
 IDEAS = {
     "overruns": ("frame['cost'] % 7", "LogisticRegression"),
     "cargo": ("frame['eta'].dt.day_of_week", "Ridge"),
+    "aadhaar": ("frame['date'].dt.day", "IsolationForest"),
+    "counts": ("frame['date'].dt.day", "IsolationForest"),
     "imbalanced": ("frame['Duty'] ** 2", "Ridge"),
 }
 

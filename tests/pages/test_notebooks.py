@@ -21,7 +21,11 @@ RESULT_COLUMNS = {
     "imbalanced": {"backtest": "row fold actual plain smogn lds smogn_lds recommended"},
     "aadhaar": {
         "scores": "date pincode reference_risk reference_level risk level early_warning reason",
-        "alerts": "pincode district first_date last_date peak_risk reason",
+        "alerts": "pincode district first_date last_date peak_risk reason current q_value finding",
+    },
+    "counts": {
+        "scores": "date unit risk level early_warning reason",
+        "alerts": "unit group first_date last_date peak_risk reason current q_value finding",
     },
 }
 

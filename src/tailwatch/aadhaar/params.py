@@ -1,43 +1,31 @@
-"""The Aadhaar study's parameters."""
+"""The Aadhaar study's parameters, and the counts that each input holds."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from tailwatch.params import DataSection, Day, Files, Section, StudyParams
+from tailwatch.anomalies.params import AnomalyData, AnomalyParams, EngineWeights, Weight
+from tailwatch.params import Files
 
-Weight = Annotated[float, Field(ge=0, le=1000)]
+SIDES = {
+    "biometric": ["bio_age_5_17", "bio_age_17_"],
+    "demographic": ["demo_age_5_17", "demo_age_17_"],
+}
+COUNTS = [count for side in SIDES.values() for count in side]
+FAMILIES = SIDES | {"enrolment": ["age_0_5", "age_5_17", "age_18_greater"]}
 
 
-class Data(DataSection):
-    """The update counts, one side or both, and where each pincode is."""
+class Data(AnomalyData):
+    """The published counts, of one kind or several."""
 
     biometric: Files | None = None
     demographic: Files | None = None
-    coordinates: Files | None = None
+    enrolment: Files | None = None
 
     @model_validator(mode="after")
     def _has_counts(self) -> Self:
-        if not (self.biometric or self.demographic):
-            raise ValueError("name your files under 'biometric', 'demographic' or both")
-        return self
-
-
-class Simulation(Section):
-    """The simulated counts used when there is no `data`."""
-
-    size: int = Field(default=100_000, ge=500, le=20_000_000)
-    days: int = Field(default=200, ge=60, le=3650)
-    anomalies: float = Field(default=0.002, ge=0, le=0.05)
-
-
-class EngineWeights(Section):
-    """Each engine's share of the risk. Only their proportions matter."""
-
-    @model_validator(mode="after")
-    def _not_all_zero(self) -> Self:
-        if not any(weight for _, weight in self):
-            raise ValueError("give at least one engine a weight above 0")
+        if not (self.biometric or self.demographic or self.enrolment):
+            raise ValueError("name your files under 'biometric', 'demographic' or 'enrolment'")
         return self
 
 
@@ -50,57 +38,10 @@ class ReferenceWeights(EngineWeights):
     neighbours: Weight = 0.2
 
 
-class Weights(EngineWeights):
-    """The recommended method's five engines."""
-
-    surprise: Weight = 0.4
-    behaviour: Weight = 0.1
-    structure: Weight = 0.1
-    trend: Weight = 0.2
-    neighbours: Weight = 0.2
-
-
-class Alerts(Section):
-    """Where the levels start, and what counts as an early warning or a district swing."""
-
-    monitor: float = Field(default=0.4, gt=0, lt=1)
-    high_risk: float = Field(default=0.7, gt=0, le=1)
-    warning_rise: float = Field(default=0.15, gt=0, lt=1)
-    warning_days: int = Field(default=7, ge=1, le=365)
-    current_days: int = Field(default=14, ge=1, le=3650)
-    district_swing: float = Field(default=2.5, gt=1, le=1000)
-
-    @model_validator(mode="after")
-    def _levels_in_order(self) -> Self:
-        if self.monitor >= self.high_risk:
-            raise ValueError(f"monitor ({self.monitor}) must be below high_risk ({self.high_risk})")
-        return self
-
-
-class Model(Section):
-    """How the engines are fitted."""
-
-    fit_rows: int = Field(default=40_000, ge=1000, le=1_000_000)
-    neighbours: int = Field(default=8, ge=2, le=50)
-
-
-class Audit(Section):
-    """How much is planted when the report tests itself."""
-
-    plants: int = Field(default=600, ge=0, le=10_000)
-    rows: int = Field(default=120_000, ge=1000, le=10_000_000)
-
-
-class Params(StudyParams):
+class Params(AnomalyParams):
     """Everything that an Aadhaar parameter file may hold."""
 
     study: Literal["aadhaar"] = "aadhaar"
     title: str = "Unusual Aadhaar update activity"
     data: Data | None = None
-    simulation: Simulation = Simulation()
-    train_until: Day | None = None
-    weights: Weights = Weights()
     reference_weights: ReferenceWeights = ReferenceWeights()
-    alerts: Alerts = Alerts()
-    model: Model = Model()
-    audit: Audit = Audit()

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy.signal import lfilter
 
-from tailwatch.aadhaar.counts import COUNTS, SIDES
-from tailwatch.aadhaar.params import Data, Params, Simulation
+from tailwatch.aadhaar.params import COUNTS, SIDES, Data, Params
+from tailwatch.anomalies.params import Simulation
 
 FIRST_DAY = pd.Timestamp("2025-06-01")
 DISTRICT_PINCODES = 40

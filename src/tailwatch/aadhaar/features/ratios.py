@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tailwatch.aadhaar.counts import COUNTS, KEY, codes
+from tailwatch.aadhaar.params import COUNTS
+from tailwatch.anomalies.layout import Layout, codes
 
 FEATURES = ["bio_demo_ratio", "rolling_mean", "rolling_std", "age_transition_skew"]
 ROLLING_ROWS = 7
@@ -16,7 +17,7 @@ def ratios(days: pd.DataFrame) -> pd.DataFrame:
     young, old, demo_young, demo_old = (both[count] for count in COUNTS)
     ratio = (young + old) / (demo_young + demo_old + 1)
     rolling = ratio.groupby(codes(both["pincode"])).rolling(ROLLING_ROWS, min_periods=1)
-    return both[KEY].assign(
+    return both[["date", "pincode"]].assign(
         bio_demo_ratio=ratio,
         rolling_mean=rolling.mean().droplevel(0),
         rolling_std=rolling.std().droplevel(0).fillna(0),
@@ -28,7 +29,7 @@ def ratios(days: pd.DataFrame) -> pd.DataFrame:
 class Ratios:
     """The four features, standardised on the training period."""
 
-    def fit_transform(self, days: pd.DataFrame) -> pd.DataFrame:
+    def fit_transform(self, layout: Layout, days: pd.DataFrame) -> pd.DataFrame:
         """Learn each feature's mean and spread, and return the training features."""
         features = ratios(days)
         self.mean_ = features[FEATURES].mean().to_numpy()

@@ -1,0 +1,60 @@
+## Unusual counts in any log. Every key is shown at its default; uncomment to change it.
+study: counts
+title: Unusual counts
+
+## Your log. Without `data`, the report runs on an invented bank's branches.
+## Paths are relative to this file; each may be a file, a pattern or a list.
+# data:
+#   counts: data/log*.csv  # date, unit, your counts, and optionally group, latitude, longitude
+#   measures: [withdrawals, disputes]  # the columns of counts; leave out to count the rows
+#   columns:  # optional: our name, then your header, which the page then uses
+#     unit: branch
+#     group: region
+#   rows: totals  # or events, which are added up; needed only when the log cannot show it
+#   period: day  # or week or month, to add days up; by default the log's own
+#   coordinates: data/places.csv  # optional: unit, latitude, longitude
+#   features: [holiday]  # optional: your own columns that help to explain the counts
+#   carry: [manager]  # optional: your own columns to copy into the lists
+#   reviews: data/reviews.csv  # optional: what you have reviewed or dismissed, and known events
+#   date_order: day-first  # or month-first; needed only when the dates cannot show it
+#   decimal: point  # or comma; needed only when the numbers cannot show it
+#   sheet: Sheet1  # which sheets of a workbook
+
+## The last day of the period on which scales are learnt. By default, the first day by which there
+## are 28 days of counts, or 15 days and 20,000 rows, or 15 weeks or months.
+## Later days never change an earlier score.
+# train_until: 2025-02-02
+
+# alerts:
+#   false_discovery_rate: 0.1  # the share of findings that may be chance
+#   current_days: 14  # an episode is current if it reaches into the data's last so many days
+#   monitor: 0.4  # risk at which Monitor, and so an episode, starts
+#   high_risk: 0.7  # risk at which High Risk starts
+#   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
+#   warning_days: 7  # ...over this many calendar days, short of High Risk
+#   district_swing: 2.5  # a whole group's volume rising or falling by this factor is a swing
+
+# weights:  # the engines' shares of risk; one at 0 is not fitted
+#   surprise: 0.4
+#   behaviour: 0  # Isolation Forest
+#   structure: 0  # autoencoder; needs TensorFlow
+#   trend: 0  # LSTM; needs TensorFlow
+#   neighbours: 0
+
+# model:
+#   fit_rows: 40000  # engines are fitted on at most this many training rows; all rows are scored
+#   neighbours: 8  # a spread rise is sought among half, once and twice this many nearest units
+
+# audit:
+#   plants: 600  # most anomalies to plant in copies of the data; 0 skips the audit
+#   rows: 120000  # larger data is audited on randomly chosen groups of about this size
+
+# simulation:  # used only without `data`
+#   size: 40000  # unit-days
+#   days: 200  # calendar days; units number size / days
+#   anomalies: 0.002  # share of unit-days that are abnormal; 0 gives clean data
+
+# seed: 42  # fixes every random choice
+# workers: 2  # threads; by default, one per core
+# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the engines on
+# notebook: counts.ipynb  # your own copy of the notebook, run in place of the built-in one

@@ -1,0 +1,1 @@
+"""From scored days to episodes, and from episodes to findings."""

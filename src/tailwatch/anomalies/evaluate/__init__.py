@@ -1,0 +1,1 @@
+"""The audit: anomalies planted in copies of the data, and who finds them."""

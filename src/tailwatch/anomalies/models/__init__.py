@@ -1,0 +1,1 @@
+"""The engines that score departures, and the detector that combines them."""

@@ -1,0 +1,91 @@
+"""The parameters that every study of counts has."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tailwatch.params import DataSection, Day, Files, Section, StudyParams
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Period = Literal["day", "week", "month"]
+
+
+class Simulation(Section):
+    """The simulated counts used when there is no `data`."""
+
+    size: int = Field(default=100_000, ge=500, le=20_000_000)
+    days: int = Field(default=200, ge=60, le=3650)
+    anomalies: float = Field(default=0.002, ge=0, le=0.05)
+
+
+class EngineWeights(Section):
+    """Each engine's share of the risk. Only their proportions matter."""
+
+    @model_validator(mode="after")
+    def _not_all_zero(self) -> Self:
+        if not self.in_use():
+            raise ValueError("give at least one engine a weight above 0")
+        return self
+
+    def in_use(self) -> dict[str, float]:
+        return {name: weight for name, weight in self if weight}
+
+
+class Weights(EngineWeights):
+    """The recommended method's engines. One at 0 is not fitted."""
+
+    surprise: Weight = 0.4
+    behaviour: Weight = 0
+    structure: Weight = 0
+    trend: Weight = 0
+    neighbours: Weight = 0
+
+
+class Alerts(Section):
+    """What counts as a finding, a level, an early warning or a swing."""
+
+    false_discovery_rate: float = Field(default=0.1, gt=0, le=0.5)
+    monitor: float = Field(default=0.4, gt=0, lt=1)
+    high_risk: float = Field(default=0.7, gt=0, le=1)
+    warning_rise: float = Field(default=0.15, gt=0, lt=1)
+    warning_days: int = Field(default=7, ge=1, le=365)
+    current_days: int = Field(default=14, ge=1, le=3650)
+    district_swing: float = Field(default=2.5, gt=1, le=1000)
+
+    @model_validator(mode="after")
+    def _levels_in_order(self) -> Self:
+        if self.monitor >= self.high_risk:
+            raise ValueError(f"monitor ({self.monitor}) must be below high_risk ({self.high_risk})")
+        return self
+
+
+class Model(Section):
+    """How the engines are fitted."""
+
+    fit_rows: int = Field(default=40_000, ge=1000, le=1_000_000)
+    neighbours: int = Field(default=8, ge=2, le=50)
+
+
+class Audit(Section):
+    """How much is planted when the report tests itself."""
+
+    plants: int = Field(default=600, ge=0, le=10_000)
+    rows: int = Field(default=120_000, ge=1000, le=10_000_000)
+
+
+class AnomalyData(DataSection):
+    """The inputs beside the counts."""
+
+    coordinates: Files | None = None
+    reviews: Files | None = None
+
+
+class AnomalyParams(StudyParams):
+    """The keys beside `data`."""
+
+    simulation: Simulation = Simulation()
+    train_until: Day | None = None
+    weights: Weights = Weights()
+    alerts: Alerts = Alerts()
+    model: Model = Model()
+    audit: Audit = Audit()

@@ -1,0 +1,118 @@
+"""What the studies of counts have in common: everything but their files and their reference."""
+
+import warnings
+from abc import abstractmethod
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+
+from tailwatch.anomalies.alerts import scored
+from tailwatch.anomalies.alerts.listing import Search
+from tailwatch.anomalies.alerts.significance import NullScores
+from tailwatch.anomalies.evaluate.evidence import AlertEvidence
+from tailwatch.anomalies.features.added import with_features
+from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.anomalies.models import detector
+from tailwatch.anomalies.models.added import refuse_unless_detector
+from tailwatch.anomalies.params import AnomalyParams, Weights
+from tailwatch.cache import cached
+from tailwatch.errors import InputError
+from tailwatch.estimator import Study
+
+_Params = TypeVar("_Params", bound=AnomalyParams)
+
+
+class AnomalyStudy(Study[_Params, AlertEvidence]):
+    """`predict` lists the episodes, findings first, and `score` judges every unit-day.
+
+    Fitted, it has `layout_`, `train_until_`, `detector_`, `alerts_`, and `scores_`, which holds
+    every unit-day with its expected counts and departures.
+    """
+
+    reserved_names = (
+        *("recommended", "reference", "ears_c2", "naive", "plant", "kind", "size", "volume"),
+        *("date", "unit", "pincode", *Weights.model_fields),
+    )
+    dataset_: UnitDays
+
+    def add_model(self, name: str, model: Any) -> Self:
+        """Score an outlier detector, given each day's departures, beside the other methods."""
+        refuse_unless_detector(name, model)
+        return super().add_model(name, model)
+
+    def score(self, new: Any = None) -> pd.DataFrame:
+        """The rows of scores.csv: for the fitted days, or for `new` ones."""
+        self._require_fitted()
+        if new is None:
+            return scored.for_file(self.layout_, self.scores_)
+        scores, is_new = self._continued(new)
+        return scored.for_file(self.layout_, scores[is_new]).reset_index(drop=True)
+
+    @abstractmethod
+    def _load(self, params: _Params, earlier: UnitDays | None = None) -> UnitDays: ...
+
+    @abstractmethod
+    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp: ...
+
+    def _fit(self, dataset: Any) -> None:
+        params = self.params
+        days = with_features(dataset.frame, self.added_features)
+        self.train_until_ = self._training_end(days)
+        unfitted = detector.on_departures(dataset.layout, params.model, params.weights)
+        training = days[days["date"] <= self.train_until_]
+        self.detector_ = cached(detector.fit)(unfitted, training, params.seed)
+        self.layout_: Layout = self.detector_.layout
+        _refuse_unlearnt(dataset.layout.within(days), self.layout_, self.train_until_)
+        self.scores_ = self._scored(days)
+        learnt = self.scores_[: len(training)].dropna(subset="raw_surprise")
+        null = NullScores(self.detector_.surprise, learnt, params.seed)
+        self.search_ = Search(self.layout_, null, self.train_until_, params)
+        self.alerts_ = self.search_.alerts(self.scores_)
+
+    def _predict(self, new: Any) -> pd.DataFrame:
+        """With `new` days, the episodes that reach into them."""
+        if new is None:
+            return scored.with_carried(self.layout_, self.alerts_, self.scores_)
+        scores, is_new = self._continued(new)
+        alerts = self.search_.alerts(scores)
+        alerts = alerts[alerts["last_date"] >= scores.loc[is_new, "date"].min()]
+        return scored.with_carried(self.layout_, alerts.reset_index(drop=True), scores)
+
+    def _evaluate(self) -> AlertEvidence:
+        return AlertEvidence(self)
+
+    def _scored(self, days: pd.DataFrame) -> pd.DataFrame:
+        engines = cached(detector.score)(self.detector_, days)
+        return scored.judged(self.layout_, days, engines, self.params)
+
+    def _continued(self, new: Any) -> tuple[pd.DataFrame, pd.Series]:
+        """The scores of the fitted days and the new, which replace any that they repeat."""
+        layout, fitted, given = self.layout_, self.dataset_, self.params.data
+        inputs = dict.fromkeys(self._count_inputs) | dict(self._inputs(new))
+        reading = (dict(given) if given else {}) | {"coordinates": None, "reviews": None} | inputs
+        params = self.params.changed(data=None).changed(data=reading)
+        later = self._load(params, fitted)
+        for repair in later.repairs:
+            warnings.warn(repair, stacklevel=4)
+        if unknown := set(later.layout.families) - set(layout.families):
+            raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
+        days = pd.concat([fitted.frame.assign(_new=False), later.frame.assign(_new=True)])
+        places = [*layout.areas, *POSITION]
+        days[places] = days.groupby(layout.unit)[places].transform("first", skipna=False)
+        days = days.astype(dict.fromkeys([layout.unit, *layout.areas], "category"))
+        days = days.groupby(layout.key, as_index=False).last()
+        is_new = days.pop("_new")
+        return self._scored(with_features(days[fitted.frame.columns], self.added_features)), is_new
+
+    @property
+    def _count_inputs(self) -> list[str]:
+        return [self.main_input]
+
+
+def _refuse_unlearnt(given: Layout, learnt: Layout, train_until: pd.Timestamp) -> None:
+    for name in given.families.keys() - learnt.families.keys():
+        raise InputError(
+            f"'{name}' has no counts up to {train_until:%Y-%m-%d}, when training ends. Move"
+            " 'train_until' later, or leave it out."
+        )

@@ -1,0 +1,77 @@
+"""How much history a study of counts needs, and where the training period ends."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import pandas as pd
+
+from tailwatch.anomalies.layout import Layout
+from tailwatch.errors import InputError
+
+# A unit's count is judged once it has been reported this many times.
+WARM_UP_ROWS = 3
+FEWEST_ROWS = 50
+# The forecasting networks look back 14 rows, and need one more to learn from.
+FEWEST_DAYS = 15
+USUAL_DAYS = 28
+PLENTY_OF_ROWS = 20_000
+
+
+def end_of_training(
+    layout: Layout, days: pd.DataFrame, train_until: date | None, inputs: Mapping[str, list[str]]
+) -> pd.Timestamp:
+    """The last day of the training period: `train_until`, checked, or else a default.
+
+    `inputs` are the measures that must each have enough history, by their key under `data`. The
+    default is the first day by which each has 28 days of counts, or 15 days and 20,000 rows, or
+    15 longer periods. It depends on no later day, so it stays put as days are appended.
+    """
+    histories = {name: _so_far(layout, days, measures) for name, measures in inputs.items()}
+    earliest = max(_earliest(layout, name, so_far) for name, so_far in histories.items())
+    if train_until is None:
+        defaults = (_default(layout, *history, earliest) for history in histories.items())
+        return max(earliest, *defaults)
+    end, last = pd.Timestamp(train_until), days["date"].max()
+    if not earliest <= end <= last:
+        raise InputError(
+            f"'train_until' is {end:%Y-%m-%d}, but must lie between {earliest:%Y-%m-%d}, when there"
+            f" is first enough to learn from ({FEWEST_DAYS} {layout.period}s at least), and"
+            f" {last:%Y-%m-%d}, when the data ends. Change it, or remove it to let the data decide."
+        )
+    return end
+
+
+def _so_far(layout: Layout, days: pd.DataFrame, measures: list[str]) -> pd.DataFrame:
+    """By date: how many `days` and `rows` there have been, and how many can be `judged`."""
+    reported = days[measures].notna().any(axis=1)
+    judged = reported & (reported.groupby(days[layout.unit]).cumsum() > WARM_UP_ROWS)
+    rows = pd.DataFrame({"rows": reported, "judged": judged})
+    daily = rows.groupby(days["date"]).sum()
+    return daily[daily["rows"] > 0].assign(days=1).cumsum()
+
+
+def _earliest(layout: Layout, name: str, so_far: pd.DataFrame) -> pd.Timestamp:
+    enough = (so_far["days"] >= FEWEST_DAYS) & (so_far["judged"] >= FEWEST_ROWS)
+    if not enough.any():
+        periods = f"{layout.period}s"
+        raise InputError(
+            f"data.{name}: too little history. At least {FEWEST_DAYS} {periods} of counts are"
+            f" needed, with {FEWEST_ROWS} rows beyond each {layout.word(layout.unit)}'s first"
+            f" {WARM_UP_ROWS}. There are {len(so_far):,} {periods} and"
+            f" {so_far['judged'].max():,} such rows. Add more {periods}."
+        )
+    return enough.idxmax()
+
+
+def _default(
+    layout: Layout, name: str, so_far: pd.DataFrame, earliest: pd.Timestamp
+) -> pd.Timestamp:
+    usual = USUAL_DAYS if layout.period == "day" else FEWEST_DAYS
+    enough = (so_far["days"] >= usual) | (so_far["rows"] >= PLENTY_OF_ROWS)
+    if not enough.any():
+        raise InputError(
+            f"data.{name}: too little history. {USUAL_DAYS} {layout.period}s of counts are needed,"
+            f" and there are {len(so_far)}. Add more, or set 'train_until: {earliest:%Y-%m-%d}'"
+            " to make do with fewer."
+        )
+    return enough.idxmax()

@@ -1,0 +1,1 @@
+"""Unusual counts in any log of units and dates."""

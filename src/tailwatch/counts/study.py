@@ -1,0 +1,25 @@
+"""The counts study as a fitted object."""
+
+import pandas as pd
+
+from tailwatch.anomalies.load import UnitDays
+from tailwatch.anomalies.study import AnomalyStudy
+from tailwatch.counts import load, params
+
+
+class Counts(AnomalyStudy[params.Params]):
+    """Units whose counts are unusual for them, in any log of dates and units.
+
+    >>> study = Counts(simulation={"size": 2000, "days": 60, "anomalies": 0}).fit()
+    >>> int(study.predict()["finding"].sum())
+    0
+    """
+
+    Params = params.Params
+    main_input = "counts"
+
+    def _load(self, params: params.Params, earlier: UnitDays | None = None) -> UnitDays:
+        return load.load(params, earlier)
+
+    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp:
+        return load.training_end(self.dataset_.layout, days, self.params)
