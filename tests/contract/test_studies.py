@@ -45,9 +45,11 @@ def test_a_prediction_does_not_depend_on_its_batch(case, fitted):
     if hasattr(fitted, "score"):
         future = case.future(case.main)
         study, new = case.study().fit(case.with_main(case.main[~future])), case.main[future]
-        alone = study.score(new[new["date"] == new["date"].min()])["risk"]
+        together = study.score(new)
+        first = together["date"].min().strftime("%d-%m-%Y|%Y-%m-%d")
+        alone = study.score(new[new["date"].str.match(first)])["risk"]
         assert alone.count() > 10
-        np.testing.assert_array_equal(alone, study.score(new)["risk"][: len(alone)])
+        np.testing.assert_array_equal(alone, together["risk"][: len(alone)])
         return
     if case.held_out:
         study, new = fitted, case.inputs[case.held_out].head(30).copy()
