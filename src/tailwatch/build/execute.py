@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
@@ -105,6 +106,11 @@ def _kernel_manager(
         "IPYTHONDIR": str(private),  # so the user's profile and startup files do not run
         "PYTHONSAFEPATH": "1",
     }
+    if sys.platform == "linux":
+        # Told of no place, OpenMP asks the system for its cores at every step of every XGBoost
+        # tree: an eighth of a small fit. One place with all of them binds no thread.
+        cores = ",".join(map(str, os.sched_getaffinity(0)))
+        environment.setdefault("OMP_PLACES", f"{{{cores}}}")
 
     class OwnKernel(AsyncKernelManager):
         """This Python, whatever kernels the user has installed, on sockets no other run shares."""
