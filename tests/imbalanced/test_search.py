@@ -180,6 +180,28 @@ def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric):
     assert 13 not in set(finished["candidate"])
 
 
+def test_trees_that_learn_too_slowly_to_win_are_never_grown(numeric, monkeypatch):
+    features, target = numeric
+    rates = {"learning_rate": [1e-4, 0.004, 0.02, 0.3]}
+    whole = balanced(BoostedTrees(n_estimators=20), rates).fit(features, target)
+    grown, fit = set(), BoostedTrees.fit
+
+    def watched(model, X, y, sample_weight=None):
+        grown.add(model.learning_rate)
+        predicted = fit(model, X, y, sample_weight).predict(features)
+        low, high = model.reach(np.asarray(y), sample_weight)
+        assert low <= predicted.min() <= predicted.max() <= high
+        return model
+
+    monkeypatch.setattr(BoostedTrees, "fit", watched)
+    plain = clone(whole).set_params(prune=True, treatments={"plain": Treatment()})
+    assert plain.fit(features, target).best_params_ == whole.choices_["params"]["plain"]
+    assert 1e-4 not in grown
+    monkeypatch.undo()
+    pruned = clone(whole).set_params(prune=True).fit(features, target)
+    assert_frame_equal(pruned.choices_, whole.choices_)
+
+
 @pytest.mark.filterwarnings("error")
 def test_searches_on_nothing_rare_are_silent_side_by_side(numeric):
     search, y = balanced(Ridge(), [{}], cv=2), np.linspace(0, 1, 300)

@@ -116,6 +116,16 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         predicted = self.booster_.inplace_predict(self.encoder_(features))
         return self.centre_ + predicted.astype(float) * self.unit_
 
+    def reach(self, y: np.ndarray, sample_weight: np.ndarray | None = None) -> tuple[float, float]:
+        """Bounds that no prediction could pass after a fit to `y`; close only for slow learners.
+
+        A tree moves a prediction by at most the learning rate times the largest residual.
+        """
+        centre = np.average(y, weights=sample_weight)
+        growth = np.expm1(min(self.n_estimators * self.learning_rate, 50))
+        furthest = growth * np.abs(y - centre).max()
+        return centre - furthest, centre + furthest
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

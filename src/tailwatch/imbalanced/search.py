@@ -1,6 +1,7 @@
 """A cross-validated search over candidates and treatments that balances training rows only."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from tailwatch.imbalanced.inputs import Features, as_fitted, training_examples
 from tailwatch.imbalanced.treatment import Treatment, Wrapper
 from tailwatch.imbalanced.trials import (
     Candidates,
+    Part,
     Split,
     Trial,
     fit_each,
@@ -56,8 +58,8 @@ class BalancedSearchCV(TreatmentSearch):
     treatments : `Treatment`s by name; by default only `plain`.
     cv : a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     loss : `loss(actual, predicted)`, averaged over the folds; the lowest wins.
-    prune : drop a candidate once its losses so far add up to more than a rival's over all the
-        folds. The winner is the same, if no loss is negative; a dropped candidate's is NaN.
+    prune : drop a candidate once its losses must add up to more than a rival's. The winner is the
+        same for any loss that starts at 0 and grows with each error; a dropped candidate's is NaN.
     random_state : shuffles the folds when `cv` is a number.
 
     Attributes
@@ -135,11 +137,30 @@ class BalancedSearchCV(TreatmentSearch):
         if not self.prune:
             run(np.array(True))
             return losses
-        fold_number = np.arange(len(folds))[:, None]
-        run(fold_number == 0)
-        first = losses[0].reshape(-1, rivals)
-        run((first == first.min(axis=1, keepdims=True)).ravel())
-        to_beat = np.nanmin(losses.sum(axis=0).reshape(-1, rivals), axis=1).repeat(rivals)
-        for fold in range(1, len(folds)):
-            run((fold_number == fold) & (losses[:fold].sum(axis=0) <= to_beat))
+
+        def least(totals: np.ndarray) -> np.ndarray:
+            return np.nanmin(totals.reshape(-1, rivals), axis=1).repeat(rivals)
+
+        floors = np.array(
+            [
+                [self._floor(trial, part, target[test]) for trial in trials]
+                for part, (_, test) in zip(parts, folds, strict=True)
+            ]
+        )
+        alive = floors.sum(axis=0) == least(floors.sum(axis=0))
+        # The first fold comes twice: for the likeliest, and then for any others still in the race.
+        for done in (1, *range(1, len(folds) + 1)):
+            run((np.arange(len(folds)) < done)[:, None] & alive)
+            so_far = losses[:done].sum(axis=0)
+            run(so_far == least(so_far))
+            at_best = np.where(np.isnan(losses), floors, losses).sum(axis=0)
+            alive = at_best <= least(losses.sum(axis=0))
         return losses
+
+    def _floor(self, trial: Trial, part: Part, actual: np.ndarray) -> float:
+        """The least loss possible, for an estimator that can tell its `reach` before a fit."""
+        if not hasattr(self.estimator, "reach"):
+            return 0
+        training = part.training[id(trial.treatment)]
+        model = copy(self.estimator).set_params(**trial.settings)
+        return self.loss(actual, actual.clip(*model.reach(training.target, training.weights)))
