@@ -41,6 +41,8 @@ def run(params: tuple[Path, ...], out: Path, quick: bool, force: bool) -> None:
     from tailwatch.build.run import build
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Given this optional module, jsonschema spends a second on a parser that no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     failures = 0
     try:
         shared = batch.able_to_share(params, out, quick=quick, force=force)
