@@ -60,4 +60,4 @@ def test_the_sdist_holds_nothing_of_the_users_and_builds_the_wheel(checkout, tmp
         sdist.extractall(tmp_path / "source", filter="data")
     build("wheel", next((tmp_path / "source").iterdir()))
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
-    assert {"tailwatch/notebooks/cargo.ipynb", "tailwatch/report/templates/page.js"} <= packed
+    assert {"tailwatch/notebooks/cargo.ipynb", "tailwatch/report/templates/table.js"} <= packed

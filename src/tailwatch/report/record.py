@@ -83,7 +83,7 @@ class Report:
         """
         found = [sentence for sentence in sentences if sentence]
         self._summary["finding"] = [*found[:1], *self._summary["repairs"], *found[1:]]
-        return part("finding", self._summary["finding"])
+        return part("finding", found, self._summary["repairs"])
 
     def table(self, table: ResultTable | None) -> Html | None:
         """A main list: whole in the page, and a sheet of results.xlsx."""

@@ -140,7 +140,7 @@ def test_a_huge_rise_in_the_latest_report_stands_and_is_told():
     risen = scaled(CLEAN, (MONTH == "2022-06") & (PROJECT == "P03"), 30, "cost")
     result = mended(risen)
     assert_amounts(result, risen)
-    assert "cost of P03 rises tenfold or more" in result.repairs[0]
+    assert "cost of project P03 rises tenfold or more" in result.repairs[0]
 
 
 def test_a_mistyped_due_date_is_a_blip():

@@ -42,7 +42,8 @@ def blips(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
         if away.any():
             worst = int(np.where(away, np.abs(move), 0).argmax())
             path = " → ".join(map(month if is_date else fmt.compact, values[worst - 1 : worst + 2]))
-            example = f"the {words(column)} of {frame[unit].iloc[rows[worst]]} goes {path}"
+            project = frame[unit].iloc[rows[worst]]
+            example = f"the {words(column)} of project {project} goes {path}"
             found.append((away.sum(), example))
             reason = f"{words(column)} jumps for one report and comes straight back"
             table = table.set_aside(marked(table, rows[away]), reason)
@@ -59,8 +60,8 @@ def _unconfirmed(table: Table, names: list[str], column: str) -> Table:
         return table
     others = f" and {fmt.plural(len(names) - 1, 'other')}" * (len(names) > 1)
     return table.repaired(
-        f"The {words(column)} of {names[0]}{others} rises tenfold or more in the latest report."
-        " It is taken as given, so check it."
+        f"The {words(column)} of project {names[0]}{others} rises tenfold or more in the latest"
+        " report. It is taken as given, so check it."
     )
 
 

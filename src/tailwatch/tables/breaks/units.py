@@ -220,6 +220,6 @@ def converted(table: Table, name: str, shifts: np.ndarray, *, flag: bool = True)
 def which_reports(table: Table, rows: np.ndarray, unit: str, time: str) -> str:
     units, when = table.frame.loc[rows, unit].unique(), days(table.frame[time])[rows]
     period = " to ".join(dict.fromkeys([month(when.min()), month(when.max())]))
-    whose = f" of {units[0]}" if len(units) == 1 else ""
+    whose = f" of project {units[0]}" if len(units) == 1 else ""
     verb = "is" if rows.sum() == 1 else "are"
     return f"{fmt.plural(rows.sum(), 'report')}{whose} ({period}) {verb}"
