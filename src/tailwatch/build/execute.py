@@ -20,6 +20,11 @@ from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
 from tailwatch.errors import BuildError, InputError
 from tailwatch.studies import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
+_OLD_COPY = (
+    "\nIf the notebook was copied from an earlier version, get a new copy with "
+    "'tailwatch init {} --notebook' in another folder, and repeat your edits in it."
+)
 _LONGEST_SOCKET_FOLDER = 70  # a socket's whole path may have about 100 bytes
 # The analyst's own modules come last on the path, where they cannot hide an installed one.
 _KERNEL_OPTIONS = [
@@ -55,9 +60,10 @@ def execute(
         except PapermillExecutionError as error:
             if error.ename == InputError.__name__:
                 raise InputError(error.evalue) from None
-            raise BuildError(
-                f"step {error.exec_count} raised {error.ename}: {error.evalue}"
-            ) from None
+            problem = f"step {error.exec_count} raised {error.ename}: {error.evalue}"
+            if error.ename in _IMPORT_ERRORS and "'tailwatch." in error.evalue:
+                problem += _OLD_COPY.format(job.study.name)
+            raise BuildError(problem) from None
         except DeadKernelError:
             raise BuildError("the kernel died, most often for lack of memory") from None
     if not (results / "metrics.json").exists():
