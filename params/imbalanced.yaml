@@ -37,7 +37,7 @@ title: Does balancing help?
 #   candidates: 8  # XGBoost settings tried without balancing; past 8 they are drawn at random
 #   shortlist: 3  # the best of them, tried with each strength of SMOGN and LDS
 #   members: 3  # models averaged, with and without balancing
-#   trees: 200  # in each model
+#   trees: 200  # the most in each XGBoost model
 
 # smogn:
 #   k_neighbors: 5  # a synthetic row's second parent is one of this many nearest

@@ -30,6 +30,7 @@ from tailwatch.imbalanced.trials import Split, splits
 
 TREATMENTS = ("smogn", "lds", "smogn_lds")
 MAX_BIN = 128
+_SAFE_RATE, _FEWEST_TREES = 0.1, 40
 _MOST_DUMMIES = 30
 _MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED = 30, 500
 
@@ -100,13 +101,10 @@ class Design:
 
     def _search(self) -> dict[str, Any]:
         search, seed = self.search, self.seed
+        candidates = xgboost_candidates(search.candidates, seed=seed, always=LADDER, space=SPACE)
         return {
-            "estimator": BoostedTrees(
-                n_estimators=search.trees, max_bin=MAX_BIN, random_state=seed
-            ),
-            "candidates": xgboost_candidates(
-                search.candidates, seed=seed, always=LADDER, space=SPACE
-            ),
+            "estimator": BoostedTrees(max_bin=MAX_BIN, random_state=seed),
+            "candidates": [_hastened(settings, search.trees) for settings in candidates],
             "rarity": self.rarity(),
             "tolerance": search.tolerance,
             "members": search.members,
@@ -138,10 +136,12 @@ def fit(examples: Examples, design: Design) -> LeaningRegressor:
 
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
     """A row for each model in the average, with its settings and what is done to the average."""
-    chosen, forest = model.choices_, model.forest_share_
-    trees = chosen.assign(model="XGBoost", share=chosen["share"] * (1 - forest))
+    chosen, (plain, *others) = model.choices_, model.shares_
+    trees = chosen.assign(model="XGBoost", share=chosen["share"] * plain)
     trees = trees.drop(columns="params").join(pd.DataFrame(list(chosen["params"])))
-    rows = pd.concat([trees, pd.DataFrame({"model": ["Extra trees"], "share": forest})])
+    rows = pd.concat(
+        [trees, pd.DataFrame({"model": ["Extra trees", "Kernel ridge"], "share": others})]
+    )
     steps = {"strength": "none", "lean": model.lean_, "stretch": model.stretch_.amount}
     return rows[rows["share"] > 0].assign(treatment=_chosen(model), **steps).reset_index(drop=True)
 
@@ -169,7 +169,7 @@ def nested_test(examples: Examples, design: Design, shuffle: list[str]) -> Teste
 
 def likeliest_to_matter(model: LeaningRegressor) -> list[str]:
     """The columns that the forest uses most; shuffling each one of a wide table would take long."""
-    used = pd.Series(model.forest_.trees.feature_importances_, list(model.forest_.encoder.levels))
+    used = pd.Series(model.forest_.reliance)
     return list(used[used > 0].nlargest(_MOST_COLUMNS_SHUFFLED).index)
 
 
@@ -203,6 +203,13 @@ def rivals(examples: Examples, design: Design, models: Mapping[str, Any]) -> pd.
         }
         parts.append(pd.DataFrame(predicted, held_out.index))
     return pd.concat(parts)
+
+
+def _hastened(settings: dict[str, Any], trees: int) -> dict[str, Any]:
+    """A slow learner gets as far, and is as accurate, with fewer trees that take longer steps."""
+    distance = settings["learning_rate"] * trees
+    fewer = min(trees, max(_FEWEST_TREES, round(distance / _SAFE_RATE)))
+    return settings | {"n_estimators": fewer, "learning_rate": distance / fewer}
 
 
 def _chosen(model: LeaningRegressor) -> str:

@@ -1,9 +1,10 @@
 """A forest that says what rows like a given one turned out to be."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn import config_context
+from sklearn.tree import ExtraTreeRegressor
 
 from tailwatch.imbalanced.encoding import TreeEncoder
 from tailwatch.imbalanced.inputs import Features
@@ -23,27 +24,34 @@ class Likes(NamedTuple):
 class Forest:
     """Extremely randomised trees, grown in full (Geurts and others, 2006; Meinshausen, 2006)."""
 
+    @config_context(skip_parameter_validation=True)
     def __init__(self, features: Features, target: np.ndarray, seed: int | None) -> None:
         self.encoder = TreeEncoder(features, target)
         self._centre, self._unit = target.mean(), target.std() or 1.0
-        matrix = self.encoder(features)
-        sampled = {"bootstrap": True, "max_samples": MOST_ROWS} if len(target) > MOST_ROWS else {}
-        self.trees = ExtraTreesRegressor(
-            TREES, max_features=0.6, random_state=seed, n_jobs=1, **sampled
-        ).fit(matrix, (target - self._centre) / self._unit)
-        rng = np.random.default_rng(seed)
-        self._drawn = []
-        for tree in self.trees.estimators_:
-            rows = rng.permutation(len(target))
-            by_leaf = np.zeros(tree.tree_.node_count)
-            by_leaf[tree.tree_.apply(matrix)[rows]] = target[rows]
+        matrix, scaled = self.encoder(features), (target - self._centre) / self._unit
+        rng = np.random.RandomState(seed)
+        # scikit-learn's own forest spends longer copying a small tree's settings than growing it.
+        self._trees, self._drawn = [], []
+        for _ in range(TREES):
+            rows = rng.permutation(len(target))[:MOST_ROWS]
+            tree = ExtraTreeRegressor(max_features=0.6, random_state=rng)
+            tree = tree.fit(sample := matrix[rows], scaled[rows]).tree_
+            by_leaf = np.zeros(tree.node_count)
+            by_leaf[tree.apply(sample)] = target[rows]
+            self._trees.append(tree)
             self._drawn.append(by_leaf)
+
+    @property
+    def reliance(self) -> dict[Any, float]:
+        """How much of the trees' gain comes from each column."""
+        gains = np.mean([tree.compute_feature_importances() for tree in self._trees], axis=0)
+        return dict(zip(self.encoder.levels, gains, strict=True))
 
     def __call__(self, features: Features) -> Likes:
         matrix = self.encoder(features)
         total, targets = np.zeros(len(matrix)), []
-        for tree, by_leaf in zip(self.trees.estimators_, self._drawn, strict=True):
-            leaves = tree.tree_.apply(matrix)
-            total += tree.tree_.value[leaves, 0, 0]
+        for tree, by_leaf in zip(self._trees, self._drawn, strict=True):
+            leaves = tree.apply(matrix)
+            total += tree.value[leaves, 0, 0]
             targets.append(by_leaf[leaves])
         return Likes(self._centre + self._unit * total / TREES, np.column_stack(targets))

@@ -7,11 +7,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
-from tailwatch.imbalanced.forest import Forest, Likes
+from tailwatch.imbalanced.forest import Forest
 from tailwatch.imbalanced.inputs import Features, as_fitted, take, training_examples
 from tailwatch.imbalanced.outcomes import Outcomes, limits
 from tailwatch.imbalanced.relevance import Rarity
-from tailwatch.imbalanced.selection import TradeOff, best_average, best_shift, stretches
+from tailwatch.imbalanced.selection import TradeOff, best_average, best_blend, best_shift, stretches
+from tailwatch.imbalanced.smooth import Smooth
 from tailwatch.imbalanced.treatment import Treatment, Wrapper
 from tailwatch.imbalanced.trials import (
     Average,
@@ -19,8 +20,8 @@ from tailwatch.imbalanced.trials import (
     Trial,
     fit_each,
     listed,
+    race,
     splits,
-    validate,
 )
 
 _LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]
@@ -29,10 +30,10 @@ _LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]
 class LeaningRegressor(Wrapper):
     """The least error on rare rows at a bounded overall cost, with a range and a chance for each.
 
-    The best average of the candidates, `plain`, is blended with a forest into each row's `expected`
-    value. Validation misses and the forest then give the row's possible outcomes, and `leaned` is
-    their mean when rare ones weigh more. A row that cannot be rare is not moved, which a shift or
-    a resampling cannot promise.
+    The best average of the candidates, `plain`, is blended with a forest and a kernel ridge into
+    each row's `expected` value. Validation misses and the forest then give the row's possible
+    outcomes, and `leaned` is their mean when rare ones weigh more. A row that cannot be rare does
+    not lean, which a shift or a resampling cannot promise.
 
     Parameters
     ----------
@@ -41,9 +42,9 @@ class LeaningRegressor(Wrapper):
 
     Attributes
     ----------
-    validation_ : the folds' test rows by candidates, as predicted there.
+    validation_ : the folds' test rows by candidates, as predicted there; infinite if dropped.
     choices_ : a row for each candidate in `plain`: its `candidate`, `params` and `share`.
-    forest_share_ : the forest's share of `expected`.
+    shares_ : the shares of `plain`, the forest and the kernel ridge in `expected`.
     lean_ : a rare outcome weighs 1 + `lean_` times as much as another.
     stretch_ : the `Stretch` that `predict` applies to `leaned`.
     shift_ : the constant that helps `plain` most on rare rows at the overall cost of `predict`.
@@ -85,7 +86,7 @@ class LeaningRegressor(Wrapper):
         actual = target[np.concatenate([test for _, test in folds])]
 
         trials = [Trial(Treatment(), settings) for settings in listed(self.candidates)]
-        self.validation_ = validate(self.estimator, trials, features, target, folds)
+        self.validation_ = race(self.estimator, trials, features, target, folds)
         picks = best_average(self.validation_, actual, self.members)
         numbers, counts = np.unique(picks, return_counts=True)
         picked, shares = [trials[number] for number in numbers], list(counts / len(picks))
@@ -94,14 +95,15 @@ class LeaningRegressor(Wrapper):
             {"candidate": numbers, "params": [trial.settings for trial in picked], "share": shares}
         )
 
-        self.forest_, *by_fold = Parallel(prefer="threads")(
+        self.forest_, self.smooth_, *by_fold = Parallel(prefer="threads")(
             [
-                delayed(Forest)(features, target, self.random_state),
-                *(delayed(_likes)(features, target, *fold, self.random_state) for fold in folds),
+                *(delayed(kind)(features, target, self.random_state) for kind in (Forest, Smooth)),
+                *(delayed(_held_out)(features, target, *fold, self.random_state) for fold in folds),
             ]
         )
-        likes = Likes(*map(np.concatenate, zip(*by_fold, strict=True)))
-        self._choose(self.validation_[:, picks].mean(axis=1), likes, actual, target)
+        forest, likes, smooth = map(np.concatenate, zip(*by_fold, strict=True))
+        plain = self.validation_[:, picks].mean(axis=1)
+        self._choose(np.column_stack([plain, forest, smooth]), likes, actual, target)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -113,10 +115,9 @@ class LeaningRegressor(Wrapper):
 
         The steps come too, `plain`, `expected` and `leaned`, and `naive`: `plain` plus `shift_`.
         """
-        features = as_fitted(self, X)
-        plain, likes = self.plain_.predict(features), self.forest_(features)
-        expected = self._blended(plain, likes)
-        prospects = self.outcomes_(expected, likes.targets)
+        parts, likes = self._parts(X)
+        plain, expected = parts[:, 0], self._blended(parts)
+        prospects = self.outcomes_(expected, likes)
         leaned = expected + prospects.lean(self.lean_)
         prediction = self.stretch_(leaned)
         unusual = self.chance_share_ * (prospects.rare_chance - self.rare_share_)
@@ -135,21 +136,27 @@ class LeaningRegressor(Wrapper):
 
     def predict_expected(self, X: Any) -> np.ndarray:
         """`expected` alone: the least error over all rows."""
-        features = as_fitted(self, X)
-        return self._blended(self.plain_.predict(features), self.forest_(features))
+        return self._blended(self._parts(X)[0])
 
-    def _blended(self, plain: np.ndarray, likes: Likes) -> np.ndarray:
-        return (plain + self.forest_share_ * (likes.mean - plain)).clip(*self.limits_)
+    def _parts(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """A column for each model in the blend, and the forest's likes."""
+        features = as_fitted(self, X)
+        forest, likes = self.forest_(features)
+        parts = [self.plain_.predict(features), forest, self.smooth_(features)]
+        return np.column_stack(parts), likes
+
+    def _blended(self, parts: np.ndarray) -> np.ndarray:
+        return np.sum(parts * self.shares_, axis=1).clip(*self.limits_)
 
     def _choose(
-        self, plain: np.ndarray, likes: Likes, actual: np.ndarray, target: np.ndarray
+        self, parts: np.ndarray, likes: np.ndarray, actual: np.ndarray, target: np.ndarray
     ) -> None:
         rarity = self.rarity or Rarity()
         self.limits_ = limits(target)
-        self.forest_share_ = _share(likes.mean - plain, actual - plain)
-        expected = self._blended(plain, likes)
-        self.outcomes_ = Outcomes(expected, likes.targets, actual, target, rarity)
-        prospects = self.outcomes_(expected, likes.targets, validation=True)
+        self.shares_ = best_blend(parts, actual)
+        plain, expected = parts[:, 0], self._blended(parts)
+        self.outcomes_ = Outcomes(expected, likes, actual, target, rarity)
+        prospects = self.outcomes_(expected, likes, validation=True)
 
         # Chances keep only as much of their distance from the usual rate as came true.
         self.rare_share_ = rarity.rows(target).mean()
@@ -168,10 +175,11 @@ class LeaningRegressor(Wrapper):
         self.shift_ = float(best_shift(actual - plain, emphasis, cost).amount)
 
 
-def _likes(
+def _held_out(
     features: Features, target: np.ndarray, train: np.ndarray, test: np.ndarray, seed: int | None
-) -> Likes:
-    return Forest(take(features, train), target[train], seed)(take(features, test))
+) -> tuple[np.ndarray, ...]:
+    training, rows = (take(features, train), target[train], seed), take(features, test)
+    return *Forest(*training)(rows), Smooth(*training)(rows)
 
 
 def _share(step: np.ndarray, wanted: np.ndarray) -> float:

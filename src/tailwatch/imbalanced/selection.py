@@ -9,11 +9,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
 # Each 1% added to the overall error must take at least this many per cent off the rare error.
 PRICE = 1.75
 # Steep but finite, so that an average may start past the tolerance and be drawn back inside it.
 _PRICE_PAST_TOLERANCE = 10
+_EVENNESS = 0.05  # how strongly a blend is drawn towards equal shares
 _STRETCHES_TRIED = 6
 _TINY = 1e-100  # two errors of zero have a ratio of 1
 
@@ -82,6 +84,16 @@ def best_average(predicted: np.ndarray, actual: np.ndarray, count: int) -> list[
     """The columns, picked one at a time, whose average has the least RMSE."""
     every, cost = np.arange(predicted.shape[1]), partial(column_rmse, actual=actual)
     return pick_members(predicted, cost, count, first=every, later=every)
+
+
+def best_blend(predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """The columns' shares, adding up to 1, with about the least RMSE."""
+    misses, count = predicted - actual[:, None], predicted.shape[1]
+    misses = misses / (np.linalg.norm(misses, axis=0).min() or np.linalg.norm(misses) or 1)
+    # The last row asks for a total of 1. It sets only the solution's scale, which is undone.
+    system = np.vstack([misses, np.sqrt(_EVENNESS) * np.eye(count), np.ones(count)])
+    shares = nnls(system, np.r_[np.zeros(len(system) - 1), 1])[0]
+    return shares / shares.sum()
 
 
 class Shift(NamedTuple):

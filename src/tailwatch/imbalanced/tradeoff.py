@@ -26,6 +26,7 @@ from tailwatch.imbalanced.trials import (
     Trial,
     fit_each,
     listed,
+    race,
     splits,
     validate,
 )
@@ -34,7 +35,8 @@ from tailwatch.imbalanced.trials import (
 class TradeOffSearchCV(TreatmentSearch):
     """Tune `plain` for RMSE, and each treatment for rare-row RMSE at a bounded cost in RMSE.
 
-    Every candidate is tried plain, and the best of them under each strength of each treatment.
+    Every candidate is tried plain on one fold, and the better half on the others. The best one is
+    tried under each strength of each treatment, and the rest of the shortlist under the best.
     Each treatment then becomes the average of a few trials, picked one at a time by their
     validation predictions (Caruana and others, 2004): one of its own first, then its own or plain
     ones. Last, the best treatment is chosen together with a `Stretch` of its predictions.
@@ -103,18 +105,30 @@ class TradeOffSearchCV(TreatmentSearch):
             return validate(self.estimator, list(grid["trial"]), features, target, folds)
 
         plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
-        predicted = validated(plain) if validation is None else validation
+        predicted = validation
+        if predicted is None:
+            predicted = race(self.estimator, list(plain["trial"]), features, target, folds)
         leaders = plain["params"].iloc[np.argsort(column_rmse(predicted, actual), kind="stable")]
-        balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())
-        predicted = np.hstack([predicted, validated(balanced)])
-        grid = pd.concat([plain, balanced], ignore_index=True)
-
-        pick = partial(pick_members, predicted, count=self.members)
-        untreated = plain.index.to_numpy()
-        picks = {"plain": best_average(predicted[:, untreated], actual, self.members)}
+        picks = {"plain": best_average(predicted, actual, self.members)}
         baseline = predicted[:, picks["plain"]].mean(axis=1)
         emphasis = (self.rarity or Rarity()).emphasis(actual, target)
         trade = TradeOff(actual, baseline, emphasis, self.tolerance)
+
+        first = _grid(self.treatments, leaders.iloc[:1].to_dict())
+        tried = validated(first)
+        # A strength is judged as it will be used: alone, or diluted with the plain model.
+        costs = np.minimum(trade.cost(tried), trade.cost((tried + baseline[:, None]) / 2))
+        best = first.loc[pd.Series(costs).groupby(first["treatment"], sort=False).idxmin()]
+        strongest = {
+            name: {strength: self.treatments[name][strength]}
+            for name, strength in zip(best["treatment"], best["strength"], strict=True)
+        }
+        later = _grid(strongest, leaders.iloc[1 : self.shortlist].to_dict())
+        predicted = np.hstack([predicted, tried, validated(later)])
+        grid = pd.concat([plain, first, later], ignore_index=True)
+
+        pick = partial(pick_members, predicted, count=self.members)
+        untreated = np.flatnonzero(np.isfinite(predicted[0, : len(plain)]))
         for name in self.treatments:
             own = np.flatnonzero(grid["treatment"] == name)
             picks[name] = pick(trade.cost, first=own, later=np.r_[own, untreated])

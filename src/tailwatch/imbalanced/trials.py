@@ -12,10 +12,12 @@ from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Features, take
+from tailwatch.imbalanced.selection import column_rmse
 from tailwatch.imbalanced.treatment import TrainingSet, Treatment, fitted, treated
 
 Candidates = Iterable[dict[str, Any]] | Mapping[str, Sequence[Any]]
 Split = tuple[np.ndarray, np.ndarray]
+_FEWEST_KEPT = 4
 
 
 class Trial(NamedTuple):
@@ -97,6 +99,25 @@ def validate(
     parts = prepare([trial.treatment for trial in trials], features, target, folds)
     predicted = predict_all(estimator, [(trial, part) for trial in trials for part in parts])
     return np.concatenate([np.empty(0), *predicted]).reshape(-1, sum(len(b) for _, b in folds)).T
+
+
+def race(
+    estimator: Any,
+    trials: Sequence[Trial],
+    features: Features,
+    target: np.ndarray,
+    folds: Sequence[Split],
+) -> np.ndarray:
+    """As `validate`, but only the better half on the last fold go on. The rest are infinite."""
+    last = validate(estimator, trials, features, target, folds[-1:])
+    ranked = np.argsort(column_rmse(last, target[folds[-1][1]]), kind="stable")
+    kept = ranked[: max(_FEWEST_KEPT, len(trials) // 2)]
+    predicted = np.full((sum(len(test) for _, test in folds), len(trials)), np.inf)
+    predicted[-len(last) :, kept] = last[:, kept]
+    if others := folds[:-1]:
+        finalists = [trials[number] for number in kept]
+        predicted[: -len(last), kept] = validate(estimator, finalists, features, target, others)
+    return predicted
 
 
 def fit_each(

@@ -36,6 +36,7 @@ COVERAGE_FIELDS = {
 RECIPE_FIELDS = {
     "model": Field("Model"),
     "share": Field("Share", fmt.percent),
+    "n_estimators": Field("Trees"),
     "max_depth": Field("Tree depth"),
     "learning_rate": Field("Learning rate", fmt.compact),
     "min_child_weight": Field("Least leaf weight", fmt.compact),
