@@ -22,6 +22,7 @@ COLUMNS = [
     *(f"{name}_{figure}" for name in AMOUNTS for figure in (*LEVELS, "mean", "sd")),
     *(f"months_to_finish_{label}" for label in LEVELS),
 ]
+_LEAD = 9
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
 
 
@@ -69,7 +70,7 @@ class Forecaster:
             self.severity = Severity(max(trees // 3, 10), repeats, seed).fit(
                 history.outcomes.loc[known, ["outcome", *AMOUNTS.values()]],
                 history.outcomes.iloc[overran],
-                self.risk.extended(self.inputs(history.features.iloc[overran])),
+                self._for_severity(self.risk, self.inputs(history.features.iloc[overran])),
                 _recency(timeline.month[overran]),
             )
 
@@ -92,12 +93,20 @@ class Forecaster:
         risk = expit(rule + trust.shares["risk"] * (model.log_odds(inputs) - rule) + trust.shift)
         forecast = {"risk": risk, "months_to_event": self._months_to_event(model, inputs, risk)}
         if self.severity:
-            forecast |= self.severity.predict(model.extended(inputs), risk, trust.shares)
+            forecast |= self.severity.predict(self._for_severity(model, inputs), risk, trust.shares)
         for label, level in LEVELS.items() if self.finish else ():
             odds = np.full(len(risk), level / (1 - level))
             wait = self.finish.wait(*inputs, odds)  # type: ignore[union-attr]
             forecast[f"months_to_finish_{label}"] = np.where(wait > LONGEST_WAIT, np.nan, wait)
         return _possible(pd.DataFrame(forecast, features.index), features)
+
+    def _for_severity(self, model: Risk, inputs: Encoded) -> np.ndarray:
+        """The numbers, with the time left and the hazard repeated so that most splits try them.
+
+        Categories come in through the hazard: by themselves they split few overruns too finely.
+        """
+        leading = [np.arcsinh(inputs.months_left), np.log(model.hazard.odds(*inputs))]
+        return np.column_stack([inputs.values[:, : len(self.inputs.ranked)], *leading * _LEAD])
 
     def _months_to_event(self, model: Risk, inputs: Encoded, risk: np.ndarray) -> np.ndarray:
         """The median wait until a report shows the overrun, if there is one."""

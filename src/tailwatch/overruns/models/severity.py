@@ -16,7 +16,7 @@ AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}
 LEVELS = {"p50": 0.5, "p80": 0.8}
 _MOST = {"delay": 120, "growth": 1}  # in a mean; beyond it, one mistyped report would decide
 _STEPS = 64
-_LEAF = 7
+_LEAF = 14
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Severity:
         self.forest_ = ExtraTreesRegressor(
             self.trees,
             min_samples_leaf=max(round(_LEAF * self.repeats**0.5), len(overran) // 250),
-            max_features=0.5,
+            max_features=0.3,
             random_state=self.seed,
             n_jobs=1,
         ).fit(inputs, np.column_stack(targets[1:] or targets).squeeze(), weight)
