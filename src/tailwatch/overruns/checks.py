@@ -59,7 +59,11 @@ def leakage(
 def _taught(past: Past) -> list[pd.DataFrame]:
     rows = np.flatnonzero(past.started)
     known = past.history.outcomes.loc[past.known, ["outcome", "delay_months", "cost_growth"]]
-    return [past.windows(rows).astype(int), past.completions(rows).astype(int), known.fillna(0)]
+    windows = past.windows(rows)
+    amounts = past.amounts(windows).drop(columns="kind")
+    return [
+        part.astype(float).fillna(0) for part in (windows, past.completions(rows), known, amounts)
+    ]
 
 
 def own_features(hindsight: pd.Series) -> Check:

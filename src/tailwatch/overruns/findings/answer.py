@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,9 @@ from tailwatch.overruns.findings.tables import calendar
 from tailwatch.overruns.models import watchlist as listing
 from tailwatch.report import Field, Panel, ResultTable, Traces, fmt, show
 from tailwatch.report.markup import Html
+
+if TYPE_CHECKING:
+    from tailwatch.overruns.study import Overruns
 
 _RISERS = 5
 _RISE = 0.05
@@ -26,10 +29,9 @@ _FIGURES = {
     "growth": "cost growth",
     "finish": "the finish month",
 }
-Study = Any  # a fitted Overruns, whose room is above this one
 
 
-def finding(study: Study, projects: pd.DataFrame) -> list[str]:
+def finding(study: "Overruns", projects: pd.DataFrame) -> list[str]:
     left_out = [
         f"“{plain(name)}” holds the future, so it was left out of the model."
         for name in study.left_out_
@@ -37,7 +39,7 @@ def finding(study: Study, projects: pd.DataFrame) -> list[str]:
     return [*_headline(study, projects), *left_out]
 
 
-def _headline(study: Study, projects: pd.DataFrame) -> list[str]:
+def _headline(study: "Overruns", projects: pd.DataFrame) -> list[str]:
     params, month = study.params, fmt.month(study.month_)
     top, running = projects[projects["headline"]], fmt.plural(len(projects), "running project")
     if projects.empty:
@@ -63,7 +65,7 @@ def _headline(study: Study, projects: pd.DataFrame) -> list[str]:
     return [opening, _outlook(study.portfolio_.iloc[0], study)]
 
 
-def _outlook(total: pd.Series, study: Study) -> str:
+def _outlook(total: pd.Series, study: "Overruns") -> str:
     parts, unit = [], f" {study.params.unit}".rstrip() if _sized_by_cost(study) else ""
     if total["growth"] >= 0.0005 * total["cost"]:
         growth, low, high = (fmt.compact(total[f"growth{end}"]) for end in ("", "_low", "_high"))
@@ -80,11 +82,11 @@ def _outlook(total: pd.Series, study: Study) -> str:
     return f"Over the portfolio, {', and '.join(parts)}." if parts else ""
 
 
-def _sized_by_cost(study: Study) -> bool:
+def _sized_by_cost(study: "Overruns") -> bool:
     return bool(study.panel_["size"].equals(study.panel_["cost"]))
 
 
-def _shown(study: Study) -> frozenset[str]:
+def _shown(study: "Overruns") -> frozenset[str]:
     return study.model_.rehearsal_.shown if study.model_ else frozenset()
 
 
@@ -97,7 +99,7 @@ def _given(projects: pd.DataFrame) -> list[str]:
     return ["risk", *kinds, *amounts] if projects["risk"].notna().any() else []
 
 
-def watchlist(study: Study, projects: pd.DataFrame) -> ResultTable:
+def watchlist(study: "Overruns", projects: pd.DataFrame) -> ResultTable:
     unit = f" ({study.params.unit})" if study.params.unit else ""
     shown, given, by_risk = _shown(study), _given(projects), study.params.rank_by == "risk"
     months = partial(fmt.plural, noun="month")
@@ -165,7 +167,7 @@ def _traces(panel: pd.DataFrame, projects: pd.DataFrame) -> Traces:
     return Traces(reports, "project_id", "month", panels)
 
 
-def key(study: Study, projects: pd.DataFrame) -> list[str]:
+def key(study: "Overruns", projects: pd.DataFrame) -> list[str]:
     """What the list's columns mean, and which of them have earned no trust."""
     params, given, shown = study.params, _given(projects), _shown(study)
     if not given:
@@ -192,7 +194,7 @@ def key(study: Study, projects: pd.DataFrame) -> list[str]:
             f"This portfolio's earlier reports show no skill for {fmt.listing(untested, 'or')}, so "
             f"{'it is' if len(untested) == 1 else 'they are'} kept out of the list's main columns."
         )
-    if study.model_.rehearsal_.trust.shares["risk"] < _LEANING:
+    if study.model_ and study.model_.rehearsal_.trust.shares["risk"] < _LEANING:
         simple = "the deadline rule" if "delay" in given else "one rate for all"
         sentences.append(
             f"The model has not clearly beaten {simple} here, so the risks mostly follow that."
@@ -200,7 +202,7 @@ def key(study: Study, projects: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def coverage(study: Study, projects: pd.DataFrame) -> list[str]:
+def coverage(study: "Overruns", projects: pd.DataFrame) -> list[str]:
     """Who is on the list with less to go on, and who is not on it."""
     marked, missing = (projects["caution"] != "").sum(), len(study.unreported_)
     return [
@@ -211,7 +213,7 @@ def coverage(study: Study, projects: pd.DataFrame) -> list[str]:
     ]
 
 
-def portfolio(study: Study) -> ResultTable | None:
+def portfolio(study: "Overruns") -> ResultTable | None:
     rows = study.portfolio_
     if rows["expected_loss"].isna().all():
         return None
@@ -238,7 +240,7 @@ def portfolio(study: Study) -> ResultTable | None:
     )
 
 
-def risers(study: Study, projects: pd.DataFrame) -> Html | None:
+def risers(study: "Overruns", projects: pd.DataFrame) -> Html | None:
     rose = projects[(projects["risk_change"] >= _RISE) & ("risk" in _shown(study))]
     fields = {
         "name": Field("Project"),
@@ -251,7 +253,7 @@ def risers(study: Study, projects: pd.DataFrame) -> Html | None:
     return show.table(rose.nlargest(_RISERS, "risk_change"), fields, caption=caption)
 
 
-def since_issued(study: Study, track_record: pd.DataFrame) -> Html | None:
+def since_issued(study: "Overruns", track_record: pd.DataFrame) -> Html | None:
     """The lists that were really given out: the one test that no tuning can flatter."""
     lists = issued.summary(track_record, study.month_)
     if lists.empty:
@@ -289,7 +291,7 @@ def since_issued(study: Study, track_record: pd.DataFrame) -> Html | None:
     return Html(f"{show.text(*sentences)}{table}")
 
 
-def portfolio_key(study: Study) -> str:
+def portfolio_key(study: "Overruns") -> str:
     if study.portfolio_["expected_loss"].isna().all():
         return "Nothing is forecast, so there are no totals."
     return (
@@ -298,7 +300,7 @@ def portfolio_key(study: Study) -> str:
     )
 
 
-def metrics(study: Study, track_record: pd.DataFrame) -> dict[str, Any]:
+def metrics(study: "Overruns", track_record: pd.DataFrame) -> dict[str, Any]:
     """The answer's figures, for metrics.json."""
     rehearsal = study.model_ and study.model_.rehearsal_
     return {

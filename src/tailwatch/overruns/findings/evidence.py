@@ -1,7 +1,7 @@
 """Sentences that say what the backtest shows, and when it shows nothing."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -11,6 +11,9 @@ from tailwatch.overruns.evaluate.scores import Scored
 from tailwatch.overruns.figures import label
 from tailwatch.report import fmt, words
 
+if TYPE_CHECKING:
+    from tailwatch.overruns.study.evidence import OverrunsEvidence
+
 NOT_MEASURED = "Not measured: too few past reports can be tested."
 FEWEST_OF_A_KIND = 20
 _RIVALS = {
@@ -19,7 +22,6 @@ _RIVALS = {
     "base_rate": "giving the past overrun rate to all",
     "size": "taking the largest first",
 }
-Evidence = Any  # an OverrunsEvidence, whose room is above this one
 
 
 def _range(estimate: Estimate, digits: int = 2) -> str:
@@ -39,7 +41,7 @@ def _against(paired: Comparison, metric: str, rivals: list[str]) -> str:
     )
 
 
-def trust(evidence: Evidence) -> list[str]:
+def trust(evidence: "OverrunsEvidence") -> list[str]:
     """The verdict on the list first, then on its risks and its amounts."""
     pooled, tested = evidence.pooled, evidence.backtest
     if tested.empty:
@@ -63,7 +65,9 @@ def trust(evidence: Evidence) -> list[str]:
     ]
 
 
-def _list_verdict(evidence: Evidence) -> str:
+def _list_verdict(evidence: "OverrunsEvidence") -> str:
+    if evidence.record is None:
+        return ""
     paired, order, places = evidence.record.paired, evidence.order, evidence.study.params.capacity
     ours, largest = (paired.estimate("loss_share", name).value for name in (order, "size"))
     if pd.isna(ours):
@@ -83,7 +87,7 @@ def _amount_verdict(name: str, accuracy: Any) -> str:
     )
 
 
-def past_lists(evidence: Evidence) -> str:
+def past_lists(evidence: "OverrunsEvidence") -> str:
     record, order = evidence.record, evidence.order
     if record is None:
         return NOT_MEASURED
@@ -108,16 +112,16 @@ def portfolio(ranges: pd.DataFrame) -> str:
     return f"The portfolio's 80% range held its {fmt.listing(parts)} test months." * bool(parts)
 
 
-def skill(evidence: Evidence) -> list[str]:
+def skill(evidence: "OverrunsEvidence") -> list[str]:
     pooled = evidence.pooled
     if pooled is None:
         return [NOT_MEASURED]
     rivals = [*list(evidence.models)[1:], "base_rate"]
     share = fmt.percent(pooled.overruns / pooled.rows)
-    area = _range(pooled.paired.estimate("roc_auc", "recommended"))
+    overall = _range(pooled.paired.estimate("roc_auc", "recommended"))
     sentences = [
         f"On {fmt.plural(pooled.rows, 'past report')}, {share} of them followed by an overrun, the "
-        f"recommended model's ROC-AUC is {area}. As probabilities (Brier score), its risks were "
+        f"recommended model's ROC-AUC is {overall}. As probabilities (Brier score), its risks were "
         f"{_against(pooled.paired, 'brier', rivals)}."
     ]
     for kind, column in (("cost", "cost risk"), ("schedule", "delay risk")):
@@ -131,7 +135,7 @@ def skill(evidence: Evidence) -> list[str]:
     return sentences
 
 
-def lead_time(evidence: Evidence) -> str:
+def lead_time(evidence: "OverrunsEvidence") -> str:
     params, table = evidence.study.params, evidence.capacity
     if table.empty:
         return NOT_MEASURED
@@ -163,7 +167,7 @@ def motion(halves: Scored | None) -> str:
     )
 
 
-def leak(evidence: Evidence) -> str:
+def leak(evidence: "OverrunsEvidence") -> str:
     effect, plan = evidence.leak, evidence.study.folds_
     if plan.empty:
         return NOT_MEASURED
@@ -195,7 +199,7 @@ def unseen(withheld: Scored | None) -> str:
     )
 
 
-def thresholds(evidence: Evidence) -> str:
+def thresholds(evidence: "OverrunsEvidence") -> str:
     params = evidence.study.params
     if evidence.pooled is None:
         return NOT_MEASURED
@@ -207,7 +211,7 @@ def thresholds(evidence: Evidence) -> str:
     )
 
 
-def metrics(evidence: Evidence) -> dict[str, Any]:
+def metrics(evidence: "OverrunsEvidence") -> dict[str, Any]:
     """The evidence's figures, for metrics.json."""
     lists = {"lists": evidence.record, "lists_of_tested_reports": evidence.record_on_tested}
     audits = {"pooled": (evidence.pooled, "reference"), "unseen": (evidence.unseen, "reference")}

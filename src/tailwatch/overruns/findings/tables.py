@@ -2,15 +2,18 @@
 
 from functools import partial
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from tailwatch.overruns.evaluate.scores import METRICS
 from tailwatch.overruns.figures import label
-from tailwatch.overruns.findings.evidence import Evidence
 from tailwatch.overruns.history.timeline import month_dates
 from tailwatch.report import Field, fmt, show, words
 from tailwatch.report.markup import Html
+
+if TYPE_CHECKING:
+    from tailwatch.overruns.study.evidence import OverrunsEvidence
 
 _METRICS = {"roc_auc": "ROC-AUC", "pr_auc": "PR-AUC", "brier": "Brier score"}
 _ORDERS = {
@@ -29,7 +32,7 @@ def _ranged(text: str, name: str, write: object = fmt.number) -> Field:
     return Field(text, write, span=(f"{name}_low", f"{name}_high"))  # type: ignore[arg-type]
 
 
-def past_lists(evidence: Evidence) -> Html | None:
+def past_lists(evidence: "OverrunsEvidence") -> Html | None:
     record = evidence.record
     if record is None:
         return None
@@ -53,7 +56,7 @@ def past_lists(evidence: Evidence) -> Html | None:
     return show.table(rows.reset_index(names="order"), fields, caption=caption)
 
 
-def amounts(evidence: Evidence) -> Html | None:
+def amounts(evidence: "OverrunsEvidence") -> Html | None:
     rows = [
         vars(found) | {"forecast": _FORECASTS[name][0], "rule": _FORECASTS[name][1]}
         for name, found in evidence.accuracy.items()
@@ -107,10 +110,12 @@ def scores(table: pd.DataFrame, *, pooled: bool) -> Html | None:
     return show.table(rows, fields, caption=caption, limit=30, file="scores.csv")
 
 
-def gains(evidence: Evidence) -> Html | None:
+def gains(evidence: "OverrunsEvidence") -> Html | None:
+    if evidence.pooled is None:
+        return None
     rows = []
-    for rival in evidence.pooled.paired.methods[1:] if evidence.pooled else ():
-        row = {"rival": label(rival)}
+    for rival in evidence.pooled.paired.methods[1:]:
+        row: dict[str, object] = {"rival": label(rival)}
         for metric in METRICS:
             gain = evidence.pooled.paired.difference(metric, "recommended", rival)
             row |= {metric: gain.value, f"{metric}_low": gain.low, f"{metric}_high": gain.high}
@@ -143,11 +148,11 @@ def folds(plan: pd.DataFrame) -> Html | None:
     return show.table(calendar(plan), fields, caption="The folds", limit=60)
 
 
-def sectors(evidence: Evidence) -> Html | None:
+def sectors(evidence: "OverrunsEvidence") -> Html | None:
     return _segments(evidence.segments["sector"], Field("Sector"), "ROC-AUC in the largest sectors")
 
 
-def sizes(evidence: Evidence) -> Html | None:
+def sizes(evidence: "OverrunsEvidence") -> Html | None:
     params, tiers = evidence.study.params, ["Smallest third", "Middle third", "Largest third"]
     if cuts := [f"{fmt.compact(cut)} {params.unit}".strip() for cut in params.cost_tiers]:
         between = [f"{low} to {high}" for low, high in pairwise(cuts)]

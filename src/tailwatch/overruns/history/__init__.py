@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.history.timeline import Timeline
+from tailwatch.overruns.history.timeline import Timeline, month_numbers
 
 
 @dataclass(frozen=True)
@@ -113,6 +113,23 @@ class Past:
             "struck_by": np.where(event == last, followed, wait).astype(int),
         }
         return pd.DataFrame(windows, index=rows)
+
+    def amounts(self, windows: pd.DataFrame) -> pd.DataFrame:
+        """Delay and cost growth in these windows, and the `kind` of overrun if it is known.
+
+        An open window is taken to go on at its pace so far.
+        """
+        history, rows = self.history, windows.index.to_numpy()
+        last = history.last_report(rows, windows["followed"].to_numpy())
+        inside = np.minimum(rows[:, None] + np.arange(1, history.horizon + 1), last[:, None])
+        due, cost = month_numbers(history.panel["completion"]), history.panel["cost"].to_numpy()
+        seen = {
+            "delay_months": np.fmax.reduce(due[inside], axis=1) - due[rows],
+            "cost_growth": np.fmax.reduce(cost[inside], axis=1) / cost[rows] - 1,
+        }
+        pace = (history.horizon / windows["followed"]).mask(windows["finished"], 1)
+        whole = pd.DataFrame(seen, rows).mul(pace, axis=0).round({"delay_months": 0})
+        return whole.assign(kind=history.outcomes["kind"].iloc[rows].where(self.known[rows]).array)
 
     def completions(self, rows: np.ndarray) -> pd.DataFrame:
         """Like `windows`, with completion as the event and no end to the window."""

@@ -22,7 +22,8 @@ COLUMNS = [
     *(f"{name}_{figure}" for name in AMOUNTS for figure in (*LEVELS, "mean", "sd")),
     *(f"months_to_finish_{label}" for label in LEVELS),
 ]
-_LEAD = 9
+_RIPE = 0.75  # the share of a window that must be seen before its amounts are learnt from
+_LEAD = 9  # copies of the two inputs that say most about amounts
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
 
 
@@ -37,7 +38,7 @@ class Trust:
 class Forecaster:
     """A part that has too little to learn from is None, and its columns stay blank."""
 
-    def __init__(self, past: Past, trees: int, most: int, seed: int) -> None:
+    def __init__(self, past: Past, trees: int, most: int, seed: int, *, risk_only: bool) -> None:
         history = past.history
         rows = past.sample(past.started, most, seed)
         windows = past.windows(rows)
@@ -63,15 +64,19 @@ class Forecaster:
         self.risk = Risk(history.horizon, trees, repeats, len(np.unique(project)), seed)
         self.risk.fit(inputs, windows, weight, rising)
         self.report_gap = int((windows["struck_by"] - windows["clear"])[windows["struck"]].median())
-
-        known, outcome = past.known, history.outcomes["outcome"].to_numpy()
-        overran = past.sample(known & (outcome == 1), most // 3, seed)
-        if len(overran) >= MIN_EACH and (known & (outcome == 0)).any():
+        if risk_only:
+            return
+        known = history.outcomes.loc[past.known, ["outcome", *AMOUNTS.values()]]
+        ripe = np.zeros(len(timeline.rows), bool)
+        ripe[rows] = windows["struck"] & (windows["followed"] >= _RIPE * history.horizon)
+        overran = past.sample(ripe, most // 3, seed)
+        if len(overran) >= MIN_EACH and (known["outcome"] == 0).any():
+            among = np.searchsorted(rows, overran)
             self.severity = Severity(max(trees // 3, 10), repeats, seed).fit(
-                history.outcomes.loc[known, ["outcome", *AMOUNTS.values()]],
-                history.outcomes.iloc[overran],
-                self._for_severity(self.risk, self.inputs(history.features.iloc[overran])),
-                _recency(timeline.month[overran]),
+                known,
+                past.amounts(windows.iloc[among]),
+                self._for_severity(self.risk, Encoded(*(part[among] for part in inputs))),
+                weight[among],
             )
 
         waits = past.completions(rows)

@@ -1,17 +1,23 @@
 """The recommended model: one design for every panel, trusted as far as its rehearsal earns."""
 
+from functools import partial
 from typing import Self
 
 import pandas as pd
 
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.models.forecaster import Forecaster
-from tailwatch.overruns.models.rehearsal import Rehearsal
+from tailwatch.overruns.models.rehearsal import REPORTS, TREES, Rehearsal
 from tailwatch.overruns.params import Recommended
 
 
 class RecommendedModel:
-    def __init__(self, settings: Recommended, horizon: int, seed: int) -> None:
+    """`risk_only` saves time where nothing else is scored. The risks are the same."""
+
+    def __init__(
+        self, settings: Recommended, horizon: int, seed: int, *, risk_only: bool = False
+    ) -> None:
+        self.risk_only = risk_only
         self.settings = settings
         self.horizon = horizon
         self.seed = seed
@@ -19,8 +25,9 @@ class RecommendedModel:
     def fit(self, past: Past) -> Self:
         if past.history.horizon != self.horizon:
             raise ValueError("The model and the history must have the same horizon.")
-        self.rehearsal_ = Rehearsal.of(past, self.seed)
-        self.parts_ = Forecaster(past, self.settings.trees, self.settings.max_reports, self.seed)
+        fit = partial(Forecaster, seed=self.seed, risk_only=self.risk_only)
+        self.rehearsal_ = Rehearsal.of(past, partial(fit, trees=TREES, most=REPORTS), self.seed)
+        self.parts_ = fit(past, self.settings.trees, self.settings.max_reports)
         return self
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:

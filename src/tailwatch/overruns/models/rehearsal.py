@@ -3,6 +3,7 @@
 It is part of every fit, so it sees only what was known at the time of that fit.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,13 +22,13 @@ REPORTS, TREES = 2500, 30  # in each round
 CLEAR = 2  # standard errors at which a gain counts as shown
 USEFUL_AUC = 0.6
 EVEN_AT = 150  # projects at which, untested, the model counts as much as the rule
-MOST_LEANING = (
-    0.85  # a rehearsal's models have seen less than the real one, so it is not the last word
-)
+MOST_LEANING = 0.85  # a rehearsal has seen less than the real model, so it is not the last word
 # In standard errors. The delay is built on the risk, which has leant on its rule already.
 HEAD_START = {"risk": 0, "delay": 1.5, "growth": 0}
 FEWEST_PROJECTS = 10
 USUAL_SWING = 0.3  # how far a whole portfolio's year departs from its forecast, until seen
+
+Fit = Callable[[Past], Forecaster]
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Rehearsal:
     swings: dict[str, float]
 
     @classmethod
-    def of(cls, past: Past, seed: int) -> Self:
-        trials = _trials(past, seed)
+    def of(cls, past: Past, fit: Fit, seed: int) -> Self:
+        trials = _trials(past, fit, seed)
         known = trials[trials["outcome"].notna()]
         rule = trials["deadline"].fillna(0)
         gains = {"risk": _order_gain(trials, trials["struck"], trials["risk"], rule)}
@@ -57,7 +58,7 @@ class Rehearsal:
         return cls(Trust(shares, _shift(known)), _shown(trials, known), swings)
 
 
-def _trials(past: Past, seed: int) -> pd.DataFrame:
+def _trials(past: Past, fit: Fit, seed: int) -> pd.DataFrame:
     """Earlier reports, each with a forecast made before it and with what is known of it now."""
     history, month = past.history, past.history.timeline.month
     ripe = past.started & (month <= past.month - history.horizon / 2)
@@ -71,17 +72,17 @@ def _trials(past: Past, seed: int) -> pd.DataFrame:
             break
         then = past.earlier(int(block[0]))
         rows = past.sample(ripe & (month >= block[0]) & (month <= block[-1]), REPORTS, seed)
-        parts.append(_trial(past, then, rows, seed).assign(round=block[0]))
-    trials = pd.concat(parts or [_trial(past, past.earlier(-(10**6)), np.array([], int), seed)])
+        parts.append(_trial(past, then, rows, fit).assign(round=block[0]))
+    trials = pd.concat(parts or [_trial(past, past.earlier(-(10**6)), np.array([], int), fit)])
     return trials.reindex(columns=trials.columns.union(["round", *COLUMNS])).dropna(subset="risk")
 
 
-def _trial(past: Past, then: Past, rows: np.ndarray, seed: int) -> pd.DataFrame:
+def _trial(past: Past, then: Past, rows: np.ndarray, fit: Fit) -> pd.DataFrame:
     history, windows = past.history, past.windows(rows)
     features, outcomes = history.features.iloc[windows.index], history.outcomes.iloc[windows.index]
     seen = outcomes[["outcome", "kind", *AMOUNTS.values()]][outcomes["known_from"] <= past.month]
     parts = [
-        Forecaster(then, TREES, REPORTS, seed).predict(features, Trust()),
+        fit(then).predict(features, Trust()),
         windows[["struck"]].assign(project_id=history.timeline.group[windows.index]),
         rules.finish_trial(past, windows.index.to_numpy()),
         rules.scores(features)[["deadline"]].assign(**rules.reference_class(then)),

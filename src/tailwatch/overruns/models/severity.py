@@ -12,11 +12,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 
+from tailwatch.overruns.outcomes import KINDS
+
 AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}
 LEVELS = {"p50": 0.5, "p80": 0.8}
 _MOST = {"delay": 120, "growth": 1}  # in a mean; beyond it, one mistyped report would decide
 _STEPS = 64
 _LEAF = 14
+_FAINT = 0.01  # the usual mix of kinds decides only where no like overrun is of a known kind
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,12 @@ class Severity:
     ) -> Self:
         """`known` are all outcomes; `inputs` and `weight` go with those that `overran`."""
         self.amounts_: dict[str, Amount] = {}
-        kinds = np.column_stack([overran["kind"] != "schedule", overran["kind"] != "cost"])
-        shown, targets = {"kind": kinds.astype(float)}, [np.zeros(len(overran))]
+        kinds = overran["kind"].isin
+        counted = np.column_stack(
+            [kinds(["cost", "both"]), kinds(["schedule", "both"]), kinds(KINDS)]
+        )
+        self.usual_kinds_ = (counted.sum(axis=0) + 1) / (counted[:, -1].sum() + 1)
+        shown, targets = {"kind": counted.astype(float)}, [np.zeros(len(overran))]
         for name, column in AMOUNTS.items():
             if known[column].notna().any():
                 every, bad = (
@@ -73,7 +80,8 @@ class Severity:
     ) -> dict[str, np.ndarray]:
         """An amount's share is how far it is trusted; the reference class makes up the rest."""
         leaves, chance = self._leaves(inputs), risk[:, None]
-        cost_risk, schedule_risk = (chance * np.minimum(leaves @ self.leaves_["kind"], 1)).T
+        kinds = leaves @ self.leaves_["kind"] + _FAINT * self.usual_kinds_
+        cost_risk, schedule_risk = (chance * np.minimum(kinds[:, :2] / kinds[:, 2:], 1)).T
         forecast = {"cost_risk": cost_risk, "schedule_risk": schedule_risk}
         for name, amount in self.amounts_.items():
             own = chance * (leaves @ self.leaves_[name]) + (1 - chance) * amount.calm

@@ -1,7 +1,7 @@
 """How far to trust a fitted overruns study."""
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -16,6 +16,12 @@ from tailwatch.overruns.models import forecaster, portfolio, rules
 from tailwatch.overruns.models.added import AddedModel
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.models.reference import ReferenceModel
+
+if TYPE_CHECKING:
+    pass
+
+if TYPE_CHECKING:
+    from tailwatch.overruns.study import Overruns
 
 _FORECASTS = [
     *forecaster.COLUMNS[1:],
@@ -32,7 +38,7 @@ TAKEN = (
 )
 
 
-class OverrunsEvidence(Evidence[Any]):
+class OverrunsEvidence(Evidence["Overruns"]):
     """A part that cannot be measured on this panel is None, or an empty frame."""
 
     @cached_property
@@ -137,7 +143,10 @@ class OverrunsEvidence(Evidence[Any]):
         """The models on projects that were kept out of training altogether."""
         history = self.study.history_
         withheld = walkforward.withhold(history.panel, self._seed)
-        rows = cached(walkforward.backtest)(history, self.study.folds_, self.models, withheld)
+        params = self.study.params
+        risks = RecommendedModel(params.recommended, history.horizon, params.seed, risk_only=True)
+        models = self.models | {"recommended": risks}
+        rows = cached(walkforward.backtest)(history, self.study.folds_, models, withheld)
         return self._compare(rows, list(self.models))
 
     @cached_property
