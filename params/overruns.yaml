@@ -7,22 +7,29 @@ title: Project overruns
 #   columns:  # our name: your header. A list takes the first filled column
 #     project_id: Project Code
 #     cost: [Revised Cost, Original Cost]
-#   status:  # what the status column's values mean; any other value is neither
-#     running: [Ongoing]
+#   status:  # what the status column's values mean; one that is not plain stops the run
+#     running: [Ongoing, Delayed]
 #     completed: [Completed]
+#     other: [Shelved]  # stopped, or not yet started
+#   features: [Current Phase]  # your own columns to learn from, as known at each report
+#   carry: [Contact]  # your own columns to copy into the lists
+#   reviews: reviews.csv  # your table of projects reviewed or dismissed; never written to
+#   month_from: file  # or sheet or title: where the month is written, if no column has it
 #   date_order: day-first  # or month-first; only needed when the dates cannot tell
 #   decimal: point  # or comma; only needed when the numbers cannot tell
-#   sheet: Reports  # for a workbook with several
+#   sheet: Reports  # a name, a pattern or a list; every matching sheet is read
 
 # as_of: 2024-03  # rebuild the report as it would have read in that month; default: the latest
 # horizon_months: 12  # how far ahead to warn
 # overrun:  # either one, in any report within the horizon, is an overrun
 #   cost_percent: 5  # cost at least this much above the current one
 #   schedule_months: 3  # completion at least this much later than the current date
+# delay_cost_percent: 5  # what a year's delay loses, as a percentage of the project's size
+# rank_by: expected_loss  # or risk, the chance of any overrun however small
 # capacity: 20  # how many projects you can review per report
 # alert_risk: 0.5  # the risk that counts as an alert in the table of precision and recall
 # money_unit: crore  # a label for amounts; default: none
-# cost_tiers: [150, 1000]  # cut points between size classes, in the unit of your costs
+# cost_tiers: [150, 1000]  # cut points between size classes, in your unit; default: thirds
 
 ## Test periods, both months included. Each is trained on what was known in its first month, and
 ## on no report after `train_until` if that is given. Default: the latest four periods of one
@@ -33,7 +40,7 @@ title: Project overruns
 #   - {train_until: 2022-12, test_from: 2023-07, test_to: 2024-03}
 
 # recommended:
-#   trees: 100  # in the boosted model and the forest, which uses half on a large panel
+#   trees: 100  # in the boosted model of risk; the forest of amounts has a third as many
 #   max_reports: 15000  # a fit learns from a random sample of this many, if there are more
 
 # reference:

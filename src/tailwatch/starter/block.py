@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tailwatch.overruns.load import status
+from tailwatch.overruns.params import Status
 from tailwatch.starter.mapping import is_named
 from tailwatch.starter.paths import named_from
 from tailwatch.starter.survey import Inputs, Sheet, complete_keys, survey
@@ -12,13 +14,6 @@ from tailwatch.studies import Study
 from tailwatch.tables.missing import is_missing
 
 _EXAMPLE_ENTRY = re.compile(r"^#   (\w+):.*\n(?:#    .*\n)*", re.MULTILINE)
-_STATUS_WORDS = {
-    "running": r"running|on-? ?going|active|in progress|under ?way|delayed|ahead( of schedule)?"
-    r"|(on|behind) (schedule|track|time)|(under|in) (construction|implementation|execution)",
-    "completed": r"completed?|finished|commissioned|done|delivered",
-    "other": r"cancell?ed|abandoned|suspended|on hold|planned|stopped|dropped|terminated"
-    r"|withdrawn|not (yet )?started",
-}
 _MOST_LISTED = 30
 
 
@@ -104,8 +99,8 @@ def _status_lines(sheets: Sequence[Sheet], to_do: list[str]) -> Iterator[str]:
     )
     if not values:
         return
-    for state, words in _STATUS_WORDS.items():
-        meant = [value for value in values if re.fullmatch(words, value, re.IGNORECASE)]
+    for state in Status.model_fields:
+        meant = [value for value in values if status.likely(value) == state]
         values = [value for value in values if value not in meant]
         yield f"  {state}: {_quoted(meant)}"
     if values:

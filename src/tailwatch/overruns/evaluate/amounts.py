@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import Estimate
+from tailwatch.evaluation.intervals import Estimate, Verdict
 from tailwatch.overruns.evaluate.scores import DRAWS
 from tailwatch.overruns.models import portfolio, rules
 from tailwatch.overruns.models.severity import AMOUNTS
@@ -20,7 +20,7 @@ class Accuracy:
 
     reports: int
     ratio: Estimate
-    verdict: str
+    verdict: Verdict
     p50_held: float
     p80_held: float
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _RISERS = 5
 _RISE = 0.05
 _LEANING = 0.5
+_NOTICEABLE = 0.001  # of the portfolio's cost
 _FIGURES = {
     "risk": "the risk",
     "cost_risk": "the cost risk",
@@ -67,7 +68,7 @@ def _headline(study: "Overruns", projects: pd.DataFrame) -> list[str]:
 
 def _outlook(total: pd.Series, study: "Overruns") -> str:
     parts, unit = [], f" {study.params.unit}".rstrip() if _sized_by_cost(study) else ""
-    if total["growth"] >= 0.0005 * total["cost"]:
+    if total["growth"] >= _NOTICEABLE * total["cost"]:
         growth, low, high = (fmt.compact(total[f"growth{end}"]) for end in ("", "_low", "_high"))
         share = fmt.percent(total["growth"] / total["cost"], 1)
         parts.append(f"costs should grow by {share}, or {growth}{unit} (80% range {low} to {high})")
@@ -124,7 +125,9 @@ def watchlist(study: "Overruns", projects: pd.DataFrame) -> ResultTable:
     for name in (name for name in amounts if name in given):
         label, write = amounts[name]
         for level in ("p50", "p80"):
-            field = Field(f"{label} {level.upper()}", write, detail=name == "finish")
+            field = Field(
+                f"{label} {level.upper()}", write, detail=(name, level) == ("finish", "p80")
+            )
             untested = replace(field, label=f"{field.label} (no tested skill)", detail=True)
             fields[f"{name}_{level}"] = field if name in shown else untested
     fields |= {
@@ -189,10 +192,21 @@ def key(study: "Overruns", projects: pd.DataFrame) -> list[str]:
         f"Risk is the chance of {overrun}.",
         "Half of such projects stay within P50, and four in five within P80." * bool(priced),
     ]
+    latest = study.features_[study.panel_["month"] == study.month_.start_time]
+    floors = {
+        "delay": ("the months overdue", projects["completion"] < projects["month"]),
+        "growth": ("the money overspent", latest["overspent"] > 0),
+    }
+    if held := [text for name, (text, rows) in floors.items() if name in given and rows.any()]:
+        sentences.append(
+            f"They are never less than {' or '.join(held)} already, while risk and expected loss "
+            "count only the revisions that reports are likely to show."
+        )
     if untested := [_FIGURES[name] for name in given if name not in shown]:
         sentences.append(
-            f"This portfolio's earlier reports show no skill for {fmt.listing(untested, 'or')}, so "
-            f"{'it is' if len(untested) == 1 else 'they are'} kept out of the list's main columns."
+            "Rehearsed on this portfolio's recent years, the model showed no clear skill for "
+            f"{fmt.listing(untested, 'or')}, so {'it is' if len(untested) == 1 else 'they are'} "
+            "kept out of the list's main columns."
         )
     if study.model_ and study.model_.rehearsal_.trust.shares["risk"] < _LEANING:
         simple = "the deadline rule" if "delay" in given else "one rate for all"
@@ -230,6 +244,8 @@ def portfolio(study: "Overruns") -> ResultTable | None:
             "Months of delay", partial(fmt.number, digits=1), span=("delay_low", "delay_high")
         ),
     }
+    if not rows["growth"].iloc[0] >= _NOTICEABLE * rows["cost"].iloc[0]:
+        del fields["growth"]
     return ResultTable(
         rows.sort_values("expected_loss", ascending=False, kind="stable"),
         {name: field for name, field in fields.items() if rows[name].notna().any()},
@@ -294,9 +310,11 @@ def since_issued(study: "Overruns", track_record: pd.DataFrame) -> Html | None:
 def portfolio_key(study: "Overruns") -> str:
     if study.portfolio_["expected_loss"].isna().all():
         return "Nothing is forecast, so there are no totals."
+    both = {"agency", "sector"} <= set(study.portfolio_["by"])
     return (
-        "Each project counts once under its agency and once under its sector, and delay is "
-        "averaged by size. Ranges are 80%, and allow for projects slipping together in a bad year."
+        "Each project counts once under its agency and once under its sector. " * both
+        + "Delay is averaged by size. " * bool(study.portfolio_["delay"].count())
+        + "Ranges are 80%, and allow for projects slipping together in a bad year."
     )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.intervals import Estimate, Verdict
+from tailwatch.overruns.evaluate.amounts import Accuracy
 from tailwatch.overruns.evaluate.scores import Scored
 from tailwatch.overruns.figures import label
 from tailwatch.report import fmt, words
@@ -79,10 +80,13 @@ def _list_verdict(evidence: "OverrunsEvidence") -> str:
     )
 
 
-def _amount_verdict(name: str, accuracy: Any) -> str:
+def _amount_verdict(name: str, accuracy: Accuracy) -> str:
+    change = accuracy.ratio.value - 1
+    by = f", missing by {fmt.percent(abs(change))} {'more' if change > 0 else 'less'}"
     return (
         f"Forecasts of {'delay' if name == 'delay' else 'cost growth'} were "
-        f"{words.than(accuracy.verdict, 'one forecast for all')}, and P80 held "
+        f"{words.than(accuracy.verdict, 'one forecast for all')}"
+        f"{by * (accuracy.verdict != 'unclear')}, and P80 held "
         f"{fmt.percent(accuracy.p80_held)} of the time."
     )
 
@@ -93,14 +97,15 @@ def past_lists(evidence: "OverrunsEvidence") -> str:
         return NOT_MEASURED
     entries, unknown = record.entries[order], record.unknown[order]
     overran = record.paired.estimate("overran", order).value
+    lists, count = fmt.plural(record.months, "test month"), fmt.plural(entries, "entry", "entries")
+    lost = f"The outcome never became known for {fmt.count(unknown)}. Of the rest,"
+    if pd.isna(overran):
+        return f"The lists of {lists} had {count}, and no outcome among them became known."
     return (
-        f"The lists of {fmt.plural(record.months, 'test month')} had "
-        f"{fmt.plural(entries, 'entry', 'entries')}. The outcome never became known for "
-        f"{fmt.count(unknown)}."
-    ) + (
-        f" Of the rest {fmt.percent(overran)} overran, and their stated risk was "
-        f"{fmt.percent(record.stated[order])} on average."
-    ) * pd.notna(overran)
+        f"The lists of {lists} had {count}. "
+        f"{lost if round(unknown) else 'Every outcome became known:'} {fmt.percent(overran)} "
+        f"overran, against a stated risk of {fmt.percent(record.stated[order])} on average."
+    )
 
 
 def portfolio(ranges: pd.DataFrame) -> str:

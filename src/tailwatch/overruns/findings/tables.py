@@ -58,13 +58,15 @@ def past_lists(evidence: "OverrunsEvidence") -> Html | None:
 
 def amounts(evidence: "OverrunsEvidence") -> Html | None:
     rows = [
-        vars(found) | {"forecast": _FORECASTS[name][0], "rule": _FORECASTS[name][1]}
+        vars(found)
+        | {"forecast": _FORECASTS[name][0], "rule": _FORECASTS[name][1]}
+        | {"ratio": found.ratio.value, "ratio_low": found.ratio.low, "ratio_high": found.ratio.high}
         for name, found in evidence.accuracy.items()
     ]
     fields = {
         "forecast": Field("Forecast"),
         "rule": Field("Rule"),
-        "ratio": Field("Miss, over the rule's"),
+        "ratio": _ranged("Miss, over the rule's", "ratio", partial(fmt.number, digits=3)),
         "verdict": Field("Verdict", words.label),
         "p50_held": Field("Within P50", fmt.percent),
         "p80_held": Field("Within P80", fmt.percent),

@@ -1,6 +1,7 @@
 """What each status means. A word that is not plain has to be explained, and is never guessed."""
 
 import json
+import re
 
 import pandas as pd
 
@@ -11,6 +12,13 @@ _PLAIN_WORDS = {
     "running": ("running", "ongoing", "on-going", "active", "in progress", "under construction"),
     "completed": ("completed", "complete", "finished", "commissioned", "done"),
     "other": ("cancelled", "canceled", "abandoned", "suspended", "on hold", "planned", "stopped"),
+}
+# Only ever proposed, for the user to confirm.
+_LIKELY = {
+    "running": r"under ?way|on ?going|delayed|ahead( of schedule)?"
+    r"|(on|behind) (schedule|track|time)|(under|in) (construction|implementation|execution)",
+    "completed": r"delivered",
+    "other": r"dropped|terminated|withdrawn|not (yet )?started",
 }
 _PLACEHOLDER = r"(?i)[\s\-–—_.?*/]*|#?n[./ ]?a\.?|nan|nil|null|none"
 _MOST_NAMED = 40
@@ -29,6 +37,13 @@ def states(found: list[str], status: Status | None) -> list[str]:
     if unclear := [value for value in found if _folded(value) not in meaning]:
         raise InputError(_request(unclear, found, status or Status()))
     return [meaning[_folded(value)] for value in found]
+
+
+def likely(value: str) -> str | None:
+    """What a status probably means, if its words say."""
+    text = _folded(value)
+    matching = (state for state, words in _LIKELY.items() if re.fullmatch(words, text))
+    return _meanings(None).get(text) or next(matching, None)
 
 
 def account(values: pd.Series, status: Status | None) -> str:
@@ -60,12 +75,14 @@ def _request(unclear: list[str], found: list[str], status: Status) -> str:
         for word in absent
         if (hint := did_you_mean(word, unclear))
     ]
-    lists = {state: list(words) for state, words in status} | {"other": [*status.other, *named]}
+    lists = {state: list(words) for state, words in status}
+    for value in named:
+        lists[likely(value) or "running"].append(value)  # where a doubtful project stays in view
     lines = [f"    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()]
     return (
         f"The status column holds {', '.join(map(repr, named))}{', ...' * (named != unclear)}, "
         f"which could mean running, completed or neither.{''.join(misspelt)} Paste these lines "
-        "under 'data:', then move each value to the list where it belongs. Only running projects "
+        "under 'data:', and move any value that is in the wrong list. Only running projects "
         "are ranked; 'other' is for those stopped or not yet started.\n  status:\n"
         + "\n".join(lines)
     )

@@ -34,6 +34,7 @@ def totals(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
         sums[name] = total["mean"]
         for end, level in RANGE.items():
             bound = gammaincinv(total["mean"] / scale, level) * scale
+            bound = bound.mask(bound < total["mean"] / 100, 0)  # the tail is not that exact
             sums[f"{name}_{end}"] = np.where(total["mean"] > 0, bound, total["mean"])
     return sums
 

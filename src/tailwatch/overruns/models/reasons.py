@@ -16,6 +16,7 @@ NO_SIGN = "no warning sign in its reports"
 _STALE = " when last reported"
 _MULTIPLE = 4  # growth that reads better as "5 times" than as "400% above"
 _FEW_MONTHS = 3
+_NEAR = 1.5  # horizons; a date is often moved some months before it is reached
 _GROWTH, _GAP_POINTS, _EXTRA_SHARE = 0.05, 15, 0.1  # less than these is not worth a sentence
 # In log odds. A fact that goes with less trouble in this portfolio is no warning, and a label or
 # a record of others is one only if it clearly goes with more.
@@ -61,7 +62,7 @@ def _ago(months: float) -> str:
 
 def _deadline(horizon: int, facts: Facts) -> str | None:
     left = facts["months_to_deadline"]
-    if not (left <= horizon or facts["built_behind_clock"] >= _GAP_POINTS):
+    if not (left <= _NEAR * horizon or facts["built_behind_clock"] >= _GAP_POINTS):
         return None
     when = f"due in {_months(left)}" if left > 0 else f"{_months(-left)} overdue"
     when = "due this month" if left == 0 else when

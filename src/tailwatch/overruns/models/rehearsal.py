@@ -140,11 +140,11 @@ def _shown(trials: pd.DataFrame, known: pd.DataFrame) -> frozenset[str]:
         "cost_risk": known["kind"].isin(["cost", "both"]),
         "schedule_risk": known["kind"].isin(["schedule", "both"]),
     }
-    gains = {
-        name: _order_gain(known, actual, known[name])
-        for name, actual in happened.items()
-        if Ranking(known[name], actual).areas()[0] >= USEFUL_AUC
-    }
+    gains = {}
+    for name, actual in happened.items():
+        rows = known[known[name].notna()]
+        if Ranking(rows[name], actual[rows.index]).areas()[0] >= USEFUL_AUC:
+            gains[name] = _order_gain(rows, actual[rows.index], rows[name])
     for name in AMOUNTS:
         gain = rules.pinball(known, name, f"class_{name}") - rules.pinball(known, name, name)
         gains[name] = _clearness(gain, known["project_id"])

@@ -105,8 +105,8 @@ class Severity:
 
 
 def _steps(*samples: np.ndarray) -> np.ndarray:
-    """Values that stand for all those seen: evenly spaced in rank within each sample."""
-    levels = (np.arange(_STEPS) + 0.5) / _STEPS
+    """Values that stand for all those seen: evenly spaced in rank, then the rare largest."""
+    levels = np.r_[(np.arange(_STEPS) + 0.5) / _STEPS, 0.998, 0.9995]
     return np.unique([np.quantile(sample, levels, method="inverted_cdf") for sample in samples])
 
 

@@ -41,6 +41,8 @@ TAKEN = (
 class OverrunsEvidence(Evidence["Overruns"]):
     """A part that cannot be measured on this panel is None, or an empty frame."""
 
+    study: "Overruns"
+
     @cached_property
     def models(self) -> dict[str, walkforward.Model]:
         params = self.study.params
