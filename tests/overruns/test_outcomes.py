@@ -105,3 +105,5 @@ def test_lessons_say_how_much_of_each_window_was_seen():
     assert lessons["struck"].tolist() == [True, True, False]
     assert lessons["clear"].tolist() == [3, 0, 2]
     assert lessons["struck_by"].tolist()[:2] == [8, 5]
+    growth = past.amounts(lessons)["cost_growth"]
+    assert growth.tolist() == pytest.approx([0.5 * 1.2**0.5, 0.5 * (12 / 7) ** 0.5, 0])

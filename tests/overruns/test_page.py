@@ -126,4 +126,6 @@ def test_one_long_project_is_enough_for_a_page(page):
     months = pd.period_range("1980-01", periods=500, freq="M")
     due = (months.asfreq("Y-DEC").year // 3 * 3 + 4).astype(str) + "-01"
     reports = pd.DataFrame({"project_id": "A", "month": months, "cost": 5, "completion": due})
-    assert "Of 1 running project, the 1 to review first holds" in page(reports).get_text()
+    text = page(reports).get_text()
+    assert "Of 1 running project, about" in text
+    assert "its order was not tested" in text

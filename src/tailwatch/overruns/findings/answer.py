@@ -56,8 +56,10 @@ def _headline(study: "Overruns", projects: pd.DataFrame) -> list[str]:
         ]
     within = f"within {fmt.plural(params.horizon_months, 'month')} of {month}"
     first, whole = f"{fmt.count(len(top))} to review first", projects["expected_loss"].sum()
-    if params.rank_by == "risk" or not whole > 0:
-        count = fmt.count(top["risk"].sum())
+    count = fmt.count(top["risk"].sum())
+    if len(top) == len(projects):
+        opening = f"Of {running}, about {count} can be expected to overrun {within}."
+    elif params.rank_by == "risk" or not whole > 0:
         opening = f"Of {running}, about {count} of the {first} can be expected to overrun {within}."
     else:
         share = fmt.percent(top["expected_loss"].sum() / whole)
@@ -74,7 +76,9 @@ def _outlook(total: pd.Series, study: "Overruns") -> str:
         parts.append(f"costs should grow by {share}, or {growth}{unit} (80% range {low} to {high})")
     elif pd.notna(total["growth"]):
         parts.append("costs should hardly grow")
-    if pd.notna(total["delay"]):
+    if total["delay"] < 0.05:
+        parts.append("dates should hardly move")
+    elif pd.notna(total["delay"]):
         ends = (total[f"delay{end}"] for end in ("_low", "_high"))
         low, high = (fmt.number(end, 1) for end in ends)
         parts.append(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NOT_MEASURED = "Not measured: too few past reports can be tested."
 FEWEST_OF_A_KIND = 20
+_NEARLY_ALL = 0.9
 _RIVALS = {
     "reference": "the published reference model",
     "deadline": "taking the nearest deadline first",
@@ -73,6 +74,8 @@ def _list_verdict(evidence: "OverrunsEvidence") -> str:
     ours, largest = (paired.estimate("loss_share", name).value for name in (order, "size"))
     if pd.isna(ours):
         return ""
+    if evidence.record.by_lot["loss_share"] > _NEARLY_ALL:
+        return f"A list of {places} takes in nearly every project, so its order was not tested."
     verdict = words.than(paired.verdict("loss_share", order, "size"), _RIVALS["size"])
     return (
         f"In the backtest, the top {places} held {fmt.percent(ours)} of the loss: "

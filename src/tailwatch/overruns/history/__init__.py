@@ -117,7 +117,8 @@ class Past:
     def amounts(self, windows: pd.DataFrame) -> pd.DataFrame:
         """Delay and cost growth in these windows, and the `kind` of overrun if it is known.
 
-        An open window is taken to go on at its pace so far.
+        An open window's amounts are scaled by the root of the time: an overrun grows on after it
+        shows, but more slowly.
         """
         history, rows = self.history, windows.index.to_numpy()
         last = history.last_report(rows, windows["followed"].to_numpy())
@@ -127,8 +128,8 @@ class Past:
             "delay_months": np.fmax.reduce(due[inside], axis=1) - due[rows],
             "cost_growth": np.fmax.reduce(cost[inside], axis=1) / cost[rows] - 1,
         }
-        pace = (history.horizon / windows["followed"]).mask(windows["finished"], 1)
-        whole = pd.DataFrame(seen, rows).mul(pace, axis=0).round({"delay_months": 0})
+        scale = (history.horizon / windows["followed"]).pow(0.5).mask(windows["finished"], 1)
+        whole = pd.DataFrame(seen, rows).mul(scale, axis=0).round({"delay_months": 0})
         return whole.assign(kind=history.outcomes["kind"].iloc[rows].where(self.known[rows]).array)
 
     def completions(self, rows: np.ndarray) -> pd.DataFrame:

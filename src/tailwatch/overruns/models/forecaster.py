@@ -22,7 +22,7 @@ COLUMNS = [
     *(f"{name}_{figure}" for name in AMOUNTS for figure in (*LEVELS, "mean", "sd")),
     *(f"months_to_finish_{label}" for label in LEVELS),
 ]
-_RIPE = 0.75  # the share of a window that must be seen before its amounts are learnt from
+_RIPE = 0.5  # the share of a window that must be seen before its amounts are learnt from
 _LEAD = 9  # copies of the two inputs that say most about amounts
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
 
