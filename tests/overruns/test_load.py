@@ -82,6 +82,12 @@ def test_a_partial_latest_export_is_stated(tmp_path):
     assert "lacks 10 of the 30 projects" in loaded(reports[~lost], tmp_path).repairs[0]
 
 
+def test_projects_that_often_skip_a_report_are_no_partial_export(tmp_path):
+    reports = portfolio(months=24, projects=60)
+    skipping = reports[np.random.default_rng(0).random(len(reports)) > 0.25]
+    assert not loaded(skipping, tmp_path).repairs
+
+
 def test_a_revised_cost_of_zero_means_not_revised(tmp_path):
     reports = monthly(revised=[0, 0, 120]).rename(columns={"cost": "first"})
     data = {"columns": {"cost": ["revised", "first"]}}

@@ -74,10 +74,14 @@ def partial_export(
     units, when = codes(frame[unit]), days(frame[time])
     due = np.full(len(frame), True) if expected is None else expected[frame.index].to_numpy(bool)
     reports = list(slices(when))
-    last_seen = _last_dates(units, when)
     held = np.array([due[rows].sum() for rows in reports[:-1]])
-    lost = np.array([(due[r] & (last_seen[units[r]] == when[r])).sum() for r in reports[:-1]])
+    # How many reports each row's unit then misses, so that units which skip some are usual too.
+    missed, next_seen = [], np.full(units.max(initial=0) + 1, np.inf)
+    for at, rows in reversed(list(enumerate(reports))):
+        missed.append(next_seen[units[rows[due[rows]]]] - at - 1)
+        next_seen[units[rows]] = at
     for at in range(max(len(held) - 3, 0), len(held)):
+        lost = np.array([(counts >= len(held) - at).sum() for counts in missed[:0:-1]])
         usual = np.median(lost[:at] / np.maximum(held[:at], 1)) if at else _LOST_SHARE / 2
         shrunk = len(reports[-1]) <= (1 - _LOST_SHARE / 4) * len(reports[at])
         if (shrunk or at == len(held) - 1) and lost[at] >= max(
