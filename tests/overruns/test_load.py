@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tailwatch import Overruns
 from tailwatch.errors import InputError
 from tailwatch.overruns import load, outcomes
 from tailwatch.overruns.params import Overrun, Params
@@ -97,6 +98,17 @@ def test_a_revised_cost_of_zero_means_not_revised(tmp_path):
 def test_a_missed_header_is_not_taken_for_a_panel_without_costs(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'Budget'"):
         loaded(monthly(cost=[1, 2]).rename(columns={"cost": "Budget"}), tmp_path)
+
+
+def test_a_header_renamed_in_one_file_or_in_all_is_never_passed_over():
+    reports = monthly(cost=[1, 2], status="Ongoing")
+    first, second = reports[:1], reports[1:]
+    with pytest.raises(InputError, match="no column 'cost' in frame 2"):
+        Overruns().load([first, second.rename(columns={"cost": "Value"})])
+    [gap] = Overruns().load([first, second.rename(columns={"status": "Stage"})]).repairs
+    assert "no column 'status' in frame 2" in gap
+    [gap] = Overruns().load(reports.rename(columns={"cost": "Value"})).repairs
+    assert "only delay counts" in gap
 
 
 def test_spending_that_falls_is_flagged_across_a_blank_but_not_across_projects(tmp_path):

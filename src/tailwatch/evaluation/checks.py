@@ -15,6 +15,8 @@ class Check:
     detail: str
 
     @classmethod
-    def that(cls, name: str, passed: bool, detail: str) -> Self:
-        """A check that passes or warns."""
+    def that(cls, name: str, passed: bool | None, detail: str) -> Self:
+        """A check that passes or warns; with None, one that does not apply."""
+        if passed is None:
+            return cls(name, "not applicable", detail)
         return cls(name, "pass" if passed else "warn", detail)

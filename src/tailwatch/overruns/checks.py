@@ -99,7 +99,7 @@ def on_backtest(history: History, tested: pd.DataFrame, folds: dict[int, Scored]
         "No single feature gives the answer away": lambda: _no_giveaway(history, tested),
     }
     return [
-        Check(name, "not applicable", _NO_BACKTEST) if tested.empty else _check(name, *verdict())
+        Check.that(name, *((None, _NO_BACKTEST) if tested.empty else verdict()))
         for name, verdict in verdicts.items()
     ]
 
@@ -117,17 +117,9 @@ def on_panel(history: History) -> list[Check]:
     gone = silent >= np.fmin(MISSED_REPORTS * usual_gap, history.horizon)
     vanished, left = gone & (state == "running"), gone | state.isin(["completed", "other"])
     return [
-        _check(names[0], *_vanishing(vanished, panel["status"].notna().any())),
-        _check(names[1], *_survivors(left)),
+        Check.that(names[0], *_vanishing(vanished, panel["status"].notna().any())),
+        Check.that(names[1], *_survivors(left)),
     ]
-
-
-def _check(name: str, passed: bool | None, detail: str) -> Check:
-    return (
-        Check(name, "not applicable", detail)
-        if passed is None
-        else Check.that(name, passed, detail)
-    )
 
 
 def _enough(tested: pd.DataFrame) -> tuple[bool, str]:

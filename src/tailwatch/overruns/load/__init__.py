@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, outcomes, simulate
 from tailwatch.overruns.history.timeline import Timeline
@@ -100,7 +101,7 @@ def load(params: Params) -> Dataset:
     with given_or_simulated(params, simulate.write) as data:
         table = read_table(data.reports, COLUMNS, data, own=True)
     _refuse_if_unusable(table, data)
-    table = _up_to(breaks.lone_dates(table, "month"), params.as_of)
+    table = _up_to(breaks.lone_dates(_with_gaps_told(table), "month"), params.as_of)
     table = _flag_oddities(_mended(_one_a_month(table, data)))
     frame = panel.assemble(table.frame, data.status)
     running = frame["state"] == "running"
@@ -166,6 +167,23 @@ def _refuse_if_unusable(table: Table, data: Data) -> None:
             f"{where}: no report gives a cost above zero or a completion date, and one of the two "
             "is needed. Name yours under data.columns, as cost or completion."
         )
+
+
+def _with_gaps_told(table: Table) -> Table:
+    """A renamed header must not pass for a report in which nothing changed."""
+    for name in ("cost", "completion", "status", "size", "expenditure", "physical_progress"):
+        lacking = [source.name for source in table.sources if name not in source.used]
+        if lacking and name in table.frame:
+            gap = f"There is no column '{name}' in {fmt.listing(lacking, most=3)}"
+            if name in ("cost", "completion"):
+                raise InputError(
+                    f"{gap}, though the other files have one. List each of its headers under "
+                    f"data.columns.{name}, or add the column."
+                )
+            table = table.repaired(f"{gap}, so the last value given stands.")
+        elif lacking and name in ("cost", "completion") and table.ignored:
+            table = table.repaired(f"No column is mapped to '{name}'. {_SWITCHED_OFF[name]}")
+    return table
 
 
 def _up_to(table: Table, as_of: str | None) -> Table:
