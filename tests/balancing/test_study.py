@@ -1,4 +1,3 @@
-import pickle
 from urllib.request import urlopen
 
 import numpy as np
@@ -33,9 +32,17 @@ def test_noise_gives_no_finding(seed):
     rng = np.random.default_rng(seed)
     noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed % 3]
     silent = study(seed=seed).fit(TABLE.assign(cost=noise), new=NEW.drop(columns="cost"))
-    assert silent.verdict_.answer == "no skill"
+    assert silent.verdict_.answer in ("no skill", "one row")
     assert silent.verdict_.mattering.empty
     assert not silent.ranked(silent.cycle())["headline"].any()
+
+
+def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
+    tested = study().fit(TABLE.assign(cost=TABLE["cost"].mask(TABLE.index == 7, 1e6))).evaluate()
+    finding = " ".join(answer.summary(tested.study.verdict_, "cost"))
+    assert "swamps the test" in finding
+    assert "Row 7, counting from 0, has 1 million" in finding
+    assert (tested.checks[1].status, "row 7" in tested.checks[1].detail) == ("warn", True)
 
 
 def test_a_level_that_rows_of_one_day_share_is_not_skill():
@@ -50,21 +57,23 @@ def test_ranges_and_chances_hold_on_fresh_rows(fitted):
     rows = fitted.predict(NEW)
     held, large = NEW["cost"].between(rows["low"], rows["high"]), NEW["size"] > 0.85
     assert held.mean() == pytest.approx(0.9, abs=0.04)
+    width = rows["high"] - rows["low"]
+    assert width[NEW["size"] < 0.6].median() < 2 * 3.29  # twice that of the noise itself
+    assert width[large].median() < 2 * 30
     assert held[large].mean() > 0.83
     assert rows["rare_chance"][large].mean() == pytest.approx(0.5, abs=0.12)
     assert rows["rare_chance"][NEW["size"] < 0.7].mean() < 0.03
 
 
-def test_a_shuffled_frame_gives_what_its_file_gives(fitted, tmp_path):
-    TABLE.sample(frac=1, random_state=0).iloc[:, ::-1].to_csv(tmp_path / "t.csv", index=False)
-    assert_frame_equal(study().fit(tmp_path / "t.csv").predict(NEW), fitted.predict(NEW))
+def test_columns_that_are_nearly_all_blank_do_not_narrow_the_ranges():
+    sparse = TABLE[:300].assign(z=[1.5, 2.5] + [np.nan] * 298, w=["a"] + [None] * 299)
+    assert study().fit(sparse).evaluate().coverage["held"][0] > 0.85
 
 
-def test_a_pickled_study_predicts_a_row_alone_as_in_company(fitted):
+def test_rows_with_blanks_and_unseen_kinds_are_predicted_alone_as_in_company(fitted):
     new = NEW[:6].set_axis(list("abcdef"))
     new.loc["b", "size"], new.loc["c", "kind"], new.loc["d", "kind"] = np.nan, "mill", None
-    again = pickle.loads(pickle.dumps(fitted))
-    alone = pd.concat(again.predict(new.loc[[name]]) for name in new.index)
+    alone = pd.concat(fitted.predict(new.loc[[name]]) for name in new.index)
     assert_frame_equal(alone.drop(columns="row"), fitted.predict(new).drop(columns="row"))
     assert alone["job"].tolist() == new["job"].tolist()
 

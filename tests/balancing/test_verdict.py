@@ -25,7 +25,7 @@ def judged(rare_rows, on_rare, on_others=0.0, shift=0.5, guess=100.0):
     rows = rows.assign(fold=place % 2, chosen="leaned", lean=1, stretch=0)
     units = pd.Series(place)
     scores = scoring.scores(rows, [*METHODS, *TREATMENTS], units, seed=0)
-    return Verdict(rows, units, scores, pd.DataFrame())
+    return Verdict(rows, actual, units, scores, pd.DataFrame())
 
 
 def test_a_gain_is_reported_with_its_cost_as_in_the_table():
@@ -37,7 +37,7 @@ def test_a_gain_is_reported_with_its_cost_as_in_the_table():
     assert (
         "helps to predict rare values of cost: error on the 40 rare rows is 43% below" in headline
     )
-    assert "2% above" in cost
+    assert "all rows is 2% above" in cost
     assert "Use the recommended" in advice
     assert "−43% (−43% to −43%)" in answer.comparison(verdict.scores).html()
     assert "lower with SMOGN (" in evidence.treatments(verdict, verdict.scores)
@@ -50,7 +50,7 @@ def test_a_gain_is_reported_with_its_cost_as_in_the_table():
         ({"rare_rows": 40, "on_rare": 0.5}, "is the same as the naive rule's, which could be"),
         ({"rare_rows": 40, "on_rare": -3}, "100% above the naive rule's."),
         ({"rare_rows": 19, "on_rare": 4}, "too few rare values"),
-        ({"rare_rows": 40, "on_rare": 4, "guess": 1}, "do not predict cost"),
+        ({"rare_rows": 40, "on_rare": 4, "guess": 1}, "do not clearly predict cost"),
         ({"rare_rows": 0, "on_rare": 0}, "nothing to improve"),
     ],
 )
@@ -70,7 +70,7 @@ def test_a_treatment_that_only_shifts_is_not_credited():
 def test_without_rare_rows_there_is_no_trade_to_show():
     scores = judged(0, 0).scores
     assert figures.trade_off(scores) is None
-    assert evidence.against_shift(scores) is None
+    assert "Rare rows" not in evidence.against_shift(scores).html()
 
 
 @pytest.mark.parametrize("good", [True, False])

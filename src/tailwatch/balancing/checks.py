@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.balancing.evaluate.scoring import figure
-from tailwatch.balancing.evaluate.verdict import ENOUGH_RARE_ROWS, Verdict
+from tailwatch.balancing.evaluate.verdict import ENOUGH_RARE_ROWS, MOST_IN_ONE_ROW, Verdict
 from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced.outcomes import COVERAGE
 
@@ -24,12 +24,22 @@ def enough_rare_rows(verdict: Verdict) -> Check:
     )
 
 
+def one_row(verdict: Verdict) -> Check:
+    row, share = verdict.largest
+    return Check.that(
+        "No one value swamps the rest",
+        share <= MOST_IN_ONE_ROW,
+        f"The most extreme value, {verdict.target[row]:,.6g} in row {row} counting from 0, makes"
+        f" {share:.0%} of the target's variance.",
+    )
+
+
 def skill(verdict: Verdict) -> Check:
-    plain, guess = (figure(verdict.scores, m, "rmse", "value").value for m in ("plain", "mean"))
+    own, guess = (figure(verdict.scores, m, "rmse", "value").value for m in ("expected", "mean"))
     return Check.that(
         "The columns predict the target",
         verdict.skilful,
-        f"RMSE without balancing is {plain / guess:.0%} of that of always guessing the mean"
+        f"The expected value's RMSE is {own / guess:.0%} of that of always guessing the mean"
         + ("." if verdict.skilful else ": no clear gain."),
     )
 
@@ -39,7 +49,7 @@ def cost(verdict: Verdict, tolerance: float) -> Check:
     return Check.that(
         "The overall cost is as planned",
         not overall.low > 1 + tolerance,
-        f"Error on all rows was {overall.value:.0%} of that without balancing; the search allowed"
+        f"Error on all rows was {overall.value:.0%} of plain XGBoost's; the search allowed"
         f" itself {1 + tolerance:.0%}.",
     )
 

@@ -41,6 +41,8 @@ def amount(value: float) -> str:
 
 def label(method: str) -> str:
     """An added model goes by the name that it was given."""
+    if method == "plain":
+        return "Plain XGBoost"
     return theme.label(method) if method in (*METHODS, *TREATMENTS) else method
 
 
@@ -67,7 +69,7 @@ def trade_off(scores: pd.DataFrame) -> Chart | None:
     figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handletextpad=0.2)
     return Chart(
         figure,
-        title=f"Against no balancing, recommended has {change(rare)} error on rare rows and"
+        title=f"Against plain XGBoost, recommended has {change(rare)} error on rare rows and"
         f" {change(overall)} on all rows",
         alt="Each method's change in RMSE on rare rows against its change on all rows, with 95%"
         " intervals. Lower and further left is better.",

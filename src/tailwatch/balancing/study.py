@@ -63,6 +63,7 @@ class Evidence(estimator.Evidence["Imbalanced"]):
         verdict = self.study.verdict_
         return [
             checks.enough_rare_rows(verdict),
+            checks.one_row(verdict),
             checks.skill(verdict),
             checks.cost(verdict, self.study.params.search.tolerance),
             checks.steadiness(self.folds),

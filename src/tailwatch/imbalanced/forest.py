@@ -12,6 +12,7 @@ from tailwatch.imbalanced.inputs import Features
 TREES = 60
 # Each tree of a longer table grows on a sample, so that time and memory stay bounded.
 MOST_ROWS = 8000
+_GAP = 0.25  # a blank stands this share of its column's range below the least value
 
 
 class Likes(NamedTuple):
@@ -28,14 +29,17 @@ class Forest:
     def __init__(self, features: Features, target: np.ndarray, seed: int | None) -> None:
         self.encoder = TreeEncoder(features, target)
         self._centre, self._unit = target.mean(), target.std() or 1.0
-        matrix, scaled = self.encoder(features), (target - self._centre) / self._unit
+        known = np.ma.masked_invalid(self.encoder(features))
+        span = known.ptp(axis=0).filled(0)
+        self._blank = known.min(axis=0).filled(0) - _GAP * np.where(span, span, 1)
+        matrix, scaled = self._matrix(features), (target - self._centre) / self._unit
         rng = np.random.RandomState(seed)
         # scikit-learn's own forest spends longer copying a small tree's settings than growing it.
         self._trees, self._drawn = [], []
         for _ in range(TREES):
             rows = rng.permutation(len(target))[:MOST_ROWS]
-            tree = ExtraTreeRegressor(max_features=0.6, random_state=rng)
-            tree = tree.fit(sample := matrix[rows], scaled[rows]).tree_
+            sample, grower = matrix[rows], ExtraTreeRegressor(max_features=0.6, random_state=rng)
+            tree = grower.fit(sample, scaled[rows], check_input=False).tree_
             by_leaf = np.zeros(tree.node_count)
             by_leaf[tree.apply(sample)] = target[rows]
             self._trees.append(tree)
@@ -48,10 +52,15 @@ class Forest:
         return dict(zip(self.encoder.levels, gains, strict=True))
 
     def __call__(self, features: Features) -> Likes:
-        matrix = self.encoder(features)
+        matrix = self._matrix(features)
         total, targets = np.zeros(len(matrix)), []
         for tree, by_leaf in zip(self._trees, self._drawn, strict=True):
             leaves = tree.apply(matrix)
             total += tree.value[leaves, 0, 0]
             targets.append(by_leaf[leaves])
         return Likes(self._centre + self._unit * total / TREES, np.column_stack(targets))
+
+    def _matrix(self, features: Features) -> np.ndarray:
+        """Given blanks, these trees stop early at a column that is mostly blank."""
+        matrix = self.encoder(features)
+        return np.where(np.isnan(matrix), self._blank, matrix).astype(np.float32)

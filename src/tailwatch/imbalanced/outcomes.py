@@ -9,7 +9,6 @@ from tailwatch.imbalanced.relevance import Rarity
 COVERAGE = 0.9
 _FEWEST_PEERS, _MOST_PEERS, _PEERS_SHARE = 50, 400, 1 / 8
 _FOREST_WEIGHT = 1 / 3
-_LEAST_SPREAD = 0.1  # of the average, so that a forest that is sure of a row still leaves a range
 _ROWS_AT_ONCE = 2000
 
 
@@ -46,7 +45,8 @@ class Outcomes:
         order = np.argsort(expected, kind="stable")
         self._places = np.argsort(order)
         self._expected, self._actual = expected[order], actual[order]
-        self._least_spread = _LEAST_SPREAD * likes.std(axis=1).mean() or 1.0
+        # Added to each row's own, because a forest that is sure of a row is often wrong.
+        self._usual_spread = likes.std(axis=1).mean() or 1.0
         self._spread = self._spread_of(likes)[order]
         self._target, self._rarity = target, rarity
         self._limits = limits(target)
@@ -79,9 +79,13 @@ class Outcomes:
         # Weibull's positions are the conformal ranks: they allow for the row being one more peer.
         ends = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
         reach = np.quantile((misses / self._spread)[peers], ends, axis=1, method="weibull")
-        low, high = (expected[:, 0] + reach * self._spread_of(likes)).clip(*self._limits)
+        moved, least, most = expected + misses[peers], self._target.min(), self._target.max()
+        # Scaling alone must not take a range past every value seen.
+        seen = np.minimum(moved.min(axis=1), least), np.maximum(moved.max(axis=1), most)
+        scaled = expected[:, 0] + reach * self._spread_of(likes)
+        low, high = scaled.clip(*seen).clip(*self._limits)
 
-        moved = (expected + misses[peers]).clip(self._target.min(), self._target.max())
+        moved = moved.clip(least, most)
         # A value that most rows have, such as a claim of 0, is had exactly and not nearly.
         moved[(self._actual == self._usual)[peers]] = self._usual
         outcomes = np.hstack([moved, likes])
@@ -95,7 +99,7 @@ class Outcomes:
         return Prospects(low, high, *means)
 
     def _spread_of(self, likes: np.ndarray) -> np.ndarray:
-        return likes.std(axis=1) + self._least_spread
+        return likes.std(axis=1) + self._usual_spread
 
 
 def limits(target: np.ndarray) -> tuple[float, float]:

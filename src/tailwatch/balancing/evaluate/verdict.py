@@ -11,16 +11,23 @@ from tailwatch.balancing.models import Design, Tested
 
 METHODS = ("recommended", "naive", "expected", "plain", "mean")
 ENOUGH_RARE_ROWS = 20
+MOST_IN_ONE_ROW = 0.5
 _LEAST_SKILL, _LEAST_IMPORTANCE = 0.98, 1.01  # ratios of errors
 
-Answer = Literal["nothing rare", "no skill", "too few", "no gain", "only a shift", "helps"]
+Answer = Literal[
+    "nothing rare", "one row", "no skill", "too few", "no gain", "only a shift", "helps"
+]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The test `rows` by their `row`, their `scores`, and each column's `importance`."""
+    """The test `rows` by their `row`, their `scores`, and each column's `importance`.
+
+    `target` and `units` cover the rows that were only learnt from too.
+    """
 
     rows: pd.DataFrame
+    target: pd.Series
     units: pd.Series
     scores: pd.DataFrame
     importance: pd.DataFrame
@@ -35,7 +42,7 @@ class Verdict:
         units = pd.Series(examples.units, examples.target.index)
         scores = scoring.scores(rows, METHODS, units, design.seed)
         importance = scoring.importance(rows, tested.shuffled, units, design.seed)
-        return cls(rows, units, scores, importance)
+        return cls(rows, examples.target, units, scores, importance)
 
     @property
     def rare_units(self) -> int:
@@ -49,10 +56,17 @@ class Verdict:
         return guess.low > 1 and min(1, blend.value) < _LEAST_SKILL * guess.value
 
     @property
+    def largest(self) -> tuple[int, float]:
+        """The row furthest from the mean, and its share of all rows' squared distances from it."""
+        squared = (self.target - self.target.mean()) ** 2
+        return int(squared.idxmax()), squared.max() / squared.sum()
+
+    @property
     def answer(self) -> Answer:
         over_naive = scoring.figure(self.scores, "recommended", "rare_rmse", "over_naive")
         obstacles: dict[Answer, bool] = {
             "nothing rare": not self.rare_units,
+            "one row": not self.skilful and self.largest[1] > MOST_IN_ONE_ROW,
             "no skill": not self.skilful,
             "too few": self.rare_units < ENOUGH_RARE_ROWS,
             "no gain": not over_naive.high < 1,

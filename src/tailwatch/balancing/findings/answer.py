@@ -32,9 +32,11 @@ def _judgement(verdict: Verdict, target: str) -> list[str]:
     match verdict.answer:
         case "helps":
             cost = _compared(figure(scores, "recommended", "rmse").value)
+            beyond = _compared(figure(scores, "recommended", "rare_rmse", "over_shift").value)
             return [
                 f"Balancing helps to predict rare values of {target}: {gain}.",
-                f"Error on all rows is {cost} that without balancing.",
+                f"It is {beyond} what the best constant gives, and error on all rows is {cost}"
+                " plain XGBoost's.",
                 "Use the recommended prediction if rare rows matter most, and otherwise the"
                 " expected value.",
             ]
@@ -43,16 +45,26 @@ def _judgement(verdict: Verdict, target: str) -> list[str]:
                 f"No tested row has a rare value of {target}, so balancing has nothing to improve.",
                 "To single some out, set rare.points or a smaller rare.coefficient.",
             ]
+        case "one row":
+            row, share = verdict.largest
+            return [
+                f"One value of {target} swamps the test, so it cannot say whether balancing helps.",
+                f"Row {row}, counting from 0, has {amount(verdict.target[row])}, which makes"
+                f" {fmt.percent(share)} of the variance. If that is a mistake, correct it.",
+                "Until then, do not rely on the predictions.",
+            ]
         case "no skill":
             return [
-                f"These columns do not predict {target}, so balancing cannot help.",
+                f"These columns do not clearly predict {target}, so balancing is no help.",
                 "No model clearly beats always guessing the mean. Look for other columns.",
             ]
         case "too few":
+            units = verdict.rare_units
+            tied = f", from {units} dates or groups" * bool(units < verdict.rows["rare"].sum())
             return [
                 f"There are too few rare values of {target} to say whether balancing helps.",
-                f"The test has {fmt.plural(verdict.rare_units, 'separate one')}, and needs"
-                f" {ENOUGH_RARE_ROWS}. Add rows, or set a smaller rare.coefficient.",
+                f"The test has {count}{tied}, and needs {ENOUGH_RARE_ROWS} independent ones."
+                " Add data, or set a smaller rare.coefficient.",
                 unbalanced,
             ]
         case "no gain":
@@ -61,7 +73,7 @@ def _judgement(verdict: Verdict, target: str) -> list[str]:
             return [f"Balancing brings no clear gain for {target}: {gain}{doubt}.", unbalanced]
     return [
         f"Balancing brings no clear gain for {target} beyond what adding a constant would.",
-        f"The {gain}, but a constant chosen to cost as much on all rows does about as well.",
+        f"The {gain}, but not clearly below what the best constant gives at the same cost.",
         unbalanced,
     ]
 
@@ -71,7 +83,7 @@ def _outlook(ranked: pd.DataFrame) -> str:
     top = ranked[ranked["headline"]]
     if top.empty:
         return f"None of the {count} is singled out as likely to be rare."
-    first = "the first" + f" {len(top)} listed" * (len(top) > 1)
+    first = f"the first {len(top)} listed" if len(top) > 1 else "the first listed"
     return (
         f"Of the {count}, about {_expected(due)} should turn out rare,"
         f" {_expected(top['rare_chance'].sum())} of them in {first}."
@@ -79,7 +91,7 @@ def _outlook(ranked: pd.DataFrame) -> str:
 
 
 def comparison(scores: pd.DataFrame) -> ResultTable:
-    """Each method against no balancing, and on rare rows against the naive rule too."""
+    """Each method on rare rows against the two rules that only shift, and what it costs."""
     overall, rare = (
         scores[scores["metric"] == metric].set_index("method") for metric in ("rmse", "rare_rmse")
     )
@@ -88,19 +100,15 @@ def comparison(scores: pd.DataFrame) -> ResultTable:
     fields = {"method": Field("Method", label)}
     if rows["ratio"].notna().any():
         fields["over_naive"] = changed("Rare rows, against the naive rule", "over_naive")
-        fields["ratio"] = changed("Rare rows, against no balancing", "ratio")
-    fields["all_ratio"] = changed("All rows, against no balancing", "all_ratio")
-    return as_changes(rows.reset_index(), fields, caption="Change in error on test rows")
+        fields["over_shift"] = changed("Rare rows, against the best constant", "over_shift")
+    fields["all_ratio"] = changed("All rows, against plain XGBoost", "all_ratio")
+    # Held as changes, so that the download agrees with what is shown.
+    rows = rows.assign(**(rows.filter(regex="ratio|^over_") - 1)).reset_index()
+    return ResultTable(rows, fields, caption="Change in error on test rows")
 
 
 def changed(heading: str, column: str) -> Field:
     return Field(heading, lambda share: change(1 + share), (f"{column}_low", f"{column}_high"))
-
-
-def as_changes(rows: pd.DataFrame, fields: dict[str, Field], *, caption: str) -> ResultTable:
-    """A table of ratios, held as changes so that its download agrees with what is shown."""
-    ratios = rows.filter(regex="ratio|^over_")
-    return ResultTable(rows.assign(**(ratios - 1)), fields, caption=caption)
 
 
 def predictions(ranked: pd.DataFrame | None, id: str | None) -> ResultTable | None:

@@ -1,5 +1,7 @@
 """How far to trust the answer, what SMOGN and LDS do, and the model that was fitted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -66,20 +68,14 @@ def treatments(verdict: Verdict, scores: pd.DataFrame) -> str:
         for name in TREATMENTS
         if beats_shift(scores, name)
     ]
-    rival = "a constant that costs as much on all rows"
+    rival = "the best constant at the same cost"
     if not gains:
         return f"On rare rows, neither SMOGN nor LDS clearly beats {rival}."
     return f"Error on rare rows is clearly lower with {fmt.listing(gains)} than with {rival}."
 
 
-def against_shift(scores: pd.DataFrame) -> ResultTable | None:
-    table = answer.comparison(scores)
-    if "ratio" not in table.fields:
-        return None
-    beside = {"over_shift": answer.changed("Rare rows, against a constant", "over_shift")}
-    fields = {"method": table.fields["method"]} | beside | dict(table.fields)
-    del fields["over_naive"]
-    return ResultTable(table.rows, fields, caption="Every method's change in error")
+def against_shift(scores: pd.DataFrame) -> ResultTable:
+    return replace(answer.comparison(scores), caption="Every method's change in error")
 
 
 def errors(scores: pd.DataFrame) -> ResultTable:
