@@ -29,7 +29,8 @@ def _rows(case: Case, folder: Path) -> Iterator[list[str]]:
         theirs = run_peer(peer, folder)
         ratio = theirs.seconds / ours.seconds
         label = f"{peer.label} ({theirs.note})" if theirs.note else peer.label
-        targets = "; ".join([_verdict(f"{peer.target:g}x", ratio >= peer.target), *limits])
+        aims = [_verdict(f"{peer.target:g}x", ratio >= peer.target)] if peer.target else []
+        targets = "; ".join([*aims, *limits])
         yield [case.name, _cost(ours), label, _cost(theirs), f"{ratio:,.1f}x", targets]
 
 

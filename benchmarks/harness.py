@@ -15,11 +15,11 @@ HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Peer:
-    """A script in peers/ that does the same work, and how many times faster we aim to be."""
+    """A script in peers/ that does the same work, and how many times faster we aim to be, if at all."""
 
     label: str
     script: str
-    target: float
+    target: float | None = None
 
 
 @dataclass(frozen=True)

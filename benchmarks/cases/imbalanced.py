@@ -1,4 +1,4 @@
-"""SMOGN beside two other packages, and the nested search beside the obvious loop."""
+"""SMOGN beside two packages, the nested search beside a loop, and the study beside FLAML."""
 
 import json
 from functools import partial
@@ -6,7 +6,10 @@ from pathlib import Path
 from time import perf_counter
 from timeit import Timer
 
-from benchmarks.harness import Case, Peer
+from benchmarks.harness import HERE, Case, Peer
+
+# The target of each is its first column.
+REAL = HERE.parents[1] / "shared" / "data" / "imbalanced"
 
 
 def write_table(folder: Path, rows: int, columns: int) -> None:
@@ -18,6 +21,43 @@ def write_table(folder: Path, rows: int, columns: int) -> None:
     table = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
     table["y"] = np.exp(0.6 * table["x0"] + 0.4 * table["x1"] + rng.normal(0, 0.3, rows))
     table.to_csv(folder / "table.csv", index=False)
+
+
+def write_real(folder: Path, name: str) -> None:
+    import pandas as pd
+
+    table = pd.read_csv(REAL / f"{name}.csv").select_dtypes("number").astype(float)
+    table.rename(columns={table.columns[0]: "y"}).to_csv(folder / "table.csv", index=False)
+
+
+def write_split(folder: Path, name: str | None) -> None:
+    """A real table, or the simulated one, with a quarter of its distinct rows kept for the test."""
+    import pandas as pd
+
+    from tailwatch.balancing.simulate import repairs
+    from tailwatch.imbalanced import beyond_fences
+
+    table = pd.read_csv(REAL / f"{name}.csv") if name else repairs(2000, 0).drop(columns="Job")
+    table = table.rename(columns={table.columns[0]: "y"}).drop_duplicates()
+    test = table.assign(rare=beyond_fences(table["y"])).sample(frac=0.25, random_state=0)
+    table.drop(test.index).to_csv(folder / "table.csv", index=False)
+    test.to_csv(folder / "test.csv", index=False)
+
+
+def whole_study(folder: Path) -> float:
+    """The model, its predictions and all its evidence. The peer is given as long."""
+    import pandas as pd
+
+    from tailwatch import Imbalanced, parallel
+
+    parallel.configure()
+    start = perf_counter()
+    study = Imbalanced(target="y").fit(folder / "table.csv")
+    predicted = study.predict(pd.read_csv(folder / "test.csv").drop(columns=["y", "rare"]))
+    study.evaluate().scores.to_csv(folder / "scores.csv")
+    seconds = perf_counter() - start
+    predicted.assign(seconds=seconds).to_csv(folder / "ours.csv", index=False)
+    return seconds
 
 
 def resample(folder: Path) -> float:
@@ -76,6 +116,7 @@ RESAMPLERS = (
     Peer("smogn 0.1.2", script="smogn_resample.py", target=100),
     Peer("imbreg 0.1.3", script="imbreg_resample.py", target=3),
 )
+FLAML = Peer("FLAML 2.8.0", script="flaml_same_budget.py")
 CASES = [
     *(
         Case(
@@ -85,6 +126,20 @@ CASES = [
             RESAMPLERS,
         )
         for rows, columns in ((666, 5), (4_000, 8), (28_000, 59))
+    ),
+    *(
+        Case(f"SMOGN, {name}", partial(write_real, name=name), resample, RESAMPLERS)
+        for name in ("Abalone", "cpuSm")
+        if REAL.is_dir()
+    ),
+    *(
+        Case(
+            f"Imbalanced study, {name or 'simulated repairs'}",
+            partial(write_split, name=name),
+            whole_study,
+            (FLAML,),
+        )
+        for name in (("Abalone", "availPwr", "cpuSm") if REAL.is_dir() else (None,))
     ),
     Case(
         "Nested 4 x 4 x 30 search",
