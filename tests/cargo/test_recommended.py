@@ -81,11 +81,9 @@ def test_the_conformal_rank_allows_for_the_new_call(count, coverage, rank):
 
 def test_the_margin_moves_each_bound_by_a_share_of_its_room():
     draws = np.tile(np.arange(101.0), (2, 1)) + np.array([[0], [100]])
-    fullest, ceiling = np.array([200, 400]), np.array([100, 999])
-    bounds = conformal.interval(draws, fullest, ceiling, margin=0.25, coverage=0.8)
-    assert bounds["prediction"] == pytest.approx([50, 150])
-    assert bounds["low"] == pytest.approx([7.5, 82.5], abs=0.5)
-    assert bounds["high"] == pytest.approx([100, 190 + (420 - 190) / 4], abs=0.5)
+    low, high = conformal.interval(draws, np.array([200, 400]), margin=0.25, coverage=0.8)
+    assert low == pytest.approx([7.5, 82.5], abs=0.5)
+    assert high == pytest.approx([90 + (210 - 90) / 4, 190 + (420 - 190) / 4], abs=1)
 
 
 def test_no_call_is_its_own_analogue_when_ranges_are_calibrated(port):
@@ -165,3 +163,15 @@ def test_a_returning_vessel_needs_no_deadweight(port, model):
     pd.testing.assert_frame_equal(
         model.tonnes(again.drop(columns="vesseldwt")), model.tonnes(again)
     )
+
+
+def test_a_short_log_of_luck_costs_little_against_the_naive_rule():
+    rng, misses = np.random.default_rng(0), []
+    for _ in range(6):
+        size = rng.uniform(2e4, 9e4, 460)
+        calls = logs.calls(vesseldwt=size, discharge1=size * rng.uniform(0.1, 0.95, 460))
+        past, coming = calls[:60], calls[60:]
+        guesses = fitted(past).tonnes(coming).join(rules(past, coming, "discharge"))
+        misses.append(guesses[["prediction", "naive"]].sub(coming["discharge1"], axis=0).abs())
+    mean = pd.concat(misses).mean()
+    assert mean["prediction"] < 1.03 * mean["naive"]

@@ -3,14 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-MIDDLE = (0.4, 0.45, 0.5, 0.55, 0.6)  # averaged, since a median of few parcel sizes jumps
 HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
 
 
-def quantiles(draws: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each call's lower bound, middle and upper bound, before calibration."""
-    low, high, *middle = np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2, *MIDDLE], 1)
-    return low, np.mean(middle, axis=0), high
+def quantiles(draws: np.ndarray, coverage: float) -> np.ndarray:
+    """The calls' lower bounds and their upper bounds, before calibration."""
+    return np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=1)
 
 
 def margin(draws: np.ndarray, actual: np.ndarray, fullest: np.ndarray, coverage: float) -> float:
@@ -19,7 +17,7 @@ def margin(draws: np.ndarray, actual: np.ndarray, fullest: np.ndarray, coverage:
     `draws` come from models that never saw these calls. A score is how far the cargo fell outside
     its range, and negative when it fell inside.
     """
-    low, _, high = quantiles(draws, coverage)
+    low, high = quantiles(draws, coverage)
     scores = np.maximum((low - actual) / low, (actual - high) / (HEADROOM * fullest - high))
     return conformal_quantile(scores, coverage)
 
@@ -35,18 +33,12 @@ def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
 
 
 def interval(
-    draws: np.ndarray, fullest: np.ndarray, ceiling: np.ndarray, *, margin: float, coverage: float
-) -> dict[str, np.ndarray]:
-    """Each call's `prediction`, with `low` and `high` around it and within what it can carry."""
-    low, middle, high = quantiles(draws, coverage)
+    draws: np.ndarray, fullest: np.ndarray, *, margin: float, coverage: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The calls' calibrated bounds."""
+    low, high = quantiles(draws, coverage)
     # Whole tonnes, outwards: a standard parcel on the bound must not miss it by rounding.
-    low = np.floor(low * (1 - margin))
-    high = np.ceil(high + margin * (HEADROOM * fullest - high))
-    return {
-        "prediction": middle,
-        "low": np.clip(low, 0, middle),
-        "high": np.maximum(np.minimum(high, ceiling), middle),
-    }
+    return np.floor(low * (1 - margin)), np.ceil(high + margin * (HEADROOM * fullest - high))
 
 
 def interval_score(actual: ArrayLike, low: ArrayLike, high: ArrayLike, level: float) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.features import known_names, members, own_columns
+from tailwatch.cargo.features import deadweight, known_names, members, own_columns
 from tailwatch.cargo.load.calls import (
     BEFORE_ARRIVAL,
     ROUTE_AND_HANDLERS,
@@ -18,12 +18,15 @@ from tailwatch.cargo.load.calls import (
 from tailwatch.cargo.models import conformal
 from tailwatch.cargo.models.analogues import DRAWS, AnalogueForest
 from tailwatch.cargo.models.chance import Chance
+from tailwatch.cargo.models.naive import best_shares
 from tailwatch.cargo.params import Model
 
 # With this many blanks in a column, and this share, the log shows what a blank there means.
 FEWEST_BLANKS, LEAST_BLANK_SHARE = 10, 0.01
 # Trees take a new name here for some other name, so its chance comes from the other columns.
 DECIDE_CHANCE = ("stevedorenames", "cargo")
+MIDDLE = (0.4, 0.45, 0.5, 0.55, 0.6)  # averaged, since a median of few parcel sizes jumps
+EVEN_WITH_RULE = 80  # cargoes in a log whose analogues count as much as the rule of thumb
 
 
 class Forecast(NamedTuple):
@@ -126,7 +129,7 @@ class _Sizes:
     """The forest for one set of columns, with its calibration."""
 
     def __init__(self, past: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
-        self._coverage = settings.coverage
+        self._target, self._coverage = target, settings.coverage
         self.forest = AnalogueForest(trees=settings.trees, seed=seed).fit(past, target)
         cargoes = self.forest.analogues_
         self._margin = conformal.margin(
@@ -137,12 +140,21 @@ class _Sizes:
         )
 
     def __call__(self, calls: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        draws, limits = self.forest.draw(calls), (self.forest.fullest, self.forest.ceiling)
-        fullest, ceiling = (limit(calls) for limit in limits)
-        bounds = conformal.interval(
-            draws.tonnes, fullest, ceiling, margin=self._margin, coverage=self._coverage
+        draws, ceiling = self.forest.draw(calls), self.forest.ceiling(calls)
+        low, high = conformal.interval(
+            draws.tonnes, self.forest.fullest(calls), margin=self._margin, coverage=self._coverage
         )
-        return pd.DataFrame(bounds, calls.index), *draws
+        middle = np.minimum(self._middle(calls, draws.tonnes), ceiling)
+        bounds = {"low": low.clip(0, middle), "high": high.clip(middle, ceiling)}
+        return pd.DataFrame({"prediction": middle} | bounds, calls.index), *draws
+
+    def _middle(self, calls: pd.DataFrame, draws: np.ndarray) -> np.ndarray:
+        """A short log's analogues are mostly luck, so its forecasts lean on a rule of thumb."""
+        past, by = self.forest.analogues_, "cargo" if "cargo" in calls else "vesseltype"
+        shares = best_shares(past, calls, self._target, by, deadweight(past)).to_numpy()
+        weight = 1 / (1 + (len(past) / EVEN_WITH_RULE) ** 2)
+        own = np.quantile(draws, MIDDLE, axis=1).mean(axis=0)
+        return own + weight * (shares * deadweight(calls) - own)
 
 
 def recommended(
