@@ -115,4 +115,5 @@ def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened)
     days = planner.schedule(planner.model.forecast(coming), coming).days.set_index("day")
     actual = coming.groupby("eta")["discharge1"].sum()
     assert actual.between(days["low"], days["high"]).mean() >= 0.8
-    assert (planner.shock > 0.1) == widened
+    assert (planner.shocks.day > 0.1) == widened
+    assert planner.shocks.week <= 0.15  # unrelated days partly cancel

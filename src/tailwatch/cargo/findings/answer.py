@@ -31,11 +31,18 @@ def headline(forecast: pd.DataFrame, schedule: Schedule, level: float) -> list[s
     if days["day"].nunique() < 2:
         return [coming]
     peak = days.loc[days["expected"].idxmax()]
+    with_logged = days["expected"] + days["alongside"]
+    busiest = days.loc[with_logged.idxmax()]
+    besides = (
+        f"With the ships already in the log, {busiest['target']} peaks on"
+        f" {fmt.day(busiest['day'])}, at about {names.tonnes(with_logged.max())}."
+    )
     return [
         coming,
         f"Their {peak['target']} peaks on {fmt.day(peak['day'])}, at about"
         f" {names.tonnes(peak['expected'])} ({fmt.percent(level)} range:"
         f" {names.amount(peak['low'])} to {names.tonnes(peak['high'])}).",
+        *[besides] * bool(busiest["day"] != peak["day"]),
     ]
 
 
@@ -72,11 +79,12 @@ def guide(forecast: pd.DataFrame, log: pd.DataFrame, level: float) -> str:
 def ships(
     forecast: pd.DataFrame, schedule: Schedule, cargoes: pd.DataFrame, carried: Sequence[str]
 ) -> ResultTable | None:
-    """A row for each ship, target and day of work, the most tonnes first."""
+    """A row for each ship, target and day of work: day by day, the most tonnes first."""
     if schedule.ships.empty:
         return None
     calls = forecast.drop(columns="expected")
     rows = schedule.ships.merge(calls, on=["row", "target"], validate="m:1")
+    rows = rows.sort_values(["day", "expected"], ascending=[True, False])
     # In words, so that a search for a date finds the day of work alone.
     rows["due"] = (rows["day"] - rows["eta"].dt.normalize()).dt.days.map(_due)
     leading = {"day": Field("Day", fmt.day), "target": _TO}
@@ -94,7 +102,8 @@ def calls(
     leading = {"eta": Field("ETA", fmt.day), "target": _TO}
     leading["expected"] = Field("Expected in all (t)", fmt.count)
     fields = _call_fields(forecast, leading)
-    return _listed(forecast, fields, cargoes, carried, "Calls by ETA", "forecast.csv")
+    rows = forecast.sort_values("expected", ascending=False, kind="stable")
+    return _listed(rows, fields, cargoes, carried, "Calls, the largest first", "forecast.csv")
 
 
 def days(schedule: Schedule, level: float) -> ResultTable | None:
@@ -106,7 +115,7 @@ def days(schedule: Schedule, level: float) -> ResultTable | None:
         fields["alongside"] = Field("Besides, from ships already logged (t)", fmt.count)
     if not rows["listed"].all():
         fields["listed"] = Field(
-            "Later ships listed", lambda listed: "Yes" if listed else "Not yet"
+            "The list covers this day", lambda listed: "Yes" if listed else "Only stragglers"
         )
     if not rows["by_eta"].equals(rows["expected"]):
         fields["by_eta"] = Field("Whole cargo of the calls due (t)", fmt.count, detail=True)
@@ -210,7 +219,7 @@ def _listed(
     panel = Panel("The vessel's earlier cargoes (t)", {"tonnes": "Tonnes"}, "bars")
     named = cargoes.dropna(subset="vesselid")
     return ResultTable(
-        rows.sort_values("expected", ascending=False, kind="stable"),
+        rows,
         fields,
         caption=caption,
         sheet=caption,

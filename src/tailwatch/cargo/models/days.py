@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,13 @@ _LAYOUTS = (
 )
 
 
+class Shocks(NamedTuple):
+    """The relative error that all of a day's or a week's calls share: no adding up cancels it."""
+
+    day: float
+    week: float
+
+
 @dataclass(frozen=True)
 class Schedule:
     """Expected tonnes for each ship and day, for each day and cargo type, and for the period.
@@ -71,19 +78,16 @@ class Planner:
         pure[:, 0] = 1
         self._mixes, self._timing = np.vstack([mixes, pure]), timing(model.cargoes)
         # Not a cached_property, whose lock in Python 3.11 would make the targets take turns.
-        self._shock: float | None = None
+        self._shocks: Shocks | None = None
 
     @property
-    def shock(self) -> float:
-        """The relative error that all calls share, which no adding up of calls averages out.
+    def shocks(self) -> Shocks:
+        """Those that gave the best ranges for the log's last weeks, forecast from the rest."""
+        if self._shocks is None:
+            self._shocks = self._calibrated()
+        return self._shocks
 
-        It is the one that gave the best ranges for the log's last days, forecast from the rest.
-        """
-        if self._shock is None:
-            self._shock = self._best_shock()
-        return self._shock
-
-    def _best_shock(self) -> float:
+    def _calibrated(self) -> Shocks:
         model, level = self.model, self.model.settings.coverage
         calls = model.complete_calls()
         last = later(calls, model.target, CALIBRATION_SHARE)
@@ -91,14 +95,20 @@ class Planner:
         days = np.unique(day_numbers(coming["eta"]).astype(int))
         few = len(moving(past, model.target)) < FEWEST_TO_LEARN_FROM
         if few or len(days) < FEWEST_CALIBRATION_DAYS:
-            return 0
+            return Shocks(0, 0)
         fewer = model.settings.changed(trees=max(20, model.settings.trees // 4))
         trial = Planner(Recommended(past, model.target, fewer, model.seed), {})
-        actual = trial.worked(coming)[ALL_CARGO].reindex(_dates(days), fill_value=0)
+        actual = trial.worked(coming)[ALL_CARGO].reindex(_dates(days), fill_value=0).to_numpy()
         scenarios, _, noise = trial._scenarios(trial.model.forecast(coming), coming, days)
-        ranges = (_bounds(scenarios * _factors(noise, shock), level) for shock in SHOCKS)
-        # Counting the days in range would let one or two of them double every range.
-        return SHOCKS[np.argmin([interval_score(actual, low, high, level) for low, high in ranges])]
+
+        def best(length: int) -> float:
+            starts = np.arange(0, len(days), length)
+            moved, futures = (np.add.reduceat(each, starts) for each in (actual, scenarios))
+            ranges = (_bounds(futures * _factors(noise, shock), level) for shock in SHOCKS)
+            # Counting the days in range would let one or two of them double every range.
+            return SHOCKS[np.argmin([interval_score(moved, a, b, level) for a, b in ranges])]
+
+        return Shocks(day=best(1), week=best(7))
 
     def likely_cargo(self, made: Forecast, coming: pd.DataFrame) -> pd.Series:
         """The cargo that a call names, or else the type with most of its expected tonnes."""
@@ -114,11 +124,14 @@ class Planner:
         call, day, amounts = self._expected(made, coming, by_type)
         days, place = np.unique(day, return_inverse=True)
         daily, whole, noise = self._scenarios(made, coming, days)
-        factors = _factors(noise, self.shock)
+        daily, whole = (
+            daily * _factors(noise, self.shocks.day),
+            whole * _factors(noise, self.shocks.week),
+        )
         dates, due = _dates(days), coming["eta"].dt.normalize()
         by_eta = pd.DataFrame(by_type, coming.index).groupby(due).sum()
         index = pd.MultiIndex.from_product([dates, self.types], names=["day", "cargo"])
-        table = _ranged(_summed(place, len(days), amounts), daily * factors, level, index)
+        table = _ranged(_summed(place, len(days), amounts), daily, level, index)
         table = table.assign(
             calls=due.value_counts().reindex(table["day"], fill_value=0).to_numpy(),
             by_eta=by_eta.reindex(dates, fill_value=0).to_numpy().ravel(),
@@ -126,7 +139,7 @@ class Planner:
             listed=table["day"] <= due.max(),
         )
         ships = {"day": dates[place], "row": coming.index[call], "expected": amounts[:, 0]}
-        totals = _ranged(by_type.sum(axis=0), whole * factors, level, self.types.rename("cargo"))
+        totals = _ranged(by_type.sum(axis=0), whole, level, self.types.rename("cargo"))
         frames = zip((pd.DataFrame(ships), table, totals), _LAYOUTS, strict=True)
         return Schedule(*(_tenths(frame.assign(target=target)[names]) for frame, names in frames))
 

@@ -149,5 +149,5 @@ def _fitted(
     if expected.empty:
         model.forecast(model.complete_calls().tail(1))  # fits the models that most calls will need
     else:
-        _ = planner.shock  # found here, beside the other target's
+        _ = planner.shocks  # found here, beside the other target's
     return planner, model.forecast(expected)
