@@ -166,3 +166,11 @@ def test_misspelt_cargoes_join_the_usual_spelling_and_different_ones_do_not():
     }
     log = pd.Series([*usual, *odd])
     assert respelt(log, log).tolist() == [*usual, *odd.values()]
+
+
+def test_tonnes_merged_over_two_calls_are_not_counted_twice(tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx", engine="openpyxl") as book:
+        plain().to_excel(book, index=False)
+        book.sheets["Sheet1"].merge_cells("C5:C6")
+    with pytest.raises(InputError, match=r"discharge1.*merged"):
+        read(tmp_path / "log.xlsx")

@@ -82,7 +82,7 @@ class Planner:
 
     @property
     def shocks(self) -> Shocks:
-        """Those that gave the best ranges for the log's last weeks, forecast from the rest."""
+        """Calibrated on the log's last weeks, forecast from the rest."""
         if self._shocks is None:
             self._shocks = self._calibrated()
         return self._shocks
@@ -101,14 +101,16 @@ class Planner:
         actual = trial.worked(coming)[ALL_CARGO].reindex(_dates(days), fill_value=0).to_numpy()
         scenarios, _, noise = trial._scenarios(trial.model.forecast(coming), coming, days)
 
-        def best(length: int) -> float:
-            starts = np.arange(0, len(days), length)
-            moved, futures = (np.add.reduceat(each, starts) for each in (actual, scenarios))
-            ranges = (_bounds(futures * _factors(noise, shock), level) for shock in SHOCKS)
-            # Counting the days in range would let one or two of them double every range.
-            return SHOCKS[np.argmin([interval_score(moved, a, b, level) for a, b in ranges])]
-
-        return Shocks(day=best(1), week=best(7))
+        starts = np.arange(0, len(days), 7)
+        moved, futures = (np.add.reduceat(each, starts) for each in (actual, scenarios))
+        by_day, by_week = (
+            _tried(actual, scenarios, noise, level),
+            _tried(moved, futures, noise, level),
+        )
+        enough = min(by_day.index[by_day["held"] >= level], default=SHOCKS[-1])
+        # Ships stay for days, so a few weeks say little. Holding enough days overshoots for one
+        # odd ship, and the best score falls short when habits drift; each tempers the other.
+        return Shocks(day=(enough + by_day["score"].idxmin()) / 2, week=by_week["score"].idxmin())
 
     def likely_cargo(self, made: Forecast, coming: pd.DataFrame) -> pd.Series:
         """The cargo that a call names, or else the type with most of its expected tonnes."""
@@ -257,6 +259,21 @@ def _factors(noise: np.ndarray, shock: float) -> np.ndarray:
 def _bounds(scenarios: np.ndarray, level: float) -> np.ndarray:
     """A row of lower bounds and a row of upper ones, over the axis before the cargo types."""
     return np.quantile(scenarios, [(1 - level) / 2, (1 + level) / 2], axis=-2).reshape(2, -1)
+
+
+def _tried(
+    actual: np.ndarray, scenarios: np.ndarray, noise: np.ndarray, level: float
+) -> pd.DataFrame:
+    """For each shock, the share of ranges that `held`, and their interval `score`."""
+    ranges = (_bounds(scenarios * _factors(noise, shock), level) for shock in SHOCKS)
+    rows = [
+        (
+            np.mean((low - 1 <= actual) & (actual <= high + 1)),
+            interval_score(actual, low, high, level),
+        )
+        for low, high in ranges
+    ]
+    return pd.DataFrame(rows, SHOCKS, ["held", "score"])
 
 
 def _tenths(frame: pd.DataFrame) -> pd.DataFrame:
