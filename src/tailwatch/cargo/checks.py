@@ -32,7 +32,7 @@ def beats_naive(scores: pd.DataFrame) -> Check:
         details.append(
             f"For {target} it is {ours:,.0f} t, against the rule's {rule['naive']:,.0f} t and"
             f" {rule['typical']:,.0f} t for the median cargo:"
-            f" {'a' if beats_rules(scores, target) else 'no'} clear gain on both."
+            f" {'' if beats_rules(scores, target) else 'not '}clearly better than both."
         )
     return Check.that(
         "Better than the naive rule",

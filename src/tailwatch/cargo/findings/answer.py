@@ -159,7 +159,7 @@ def record_in_words(past: pd.DataFrame, level: float) -> list[str]:
                 f" {fmt.percent(level)} range held for {score.held} of {fmt.count(score.cargoes)}."
             )
     waiting = "None of the calls forecast earlier is in the log yet."
-    return sentences or [waiting] * bool(len(past))
+    return sentences or [waiting if len(past) else "There is no earlier forecast to check."]
 
 
 def record_by_issue(past: pd.DataFrame) -> ResultTable | None:

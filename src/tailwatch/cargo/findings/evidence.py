@@ -111,17 +111,16 @@ def largest_cargoes(scores: pd.DataFrame) -> str:
 
 def without_route(scores: pd.DataFrame) -> str:
     """What ports and stevedores are worth."""
+    if "without_route" not in set(scores["method"]):
+        return ""
     keys = {"split": "nested", "metric": "mae", "baseline": "naive"}
     changes = []
     for target in scores["target"].unique():
         full, blind = (row(scores, **keys, target=target, method=m) for m in METHODS[-2:])
-        if full["value"] != blind["value"]:
-            changes.append(
-                f"from {names.tonnes(full['value'])} to {names.tonnes(blind['value'])} for"
-                f" {target} ({words.than(blind['verdict'], 'the naive rule')})"
-            )
-    if not changes:
-        return "Ports and stevedores make no difference here: the log has none, or they are off."
+        changes.append(
+            f"from {names.tonnes(full['value'])} to {names.tonnes(blind['value'])} for"
+            f" {target} ({words.than(blind['verdict'], 'the naive rule')})"
+        )
     return (
         "Without ports and stevedores, the average miss on shuffled calls goes"
         f" {fmt.listing(changes)}."

@@ -12,6 +12,7 @@ from tailwatch.cargo.evaluate import backtest, scores
 from tailwatch.cargo.evaluate.backtest import SPLITS, Method
 from tailwatch.cargo.evaluate.rehearsal import Rehearsal, rehearse
 from tailwatch.cargo.features import own_columns, reference_features
+from tailwatch.cargo.load.calls import ROUTE_AND_HANDLERS
 from tailwatch.cargo.models import naive, recommended
 from tailwatch.cargo.models.added import added_models
 from tailwatch.cargo.models.reference import BalancedBeforeSplit, Published, Reference
@@ -52,8 +53,10 @@ class CargoEvidence(Evidence["Cargo"]):
     def recommended(self) -> pd.DataFrame:
         """Its tests, with and without ports and stevedores."""
         tested = self._run(partial(recommended.recommended, **self._ours), ["nested", "grouped"])
-        blind = self._run(partial(recommended.without_route, **self._ours), SPLITS[:2])
-        return pd.concat([tested, self.rehearsal.backtest()]).join(blind)
+        tested = pd.concat([tested, self.rehearsal.backtest()])
+        if not self.calls.filter(ROUTE_AND_HANDLERS).notna().any(axis=None):
+            return tested.assign(without_route=float("nan"))
+        return tested.join(self._run(partial(recommended.without_route, **self._ours), SPLITS[:2]))
 
     @cached_property
     def reference(self) -> pd.DataFrame:
