@@ -5,11 +5,15 @@ title: Cargo forecast
 
 ## Without `data`, the report runs on a simulated port.
 # data:
-#   calls: port_calls.csv  # the log, one row per call; a pattern or a list works too
-#   expected: calls_next_week.csv  # optional: calls to forecast, without cargo columns
-#   columns:  # optional: our name, then your header
+#   calls: port_calls.csv  # the log, a row per call or per product; a pattern or a list works too
+#   expected: calls_next_week.csv  # optional: calls to forecast, without their tonnes
+#   columns:  # our name, then your header
 #     vesseldwt: Deadweight
-#     discharge1: Tonnes in
+#     discharge: [Ore in, Coal in]  # any number of cargo types; they are added
+#     cargo: Commodity  # or one column that names the cargo
+#   features: [Draught]  # your own columns to learn from, known before arrival
+#   carry: [Call ref, Ship, Berth]  # your own columns to copy into the forecast
+#   reviews: reviews.csv  # your notes on vessels or calls; a dismissed one leaves the totals
 #   date_order: day-first  # or month-first; needed only when the dates cannot tell
 #   decimal: point  # or comma; needed only when the numbers cannot tell
 #   sheet: Calls  # of a workbook
@@ -17,7 +21,7 @@ title: Cargo forecast
 ## By default, each target that the log has enough cargoes for. One named here must have them.
 # targets: [discharge, load]
 
-## Names for cargo columns 1 to 4. By default a column mapped under data.columns keeps its header.
+## Names for discharge1, discharge2, ... and load1, load2, ... A mapped column keeps its header.
 # cargo_types: [Ore, Coal, Oil, Petrol]
 
 ## Switch off what you do not know before a vessel arrives. No method or test then uses it.
@@ -25,6 +29,7 @@ title: Cargo forecast
 #   previous_port: true
 #   next_port: true
 #   stevedores: true
+#   cargo: true  # its name
 
 # model:  # the recommended method
 #   coverage: 0.9  # how often a range should hold, from 0.5 to 0.99

@@ -1,33 +1,61 @@
-"""The whole cargo report, search included, at the usual size and at ten times that."""
+"""Ranges for a port's later discharges, beside MAPIE's."""
 
-import os
-import subprocess
-import sys
-from functools import partial
 from pathlib import Path
-from time import perf_counter
+from timeit import timeit
+from typing import TYPE_CHECKING
 
-from benchmarks.harness import Case
+from benchmarks.harness import Case, Peer
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def prepare(folder: Path, size: int) -> None:
-    from tailwatch.cargo import simulate
-    from tailwatch.cargo.params import Params
-
-    simulate.write(folder, Params().changed(simulation={"size": size}))
-    data = "data: {calls: calls.csv, expected: expected.csv}"
-    (folder / "port.yaml").write_text(f"study: cargo\n{data}\n")
+MAPIE = Peer("MAPIE's conformalised quantile regression", "mapie_ranges.py", target=2)
 
 
-def whole_report(folder: Path) -> float:
-    command = [Path(sys.executable).with_name("tailwatch"), "run", "port.yaml"]
-    environment = os.environ | {"TAILWATCH_CACHE": str(folder / "cache")}
-    start = perf_counter()
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    return perf_counter() - start
+def write_fold(
+    file: Path, past: "pd.DataFrame", coming: "pd.DataFrame", target: str, level: float
+) -> None:
+    """One test as the peer reads it, in the numbers that the recommended method learns from."""
+    import numpy as np
+
+    from tailwatch.cargo.features import CallEncoder
+    from tailwatch.cargo.load.calls import tonnes
+
+    past = past.dropna(subset="vesseldwt")
+    coming = coming.fillna({"vesseldwt": past["vesseldwt"].median()})
+    moved, size = tonnes(past, target).to_numpy(), past["vesseldwt"].to_numpy()
+    encoder, some = CallEncoder(indicator_calls=4, seed=0), moved > 0
+    np.savez(
+        file,
+        features=encoder.fit_transform(past, (moved / size)[some, None], some),
+        tonnes=moved[some],
+        size=size[some],
+        coming=encoder.transform(coming),
+        coming_size=coming["vesseldwt"].to_numpy(),
+        level=level,
+    )
 
 
-CASES = [
-    Case(f"Cargo report, {size:,} calls", partial(prepare, size=size), whole_report, scale=True)
-    for size in (8_000, 80_000)
-]
+def _parts() -> tuple["pd.DataFrame", "pd.DataFrame"]:
+    from tailwatch import Cargo
+    from tailwatch.cargo.load.calls import later, moving
+
+    calls = Cargo().load().frame.dropna(subset="vesseldwt")
+    tested = later(calls, "discharge", 0.25)
+    return calls[~tested], moving(calls[tested], "discharge")
+
+
+def prepare(folder: Path) -> None:
+    write_fold(folder / "fold.npz", *_parts(), "discharge", 0.9)
+
+
+def ranges(folder: Path) -> float:
+    """Encoding the log is timed too, though the peer is handed its features."""
+    from tailwatch.cargo.models.recommended import Recommended
+    from tailwatch.cargo.params import Model
+
+    past, coming = _parts()
+    return timeit(lambda: Recommended(past, "discharge", Model(), 0).tonnes(coming), number=1)
+
+
+CASES = [Case("Cargo ranges for later discharges, 8,208 calls", prepare, ranges, peers=(MAPIE,))]
