@@ -47,8 +47,8 @@ def test_errors_are_the_mean_the_median_and_that_of_the_largest_tenth():
     ("miss", "status", "phrase"),
     [
         (21, "pass", "21 t, against the rule's 105 t"),
-        (105, "warn", "no clear"),
-        (315, "warn", "no clear"),
+        (105, "warn", "not clearly better"),
+        (315, "warn", "not clearly better"),
     ],
 )
 def test_the_page_says_when_the_forecast_is_not_better(miss, status, phrase):
