@@ -13,7 +13,7 @@ from tailwatch.balancing.params import Params
 
 RATIOS = {
     "Rare rows, to the naive rule": ("rare_rmse", "over_naive"),
-    "Rare rows, to a constant at equal cost": ("rare_rmse", "over_shift"),
+    "Rare rows, to the best constant": ("rare_rmse", "over_shift"),
     "Rare rows, to plain": ("rare_rmse", "ratio"),
     "All rows, to plain": ("rmse", "ratio"),
 }

@@ -35,8 +35,8 @@ from tailwatch.imbalanced.trials import (
 class TradeOffSearchCV(TreatmentSearch):
     """Tune `plain` for RMSE, and each treatment for rare-row RMSE at a bounded cost in RMSE.
 
-    Every candidate is tried plain on one fold, and the better half on the others. The best one is
-    tried under each strength of each treatment, and the rest of the shortlist under the best.
+    Every candidate is tried plain on one fold, and the better half on the others. The best of
+    them are tried under each strength of each treatment.
     Each treatment then becomes the average of a few trials, picked one at a time by their
     validation predictions (Caruana and others, 2004): one of its own first, then its own or plain
     ones. Last, the best treatment is chosen together with a `Stretch` of its predictions.
@@ -101,9 +101,6 @@ class TradeOffSearchCV(TreatmentSearch):
         folds = splits(self.cv, features, target, groups, self.random_state)
         actual = target[np.concatenate([test for _, test in folds])]
 
-        def validated(grid: pd.DataFrame) -> np.ndarray:
-            return validate(self.estimator, list(grid["trial"]), features, target, folds)
-
         plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
         predicted = validation
         if predicted is None:
@@ -114,18 +111,10 @@ class TradeOffSearchCV(TreatmentSearch):
         emphasis = (self.rarity or Rarity()).emphasis(actual, target)
         trade = TradeOff(actual, baseline, emphasis, self.tolerance)
 
-        first = _grid(self.treatments, leaders.iloc[:1].to_dict())
-        tried = validated(first)
-        # A strength is judged as it will be used: alone, or diluted with the plain model.
-        costs = np.minimum(trade.cost(tried), trade.cost((tried + baseline[:, None]) / 2))
-        best = first.loc[pd.Series(costs).groupby(first["treatment"], sort=False).idxmin()]
-        strongest = {
-            name: {strength: self.treatments[name][strength]}
-            for name, strength in zip(best["treatment"], best["strength"], strict=True)
-        }
-        later = _grid(strongest, leaders.iloc[1 : self.shortlist].to_dict())
-        predicted = np.hstack([predicted, tried, validated(later)])
-        grid = pd.concat([plain, first, later], ignore_index=True)
+        balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())
+        tried = validate(self.estimator, list(balanced["trial"]), features, target, folds)
+        predicted = np.hstack([predicted, tried])
+        grid = pd.concat([plain, balanced], ignore_index=True)
 
         pick = partial(pick_members, predicted, count=self.members)
         untreated = np.flatnonzero(np.isfinite(predicted[0, : len(plain)]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from tailwatch import fmt
@@ -90,6 +91,20 @@ def _outlook(ranked: pd.DataFrame) -> str:
     )
 
 
+def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
+    sentence = (
+        f"{values.name} runs from {amount(values.min())} to {amount(values.max())}, with"
+        f" a median of {amount(values.median())}."
+    )
+    ordered = pd.DataFrame({"actual": values, "rare": rare}).sort_values("actual")
+    runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
+    spans = [
+        f"{fmt.plural(len(run), 'row')} from {amount(run.min())} to {amount(run.max())}"
+        for _, run in runs
+    ]
+    return f"{sentence} Rare: {fmt.listing(spans)}." if spans else sentence
+
+
 def comparison(scores: pd.DataFrame) -> ResultTable:
     """Each method on rare rows against the two rules that only shift, and what it costs."""
     overall, rare = (
@@ -97,6 +112,7 @@ def comparison(scores: pd.DataFrame) -> ResultTable:
     )
     rows = rare.join(overall.filter(like="ratio").add_prefix("all_")).drop(["plain", "mean"])
     rows.loc["naive", rows.columns.str.startswith("over_")] = math.nan
+    rows.loc["expected", rows.columns.str.startswith("over_shift")] = math.nan  # it has no cost
     fields = {"method": Field("Method", label)}
     if rows["ratio"].notna().any():
         fields["over_naive"] = changed("Rare rows, against the naive rule", "over_naive")
@@ -152,8 +168,8 @@ def columns(verdict: Verdict) -> str:
         return "No single column clearly matters: shuffling any one leaves the error as it was."
     named = fmt.listing((f"“{name}”" for name in names), most=_COLUMNS_NAMED)
     return (
-        f"Error on test rows clearly grows without {named}. That shows what the model relies on,"
-        " not what causes the target, and columns that carry the same facts share the credit."
+        f"Error on test rows clearly grows on shuffling {named}. That shows what the model relies"
+        " on, not what causes the target, and columns that carry the same facts share the credit."
     )
 
 

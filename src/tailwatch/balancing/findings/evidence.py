@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from tailwatch import fmt
@@ -106,20 +105,6 @@ def recipe_sentence(recipe: pd.DataFrame) -> str:
         "The expected value is the weighted average of these models, fitted on all the rows."
         f" The prediction {fmt.listing(steps) or 'is the same'}."
     )
-
-
-def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
-    sentence = (
-        f"{values.name} runs from {amount(values.min())} to {amount(values.max())}, with"
-        f" a median of {amount(values.median())}."
-    )
-    ordered = pd.DataFrame({"actual": values, "rare": rare}).sort_values("actual")
-    runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
-    spans = [
-        f"{fmt.plural(len(run), 'row')} from {amount(run.min())} to {amount(run.max())}"
-        for _, run in runs
-    ]
-    return f"{sentence} Rare: {fmt.listing(spans)}." if spans else sentence
 
 
 def _error(value: float) -> str:
