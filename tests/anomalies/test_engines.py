@@ -86,7 +86,7 @@ def test_our_autoencoder_is_narrower_than_the_counts(fitted):
 
 def test_a_modest_rise_that_lasts_builds_up(score):
     days = steady()
-    days.loc[at(days, "600001", 40, 41, 42, 43), COUNTS] = [12, 13, 8, 40]
+    days.loc[at(days, "600001", 40, 41, 42, 43), COUNTS] = [12, 13, 7, 35]
     days.loc[at(days, "600001", 44), COUNTS] = [12, 13, 4, 21]
     surprise = score(days).loc[at(days, "600001", 40, 43, 44), "surprise"].tolist()
     assert surprise[1] > surprise[0] > surprise[2]

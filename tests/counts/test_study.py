@@ -176,3 +176,16 @@ def test_three_cycles(tmp_path):
         [day(80), "S001", "ended"],
         [day(80), "S003", "again"],
     ]
+
+
+def test_a_name_that_holds_the_separator_is_still_one_member():
+    rows = log(flat(70)).query("group != 'Town 0' or date < @day(64)")
+    study = Counts().fit(rows.assign(unit=rows["unit"] + "; annexe"))
+    covered = overview.members(study.layout_, findings(study).head(1))
+    assert sorted(covered) == [f"S{number:03d}; annexe" for number in range(10)]
+
+
+def test_a_slow_climb_is_found():
+    means = flat()
+    means[76:, 0] *= np.linspace(1, 2, 14)
+    assert findings(Counts().fit(log(means))).query("current")["unit"].tolist() == ["S000"]

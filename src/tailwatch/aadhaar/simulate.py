@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-from scipy.signal import lfilter
 
 from tailwatch.aadhaar.params import COUNTS, SIDES, Data, Params
 from tailwatch.anomalies.params import Simulation
@@ -97,7 +96,9 @@ def _means(places: pd.DataFrame, dates: pd.DatetimeIndex, rng: np.random.Generat
 def _drift(shape: tuple[int, ...], spread: float, rng: np.random.Generator) -> np.ndarray:
     memory = 0.97
     steps = rng.normal(0, spread * np.sqrt(1 - memory**2), shape)
-    return np.exp(lfilter([1], [1, -memory], steps, axis=0))
+    for day in range(1, len(steps)):
+        steps[day] += memory * steps[day - 1]
+    return np.exp(steps)
 
 
 def _anomalies(pincodes: int, settings: Simulation, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.anomalies.layout import Layout
 from tailwatch.tables import Column, Dataset, Table, breaks
 
@@ -72,16 +73,12 @@ def on_absent_days(layout: Layout, name: str, dates: pd.Series) -> Iterator[str]
     if not len(days):
         yield f"No {name} were given."
         return
-    span = f"{name[:1].upper()}{name[1:]} run from {written(days[0])} to {written(days[-1])}"
+    span = f"{name[:1].upper()}{name[1:]} run from {fmt.day(days[0])} to {fmt.day(days[-1])}"
     gaps = pd.Series(layout.numbers(days)).diff().fillna(1).astype(int) - 1
     if not gaps.max():
         yield f"{span}, with no {layout.period} absent."
         return
     yield (
         f"{span}. Whole {layout.period}s absent: {gaps.sum():,}; the longest gap is between"
-        f" {written(days[gaps.argmax() - 1])} and {written(days[gaps.argmax()])}."
+        f" {fmt.day(days[gaps.argmax() - 1])} and {fmt.day(days[gaps.argmax()])}."
     )
-
-
-def written(day: pd.Timestamp) -> str:
-    return f"{day.day} {day:%b %Y}"

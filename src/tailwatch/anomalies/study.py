@@ -60,12 +60,12 @@ class AnomalyStudy(Study[_Params, AlertEvidence]):
         days = with_features(dataset.frame, self.added_features)
         self.train_until_ = self._training_end(days)
         unfitted = detector.on_departures(dataset.layout, params.model, params.weights)
-        training = days[days["date"] <= self.train_until_]
-        self.detector_ = cached(detector.fit)(unfitted, training, params.seed)
+        self.detector_, engines = cached(detector.fit_and_score)(
+            unfitted, days, self.train_until_, params.seed
+        )
         self.layout_: Layout = self.detector_.layout
-        _refuse_unlearnt(dataset.layout.within(days), self.layout_, self.train_until_)
-        self.scores_ = self._scored(days)
-        learnt = self.scores_[: len(training)].dropna(subset="raw_surprise")
+        self.scores_ = scored.judged(self.layout_, days, engines, params)
+        learnt = self.scores_[(days["date"] <= self.train_until_) & engines["surprise"].notna()]
         null = NullScores(self.detector_.surprise, learnt, params.seed)
         self.search_ = Search(self.layout_, null, self.train_until_, params)
         self.alerts_ = self.search_.alerts(self.scores_)
@@ -81,10 +81,6 @@ class AnomalyStudy(Study[_Params, AlertEvidence]):
 
     def _evaluate(self) -> AlertEvidence:
         return AlertEvidence(self)
-
-    def _scored(self, days: pd.DataFrame) -> pd.DataFrame:
-        engines = cached(detector.score)(self.detector_, days)
-        return scored.judged(self.layout_, days, engines, self.params)
 
     def _continued(self, new: Any) -> tuple[pd.DataFrame, pd.Series]:
         """The scores of the fitted days and the new, which replace any that they repeat."""
@@ -103,16 +99,11 @@ class AnomalyStudy(Study[_Params, AlertEvidence]):
         days = days.astype(dict.fromkeys([layout.unit, *layout.areas], "category"))
         days = days.groupby(layout.key, as_index=False).last()
         is_new = days.pop("_new")
-        return self._scored(with_features(days[fitted.frame.columns], self.added_features)), is_new
+        days = with_features(days[fitted.frame.columns], self.added_features)
+        return scored.judged(
+            layout, days, detector.score(self.detector_, days), self.params
+        ), is_new
 
     @property
     def _count_inputs(self) -> list[str]:
         return [self.main_input]
-
-
-def _refuse_unlearnt(given: Layout, learnt: Layout, train_until: pd.Timestamp) -> None:
-    for name in given.families.keys() - learnt.families.keys():
-        raise InputError(
-            f"'{name}' has no counts up to {train_until:%Y-%m-%d}, when training ends. Move"
-            " 'train_until' later, or leave it out."
-        )

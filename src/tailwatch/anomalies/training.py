@@ -58,7 +58,7 @@ def _earliest(layout: Layout, name: str, so_far: pd.DataFrame) -> pd.Timestamp:
             f"data.{name}: too little history. At least {FEWEST_DAYS} {periods} of counts are"
             f" needed, with {FEWEST_ROWS} rows beyond each {layout.word(layout.unit)}'s first"
             f" {WARM_UP_ROWS}. There are {len(so_far):,} {periods} and"
-            f" {so_far['judged'].max():,} such rows. Add more {periods}."
+            f" {max(so_far['judged'], default=0):,} such rows. Add more {periods}."
         )
     return enough.idxmax()
 

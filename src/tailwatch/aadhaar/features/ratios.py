@@ -1,6 +1,7 @@
 """The reference method's four features."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
 
@@ -29,17 +30,15 @@ def ratios(days: pd.DataFrame) -> pd.DataFrame:
 class Ratios:
     """The four features, standardised on the training period."""
 
-    def fit_transform(self, layout: Layout, days: pd.DataFrame) -> pd.DataFrame:
-        """Learn each feature's mean and spread, and return the training features."""
+    def fit(self, layout: Layout, days: pd.DataFrame) -> Self:
+        """Learn each feature's mean and spread."""
         features = ratios(days)
         self.mean_ = features[FEATURES].mean().to_numpy()
         self.spread_ = features[FEATURES].std(ddof=0).replace(0, 1).to_numpy()
-        return self._standardised(features)
+        return self
 
     def transform(self, days: pd.DataFrame) -> pd.DataFrame:
         """Standardised features, indexed like the rows of `days` that have both sides."""
-        return self._standardised(ratios(days))
-
-    def _standardised(self, features: pd.DataFrame) -> pd.DataFrame:
+        features = ratios(days)
         features[FEATURES] = (features[FEATURES] - self.mean_) / self.spread_
         return features

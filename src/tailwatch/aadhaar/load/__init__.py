@@ -1,10 +1,12 @@
 """From the published files to one row per pincode and day."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.load import notes
 from tailwatch.aadhaar.load.files import INPUTS, numbers, read_coordinates, read_counts
@@ -43,6 +45,7 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
             group="district",
             until=days["date"].max(),
         )
+    tables = _with_months_told_once(tables)
     if layout.twins:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
     return UnitDays(
@@ -113,6 +116,25 @@ def _with_places(days: pd.DataFrame, places: pd.DataFrame) -> pd.DataFrame:
     per_row = places.loc[days["pincode"]].reset_index(drop=True)
     frame = pd.concat([days.drop(columns="pincode"), per_row], axis=1)
     return frame[[*KEY, *LABELS, *values, *POSITION]]
+
+
+def _with_months_told_once(tables: dict[str, Table]) -> dict[str, Table]:
+    months = [
+        rows for table in tables.values() for why, rows in table.aside if "whole month" in why
+    ]
+    if len(months) < 2:
+        return tables
+    dates = pd.concat(rows["date"] for rows in months)
+    told = (
+        f"Set aside {len(dates):,} rows holding a whole month's total"
+        f" ({fmt.day(dates.min())} to {fmt.day(dates.max())})."
+    )
+    return {
+        name: replace(
+            table, repairs=tuple(told if "whole month" in r else r for r in table.repairs)
+        )
+        for name, table in tables.items()
+    }
 
 
 def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from tailwatch import fmt
 from tailwatch.aadhaar.load.places import KEY, LABELS
 from tailwatch.aadhaar.params import SIDES
 from tailwatch.anomalies.layout import Layout
-from tailwatch.anomalies.load import on_absent_days, written
+from tailwatch.anomalies.load import on_absent_days
 
 
 def on_calendar(layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp) -> Iterator[str]:
@@ -26,7 +27,7 @@ def on_calendar(layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp) -
             f"{partial:,} pincode-days lack a row under one of the pincode's usual district names."
             " A shortfall is excused there, up to that row's usual share."
         )
-    yield f"Training ends on {written(train_until)}."
+    yield f"Training ends on {fmt.day(train_until)}."
 
 
 def on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:

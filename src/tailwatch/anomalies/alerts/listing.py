@@ -13,7 +13,7 @@ from tailwatch.anomalies.models import fusion
 from tailwatch.anomalies.params import AnomalyParams
 from tailwatch.tables import breaks
 
-MEMBER_SEPARATOR = "; "
+MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 # A unit's own episode stays a finding inside a wider one when it rises this many times as steeply,
 # and chance would all but never give it.
 STANDS_OUT, BEYOND_DOUBT = 2.5, 0.001
@@ -49,7 +49,12 @@ class Search:
             share = max((later == after).mean(), 1 / len(grid.dates))
             table.loc[rows.index, "q_value"] = q_values(rows["chance"].to_numpy(float) * share)
         table["finding"] = table["q_value"] <= settings.false_discovery_rate
-        labels = grid.places[layout.unit].astype(str).to_numpy()
+        labels = (
+            grid.places[layout.unit]
+            .astype(str)
+            .str.replace(MEMBER_SEPARATOR, WITHIN_A_NAME)
+            .to_numpy()
+        )
         table = table.drop(_parts_of_wider(table))
 
         excess = (table["observed"] - table["expected"]).round(1)
@@ -129,6 +134,7 @@ class Search:
             "unit": excess.idxmax(),
             "units": len(members),
             "days": days,
+            "peak_risk": rows["risk"][during].max(),
             "observed": totals[0],
             "expected": totals[1],
             "reason": f"Spread over {where}. {reasons.against(layout, row['view'], *totals, days)}",

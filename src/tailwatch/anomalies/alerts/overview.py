@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies.alerts import reasons
-from tailwatch.anomalies.alerts.listing import MEMBER_SEPARATOR
+from tailwatch.anomalies.alerts.listing import MEMBER_SEPARATOR, WITHIN_A_NAME
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout, recent
 from tailwatch.anomalies.models.fusion import is_alert
 from tailwatch.anomalies.params import Alerts
@@ -27,8 +27,9 @@ def current_rows(scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
 
 def members(layout: Layout, alerts: pd.DataFrame) -> pd.Series:
     """Each unit that an episode covers, under the episode's index."""
-    listed = alerts["members"].fillna(alerts[layout.unit].astype("str")).astype(object)
-    return listed.str.split(MEMBER_SEPARATOR, regex=False).explode()
+    listed = alerts["members"].astype(object).str.split(MEMBER_SEPARATOR, regex=False).explode()
+    named = listed.astype("str").str.replace(WITHIN_A_NAME, MEMBER_SEPARATOR)
+    return named.fillna(alerts[layout.unit].astype("str"))
 
 
 def totals(
@@ -94,7 +95,7 @@ def early_warnings(
     rows = scores.loc[
         lately & scores["early_warning"], [*layout.key, layout.group, "risk", "rise", "reason"]
     ]
-    rows = rows[~rows[layout.unit].isin(alerts.loc[alerts["current"], layout.unit])]
+    rows = rows[~rows[layout.unit].isin(members(layout, alerts[alerts["current"]]))]
     ranked = rows.sort_values("risk", ascending=False, kind="stable")
     return ranked.drop_duplicates(layout.unit, ignore_index=True)
 

@@ -6,12 +6,16 @@ search of this many units and days.
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tailwatch.anomalies.models.surprise import Surprise
 
 # The searches share one false discovery rate, in these parts.
 SHARES = {"unit": 0.85, "silence": 0.05, "neighbours": 0.05, "group": 0.05}
-SIMULATED_UNITS, SIMULATED_DAYS = 4000, 15
+SIMULATED_UNITS, SIMULATED_DAYS = 3000, 20
+APART = 3
+# Means vary as this power of a normal variable: between a gamma (3) and a lognormal (infinity).
+POWER = 6
 # Simulated peaks are counted down to this many. Being a log likelihood ratio, the score's tail
 # then thins by a factor of e with each further unit.
 FEWEST_PEAKS = 60
@@ -29,17 +33,19 @@ class NullScores:
         rows = features.iloc[rng.integers(len(features), size=SIMULATED_UNITS)]
         _, *forecasts = (values.astype(float) for values in engine.arrays(rows))
         mean, dispersion = np.nan_to_num(forecasts[:2], nan=1)
-        # The lognormal's upper tail is heavier than the gamma's, so it is the safer one to assume.
         spread = np.sqrt(np.log1p(dispersion))
         values, vectors = np.linalg.eigh(engine.kinship_ + np.eye(mean.shape[1]))
         mixing = (vectors * np.sqrt(values.clip(0))).T
         belief = np.zeros((len(rows), len(engine.starts_)))
-        odds = np.full((SIMULATED_DAYS + 2, len(rows)), -np.inf)
-        for day in range(1, SIMULATED_DAYS + 1):
+        odds = np.full((SIMULATED_DAYS + 2 * APART, len(rows)), -np.inf)
+        for day in range(APART, SIMULATED_DAYS + APART):
             shocks = rng.normal(size=mean.shape) @ mixing
-            counts = rng.poisson(mean * np.exp(spread * (shocks - spread / 2)))
+            root = 1 + spread * (shocks - (1 - 1 / POWER) * spread / 2) / POWER
+            counts = rng.poisson(mean * root.clip(0) ** POWER)
             odds[day], belief = engine.next_day(belief, engine.evidence(counts, *forecasts))
-        self.peaks = np.sort(odds[1:-1][(odds[1:-1] > odds[:-2]) & (odds[1:-1] >= odds[2:])])
+        # Peaks within a few days of a higher one belong to its episode.
+        around = sliding_window_view(odds, 2 * APART + 1, axis=0).max(axis=2)
+        self.peaks = np.sort(around[around == odds[APART:-APART]])
 
     def rate(self, log_odds: np.ndarray) -> np.ndarray:
         """The share of days on which noise has an episode that peaks at least so high."""

@@ -75,12 +75,10 @@ def in_groups(grid: Grid, train_until: pd.Timestamp, seed: int) -> pd.DataFrame:
     layout = layout.within(training)
     if totals["unit"].nunique() < 2 or not layout.families:
         return pd.DataFrame(columns=COLUMNS)
-    departures = Departures()
-    learnt = departures.fit_transform(layout, training)
-    engine = Surprise().fit(layout, learnt, np.arange(len(learnt)), seed)
+    scores = Departures().fit(layout, training).transform(totals)
+    engine = Surprise().fit(layout, scores, np.flatnonzero(scores["date"] <= train_until), seed)
     if not engine.fitted_:
         return pd.DataFrame(columns=COLUMNS)
-    scores = departures.transform(totals)
     scores["raw_surprise"] = odds = engine.score(scores, np.arange(len(scores)))
     null = NullScores(engine, scores, seed)
     found = episodes.of_units(layout, scores, null.rate(odds) < 0.01).query("kind == 'surge'")

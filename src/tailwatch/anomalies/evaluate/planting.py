@@ -41,7 +41,8 @@ SIZES = (2, 3, 5, 10)
 # Each unit's days are cut into slots, and one slot in so many gets a plant at its start.
 SLOT_ROWS = 10
 SLOTS_PER_PLANT = 8
-MOST_COPIES = 4
+# Small data gets more copies, until it has enough plants to grade.
+USUAL_COPIES, MOST_COPIES, ENOUGH_PLANTS = 4, 12, 40
 
 
 def excerpt(
@@ -64,10 +65,10 @@ def copies(
 ) -> Iterator[pd.DataFrame]:
     """Copies of `days` whose planted rows have a `plant` number, its `kind` and its `size`."""
     planted = 0
-    for _ in range(MOST_COPIES):
+    for number in range(MOST_COPIES):
         slots = _slots(days.loc[open_to_plants, layout.unit], rng)
         wanted = min(-(-len(slots) // SLOTS_PER_PLANT), settings.plants - planted)
-        if not wanted:
+        if not wanted or (number >= USUAL_COPIES and planted >= ENOUGH_PLANTS):
             return
         yield _planted(layout, days, rng.permutation(slots)[:wanted], planted, rng)
         planted += wanted

@@ -8,8 +8,8 @@ from tailwatch.anomalies.features.noise import Noise
 POOLING = 6.0
 # Above about this count, being larger gives a unit no more say in its group.
 FULL_SAY = 15.0
-# A count is pulled to within this many standard deviations before it is remembered or pooled,
-# so that an anomaly neither becomes the norm nor moves its group.
+# A count is pulled to within this many standard deviations before it is pooled, so that an
+# anomaly does not move its group.
 USUAL_REACH = 2.0
 ORDINARY_UNITS = 10
 # A crowd has moved when its mean departure is this large, and this many standard errors.

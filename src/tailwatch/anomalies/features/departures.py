@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ class Departures:
     recent days.
     """
 
-    def fit_transform(self, layout: Layout, days: pd.DataFrame) -> pd.DataFrame:
+    def fit(self, layout: Layout, days: pd.DataFrame) -> Self:
         """Rehearse on the training period, so that a pass starts with settled weights."""
         self.layout_ = layout
         self.own_ = {name: _Predictor(days[name]) for name in days if name.startswith(OWN)}
@@ -37,7 +38,7 @@ class Departures:
         # The same days are about to be seen again.
         for regression in (self.forecaster_.mean, self.forecaster_.spread):
             regression.information /= 2
-        return self.transform(days)
+        return self
 
     def transform(self, days: pd.DataFrame) -> pd.DataFrame:
         """Features, indexed like the rows of `days` that have enough history to be judged."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailwatch.anomalies.features.crowd import USUAL_REACH, Crowd
+from tailwatch.anomalies.features.crowd import Crowd
 from tailwatch.anomalies.features.learning import FadingRatio
 from tailwatch.anomalies.features.noise import Noise
 
@@ -15,7 +15,9 @@ from tailwatch.anomalies.features.noise import Noise
 SMALLEST_GUESS = 0.1
 # A day on which the crowd is down by less than this, as a log, is no day off.
 ORDINARY_DIP = 0.3
-HABIT_REACH = 4.0
+# A count is pulled to within this many standard deviations before it is remembered, so that an
+# anomaly does not become the norm.
+LEVEL_REACH, HABIT_REACH = 2.7, 4.0
 # A count under this share of a level of at least so much is a report that was skipped.
 SKIPPED_SHARE, SKIPPED_FROM = 0.1, 8.0
 LONGEST_BACKLOG = 14
@@ -132,7 +134,7 @@ class Habits:
         """Remember the day. `judged` counts are those of units with enough history."""
         at, level, guess = morning.at, morning.own_level, morning.guess
         backlog, quiet = self.backlog[at], morning.predictors["quiet"]
-        usual = np.where(judged & ~skipped, noise.pulled_in(counts, USUAL_REACH), counts)
+        usual = np.where(judged & ~skipped, noise.pulled_in(counts, LEVEL_REACH), counts)
         habit = np.minimum(counts, noise.count_at(HABIT_REACH))
         caught_up = np.minimum(counts, level + backlog)
 

@@ -19,7 +19,7 @@ LOG_DISPERSION_RANGE = (-11.0, 3.0)
 LARGEST_CORRECTION = 8.0
 FIRST_DISPERSION = 0.3
 # A count is pulled to within this many standard deviations before the regressions see it.
-LEARNING_REACH = 3.0
+LEARNING_REACH = 3.5
 LARGEST_SQUARE = 6.0
 DIP = -3.0
 # Rows' worth of belief that a unit dips as often as all the others.

@@ -41,8 +41,6 @@ def summary(study: "AnomalyStudy", alerts: pd.DataFrame, swings: pd.DataFrame) -
             f" {fmt.percent(abs(swing['change']))} {'above' if swing['change'] > 0 else 'below'}"
             f" typical, {when(swing)}."
         )
-    if len(findings):
-        yield "A finding is a reason to look, not evidence of wrongdoing."
 
 
 def cards(study: "AnomalyStudy", alerts: pd.DataFrame) -> list[Card]:
@@ -68,6 +66,7 @@ def on_findings(study: "AnomalyStudy", alerts: pd.DataFrame) -> str:
         f" of {rate}."
     )
     return text + (
+        " It is a reason to look, not evidence of wrongdoing."
         " Those with the largest excess or shortfall come first. In the charts, bars are counts,"
         " the line is the number expected, and the finding is shaded."
     ) * bool(alerts["headline"].any())
@@ -149,7 +148,8 @@ def metrics(study: "AnomalyStudy", alerts: pd.DataFrame) -> dict[str, Any]:
 def window(study: "AnomalyStudy") -> str:
     layout, last = study.layout_, study.scores_["date"].iloc[-1]
     periods = fmt.plural(layout.periods(study.params.alerts.current_days), layout.period)
-    return f"{periods} to {(fmt.month if layout.period == 'month' else fmt.day)(last)}"
+    written = fmt.month if layout.period == "month" else fmt.day
+    return f"{periods.removeprefix('1 ')} to {written(last)}"
 
 
 def name(layout: Layout, alert: pd.Series) -> str:

@@ -121,7 +121,7 @@ def _episodes(study: "AnomalyStudy", rows: pd.DataFrame, caption: str, limit: in
         **_places(layout, rows),
         **_SPAN,
         "observed": Field("Counted", fmt.count),
-        "expected": Field("Expected", partial(fmt.number, digits=1)),
+        "expected": Field("Expected", lambda count: fmt.number(count, int(count < 10))),
         "reason": Field("Reason"),
         "excess": Field("Excess", fmt.count, detail=True),
         "q_value": Field("q-value", _q_value, detail=True),

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ Scale = MinMax | TailScale
 class Features(Protocol):
     """Turns unit-days into what engines see, for the rows that it can."""
 
-    def fit_transform(self, layout: Layout, days: pd.DataFrame) -> pd.DataFrame: ...
+    def fit(self, layout: Layout, days: pd.DataFrame) -> Self: ...
 
     def transform(self, days: pd.DataFrame) -> pd.DataFrame: ...
 
@@ -71,16 +71,15 @@ def on_departures(layout: Layout, settings: Model, weights: Weights | None) -> D
 
 def fit(detector: Detector, training: pd.DataFrame, seed: int) -> Detector:
     """A copy of the detector whose features, engines and scales have learnt from `training`."""
-    detector = deepcopy(detector)
-    layout = detector.layout = detector.layout.within(training)
-    features = detector.features.fit_transform(layout, training)
-    rows = sample(np.arange(len(features)), detector.fit_rows, seed=0)
-    fitted = Parallel(prefer="threads")(
-        delayed(_fit_engine)(*pair, layout, features, rows, seed)
-        for pair in detector.engines.values()
-    )
-    detector.engines = dict(zip(detector.engines, fitted, strict=True))
-    return detector
+    return _fitted(detector, training, training, seed)[0]
+
+
+def fit_and_score(
+    detector: Detector, days: pd.DataFrame, train_until: pd.Timestamp, seed: int
+) -> tuple[Detector, pd.DataFrame]:
+    """As `fit` on the days up to a date and then `score` on all, making the features once."""
+    fitted, features = _fitted(detector, days[days["date"] <= train_until], days, seed)
+    return fitted, _scored(fitted, days, features, None)
 
 
 def score(detector: Detector, days: pd.DataFrame, only: pd.Series | None = None) -> pd.DataFrame:
@@ -88,7 +87,28 @@ def score(detector: Detector, days: pd.DataFrame, only: pd.Series | None = None)
 
     `raw_<engine>` is the score before scaling. With `only`, the other rows serve just as history.
     """
-    features = detector.features.transform(days)
+    return _scored(detector, days, detector.features.transform(days), only)
+
+
+def _fitted(
+    detector: Detector, training: pd.DataFrame, days: pd.DataFrame, seed: int
+) -> tuple[Detector, pd.DataFrame]:
+    detector = deepcopy(detector)
+    layout = detector.layout = detector.layout.within(training)
+    every = detector.features.fit(layout, training).transform(days)
+    features = every[every["date"] <= training["date"].max()]
+    rows = sample(np.arange(len(features)), detector.fit_rows, seed=0)
+    fitted = Parallel(prefer="threads")(
+        delayed(_fit_engine)(*pair, layout, features, rows, seed)
+        for pair in detector.engines.values()
+    )
+    detector.engines = dict(zip(detector.engines, fitted, strict=True))
+    return detector, every
+
+
+def _scored(
+    detector: Detector, days: pd.DataFrame, features: pd.DataFrame, only: pd.Series | None
+) -> pd.DataFrame:
     rows = np.arange(len(features)) if only is None else np.flatnonzero(only[features.index])
     raws = Parallel(prefer="threads")(
         delayed(engine.score)(features, rows) for engine, _ in detector.engines.values()

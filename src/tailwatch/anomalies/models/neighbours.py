@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tailwatch.anomalies.models.engine import Engine
 from tailwatch.anomalies.nearby import nearby
@@ -24,15 +25,16 @@ class ValueNeighbours(Engine):
         return features["date"].duplicated(keep=False).to_numpy()
 
     def _score(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-        from sklearn.neighbors import NearestNeighbors
-
         values, distance = features[self.column].to_numpy(), np.full(len(features), np.nan)
         for _, day in self.layout_.each_day(features):
-            today = values[day]
-            if others := min(self.neighbours, len(today) - 1):
-                search = NearestNeighbors(n_neighbors=others, algorithm="kd_tree")
-                nearest = search.fit(today[:, None]).kneighbors(return_distance=False)
-                distance[day] = abs(today - today[nearest].mean(axis=1))
+            order = day.start + np.argsort(values[day], kind="stable")
+            if others := min(self.neighbours, len(order) - 1):
+                # On a line, the nearest others are among the next few on either side.
+                padded = np.pad(values[order], others, constant_values=np.inf)
+                around = np.delete(sliding_window_view(padded, 2 * others + 1), others, axis=1)
+                gaps = around - values[order, None]
+                nearest = np.argsort(abs(gaps), axis=1, kind="stable")[:, :others]
+                distance[order] = abs(np.take_along_axis(gaps, nearest, axis=1).mean(axis=1))
         return distance[rows]
 
 

@@ -70,7 +70,11 @@ class Network(Engine):
     learning_rate: float = 0.001
     limit: float = np.inf
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_predict": None}
+
     def _fit(self, features: pd.DataFrame, rows: np.ndarray, seed: int) -> None:
+        self._predict: tuple[Any, Any] | None = None
         inputs, targets = self._examples(features)(rows)
         targets = np.clip(targets, -self.limit, self.limit)
         self.outputs_, rng = targets.shape[1], np.random.default_rng(seed)
@@ -91,13 +95,16 @@ class Network(Engine):
         self.shape_, self.weights_ = inputs.shape[1:], model.get_weights()
 
     def _score(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-        with _KERAS_LOCK:
-            _, tf = _libraries()
-            model = self._model(self.shape_, seed=0)
-            model.set_weights(self.weights_)
-            predict = tf.function(model, autograph=False).get_concrete_function(
-                tf.TensorSpec((SCORING_BATCH, *self.shape_))
-            )
+        if self._predict is None:
+            with _KERAS_LOCK:
+                _, tf = _libraries()
+                model = self._model(self.shape_, seed=0)
+                model.set_weights(self.weights_)
+                traced = tf.function(model, autograph=False).get_concrete_function(
+                    tf.TensorSpec((SCORING_BATCH, *self.shape_))
+                )
+            self._predict = traced, model  # the graph holds its variables only weakly
+        predict, _ = self._predict
         examples, errors = self._examples(features), []
         for start in range(0, len(rows), SCORING_BATCH):
             batch = rows[start : start + SCORING_BATCH]

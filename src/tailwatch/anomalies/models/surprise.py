@@ -11,13 +11,20 @@ from tailwatch.anomalies.layout import named
 from tailwatch.anomalies.models.engine import Engine
 
 # Each shift that is looked for: a factor, the most standard deviations that it may span (so that
-# a very steady unit is searched for smaller factors), and how likely it is beforehand.
+# a very steady unit is searched for smaller factors), how likely it is beforehand, and how likely
+# to last another day.
 # Units shut for ordinary reasons, so a drop needs more evidence.
-SHIFTS = [(3, 4.5, 1), (5, 9, 1), (9, 16, 0.5), (0.2, -5, 0.05), (0.05, -12, 0.05)]
+SHIFTS = [
+    (2, 2.8, 0.03, 0.9),
+    (3, 4.5, 1, 0.5),
+    (5, 9, 1, 0.5),
+    (9, 16, 0.5, 0.5),
+    (0.2, -5, 0.05, 0.5),
+    (0.05, -12, 0.05, 0.5),
+]
 # The measures of a family are this much likelier to move together than any other pattern is.
-TOGETHER = 3
+TOGETHER = 6
 STARTS = 0.01
-CONTINUES = 0.5
 # Added to a count and to its mean, because one visit can bring several to a unit that expects none.
 CUSHION = 0.1
 # Evidence may pass what heavy-tailed noise would allow by this much, and by this share where the
@@ -47,8 +54,9 @@ class Surprise(Engine):
         patterns += [layout.measures] * (len(families) > 1)
         self.patterns_ = layout.members(patterns)
         weights = [TOGETHER if len(view) > 1 and view in families else 1 for view in patterns]
-        share = np.outer([likelihood for *_, likelihood in SHIFTS], weights).ravel()
+        share = np.outer([likelihood for _, _, likelihood, _ in SHIFTS], weights).ravel()
         self.starts_ = STARTS * share / share.sum()
+        self.lasts_ = np.repeat([lasts for *_, lasts in SHIFTS], len(patterns))
 
         # Measures that share their noise are not separate witnesses.
         counts, expected, dispersion, *_ = self.arrays(features.iloc[rows])
@@ -68,7 +76,7 @@ class Surprise(Engine):
         for _, day in layout.each_day(features):
             evidence = self.evidence(*(values[day].astype(float) for values in arrays))
             at = units[day]
-            log_odds[day], belief[at] = self.next_day(belief[at], evidence, waited[day, None])
+            log_odds[day], belief[at] = self.next_day(belief[at], evidence, waited[day])
         return np.maximum(log_odds[rows], PLAINLY_NORMAL)
 
     def arrays(self, features: pd.DataFrame) -> list[np.ndarray]:
@@ -78,10 +86,12 @@ class Surprise(Engine):
         return [features[names].to_numpy(np.float32) for names in columns]
 
     def next_day(
-        self, belief: np.ndarray, evidence: np.ndarray, waited: np.ndarray | int = 1
+        self, belief: np.ndarray, evidence: np.ndarray, waited: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """The log odds of any shift and the belief in each, given the belief `waited` days ago."""
-        carried = belief * CONTINUES**waited
+        carried = belief * self.lasts_
+        if waited is not None:
+            carried[waited > 1] *= self.lasts_ ** (waited[waited > 1, None] - 1)
         prior = carried + self.starts_ * (1 - carried.sum(axis=1, keepdims=True))
         strongest = evidence.max(axis=1, keepdims=True)
         shifted = prior * np.exp(evidence - strongest)
@@ -116,7 +126,7 @@ class Surprise(Engine):
         habitual = -np.log(np.nan_to_num(dips) @ patterns / witnesses + 1e-9) - DIP_ALLOWANCE
 
         each = []
-        for factor, reach, _ in SHIFTS:
+        for factor, reach, *_ in SHIFTS:
             if factor > 1:
                 # A surge is sized by an average day, even when it comes on a quiet one.
                 mean = noise.mean + (factor - 1) * np.maximum(noise.mean, usual)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailwatch import limits
+from tailwatch import fmt, limits
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
 from tailwatch.anomalies.load import (
     CARRIED,
@@ -16,7 +16,6 @@ from tailwatch.anomalies.load import (
     on_the_map,
     own_by_day,
     without_months,
-    written,
 )
 from tailwatch.anomalies.params import Period
 from tailwatch.anomalies.training import end_of_training
@@ -76,7 +75,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
 
 
 def training_end(layout: Layout, days: pd.DataFrame, params: Params) -> pd.Timestamp:
-    return end_of_training(layout, days, params.train_until, {"counts": layout.measures})
+    inputs = {f"counts ({name})": family for name, family in layout.families.items()}
+    return end_of_training(layout, days, params.train_until, inputs)
 
 
 def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
@@ -248,4 +248,4 @@ def _notes(layout: Layout, days: pd.DataFrame, params: Params, *, events: bool) 
         else f"Rows are totals. A {period} without a row is absent, never zero."
     )
     yield from on_absent_days(layout, "counts", days["date"])
-    yield f"Training ends on {written(end)}."
+    yield f"Training ends on {fmt.day(end)}."
