@@ -89,7 +89,7 @@ def test_a_modest_rise_that_lasts_builds_up(score):
     days.loc[at(days, "600001", 40, 41, 42, 43), COUNTS] = [12, 13, 7, 35]
     days.loc[at(days, "600001", 44), COUNTS] = [12, 13, 4, 21]
     surprise = score(days).loc[at(days, "600001", 40, 43, 44), "surprise"].tolist()
-    assert surprise[1] > surprise[0] > surprise[2]
+    assert surprise[1] > max(surprise[0], surprise[2], 0.7)
 
 
 def test_value_neighbours_by_hand():

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tailwatch.aadhaar.features.ratios import ratios
-from tailwatch.aadhaar.params import COUNTS
-from tailwatch.anomalies.features.departures import runs
+from tailwatch.aadhaar.params import COUNTS, SIDES
+from tailwatch.anomalies.features.departures import Departures, runs
 from tailwatch.anomalies.features.learning import Regression
 from tailwatch.anomalies.features.noise import Noise
 from tailwatch.anomalies.layout import named
@@ -103,3 +103,13 @@ def test_a_copied_side_is_left_out(departures):
     assert departures(days).loc[row, EXPECTED].notna().to_numpy().tolist() == [
         [False, False, True, True]
     ]
+
+
+def test_unlisted_zeros_do_not_make_small_counts_look_steady():
+    rng, days = np.random.default_rng(0), steady(pincodes=200, days=60)
+    means = 0.3 * rng.lognormal(0, 0.8, 200)[LAYOUT.units(days), None]
+    days[COUNTS] = rng.negative_binomial(2, 1 / (1 + 0.5 * means), (len(days), 4)).astype(float)
+    for side in SIDES.values():
+        days.loc[days[side].sum(axis=1) == 0, side] = np.nan
+    features = Departures().fit(LAYOUT, days).transform(days)
+    assert 0.2 < features[named("dispersion", COUNTS)].tail(1000).stack().median() < 1

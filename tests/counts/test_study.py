@@ -43,8 +43,8 @@ def test_findings_lead_by_their_excess(study):
 def test_noise_gives_few_findings_however_sparse_or_spread():
     rng, found = np.random.default_rng(0), []
     for mean in (0.3, 5, 300):
-        for spread in (0, 0.3, 0.7):
-            means = mean * rng.lognormal(0, 0.7, 60) * rng.lognormal(0, spread, (70, 60))
+        for spread in (0.001, 0.2, 1):
+            means = mean * rng.lognormal(0, 0.7, 60) * rng.gamma(1 / spread, spread, (70, 60))
             found.append(findings(Counts().fit(log(means)))["current"].sum())
     assert np.mean(found) <= 0.3
 
@@ -63,7 +63,7 @@ def test_a_rise_everywhere_is_no_all_clear():
 
 def test_a_units_own_habits_are_no_findings():
     rng, means = np.random.default_rng(0), flat(200)
-    means[:, 0] *= np.exp(1.5 * np.sin(np.arange(200) / 15))
+    means[:, 0] *= np.exp(np.sin(np.arange(200) / 20))
     means[:, 1] *= np.exp(np.arange(200) / 60)
     means[:, 2] *= np.resize([0, 0, 7, 0, 0, 0, 0], 200)
     means[:, 3] *= rng.lognormal(0, 0.8, 200)

@@ -130,6 +130,7 @@ class Habits:
         judged: np.ndarray,
         skipped: np.ndarray,
         spread_slope: np.ndarray,
+        telling: np.ndarray,
     ) -> None:
         """Remember the day. `judged` counts are those of units with enough history."""
         at, level, guess = morning.at, morning.own_level, morning.guess
@@ -149,7 +150,7 @@ class Habits:
 
         plain, information = judged & ~skipped, noise.beyond_counting**2 / 2
         implied = spread_slope + information * morning.predictors["erratic"]
-        self.erratic.add(at, implied, information, plain)
+        self.erratic.add(at, implied, information, plain & telling)
         owed = np.minimum(backlog + level * morning.own_weekday, LONGEST_BACKLOG * level)
         self.backlog[at] = np.where(seen, skipped * owed, backlog)
         self.last[at] = plain * np.log((usual + 1) / (noise.mean + 1))

@@ -21,6 +21,7 @@ FIRST_DISPERSION = 0.3
 # A count is pulled to within this many standard deviations before the regressions see it.
 LEARNING_REACH = 3.5
 LARGEST_SQUARE = 6.0
+RARELY_ZERO = 3.0
 DIP = -3.0
 # Rows' worth of belief that a unit dips as often as all the others.
 DIP_POOLING = 100
@@ -49,6 +50,8 @@ class Forecaster:
         self.mean = Regression(start, measures, firmness=20)
         self.spread = Regression(list(FOR_SPREAD.values()), measures, firmness=3)
         self.first_dispersion = np.full(measures, FIRST_DISPERSION)
+        families = layout.members(layout.families.values())
+        self._kin = families @ families.T
 
     def trace(self, days: pd.DataFrame, extra: np.ndarray) -> Forecasts:
         """The forecast for every row of `days`, given any extra predictors (rows, k)."""
@@ -60,6 +63,7 @@ class Forecaster:
         self._habits = Habits(*shape, layout.cycle, self.first_dispersion)
         self._skips, self._dips = FadingRatio(shape, 30), FadingRatio(shape, 60)
         self._all_dips = FadingRatio((1, shape[1]), 1000)
+        self._lists_zeros = np.zeros(shape[1], bool)
         traced = np.empty((len(fields(Forecasts)), *counts.shape), np.float32)
         for day, rows in layout.each_day(days):
             crowd = Crowd(groups[rows], shape[1])
@@ -120,17 +124,24 @@ class Forecaster:
         self._all_dips.add(everyone, dipped.sum(axis=0), judged.sum(axis=0), judged.any(axis=0))
         tamed = noise.count_at(np.clip(departure, -LEARNING_REACH, LEARNING_REACH))
         spread_slope, plain = noise.dispersion_slope(tamed), judged & ~skipped
+        telling = self._telling(counts, expected, seen)
+        spread_slope *= telling
         curvature = noise.beyond_counting**2 / 2 * (2 - 1 / (1 + dispersion))
         some = slice(None, None, len(at) // LEARNING_ROWS + 1)
         for regression, predictors, slope, information in (
             (self.mean, for_mean, noise.mean_slope(tamed), noise.precision),
-            (self.spread, for_spread, spread_slope, curvature),
+            (self.spread, for_spread, spread_slope, curvature * telling),
         ):
             regression.learn(
                 predictors[:, some], (plain * slope)[some], (plain * information)[some]
             )
-        habits.evening(morning, counts, noise, seen, judged, skipped, spread_slope)
+        habits.evening(morning, counts, noise, seen, judged, skipped, spread_slope, telling)
         return forecast
+
+    def _telling(self, counts: np.ndarray, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """Which counts show their spread. Small ones look too steady if zeros go unlisted."""
+        self._lists_zeros |= ((counts @ self._kin == 0) & seen).any(axis=0)
+        return self._lists_zeros | (expected @ self._kin >= RARELY_ZERO)
 
     def _coverage(self, days: pd.DataFrame) -> np.ndarray:
         families = self.layout.families
