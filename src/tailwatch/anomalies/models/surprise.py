@@ -15,16 +15,20 @@ from tailwatch.anomalies.models.engine import Engine
 # to last another day.
 # Units shut for ordinary reasons, so a drop needs more evidence.
 SHIFTS = [
-    (2, 2.8, 0.03, 0.9),
-    (3, 4.5, 1, 0.5),
-    (5, 9, 1, 0.5),
-    (9, 16, 0.5, 0.5),
-    (0.2, -5, 0.05, 0.5),
-    (0.05, -12, 0.05, 0.5),
+    (2, 2.8, 0.03, 0.94),
+    (3, 4.5, 1, 0.65),
+    (5, 9, 1, 0.65),
+    (9, 16, 0.5, 0.65),
+    (0.2, -5, 0.05, 0.65),
+    (0.05, -12, 0.05, 0.65),
 ]
 # The measures of a family are this much likelier to move together than any other pattern is.
 TOGETHER = 6
+# One measure of a family often drifts alone for ordinary reasons, so its evidence fades faster.
+PART_FADES = 4
 STARTS = 0.01
+# A day with less evidence of its own than this is marked down, whatever came before it.
+OWN_EVIDENCE = 1.0
 # Added to a count and to its mean, because one visit can bring several to a unit that expects none.
 CUSHION = 0.1
 # Evidence may pass what heavy-tailed noise would allow by this much, and by this share where the
@@ -56,7 +60,8 @@ class Surprise(Engine):
         weights = [TOGETHER if len(view) > 1 and view in families else 1 for view in patterns]
         share = np.outer([likelihood for _, _, likelihood, _ in SHIFTS], weights).ravel()
         self.starts_ = STARTS * share / share.sum()
-        self.lasts_ = np.repeat([lasts for *_, lasts in SHIFTS], len(patterns))
+        fading = [1 if view in [*families, layout.measures] else PART_FADES for view in patterns]
+        self.lasts_ = np.power.outer([lasts for *_, lasts in SHIFTS], fading).ravel()
 
         # Measures that share their noise are not separate witnesses.
         counts, expected, dispersion, *_ = self.arrays(features.iloc[rows])
@@ -97,7 +102,8 @@ class Surprise(Engine):
         shifted = prior * np.exp(evidence - strongest)
         total = shifted.sum(axis=1, keepdims=True)
         odds = strongest + np.log(total / (1 - prior.sum(axis=1, keepdims=True)))
-        return odds[:, 0], shifted * (expit(odds) / total)
+        marked = odds + np.minimum(strongest - OWN_EVIDENCE, 0)
+        return marked[:, 0], shifted * (expit(odds) / total)
 
     def evidence(
         self,
@@ -117,7 +123,7 @@ class Surprise(Engine):
         loose, weight = np.nan_to_num(np.sqrt([noise.beyond_counting, noise.precision]))
         patterns, reported = self.patterns_, weight > 0
         witnesses = np.maximum(reported @ patterns, 1)
-        worth = witnesses / (witnesses + self._overlap(loose))
+        worth = np.sqrt(witnesses / (witnesses + self._overlap(loose)))
         # The same counts under lognormal noise, whose tail is heavier than the negative binomial's.
         variance = weight**2 @ patterns + self._overlap(weight * loose) + 1e-9
         squared = (np.nan_to_num(noise.departure(counts)) * weight @ patterns) ** 2 / variance
