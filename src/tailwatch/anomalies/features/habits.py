@@ -26,6 +26,7 @@ LONGEST_BACKLOG = 14
 FOR_MEAN = {
     **dict.fromkeys(["constant", "small", "long_run", "lately", "alone", "trend", "weekday"], 0.0),
     **dict.fromkeys(["days_off", "quiet", "quiet_size", "busy", "backlog", "last"], 0.0),
+    "echo": 1.0,
 }
 FOR_SPREAD = {
     "constant": -2.5,
@@ -65,7 +66,8 @@ class Habits:
         self.own_weekdays = [FadingRatio(shape, 3) for _ in range(cycle)]
         self.crowd = FadingRatio(shape, 10)
         self.days_off, self.erratic = FadingRatio(shape, 35), FadingRatio(shape, 23)
-        self.rows, self.backlog, self.last = np.zeros((3, *shape))
+        self.echo = FadingRatio(shape, 40)
+        self.rows, self.backlog, self.last, self.leaning = np.zeros((4, *shape))
         self.dispersion = np.full(shape, dispersion)
 
     def morning(
@@ -108,6 +110,7 @@ class Habits:
             "busy": np.clip(busy, -1, 1),
             "backlog": np.log1p(self.backlog[at] / (own + 1)),
             "last": last,
+            "echo": last * np.clip(2 * self.echo.value(at, 0, 15) - 0.3, 0, 1),
             "last_size": abs(last),
             "erratic": erratic,
         }
@@ -153,6 +156,10 @@ class Habits:
         self.erratic.add(at, implied, information, plain & telling)
         owed = np.minimum(backlog + level * morning.own_weekday, LONGEST_BACKLOG * level)
         self.backlog[at] = np.where(seen, skipped * owed, backlog)
+        # Waves show as departures that lean the same way from one row to the next.
+        leaning = plain * np.clip(noise.departure(counts), -1, 1)
+        self.echo.add(at, leaning * self.leaning[at], self.leaning[at] ** 2, plain)
+        self.leaning[at] = leaning
         self.last[at] = plain * np.log((usual + 1) / (noise.mean + 1))
         self.dispersion[at] = np.where(judged, noise.dispersion, self.dispersion[at])
         self.rows[at] += seen
