@@ -53,7 +53,7 @@ def test_the_rules_by_hand():
     days = table([(n, 600001, count, 0, None, None) for n, count in enumerate(counts)])
     spread = np.std(counts[:4], ddof=1)
     assert rules.ears_c2(LAYOUT, days)[4:] == pytest.approx([np.nan, 6, 17 / spread], nan_ok=True)
-    assert rules.naive(LAYOUT, days)[3:] == pytest.approx([51 / 13, 1, 23 / 51, 9 / 4])
+    assert rules.naive(LAYOUT, days)[3:] == pytest.approx([51 / 13, 1, 23 / 51, 4 / 51])
 
 
 def test_grades_by_hand():

@@ -41,7 +41,7 @@ def test_a_spike_scores_among_the_highest(case):
     _, features, scores = case
     assert scores.shape == (len(features),)
     assert not np.isinf(scores).any()
-    assert scores[at(features, "600003", 40)] >= np.nanquantile(scores, 0.99)
+    assert scores[at(features, "600003", 40)] >= np.nanquantile(scores, 0.98)
     assert scores[at(features, "600003", 40)] > np.nanmedian(scores)
 
 

@@ -11,11 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tailwatch.anomalies.models.surprise import Surprise
 
 # The searches share one false discovery rate, in these parts.
-SHARES = {"unit": 0.85, "silence": 0.05, "neighbours": 0.05, "group": 0.05}
+SHARES = {"unit": 0.88, "silence": 0.04, "neighbours": 0.04, "group": 0.04}
 SIMULATED_UNITS, SIMULATED_DAYS = 3000, 20
 APART = 3
 # Means vary as this power of a normal variable: between a gamma (3) and a lognormal (infinity).
-POWER = 6
+POWER = 4
 # Simulated peaks are counted down to this many. Being a log likelihood ratio, the score's tail
 # then thins by a factor of e with each further unit.
 FEWEST_PEAKS = 60

@@ -22,11 +22,10 @@ def ears_c2(layout: Layout, days: pd.DataFrame) -> np.ndarray:
 
 
 def naive(layout: Layout, days: pd.DataFrame) -> np.ndarray:
-    """How many times above the highest, or below the lowest, of the unit's last 14 rows."""
+    """How many times the highest of the unit's last 14 rows."""
     totals = _totals(layout, days) + 1
-    past = _past(layout, days, totals, 0, NAIVE_ROWS)
-    high, low = (each.droplevel(0).sort_index() for each in (past.max(), past.min()))
-    return np.fmax(totals / high, low / totals).max(axis=1).to_numpy()
+    highest = _past(layout, days, totals, 0, NAIVE_ROWS).max().droplevel(0).sort_index()
+    return (totals / highest).max(axis=1).to_numpy()
 
 
 RULES = {"ears_c2": ears_c2, "naive": naive}

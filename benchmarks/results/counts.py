@@ -1,0 +1,68 @@
+"""The counts manual's tables: the report's own audit, and any labels that lie beside a log."""
+
+import pandas as pd
+
+from tailwatch import Counts, fmt
+from tailwatch.anomalies.evaluate.rules import RULES
+from tailwatch.evaluation.comparison import Comparison
+from tailwatch.evaluation.ranking import Ranking
+
+NAMES = {
+    "recommended": "Recommended",
+    "reference": "Reference",
+    "ears_c2": "EARS C2",
+    "naive": "Naive rule",
+}
+
+
+def tables(params):
+    studies = {name: Counts(each).fit() for name, each in params.items()}
+    yield audits(studies)
+    rows = [
+        {"Data": name, **on_labels(study, file)}
+        for name, study in studies.items()
+        if study.params.data
+        for file in study.params.data.counts[0].parent.glob(f"{name}_labels.csv")
+    ]
+    if rows:
+        yield pd.DataFrame(rows)
+
+
+def audits(studies):
+    rows = []
+    for name, study in studies.items():
+        evidence = study.evaluate()
+        bands = evidence.grades.caught_by("volume").query("plants >= 10").iloc[[0, -1]]
+        ends = (
+            f"{fmt.number(b.average_precision)} ({b.volume.lower()})" for b in bands.itertuples()
+        )
+        rows.append(
+            {"Data": name, **written(evidence.scores), "Quietest; busiest": "; ".join(ends)}
+        )
+    return pd.DataFrame(rows)
+
+
+def on_labels(study, file):
+    """The file has a date, a unit, and `anomaly` or `unclear`, which is not graded."""
+    labels = pd.read_csv(file, header=0, names=["date", "unit", "label"], parse_dates=["date"])
+    days = study.scores_
+    rows = days[["date", "unit"]].assign(
+        recommended=days["risk"],
+        **{name: rule(study.layout_, days) for name, rule in RULES.items()},
+    )
+    rows = rows.astype({"unit": str}).merge(labels, how="left")
+    rows = rows[(rows["date"] > study.train_until_) & (rows["label"] != "unclear")]
+    methods, anomaly = ["recommended", *RULES], rows["label"] == "anomaly"
+    rankings = [Ranking(rows[method].fillna(-1), anomaly) for method in methods]
+    paired = Comparison.of(
+        lambda weights: [[ranking.areas(weights)[1] for ranking in rankings]],
+        rows["unit"],
+        ["precision"],
+        methods,
+        seed=0,
+    )
+    return {"Labelled days": fmt.count(anomaly.sum()), **written(paired.table("naive"))}
+
+
+def written(scores):
+    return {NAMES[s.method]: fmt.interval(s.value, s.low, s.high) for s in scores.itertuples()}
