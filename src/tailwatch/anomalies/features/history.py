@@ -90,10 +90,11 @@ class Forecaster:
         correction = np.clip(self.mean.predict(for_mean), -LARGEST_CORRECTION, LARGEST_CORRECTION)
         expected = morning.guess * np.exp(correction)
 
-        departure = Noise(expected, habits.dispersion[at]).departure(counts)
+        noise = Noise(expected, habits.dispersion[at])
+        departure = noise.departure(counts)
         # The regression cannot know how to follow a crowd that has never moved like this before.
         whole = judged & (coverage == 1)
-        if (moved := crowd.moved(departure, whole)).any():
+        if (moved := crowd.moved(departure + noise.skew, whole)).any():
             factor = crowd.busyness(counts, expected, habits.dispersion[at], whole) ** moved
             # A unit is excused whether it moves with them, stays put, or does something between.
             ends = np.sort([expected, expected * factor], axis=0)
@@ -124,7 +125,7 @@ class Forecaster:
         self._all_dips.add(everyone, dipped.sum(axis=0), judged.sum(axis=0), judged.any(axis=0))
         tamed = noise.count_at(np.clip(departure, -LEARNING_REACH, LEARNING_REACH))
         spread_slope, plain = noise.dispersion_slope(tamed), judged & ~skipped
-        telling = self._telling(counts, expected, seen)
+        telling = self._telling(counts, expected, seen) & ~moved
         spread_slope *= telling
         curvature = noise.beyond_counting**2 / 2 * (2 - 1 / (1 + dispersion))
         some = slice(None, None, len(at) // LEARNING_ROWS + 1)
