@@ -162,6 +162,13 @@ def test_rows_of_one_day_share_a_group_however_it_is_written(table, given, write
     assert pd.factorize(groups(params))[0].tolist() == [n // 5 for n in range(60)]
 
 
+def test_excels_day_numbers_are_dates_under_day_and_amounts_under_per_day(table, given):
+    serials = 45_000 + np.arange(60) // 5
+    frame = load.load(given(table.assign(day=serials, per_day=serials))).frame
+    assert frame["day"].min() == pd.Timestamp("2023-03-15")
+    assert frame["per_day"].min() == 45_000
+
+
 def test_a_mistyped_year_is_set_aside_under_time(table, given):
     days = pd.Series(pd.date_range("2024-01-01", periods=60))
     days[7] = pd.Timestamp("2042-01-08")

@@ -15,7 +15,7 @@ COUNTER = "as a row counter"
 _MOSTLY_UNIQUE = 0.9
 _SURPRISING_LACK = 10  # repeats that a measurement would have had, for a lack of them to count
 _ID_HEADER = re.compile(r"(?i:^(id|no|nr|index|key|row|serial)\W*$|[\W_]id$|^unnamed)|[a-z]I[Dd]$")
-_DATE_HEADER = re.compile(r"(?i:(?<![a-z])(date|timestamp)(?![a-z]))|[a-z]Date")
+_DATE_HEADER = re.compile(r"(?i:(?<![a-z])(date|timestamp)(?![a-z])|^(day|week|month)$)|[a-z]Date")
 _EXCEL_DAYS, _COMPACT_DAYS, _UNIX_SECONDS = (2e4, 8e4), (19e6, 21e6), (3e8, 4e9)
 
 
