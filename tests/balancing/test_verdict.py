@@ -34,9 +34,7 @@ def test_a_gain_is_reported_with_its_cost_as_in_the_table():
     verdict = judged(40, on_rare=2, on_others=1.2)
     headline, cost, advice = answer.summary(verdict, "cost")
     # 2 against 3.5; and sqrt((0.1 * 4 + 0.9 * 2.44) / (0.1 * 16 + 0.9)) = 1.019.
-    assert (
-        "helps to predict rare values of cost: error on the 40 rare rows is 43% below" in headline
-    )
+    assert "cost: error on the 40 rare test rows is 43% below" in headline
     assert "all rows is 2% above" in cost
     assert "Use the recommended" in advice
     assert "−43% (−43% to −43%)" in answer.comparison(verdict.scores).html()

@@ -26,7 +26,7 @@ def summary(verdict: Verdict, target: str, ranked: pd.DataFrame | None = None) -
 
 
 def _judgement(verdict: Verdict, target: str) -> list[str]:
-    scores, count = verdict.scores, fmt.plural(verdict.rows["rare"].sum(), "rare row")
+    scores, count = verdict.scores, fmt.plural(verdict.rows["rare"].sum(), "rare test row")
     over_naive = figure(scores, "recommended", "rare_rmse", "over_naive").value
     gain = f"error on the {count} is {_compared(over_naive)} the naive rule's"
     unbalanced = "Use the expected value, which favours no row."
@@ -64,7 +64,7 @@ def _judgement(verdict: Verdict, target: str) -> list[str]:
             tied = f", from {units} dates or groups" * bool(units < verdict.rows["rare"].sum())
             return [
                 f"There are too few rare values of {target} to say whether balancing helps.",
-                f"The test has {count}{tied}, and needs {ENOUGH_RARE_ROWS} independent ones."
+                f"The table gives {count}{tied}; {ENOUGH_RARE_ROWS} independent ones are needed."
                 " Add data, or set a smaller rare.coefficient.",
                 unbalanced,
             ]
