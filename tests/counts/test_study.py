@@ -192,7 +192,7 @@ def test_a_slow_climb_is_found():
 
 
 def test_skewed_noise_is_not_taken_for_a_crowd_that_has_moved():
-    """Most lognormal counts lie under their mean. Excusing that would shrink the spread."""
-    means = flat(70, 300) * np.random.default_rng(0).lognormal(0, 1, (70, 300))
+    """Most such counts lie under their mean. Excusing that would shrink the spread."""
+    means = flat(70, 300) * np.random.default_rng(0).gamma(1 / 3, 3, (70, 300))
     scores = Counts().fit(log(means)).scores_
     assert (scores["expected_sales"] == scores["sales"]).mean() < 0.01

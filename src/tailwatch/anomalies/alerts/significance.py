@@ -15,7 +15,8 @@ SHARES = {"unit": 0.88, "silence": 0.04, "neighbours": 0.04, "group": 0.04}
 SIMULATED_UNITS, SIMULATED_DAYS = 3000, 20
 APART = 3
 # Means vary as this power of a normal variable: between a gamma (3) and a lognormal (infinity).
-POWER = 4
+# The two differ most in very noisy logs, where the heavier tail is the safe one to assume.
+POWER, HEAVIER = 4, 5
 # Simulated peaks are counted down to this many. Being a log likelihood ratio, the score's tail
 # then thins by a factor of e with each further unit.
 FEWEST_PEAKS = 60
@@ -34,14 +35,15 @@ class NullScores:
         _, *forecasts = (values.astype(float) for values in engine.arrays(rows))
         mean, dispersion = np.nan_to_num(forecasts[:2], nan=1)
         spread = np.sqrt(np.log1p(dispersion))
+        power = POWER * np.exp(np.minimum(HEAVIER * np.nanmedian(forecasts[1]) ** 2, 5))
         values, vectors = np.linalg.eigh(engine.kinship_ + np.eye(mean.shape[1]))
         mixing = (vectors * np.sqrt(values.clip(0))).T
         belief = np.zeros((len(rows), len(engine.starts_)))
         odds = np.full((SIMULATED_DAYS + 2 * APART, len(rows)), -np.inf)
         for day in range(APART, SIMULATED_DAYS + APART):
             shocks = rng.normal(size=mean.shape) @ mixing
-            root = 1 + spread * (shocks - (1 - 1 / POWER) * spread / 2) / POWER
-            counts = rng.poisson(mean * root.clip(0) ** POWER)
+            root = 1 + spread * (shocks - (1 - 1 / power) * spread / 2) / power
+            counts = rng.poisson(mean * root.clip(0) ** power)
             odds[day], belief = engine.next_day(belief, engine.evidence(counts, *forecasts))
         # Peaks within a few days of a higher one belong to its episode.
         around = sliding_window_view(odds, 2 * APART + 1, axis=0).max(axis=2)

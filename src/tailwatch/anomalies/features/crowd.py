@@ -42,11 +42,14 @@ class Crowd:
         return factor
 
     def moved(self, departure: np.ndarray, counted: np.ndarray) -> np.ndarray:
-        """Whether the others, in the group or everywhere, have plainly departed the same way."""
-        sums = self._others(np.clip(departure, -USUAL_REACH, USUAL_REACH) * counted)
+        """Whether the others, in the group or everywhere, have plainly departed the same way.
+
+        The departures are already pulled in.
+        """
+        sums = self._others(departure * counted)
         moved = np.zeros(departure.shape, bool)
         for total, units in zip(sums, self._others(counted * 1.0), strict=True):
-            beyond_chance = np.minimum(PLAINLY * np.sqrt(units), 0.95 * USUAL_REACH * units)
+            beyond_chance = np.minimum(PLAINLY * np.sqrt(units), 0.9 * USUAL_REACH * units)
             moved |= (units >= 2) & (abs(total) >= np.maximum(beyond_chance, MOVED * units))
         return moved
 

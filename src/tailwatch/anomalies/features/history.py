@@ -3,12 +3,13 @@
 No row looks at a later day.
 """
 
+from collections import deque
 from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.features.crowd import Crowd
+from tailwatch.anomalies.features.crowd import USUAL_REACH, Crowd
 from tailwatch.anomalies.features.habits import FOR_MEAN, FOR_SPREAD, Habits
 from tailwatch.anomalies.features.learning import FadingRatio, Regression
 from tailwatch.anomalies.features.noise import Noise
@@ -21,6 +22,7 @@ FIRST_DISPERSION = 0.3
 # A count is pulled to within this many standard deviations before the regressions see it.
 LEARNING_REACH = 3.5
 LARGEST_SQUARE = 6.0
+FEWEST_LEANINGS = 7
 RARELY_ZERO = 3.0
 DIP = -3.0
 # Rows' worth of belief that a unit dips as often as all the others.
@@ -64,6 +66,7 @@ class Forecaster:
         self._skips, self._dips = FadingRatio(shape, 30), FadingRatio(shape, 60)
         self._all_dips = FadingRatio((1, shape[1]), 1000)
         self._lists_zeros = np.zeros(shape[1], bool)
+        self._leanings: deque[np.ndarray] = deque(maxlen=3 * FEWEST_LEANINGS)
         traced = np.empty((len(fields(Forecasts)), *counts.shape), np.float32)
         for day, rows in layout.each_day(days):
             crowd = Crowd(groups[rows], shape[1])
@@ -90,15 +93,13 @@ class Forecaster:
         correction = np.clip(self.mean.predict(for_mean), -LARGEST_CORRECTION, LARGEST_CORRECTION)
         expected = morning.guess * np.exp(correction)
 
-        noise = Noise(expected, habits.dispersion[at])
-        departure = noise.departure(counts)
+        departure = Noise(expected, habits.dispersion[at]).departure(counts)
         # The regression cannot know how to follow a crowd that has never moved like this before.
         whole = judged & (coverage == 1)
-        if (moved := crowd.moved(departure + noise.skew, whole)).any():
+        if (moved := self._moved(crowd, departure, whole)).any():
             factor = crowd.busyness(counts, expected, habits.dispersion[at], whole) ** moved
             # A unit is excused whether it moves with them, stays put, or does something between.
-            ends = np.sort([expected, expected * factor], axis=0)
-            expected = np.clip(counts, *ends)
+            expected = np.clip(counts, *np.sort([expected, expected * factor], axis=0))
             departure = Noise(expected, habits.dispersion[at]).departure(counts)
         squared = departure**2
         copy = self._copied(counts, squared, judged)
@@ -138,6 +139,15 @@ class Forecaster:
             )
         habits.evening(morning, counts, noise, seen, judged, skipped, spread_slope, telling)
         return forecast
+
+    def _moved(self, crowd: Crowd, departure: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        """Against the usual mean departure, which is below 0 when counts are skewed."""
+        leaning, recent = np.clip(departure, -USUAL_REACH, USUAL_REACH), self._leanings
+        settled = len(recent) >= FEWEST_LEANINGS
+        moved = settled & crowd.moved(leaning - np.median(recent or [0], axis=0), whole)
+        if whole.any():
+            recent.append((leaning * whole).sum(axis=0) / whole.sum(axis=0).clip(1))
+        return moved
 
     def _telling(self, counts: np.ndarray, expected: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """Which counts show their spread. Small ones look too steady if zeros go unlisted."""

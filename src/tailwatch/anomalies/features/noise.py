@@ -32,11 +32,6 @@ class Noise:
         """The share of the variance that Poisson counting does not explain."""
         return 1 - 1 / self._inflation
 
-    @property
-    def skew(self) -> np.ndarray:
-        """How far below 0 departures lie on average, since most counts are under their mean."""
-        return np.minimum(self._step * self.beyond_counting, 0.5)
-
     def departure(self, counts: np.ndarray) -> np.ndarray:
         return (self._transformed(counts) - self._centre) / self._step
 
