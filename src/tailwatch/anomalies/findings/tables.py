@@ -50,7 +50,7 @@ def totals(study: "AnomalyStudy", alerts: pd.DataFrame, area: str) -> ResultTabl
         "reporting": Field("Reporting", fmt.count),
         **{f"total_{name}": Field(_heading(layout, name), fmt.count) for name in layout.totals},
     }
-    by_area = f"By {layout.word(area)}"
+    by_area = "Overall" if (rows[area] == UNGROUPED).all() else f"By {layout.word(area)}"
     return ResultTable(
         rows, fields, caption=f"{by_area}, in the {window(study)}", sheet=by_area, limit=10
     )

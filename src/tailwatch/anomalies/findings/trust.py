@@ -37,6 +37,12 @@ def verdict(evidence: AlertEvidence) -> Iterator[str]:
             f" is {fmt.interval(ours.value, ours.low, ours.high)}:"
             f" {'; '.join(words.than(key, fmt.listing(names)) for key, names in rivals.items())}."
         )
+        caught = grades.plants[grades.methods].mean()
+        if (best := caught.idxmax()) != "recommended" and round(caught[best] - caught.iloc[0], 2):
+            yield (
+                f"On lists of equal length, though, {RIVALS.get(best, _label(best))} catches"
+                f" {fmt.percent(caught[best])} of them, and ours {fmt.percent(caught.iloc[0])}."
+            )
         bands = grades.caught_by("volume").query("plants >= 10")
         if len(bands) > 1:
             ends = (
