@@ -15,7 +15,7 @@ HERE = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Peer:
-    """A script in peers/ that does the same work, and how many times faster we aim to be, if at all."""
+    """A script in peers/ that does the same work, and any factor by which we aim to beat it."""
 
     label: str
     script: str
