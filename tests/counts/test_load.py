@@ -113,3 +113,20 @@ def test_the_words_are_the_users_own(totals):
 def test_a_wrong_measure_is_named(totals, measures, message):
     with pytest.raises(InputError, match=message):
         load(totals, measures=measures)
+
+
+@pytest.mark.filterwarnings("ignore:.*is a running total")
+@pytest.mark.parametrize("shape", ["events", "weekly", "running", "new unit"])
+def test_new_rows_are_read_as_the_fitted_ones_were(shape):
+    rows = log(flat(days=45, shops=8, mean=3), step=7 if shape == "weekly" else 1)
+    cut = rows["date"].max()
+    if shape == "running":
+        rows["sales"] = rows.groupby("unit")["sales"].cumsum()
+    if shape == "new unit":
+        rows.loc[rows.index[-1], ["unit", "group"]] = "A new shop", "A new town"
+    if shape == "events":
+        rows = events(rows.drop(rows.index[-1]))
+    whole = Counts().fit(rows).score().query("date == @cut")
+    new = Counts().fit(rows[rows["date"] < cut]).score(rows[rows["date"] == cut])
+    assert new["unit"].tolist() == whole["unit"].tolist()
+    np.testing.assert_allclose(new["risk"], whole["risk"], atol=1e-5)

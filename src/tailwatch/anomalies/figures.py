@@ -38,14 +38,16 @@ def episode(layout: Layout, course: pd.DataFrame, alert: pd.Series) -> Chart:
 
 
 def finding_map(layout: Layout, scores: pd.DataFrame, findings: pd.DataFrame) -> Chart | None:
-    """Units at their coordinates, with those in a current finding marked."""
+    """Units at their coordinates, around the first current finding, with findings marked."""
     places = layout.places(scores).dropna(subset=["latitude", "longitude"])
     found = places[layout.unit].isin(members(layout, findings))
     if not found.any():
         return None
     where = "Everywhere"
     if places[layout.group].nunique() > 1:  # one picture of distant towns would show only dots
-        where = found.groupby(places[layout.group]).sum().idxmax()
+        groups = findings[layout.group]
+        shown = places.loc[found, layout.group]
+        where = [*groups[groups.isin(shown)], *shown][0]
         places = places[places[layout.group] == where]
     figure, axes = theme.canvas(height=3.4)
     size, marked = float(np.clip(4000 / len(places), 2, 16)), places[found[places.index]]
