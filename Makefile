@@ -9,7 +9,7 @@ PYTHONS := 3.11 3.12 3.13 3.14
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 export TAILWATCH_CACHE ?= $(CURDIR)/.cache
 
-.PHONY: help reports test env lab bench results examples seal lock platforms clean
+.PHONY: help reports test env lab bench sizes results examples seal lock platforms clean
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -30,8 +30,11 @@ lab: $(ENV) ## Open the notebooks in JupyterLab
 	@$(BIN)/jupyter labextension disable --level=sys_prefix @jupyterlab/apputils-extension:announcements
 	$(BIN)/jupyter lab --config=notebooks/lab_config.py $$(test "$$(id -u)" = 0 && echo --allow-root)
 
-bench: $(ENV) ## Time Tailwatch beside its peers; BENCH="--scale" for large inputs
+bench: $(ENV) ## Time Tailwatch beside its peers; BENCH=word picks the cases
 	$(BIN)/python -m benchmarks $(BENCH)
+
+sizes: $(ENV) ## Time each study at its usual size and at ten times that
+	$(BIN)/python -m benchmarks.sizes $(BENCH)
 
 results: $(ENV) ## Print the manual's tables of results for PARAMS
 	$(BIN)/python -m benchmarks.results $(PARAMS)

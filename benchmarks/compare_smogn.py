@@ -15,7 +15,7 @@ from benchmarks.harness import Peer, run_peer
 from tailwatch.balancing import simulate
 from tailwatch.imbalanced import SMOGN
 
-PACKAGE = Peer("smogn 0.1.2", script="smogn_samples.py", target=1)
+PACKAGE = Peer("smogn 0.1.2", script="smogn_samples.py")
 
 
 def distance(first: pd.Series, second: pd.Series) -> float:

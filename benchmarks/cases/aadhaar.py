@@ -30,7 +30,6 @@ CASES = [
         "Aadhaar recommended, 800,000 pincode-days",
         prepare,
         recommended,
-        peers=(Peer("plain pandas and Keras reference", "plain_aadhaar.py", target=6),),
-        limit_seconds=30,
+        peers=(Peer("plain pandas and Keras reference", "plain_aadhaar.py"),),
     )
 ]

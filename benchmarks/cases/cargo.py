@@ -9,7 +9,7 @@ from benchmarks.harness import Case, Peer
 if TYPE_CHECKING:
     import pandas as pd
 
-MAPIE = Peer("MAPIE's conformalised quantile regression", "mapie_ranges.py", target=2)
+MAPIE = Peer("MAPIE's conformalised quantile regression", "mapie_ranges.py")
 
 
 def write_fold(

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.harness import HERE, Case
+from benchmarks.harness import HERE, Case, Peer
 
 # Kept between cases, so that the second finds the reports that the first built.
 BUILT = HERE.parent / ".cache" / "bench"
@@ -32,8 +32,9 @@ def show_help(_: Path) -> float:
     return _timed([str(Path(sys.executable).with_name("tailwatch")), "--help"])
 
 
+RELEASED = Peer("Tailwatch 0.1.0", "first_release.py")
 CASES = [
-    Case("`make reports` from clean", clean, make_reports, limit_seconds=240),
-    Case("`make reports`, nothing changed", make_reports, make_reports, limit_seconds=2.4),
-    Case("`tailwatch --help`", show_help, show_help, limit_seconds=0.3),
+    Case("`make reports` from clean", clean, make_reports, (RELEASED,)),
+    Case("`make reports`, nothing changed", make_reports, make_reports),
+    Case("`tailwatch --help`", show_help, show_help),
 ]

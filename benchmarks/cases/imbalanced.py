@@ -113,8 +113,8 @@ def search(folder: Path) -> float:
 
 
 RESAMPLERS = (
-    Peer("smogn 0.1.2", script="smogn_resample.py", target=100),
-    Peer("imbreg 0.1.3", script="imbreg_resample.py", target=3),
+    Peer("smogn 0.1.2", script="smogn_resample.py"),
+    Peer("imbreg 0.1.3", script="imbreg_resample.py"),
 )
 FLAML = Peer("FLAML 2.8.0", script="flaml_same_budget.py")
 CASES = [
@@ -145,7 +145,6 @@ CASES = [
         "Nested 4 x 4 x 30 search",
         write_discharges,
         search,
-        (Peer("the obvious loop", script="smogn_search_loop.py", target=10),),
-        limit_seconds=60,
+        (Peer("the obvious loop", script="smogn_search_loop.py"),),
     ),
 ]

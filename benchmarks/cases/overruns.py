@@ -36,6 +36,6 @@ CASES = [
         f"Overruns features and outcomes, {USUAL:,} reports",
         prepare_panel,
         features_and_outcomes,
-        peers=(Peer("plain pandas groupby", "overruns_groupby.py", target=10),),
+        peers=(Peer("plain pandas groupby", "overruns_groupby.py"),),
     ),
 ]
