@@ -46,5 +46,5 @@ def read(folder: Path) -> float:
 
 
 CASES = [
-    Case("Reading 2 million rows", prepare, read, (Peer("pandas.read_csv", "plain_reading.py", 2),))
+    Case("Reading 2 million rows", prepare, read, (Peer("pandas.read_csv", "plain_reading.py"),))
 ]

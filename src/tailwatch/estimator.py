@@ -2,18 +2,18 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
+from tailwatch.additions import Feature
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.params import StudyParams
 from tailwatch.tables import Dataset
 
-Feature = Callable[[pd.DataFrame], Any]
 _Params = TypeVar("_Params", bound=StudyParams)
 _Evidence = TypeVar("_Evidence")
 _Study = TypeVar("_Study")

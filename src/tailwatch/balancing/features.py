@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tailwatch.additions import Feature, feature_values
 from tailwatch.balancing.load import MIN_TIMES, feature_names, target_name, time_name
 from tailwatch.balancing.load.groups import row_groups
 from tailwatch.balancing.params import Params
 from tailwatch.errors import InputError
-from tailwatch.estimator import Feature
 
 _YEARS_FOR_SEASONS = 2
 _ROWS_TRIED_ALONE = 5
@@ -90,7 +90,7 @@ def _periods(times: pd.Series) -> np.ndarray:
 
 def _added(name: str, feature: Feature, known: pd.DataFrame) -> pd.Series:
     try:
-        values = pd.Series(feature(known.copy(deep=False)), index=known.index)
+        values = feature_values(name, feature, known)
     except (KeyError, AttributeError) as error:
         raise InputError(
             f"The feature '{name}' asks for {error}, which is not there. A feature may use"

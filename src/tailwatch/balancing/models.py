@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from tailwatch.additions import seeded
 from tailwatch.balancing import params
 from tailwatch.balancing.features import Examples
 from tailwatch.imbalanced import (
@@ -196,7 +196,7 @@ def rivals(examples: Examples, design: Design, models: Mapping[str, Any]) -> pd.
     for train, test in design.outer_folds(examples):
         training, held_out = examples.take(train), features.iloc[test]
         predicted = {
-            name: clone(make_pipeline(prepare, model))
+            name: seeded(make_pipeline(prepare, model), design.seed)
             .fit(training.features, training.target)
             .predict(held_out)
             for name, model in models.items()

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier
 
 from tailwatch import estimator
+from tailwatch.additions import refuse_classifier
 from tailwatch.balancing import checks, features, load, models
 from tailwatch.balancing.evaluate import describe, scoring, tracking
 from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
@@ -109,8 +109,7 @@ class Imbalanced(estimator.Study[Settings, Evidence]):
 
     def add_model(self, name: str, model: Any) -> Self:
         """Score a scikit-learn regressor beside the other methods in every comparison."""
-        if isinstance(model, BaseEstimator) and is_classifier(model):
-            raise InputError(f"The model '{name}' is a classifier. Give a regressor.")
+        refuse_classifier(name, model)
         return super().add_model(name, model)
 
     @cached_property

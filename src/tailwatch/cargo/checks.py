@@ -1,11 +1,11 @@
 """Method checks: the ways in which these forecasts could mislead, each with its verdict."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
 from scipy.stats import binom, norm
 
+from tailwatch.additions import Feature, same_values
 from tailwatch.cargo import features
 from tailwatch.cargo.evaluate.scores import ALL_CALLS, on_later_calls
 from tailwatch.cargo.load.calls import ALL_CARGO, BEFORE_ARRIVAL
@@ -133,19 +133,14 @@ def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.Da
     )
 
 
-def no_leak(log: pd.DataFrame, added: Mapping[str, Callable[..., Any]]) -> Check:
+def no_leak(log: pd.DataFrame, added: Mapping[str, Feature]) -> Check:
     """Added features never see tonnes, but one could still read the calls that come later."""
     name = "Added features do not leak"
     if not added:
         return Check(name, "not applicable", "No feature was added.")
     earlier = log[log["eta"] <= log["eta"].median()]
     whole, part = features.added(log, added).loc[earlier.index], features.added(earlier, added)
-    leaking = [c.removeprefix(features.ADDED) for c in part if not _same(whole[c], part[c])]
+    leaking = [c.removeprefix(features.ADDED) for c in part if not same_values(whole[c], part[c])]
     if leaking:
         return Check(name, "warn", f"Leaving out the later calls changes {', '.join(leaking)}.")
     return Check(name, "pass", f"Leaving out the later calls does not change {', '.join(added)}.")
-
-
-def _same(first: pd.Series, second: pd.Series) -> bool:
-    first, second = first.astype(object), second.astype(object)
-    return bool(((first == second) | (first.isna() & second.isna())).all())

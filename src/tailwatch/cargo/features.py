@@ -1,12 +1,12 @@
 """What each method sees of a call."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from tailwatch.additions import Feature, feature_values
 from tailwatch.cargo.load.calls import (
     ACTUAL_TIMES,
     BEFORE_ARRIVAL,
@@ -56,7 +56,7 @@ def own_columns(calls: pd.DataFrame) -> list[str]:
     return [name for name in calls if name.startswith(OWN)]
 
 
-def added(calls: pd.DataFrame, features: Mapping[str, Callable[..., Any]]) -> pd.DataFrame:
+def added(calls: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
     """The added features. They are never shown what an expected call cannot have."""
     hidden = [*cargo_columns(calls), *calls.columns.intersection(ACTUAL_TIMES)]
     known = calls.drop(columns=hidden)
@@ -64,7 +64,7 @@ def added(calls: pd.DataFrame, features: Mapping[str, Callable[..., Any]]) -> pd
     columns = {}
     for name, feature in features.items():
         try:
-            values = feature(known.copy())
+            columns[ADDED + name] = feature_values(name, feature, known)
         except (KeyError, AttributeError, NameError) as error:
             if not any(f"'{column}'" in repr(error) for column in hidden):
                 raise
@@ -72,10 +72,6 @@ def added(calls: pd.DataFrame, features: Mapping[str, Callable[..., Any]]) -> pd
                 f"The feature '{name}' would leak: it reads a call's tonnes or actual times, which"
                 f" are not known before arrival. It may use {', '.join(known)}."
             ) from None
-        fits = np.shape(values) == (len(known),)
-        if not fits or (isinstance(values, pd.Series) and not values.index.isin(known.index).all()):
-            raise InputError(f"The feature '{name}' must give one value for each row of the frame.")
-        columns[ADDED + name] = values
     return pd.DataFrame(columns, known.index)
 
 

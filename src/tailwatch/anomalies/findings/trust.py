@@ -1,13 +1,15 @@
 """What the audit showed."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tailwatch import fmt
-from tailwatch.anomalies.evaluate.checks import RIVALS
-from tailwatch.anomalies.evaluate.evidence import AlertEvidence
+from tailwatch.anomalies.checks import RIVALS
 from tailwatch.anomalies.evaluate.grading import METRIC
 from tailwatch.report import Field, ResultTable, words
+
+if TYPE_CHECKING:
+    from tailwatch.anomalies.study.evidence import AlertEvidence
 
 _LABELS = {
     "recommended": "Recommended",
@@ -18,7 +20,7 @@ _LABELS = {
 }
 
 
-def verdict(evidence: AlertEvidence) -> Iterator[str]:
+def verdict(evidence: "AlertEvidence") -> Iterator[str]:
     """Ours beside each rival, and its limit in quiet units."""
     grades, layout = evidence.grades, evidence.study.layout_
     if grades is None:
@@ -53,7 +55,7 @@ def verdict(evidence: AlertEvidence) -> Iterator[str]:
     yield evidence.not_run or ""
 
 
-def on_audit(evidence: AlertEvidence) -> Iterator[str]:
+def on_audit(evidence: "AlertEvidence") -> Iterator[str]:
     study = evidence.study
     if evidence.grades:
         yield f"A random order would score {fmt.number(evidence.grades.chance)}."
@@ -64,7 +66,7 @@ def on_audit(evidence: AlertEvidence) -> Iterator[str]:
         )
 
 
-def comparison(evidence: AlertEvidence) -> ResultTable | None:
+def comparison(evidence: "AlertEvidence") -> ResultTable | None:
     fields = {
         "method": Field("Method", _label),
         "value": Field("Average precision", fmt.number, span=("low", "high")),
@@ -74,7 +76,7 @@ def comparison(evidence: AlertEvidence) -> ResultTable | None:
     return ResultTable(evidence.scores, fields, caption=caption) if evidence.grades else None
 
 
-def caught(evidence: AlertEvidence, trait: str) -> ResultTable | None:
+def caught(evidence: "AlertEvidence", trait: str) -> ResultTable | None:
     """The share of plants caught, by `volume`, `size` or `kind`."""
     grades, period = evidence.grades, evidence.study.layout_.period
     if grades is None:
@@ -91,7 +93,7 @@ def caught(evidence: AlertEvidence, trait: str) -> ResultTable | None:
     return ResultTable(grades.caught_by(trait), fields, caption=f"Plants caught, by {trait}")
 
 
-def metrics(evidence: AlertEvidence) -> dict[str, Any]:
+def metrics(evidence: "AlertEvidence") -> dict[str, Any]:
     grades, traits = evidence.grades, ("volume", "size", "kind")
     by_trait = {f"by_{trait}": grades and grades.caught_by(trait) for trait in traits}
     return {"audit": {"methods": evidence.scores, **by_trait}}

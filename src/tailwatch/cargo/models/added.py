@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
+from tailwatch.additions import seeded
 from tailwatch.cargo.features import CallEncoder
 from tailwatch.cargo.load.calls import tonnes
 
@@ -26,7 +26,7 @@ def added_models(
     encoder = CallEncoder(indicator_calls=4, seed=seed)
     features = encoder.fit_transform(history, share[moved > 0, None], moved > 0).astype(float)
     wanted = encoder.transform(coming).astype(float)
-    fitted = {name: clone(model).fit(features, moved[moved > 0]) for name, model in models.items()}
+    fitted = {name: seeded(m, seed).fit(features, moved[moved > 0]) for name, m in models.items()}
     return pd.DataFrame(
         {name: model.predict(wanted) for name, model in fitted.items()}, coming.index
     )

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import is_classifier
 
+from tailwatch.additions import refuse_classifier
 from tailwatch.cargo import features, load
 from tailwatch.cargo.evaluate import describe
 from tailwatch.cargo.load.calls import in_order, known_in_advance
@@ -15,7 +15,6 @@ from tailwatch.cargo.models.days import Planner, Schedule
 from tailwatch.cargo.models.naive import rules
 from tailwatch.cargo.models.recommended import Forecast, Recommended
 from tailwatch.cargo.params import Model, Params
-from tailwatch.errors import InputError
 from tailwatch.estimator import Study
 from tailwatch.tables import Dataset
 
@@ -56,12 +55,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
 
     def add_model(self, name: str, model: Any) -> Self:
         """Score a scikit-learn regressor of tonnes beside the other methods."""
-        if (
-            hasattr(model, "__sklearn_tags__")
-            and not isinstance(model, type)
-            and is_classifier(model)
-        ):
-            raise InputError(f"The cargo study compares tonnes, so '{name}' must be a regressor.")
+        refuse_classifier(name, model)
         return super().add_model(name, model)
 
     def schedule(self, new: Any = None, *, without: Collection[int] = ()) -> Schedule:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from tailwatch.estimator import Feature
+from tailwatch.additions import Feature, same_values
 from tailwatch.overruns.features import outlook, own, reference
 
 
@@ -18,10 +18,4 @@ def build(
 
 def moved(whole: pd.DataFrame, rebuilt: pd.DataFrame) -> list[str]:
     """The features that come out differently when they are rebuilt from fewer reports."""
-
-    def same(one: pd.Series, other: pd.Series) -> bool:
-        if isinstance(one.dtype, pd.CategoricalDtype) and one.dtype != other.dtype:
-            one, other = one.astype("str"), other.astype("str")
-        return one.array.equals(other.array)
-
-    return [name for name in whole if name not in rebuilt or not same(whole[name], rebuilt[name])]
+    return [n for n in whole if n not in rebuilt or not same_values(whole[n], rebuilt[n])]

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailwatch.errors import InputError
-from tailwatch.estimator import Feature
+from tailwatch.additions import Feature, feature_values
 from tailwatch.overruns.history import History
 from tailwatch.overruns.history.timeline import month_numbers, ratio
 from tailwatch.tables import OWN
@@ -20,14 +19,7 @@ _KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"
 def build(panel: pd.DataFrame, added: Mapping[str, Feature]) -> pd.DataFrame:
     """Each as a number or a category. A date becomes the months from the report to it."""
     columns = {name: panel[name] for name in panel if name.startswith(OWN)}
-    for name, feature in added.items():
-        values = feature(panel.copy(deep=False))
-        labelled = isinstance(values, pd.Series)
-        if np.shape(values) != (len(panel),) or (
-            labelled and not panel.index.isin(values.index).all()
-        ):
-            raise InputError(f"The feature '{name}' must give one value for each row of the frame.")
-        columns[OWN + name] = pd.Series(values, panel.index)
+    columns |= {OWN + name: feature_values(name, f, panel) for name, f in added.items()}
     return pd.DataFrame(
         {name: _typed(values, panel) for name, values in columns.items()}, panel.index
     )

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
+from tailwatch.additions import seeded
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.models.inputs import Inputs
 
@@ -19,13 +19,7 @@ class AddedModel:
     def fit(self, past: Past) -> Self:
         rows = past.known
         features, outcome = past.history.features[rows], past.history.outcomes["outcome"][rows]
-        self.inputs_, model = Inputs(features), clone(self.estimator)
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, self.seed))
+        self.inputs_, model = Inputs(features), seeded(self.estimator, self.seed)
         self.model_ = model.fit(self.inputs_(features).values, outcome.astype(int).to_numpy())
         return self
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import load, params
-from tailwatch.aadhaar.evaluate.evidence import REFERENCE_COLUMNS, AadhaarEvidence
 from tailwatch.aadhaar.params import FAMILIES
+from tailwatch.aadhaar.study.evidence import REFERENCE_COLUMNS, AadhaarEvidence
 from tailwatch.aadhaar.training import training_end
 from tailwatch.anomalies.load import UnitDays
 from tailwatch.anomalies.study import AnomalyStudy

@@ -8,11 +8,11 @@ import pandas as pd
 from tailwatch.aadhaar.evaluate import fusion
 from tailwatch.aadhaar.models import detector
 from tailwatch.aadhaar.params import COUNTS, ReferenceWeights
-from tailwatch.anomalies.evaluate.evidence import AlertEvidence
 from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.models import networks
 from tailwatch.anomalies.models.detector import Detector
 from tailwatch.anomalies.models.fusion import risk
+from tailwatch.anomalies.study.evidence import AlertEvidence
 from tailwatch.cache import cached
 
 _VERDICTS = ["risk", "level", *ReferenceWeights.model_fields, "early_warning"]

@@ -9,13 +9,13 @@ import pandas as pd
 from tailwatch.anomalies.alerts import scored
 from tailwatch.anomalies.alerts.listing import Search
 from tailwatch.anomalies.alerts.significance import NullScores
-from tailwatch.anomalies.evaluate.evidence import AlertEvidence
 from tailwatch.anomalies.features.added import with_features
 from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.load import POSITION, UnitDays
 from tailwatch.anomalies.models import detector
 from tailwatch.anomalies.models.added import refuse_unless_detector
 from tailwatch.anomalies.params import AnomalyParams, Weights
+from tailwatch.anomalies.study.evidence import AlertEvidence
 from tailwatch.cache import cached
 from tailwatch.errors import InputError
 from tailwatch.estimator import Study

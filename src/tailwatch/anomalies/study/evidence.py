@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tailwatch.anomalies import checks
 from tailwatch.anomalies.alerts.overview import volume_bands
-from tailwatch.anomalies.evaluate import checks, planting
+from tailwatch.anomalies.evaluate import planting
 from tailwatch.anomalies.evaluate.grading import Grades
 from tailwatch.anomalies.evaluate.rules import RULES
 from tailwatch.anomalies.features.added import with_features
