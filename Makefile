@@ -69,4 +69,5 @@ $(ENV): requirements.lock pyproject.toml
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet --constraint requirements.lock uv; }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--requirements requirements.lock --editable .
+	@$(BIN)/python -m compileall -q src
 	@touch $@

@@ -13,6 +13,7 @@ import papermill
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient.exceptions import DeadKernelError
+from papermill.engines import NBClientEngine, papermill_engines
 from papermill.exceptions import PapermillExecutionError
 
 from tailwatch.build.job import Job
@@ -20,6 +21,7 @@ from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
 from tailwatch.errors import BuildError, InputError
 from tailwatch.studies import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 
+_ENGINE = "tailwatch"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _OLD_COPY = (
     "\nIf the notebook was copied from an earlier version, get a new copy with "
@@ -32,6 +34,21 @@ _KERNEL_OPTIONS = [
     "--InteractiveShellApp.exec_PYTHONSTARTUP=False",
     "--InteractiveShellApp.exec_lines=__import__('sys').path.append('')",
 ]
+
+
+class _SavingOnFailure(NBClientEngine):
+    """papermill otherwise keeps an interrupted notebook only by saving it at every step."""
+
+    @classmethod
+    def execute_managed_notebook(cls, nb_man: Any, kernel: str, saved: Path, **rest: Any) -> None:
+        try:
+            super().execute_managed_notebook(nb_man, kernel, **rest)
+        except BaseException:
+            nbformat.write(nb_man.nb, saved)
+            raise
+
+
+papermill_engines.register(_ENGINE, _SavingOnFailure)
 
 
 def execute(
@@ -53,7 +70,9 @@ def execute(
                 language="python",
                 kernel_manager_class=_kernel_manager(job, Path(private), results, issued),
                 extra_arguments=list(_KERNEL_OPTIONS),
-                request_save_on_cell_execute=not quick,  # saving every step costs a second
+                engine_name=_ENGINE,
+                request_save_on_cell_execute=False,
+                saved=saved,
                 shutdown_kernel="immediate",
                 progress_bar=progress and {"desc": job.file.stem, "unit": "step", "leave": False},
             )
