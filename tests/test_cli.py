@@ -88,12 +88,12 @@ def test_init_hands_over_a_notebook_and_overwrites_nothing(tmp_path):
     [
         ("study: overrun", "Did you mean 'overruns'"),
         ("study: overruns\nhorizon_month: 6", "Did you mean 'horizon_months'"),
-        ("study: overruns\ndata: {reports: log.csv}", "no column 'completion'"),
+        ("study: overruns\ndata: {reports: log.csv}", "no column 'month'"),
     ],
 )
 def test_bad_input_stops_with_a_message(command, text, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "log.csv").write_text("project_id,month,cost\na,2024-01,1\n")
+    (tmp_path / "log.csv").write_text("project_id,cost\na,1\n")
     (tmp_path / "p.yaml").write_text(text)
     result = tailwatch(command, "p.yaml")
     assert result.exit_code == 1

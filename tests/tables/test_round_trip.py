@@ -69,7 +69,7 @@ def as_text(data, rows, folder):
         lineterminator=pick(data, "\n", "\r\n"),
         quoting=pick(data, csv.QUOTE_MINIMAL, csv.QUOTE_ALL),
     ).writerows(laid_out(data, typed))
-    content = text.getvalue().encode(pick(data, "utf-8", "utf-8-sig", "utf-16", "cp1252"))
+    content = text.getvalue().encode(pick(data, "utf-8", "utf-8-sig", "utf-16"))
     file = folder / pick(data, "t.csv", "t.csv.gz")
     file.write_bytes(gzip.compress(content) if file.suffix == ".gz" else content)
     return file

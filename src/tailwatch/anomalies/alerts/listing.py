@@ -117,7 +117,7 @@ class Search:
             row["reason"] = (
                 f"No {layout.word(row['view'])}{f' in all of {group}' * (len(members) > 1)} for"
                 f" {row['days']:,} {period}{'s' * (row['days'] > 1)} on which others reported;"
-                f" about {row['expected']:,.0f} would be usual."
+                f" about {round(row['expected'], 1):,.0f} would be usual."
             )
             return row | {"unit": unit if unit in members else members[0], "units": len(members)}
         if row["search"] == "group":

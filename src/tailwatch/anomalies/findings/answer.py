@@ -1,5 +1,6 @@
 """What was found, in the words of the user's data."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +37,10 @@ def summary(study: "AnomalyStudy", alerts: pd.DataFrame, swings: pd.DataFrame) -
     current = swings[recent(swings["last_date"], last, settings.current_days)]
     if len(current):
         swing = current.loc[(current["observed"] - current["typical"]).abs().idxmax()]
+        where = re.sub("^(Most|Several) ", lambda word: word[0].lower(), swing["where"])
+        whole = "as a whole" if where == UNGROUPED else f"in {where}"
         yield (
-            f"Separately, {layout.word(swing['side'])} as a whole ({swing['where']}) were"
+            f"Separately, {layout.word(swing['side'])} {whole} were"
             f" {fmt.percent(abs(swing['change']))} {'above' if swing['change'] > 0 else 'below'}"
             f" typical, {when(swing)}."
         )
