@@ -136,6 +136,15 @@ def test_a_blip_is_a_report_that_both_neighbours_contradict(costs, gone):
     assert sorted(set(range(5)) - set(result.frame.index)) == gone
 
 
+def test_slips_that_coincide_in_a_large_panel_are_no_change_of_unit():
+    large = panel(0, 2500, 6)
+    months, names = large["month"].sort_values().unique(), large["project"].unique()
+    large = large[(large["project"] != names[-1]) | (large["month"] == months[-1])]
+    slips = (large["month"] == months[-1]) & large["project"].isin(names[:3])
+    result = mended(scaled(large, slips, 100, "cost"))
+    assert result.frame["cost"].sum() == pytest.approx(large["cost"].sum())
+
+
 def test_a_huge_rise_in_the_latest_report_stands_and_is_told():
     risen = scaled(CLEAN, (MONTH == "2022-06") & (PROJECT == "P03"), 30, "cost")
     result = mended(risen)

@@ -23,6 +23,7 @@ from tailwatch.tables.breaks.rows import (
 from tailwatch.tables.table import Table
 
 _FEWEST = 3  # projects that must move together
+_LEAST_SHARE = 0.002  # and of a large panel, in which slips of the pen coincide
 _COST_STEP = np.log10(3)
 GROWING_STEP = np.log10(20)  # spending and progress multiply by themselves in their first months
 _EXACT = np.log10(1.01)
@@ -132,7 +133,8 @@ def _own_shifts(
     for other in others:
         witnessed |= np.abs(np.diff(given[other][rows], prepend=0) - power) <= _REVISED
     kind = when * 1000 + power
-    together = pd.Series(exact).groupby(kind).transform("sum").to_numpy() >= _FEWEST
+    enough = np.maximum(_FEWEST, _LEAST_SHARE * pd.Series(when).groupby(when).transform("size"))
+    together = (pd.Series(exact).groupby(kind).transform("sum") >= enough).to_numpy()
     slips = near & (together | (witnessed & (np.abs(power) >= 2)))
     # The way back needs no witness, however much was revised meanwhile.
     away = pd.Series(power).where(slips).groupby(project).transform("first").to_numpy()
