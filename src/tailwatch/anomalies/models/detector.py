@@ -13,7 +13,13 @@ from tailwatch.anomalies.layout import Layout, sample
 from tailwatch.anomalies.models.engine import Engine
 from tailwatch.anomalies.models.forest import Forest
 from tailwatch.anomalies.models.neighbours import MapNeighbours
-from tailwatch.anomalies.models.networks import Autoencoder, Forecaster, Network, installed
+from tailwatch.anomalies.models.networks import (
+    Autoencoder,
+    Forecaster,
+    Network,
+    installed,
+    libraries,
+)
 from tailwatch.anomalies.models.scales import MinMax, TailScale
 from tailwatch.anomalies.models.surprise import Surprise
 from tailwatch.anomalies.params import Model, Weights
@@ -98,7 +104,7 @@ def _fitted(
     every = detector.features.fit(layout, training).transform(days)
     features = every[every["date"] <= training["date"].max()]
     rows = sample(np.arange(len(features)), detector.fit_rows, seed=0)
-    fitted = Parallel(prefer="threads")(
+    fitted = _side_by_side(detector)(
         delayed(_fit_engine)(*pair, layout, features, rows, seed)
         for pair in detector.engines.values()
     )
@@ -110,7 +116,7 @@ def _scored(
     detector: Detector, days: pd.DataFrame, features: pd.DataFrame, only: pd.Series | None
 ) -> pd.DataFrame:
     rows = np.arange(len(features)) if only is None else np.flatnonzero(only[features.index])
-    raws = Parallel(prefer="threads")(
+    raws = _side_by_side(detector)(
         delayed(engine.score)(features, rows) for engine, _ in detector.engines.values()
     )
     scores: dict[str, np.ndarray] = {}
@@ -118,6 +124,13 @@ def _scored(
         scores |= {name: scale.transform(raw) if engine.fitted_ else raw, f"raw_{name}": raw}
     own = features.drop(columns=days.columns, errors="ignore").reindex(days.index)
     return own.join(pd.DataFrame(scores, features.index[rows]))
+
+
+def _side_by_side(detector: Detector) -> Parallel:
+    # Imported beside scikit-learn's work, TensorFlow would race it for the warning filters.
+    if any(isinstance(engine, Network) for engine, _ in detector.engines.values()):
+        libraries()
+    return Parallel(prefer="threads")
 
 
 def _fit_engine(

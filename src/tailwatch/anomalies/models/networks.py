@@ -34,7 +34,7 @@ def installed() -> bool:
 
 
 @cache
-def _libraries() -> tuple[Any, Any]:
+def libraries() -> tuple[Any, Any]:
     """Keras and TensorFlow, silent and on one CPU thread, which makes them deterministic."""
     if not installed():
         raise InputError(
@@ -82,7 +82,7 @@ class Network(Engine):
         batch = min(self.batch, len(rows))
         batches = order[: len(order) // batch * batch].reshape(-1, batch)
         with _KERAS_LOCK:
-            keras, tf = _libraries()
+            keras, tf = libraries()
             model = self._model(inputs.shape[1:], seed)
             model.compile(
                 keras.optimizers.Adam(self.learning_rate),
@@ -97,7 +97,7 @@ class Network(Engine):
     def _score(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
         if self._predict is None:
             with _KERAS_LOCK:
-                _, tf = _libraries()
+                _, tf = libraries()
                 model = self._model(self.shape_, seed=0)
                 model.set_weights(self.weights_)
                 traced = tf.function(model, autograph=False).get_concrete_function(
@@ -113,7 +113,7 @@ class Network(Engine):
         return np.concatenate(errors)
 
     def _model(self, shape: tuple[int, ...], seed: int) -> Any:
-        keras, _ = _libraries()
+        keras, _ = libraries()
         seeds = keras.random.SeedGenerator(seed)
         start = keras.initializers.GlorotUniform(seeds)
         output = keras.layers.Dense(self.outputs_, kernel_initializer=start)
