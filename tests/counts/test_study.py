@@ -58,7 +58,7 @@ def test_nothing_is_said_plainly():
 def test_a_rise_everywhere_is_no_all_clear():
     means = flat(60)
     means[58] *= 4
-    assert summary(Counts().fit(log(means)))[1].startswith("Separately, sales as a whole")
+    assert summary(Counts().fit(log(means)))[1].startswith("Separately, sales in most groups")
 
 
 def test_a_units_own_habits_are_no_findings():
