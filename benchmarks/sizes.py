@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from benchmarks.harness import measure
-from tailwatch.studies import STUDIES, Study
+from tailwatch.common.registry import STUDIES, StudyEntry
 
 _WRITE = "from benchmarks.sizes import write; import sys; write(*sys.argv[1:])"
 _FIT = """
@@ -32,7 +32,7 @@ def write(name: str, size: str, folder: str) -> None:
     Path(folder, "study.yaml").write_text(json.dumps(settings))
 
 
-def _row(study: Study, size: int, folder: Path) -> list[str]:
+def _row(study: StudyEntry, size: int, folder: Path) -> list[str]:
     measure([sys.executable, "-c", _WRITE, study.name, str(size), str(folder)])
     file = str(folder / "study.yaml")
     run = [str(Path(sys.executable).with_name("tailwatch")), "run", file, f"--out={folder}/out"]

@@ -5,7 +5,7 @@ from pathlib import Path
 from traitlets.config import Config
 
 from tailwatch.build import notebook
-from tailwatch.studies import STUDIES
+from tailwatch.common.registry import STUDIES
 
 c: Config = get_config()  # noqa: F821  (Jupyter provides it)
 

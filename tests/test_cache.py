@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from tailwatch import cache
-from tailwatch.params import DataSection
-from tailwatch.studies import SCOPE_VARIABLE
+from tailwatch.common.params import DataSection
+from tailwatch.common.registry import SCOPE_VARIABLE
 
 FRAME = pd.DataFrame({"a": [1.0, 2.0], "b": pd.Categorical(["x", "y"])})
 

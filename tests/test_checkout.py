@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from tailwatch.studies import CHECKOUT
+from tailwatch.common.registry import CHECKOUT
 
 PRIVATE = [
     "LOG.CSV",

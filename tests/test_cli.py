@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from tailwatch.build.job import Job
 from tailwatch.cli import main
-from tailwatch.studies import CHECKOUT, STUDIES
+from tailwatch.common.registry import CHECKOUT, STUDIES
 
 each_study = pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)
 

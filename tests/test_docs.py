@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tailwatch.build.job import Job
-from tailwatch.studies import CHECKOUT
+from tailwatch.common.registry import CHECKOUT
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 

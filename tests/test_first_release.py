@@ -7,8 +7,8 @@ import pytest
 
 from tailwatch.build.job import Job
 from tailwatch.build.run import build
+from tailwatch.common.registry import CHECKOUT
 from tailwatch.errors import BuildError
-from tailwatch.studies import CHECKOUT
 
 
 def released(path):

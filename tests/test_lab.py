@@ -2,7 +2,7 @@ import nbformat
 from jupyter_server.services.contents.filemanager import FileContentsManager
 from traitlets.config import PyFileConfigLoader
 
-from tailwatch.studies import CHECKOUT
+from tailwatch.common.registry import CHECKOUT
 
 
 def test_lab_is_local_and_saves_only_the_tracked_notebooks_without_outputs(tmp_path, monkeypatch):

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
+from tailwatch.common.params import DataSection, Day, Files, Month, Names, Section, StudyParams
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, Day, Files, Month, Names, Section, StudyParams
 
 
 class Data(DataSection):

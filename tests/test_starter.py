@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from tailwatch.build.job import Job
+from tailwatch.common.registry import STUDIES
 from tailwatch.errors import InputError
 from tailwatch.starter import TO_DO, start
-from tailwatch.studies import STUDIES
 
 
 def init(study, folder, *data, notebook=False):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.cases.cargo import MAPIE, write_fold
 from benchmarks.harness import run_peer
-from tailwatch import Cargo, fmt
+from tailwatch import Cargo
 from tailwatch.cargo.evaluate.scores import ALL_CALLS, row
 from tailwatch.cargo.figures import names
 from tailwatch.cargo.load.calls import ALL_CARGO, labels, moving, tonnes
@@ -17,6 +17,7 @@ from tailwatch.cargo.models.conformal import interval_score
 from tailwatch.cargo.models.timing import timing
 from tailwatch.cargo.params import Params
 from tailwatch.cargo.study.evidence import CargoEvidence
+from tailwatch.common import fmt
 
 _ERRORS = {
     "Later MAE": ("chronological", "mae"),

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailwatch import Imbalanced, fmt
+from tailwatch import Imbalanced
 from tailwatch.balancing.evaluate.scoring import figure
 from tailwatch.balancing.figures import label
 from tailwatch.balancing.models import TREATMENTS
 from tailwatch.balancing.params import Params
+from tailwatch.common import fmt
 
 RATIOS = {
     "Rare rows, to the naive rule": ("rare_rmse", "over_naive"),

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from tailwatch import Overruns, fmt
+from tailwatch import Overruns
+from tailwatch.common import fmt
 from tailwatch.evaluation.intervals import Estimate
 from tailwatch.overruns.params import Params
 from tailwatch.overruns.study.evidence import OverrunsEvidence

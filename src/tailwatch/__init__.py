@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tailwatch.studies import STUDIES
+from tailwatch.common.registry import STUDIES
 
 __all__ = [name.capitalize() for name in STUDIES]
 

@@ -21,8 +21,8 @@ import pandas as pd
 from platformdirs import user_cache_path
 from pydantic import BaseModel
 
-from tailwatch import sources
-from tailwatch.studies import SCOPE_VARIABLE
+from tailwatch.common import sources
+from tailwatch.common.registry import SCOPE_VARIABLE
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
+from tailwatch.common.registry import STUDIES
 from tailwatch.errors import BuildError, InputError
-from tailwatch.studies import STUDIES
 
 _EXPECTED = (InputError, BuildError, OSError, MemoryError)
 _PATH = click.Path(path_type=Path)

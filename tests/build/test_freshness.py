@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from tailwatch import sources
 from tailwatch.build import job
 from tailwatch.build.job import Job
-from tailwatch.studies import STUDIES
+from tailwatch.common import sources
+from tailwatch.common.registry import STUDIES
 
 EVERY = set(STUDIES)
 

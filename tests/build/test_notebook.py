@@ -6,7 +6,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from tailwatch.build import notebook
-from tailwatch.studies import STUDIES
+from tailwatch.common.registry import STUDIES
 
 
 @pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)

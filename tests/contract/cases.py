@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import tailwatch
 from tailwatch.build.job import Job
-from tailwatch.studies import CHECKOUT, STUDIES
+from tailwatch.common.registry import CHECKOUT, STUDIES
 
 
 @dataclass(frozen=True)

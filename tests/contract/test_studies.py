@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tailwatch.common.registry import STUDIES
 from tailwatch.errors import InputError
-from tailwatch.studies import STUDIES
 from tests.contract.cases import CASES
 
 # Places in a list, which are meant to depend on its other rows.

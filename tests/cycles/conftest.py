@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from tailwatch.common.params import DataSection, Files, StudyParams
 from tailwatch.cycles import Cycle
-from tailwatch.params import DataSection, Files, StudyParams
 
 
 class Data(DataSection):

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
 from tailwatch.report import Report
-from tailwatch.studies import ISSUED_VARIABLE, RESULTS_VARIABLE
 from tests.overruns.panels import QUICK, fitted, one_fold
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "overruns.ipynb"

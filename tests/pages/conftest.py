@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tailwatch.studies import CHECKOUT, STUDIES
+from tailwatch.common.registry import CHECKOUT, STUDIES
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from tailwatch.build.run import build
+from tailwatch.common.registry import CHECKOUT, STUDIES
 from tailwatch.errors import InputError
-from tailwatch.studies import CHECKOUT, STUDIES
 
 IDEAS = {
     "overruns": ("frame['cost'] % 7", "LogisticRegression"),

@@ -6,7 +6,7 @@ import nbformat
 import pandas as pd
 from bs4 import BeautifulSoup
 
-from tailwatch.studies import CHECKOUT
+from tailwatch.common.registry import CHECKOUT
 
 RESULT_COLUMNS = {
     "overruns": {

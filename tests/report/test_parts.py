@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 from bs4 import BeautifulSoup
 
+from tailwatch.common.params import StudyParams
+from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.params import StudyParams
 from tailwatch.report import Card, Chart, Field, Report, ResultTable, fmt, show, theme
-from tailwatch.studies import RESULTS_VARIABLE
 
 HOSTILE = '<script>alert(1)</script> "Phase <II>" $1 and $2 राजमार्ग 港口'
 

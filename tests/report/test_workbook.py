@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from openpyxl import load_workbook
 
-from tailwatch.params import StudyParams
+from tailwatch.common.params import StudyParams
+from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report import Field, Report, ResultTable, fmt
-from tailwatch.studies import RESULTS_VARIABLE
 
 ROWS = pd.DataFrame(
     {

@@ -1,6 +1,6 @@
 import pytest
 
-from tailwatch.params import DataSection
+from tailwatch.common.params import DataSection
 from tailwatch.tables import Column, read_table
 
 

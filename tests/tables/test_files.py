@@ -5,9 +5,9 @@ import tracemalloc
 import pandas as pd
 import pytest
 
-from tailwatch import limits
+from tailwatch.common import limits
+from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, Frame
 from tailwatch.tables import Column, Dataset, read_table
 from tailwatch.tables.headers import propose
 from tests.tables.books import saved, workbook, zipped

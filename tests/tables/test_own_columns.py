@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection
 from tailwatch.tables import Column, read_table
 
 

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 from openpyxl.styles import Font
 
-from tailwatch import limits
+from tailwatch.common import limits
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection
 from tailwatch.tables import Column, read_table
 from tailwatch.tables.months import month_in
 from tests.tables.books import edited, saved, workbook, zipped

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from tailwatch.anomalies.params import AnomalyData, AnomalyParams, EngineWeights, Weight
-from tailwatch.params import Files
+from tailwatch.common.params import Files
 
 SIDES = {
     "biometric": ["bio_age_5_17", "bio_age_17_"],

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.anomalies.evaluate.grading import METRIC, Grades
 from tailwatch.anomalies.features.added import looking_ahead
 from tailwatch.anomalies.models.fusion import is_alert
+from tailwatch.common import fmt
 from tailwatch.evaluation.checks import Check
 
 if TYPE_CHECKING:

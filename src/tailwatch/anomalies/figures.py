@@ -6,9 +6,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from tailwatch import fmt
 from tailwatch.anomalies.alerts.overview import members
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout, recent
+from tailwatch.common import fmt
 from tailwatch.report import Chart, theme
 
 GRID_GROUPS, GRID_PERIODS = 20, 90

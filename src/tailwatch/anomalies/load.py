@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.anomalies.layout import Layout
+from tailwatch.common import fmt
 from tailwatch.tables import Column, Dataset, Table, breaks
 
 # Starts the name of each column of `data.carry` in a table of unit-days.

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tailwatch.params import DataSection, Day, Files, Section, StudyParams
+from tailwatch.common.params import DataSection, Day, Files, Section, StudyParams
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
 Period = Literal["day", "week", "month"]

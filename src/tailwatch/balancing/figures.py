@@ -5,12 +5,12 @@ from itertools import cycle
 import pandas as pd
 from matplotlib.ticker import FuncFormatter
 
-from tailwatch import fmt
 from tailwatch.balancing.evaluate import describe
 from tailwatch.balancing.evaluate.scoring import figure as score
 from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
 from tailwatch.balancing.features import Examples
 from tailwatch.balancing.models import TREATMENTS, Design
+from tailwatch.common import fmt
 from tailwatch.report import Chart, balance_charts, theme
 
 _MARKERS = {"naive": "X", "smogn": "s", "lds": "^", "smogn_lds": "D", "expected": "v"}

@@ -12,9 +12,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from tailwatch.additions import seeded
 from tailwatch.balancing import params
 from tailwatch.balancing.features import Examples
+from tailwatch.base.additions import seeded
 from tailwatch.imbalanced import (
     LDS,
     SMOGN,

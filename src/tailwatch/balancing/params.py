@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tailwatch import balance_params
-from tailwatch.balance_params import Coefficient, Smogn, Threshold
-from tailwatch.params import DataSection, Files, Names, Section, StudyParams
+from tailwatch.common import balance_params
+from tailwatch.common.balance_params import Coefficient, Smogn, Threshold
+from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams
 
 Point = tuple[float, Annotated[float, Field(ge=0, le=1)]]
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tailwatch import estimator
-from tailwatch.additions import refuse_classifier
 from tailwatch.balancing import checks, features, load, models
 from tailwatch.balancing.evaluate import describe, scoring, tracking
 from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
 from tailwatch.balancing.params import Params as Settings
+from tailwatch.base import study as base
+from tailwatch.base.additions import refuse_classifier
 from tailwatch.cache import cached
 from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
@@ -25,7 +25,7 @@ _FURTHER = ("low", "high", "rare_chance", "rare", "relevance", "expected", "lean
 _CHOICES = ("chosen", "lean", "stretch")
 
 
-class Evidence(estimator.Evidence["Imbalanced"]):
+class Evidence(base.Evidence["Imbalanced"]):
     """SMOGN, LDS and any added models, on the same folds as the verdict."""
 
     @property
@@ -90,7 +90,7 @@ class Evidence(estimator.Evidence["Imbalanced"]):
         return self._rivalled.join(cached(models.treatments)(*given))
 
 
-class Imbalanced(estimator.Study[Settings, Evidence]):
+class Imbalanced(base.Study[Settings, Evidence]):
     """Predict a skewed target with least error on its rare values, and test whether that helps.
 
     Attributes

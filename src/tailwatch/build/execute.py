@@ -18,8 +18,8 @@ from papermill.exceptions import PapermillExecutionError
 
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
+from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 from tailwatch.errors import BuildError, InputError
-from tailwatch.studies import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 
 _ENGINE = "tailwatch"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")

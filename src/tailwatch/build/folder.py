@@ -16,9 +16,9 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from tailwatch.build import git
+from tailwatch.common.registry import ISSUED
+from tailwatch.common.sources import checksum
 from tailwatch.errors import InputError
-from tailwatch.sources import checksum
-from tailwatch.studies import ISSUED
 
 FORMAT = 2  # 1 knew of no issued lists
 MANIFEST = ".tailwatch.json"

@@ -8,8 +8,8 @@ from jinja2 import Environment, FileSystemLoader
 from tailwatch.build import git
 from tailwatch.build.folder import FAILED, WORKSPACE, ReportFolder, report_folders, workspace_lock
 from tailwatch.build.job import Job
+from tailwatch.common.registry import TEMPLATES
 from tailwatch.errors import InputError
-from tailwatch.studies import TEMPLATES
 
 _SIGNATURE = b'<meta name="generator" content="Tailwatch">'
 

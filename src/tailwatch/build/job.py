@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from tailwatch import limits, sources
 from tailwatch.build import notebook as notebooks
+from tailwatch.common import limits, sources
+from tailwatch.common.params import StudyParams, read_yaml
+from tailwatch.common.registry import CHECKOUT, STUDIES, TEMPLATES, StudyEntry
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.params import StudyParams, read_yaml
-from tailwatch.studies import CHECKOUT, STUDIES, TEMPLATES, Study
 
 _RENDERING_MODULES = ["tailwatch.build.execute", "tailwatch.build.page"]
 
@@ -18,7 +18,7 @@ _RENDERING_MODULES = ["tailwatch.build.execute", "tailwatch.build.page"]
 @dataclass(frozen=True)
 class Job:
     file: Path
-    study: Study
+    study: StudyEntry
     params: StudyParams
 
     @classmethod

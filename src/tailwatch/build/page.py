@@ -14,7 +14,7 @@ from nbformat import NotebookNode
 
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import heading, tags
-from tailwatch.studies import TEMPLATES
+from tailwatch.common.registry import TEMPLATES
 
 _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorflow keras"
 _MOST_FILES = 40

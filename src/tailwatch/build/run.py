@@ -12,8 +12,8 @@ from typing import Any
 from tailwatch.build.folder import FAILED, ReportFolder
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import edits
+from tailwatch.common.registry import ISSUED
 from tailwatch.errors import BuildError
-from tailwatch.studies import ISSUED
 
 _EDITED = "The notebook {} has been edited, so this is not the standard report."
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 from scipy.stats import binom, norm
 
-from tailwatch.additions import Feature, same_values
+from tailwatch.base.additions import Feature, same_values
 from tailwatch.cargo import features
 from tailwatch.cargo.evaluate.scores import ALL_CALLS, on_later_calls
 from tailwatch.cargo.load.calls import ALL_CARGO, BEFORE_ARRIVAL

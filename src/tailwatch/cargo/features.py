@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tailwatch.additions import Feature, feature_values
+from tailwatch.base.additions import Feature, feature_values
 from tailwatch.cargo.load.calls import (
     ACTUAL_TIMES,
     BEFORE_ARRIVAL,

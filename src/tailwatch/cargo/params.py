@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from tailwatch import balance_params
-from tailwatch.params import DataSection, Files, Names, Section, StudyParams
+from tailwatch.common import balance_params
+from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams
 
 TARGETS = ("discharge", "load")
 

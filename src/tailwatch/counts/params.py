@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from tailwatch.anomalies.params import AnomalyData, AnomalyParams, Period, Simulation
-from tailwatch.params import Files, Names
+from tailwatch.common.params import Files, Names
 
 
 class Data(AnomalyData):

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tailwatch.common.params import StudyParams
+from tailwatch.common.registry import ISSUED_VARIABLE
 from tailwatch.cycles import dismissals
 from tailwatch.cycles.issued import issued_files, read_issues, write_issue
 from tailwatch.cycles.reviews import Reviews
-from tailwatch.params import StudyParams
-from tailwatch.studies import ISSUED_VARIABLE
 
 When: TypeAlias = pd.Period | pd.Timestamp
 

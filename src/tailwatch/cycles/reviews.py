@@ -5,8 +5,8 @@ from typing import Self
 
 import pandas as pd
 
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection
 from tailwatch.tables import Column, Table, read_table
 
 _ANY_ID = ("unit", "project_id", "project", "pincode", "vessel", "who or what", "what", "who")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from tailwatch.common.params import DataSection, Files, Month, Names, Section, StudyParams
 from tailwatch.errors import did_you_mean
-from tailwatch.params import DataSection, Files, Month, Names, Section, StudyParams
 
 MOTION_FEATURES = (
     *("V_fin_1m", "V_fin_3m", "A_fin", "EWMA_V_fin"),

@@ -1,6 +1,6 @@
 """What a notebook shows: one theme, and helpers that keep users' text as text."""
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.report import show, theme
 from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field

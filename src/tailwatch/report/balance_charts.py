@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.report import theme
 from tailwatch.report.chart import Chart
 

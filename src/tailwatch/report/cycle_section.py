@@ -1,11 +1,11 @@
 """What a page says about its cycle: what is new, what the reviews did, and what was kept."""
 
-from tailwatch import fmt
+from tailwatch.common import fmt
+from tailwatch.common.registry import ISSUED
 from tailwatch.cycles import Cycle
 from tailwatch.cycles.dismissals import CLEARLY_WORSE
 from tailwatch.report import show
 from tailwatch.report.markup import Html, part
-from tailwatch.studies import ISSUED
 
 _MOST_IDS = 20
 

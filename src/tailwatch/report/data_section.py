@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.report import show
 from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html

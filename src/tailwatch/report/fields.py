@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.evaluation.intervals import Estimate
 
 _PROSE_LENGTH = 40

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from tailwatch.studies import TEMPLATES
+from tailwatch.common.registry import TEMPLATES
 
 _ENVIRONMENT = Environment(
     loader=FileSystemLoader(TEMPLATES),

@@ -15,10 +15,11 @@ from IPython.display import display
 from pydantic import BaseModel
 
 from tailwatch import parallel
+from tailwatch.common.params import StudyParams
+from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
 from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
-from tailwatch.params import StudyParams
 from tailwatch.report import theme
 from tailwatch.report.cycle_section import cycle_section, cycle_warnings
 from tailwatch.report.data_section import LEDGER_FILES, data_section
@@ -26,7 +27,6 @@ from tailwatch.report.markup import Html, part
 from tailwatch.report.progress import show_progress
 from tailwatch.report.result_table import ResultTable
 from tailwatch.report.workbook import write_workbook
-from tailwatch.studies import ISSUED, RESULTS_VARIABLE
 from tailwatch.tables import Dataset, write_csv
 
 # Characters for the main lists' packed rows. Charts, text and small tables fit in the rest of 5 MB.

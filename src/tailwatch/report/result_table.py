@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
+from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report.fields import Field, FieldValues
 from tailwatch.report.markup import Html, part
 from tailwatch.report.packing import Packed, pack
 from tailwatch.report.traces import Traces
-from tailwatch.studies import RESULTS_VARIABLE
 from tailwatch.tables.write import csv_lines
 
 MOST_ROWS = 50_000

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from xlsxwriter import Workbook
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.report.fields import FieldValues
 from tailwatch.report.result_table import ResultTable
 

@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from tailwatch.common.registry import StudyEntry
 from tailwatch.errors import InputError
 from tailwatch.starter.ignore import keep_out_of_git
-from tailwatch.studies import Study
 
 TO_DO = "## To do: "
 _DATA_BLOCK = re.compile(r"^# data:.*\n(?:.+\n)*", re.MULTILINE)
 
 
 def start(
-    study: Study, folder: Path, data: Sequence[Path], *, notebook: bool, target: str | None
+    study: StudyEntry, folder: Path, data: Sequence[Path], *, notebook: bool, target: str | None
 ) -> list[Path]:
     """Write the starting files, never over an existing one, and return them.
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tailwatch.common.registry import StudyEntry
 from tailwatch.overruns.load import status
 from tailwatch.overruns.params import Status
 from tailwatch.starter.mapping import is_named
 from tailwatch.starter.paths import named_from
 from tailwatch.starter.survey import Inputs, Sheet, complete_keys, survey
-from tailwatch.studies import Study
 from tailwatch.tables.missing import is_missing
 
 _EXAMPLE_ENTRY = re.compile(r"^#   (\w+):.*\n(?:#    .*\n)*", re.MULTILINE)
@@ -18,7 +18,7 @@ _MOST_LISTED = 30
 
 
 def data_block(
-    study: Study, folder: Path, files: Sequence[Path], example: str, target: str | None
+    study: StudyEntry, folder: Path, files: Sequence[Path], example: str, target: str | None
 ) -> tuple[str, list[str]]:
     """The block's text, and what the user still has to settle in it."""
     inputs: Inputs = study.room("load").INPUTS

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection
 from tailwatch.starter.mapping import Found, Mapping, by_content, found_in, proposed
 from tailwatch.tables import Column
 from tailwatch.tables.formats import read_grids

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-from tailwatch.params import DataSection
+from tailwatch.common.params import DataSection
 from tailwatch.tables.dates import Dates
 from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Column, Kind

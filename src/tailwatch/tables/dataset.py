@@ -9,8 +9,8 @@ from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
 
+from tailwatch.common.params import DataSection, StudyParams
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, StudyParams
 from tailwatch.tables.table import Table
 
 _Params = TypeVar("_Params", bound=StudyParams)

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from tailwatch import limits
+from tailwatch.common import limits
 from tailwatch.errors import InputError
 from tailwatch.tables.grid import TEXT, Grid, Origin
 from tailwatch.tables.headers import Sought, fold

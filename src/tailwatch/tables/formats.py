@@ -10,8 +10,8 @@ from xml.etree.ElementTree import ParseError
 import pyarrow as pa
 from python_calamine import CalamineError, PasswordError
 
+from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, Frame
 from tailwatch.tables.delimited import read_delimited
 from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import Sought

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, Self
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwatch import limits
+from tailwatch.common import limits
+from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, Frame
 from tailwatch.tables.formats import read_grids
 from tailwatch.tables.furniture import strip_furniture
 from tailwatch.tables.grid import Cells, Grid

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.params import DataSection, Frame
 from tailwatch.tables.columns import NUMBER_KINDS, as_written, parse_defined, parse_inferred
 from tailwatch.tables.headers import Column, Kind, no_such_header
 from tailwatch.tables.infer import infer

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.params import DataSection
 from tailwatch.tables.grid import Origin
 from tailwatch.tables.headers import Sought, fold
 from tailwatch.tables.heading import Heading

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.grid import Origin
 
 _MOST_NAMES = 12

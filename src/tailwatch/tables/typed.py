@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from python_calamine import CellError
 
-from tailwatch import limits
+from tailwatch.common import limits
+from tailwatch.common.params import Frame
 from tailwatch.errors import InputError
-from tailwatch.params import Frame
 from tailwatch.tables.grid import Grid, Origin
 
 _EXACT_INTEGERS = 2**53

@@ -17,8 +17,8 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from tailwatch import limits
-from tailwatch.params import DataSection
+from tailwatch.common import limits
+from tailwatch.common.params import DataSection
 from tailwatch.tables.grid import Grid, Origin
 from tailwatch.tables.headers import Sought
 from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading

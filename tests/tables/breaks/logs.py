@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.params import Frame
+from tailwatch.common.params import Frame
 from tailwatch.tables import Column, read_table
 
 PANEL = {"unit": "project", "time": "month"}

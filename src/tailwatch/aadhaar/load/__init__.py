@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.load import notes
 from tailwatch.aadhaar.load.files import INPUTS, numbers, read_coordinates, read_counts
@@ -14,6 +13,7 @@ from tailwatch.aadhaar.load.places import KEY, LABELS, coverage, homes
 from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Params
 from tailwatch.aadhaar.training import LAYOUT, training_end
 from tailwatch.anomalies.load import CARRIED, POSITION, UnitDays, own_by_day
+from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.tables import OWN, Table, breaks, given_or_simulated
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.aadhaar.load.places import KEY, LABELS
 from tailwatch.aadhaar.params import SIDES
 from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.load import on_absent_days
+from tailwatch.common import fmt
 
 
 def on_calendar(layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp) -> Iterator[str]:

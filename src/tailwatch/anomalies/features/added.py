@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from tailwatch.additions import Feature, feature_values, same_values
+from tailwatch.base.additions import Feature, feature_values, same_values
 from tailwatch.tables import OWN
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.anomalies import figures
 from tailwatch.anomalies.alerts import overview
 from tailwatch.anomalies.layout import UNGROUPED, Layout, recent
+from tailwatch.common import fmt
 from tailwatch.report import Card
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.anomalies.alerts import overview
 from tailwatch.anomalies.alerts.memory import OUTCOMES
 from tailwatch.anomalies.alerts.scored import carried_names
 from tailwatch.anomalies.alerts.sensitivity import LASTING
 from tailwatch.anomalies.findings.answer import times, window
 from tailwatch.anomalies.layout import UNGROUPED, Layout
+from tailwatch.common import fmt
 from tailwatch.report import Field, Panel, ResultTable, Traces
 
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tailwatch import fmt
 from tailwatch.anomalies.checks import RIVALS
 from tailwatch.anomalies.evaluate.grading import METRIC
+from tailwatch.common import fmt
 from tailwatch.report import Field, ResultTable, words
 
 if TYPE_CHECKING:

@@ -16,9 +16,9 @@ from tailwatch.anomalies.models import detector
 from tailwatch.anomalies.models.added import refuse_unless_detector
 from tailwatch.anomalies.params import AnomalyParams, Weights
 from tailwatch.anomalies.study.evidence import AlertEvidence
+from tailwatch.base.study import Study
 from tailwatch.cache import cached
 from tailwatch.errors import InputError
-from tailwatch.estimator import Study
 
 _Params = TypeVar("_Params", bound=AnomalyParams)
 

@@ -17,8 +17,8 @@ from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.models import detector, fusion
 from tailwatch.anomalies.models.added import Added
 from tailwatch.anomalies.models.scales import MinMax
+from tailwatch.base.study import Evidence
 from tailwatch.cache import cached
-from tailwatch.estimator import Evidence
 from tailwatch.evaluation.checks import Check
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.balancing.evaluate import tracking
 from tailwatch.balancing.evaluate.scoring import figure
 from tailwatch.balancing.evaluate.verdict import ENOUGH_RARE_ROWS, Verdict
 from tailwatch.balancing.figures import amount, change, label
+from tailwatch.common import fmt
 from tailwatch.cycles import Cycle
 from tailwatch.evaluation.regression import rmse
 from tailwatch.report import Field, ResultTable

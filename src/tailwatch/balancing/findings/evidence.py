@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from tailwatch import fmt
 from tailwatch.balancing.evaluate.scoring import beats_shift, figure
 from tailwatch.balancing.evaluate.verdict import ENOUGH_RARE_ROWS, Verdict
 from tailwatch.balancing.figures import amount, change, label
 from tailwatch.balancing.findings import answer
 from tailwatch.balancing.models import TREATMENTS, Design
+from tailwatch.common import fmt
 from tailwatch.report import Field, ResultTable
 
 _AMONG = {"all": "All", "high": "The tenth predicted highest", "low": "The tenth predicted lowest"}

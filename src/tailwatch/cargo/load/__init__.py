@@ -20,8 +20,8 @@ from tailwatch.cargo.load.calls import (
     tonnes,
 )
 from tailwatch.cargo.params import TARGETS, Params
+from tailwatch.common.params import DataSection, Files, Section
 from tailwatch.errors import InputError
-from tailwatch.params import DataSection, Files, Section
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
 
 FEWEST_MOVING_CALLS = 2 * FEWEST_TO_LEARN_FROM

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tailwatch.additions import seeded
+from tailwatch.base.additions import seeded
 from tailwatch.cargo.features import CallEncoder
 from tailwatch.cargo.load.calls import tonnes
 

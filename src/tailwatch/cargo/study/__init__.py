@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from joblib import Parallel, delayed
 
-from tailwatch.additions import refuse_classifier
+from tailwatch.base.additions import refuse_classifier
+from tailwatch.base.study import Study
 from tailwatch.cargo import features, load
 from tailwatch.cargo.evaluate import describe
 from tailwatch.cargo.load.calls import in_order, known_in_advance
@@ -15,7 +16,6 @@ from tailwatch.cargo.models.days import Planner, Schedule
 from tailwatch.cargo.models.naive import rules
 from tailwatch.cargo.models.recommended import Forecast, Recommended
 from tailwatch.cargo.params import Model, Params
-from tailwatch.estimator import Study
 from tailwatch.tables import Dataset
 
 if TYPE_CHECKING:

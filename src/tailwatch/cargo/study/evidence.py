@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from tailwatch.base.study import Evidence
 from tailwatch.cache import cached
 from tailwatch.cargo import checks
 from tailwatch.cargo.evaluate import backtest, scores
@@ -16,7 +17,6 @@ from tailwatch.cargo.load.calls import ROUTE_AND_HANDLERS
 from tailwatch.cargo.models import naive, recommended
 from tailwatch.cargo.models.added import added_models
 from tailwatch.cargo.models.reference import BalancedBeforeSplit, Published, Reference
-from tailwatch.estimator import Evidence
 from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced import BalancedSearchCV
 

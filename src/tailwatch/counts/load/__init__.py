@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt, limits
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
 from tailwatch.anomalies.load import (
     CARRIED,
@@ -19,6 +18,7 @@ from tailwatch.anomalies.load import (
 )
 from tailwatch.anomalies.params import Period
 from tailwatch.anomalies.training import end_of_training
+from tailwatch.common import fmt, limits
 from tailwatch.counts import simulate
 from tailwatch.counts.load import periods, rows, words
 from tailwatch.counts.load.rows import INPUTS

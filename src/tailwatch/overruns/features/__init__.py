@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from tailwatch.additions import Feature, same_values
+from tailwatch.base.additions import Feature, same_values
 from tailwatch.overruns.features import outlook, own, reference
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from tailwatch.additions import Feature, feature_values
+from tailwatch.base.additions import Feature, feature_values
 from tailwatch.overruns.history import History
 from tailwatch.overruns.history.timeline import month_numbers, ratio
 from tailwatch.tables import OWN

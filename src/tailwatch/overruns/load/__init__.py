@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, outcomes, simulate
 from tailwatch.overruns.history.timeline import Timeline

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.additions import seeded
+from tailwatch.base.additions import seeded
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.models.inputs import Inputs
 

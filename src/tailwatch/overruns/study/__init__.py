@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from tailwatch.base.study import Study
 from tailwatch.cache import cached
-from tailwatch.estimator import Study
 from tailwatch.overruns import features, folds, load, outcomes
 from tailwatch.overruns.evaluate import issued
 from tailwatch.overruns.features import own

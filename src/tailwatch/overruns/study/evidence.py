@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from tailwatch.base.study import Evidence
 from tailwatch.cache import cached
-from tailwatch.estimator import Evidence
 from tailwatch.evaluation.checks import Check
 from tailwatch.overruns import checks, outcomes, walkforward
 from tailwatch.overruns.evaluate import amounts, lists, scores

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.breaks.rows import codes, day, days, files, month, slices
 from tailwatch.tables.table import Table
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.breaks.rows import codes, day, days, slices
 from tailwatch.tables.table import Table
 

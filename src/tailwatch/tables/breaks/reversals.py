@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.breaks.rows import days, histories, marked, month, words
 from tailwatch.tables.table import Table
 

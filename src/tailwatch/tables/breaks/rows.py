@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.table import Table
 
 

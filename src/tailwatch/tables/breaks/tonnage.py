@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch import fmt
+from tailwatch.common import fmt
 from tailwatch.tables.breaks.rows import (
     codes,
     day,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from tailwatch.params import Section
+from tailwatch.common.params import Section
 
 
 def _odd(window: int) -> int:

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
-from tailwatch.additions import Feature
+from tailwatch.base.additions import Feature
+from tailwatch.common.params import StudyParams
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
-from tailwatch.params import StudyParams
 from tailwatch.tables import Dataset
 
 _Params = TypeVar("_Params", bound=StudyParams)

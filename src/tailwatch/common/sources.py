@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from tailwatch.studies import PACKAGE
+from tailwatch.common.registry import PACKAGE
 
 
 def read_modules() -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 CHECKOUT = PACKAGE.parents[1]
 TEMPLATES = PACKAGE / "report" / "templates"
 RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its result files go
@@ -15,7 +15,7 @@ ISSUED = "issued"
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyEntry:
     name: str
     package: str
 
@@ -45,10 +45,10 @@ def _shipped(in_checkout: str, in_wheel: str, name: str) -> Path:
 STUDIES = {
     study.name: study
     for study in (
-        Study("overruns", "overruns"),
-        Study("cargo", "cargo"),
-        Study("aadhaar", "aadhaar"),
-        Study("counts", "counts"),
-        Study("imbalanced", "balancing"),
+        StudyEntry("overruns", "overruns"),
+        StudyEntry("cargo", "cargo"),
+        StudyEntry("aadhaar", "aadhaar"),
+        StudyEntry("counts", "counts"),
+        StudyEntry("imbalanced", "balancing"),
     )
 }

@@ -1,0 +1,1 @@
+"""What every layer may import: parameters, limits, number formats and the list of studies."""
