@@ -4,12 +4,14 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
-from tailwatch.base.additions import Feature
+from tailwatch.base.additions import Feature, Task, refuse_unsuited
 from tailwatch.common.params import StudyParams
+from tailwatch.cycles import Tracker
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.tables import Dataset
@@ -49,6 +51,8 @@ class Study(ABC, Generic[_Params, _Evidence]):
     main_input: ClassVar[str]
     # Methods and other columns of the backtest, which an added model must not be named after.
     reserved_names: ClassVar[tuple[str, ...]] = ()
+    # What an added model has to predict.
+    task: ClassVar[Task] = "risk"
 
     dataset_: Dataset
     _as_fitted: dict[str, pd.DataFrame]
@@ -93,8 +97,7 @@ class Study(ABC, Generic[_Params, _Evidence]):
         """Score a scikit-learn estimator beside the other methods in every comparison."""
         if name in self.reserved_names:
             raise InputError(f"'{name}' is taken in the backtest. Give the model another name.")
-        if isinstance(model, type) or not hasattr(model, "fit"):
-            raise InputError(f"The model '{name}' must be an estimator object, with a fit method.")
+        refuse_unsuited(name, model, self.task)
         self._models = self._models | {name: model}
         self._outdated = self._evaluated
         return self
@@ -140,6 +143,11 @@ class Study(ABC, Generic[_Params, _Evidence]):
         self._evaluated, self._outdated = True, False
         return copy.copy(self)._evaluate()  # a later fit must not change evidence under way
 
+    def tracker(self, folder: Path | None = None) -> Tracker:
+        """This cycle's list, and the earlier ones in `folder`. A build supplies the folder."""
+        self._require_fitted()
+        return self._tracker(folder)
+
     def confirm(self, params: StudyParams, dataset: Dataset) -> None:
         """Raise if a notebook's `params`, `dataset` or models changed too late to take effect."""
         self._require_fitted()
@@ -166,6 +174,9 @@ class Study(ABC, Generic[_Params, _Evidence]):
 
     @abstractmethod
     def _evaluate(self) -> _Evidence: ...
+
+    def _tracker(self, folder: Path | None) -> Tracker:
+        raise NotImplementedError
 
     def _inputs(self, data: Any) -> Mapping[str, Any]:
         return data if isinstance(data, Mapping) else {self.main_input: data}

@@ -1,7 +1,9 @@
-"""Numbers and dates as a reader expects them. A missing value is a dash."""
+"""Numbers, dates and sentences as a reader expects them. A missing value is a dash."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
+from string import Formatter
 from typing import Any
 
 import pandas as pd
@@ -104,3 +106,58 @@ def listing(items: Iterable[str], joiner: str = "and", most: int | None = None) 
     if most is not None and len(words) > most:
         words[most:] = [f"{count(len(words) - most)} more"]
     return f" {joiner} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+_WRITERS: dict[str, Callable[..., str]] = {
+    each.__name__: each
+    for each in (number, count, as_given, percent, rounded, compact, month, day, listing)
+}
+
+
+def write(value: Any, spec: str) -> str:
+    """The value in the format that `spec` names.
+
+    That is a function above, with any digits after a point; or a singular and a plural, in which #
+    stands for the count; or else one of Python's own formats.
+
+    >>> write(0.4137, "percent.1"), write(2, "is|are"), write(1, "# agency|# agencies")
+    ('41.4%', 'are', '1 agency')
+    >>> write(1200, "# project"), write(0.5, "g")
+    ('1,200 projects', '0.5')
+    """
+    name, _, digits = spec.partition(".")
+    if name in _WRITERS:
+        return _WRITERS[name](value, int(digits)) if digits else _WRITERS[name](value)
+    if "#" in spec or "|" in spec:
+        one, many = spec.split("|") if "|" in spec else (spec, f"{spec}s")
+        return (one if count(value) == "1" else many).replace("#", count(value))
+    return format(value, spec)
+
+
+def say(template: str, /, **values: Any) -> str:
+    """The template, with each `{name:spec}` written by `write`.
+
+    A clause in square brackets is left out if one of its values is None or NaN. A value missing
+    from the rest leaves out the whole sentence.
+
+    >>> say("{late:# project} {late:is|are} late[, by {months:number.1} months].", late=3, months=2)
+    '3 projects are late, by 2.0 months.'
+    >>> say("Risk is {risk:percent}[ against {usual:percent}].", risk=0.5, usual=None)
+    'Risk is 50%.'
+    >>> say("Risk is {risk:percent}.", risk=None)
+    ''
+    """
+    formatter = _SentenceFormatter()
+
+    def is_complete(text: str) -> bool:
+        names = (name for _, name, _, _ in formatter.parse(text) if name)
+        needed = (formatter.get_field(name, (), values)[0] for name in names)
+        return not any(pd.api.types.is_scalar(value) and pd.isna(value) for value in needed)
+
+    template = re.sub(r"\[(.*?)\]", lambda part: part[1] if is_complete(part[1]) else "", template)
+    return formatter.vformat(template, (), values) if is_complete(template) else ""
+
+
+class _SentenceFormatter(Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return write(value, format_spec)

@@ -1,5 +1,6 @@
 """What a report remembers from one cycle to the next: its own lists, and the user's reviews."""
 
-from tailwatch.cycles.cycle import Cycle
+from tailwatch.cycles.cycle import CYCLE_COLUMNS, Cycle
+from tailwatch.cycles.tracker import Tracker
 
-__all__ = ["Cycle"]
+__all__ = ["CYCLE_COLUMNS", "Cycle", "Tracker"]

@@ -13,10 +13,13 @@ from numpy.typing import ArrayLike
 from tailwatch.common.params import StudyParams
 from tailwatch.common.registry import ISSUED_VARIABLE
 from tailwatch.cycles import dismissals
-from tailwatch.cycles.issued import issued_files, read_issues, write_issue
+from tailwatch.cycles.issued import FORMAT_COLUMN, issued_files, read_issues, write_issue
 from tailwatch.cycles.reviews import Reviews
 
 When: TypeAlias = pd.Period | pd.Timestamp
+_MARKS = ("headline", "new", "dismissed", "review", "review_note")
+# The columns that a cycle adds to a list, on the page or in issued/.
+CYCLE_COLUMNS = (*_MARKS, *dismissals.KEPT, FORMAT_COLUMN, "issued")
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,11 @@ class Cycle:
         )
         said = {name: judged[name].array for name in ("review", "review_note")}
         return rows.assign(headline=headline, new=new, dismissed=dismissed, **said)
+
+    def issued_today(self, types: Mapping[str, Any]) -> pd.DataFrame:
+        """These columns of the list that an earlier build issued for this same date, if any."""
+        files = [file for file in self._files if file.stem == self.name]
+        return read_issues(files, types).drop(columns="issued")
 
     def issue(self, rows: pd.DataFrame | None, folder: Path) -> Path | None:
         """Write this cycle's list into the folder, unless it is a replay or later data was seen.

@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import bdtr, ndtri
+
+from tailwatch.common.fmt import say
+
 Status = Literal["pass", "warn", "not applicable"]
+
+# Both are judgements, not tuned.
+SIGNIFICANCE = 0.01  # a check warns at a result this unlikely under the forecast
+COVERAGE_TOLERANCE = 0.03  # a shortfall in coverage that changes no decision
 
 
 @dataclass(frozen=True)
@@ -20,3 +31,36 @@ class Check:
         if passed is None:
             return cls(name, "not applicable", detail)
         return cls(name, "pass" if passed else "warn", detail)
+
+
+def ranges_hold(name: str, held: ArrayLike, tested: ArrayLike, level: float, detail: str) -> Check:
+    """Warns if in any part too few ranges held: a one-sided binomial test, Bonferroni-corrected.
+
+    `held` and `tested` are counts for each part. The test is against `level` less the tolerance.
+
+    >>> [ranges_hold("Ranges", [held], [200], 0.9, "").status for held in (172, 150)]
+    ['pass', 'warn']
+    """
+    hits, trials = np.rint(np.array([held, tested], dtype=float)).astype(int)
+    p_values = bdtr(hits, trials, level - COVERAGE_TOLERANCE)
+    return Check.that(name, bool(p_values.min() > SIGNIFICANCE / p_values.size), detail)
+
+
+def chances_add_up(parts: pd.DataFrame) -> Check:
+    """Warns if, for any `event`, the sum of the `chance`s is far from the number that `happened`.
+
+    `event` is a plural noun. The variance is the larger of the binomial one and the cluster-robust
+    one, since the rows of a `unit` may err together.
+    """
+    name, passed, counts = "The chances add up", True, []
+    if not parts["happened"].any():
+        return Check(name, "not applicable", "Nothing that was given a chance happened.")
+    for event, rows in parts.groupby("event", sort=False):
+        chance, happened = rows["chance"], rows["happened"].astype(float)
+        residuals = (happened - chance).groupby(rows["unit"]).sum()
+        variance = max((chance * (1 - chance)).sum(), (residuals**2).sum())
+        # Half an event is the continuity correction.
+        passed &= abs(residuals.sum()) - 0.5 <= ndtri(1 - SIGNIFICANCE / 2) * np.sqrt(variance)
+        clause = "{due:count} {event} ({happened:count} happened)"
+        counts.append(say(clause, due=chance.sum(), event=event, happened=happened.sum()))
+    return Check.that(name, bool(passed), say("They foresaw {counts:listing}.", counts=counts))

@@ -1,9 +1,11 @@
 """What a notebook shows: one theme, and helpers that keep users' text as text."""
 
 from tailwatch.common import fmt
+from tailwatch.common.fmt import say
 from tailwatch.report import show, theme
 from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field
+from tailwatch.report.glossary import Glossary
 from tailwatch.report.record import Report
 from tailwatch.report.result_table import ResultTable
 from tailwatch.report.show import Card
@@ -13,11 +15,13 @@ __all__ = [
     "Card",
     "Chart",
     "Field",
+    "Glossary",
     "Panel",
     "Report",
     "ResultTable",
     "Traces",
     "fmt",
+    "say",
     "show",
     "theme",
 ]

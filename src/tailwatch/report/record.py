@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from tailwatch import parallel
 from tailwatch.common.params import StudyParams
 from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
-from tailwatch.cycles import Cycle
+from tailwatch.cycles import Cycle, Tracker
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import theme
@@ -95,8 +95,11 @@ class Report:
         self._sizes[table.caption] = len(html or "")
         return html
 
-    def issue(self, cycle: Cycle, rows: pd.DataFrame | None) -> Html:
-        """Keep the marked rows as this cycle's list, and show what has changed since the last."""
+    def issue(self, cycle: Cycle | Tracker, rows: pd.DataFrame | None = None) -> Html:
+        """Keep this cycle's list, save the track record, and show what has changed."""
+        if isinstance(cycle, Tracker):
+            self.save(track_record=cycle.track_record)
+            cycle, rows = cycle.cycle, cycle.to_issue()
         file = cycle.issue(rows, Path(self._folder, ISSUED)) if self._folder else None
         kept = file.name if file and rows is not None else None
         self._summary["cycle"] = {

@@ -1,0 +1,26 @@
+import pandas as pd
+
+from tailwatch.report import Glossary, glossary, say
+
+
+def test_entries_give_labels_formats_and_ranges(monkeypatch):
+    section = {
+        "cost": "Cost[ ({unit})] | compact",
+        "past/miss": "Miss | number.1 | least most",
+        "delay": "Delay | # month",
+        "agency": "Agency",
+    }
+    monkeypatch.setattr(glossary, "_sections", lambda: {"all": {}, "toy": section})
+    rows = pd.DataFrame([{"cost": 2e6, "cost_low": 1, "cost_high": 3, "agency": ""}])
+    rows = rows.assign(miss=1.26, least=0, most=2, delay=1)
+    fields = Glossary("toy", unit="MW").fields(rows, "cost past/miss agency", detail="delay")
+    assert [(f.label, f.write(rows[n][0]), f.span, f.detail) for n, f in fields.items()] == [
+        ("Cost (MW)", "2 million", ("cost_low", "cost_high"), False),
+        ("Miss", "1.3", ("least", "most"), False),
+        ("Delay", "1 month", None, True),
+    ]
+    assert Glossary("toy", unit=None).fields(rows, "cost")["cost"].label == "Cost"
+
+
+def test_a_users_text_is_never_read_as_a_template():
+    assert say("{name} is late.", name="[{0}] #1|2") == "[{0}] #1|2 is late."
