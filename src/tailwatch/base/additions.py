@@ -79,7 +79,8 @@ def carried_headers(headers: Iterable[str], taken: Iterable[str]) -> dict[str, s
     names = {header: header for header in headers}
     reserved = {*taken, *CYCLE_COLUMNS}
     for header in [header for header in names if header in reserved]:
-        while names[header] in reserved or names[header] in names:
+        in_use = reserved | set(names.values())
+        while names[header] in in_use:
             names[header] += " (yours)"
     return names
 

@@ -99,7 +99,7 @@ class Report:
         """Keep this cycle's list, save the track record, and show what has changed."""
         if isinstance(cycle, Tracker):
             self.save(track_record=cycle.track_record)
-            cycle, rows = cycle.cycle, cycle.to_issue()
+            rows, cycle = cycle.to_issue(), cycle.cycle
         file = cycle.issue(rows, Path(self._folder, ISSUED)) if self._folder else None
         kept = file.name if file and rows is not None else None
         self._summary["cycle"] = {
