@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 from tailwatch.cycles.cycle import Changes
 
@@ -124,3 +125,71 @@ def test_keys_of_several_columns_and_types_are_recognised_next_time(desk):
 
     run("2024-01-01", ["2024-01-02 00:00"])
     assert run("2024-01-02", ["2024-01-02 00:00", "2024-01-03 06:00"]) == [False, True]
+
+
+def alerts(desk, date, *episodes):
+    """The review of each episode, given as a unit and its first and last day of June."""
+    rows = pd.DataFrame(episodes, columns=["unit", "first", "last"]).assign(excess=100.0)
+    for end in ("first", "last"):
+        rows[end] = pd.Timestamp("2024-05-31") + pd.to_timedelta(rows[end].astype(int), "D")
+    cycle = desk.open(f"2024-06-{date:02}")
+    rows = cycle.mark(rows, "unit", stake="excess", span=("first", "last"))
+    cycle.issue(rows, desk.issued)
+    assert (rows["headline"] != rows["dismissed"]).all()
+    return rows["review"].tolist()
+
+
+def test_a_dismissal_with_dates_hides_only_what_lies_between_them(desk):
+    desk.review(
+        "id,status,from,until",
+        "a,dismissed,2024-06-10,2024-06-12",
+        "a,dismissed,2024-06-20,2024-06-22",
+    )
+    assert alerts(desk, 11, ("a", 3, 3), ("a", 8, 11), ("a", 10, 11)) == [
+        *["Dismissal starts 10 Jun 2024"] * 2,
+        "Dismissed until 12 Jun 2024",
+    ]
+    assert alerts(desk, 21, ("a", 10, 12), ("a", 15, 15), ("a", 21, 21)) == [
+        "Dismissed until 12 Jun 2024",
+        "Dismissal ended 12 Jun 2024",
+        "Dismissed until 22 Jun 2024",
+    ]
+
+
+def test_a_monthly_list_is_dismissed_from_the_month_that_holds_the_date(desk):
+    desk.review("id,status,from", "a,dismissed,2024-02-15")
+    assert having(desk.run("2024-01", {"a": 1}), "headline") == "a"
+    assert having(desk.run("2024-02", {"a": 1}), "dismissed") == "a"
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_dismissal_without_dates_covers_its_episode_and_no_later_one(desk, rebuilt):
+    alerts(desk, 1, ("a", 1, 1))
+    alerts(desk, 5, ("a", 4, 5))
+    desk.review("id,status", "a,dismissed", "b,dismissed")
+    for _ in range(2 * rebuilt):
+        assert alerts(desk, 5, ("a", 4, 5)) == ["Dismissed"]
+    later = "New since its dismissal"
+    for date in (12, 12, 13):
+        found = alerts(desk, date, ("a", 4, 7), ("a", 11, date), ("b", 11, date))
+        assert found == ["Dismissed", later, later]
+
+
+def test_a_dismissal_without_dates_ends_when_its_row_leaves_the_list(desk):
+    desk.run("2024-01-01", {"a": 1})
+    desk.review("id,status", "a,dismissed", "b,dismissed")
+    for date in ("2024-01-02", "2024-01-03"):
+        assert having(desk.run(date, {"a": 1, "b": 1}), "dismissed") == "ab"
+    desk.run("2024-01-04", {"b": 1})
+    for date in ("2024-02-01", "2024-02-01", "2024-02-02"):
+        assert having(desk.run(date, {"a": 1, "b": 1}), "headline") == "a"
+
+
+def test_a_dismissal_issued_by_the_second_release_still_holds(desk):
+    desk.issued.mkdir()
+    (desk.issued / "2024-01.csv").write_text(
+        "unit,headline,stake,dismissal,stake_when_dismissed,issue_format\n"
+        "a,False,140,../..,100,1\nb,False,140,../..,100,1\n"
+    )
+    desk.review("id,status", "a,dismissed", "b,dismissed")
+    assert having(desk.run("2024-02", {"a": 145, "b": 155}), "dismissed") == "a"

@@ -52,7 +52,7 @@ class Cycle:
         self.remembers = bool(place) and params.data is not None
         self._files = issued_files(Path(place)) if place and self.remembers else []
         self._earlier = [file for file in self._files if file.stem < self.name]
-        self._standing: dict[tuple[str, ...], pd.DataFrame] = {}
+        self._dismissals: dict[tuple[str, ...], pd.DataFrame] = {}
 
     @property
     def previous(self) -> When | None:
@@ -90,16 +90,18 @@ class Cycle:
         keys = _comparable(rows[[key] if isinstance(key, str) else list(key)])
         is_eligible = np.full(len(rows), eligible, dtype=bool)
         stakes = np.where(is_eligible, rows[stake].astype(float) if stake else np.nan, np.nan)
-        seen = self._seen(keys) if self.reviews.named["dismisses"].any() else None
-        start = self.date.start_time if isinstance(self.date, pd.Period) else self.date
-        judged = dismissals.judge(rows, keys, stakes, self.reviews, seen, start, span)
+        period = self.date if isinstance(self.date, pd.Period) else self.date.to_period("D")
+        numbered = rows.reset_index(drop=True)
+        days = _days(numbered, span) if span else None
+        listing = dismissals.Listing(numbered, keys, stakes, days, period)
+        judged = dismissals.judge(listing, self.reviews, *self._shown(keys))
         dismissed = judged["dismissed"].to_numpy() & is_eligible
         headline = is_eligible & ~dismissed
         headline &= np.cumsum(headline) <= (len(rows) if places is None else places)
         now, before = pd.MultiIndex.from_frame(keys), self._last_headline(keys)
         new = rows.get("new", False) & headline if before is None else headline & ~now.isin(before)
         explained = judged["explained"].to_numpy()
-        self._standing[tuple(keys)] = dismissals.standing(keys, stakes, judged)
+        self._dismissals[tuple(keys)] = dismissals.to_keep(keys, judged)
         self.changes = Changes(
             new=now[np.asarray(new)].nunique(),
             gone=0 if before is None else len(before.difference(now[headline], sort=False)),
@@ -124,9 +126,9 @@ class Cycle:
         if not self.remembers or self.replay or self.later or (rows is None and not closes):
             return None
         rows = pd.DataFrame() if rows is None else rows
-        for key, standing in self._standing.items():
+        for key, kept in self._dismissals.items():
             if set(key) <= set(rows):
-                found = _comparable(rows[list(key)]).merge(standing, "left", validate="m:1")
+                found = _comparable(rows[list(key)]).merge(kept, "left", validate="m:1")
                 rows = rows.assign(**{name: found[name].array for name in dismissals.KEPT})
                 break
         write_issue(rows, file := folder / f"{self.name}.csv")
@@ -142,10 +144,17 @@ class Cycle:
         last = read_issues(self._earlier[-1:], {**keys.dtypes, "headline": bool})
         return pd.MultiIndex.from_frame(last.loc[last["headline"], list(keys)]).unique()
 
-    def _seen(self, keys: pd.DataFrame) -> pd.DataFrame:
-        """What the user has been shown of each row, up to a build for this same date."""
-        files = [file for file in self._files if file.stem <= self.name]
-        return read_issues(files, {**keys.dtypes, **dismissals.KEPT})
+    def _shown(self, keys: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:
+        """The rows and dates of the lists so far, this date's too, if any row is dismissed."""
+        needed = self.reviews.named["dismisses"].any()
+        files = [file for file in self._files if needed and file.stem <= self.name]
+        rows = read_issues(files, {**keys.dtypes, **dismissals.KEPT})
+        return rows.astype({"issued": "M8[s]"}), pd.to_datetime([file.stem for file in files])
+
+
+def _days(rows: pd.DataFrame, span: tuple[str, str]) -> pd.DataFrame:
+    first, last = (pd.to_datetime(rows[name]).dt.normalize() for name in span)
+    return pd.DataFrame({"first": first, "last": last})
 
 
 def _comparable(keys: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """Regression errors that take row weights, so that they bootstrap, and paired comparisons.
 
 Every metric is `metric(actual, predicted, weights=None)`, and is NaN when no row has weight.
+They equal scikit-learn's, whose checks of input make each call 15 to 70 times as slow; a report's
+bootstraps make tens of thousands of calls.
 """
 
 from collections.abc import Callable, Mapping
