@@ -21,7 +21,7 @@ import pandas as pd
 from platformdirs import user_cache_path
 from pydantic import BaseModel
 
-from tailwatch.common import sources
+from tailwatch.common.checksums import checksum
 from tailwatch.common.registry import SCOPE_VARIABLE
 
 _Arguments = ParamSpec("_Arguments")
@@ -62,11 +62,11 @@ def clear() -> None:
 def note(file: Path) -> None:
     """Remember that Tailwatch wrote this content, which can be made again."""
     with suppress(OSError):
-        _write(_folder() / f"{sources.checksum(file)}{_SUFFIX}", b"")
+        _write(_folder() / f"{checksum(file)}{_SUFFIX}", b"")
 
 
 def is_noted(file: Path) -> bool:
-    return (_folder() / f"{sources.checksum(file)}{_SUFFIX}").exists()
+    return (_folder() / f"{checksum(file)}{_SUFFIX}").exists()
 
 
 def _folder() -> Path:
@@ -121,7 +121,7 @@ class _ContentPickler(pickle.Pickler):
         if isinstance(value, set | frozenset):
             return sorted(value, key=repr)
         if isinstance(value, Path):
-            return value.name, sources.checksum(value)
+            return value.name, checksum(value)
         return None
 
 

@@ -46,7 +46,8 @@ def run(params: tuple[Path, ...], out: Path, quick: bool, force: bool) -> None:
     failures = 0
     try:
         shared = batch.able_to_share(params, out, quick=quick, force=force)
-        options = [f"--out={out}", *["--quick"] * quick, *["--force"] * force]
+        flags = {"--quick": quick, "--force": force}
+        options = [f"--out={out}", *(flag for flag, given in flags.items() if given)]
         with closing(batch.side_by_side(shared, options)) as processes:
             for ended in processes:
                 failures += ended.returncode != 0

@@ -1,11 +1,17 @@
+import os
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import nbformat
 import pytest
 from click.testing import CliRunner
 
+from tailwatch.build.execute import prepared
 from tailwatch.cli import main
+from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
+from tailwatch.errors import BuildError
 
 FINISH = """
 import json, os, pathlib
@@ -41,11 +47,34 @@ class Toy:
         notebook = nbformat.v4.new_notebook(cells=cells, metadata=personal)
         nbformat.write(notebook, self.params.with_suffix(".ipynb"))
 
-    def run(self, *more):
-        return CliRunner().invoke(main, [*self.arguments, *map(str, more)], catch_exceptions=False)
+    def run(self, *more, kernel=False):
+        arguments = [*self.arguments, *map(str, more)]
+        with pytest.MonkeyPatch.context() as patch:
+            if not kernel:
+                patch.setattr("tailwatch.build.execute.execute", execute_here)
+                patch.setattr("tailwatch.build.batch.able_to_share", lambda *_, **__: [])
+            return CliRunner().invoke(main, arguments, catch_exceptions=False)
 
     def files(self):
-        return {f.name: f.read_bytes() for f in self.folder.iterdir() if f.name[0] != "."}
+        return {f.name: f.read_bytes() for f in self.folder.iterdir() if _is_result(f)}
+
+
+def _is_result(file):
+    return file.is_file() and file.name[0] != "."
+
+
+def execute_here(job, results, issued, *, quick, progress):
+    """Run the notebook in this process, for the tests that are not about the kernel."""
+    notebook = prepared(job, quick)
+    nbformat.write(notebook, results / "report.ipynb")
+    variables = {RESULTS_VARIABLE: str(results), ISSUED_VARIABLE: str(issued.absolute())}
+    with mock.patch.dict(os.environ, variables), chdir(job.file.parent):
+        try:
+            code = "\n".join(cell.source for cell in notebook.cells[1:] if cell.cell_type == "code")
+            exec(code, {"parameter_file": job.file.name})
+        except ZeroDivisionError as error:
+            raise BuildError(str(error)) from None
+    return notebook
 
 
 @pytest.fixture

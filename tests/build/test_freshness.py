@@ -1,10 +1,8 @@
 import shutil
 
-import pytest
-
 from tailwatch.build import job
 from tailwatch.build.job import Job
-from tailwatch.common import sources
+from tailwatch.common import checksums
 from tailwatch.common.registry import STUDIES
 
 EVERY = set(STUDIES)
@@ -18,25 +16,13 @@ def stale(before):
     return {name for name, fingerprint in fingerprints().items() if fingerprint != before[name]}
 
 
-@pytest.mark.parametrize(
-    ("module", "expected"),
-    [
-        ("overruns.load", {"overruns"}),
-        ("aadhaar.load.files", {"aadhaar"}),
-        ("anomalies.figures", {"aadhaar", "counts"}),
-        ("cargo.simulate", {"cargo"}),
-        ("balancing.load", {"imbalanced"}),
-        ("imbalanced.smogn", {"cargo", "imbalanced"}),
-        ("tables.dates", EVERY),
-        ("build.page", EVERY),
-        ("starter", set()),
-    ],
-)
-def test_editing_source_rebuilds_exactly_the_studies_that_use_it(monkeypatch, module, expected):
-    before, modules = fingerprints(), sources.read_modules()
-    modules[f"tailwatch.{module}"] += b"# edit"
-    monkeypatch.setattr(sources, "read_modules", lambda: modules)
-    assert stale(before) == expected
+def test_editing_any_source_rebuilds_everything(monkeypatch, tmp_path):
+    before = fingerprints()
+    copy = shutil.copytree(checksums.PACKAGE, tmp_path / "copy")
+    monkeypatch.setattr(checksums, "PACKAGE", copy)
+    assert stale(before) == set()
+    (copy / "evaluation" / "ranking.py").write_text("")
+    assert stale(before) == EVERY
 
 
 def test_templates_and_versions_rebuild_everything(monkeypatch, tmp_path):
@@ -46,7 +32,7 @@ def test_templates_and_versions_rebuild_everything(monkeypatch, tmp_path):
     (job.TEMPLATES / "page.css").write_text("")
     assert stale(before) == EVERY
     before = fingerprints()
-    monkeypatch.setattr(sources, "installed", lambda: ["pandas-9.dist-info"])
+    monkeypatch.setattr(checksums, "installed", lambda: ["pandas-9.dist-info"])
     assert stale(before) == EVERY
 
 
@@ -56,9 +42,10 @@ def test_settings_steps_and_own_modules_count_and_comments_do_not(toy):
     assert Job.read(toy.params).fingerprint == seen[0]
     for change in (
         lambda: toy.params.write_text(toy.params.read_text() + "seed: 1\n"),
-        lambda: toy.write_notebook("import mine"),
+        lambda: toy.write_notebook("%time 1\nimport os, mine as m", "from yours import x"),
         lambda: toy.params.with_name("mine.py").write_text("x = 1"),
+        lambda: toy.params.with_name("yours.py").write_text("x = 1"),
     ):
         change()
         seen.append(Job.read(toy.params).fingerprint)
-    assert len(set(seen)) == 4
+    assert len(set(seen)) == 5

@@ -16,7 +16,7 @@ COMMAND = str(Path(sys.executable).with_name("tailwatch"))
 
 def test_a_report_is_built_once_and_again_when_its_data_changes(toy, tmp_path):
     toy.write_notebook("import sys; print('noise' * 2, file=sys.stderr)")
-    assert "noisenoise" in toy.run().stderr
+    assert "noisenoise" in toy.run(kernel=True).stderr
     assert set(toy.files()) == {"list.csv", "metrics.json", "report.html", "report.ipynb"}
     assert b"noisenoise" not in toy.files()["report.html"]
     assert not any(str(tmp_path).encode() in content for content in toy.files().values())
@@ -46,7 +46,7 @@ def test_a_failure_leaves_the_previous_report_whole(toy, step, message):
     before = toy.files()
     toy.data.write_text("second")
     toy.write_notebook(step)
-    result = toy.run()
+    result = toy.run(kernel=True)
     assert result.exit_code == 1
     assert message in result.stderr
     assert "Traceback" not in result.output
@@ -59,7 +59,7 @@ def test_a_failure_leaves_the_previous_report_whole(toy, step, message):
 def test_one_failure_does_not_stop_the_others_and_success_clears_it(make_toy):
     broken, sound = make_toy("a/broken.yaml"), make_toy("b/sound.yaml")
     broken.write_notebook("1 / 0")
-    assert broken.run("missing.yaml", sound.params).exit_code == 1
+    assert broken.run("missing.yaml", sound.params, kernel=True).exit_code == 1
     assert set(broken.files()) == {"failed.ipynb"}
     assert "report.html" in sound.files()
     broken.write_notebook()
@@ -81,6 +81,58 @@ def test_a_full_disk_leaves_the_previous_report_whole(toy, monkeypatch):
     assert (result.exit_code, toy.files()) == (1, before)
     assert "No space left" in result.stderr
     assert "built" in toy.run().output
+
+
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize("name", ["list.csv", "results.xlsx", "obsolete.csv", "2024-01.csv"])
+def test_a_file_held_open_on_windows_leaves_the_previous_report_whole(
+    toy, monkeypatch, name, edited
+):
+    def step(text, *names):
+        lines = [f"(results / '{each}').write_text('{text}')" for each in names]
+        toy.write_notebook("(results / 'issued').mkdir()", *lines)
+
+    def contents():
+        return {file: file.read_bytes() for file in toy.folder.rglob("*") if file.is_file()}
+
+    def refusing(operation):
+        def refuse(*paths):
+            if held in map(Path, paths):
+                raise PermissionError(errno.EACCES, "In use by another process", str(held))
+            return operation(*paths)
+
+        return refuse
+
+    step("old", "results.xlsx", "obsolete.csv", "issued/2024-01.csv")
+    toy.run()
+    held = next(toy.folder.rglob(name))
+    for file in (held, toy.folder / "metrics.json") if edited else ():
+        file.write_text("edited")
+    before = contents()
+    toy.data.write_text("second")
+    step("new", "results.xlsx", "added.csv", "issued/2024-01.csv")
+    with monkeypatch.context() as patch:
+        for operation in ("replace", "rename"):
+            patch.setattr(Path, operation, refusing(getattr(Path, operation)))
+        unlink = Path.unlink
+        patch.setattr(Path, "unlink", lambda file, **_: refusing(unlink)(file))
+        result = toy.run()
+    assert result.exit_code == 1
+    assert name in result.stderr
+    assert "close it and run again" in result.stderr
+    assert contents() == before
+    assert "built" in toy.run().output
+    assert (toy.files()["results.xlsx"], "obsolete.csv" in toy.files()) == (b"new", False)
+
+
+def test_a_report_on_another_drive_is_built_and_found_fresh(toy, monkeypatch):
+    def no_route(*_):
+        raise ValueError("path is on mount 'C:', start on mount 'D:'")
+
+    monkeypatch.setattr(os.path, "relpath", no_route)
+    assert "built" in toy.run().output
+    assert "up to date" in toy.run().output
+    assert "Out of date" not in (toy.out / "index.html").read_text()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -215,5 +267,5 @@ def test_reports_are_built_side_by_side(make_toy):
             f"import time; pathlib.Path('{toy.params.stem}').touch()",
             f"assert any(time.sleep(0.1) or os.path.exists('{other}') for _ in range(600))",
         )
-    assert first.run(second.params).exit_code == 0
+    assert first.run(second.params, kernel=True).exit_code == 0
     assert first.files()["list.csv"] == second.files()["list.csv"] == b"first"

@@ -55,7 +55,7 @@ def execute(
     job: Job, results: Path, issued: Path, *, quick: bool, progress: bool
 ) -> nbformat.NotebookNode:
     """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
-    notebook = _prepared(job, quick)
+    notebook = prepared(job, quick)
     saved = results / "report.ipynb"
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are reported below
     too_long = os.name == "posix" and len(os.fsencode(gettempdir())) > _LONGEST_SOCKET_FOLDER
@@ -108,7 +108,8 @@ def warnings_in(notebook: nbformat.NotebookNode) -> str:
     return "".join(output.text for output in outputs if output.get("name") == "stderr").strip()
 
 
-def _prepared(job: Job, quick: bool) -> nbformat.NotebookNode:
+def prepared(job: Job, quick: bool) -> nbformat.NotebookNode:
+    """The notebook with the cells that this run executes."""
     notebook = nbformat.reads(json.dumps(job.document), as_version=4)
     if quick:
         notebook.cells = list(without_evidence(notebook.cells))

@@ -6,18 +6,18 @@ import os
 import shutil
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from tailwatch.build import git
+from tailwatch.common.checksums import checksum
 from tailwatch.common.registry import ISSUED
-from tailwatch.common.sources import checksum
 from tailwatch.errors import InputError
 
 FORMAT = 2  # 1 knew of no issued lists
@@ -72,7 +72,11 @@ class ReportFolder:
         return workspace_lock(self.path.parent, f"{self.path.name}.report")
 
     def route_to(self, parameter_file: Path) -> str:
-        return os.path.relpath(parameter_file.resolve(), self.path.resolve())
+        """The path from this folder to the file; the whole path, if it is on another drive."""
+        try:
+            return os.path.relpath(parameter_file.resolve(), self.path.resolve())
+        except ValueError:
+            return str(parameter_file.resolve())
 
     def claim(self, parameter_file: Path) -> None:
         """Refuse, before any work, a folder that is another report's or holds files in the way."""
@@ -110,7 +114,14 @@ class ReportFolder:
         """Replace the report with the staged one. Returns the edited files that were kept."""
         names = sorted(file.name for file in staging.iterdir() if file.name != ISSUED)
         old = list(self.manifest.files)
-        return self._replace(staging, names, old, _lists(staging), parameter_file, fingerprint)
+        try:
+            return self._replace(staging, names, old, _lists(staging), parameter_file, fingerprint)
+        except PermissionError as error:  # Windows holds a file that is open in Excel
+            error.add_note(
+                "If that file is open in another program, close it and run again. "
+                "The previous report is unchanged."
+            )
+            raise
 
     def keep_failed(self, staging: Path, parameter_file: Path) -> None:
         """Keep the staged failed notebook beside the previous report, which stays as it is."""
@@ -164,14 +175,30 @@ class ReportFolder:
         edited = [name for name in present if not _is_one_of(self.path / name, ours[name])]
         (self.path / ISSUED if lists else self.path).mkdir(parents=True, exist_ok=True)
         self._keep_out_of_git(list(during.files))
-        with _uninterrupted():
-            (staging / ".during").replace(self.path / MANIFEST)
-            kept = [_move_aside(self.path / name) for name in edited]
-            for name in (*new, *lists):  # no list is issued before its report is in place
-                (staging / name).replace(self.path / name)
-            for name in set(present) - {*new, *lists, *edited}:
-                (self.path / name).unlink()
-            (staging / ".after").replace(self.path / MANIFEST)
+        obsolete = [name for name in present if name not in (*new, *lists, *edited)]
+        # In this order, no list is issued before its report is in place.
+        return self._apply(staging, edited, [*new, *lists, *obsolete])
+
+    def _apply(self, staging: Path, edited: list[str], names: list[str]) -> list[Path]:
+        """Move the edited files aside, and make the others as staged. A failure undoes it all."""
+        backup = Path(mkdtemp(dir=staging))
+        (backup / ISSUED).mkdir()
+        for name in {MANIFEST, *names} - set(edited):
+            with suppress(FileNotFoundError):
+                shutil.copy2(self.path / name, backup / name)
+        kept = []
+        with _uninterrupted(), ExitStack() as undo:
+            _move(staging / ".during", self.path / MANIFEST)
+            undo.callback(_move, backup / MANIFEST, self.path / MANIFEST)
+            for name in edited:
+                kept.append(_free_name(self.path / name))
+                _move(self.path / name, kept[-1])
+                undo.callback(_move, kept[-1], self.path / name)
+            for name in names:
+                _move(staging / name, self.path / name)
+                undo.callback(_move, backup / name, self.path / name)
+            _move(staging / ".after", self.path / MANIFEST)
+            undo.pop_all()
         return kept
 
     def _keep_out_of_git(self, names: list[str]) -> None:
@@ -223,9 +250,17 @@ def _is_one_of(file: Path, checksums: list[str]) -> bool:
     return file.is_file() and checksum(file) in checksums
 
 
-def _move_aside(file: Path) -> Path:
+def _move(source: Path, target: Path) -> None:
+    """Move the source over the target; with no source, delete the target."""
+    if source.exists():
+        source.replace(target)
+    else:
+        target.unlink(missing_ok=True)
+
+
+def _free_name(file: Path) -> Path:
     names = (file.with_stem(f"{file.stem}.edited-{number}") for number in count(1))
-    return file.rename(next(name for name in names if not name.exists()))
+    return next(name for name in names if not name.exists())
 
 
 @contextmanager

@@ -15,7 +15,9 @@ def ignore(folder: Path, patterns: Iterable[str]) -> None:
     missing = [line.encode() for line in wanted if line.encode() not in lines]
     if missing and b"*" not in lines:
         with file.open("ab") as stream:
-            stream.write(b"\n".join([*[b""] * bool(lines), *missing, b""]))
+            if lines:
+                stream.write(b"\n")  # the last line may lack its end
+            stream.writelines(line + b"\n" for line in missing)
 
 
 def remove_if_alone(folder: Path) -> None:

@@ -1,18 +1,19 @@
 """One report to build, and the fingerprint of everything that goes into it."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from tailwatch.build import notebook as notebooks
-from tailwatch.common import limits, sources
+from tailwatch.common import checksums, limits
 from tailwatch.common.params import StudyParams, read_yaml
 from tailwatch.common.registry import CHECKOUT, STUDIES, TEMPLATES, StudyEntry
 from tailwatch.errors import InputError, did_you_mean
 
-_RENDERING_MODULES = ["tailwatch.build.execute", "tailwatch.build.page"]
+_IMPORT = re.compile(r"^.*\bimport .*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -49,31 +50,27 @@ class Job:
     def data_checksums(self) -> list[tuple[str, str]]:
         for file in self.data_files:
             limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
-        return [(file.name, sources.checksum(file)) for file in self.data_files]
+        return [(file.name, checksums.checksum(file)) for file in self.data_files]
 
     @cached_property
     def code_fingerprint(self) -> str:
         """Covers all the code that the notebook runs, and none of its prose or inputs."""
-        classes = [study for study in STUDIES.values() if study.exported in self._imported]
-        modules = [*self._imported, *(f"tailwatch.{study.package}.study" for study in classes)]
         return _digest(
             self._code,
-            sources.used_by([*modules, *_RENDERING_MODULES], sources.read_modules()),
-            [sources.checksum(file) for file in self._own_modules()],
-            [sources.checksum(file) for file in CHECKOUT.glob("requirements.lock")],
-            sources.installed(),
+            [checksums.checksum(file) for file in self._own_modules()],
+            checksums.of_folder(CHECKOUT, "requirements.lock"),
+            checksums.installed(),
         )
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes exactly when the report could: by content, never by modification time."""
-        templates = (file for file in TEMPLATES.iterdir() if file.name != "index.html.j2")
+        """Changes when the report could: by content, never by modification time."""
         return _digest(
             self.code_fingerprint,
             self.params.model_dump_json(),
             self.data_checksums,
             notebooks.contents(self.document),
-            sorted((file.name, sources.checksum(file)) for file in templates),
+            checksums.of_folder(TEMPLATES, "*"),
         )
 
     def touches(self) -> list[tuple[Path, int]]:
@@ -85,21 +82,13 @@ class Job:
     def _code(self) -> list[str]:
         return [text for kind, text, _ in notebooks.contents(self.document) if kind == "code"]
 
-    @cached_property
-    def _imported(self) -> list[str]:
-        return [n for text in self._code for n in sources.imports(_python_only(text.encode()))]
-
     def _own_modules(self) -> list[Path]:
-        """The analyst's own modules, beside the parameter file, that the notebook imports."""
-        names = sorted({name.partition(".")[0] for name in self._imported} - {"tailwatch"})
+        """The analyst's modules, beside the parameter file, that a line with `import` names."""
+        lines = _IMPORT.findall("\n".join(self._code))
+        names = sorted(set(re.findall(r"\w+", " ".join(lines))) - {"tailwatch"})
         patterns = [pattern for name in names for pattern in (f"{name}.py", f"{name}/**/*.py")]
         return [file for pattern in patterns for file in sorted(self.file.parent.glob(pattern))]
 
 
 def _digest(*ingredients: object) -> str:
     return hashlib.sha256(repr(ingredients).encode()).hexdigest()
-
-
-def _python_only(source: bytes) -> bytes:
-    lines = source.splitlines()
-    return b"\n".join(line for line in lines if not line.startswith((b"%", b"!")))

@@ -48,10 +48,10 @@ def build(
             try:
                 remarks += _stage(job, folder, staging, quick, progress)
                 _refuse_if_changed(job, touches)
-                kept = folder.publish(staging, job.file, job.fingerprint)
             except BaseException as error:
                 _keep_failed(job, folder, staging, error)
                 raise
+            kept = folder.publish(staging, job.file, job.fingerprint)
     remarks += [f"The file that you edited is kept as {file}" for file in kept]
     return Outcome(page, True, remarks)
 

@@ -24,11 +24,6 @@ class StudyEntry:
         return import_module(f"tailwatch.{self.package}.{name}")
 
     @property
-    def exported(self) -> str:
-        """The dotted name under which its class is imported."""
-        return f"tailwatch.{self.name.capitalize()}"
-
-    @property
     def notebook(self) -> Path:
         return _shipped("notebooks", "notebooks", f"{self.name}.ipynb")
 
