@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from tailwatch.anomalies.params import AnomalyData, AnomalyParams, EngineWeights, Weight
+from tailwatch.anomalies.params import AnomalyData, AnomalyParams, EngineWeights, Place, Weight
 from tailwatch.common.params import Files
 
 SIDES = {
@@ -44,4 +44,5 @@ class Params(AnomalyParams):
     study: Literal["aadhaar"] = "aadhaar"
     title: str = "Unusual Aadhaar update activity"
     data: Data | None = None
+    holidays: Place | None = "IN"
     reference_weights: ReferenceWeights = ReferenceWeights()

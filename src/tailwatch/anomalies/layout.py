@@ -14,7 +14,11 @@ import pandas as pd
 
 from tailwatch.anomalies.params import Period
 
-PERIOD_DAYS = {"day": 1, "week": 7, "month": 30}
+PERIOD_DAYS = {"day": 1, "week": 7, "fortnight": 14, "half-month": 15, "month": 30, "quarter": 91}
+# Columns that the results add to a table of unit-days, and so cannot name a measure.
+RESULT_COLUMNS = frozenset(
+    ["risk", "level", "rise", "reason", "early_warning", "surprise", "plant", "kind", "size"]
+)
 # The group of every unit in a log that has no groups.
 UNGROUPED = "All"
 FEWEST_COPIED = 5
@@ -106,8 +110,13 @@ class Layout:
 
     def numbers(self, dates: pd.Series | pd.Index) -> np.ndarray:
         """Each date as a count of periods."""
+        months = dates.to_numpy("datetime64[M]").astype(np.int64)
         if self.period == "month":
-            return dates.to_numpy("datetime64[M]").astype(np.int64)
+            return months
+        if self.period == "quarter":
+            return months // 3
+        if self.period == "half-month":
+            return 2 * months + (pd.DatetimeIndex(dates).day >= 16)
         days = dates.to_numpy("datetime64[D]").astype(np.int64)
         return (days - _FIRST_MONDAY) // PERIOD_DAYS[self.period]
 

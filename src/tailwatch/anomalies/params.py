@@ -2,12 +2,39 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tailwatch.common.params import DataSection, Day, Files, Section, StudyParams
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
-Period = Literal["day", "week", "month"]
+Period = Literal["day", "week", "fortnight", "half-month", "month", "quarter"]
+
+
+def known_place(place: str) -> str | None:
+    """A country, or a country and its region, as the `holidays` package names them; or `none`.
+
+    >>> known_place("us-il")
+    'US-IL'
+    """
+    if place.lower() == "none":
+        return None
+    import holidays
+
+    country, _, region = place.strip().upper().partition("-")
+    try:
+        regions = {name.upper(): name for name in holidays.country_holidays(country).subdivisions}
+    except NotImplementedError:
+        raise ValueError(
+            f"'{place}' is not a known country. Give its two-letter code, such as US, GB or IN, or"
+            " a region such as US-IL"
+        ) from None
+    if region and region not in regions:
+        known = ", ".join(regions.values()) or "none"
+        raise ValueError(f"{country} has no region '{region}'. Its regions are: {known}")
+    return f"{country}-{regions[region]}" if region else country
+
+
+Place = Annotated[str, AfterValidator(known_place)]
 
 
 class Simulation(Section):
@@ -84,6 +111,7 @@ class AnomalyParams(StudyParams):
     """The keys beside `data`."""
 
     simulation: Simulation = Simulation()
+    holidays: Place | None = None
     train_until: Day | None = None
     weights: Weights = Weights()
     alerts: Alerts = Alerts()
