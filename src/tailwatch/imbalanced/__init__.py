@@ -1,7 +1,9 @@
 """Imbalanced regression in scikit-learn's style: SMOGN, LDS and a search that keeps them honest."""
 
 from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
+from tailwatch.imbalanced.effects import lds_bins, smogn_bins
 from tailwatch.imbalanced.folds import ForwardFolds
+from tailwatch.imbalanced.forest import LeafMembers, find_leaves, forest_mean, leaf_means
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.leaning import LeaningRegressor
 from tailwatch.imbalanced.nested import NestedResult, nested_search
@@ -24,6 +26,7 @@ __all__ = [
     "BalancedSearchCV",
     "BoostedTrees",
     "ForwardFolds",
+    "LeafMembers",
     "LeaningRegressor",
     "NestedResult",
     "Rarity",
@@ -32,10 +35,15 @@ __all__ = [
     "Treatment",
     "UnchangedWarning",
     "beyond_fences",
+    "find_leaves",
+    "forest_mean",
     "four_treatments",
     "graded_treatments",
+    "lds_bins",
+    "leaf_means",
     "nested_search",
     "rare_rmse_scorer",
     "sera_scorer",
+    "smogn_bins",
     "xgboost_candidates",
 ]

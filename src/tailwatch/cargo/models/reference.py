@@ -18,8 +18,9 @@ from tailwatch.imbalanced import (
     BalancedSearchCV,
     BoostedTrees,
     Treatment,
-    effects,
     four_treatments,
+    lds_bins,
+    smogn_bins,
     xgboost_candidates,
 )
 
@@ -85,8 +86,8 @@ class Reference(_Configured):
         """SMOGN's and LDS's bins on the whole log, for figures: no scored model sees these rows."""
         smogn, (features, before) = self.smogn(), examples(calls, target)
         _, after = smogn.fit_resample(features, before)
-        bins = effects.smogn_bins(before, after, lambda t: smogn.relevance_(t) >= smogn.threshold)
-        return bins, effects.lds_bins(self.lds().fit(after))
+        bins = smogn_bins(before, after, lambda t: smogn.relevance_(t) >= smogn.threshold)
+        return bins, lds_bins(self.lds().fit(after))
 
     def __call__(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         search = self.search(history, target)
