@@ -6,7 +6,7 @@ from tailwatch.common import limits
 from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
 from tailwatch.tables import Column, read_table
-from tailwatch.tables.months import month_in
+from tailwatch.tables.dates import month_in
 from tests.tables.books import edited, saved, workbook, zipped
 
 SHEET = "xl/worksheets/sheet1.xml"

@@ -1,17 +1,18 @@
 """The `data:` block of a new parameter file: what the files suggest, then the other keys."""
 
+import glob
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tailwatch.common.registry import StudyEntry
+from tailwatch.errors import InputError
 from tailwatch.overruns.load import status
 from tailwatch.overruns.params import Status
-from tailwatch.starter.mapping import is_named
-from tailwatch.starter.paths import named_from
-from tailwatch.starter.survey import Inputs, Sheet, complete_keys, survey
-from tailwatch.tables.missing import is_missing
+from tailwatch.starter.survey import Inputs, Surveyed, complete_keys, is_named, survey
+from tailwatch.tables.sheet import is_missing
 
 _EXAMPLE_ENTRY = re.compile(r"^#   (\w+):.*\n(?:#    .*\n)*", re.MULTILINE)
 _MOST_LISTED = 30
@@ -65,7 +66,7 @@ def data_block(
     return block, to_do
 
 
-def _sheet_names(sheets: Sequence[Sheet], month_from: str | None) -> list[str]:
+def _sheet_names(sheets: Sequence[Surveyed], month_from: str | None) -> list[str]:
     """None where the reader would choose the same, as it then finds next month's sheet too."""
     several = len({sheet.file for sheet in sheets}) < len(sheets)
     if month_from == "sheet" or not (several or any(sheet.among_others for sheet in sheets)):
@@ -74,7 +75,7 @@ def _sheet_names(sheets: Sequence[Sheet], month_from: str | None) -> list[str]:
 
 
 def _column_lines(
-    sheets: Sequence[Sheet], inputs: Inputs, month_from: str | None, to_do: list[str]
+    sheets: Sequence[Surveyed], inputs: Inputs, month_from: str | None, to_do: list[str]
 ) -> Iterator[str]:
     columns = {c.name: c for sheet in reversed(sheets) for c in inputs[sheet.key]}
     for name, column in columns.items():
@@ -91,7 +92,7 @@ def _column_lines(
             to_do += [f"Name your column for '{name}' under data.columns."] * column.needed
 
 
-def _status_lines(sheets: Sequence[Sheet], to_do: list[str]) -> Iterator[str]:
+def _status_lines(sheets: Sequence[Surveyed], to_do: list[str]) -> Iterator[str]:
     """A value that could mean anything is left out, so that the run stops and asks."""
     found = [s.table[s.mapping["status"][0]].cells.values for s in sheets if "status" in s.mapping]
     values = sorted(
@@ -108,12 +109,12 @@ def _status_lines(sheets: Sequence[Sheet], to_do: list[str]) -> Iterator[str]:
         to_do.append(f"Say under data.status what these mean: {', '.join(values[:_MOST_LISTED])}.")
 
 
-def _spare_headers(sheets: Sequence[Sheet]) -> list[str]:
+def _spare_headers(sheets: Sequence[Surveyed]) -> list[str]:
     taken = {h for sheet in sheets for headers in sheet.mapping.values() for h in headers}
     return [header for header in sheets[0].table if header not in taken] if sheets else []
 
 
-def _measures(sheets: Sequence[Sheet], spare: list[str]) -> list[str]:
+def _measures(sheets: Sequence[Surveyed], spare: list[str]) -> list[str]:
     """The columns of whole numbers, except those that name or number a row."""
     naming = re.compile(r"(?i)(?<![a-z])(id|code|year|month|week|zip|index|row|unnamed)(?![a-z])")
     return [
@@ -127,3 +128,44 @@ def _measures(sheets: Sequence[Sheet], spare: list[str]) -> list[str]:
 
 def _quoted(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)  # JSON is YAML, with every character safe
+
+
+_TABLE = re.compile(r"(?i).*\.(csv|tsv|gz|xls[xmb]?|ods|parquet|pq)")
+
+
+def expanded(given: Sequence[Path]) -> list[Path]:
+    """Each file, the tables in each folder, and the matches of each pattern."""
+    files = []
+    for path in given:
+        if path.is_file():
+            found = [path]
+        elif path.is_dir():
+            found = sorted(file for file in path.iterdir() if _TABLE.fullmatch(file.name))
+        else:
+            found = _matches(str(path))
+        if not found:
+            raise InputError(f"--data {path} names no file. Give a table, a folder or a pattern.")
+        files += [file.resolve() for file in found if not file.name.startswith("~$")]
+    return list(dict.fromkeys(files))
+
+
+def named_from(folder: Path, files: Sequence[Path]) -> str | list[str]:
+    """A pattern if one matches just these files, so that next month's is read too; else a list."""
+    names = [Path(os.path.relpath(file, folder.resolve())).as_posix() for file in files]
+    if len(names) == 1:
+        return names[0]
+    # Cut back to whole words, and leave out the year that these files happen to share.
+    start = os.path.commonprefix(names)  # noqa: RUF071
+    directory, slash, stem = start.rpartition("/")
+    stem = re.sub(r"[^\W_]*$", "", re.sub(r"\d.*", "", stem))
+    suffix = "".join(re.findall(r"(?:\.[A-Za-z]+)+$", files[0].name))
+    pattern = f"{glob.escape(directory + slash + stem)}*{suffix}"
+    matched = {
+        file.resolve() for file in _matches(f"{glob.escape(str(folder.resolve()))}/{pattern}")
+    }
+    return pattern if matched == set(files) else names
+
+
+def _matches(pattern: str) -> list[Path]:
+    found = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    return [file for file in found if file.is_file() and not file.name.startswith("~$")]

@@ -1,5 +1,6 @@
 """One column's typed values, from all the files and sheets of an input."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
@@ -8,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common.params import DataSection
-from tailwatch.tables.dates import Dates
-from tailwatch.tables.grid import Cells, stacked
+from tailwatch.tables.dates import Dates, looks_like_dates
 from tailwatch.tables.headers import Column, Kind
 from tailwatch.tables.labels import is_rounded_id, parse_labels, spelt_like
-from tailwatch.tables.missing import NO_RESULT, is_error, is_no_label, is_unknown
-from tailwatch.tables.numbers import Numerals, file_convention
+from tailwatch.tables.numbers import Numerals, file_convention, looks_numeric
 from tailwatch.tables.parts import Part
+from tailwatch.tables.sheet import NO_RESULT, Cells, is_error, is_no_label, is_unknown, stacked
 from tailwatch.tables.table import Habit
 
 NUMBER_KINDS = ("number", "count")
@@ -104,7 +104,7 @@ def _cells(parts: list[Part], positions: Positions) -> list[Cells]:
 def _lacking(parts: list[Part], positions: Positions) -> np.ndarray:
     """The rows of the files that do not have a column."""
     lacking = [position is None for position in positions]
-    return np.repeat(lacking, [len(part.grid.lines) for part in parts]) if any(lacking) else _NONE
+    return np.repeat(lacking, [len(part.sheet.lines) for part in parts]) if any(lacking) else _NONE
 
 
 def _rows(files: Sequence[Cells], chosen: Sequence[pd.Series | np.ndarray]) -> np.ndarray:
@@ -165,7 +165,7 @@ def _convention(
         (None if numerals.cells.native_numbers else options.decimal)
         or numerals.evidence
         or usual
-        or file_convention(list(part.numerals.values()), part.grid.origin.delimiter)
+        or file_convention(list(part.numerals.values()), part.sheet.origin.delimiter)
     )
 
 
@@ -211,3 +211,50 @@ def _first_filled_text(first: Cells, second: Cells) -> Cells:
     codes = np.where(empty, second.codes + len(first.values), first.codes)
     values = pd.concat([first.values, second.values], ignore_index=True)
     return replace(first, values=values, codes=codes).rows(np.full(len(codes), True))
+
+
+_MOSTLY = 0.8
+_STRAY_SHARE = 0.02
+_FEW_NUMBERS = 20
+_FEW_WORDS = 5
+_PADDED_CODES = 0.05
+_SERIAL_DIGITS = 7
+_SERIAL_HEADER = re.compile(
+    r"(?<![a-z])(id|no|nr|number|code|ref|imo|mmsi|account|tel|fax|mobile)\b|phone", re.IGNORECASE
+)
+
+
+def infer(files: Sequence[Cells]) -> Kind:
+    """Numbers, times or categories, whichever loses least."""
+    texts = pd.concat([cells.values for cells in files], ignore_index=True)
+    uses = np.concatenate([cells.uses for cells in files])
+    filled = ~np.concatenate([cells.missing for cells in files])
+    texts, uses = texts[filled], uses[filled]
+    numeric = looks_numeric(texts).to_numpy()
+    if texts.empty:
+        return "number"
+    if looks_like_dates(texts):
+        return "time"
+    if not numeric.any() or _are_codes(
+        texts[numeric], uses[numeric], files[0].header, numeric.all()
+    ):
+        return "category"
+    words = uses[~numeric].sum() / uses.sum()
+    if texts[numeric].nunique() <= _FEW_NUMBERS:  # 1, 2, 3, 4 and 5+ are all kept as categories
+        return "number" if words <= _STRAY_SHARE else "category"
+    few_words = texts[~numeric].nunique() <= _FEW_WORDS
+    return "number" if few_words or words <= 1 - _MOSTLY else "category"
+
+
+def _are_codes(numbers: pd.Series, uses: np.ndarray, header: str, all_numeric: bool) -> bool:
+    """Digits that name a thing and measure nothing, such as 007 or a phone number."""
+    if not numbers.str.fullmatch(r"\+?[0-9]+").all():
+        return False
+    padded = numbers.str.fullmatch(r"[0+][0-9]+").to_numpy()
+    if padded.sum() > 1 and uses[padded].sum() >= _PADDED_CODES * uses.sum():
+        return True
+    widths = numbers.str.len()
+    if not _SERIAL_DIGITS <= widths.min() == widths.max() or len(numbers) < _MOSTLY * uses.sum():
+        return False
+    same_prefix = numbers.str[:3].nunique() == 1
+    return same_prefix or not all_numeric or bool(_SERIAL_HEADER.search(header))

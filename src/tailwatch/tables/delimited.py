@@ -20,9 +20,8 @@ import pyarrow.csv
 
 from tailwatch.common import limits
 from tailwatch.errors import InputError
-from tailwatch.tables.grid import TEXT, Grid, Origin
-from tailwatch.tables.headers import Sought, fold
-from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
+from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading, fold
+from tailwatch.tables.sheet import TEXT, Origin, Sheet
 
 _DELIMITERS = ",;\t|"
 _ENCODINGS = [
@@ -47,7 +46,7 @@ class _Header:
         return len(self.heading.names)
 
 
-def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Grid:
+def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Sheet:
     line_count, sample, escaped = _measure(file)
     encoding = codecs.lookup(encoding or _encoding(sample)).name
     with _open(file, "rt", encoding=encoding, newline="") as lines:
@@ -67,7 +66,7 @@ def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Grid:
         )
     heading = header.heading
     origin = Origin(file.name, None, encoding, header.delimiter, heading.title)
-    return Grid.of(origin, heading.row, heading.names, table.columns)
+    return Sheet.of(origin, heading.row, heading.names, table.columns)
 
 
 def _encoding(sample: bytes) -> str:

@@ -1,4 +1,4 @@
-"""Open a file of any supported format as grids of text. Its content tells which, not its name."""
+"""Open a file of any supported format as sheets of text. Its content tells which, not its name."""
 
 import csv
 import re
@@ -7,15 +7,17 @@ import zlib
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from python_calamine import CalamineError, PasswordError
 
+from tailwatch.common import limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
 from tailwatch.tables.delimited import read_delimited
-from tailwatch.tables.grid import Grid
 from tailwatch.tables.headers import Sought
-from tailwatch.tables.typed import read_frame, read_parquet
+from tailwatch.tables.sheet import Origin, Sheet, as_text, encoded
 from tailwatch.tables.workbook import read_workbook
 
 _ZIP, _OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
@@ -44,7 +46,7 @@ _UNREADABLE = (
 )
 
 
-def read_grids(file: Path | Frame, sought: Sought, options: DataSection) -> list[Grid]:
+def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> list[Sheet]:
     """The table in the file, or in each of the sheets to read."""
     if isinstance(file, Frame):
         return [read_frame(file)]
@@ -85,3 +87,27 @@ def _unreadable(file: Path, reason: object) -> InputError:
     return InputError(
         f"{file.name} cannot be read ({reason}). Export it again as CSV, xlsx or Parquet."
     )
+
+
+def read_parquet(file: Path) -> Sheet:
+    with pq.ParquetFile(file) as parquet:
+        limits.enforce_shape(file, parquet.metadata.num_rows, parquet.metadata.num_columns)
+        names = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
+        table = parquet.read(names)
+    # Nullable integers, since a long id beside a blank would be rounded as a float.
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    frame = table.to_pandas(date_as_object=False, types_mapper=exact.get)
+    return read_frame(Frame(frame, file.name))
+
+
+def read_frame(source: Frame) -> Sheet:
+    frame: pd.DataFrame = source.frame
+    limits.enforce_shape(source, *frame.shape)
+    levels = enumerate(frame.index.names)
+    named = [(n, frame.index.get_level_values(i)) for i, n in levels if n and n not in frame]
+    columns = [*named, *frame.items()]
+    if not columns:
+        raise InputError(f"{source.name} is empty. Export the table again.")
+    header = [" ".join(map(as_text, n)) if isinstance(n, tuple) else as_text(n) for n, _ in columns]
+    text, native = zip(*(encoded(column) for _, column in columns), strict=True)
+    return Sheet.of(Origin(source.name), 0, header, text, native)

@@ -8,9 +8,8 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.grid import Cells, stacked
 from tailwatch.tables.headers import Kind
-from tailwatch.tables.missing import is_missing, is_no_label
+from tailwatch.tables.sheet import Cells, is_missing, is_no_label, stacked
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")

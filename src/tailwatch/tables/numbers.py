@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.grid import Cells
-from tailwatch.tables.missing import is_missing
+from tailwatch.tables.sheet import Cells, is_missing
 
 _CURRENCY = r"(?:US|[RAC])?[$€£Ł¥₹₦₩₱]|Rs\.?|INR|USD|EUR|GBP|BRL"  # Ł is £ in Windows-1250
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"

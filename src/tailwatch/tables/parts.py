@@ -13,14 +13,14 @@ import pandas as pd
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.tables.formats import read_grids
-from tailwatch.tables.furniture import strip_furniture
-from tailwatch.tables.grid import Cells, Grid
+from tailwatch.tables.dates import looks_like_dates, month_in
+from tailwatch.tables.formats import read_sheets
 from tailwatch.tables.headers import Column, Sought, fold, match_headers, position_of
-from tailwatch.tables.months import month_in
-from tailwatch.tables.numbers import Numerals
-from tailwatch.tables.sheets import refuse_misspelt_sheets
-from tailwatch.tables.source import Source
+from tailwatch.tables.numbers import Numerals, looks_numeric
+from tailwatch.tables.sheet import Cells, Sheet, is_missing
+from tailwatch.tables.table import Source
+from tailwatch.tables.totals import summary_rows
+from tailwatch.tables.workbook import refuse_misspelt_sheets
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Part:
     """One file or sheet, and where in it each column is."""
 
     name: str
-    grid: Grid
+    sheet: Sheet
     furniture: pd.Series
     positions: dict[str, list[int]] = field(default_factory=dict)
     own: dict[str, int] = field(default_factory=dict)
@@ -37,27 +37,27 @@ class Part:
     @property
     def at(self) -> str:
         """How messages point at the header."""
-        name, line = self.grid.origin.name, self.grid.header_line
+        name, line = self.sheet.origin.name, self.sheet.header_line
         return f"{name}, row {line}" if line else name
 
     @cached_property
     def lines(self) -> np.ndarray:
         """The row numbers of data and furniture together."""
         if self.furniture.empty:
-            return self.grid.lines
-        at = np.searchsorted(self.grid.lines, self.furniture.index)
-        return np.insert(self.grid.lines, at, self.furniture.index)
+            return self.sheet.lines
+        at = np.searchsorted(self.sheet.lines, self.furniture.index)
+        return np.insert(self.sheet.lines, at, self.furniture.index)
 
     @property
     def unused(self) -> dict[int, str]:
         used = {*self.own.values(), *(i for sources in self.positions.values() for i in sources)}
-        return {i: text for i, text in enumerate(self.grid.header) if text and i not in used}
+        return {i: text for i, text in enumerate(self.sheet.header) if text and i not in used}
 
     def cells(self, position: int | None) -> Cells:
         """A column; all blank for one that is not here."""
         if position is None:
-            return self.grid.columns[0].filled_with("", "")
-        return self.grid.columns[position]
+            return self.sheet.columns[0].filled_with("", "")
+        return self.sheet.columns[position]
 
     def position(self, name: str, choice: int) -> int | None:
         """Where a column's first, second... source is."""
@@ -66,15 +66,15 @@ class Part:
 
     def find_own(self, headers: Collection[str]) -> None:
         for header in headers:
-            if (position := position_of(self.grid.header, header, self.at)) is not None:
+            if (position := position_of(self.sheet.header, header, self.at)) is not None:
                 self.own[header] = position
 
     def source(self) -> Source:
-        header = self.grid.header
+        header = self.sheet.header
         used = {key: [header[i] for i in sources] for key, sources in self.positions.items()}
         own = {name: [header[i]] for name, i in self.own.items()}
         ignored = sorted(self.unused.values())
-        return Source(self.name, self.grid.origin, self.lines, own | used, ignored)
+        return Source(self.name, self.sheet.origin, self.lines, own | used, ignored)
 
 
 def open_parts(
@@ -86,14 +86,14 @@ def open_parts(
     sought = Sought.of(names, (group for column, group in headers.items() if column.needed))
     parts: list[Part] = []
     for file, name in zip(files, _names(files), strict=True):
-        for grid in read_grids(file, sought, options):
-            stripped = strip_furniture(grid, only_blanks=tidy)
-            parts.append(Part(grid.origin.called(name), *stripped))
+        for sheet in read_sheets(file, sought, options):
+            stripped = strip_furniture(sheet, only_blanks=tidy)
+            parts.append(Part(sheet.origin.called(name), *stripped))
             if options.month_from:
                 _add_month(parts[-1], file, headers, options.month_from)
-        total = sum(len(part.grid.lines) for part in parts)
+        total = sum(len(part.sheet.lines) for part in parts)
         limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
-    refuse_misspelt_sheets([part.grid.origin for part in parts], options.sheet)
+    refuse_misspelt_sheets([part.sheet.origin for part in parts], options.sheet)
     return parts
 
 
@@ -101,9 +101,9 @@ def _add_month(
     part: Part, file: Path | Frame, headers: Mapping[Column, Sequence[str]], where: str
 ) -> None:
     """Give a report that has no column for its month one, from its name or title."""
-    grid, origin = part.grid, part.grid.origin
+    sheet, origin = part.sheet, part.sheet.origin
     dated = [names for c, names in headers.items() if c.key and c.kind in ("month", "date")]
-    if not dated or not set(map(fold, dated[0])).isdisjoint(map(fold, grid.header)):
+    if not dated or not set(map(fold, dated[0])).isdisjoint(map(fold, sheet.header)):
         return
     folder = [file.parent.name] if isinstance(file, Path) else []
     texts = {"file": [file.name, *folder], "sheet": [origin.sheet or ""], "title": origin.title}
@@ -113,15 +113,15 @@ def _add_month(
             f"{origin.name}: data.month_from is {where}, but {place} does not give one month "
             f"('{' '.join(texts[where][:1])[:80]}'). Write it there as 2024-03 or March 2024."
         )
-    column = grid.columns[0].filled_with(dated[0][0], month)
-    part.grid = Grid(replace(origin, month=month), grid.header_line, [*grid.columns, column])
+    column = sheet.columns[0].filled_with(dated[0][0], month)
+    part.sheet = Sheet(replace(origin, month=month), sheet.header_line, [*sheet.columns, column])
 
 
 def match_columns(
     parts: list[Part], columns: Sequence[Column], options: DataSection, may_lack_mapped: bool
 ) -> None:
     """Find the columns. An optional one that is mapped need be in only one of the files."""
-    headers = [set(map(fold, part.grid.header)) for part in parts]
+    headers = [set(map(fold, part.sheet.header)) for part in parts]
     for part, here in zip(parts, headers, strict=True):
         mapping = {name: _held(sources, here, headers) for name, sources in options.columns.items()}
         wanted = [
@@ -132,7 +132,7 @@ def match_columns(
             or not here.isdisjoint(sources := set(map(fold, mapping[column.name])))
             or not (may_lack_mapped or any(sources & other for other in headers))
         ]
-        part.positions = match_headers(part.grid.header, wanted, mapping, part.at)
+        part.positions = match_headers(part.sheet.header, wanted, mapping, part.at)
 
 
 def _held(sources: Sequence[str], here: set[str], headers: list[set[str]]) -> Sequence[str]:
@@ -162,3 +162,53 @@ def _names(files: Sequence[Path | Frame]) -> list[str]:
         file.absolute().relative_to(root).as_posix() if isinstance(file, Path) else file.name
         for file in files
     ]
+
+
+_FEWEST_COLUMNS_FOR_NOTES = 3
+
+
+def strip_furniture(sheet: Sheet, *, only_blanks: bool = False) -> tuple[Sheet, pd.Series]:
+    """The data rows, and by row number the reason for each other row that is not blank."""
+    empty = [(cells.values == "").to_numpy() for cells in sheet.columns]
+    blank = _rows_where(sheet, empty)
+    found = {}
+    if not sheet.header_line:  # in a frame, `row` stays each row's position
+        found["blank row"] = blank
+    kept = ~blank
+    if not only_blanks:
+        headers = [(cells.values == cells.header).to_numpy() for cells in sheet.columns]
+        found["repeated header row"] = _rows_where(sheet, headers) & kept
+        kept &= ~found["repeated header row"]
+        found["note or heading"] = _notes(sheet, empty, kept)
+        kept &= ~found["note or heading"]
+        found["totals row"] = summary_rows(sheet, kept)
+        kept &= ~found["totals row"]
+    reasons = [pd.Series(why, sheet.lines[rows], dtype="str") for why, rows in found.items()]
+    if not kept.all():
+        sheet = replace(sheet, columns=[cells.rows(kept) for cells in sheet.columns])
+    return sheet, pd.concat(reasons or [pd.Series(dtype="str")]).sort_index()
+
+
+def _rows_where(sheet: Sheet, chosen: list[np.ndarray]) -> np.ndarray:
+    """Rows that hold a chosen value in every column."""
+    rows = np.full(len(sheet.lines), all(values.any() for values in chosen))
+    for cells, values in zip(sheet.columns, chosen, strict=True):
+        if rows.any():
+            rows &= cells.per_row(values)
+    return rows
+
+
+def _notes(sheet: Sheet, empty: list[np.ndarray], data: np.ndarray) -> np.ndarray:
+    """Rows that hold nothing but some words, which no fuller row has in that column."""
+    notes, width = np.zeros(len(data), bool), len(sheet.columns)
+    if width < _FEWEST_COLUMNS_FOR_NOTES or sum(values.any() for values in empty) < width - 1:
+        return notes
+    blanks = sum(cells.per_row(values) for cells, values in zip(sheet.columns, empty, strict=True))
+    lone = data & (blanks == width - 1)
+    for cells in sheet.columns if lone.any() and (data & ~lone).any() else ():
+        only_alone = np.bincount(cells.codes[data & ~lone], minlength=len(cells.values)) == 0
+        texts = cells.values[only_alone]
+        words = texts[~is_missing(texts) & ~looks_numeric(texts)]
+        if len(words) and not looks_like_dates(words):
+            notes |= lone & np.isin(cells.codes, words.index)
+    return notes

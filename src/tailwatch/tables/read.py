@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables.columns import NUMBER_KINDS, as_written, parse_defined, parse_inferred
+from tailwatch.tables.columns import NUMBER_KINDS, as_written, infer, parse_defined, parse_inferred
 from tailwatch.tables.headers import Column, Kind, no_such_header
-from tailwatch.tables.infer import infer
 from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
 from tailwatch.tables.table import Table
@@ -47,7 +46,7 @@ def read_table(
     _refuse_unknown_mappings(options, [*(column.name for column in columns), *also_known])
     parts = open_parts(_sources(files), columns, options, tidy=notes)
     match_columns(parts, columns, options, may_lack_mapped)
-    for part in (part for part in parts if not (notes or len(part.grid.lines))):
+    for part in (part for part in parts if not (notes or len(part.sheet.lines))):
         raise InputError(f"{part.at}: the header has no rows under it. Export the table again.")
     features, carry = (options.features, options.carry) if own else ((), ())
     _find_own(parts, "features", features, required=True)
@@ -111,7 +110,7 @@ def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: boo
         part.find_own(headers)
     found = [header for header in headers if any(header in part.own for part in parts)]
     for header in (header for header in headers if required and header not in found):
-        raise no_such_header(parts[0].grid.header, header, f"data.{key}", parts[0].at)
+        raise no_such_header(parts[0].sheet.header, header, f"data.{key}", parts[0].at)
     return found
 
 

@@ -10,9 +10,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tailwatch.tables.grid import Cells, Grid
-from tailwatch.tables.missing import is_missing
 from tailwatch.tables.numbers import Numerals, looks_numeric
+from tailwatch.tables.sheet import Cells, Sheet, is_missing
 
 _SUM = (
     r"(?:grand |sub[- ]?|overall )?(?:totals?|sum|totaa?l[et]?|totais|totaux|summe|soma|suma)"
@@ -35,7 +34,7 @@ _MOST_LEVELS = 3
 _FEWEST_UNDER_A_BARE_TOTAL = 5
 
 
-def summary_rows(grid: Grid, rows: np.ndarray) -> np.ndarray:
+def summary_rows(grid: Sheet, rows: np.ndarray) -> np.ndarray:
     """Which of these rows sum up others."""
     found = np.zeros(len(rows), bool)
     labelled = [one for cells in grid.columns for one in _labelled(cells, rows)]
@@ -66,7 +65,9 @@ def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.
 class _Candidates:
     """Rows with one form of label, beside the rows of data."""
 
-    def __init__(self, grid: Grid, label: Cells | None, rows: np.ndarray, data: np.ndarray) -> None:
+    def __init__(
+        self, grid: Sheet, label: Cells | None, rows: np.ndarray, data: np.ndarray
+    ) -> None:
         self.label, self.rows, self.data = label, rows, data
         self.others = [cells for cells in grid.columns if cells is not label]
 
@@ -143,7 +144,7 @@ class _Candidates:
         return float(chosen[cells.codes[self.data]].mean())
 
 
-def _bare_total(grid: Grid, rows: np.ndarray) -> np.ndarray:
+def _bare_total(grid: Sheet, rows: np.ndarray) -> np.ndarray:
     """A last row with no label, which holds only sums."""
     last = np.zeros(len(rows), bool)
     if rows.sum() > _FEWEST_UNDER_A_BARE_TOTAL:

@@ -1,13 +1,22 @@
 """Workbooks, read as they look in a spreadsheet program."""
 
+import json
+import posixpath
 import re
 import sys
 import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
 from functools import cached_property
+from io import BytesIO
+from itertools import product
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import ZipFile
 
 import pandas as pd
 from python_calamine import (
@@ -19,15 +28,139 @@ from python_calamine import (
 
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection
-from tailwatch.tables.grid import Grid, Origin
-from tailwatch.tables.headers import Sought
-from tailwatch.tables.heading import SEARCH_ROWS, Heading, find_heading
-from tailwatch.tables.markup import Marks, Ods, Place, Xlsx
-from tailwatch.tables.sheets import choose_sheets, sheets_to_open
-from tailwatch.tables.typed import as_text, encoded
+from tailwatch.errors import InputError, did_you_mean
+from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading, fold
+from tailwatch.tables.sheet import NO_RESULT, Origin, Sheet, as_text, encoded
+
+Place = tuple[int, int]
+
+_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]')
+_EMPTY_RESULT = re.compile(
+    rb"(?:f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></[\w:]+>)?\s*</(?:\w+:)?c>"
+)
+_REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 
 
-def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Grid]:
+@dataclass
+class Marks:
+    """Cells that show something other than their value, by row and column from 0."""
+
+    percent: list[Place] = field(default_factory=list)
+    padded: dict[Place, int] = field(default_factory=dict)
+    replaced: dict[Place, str] = field(default_factory=dict)
+    merged: list[tuple[Place, Place]] = field(default_factory=list)
+
+
+@dataclass
+class Xlsx:
+    archive: ZipFile
+
+    def marks(self, sheet: str) -> Marks:
+        xml, marks = self.archive.read(self._sheet_part(sheet)), Marks()
+        # Some programs store 0 for every formula, and leave the sums to Excel.
+        uncomputed = b'fullCalcOnLoad="1"' in self._part("workbook.xml") and b"f>" in xml
+        styled = any(f's="{style}"'.encode() in xml for style in self._formats)
+        if not (styled or uncomputed or (b"f>" in xml and _EMPTY_RESULT.search(xml))):
+            return marks
+        results = {}
+        for place, cell in _xlsx_cells(xml):
+            if (code := self._formats.get(cell.get("s", "0"))) and "%" in code:
+                marks.percent.append(place)
+            elif code:
+                marks.padded[place] = len(code)
+            if cell.find("{*}f") is not None and cell.get("t") not in ("str", "inlineStr"):
+                results[place] = cell.findtext("{*}v") or ""
+        unreal = ("", "0") if uncomputed and set(results.values()) <= {"", "0"} else ("",)
+        marks.replaced = {place: NO_RESULT for place, text in results.items() if text in unreal}
+        return marks
+
+    @cached_property
+    def _formats(self) -> dict[str, str]:
+        """The format of each cell style that shows a percentage or leading zeros."""
+        styles = fromstring(self._part("styles.xml"))
+        custom = styles.iterfind("{*}numFmts/*")
+        codes = _BUILT_IN_FORMATS | {f.get("numFmtId"): f.get("formatCode", "") for f in custom}
+        used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
+        bare = enumerate(_LITERAL.sub("", code) for code in used)
+        return {str(style): code for style, code in bare if re.fullmatch("00+|.*%.*", code)}
+
+    def _sheet_part(self, name: str) -> str:
+        sheets = fromstring(self._part("workbook.xml")).iterfind("{*}sheets/*")
+        link = {_plain(sheet)["name"]: _plain(sheet)["id"] for sheet in sheets}[name]
+        targets = {
+            r.get("Id"): r.get("Target", "") for r in fromstring(self._part("workbook.xml.rels"))
+        }
+        return self._named(posixpath.basename(targets[link]))[0]
+
+    def _named(self, part: str) -> list[str]:
+        return [
+            n for n in self.archive.namelist() if re.split(r"[/\\]", n)[-1].lower() == part.lower()
+        ]
+
+    def _part(self, part: str) -> bytes:
+        return next(map(self.archive.read, self._named(part)), b"<absent/>")
+
+
+def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
+    row = -1
+    for _, element in iterparse(BytesIO(xml)):
+        if element.tag.endswith("}row"):
+            row, column = int(element.get("r", row + 2)) - 1, -1
+            for cell in element:
+                reference = _REFERENCE.match(cell.get("r", ""))
+                column = _column_number(reference[1]) if reference else column + 1
+                yield (row, column), cell
+            element.clear()
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
+
+
+@dataclass
+class Ods:
+    archive: ZipFile
+
+    def marks(self, sheet: str) -> Marks:
+        marks = Marks()
+        for (row, column), cell in self._cells(sheet):
+            about = _plain(cell)
+            if about.get("value-type") == "percentage":
+                marks.percent.append((row, column))
+            elif about.get("value-type") == "error":
+                marks.replaced[row, column] = "".join(cell.itertext())
+            elif "formula" in about and "value-type" not in about and not len(cell):
+                marks.replaced[row, column] = NO_RESULT
+            if (rows := int(about.get("number-rows-spanned", 1))) > 1:
+                marks.merged.append(((row, column), (row + rows - 1, column)))
+        return marks
+
+    def _cells(self, sheet: str) -> Iterator[tuple[Place, Element]]:
+        """Each cell that holds something. Equal neighbours are stored once, with a count."""
+        row, inside = 0, False
+        for event, element in iterparse(self.archive.open("content.xml"), ("start", "end")):
+            if element.tag.endswith("}table") and event == "start":
+                row, inside = 0, _plain(element).get("name") == sheet
+            elif element.tag.endswith("}table-row") and event == "end":
+                height, column = int(_plain(element).get("number-rows-repeated", 1)), 0
+                for cell in element if inside else ():
+                    about = _plain(cell)
+                    width = int(about.get("number-columns-repeated", 1))
+                    if about.keys() & {"value-type", "formula"}:
+                        for down, across in product(range(height), range(width)):
+                            yield (row + down, column + across), cell
+                    column += width
+                row += height
+                element.clear()
+
+
+def _plain(element: Element) -> dict[str, str]:
+    """An element's attributes without their namespaces."""
+    return {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
+
+
+def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Sheet]:
     with ExitStack() as opened:
         markup = None
         if zipfile.is_zipfile(file):
@@ -37,7 +170,7 @@ def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Grid
         every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
         visible = [about.name for about in every if about.visible == SheetVisibleEnum.Visible]
         names = sheets_to_open(file.name, [about.name for about in every], visible, options.sheet)
-        found = {name: _Sheet(file, book, name, markup, sought) for name in names}
+        found = {name: _Worksheet(file, book, name, markup, sought) for name in names}
         headings = {
             name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)
         }
@@ -45,7 +178,7 @@ def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Grid
         chosen = choose_sheets(file.name, headings, filled, sought, options)
         unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
         origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
-        return [found[name].grid(origin) for name in chosen]
+        return [found[name].sheet(origin) for name in chosen]
 
 
 def _markup(file: Path, archive: zipfile.ZipFile) -> Xlsx | Ods | None:
@@ -56,7 +189,7 @@ def _markup(file: Path, archive: zipfile.ZipFile) -> Xlsx | Ods | None:
     return Xlsx(archive) if any(n.endswith("workbook.xml") for n in archive.namelist()) else None
 
 
-class _Sheet:
+class _Worksheet:
     def __init__(
         self,
         file: Path,
@@ -84,7 +217,7 @@ class _Sheet:
     def marks(self) -> Marks:
         return self.markup.marks(self.name) if self.markup else Marks()
 
-    def grid(self, origin: Origin) -> Grid:
+    def sheet(self, origin: Origin) -> Sheet:
         limits.enforce_shape(self.file, self.height, self.width)
         names = self.heading.names
         rows = self._as_shown()
@@ -94,7 +227,7 @@ class _Sheet:
         origin = replace(
             origin, sheet=self.name, title=self.heading.title, merged_numbers=(*repeats.items(),)
         )
-        return Grid.of(origin, self.heading.row, names, text, native)
+        return Sheet.of(origin, self.heading.row, names, text, native)
 
     def _rows(self, count: int | None = None) -> list[list[Any]]:
         return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
@@ -129,3 +262,86 @@ class _Sheet:
 
 def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
     return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
+
+
+_SHARED_HEADERS = 0.6
+_MISSPELT = 0.8
+
+
+def sheets_to_open(
+    file: str, every: Sequence[str], visible: Sequence[str], asked: Sequence[str]
+) -> list[str]:
+    """Those that `data.sheet` matches, or else all. A hidden one must be asked for by name."""
+    if not asked:
+        return list(visible)
+    names = [n for n in every if _named(n, asked) or (n in visible and _matches(n, asked))]
+    if not names:
+        raise _no_sheet(file, asked, visible)
+    return names
+
+
+def choose_sheets(
+    file: str,
+    headings: Mapping[str, Heading],
+    filled: Sequence[str],
+    sought: Sought,
+    options: DataSection,
+) -> list[str]:
+    """Of the sheets opened, those to read. `filled` have rows under their header."""
+    if not headings:
+        raise InputError(f"{file} is empty. Export the table again, with its header row.")
+    best = max(
+        headings, key=lambda n: (n in filled and headings[n].score[0] > 0, headings[n].score)
+    )
+    alike = [
+        name
+        for name in headings
+        if name == best
+        or (
+            name in filled
+            and (_named(name, options.sheet) or _alike(headings[name], headings[best], sought))
+        )
+    ]
+    if len(alike) > 1 and not options.sheet and options.month_from not in ("sheet", "title"):
+        raise InputError(
+            f"{file}: the sheets {', '.join(alike)} all hold the expected columns. Set data.sheet "
+            f"to the one to read or, to read them all, to {json.dumps(alike, ensure_ascii=False)}."
+        )
+    return alike
+
+
+def refuse_misspelt_sheets(origins: Sequence[Origin], asked: Sequence[str]) -> None:
+    """A name may be in none of the workbooks, unless it is nearly that of a sheet left unread."""
+    read = [origin.sheet for origin in origins if origin.sheet]
+    for entry in asked:
+        if not any(_named(name, [entry]) or _matches(name, [entry]) for name in read):
+            for origin in origins:
+                if get_close_matches(entry, origin.unread_sheets, cutoff=_MISSPELT):
+                    raise _no_sheet(origin.file, [entry], origin.unread_sheets)
+
+
+def _alike(sheet: Heading, best: Heading, sought: Sought) -> bool:
+    """Whether a sheet holds more of the same table, even with one header renamed."""
+    here, there = ({fold(name) for name in heading.names if name} for heading in (sheet, best))
+    lacking = sum(here.isdisjoint(group) and not there.isdisjoint(group) for group in sought.needed)
+    if not sheet.score[0]:
+        return False
+    if sheet.score[0] == best.score[0] or (len(sought.needed) > 2 and not lacking):
+        return True
+    return lacking <= 1 and len(here & there) >= _SHARED_HEADERS * len(there)
+
+
+def _named(sheet: str, asked: Sequence[str]) -> bool:
+    return sheet.strip().casefold() in (entry.strip().casefold() for entry in asked)
+
+
+def _matches(sheet: str, asked: Sequence[str]) -> bool:
+    return any(fnmatchcase(sheet.strip().casefold(), entry.casefold()) for entry in asked)
+
+
+def _no_sheet(file: str, asked: Sequence[str], names: Sequence[str]) -> InputError:
+    wanted = " or ".join(f"'{entry}'" for entry in asked)
+    return InputError(
+        f"{file} has no sheet {wanted}.{did_you_mean(asked[0], names)} "
+        f"Set data.sheet to one or more of: {', '.join(names)}."
+    )

@@ -1,18 +1,63 @@
-"""A file's table as text cells, whatever its format."""
+"""A file's table as text cells, whatever its format, and the ways a cell can hold no value."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
 from functools import cached_property
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from python_calamine import CellError
 
 from tailwatch.errors import InputError
-from tailwatch.tables.missing import is_missing
+
+# Stands for a workbook cell whose formula was saved without its result.
+NO_RESULT = "#NO RESULT!"
+
+_BLANK = ["", "-", "--", "---", "–", "—", "."]
+# What programs write for an empty cell, and people for one that they cannot fill.
+_NULL = ["na", "nan", "nat", "null", "none", "<na>", "\\n", "(null)", "(blank)"]
+_NOT_AVAILABLE = ["#n/a", "#n/d", "#nv", "#n/b", "#н/д"]
+_UNKNOWN = [
+    *_NOT_AVAILABLE,
+    *("?", "??", "..", "...", "n.a.", "n.a", "n/a", "n/d", "n.d.", "n/k", "tba", "tbc", "tbd"),
+    *("unk", "unknown", "not known", "not available", "not applicable", "not reported"),
+    *("not recorded", "no data", "missing"),
+]
+# #REF!, #DIV/0! and #NAME? in any language, LibreOffice's Err:502, and a column too narrow.
+_ERROR = r"#[^a-z0-9]{2,20}0?[!?]|Err:[0-9]{3}|#{4,}"
+
+
+def is_missing(texts: pd.Series) -> pd.Series:
+    """Cells with no value, where a number or a date should be."""
+    return texts.str.lower().isin([*_BLANK, *_NULL, *_UNKNOWN]) | is_error(texts)
+
+
+def is_error(texts: pd.Series) -> pd.Series:
+    """Cells that failed to compute, and so hide whatever value they should have."""
+    likely = texts.str.startswith(("#", "Err:"))
+    return texts.str.fullmatch(_ERROR) if likely.any() else likely
+
+
+def is_no_label(texts: pd.Series) -> pd.Series:
+    """Cells with no value even where NA could be a name."""
+    return is_error(texts) | texts.str.lower().isin(_NOT_AVAILABLE)
+
+
+def is_unknown(texts: pd.Series) -> pd.Series:
+    """Of a column's distinct texts, those that say more than a blank does.
+
+    NA or NULL is just how the blanks were written, in a column with no other way to say nothing.
+    """
+    lower = texts.str.lower()
+    says_nothing = lower.isin(_BLANK).any() or lower.str.fullmatch("0(?:[.,]0*)?").any()
+    return lower.isin(_UNKNOWN + _NULL * bool(says_nothing)) | is_error(texts)
+
 
 _END_OF_FILE = "\x1a\0"  # as DOS and fixed-size records mark it
 TEXT = pa.dictionary(pa.int32(), pa.string())
@@ -108,7 +153,7 @@ class Cells:
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """The columns under a file's header row. Rows are numbered as a spreadsheet shows them."""
 
     origin: Origin
@@ -153,3 +198,61 @@ def place(file: str, line: int, header: str) -> str:
 
 def more_rows(count: int) -> str:
     return f" (and {count:,} more row{'s' * (count > 1)})" if count else ""
+
+
+_EXACT_INTEGERS = 2**53
+
+
+def as_text(value: Any) -> str:
+    match value:
+        case str():
+            return value
+        case float() | np.floating():
+            return str(int(value)) if value.is_integer() and -1e21 < value < 1e21 else str(value)
+        case datetime():
+            return value.isoformat(" ", "seconds")[:19].removesuffix(" 00:00:00")
+        case date():
+            return value.isoformat()
+        case pd.Period():
+            return as_text(value.start_time)
+        case CellError():
+            return value.value
+        case bytes():
+            return value.decode(errors="backslashreplace")
+    return str(value)
+
+
+def encoded(column: pd.Series | pd.Index) -> tuple[pa.ChunkedArray, bool]:
+    """The column as text, and whether it holds numbers, whose decimal mark is beyond doubt."""
+    try:
+        codes, distinct = column.factorize()
+    except (TypeError, pa.ArrowNotImplementedError):  # lists, dicts and error cells
+        codes, distinct = column.map(_hashable, na_action="ignore").factorize()
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.categories[distinct.codes]
+    texts = _texts(distinct)
+    if (blank := codes < 0).any():
+        codes, texts = np.where(blank, len(texts), codes), pa.concat_arrays([texts, pa.array([""])])
+    native = distinct.dtype.kind == "f" or (
+        distinct.dtype == object and any(isinstance(v, float | Decimal) and v % 1 for v in distinct)
+    )
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes.astype(np.int32), texts)]), native
+
+
+def _hashable(value: Any) -> Any:
+    return value if isinstance(value, float) else as_text(value)
+
+
+def _texts(distinct: pd.Index) -> pa.Array:
+    """`as_text` of each value, without a Python loop for the usual types."""
+    if isinstance(distinct, pd.DatetimeIndex):
+        seconds = pa.array(distinct.tz_localize(None).to_numpy().astype("M8[s]"))
+        return pc.replace_substring(seconds.cast(pa.string()), " 00:00:00", "")
+    if distinct.dtype.kind == "f":
+        numbers = distinct.to_numpy()
+        whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) <= _EXACT_INTEGERS)
+        digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
+        return pc.if_else(whole, digits, pa.array(numbers).cast(pa.string()))
+    if distinct.dtype.kind in "iu":
+        return pa.array(distinct.to_numpy()).cast(pa.string())
+    return pa.array(map(as_text, distinct.tolist()), pa.string())
