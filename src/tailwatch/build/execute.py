@@ -17,12 +17,11 @@ from papermill.engines import NBClientEngine, papermill_engines
 from papermill.exceptions import PapermillExecutionError
 
 from tailwatch.build.job import Job
-from tailwatch.build.notebook import PARAMETER, edits, tags, without_evidence
+from tailwatch.build.notebook import PARAMETER, edits, read, sealed_as, tags, without_evidence
 from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE, SCOPE_VARIABLE
 from tailwatch.errors import BuildError, InputError
 
 _ENGINE = "tailwatch"
-_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _OLD_COPY = (
     "\nIf the notebook was copied from an earlier version, get a new copy with "
     "'tailwatch init {} --notebook' in another folder, and repeat your edits in it."
@@ -80,7 +79,7 @@ def execute(
             if error.ename == InputError.__name__:
                 raise InputError(error.evalue) from None
             problem = f"step {error.exec_count} raised {error.ename}: {error.evalue}"
-            if error.ename in _IMPORT_ERRORS and "'tailwatch." in error.evalue:
+            if sealed_as(job.document) != sealed_as(read(job.study.notebook)):
                 problem += _OLD_COPY.format(job.study.name)
             raise BuildError(problem) from None
         except DeadKernelError:

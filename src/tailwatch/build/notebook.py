@@ -61,16 +61,20 @@ def without_evidence(cells: Iterable[Cell]) -> Iterator[Cell]:
             yield cell
 
 
+def sealed_as(notebook: Notebook) -> dict[str, str]:
+    """The digests of the cells that the notebook was shipped with. A copy keeps them."""
+    return notebook.get("metadata", {}).get("tailwatch", {})
+
+
 def edits(notebook: Notebook) -> set[str]:
     """Which of `code` and `markdown` differ from the notebook as it was shipped."""
-    sealed = notebook.get("metadata", {}).get("tailwatch", {})
+    sealed = sealed_as(notebook)
     return {kind for kind, digest in _seal(notebook).items() if sealed.get(kind) != digest}
 
 
 def strip(notebook: Notebook) -> None:
     """Leave what belongs in git: no outputs, and nothing about the kernel that last ran it."""
-    seal = notebook["metadata"].get("tailwatch", {})
-    notebook["metadata"] = {"kernelspec": _KERNEL, "tailwatch": seal}
+    notebook["metadata"] = {"kernelspec": _KERNEL, "tailwatch": sealed_as(notebook)}
     for cell in notebook["cells"]:
         cell["metadata"] = {k: v for k, v in cell["metadata"].items() if k in ("tags", "alt") and v}
         if cell["cell_type"] == "code":

@@ -21,11 +21,10 @@ from tailwatch.cycles import Cycle, Tracker
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import theme
-from tailwatch.report.cycle_section import cycle_section, cycle_warnings
-from tailwatch.report.data_section import LEDGER_FILES, data_section
 from tailwatch.report.markup import Html, part
 from tailwatch.report.progress import show_progress
 from tailwatch.report.result_table import ResultTable
+from tailwatch.report.sections import LEDGER_FILES, cycle_section, cycle_warnings, data_section
 from tailwatch.report.workbook import write_workbook
 from tailwatch.tables import Dataset, write_csv
 
@@ -139,7 +138,8 @@ class Report:
         self.record(metrics or {}, checks)
         summary = _plain(self._summary | {"parameters": self._params.shown()})
         if self._folder is not None:
-            about = [summary["title"], *[_SIMULATED] * summary["simulated"], *summary["finding"]]
+            warning = [_SIMULATED] if summary["simulated"] else []
+            about = [summary["title"], *warning, *summary["finding"]]
             write_workbook(Path(self._folder, "results.xlsx"), [*self._tables.values()], about)
             text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
             Path(self._folder, "metrics.json").write_text(text + "\n", encoding="utf-8")

@@ -1,11 +1,14 @@
 """A table whose every row is in the page: to search, sort, open, print and download."""
 
+import base64
+import json
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import accumulate, chain
-from typing import Any
+from itertools import accumulate, chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,6 @@ from tailwatch.common import fmt
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report.fields import Field, FieldValues
 from tailwatch.report.markup import Html, part
-from tailwatch.report.packing import Packed, pack
 from tailwatch.report.traces import Traces
 from tailwatch.tables.write import csv_lines
 
@@ -24,8 +26,14 @@ _ROWS_SHARE = 0.9  # of the room, when there are histories to hold as well
 _MOST_WRITTEN = 50  # rows that read without the script
 _LONGEST_SHOWN, _LONGEST_HELD = 400, 4000
 _CARRIED_IN_VIEW = 3
+_BATCH = 100  # rows compressed at a time
 # The columns that `Cycle.mark` adds.
 _MARKS = {"new": Field("New"), "review": Field("Review"), "review_note": Field("Review note")}
+
+
+class Packed(NamedTuple):
+    text: str
+    items: int
 
 
 @dataclass(frozen=True)
@@ -128,8 +136,27 @@ class ResultTable:
         if charted < held:
             sentences.append(f"History charts stop after row {fmt.count(charted)}.")
         if self.file and RESULTS_VARIABLE in os.environ:
-            sentences.append(f"Every row is {'also ' * (held == total)}in {self.file}.")
+            also = "also " if held == total else ""
+            sentences.append(f"Every row is {also}in {self.file}.")
         return " ".join(sentences)
+
+
+def pack(items: Iterable[Any], room: int) -> Packed:
+    """As many items as fit in `room` characters, and always the first hundred.
+
+    They are JSON, one to a line, deflated and in base 64. Items past the limit are never made.
+    """
+    packer, done, count, pending = zlib.compressobj(), bytearray(), 0, iter(items)
+    while batch := list(islice(pending, _BATCH)):
+        lines = (json.dumps(item, separators=(",", ":"), ensure_ascii=False) for item in batch)
+        trial = packer.copy()
+        more = trial.compress("\n".join([*lines, ""]).encode(errors="replace"))
+        more += trial.flush(zlib.Z_SYNC_FLUSH)
+        if count and len(done) + len(more) > room * 3 / 4:
+            break
+        packer, count = trial, count + len(batch)
+        done += more
+    return Packed(base64.b64encode(done + packer.flush()).decode(), count)
 
 
 def _layout(columns: list[FieldValues], in_csv: Iterable[int]) -> dict[str, Any]:

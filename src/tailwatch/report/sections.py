@@ -1,0 +1,118 @@
+"""Two sections of every page: the account of the rows read, and what this cycle changed."""
+
+import pandas as pd
+
+from tailwatch.common import fmt
+from tailwatch.common.fmt import say
+from tailwatch.common.registry import ISSUED
+from tailwatch.cycles import Cycle
+from tailwatch.cycles.dismissals import CLEARLY_WORSE
+from tailwatch.report import show
+from tailwatch.report.glossary import Glossary
+from tailwatch.report.markup import Html, part
+from tailwatch.tables import Dataset
+from tailwatch.tables.dataset import Ledger
+
+LEDGER_FILES: dict[Ledger, str] = {"aside": "set_aside", "flags": "flagged"}
+_MOST_COLUMNS, _MOST_IDS, _LONGEST_ID = 12, 20, 80
+
+
+def data_section(dataset: Dataset) -> Html:
+    accounts = dataset.accounts()
+    first, last = map(_when, dataset.period) if dataset.period else (None, None)
+    summary = say(
+        "{read:count} rows read = {used:count} used + {set_aside:count} set aside."
+        "[ The data runs from {first} to {last}.]",
+        **accounts[["read", "used", "set_aside"]].sum(),
+        first=first,
+        last=last,
+    )
+    by_input = accounts if len(accounts) > 1 else None
+    origins = (sentence for table in dataset.tables.values() for sentence in table.provenance)
+    return _joined(
+        show.text(summary),
+        show.points(*dataset.notes),
+        Glossary("all").table(by_input, "input read used set_aside", "Rows by input"),
+        _reasons(dataset, "aside", "Rows set aside"),
+        _reasons(dataset, "flags", "Rows kept that look wrong"),
+        show.note(*dict.fromkeys(origins), *_unread_columns(dataset)),
+    )
+
+
+def cycle_section(cycle: Cycle, kept: str | None) -> Html:
+    """`kept` is the name of the file that this run issues."""
+    return _joined(
+        show.text(_since_last_list(cycle), *_effects_of_reviews(cycle)),
+        *(part("paragraph", warning, "notice") for warning in cycle_warnings(cycle)),
+        show.note(
+            kept and f"This list is kept as {ISSUED}/{kept}, for later reports to score.",
+            "This is a replay, so no list is kept." if cycle.remembers and cycle.replay else None,
+        ),
+    )
+
+
+def cycle_warnings(cycle: Cycle) -> list[str]:
+    """What the user may need to put right."""
+    warnings = []
+    if ids := cycle.reviews.unmatched:
+        names = fmt.listing((f"“{name[:_LONGEST_ID]}”" for name in ids), most=_MOST_IDS)
+        sentence = "In your reviews, {names} {count:matches|match} nothing in the data."
+        warnings.append(say(sentence, names=names, count=len(ids)))
+    if cycle.later and not cycle.replay:
+        warnings.append(
+            f"This list is not kept, because {ISSUED}/{cycle.later} was issued on later data. If "
+            "that data was misdated, delete the file."
+        )
+    return warnings
+
+
+def _joined(*parts: Html | None) -> Html:
+    return Html("".join(filter(None, parts)))
+
+
+def _when(moment: object) -> str:
+    monthly = isinstance(moment, pd.Period) and moment.freqstr == "M"
+    return fmt.month(moment) if monthly else fmt.day(moment)
+
+
+def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
+    entries = "input reason rows" if len(dataset.tables) > 1 else "reason rows"
+    file = f"{LEDGER_FILES[ledger]}.csv"
+    return Glossary("all").table(dataset.reasons(ledger), entries, caption, file=file)
+
+
+def _unread_columns(dataset: Dataset) -> list[str]:
+    return [
+        say(
+            "{kind}[ from {input}]: {names}.",
+            kind=kind,
+            input=name if len(dataset.tables) > 1 else None,
+            names=fmt.listing(names, most=_MOST_COLUMNS),
+        )
+        for name, table in dataset.tables.items()
+        for kind, names in [
+            ("Optional columns absent", table.absent),
+            ("Columns ignored", table.ignored),
+        ]
+        if names
+    ]
+
+
+def _since_last_list(cycle: Cycle) -> str | None:
+    if cycle.previous is None:
+        return None
+    new, gone = cycle.changes.new, cycle.changes.gone
+    arrived = fmt.write(new, "# is|# are") if new else "none is"
+    left = fmt.write(gone, "# has|# have") if gone else "none has"
+    return f"Since the list issued for {_when(cycle.previous)}, {arrived} new and {left} left it."
+
+
+def _effects_of_reviews(cycle: Cycle) -> list[str]:
+    counts = {name: count or None for name, count in vars(cycle.changes).items()}
+    sentences = (
+        "{dismissed:# row is|# rows are} dismissed in your reviews, and left out of the headline.",
+        "{explained:# row is|# rows are} within a known event, and left out of the headline.",
+        "{worse:# row is|# rows are} back despite a dismissal, with over {times:g} times as much "
+        "at stake.",
+    )
+    return [say(sentence, times=CLEARLY_WORSE, **counts) for sentence in sentences]
