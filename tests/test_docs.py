@@ -2,39 +2,27 @@ import re
 
 import pytest
 
-from tailwatch.build.job import Job
 from tailwatch.common.registry import CHECKOUT
+from tests.manual import blocks, read_example, run_examples
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
-
-
 def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+    pages = [page for page in PAGES if blocks(page.read_text("utf-8"), language)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pages_with("python")
-def test_python_examples_run(page, tmp_path, monkeypatch):
+def test_python_examples_give_what_the_page_says(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
-    assert len(namespace) > 2
+    run_examples(page.stem, page.read_text("utf-8"))
 
 
 @pages_with("yaml")
 def test_parameter_examples_are_valid(page, tmp_path):
-    for block in blocks(page, "yaml"):
-        for name in re.findall(r"[\w./*-]+\.(?:csv|xlsx|parquet|ipynb)(?:\.gz)?", block):
-            file = tmp_path / name.replace("*", "any")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch()
-        (tmp_path / "example.yaml").write_text(block, encoding="utf-8")
-        assert f"study: {Job.read(tmp_path / 'example.yaml').study.name}" in block
+    for block in blocks(page.read_text("utf-8"), "yaml"):
+        assert f"study: {read_example(block, tmp_path).study.name}" in block
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 from tailwatch.evaluation.regression import compare, mae, median_error, on_rows, rmse, sera
 
@@ -30,6 +31,13 @@ def test_a_weight_counts_as_that_many_copies(rows):
     assert mae(misses, 0, copies) == pytest.approx(repeated.mean())
     assert median_error(misses, 0, copies) == np.median(repeated)
     assert rmse(misses, 0, copies) == pytest.approx(np.sqrt((repeated**2).mean()))
+
+
+def test_fractional_weights_give_what_scikit_learn_gives():
+    actual, predicted, weights = np.random.default_rng(0).lognormal(size=(3, 50))
+    for ours, theirs in ((mae, mean_absolute_error), (rmse, root_mean_squared_error)):
+        expected = theirs(actual, predicted, sample_weight=weights)
+        assert ours(actual, predicted, weights) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("metric", [mae, median_error, rmse])
