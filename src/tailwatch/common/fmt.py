@@ -69,6 +69,19 @@ def compact(value: Any) -> str:
     return (text.rstrip("0").rstrip(".") if "." in text else text) + word
 
 
+def amount(value: Any) -> str:
+    """Three significant figures, and no fractions."""
+    return count(value) if pd.isna(value) or abs(value) < 1000 else rounded(value)
+
+
+def tonnes(value: Any) -> str:
+    """
+    >>> [tonnes(value).split() for value in (12.4, 45_678, 1_234_000)]
+    [['12', 't'], ['45,700', 't'], ['1.23', 'million', 't']]
+    """
+    return f"{compact(value) if abs(value) >= 1e6 else amount(value)}\N{NO-BREAK SPACE}t"
+
+
 def interval(value: Any, low: Any, high: Any, format: Callable[[Any], str] = number) -> str:
     """
     >>> interval(0.71, 0.68, 0.74)
@@ -111,7 +124,7 @@ def listing(items: Iterable[str], joiner: str = "and", most: int | None = None) 
 _WRITERS: dict[str, Callable[..., str]] = {
     each.__name__: each
     for each in (number, count, as_given, percent, rounded, compact, month, day, listing)
-}
+} | {"amount": amount, "tonnes": tonnes}
 
 
 def write(value: Any, spec: str) -> str:
