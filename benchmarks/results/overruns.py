@@ -8,7 +8,7 @@ from tailwatch import Overruns
 from tailwatch.common import fmt
 from tailwatch.evaluation.intervals import Estimate
 from tailwatch.overruns.params import Params
-from tailwatch.overruns.study.evidence import OverrunsEvidence
+from tailwatch.overruns.study import OverrunsEvidence
 
 
 def tables(params: Mapping[str, Params]) -> Iterator[pd.DataFrame]:
@@ -22,10 +22,9 @@ def _ranged(found: Estimate) -> str:
 
 
 def _column(evidence: OverrunsEvidence) -> dict[str, str]:
-    pooled, record = evidence.pooled, evidence.record
-    if pooled is None or record is None:
+    if evidence.pooled is None or evidence.lists is None:
         return {}
-    lists = record.paired
+    pooled, lists = evidence.pooled, evidence.lists.paired
     shares = (lists.estimate("loss_share", order).value for order in ("expected_loss", "size"))
     overran = fmt.percent(pooled.overruns / pooled.rows)
     cells = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch import Overruns
-from tailwatch.overruns import features, load, outcomes
+from tailwatch.overruns import load, outcomes
 from tailwatch.overruns.history import History
 from tailwatch.overruns.load import panel
 from tailwatch.overruns.params import Overrun, Params
@@ -57,7 +57,7 @@ def drawn(seed, projects=12, months=30):
 
 
 def history_of(frame, horizon=12):
-    described = features.build(frame, (), {})
+    described = Overruns().describe(frame)
     return History(frame, described, outcomes.label(frame, horizon, Overrun()), horizon)
 
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, mean_pinball_loss, roc_auc_score
 
-from tailwatch.overruns import checks
-from tailwatch.overruns.evaluate import amounts, lists, scores
+from tailwatch.overruns import checks, evaluate
 from tailwatch.overruns.history import History
 from tests.overruns.panels import assembled, history_of
 
@@ -29,12 +28,12 @@ def test_the_pinball_ratio_matches_scikit_learn(backtest):
         )
         for name in ("delay", "class_delay")
     )
-    assert amounts.accuracy(backtest, 0)["delay"].ratio.value == pytest.approx(ours / rule)
+    assert evaluate.accuracy(backtest, 0)["delay"].ratio.value == pytest.approx(ours / rule)
 
 
 def test_repeating_a_projects_rows_does_not_narrow_the_interval(backtest):
     once, often = (
-        scores.compare(rows, ["recommended"], 0).paired.estimate("roc_auc", "recommended")
+        evaluate.compare(rows, ["recommended"], 0).paired.estimate("roc_auc", "recommended")
         for rows in (backtest, pd.concat([backtest] * 5))
     )
     assert (often.low, often.high) == pytest.approx((once.low, once.high))
@@ -50,11 +49,11 @@ def test_a_past_list_ranks_every_running_project_and_counts_the_unknown():
             "loss": [np.nan, 10, 30, 0, 5, 15, 0, 0],
         }
     )
-    record = lists.record(replayed, ["recommended"], capacity=2, seed=0)
-    assert (record.entries["recommended"], record.unknown["recommended"]) == (4, 1)
-    found = [record.paired.estimate(name, "recommended").value for name in lists.METRICS]
+    lists = evaluate.compare_lists(replayed, ["recommended"], capacity=2, seed=0)
+    assert (lists.entries["recommended"], lists.unknown["recommended"]) == (4, 1)
+    found = [lists.paired.estimate(name, "recommended").value for name in evaluate.LIST_METRICS]
     assert found == pytest.approx([(10 / 40 + 15 / 20) / 2, 2 / 3])
-    assert record.stated["recommended"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
+    assert lists.stated["recommended"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
 
 
 def test_the_replay_holds_every_project_running_in_a_test_month(reports, evidence):
@@ -74,7 +73,7 @@ def test_capacity_and_lead_time_of_a_worked_example():
         columns=["project_id", "month", "months_until_event", "score"],
     ).astype({"project_id": "category", "month": "period[M]"})
     tested["outcome"] = tested["months_until_event"].notna().astype(int)
-    row = lists.by_length(tested, ["score"], capacity=1, horizon=12).iloc[0]
+    row = evaluate.by_length(tested, ["score"], capacity=1, horizon=12).iloc[0]
     expected = {
         "precision": 2 / 3,
         "recall": 2 / 5,
@@ -90,7 +89,7 @@ def with_feature(history, **columns):
 
 def test_drift_finds_a_feature_that_has_left_its_past(study):
     history = study.history_
-    shifts = scores.drift(with_feature(history, age=-history.outcomes["month"], size=1.0))
+    shifts = evaluate.drift(with_feature(history, age=-history.outcomes["month"], size=1.0))
     assert shifts.iloc[0].tolist() == ["age", -1]
     assert shifts.set_index("feature").loc["size", "shift"] == 0
 
@@ -101,7 +100,9 @@ def statuses(results):
 
 def test_backtest_checks_warn_of_few_overruns_unstable_folds_and_a_giveaway(study, backtest):
     def verdicts(history, tested):
-        folds = {n: scores.compare(rows, ["recommended"], 0) for n, rows in tested.groupby("fold")}
+        folds = {
+            n: evaluate.compare(rows, ["recommended"], 0) for n, rows in tested.groupby("fold")
+        }
         return statuses(checks.on_backtest(history, tested, {n: s for n, s in folds.items() if s}))
 
     history = study.history_

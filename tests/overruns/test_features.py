@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from benchmarks.peers import overruns_groupby
 from tailwatch.errors import InputError
 from tailwatch.overruns.features import outlook, reference
-from tailwatch.overruns.features.guard import refuse_leaks
-from tailwatch.overruns.features.labels import plain
-from tailwatch.overruns.params import REFERENCE_FEATURES, Params
+from tailwatch.overruns.features.outlook import plain
+from tailwatch.overruns.params import Params
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
 WORKED = one_project(
@@ -91,17 +90,6 @@ def test_an_agency_record_is_its_shrunk_excess_over_the_same_month_in_earlier_re
 
 def test_every_feature_has_a_plain_name():
     assert not [name for name in history_of(WORKED).features if "_" in plain(name)]
-
-
-@pytest.mark.parametrize("name", ["outcome", "event_month", "Future_cost", "is_overrun"])
-def test_a_fit_refuses_an_outcome_even_if_it_is_whitelisted(name):
-    with pytest.raises(InputError, match=name):
-        refuse_leaks(["C_base", name], ["C_base", name])
-
-
-def test_a_fit_refuses_a_feature_off_the_whitelist():
-    with pytest.raises(InputError, match=r"'colour' is not on the whitelist"):
-        refuse_leaks(["C_base", "colour"], REFERENCE_FEATURES)
 
 
 @pytest.mark.parametrize(("name", "message"), [("lead_time", "leak"), ("V_fin_1", "V_fin_1m")])

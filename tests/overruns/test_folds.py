@@ -3,7 +3,7 @@ import pytest
 
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, walkforward
-from tailwatch.overruns.history.timeline import month_number
+from tailwatch.overruns.history import month_number
 from tailwatch.overruns.params import Fold, Params
 from tests.overruns.panels import assembled, history_of
 
@@ -61,21 +61,21 @@ def test_impossible_folds_are_refused(wanted):
 
 
 class Spy:
-    """A model whose risk reports on what it was taught."""
+    """A model whose risk reports on its training rows."""
 
     def __init__(self, measure):
         self.measure = measure
 
     def fit(self, past):
-        self.lessons = past.history.outcomes[past.known]
+        self.training = past.history.outcomes[past.known]
         return self
 
     def predict(self, features):
-        return pd.DataFrame({"risk": self.measure(self.lessons)}, features.index)
+        return pd.DataFrame({"risk": self.measure(self.training)}, features.index)
 
 
 def test_no_training_window_reaches_past_the_first_test_month(study):
-    latest = {"last_window_end": Spy(lambda lessons: lessons["month"].max() + 12)}
+    latest = {"last_window_end": Spy(lambda training: training["month"].max() + 12)}
     tested = walkforward.backtest(study.history_, study.folds_, latest)
     first_month = tested["fold"].map(study.folds_.set_index("fold")["test_from"])
     assert len(study.folds_) > 1
@@ -83,16 +83,16 @@ def test_no_training_window_reaches_past_the_first_test_month(study):
 
 
 def test_the_leak_shown_on_the_page_does_reach_into_the_test(study):
-    spy = Spy(lambda lessons: lessons["month"].max() + 12)
+    spy = Spy(lambda training: training["month"].max() + 12)
     leaked = walkforward.unpurged(study.history_, study.folds_, spy)
     assert leaked.min() == study.folds_["test_from"].iloc[-1] + 11
 
 
-def test_withheld_projects_are_tested_and_never_taught(study):
+def test_withheld_projects_are_tested_and_never_trained_on(study):
     withheld = walkforward.withhold(study.history_.panel, seed=1)
-    taught = {"withheld_taught": Spy(lambda lessons: withheld[lessons.index].sum())}
-    tested = walkforward.backtest(study.history_, study.folds_, taught, withheld)
+    spies = {"withheld_in_training": Spy(lambda training: withheld[training.index].sum())}
+    tested = walkforward.backtest(study.history_, study.folds_, spies, withheld)
     assert 0.1 < withheld.mean() < 0.3
     assert len(tested) > 20
     assert withheld[tested.index].all()
-    assert (tested["withheld_taught"] == 0).all()
+    assert (tested["withheld_in_training"] == 0).all()

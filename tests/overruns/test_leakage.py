@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from tailwatch import Overruns, parallel
 from tailwatch.overruns import checks
-from tailwatch.overruns.features.labels import plain
-from tailwatch.overruns.history import Past
-from tailwatch.overruns.history.timeline import month_number
+from tailwatch.overruns.features.outlook import plain
+from tailwatch.overruns.history import Past, month_number
 from tailwatch.tables import csv_bytes
 from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of, one_fold, params_for
 
@@ -37,7 +36,7 @@ def rewritten_after(reports, month):
 
 @settings(max_examples=12)
 @given(st.integers(0, 10_000), st.sampled_from(["2015-09", "2016-04", "2017-01"]))
-def test_changing_or_deleting_the_future_moves_no_feature_and_no_lesson(seed, month):
+def test_changing_or_deleting_the_future_moves_no_feature_and_no_training_label(seed, month):
     reports = drawn(seed, projects=25)
     seen = []
     for variant in (reports, rewritten_after(reports, month), reports[reports["month"] <= month]):

@@ -3,32 +3,30 @@ import pandas as pd
 import pytest
 
 from tailwatch.errors import InputError
-from tailwatch.overruns.history import Past
-from tailwatch.overruns.history.timeline import month_number
-from tailwatch.overruns.models import portfolio, rules
-from tailwatch.overruns.models.hazard import Hazard
-from tailwatch.overruns.models.inputs import Inputs
-from tailwatch.overruns.models.reference import ReferenceModel
+from tailwatch.overruns.features.reference import baselines
+from tailwatch.overruns.history import Past, month_number
+from tailwatch.overruns.models import recommended
+from tailwatch.overruns.models.estimators import Encoded, Encoder, Hazard
+from tailwatch.overruns.walkforward import ReferenceModel
 
 
 def test_rules_alert_at_their_thresholds_and_never_on_a_blank():
     features = pd.DataFrame(
         [
-            (0.90, 0, 1.0, 0.5, -1.0, 3),
-            (0.89, 12, 0.0, 1.0, 0.0, -2),
-            (0.89, 11, 1.0, 0.49, 0.0, 0),
-            (np.nan, np.nan, np.nan, np.nan, -1.1, 9),
-            (np.nan, np.nan, np.nan, np.nan, np.nan, 9),
+            (0.90, 0, 1.0, 0.5, -1.0),
+            (0.89, 12, 0.0, 1.0, 0.0),
+            (0.89, 11, 1.0, 0.49, 0.0),
+            (np.nan, np.nan, np.nan, np.nan, -1.1),
+            (np.nan, np.nan, np.nan, np.nan, np.nan),
         ],
         columns=[
             *("expenditure_to_baseline", "schedule_deviation_months"),
-            *("V_fin_1m", "EWMA_V_fin", "Z_peer_V_fin", "months_to_deadline"),
+            *("V_fin_1m", "EWMA_V_fin", "Z_peer_V_fin"),
         ],
     )
-    scores = rules.scores(features)
+    scores = baselines(features)
     assert scores["baseline_state"].tolist() == [0.8, 0.8, 0.2, 0.2, 0.2]
     assert scores["baseline_kinetic"].tolist() == [0.2, 0.8, 0.8, 0.8, 0.2]
-    assert scores["deadline"].tolist() == [-3, 2, 0, -9, -9]
 
 
 def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows():
@@ -36,32 +34,32 @@ def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows
     signal = rng.choice([-1.0, 1.0], rows)
     chance = rng.random(rows)
     wait = chance / (1 - chance) / (0.1 * np.exp(signal))  # the odds by month k are 0.1 k e^signal
-    followed = rng.choice([3, 6, 9, 12], rows)
+    observed = rng.choice([3, 6, 9, 12], rows)
     shown = np.ceil(wait / 3) * 3
-    struck = shown <= followed
-    lessons = pd.DataFrame(
-        {"struck": struck, "clear": np.where(struck, shown - 3, followed), "struck_by": shown}
+    event = shown <= observed
+    waits = pd.DataFrame(
+        {"event": event, "event_free": np.where(event, shown - 3, observed), "event_by": shown}
     )
     hazard = Hazard(12, penalty=1, stiffness=1).fit(
-        signal[:, None], np.full(rows, 200.0), lessons, np.ones(rows), np.array([False])
+        Encoded(signal[:, None], np.full(rows, 200.0)), waits, np.ones(rows), np.array([False])
     )
-    both = np.array([[-1.0], [1.0]]), np.full(2, 200.0)
-    odds = np.column_stack([hazard.odds(*both, within) for within in range(13)])
-    assert hazard.wait(*both, np.array([0.13, 1.5])).tolist() == [4, 6]
+    both = Encoded(np.array([[-1.0], [1.0]]), np.full(2, 200.0))
+    odds = np.column_stack([hazard.odds(both, within) for within in range(13)])
+    assert hazard.wait(both, np.array([0.13, 1.5])).tolist() == [4, 6]
     np.testing.assert_allclose(odds, 0.1 * np.outer(np.exp([-1, 1]), range(13)), rtol=0.08)
 
 
 @pytest.mark.parametrize(("rising", "sign"), [(False, -1), (True, 0)])
 def test_a_rising_input_never_lowers_the_hazard(rising, sign):
     signal = np.tile([-1.0, 1.0], 50)
-    lessons = pd.DataFrame({"struck": signal < 0, "clear": 12 * (signal > 0), "struck_by": 12})
+    waits = pd.DataFrame({"event": signal < 0, "event_free": 12 * (signal > 0), "event_by": 12})
     hazard = Hazard(12, penalty=1, stiffness=1)
-    hazard.fit(signal[:, None], np.zeros(100), lessons, np.ones(100), np.array([rising]))
+    hazard.fit(Encoded(signal[:, None], np.zeros(100)), waits, np.ones(100), np.array([rising]))
     assert np.sign(hazard.effects_[0]) == sign
 
 
 def test_inputs_are_symmetric_bounded_and_neutral_for_blanks(study):
-    inputs = Inputs(study.features_.iloc[[0] * 3].assign(age=[1.0, 2, 3]))
+    inputs = Encoder(study.features_.iloc[[0] * 3].assign(age=[1.0, 2, 3]))
     scores = inputs(study.features_.head().assign(age=[1, 2, 3, np.nan, 1e30])).values
     assert inputs.names == ["age"]
     assert scores[:, 0] / 0.3 == pytest.approx([-0.967, 0, 0.967, 0, 2.576], abs=1e-3)
@@ -83,30 +81,31 @@ def test_the_order_of_columns_at_prediction_does_not_matter(study):
         assert model.predict(features.iloc[:, ::-1]).equals(model.predict(features))
 
 
-def test_the_reference_runs_the_guard_at_every_fit(study):
-    model = reference(study)
-    model.whitelist = ("C_base", "outcome")
-    with pytest.raises(InputError, match="outcome"):
+@pytest.mark.parametrize("name", ["outcome", "event_month", "Future_cost", "is_overrun", "colour"])
+def test_every_fit_of_the_reference_refuses_outcomes_and_what_is_off_the_whitelist(study, name):
+    model = ReferenceModel(study.params.reference, seed=0)
+    model.whitelist = ["C_base", name]
+    with pytest.raises(InputError, match=name):
         model.fit(Past(study.history_, 10_000))
 
 
 def test_an_unfinished_project_counts_against_a_finish_forecast_only_as_far_as_it_was_watched():
-    trials = pd.DataFrame(
+    rows = pd.DataFrame(
         [(7, 20, 9, 3), (np.nan, 10, 30, 4)],
         columns=["months_to_finish", "months_watched", "months_to_finish_p50", "months_stated"],
     )
-    assert [miss.tolist() for miss in rules.finish_misses(trials)] == [[2, 0], [4, 6]]
+    assert [miss.tolist() for miss in recommended.finish_errors(rows)] == [[2, 0], [4, 6]]
 
 
-@pytest.mark.parametrize("swing", [0, 0.3])
-def test_the_portfolio_range_matches_projects_drawn_one_by_one(swing):
+@pytest.mark.parametrize("shock", [0, 0.3])
+def test_the_portfolio_range_matches_projects_drawn_one_by_one(shock):
     rng, cost = np.random.default_rng(0), np.linspace(1, 9, 400)
     rows = pd.DataFrame({"size": cost, "cost": cost, "delay_mean": 0, "delay_sd": 0}).assign(
-        delay_swing=0, growth_mean=0.1, growth_sd=0.1, growth_swing=swing
+        delay_shock=0, growth_mean=0.1, growth_sd=0.1, growth_shock=shock
     )
-    years = rng.gamma(swing**-2, swing**2, 5000) if swing else 1
+    years = rng.gamma(shock**-2, shock**2, 5000) if shock else 1
     drawn = rng.exponential(0.1, (5000, 400)) @ cost * years
-    total = portfolio.totals(rows, pd.Series("All", rows.index)).iloc[0]
+    total = recommended.totals(rows, pd.Series("All", rows.index)).iloc[0]
     expected = [200, *np.quantile(drawn, [0.1, 0.9])]
     assert total[["growth", "growth_low", "growth_high"]].tolist() == pytest.approx(expected, 0.02)
 

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.peers import overruns_groupby
 from tailwatch.overruns import outcomes
-from tailwatch.overruns.history import Past
-from tailwatch.overruns.history.timeline import month_dates, month_number, month_numbers
+from tailwatch.overruns.history import Past, month_dates, month_number, month_numbers
 from tailwatch.overruns.params import Overrun
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
@@ -95,15 +94,15 @@ def test_every_month_of_a_millennium_gets_its_number():
     np.testing.assert_array_equal(month_numbers(pd.Series(month_dates(numbers))), numbers)
 
 
-def test_lessons_say_how_much_of_each_window_was_seen():
+def test_windows_say_how_much_of_each_was_observed():
     months = ["2020-01", "2020-04", "2020-09", "2020-11", "2021-06"]
     panel = one_project(months, cost=[100, 100, 150, 150, 300])
     past = Past(history_of(panel), month_number("2020-12"))
-    lessons = past.windows(np.flatnonzero(past.started))
+    windows = past.windows(np.flatnonzero(past.started))
     assert not past.known.any()
-    assert lessons["followed"].tolist() == [10, 7, 2]
-    assert lessons["struck"].tolist() == [True, True, False]
-    assert lessons["clear"].tolist() == [3, 0, 2]
-    assert lessons["struck_by"].tolist()[:2] == [8, 5]
-    growth = past.amounts(lessons)["cost_growth"]
+    assert windows["observed"].tolist() == [10, 7, 2]
+    assert windows["event"].tolist() == [True, True, False]
+    assert windows["event_free"].tolist() == [3, 0, 2]
+    assert windows["event_by"].tolist()[:2] == [8, 5]
+    growth = past.amounts(windows)["cost_growth"]
     assert growth.tolist() == pytest.approx([0.5 * 1.2**0.5, 0.5 * (12 / 7) ** 0.5, 0])

@@ -24,7 +24,7 @@ def page(tmp_path, monkeypatch):
     """Runs the notebook in this process on some reports, and gives what it shows."""
     monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
     monkeypatch.setenv(ISSUED_VARIABLE, str(tmp_path / "issued"))
-    monkeypatch.setattr("tailwatch.overruns.evaluate.scores.DRAWS", 20)
+    monkeypatch.setattr("tailwatch.overruns.evaluate.DRAWS", 20)
     monkeypatch.setattr(f"{Report.__module__}.parallel.configure", lambda *_: None)
 
     def run(reports, data=(), quick=False, **settings):
@@ -116,9 +116,9 @@ def test_a_finished_portfolio_has_no_list(page, reports):
 
 
 def test_a_test_period_with_no_overrun_claims_no_skill(page, reports):
-    calm = reports[BARE].copy()
-    calm.loc[calm["month"] >= "2019-01", ["cost", "completion"]] = 100, "2030-01"
-    text = page(calm, folds=[{"test_from": "2019-01", "test_to": "2019-03"}]).get_text()
+    steady = reports[BARE].copy()
+    steady.loc[steady["month"] >= "2019-01", ["cost", "completion"]] = 100, "2030-01"
+    text = page(steady, folds=[{"test_from": "2019-01", "test_to": "2019-03"}]).get_text()
     assert "How often such a list is right is not known" in text
 
 

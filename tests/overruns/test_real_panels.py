@@ -5,8 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from tailwatch import Overruns
 from tailwatch.overruns import folds, load, walkforward
-from tailwatch.overruns.features.labels import plain
-from tailwatch.overruns.models.reference import ReferenceModel
+from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.params import Params
 from tests.overruns.panels import QUICK, history_of
 
@@ -24,7 +23,7 @@ def test_the_cohort_the_rules_and_the_reference(shared, name, rows, share, areas
     params = Params.read(shared / "params" / f"{name}.yaml")
     history = history_of(load.load(params).frame)
     plan = folds.plan(history.outcomes, params.folds, 12)
-    models = {"reference": ReferenceModel(params.reference, params.seed)}
+    models = {"reference": walkforward.ReferenceModel(params.reference, params.seed)}
     tested = walkforward.backtest(history, plan, models)
     methods = ["baseline_state", "baseline_kinetic", "deadline", "reference"]
     assert (len(tested), tested["outcome"].mean()) == pytest.approx((rows, share), rel=0.05)

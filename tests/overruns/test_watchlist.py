@@ -6,9 +6,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Overruns
+from tailwatch.overruns import findings, tracking
 from tailwatch.overruns.features import outlook
-from tailwatch.overruns.findings import answer, evidence
-from tailwatch.overruns.models import reasons
 from tests.overruns.panels import QUICK, fitted, one_fold, one_project
 
 FORECASTS = ["risk", "expected_loss", "delay_p80", "growth_p80", "finish_p50", "reasons"]
@@ -88,15 +87,15 @@ def steady(growth, projects=80, months=60):
 @pytest.mark.parametrize(("growth", "cause"), [(0, "none of"), (0.02, "nothing tells them apart")])
 def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(growth, cause):
     study = fitted(steady(growth))
-    assert cause in answer.finding(study, study.predict().assign(headline=True))[0]
+    assert cause in findings.finding(study, study.predict().assign(headline=True))[0]
 
 
 def test_overruns_at_random_earn_no_more_claims_of_skill_than_chance_gives():
     claims = 0
     for seed in range(3):
         study = fitted(steady(0.1 * (np.random.default_rng(seed).random((80, 60)) < 0.04)))
-        assert not study.model_.rehearsal_.shown
-        claims += " ".join(evidence.trust(study.evaluate())).count("clearly better")
+        assert not study.model_.validation_.skilful
+        claims += " ".join(findings.trust(study.evaluate())).count("clearly better")
     assert claims <= 1  # of twelve verdicts, each with a chance of one in forty
 
 
@@ -116,7 +115,7 @@ def test_an_added_model_is_in_every_comparison(reports):
     study = Overruns(folds=one_fold("2019-06"), **QUICK).add_model("Mine", LogisticRegression())
     found = study.fit(reports).evaluate()
     assert found.backtest["Mine"].between(0, 1).all()
-    for methods in (found.scores["method"], found.capacity["method"], found.record.paired.methods):
+    for methods in (found.scores["method"], found.capacity["method"], found.lists.paired.methods):
         assert "Mine" in list(methods)
 
 
@@ -136,6 +135,6 @@ def test_reasons_open_with_the_deadline_then_give_the_strongest_warnings(effects
     )
     facts = outlook.build(panel).join(panel[["expenditure", "physical_progress"]]).tail(1)
     effects = pd.DataFrame([effects], columns=["built_months_idle", "cost_growth_so_far"])
-    assert reasons.explain(facts, effects, 12)[0].startswith(
+    assert tracking.reasons(facts, effects, 12)[0].startswith(
         f"due this month, 42% built; {expected}"
     )

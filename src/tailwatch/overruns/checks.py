@@ -1,28 +1,31 @@
 """Checks on the method and the panel that could make the backtest misleading."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 import pandas as pd
 
+from tailwatch.base.additions import lookahead_check, looking_ahead
+from tailwatch.common import fmt
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.ranking import Ranking
-from tailwatch.overruns import features, outcomes
-from tailwatch.overruns.evaluate.lists import Record
-from tailwatch.overruns.evaluate.scores import Scored
-from tailwatch.overruns.features import own
-from tailwatch.overruns.features.labels import plain
-from tailwatch.overruns.history import History, Past
+from tailwatch.overruns import outcomes
+from tailwatch.overruns.evaluate import Scored, ScoredLists
+from tailwatch.overruns.features.outlook import plain
+from tailwatch.overruns.history import History, Past, month_numbers, ratio
 from tailwatch.overruns.params import Overrun
+from tailwatch.tables import OWN
 
-ENOUGH_PROJECTS = 30
-FOLD_SPREAD = 0.15
-RISK_SLACK = 0.05
-SUSPICIOUS_AUC = 0.95
-VANISHED_SHARE = 0.1
-LEAVER_SHARE = 0.02
-MISSED_REPORTS = 3
-_NO_BACKTEST = "There is no backtest."
+# Judgements.
+SUSPECT, HINDSIGHT = 0.6, 0.85  # rank correlations of a user's feature with what happened later
+FEWEST_PROJECTS, FEWEST_ALIKE = 15, 5  # for such a correlation, and for a level to count in it
+ENOUGH_PROJECTS = 30  # with each outcome
+FOLD_SPREAD = 0.15  # of ROC-AUC
+RISK_SLACK = 0.05  # between stated risks and the interval of what happened
+SUSPICIOUS_AUC = 0.95  # of one feature alone
+MISSED_REPORTS = 3  # after which a project has left the reports
+MOST_VANISHED, FEWEST_LEAVERS = 0.1, 0.02  # shares of all projects
+_KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"]
 
 
 def leakage(
@@ -33,57 +36,113 @@ def leakage(
     left_out: Collection[str] = (),
 ) -> Check:
     """Delete the future, rebuild everything that a model is given, and compare."""
-    name = "No knowledge of the future"
     if left_out:
         listed = ", ".join(f"“{plain(feature)}”" for feature in left_out)
-        return Check(name, "warn", f"Left out of every model for holding the future: {listed}.")
+        detail = f"Left out of every model for holding the future: {listed}."
+        return Check("No knowledge of the future", "warn", detail)
     if plan.empty:
-        return Check(name, "not applicable", _NO_BACKTEST)
+        return lookahead_check(None, "")
     month = int(plan["test_from"].iloc[-1])
-    kept = np.flatnonzero(history.outcomes["month"] <= month)
-    panel = history.panel.iloc[kept].reset_index(drop=True)
+    earlier = history.outcomes["month"] <= month
+    changed = list(map(plain, looking_ahead(build, history.panel, earlier, history.features)))
+    panel = history.panel[earlier].reset_index(drop=True)
     labels = outcomes.label(panel, history.horizon, overrun)
-    then = History(panel, build(panel), labels, history.horizon)
-    moved = list(map(plain, features.moved(history.features.iloc[kept], then.features)))
-    if not all(map(np.array_equal, _taught(Past(then, month)), _taught(Past(history, month)))):
-        moved.append("the training outcomes")
-    deleted = (
-        f"With every report after {pd.Period(ordinal=month, freq='M').strftime('%b %Y')} deleted"
-    )
-    if moved:
-        return Check(name, "warn", f"{deleted}, these come out differently: {', '.join(moved)}.")
-    same = f"all {history.features.shape[1]} features and every training outcome up to then"
-    return Check(name, "pass", f"{deleted}, {same} are identical.")
+    then = History(panel, history.features[earlier], labels, history.horizon)
+    if not all(map(np.array_equal, _labels(Past(then, month)), _labels(Past(history, month)))):
+        changed.append("the training outcomes")
+    last = fmt.month(pd.Period(ordinal=month, freq="M"))
+    return lookahead_check(changed, f"every report after {last}")
 
 
-def _taught(past: Past) -> list[pd.DataFrame]:
+def _labels(past: Past) -> list[pd.DataFrame]:
     rows = np.flatnonzero(past.started)
     known = past.history.outcomes.loc[past.known, ["outcome", "delay_months", "cost_growth"]]
     windows = past.windows(rows)
-    amounts = past.amounts(windows).drop(columns="kind")
-    return [
-        part.astype(float).fillna(0) for part in (windows, past.completions(rows), known, amounts)
-    ]
+    parts = windows, past.completions(rows), known, past.amounts(windows).drop(columns="kind")
+    return [part.astype(float).fillna(0) for part in parts]
 
 
-def own_features(hindsight: pd.Series) -> Check:
+def hindsight(history: History) -> pd.Series:
+    """For each own feature, how closely a project's first value predicts what came after.
+
+    A column such as "total delay" or "final cost", filled in later and copied to every report,
+    passes any test that deletes later rows. This is the strongest rank correlation with a later
+    fact, beyond what the first report's own date and cost explain.
+    """
+    names = [name for name in history.features if name.startswith(OWN)]
+    timeline, strengths = history.timeline, {}
+    later = _later_facts(history) if names else pd.DataFrame()
+    has_next = ~np.isnan(timeline.following(timeline.month))
+    followed = history.outcomes["at_risk"].to_numpy() & has_next
+    for name in names:
+        values = history.features[name]
+        given = np.flatnonzero(followed & (values.notna() | (values.dtype == "category")))
+        rows = given[np.unique(timeline.group[given], return_index=True)[1]]
+        then = history.features.iloc[rows][_KNOWN_THEN]
+        strengths[name] = max(
+            _partial_correlation(form, fact, then)
+            for _, fact in later.iloc[rows].items()
+            for form in _forms(values.iloc[rows], fact, then)
+        )
+    return pd.Series(strengths, dtype=float)
+
+
+def _later_facts(history: History) -> pd.DataFrame:
+    timeline, panel = history.timeline, history.panel
+    last = np.repeat(timeline.starts + timeline.lengths - 1, timeline.lengths)
+    due, cost = timeline.latest(month_numbers(panel["completion"])), panel["cost"].to_numpy()
+    months_on = timeline.month[last] - timeline.month
+    facts = {"completed": history.completed[last], "months_on": months_on}
+    for when, rows in (("next", np.minimum(timeline.rows + 1, last)), ("last", last)):
+        facts[f"{when}_delay"] = due[rows] - due
+        facts[f"{when}_rise"], facts[f"{when}_growth"] = cost[rows] - cost, cost[rows] / cost
+    facts["ever_late"], facts["ever_dearer"] = due[last] > due, cost[last] > cost
+    window = history.outcomes[["outcome", "delay_months", "cost_growth"]]
+    return window.assign(**facts).astype(float)
+
+
+def _forms(values: pd.Series, fact: pd.Series, then: pd.DataFrame) -> Iterator[pd.Series]:
+    """A final date or cost shows its hindsight only beside the date or cost of the time."""
+    if values.dtype == "category":
+        codes = values.cat.codes
+        common = codes.groupby(codes).transform("size") >= FEWEST_ALIKE
+        yield fact.rank().groupby(codes.where(common, -2)).transform("mean")
+    else:
+        yield values
+        yield (values - then["months_to_deadline"]).round()
+        yield ratio(values, then["size"].to_numpy(float)).round(3)
+
+
+def _partial_correlation(one: pd.Series, other: pd.Series, known: pd.DataFrame) -> float:
+    both = one.notna() & other.notna()
+    pair = np.column_stack([one[both].rank(), other[both].rank()])
+    # With few projects off the commonest value, a perfect match can be chance.
+    commonest = max(np.unique(side, return_counts=True)[1].max(initial=0) for side in pair.T)
+    if len(pair) < FEWEST_PROJECTS or len(pair) - commonest < FEWEST_ALIKE:
+        return 0.0
+    basis = known[both].rank(pct=True).fillna(0.5).assign(level=1).to_numpy()
+    rest = pair - basis @ np.linalg.lstsq(basis, pair)[0]
+    return 0.0 if rest.std(axis=0).min() < 1e-6 else float(abs(np.corrcoef(rest.T)[0, 1]))
+
+
+def own_features(correlations: pd.Series) -> Check:
     name = "Your own features were known at the time"
-    if hindsight.empty:
+    if correlations.empty:
         return Check(name, "not applicable", "There are none.")
     return Check.that(
         name,
-        hindsight.max() < own.SUSPECT,
-        f"The closest to what happened later is “{plain(hindsight.idxmax())}”, with a rank "
-        f"correlation of {hindsight.max():.2f}. From {own.SUSPECT} up, make sure that it was not "
-        f"filled in afterwards; from {own.HINDSIGHT} up it is left out.",
+        correlations.max() < SUSPECT,
+        f"The closest to what happened later is “{plain(correlations.idxmax())}”, with a rank "
+        f"correlation of {correlations.max():.2f}. From {SUSPECT} up, make sure that it was not "
+        f"filled in afterwards; from {HINDSIGHT} up it is left out.",
     )
 
 
-def stated_risks(record: Record | None, order: str) -> Check:
+def stated_risks(lists: ScoredLists | None, order: str) -> Check:
     name = "The list's risks came true"
-    if record is None or np.isnan(record.stated[order]):
+    if lists is None or np.isnan(lists.stated[order]):
         return Check(name, "not applicable", "No past entry has a known outcome.")
-    stated, found = record.stated[order], record.paired.estimate("overran", order)
+    stated, found = lists.stated[order], lists.paired.estimate("overran", order)
     return Check.that(
         name,
         found.low - RISK_SLACK <= stated <= found.high + RISK_SLACK,
@@ -93,15 +152,11 @@ def stated_risks(record: Record | None, order: str) -> Check:
 
 
 def on_backtest(history: History, tested: pd.DataFrame, folds: dict[int, Scored]) -> list[Check]:
-    verdicts = {
-        "Enough overruns": lambda: _enough(tested),
-        "Stable across folds": lambda: _stable(folds),
-        "No single feature gives the answer away": lambda: _no_giveaway(history, tested),
-    }
-    return [
-        Check.that(name, *((None, _NO_BACKTEST) if tested.empty else verdict()))
-        for name, verdict in verdicts.items()
-    ]
+    names = ("Enough overruns", "Stable across folds", "No single feature gives the answer away")
+    if tested.empty:
+        return [Check(name, "not applicable", "There is no backtest.") for name in names]
+    verdicts = _enough(tested), _stable(folds), _no_giveaway(history, tested)
+    return [Check.that(name, *verdict) for name, verdict in zip(names, verdicts, strict=True)]
 
 
 def on_panel(history: History) -> list[Check]:
@@ -157,7 +212,7 @@ def _vanishing(vanished: pd.Series, has_status: bool) -> tuple[bool, str]:
     if not vanished.any():
         return True, "No running project stops reporting."
     how = "while still running" if has_status else "with no status to say whether they finished"
-    return vanished.mean() <= VANISHED_SHARE, (
+    return vanished.mean() <= MOST_VANISHED, (
         f"{vanished.sum():,} of {len(vanished):,} projects ({vanished.mean():.0%}) stop reporting "
         f"{how}. Their last outcomes are unknown, so the test cannot speak for them."
     )
@@ -165,7 +220,7 @@ def _vanishing(vanished: pd.Series, has_status: bool) -> tuple[bool, str]:
 
 def _survivors(left: pd.Series) -> tuple[bool, str]:
     count = f"{left.sum():,} of {len(left):,} projects ever finish, stop or leave the reports."
-    if left.mean() >= LEAVER_SHARE:
+    if left.mean() >= FEWEST_LEAVERS:
         return True, count
     return False, (
         f"{count} If finished projects were removed from the file, the history holds mostly late "

@@ -5,8 +5,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from tailwatch.evaluation.calibration import calibration_error
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.overruns.evaluate.scores import RULES, Scored
-from tailwatch.overruns.features.labels import plain
+from tailwatch.overruns.evaluate import RULES, Scored
+from tailwatch.overruns.features.outlook import plain
 from tailwatch.report import Chart, fmt, theme
 
 LARGE_SHIFT = 0.47  # the usual bound of a large Cliff's delta
@@ -17,11 +17,9 @@ _OURS = ("recommended", "reference", *RULES)
 
 def label(method: str) -> str:
     """A method's name on the page. One that the user added keeps its own."""
-    return (
-        theme.label(method)
-        if method in _OURS
-        else {"base_rate": "Past overrun rate"}.get(method, method)
-    )
+    if method == "base_rate":
+        return "Past overrun rate"
+    return theme.label(method) if method in _OURS else method
 
 
 def _colour(method: str) -> str:
@@ -32,7 +30,7 @@ def skill(pooled: Scored | None) -> Chart | None:
     if pooled is None:
         return None
     methods = [method for method in pooled.paired.methods if method != "base_rate"]
-    areas = {label(method): pooled.paired.estimate("roc_auc", method) for method in methods}
+    areas = {label(method): pooled.estimate(method) for method in methods}
     title = f"Highest score in the backtest: {label(max(methods, key=pooled.area)).lower()}"
     return _intervals(areas, list(map(_colour, methods)), title)
 
@@ -40,9 +38,7 @@ def skill(pooled: Scored | None) -> Chart | None:
 def ablation(halves: Scored | None) -> Chart | None:
     if halves is None:
         return None
-    areas = {
-        _HALVES[half]: halves.paired.estimate("roc_auc", half) for half in halves.paired.methods
-    }
+    areas = {_HALVES[half]: halves.estimate(half) for half in halves.paired.methods}
     best = max(areas, key=lambda half: areas[half].value)
     title = f"“{best}” scores highest: ROC-AUC {fmt.number(areas[best].value)}"
     return _intervals(areas, [theme.colour("reference")] * len(areas), title, height=1.9)
@@ -54,9 +50,7 @@ def calibration(bins: pd.DataFrame) -> Chart | None:
     figure, axes = theme.canvas()
     axes.axline((0, 0), slope=1, color=theme.MUTED, linestyle=":", linewidth=1)
     for method, own in bins.groupby("method", sort=False):
-        axes.plot(
-            own["predicted"], own["observed"], "o-", color=_colour(method), label=label(method)
-        )
+        axes.plot("predicted", "observed", "o-", data=own, c=_colour(method), label=label(method))
     axes.legend()
     limits = (-0.02, 1.02)
     axes.set(xlabel="Stated risk", ylabel="Share that overran", xlim=limits, ylim=limits)

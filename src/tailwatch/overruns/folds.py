@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.history.timeline import month_number
+from tailwatch.overruns.history import month_number
 from tailwatch.overruns.params import Fold, Params
 
+# Both are judgements.
 MIN_EACH = 10  # known overruns, and known non-overruns, that a model needs to learn from
-MAX_CHOSEN = 4
+MAX_CHOSEN = 4  # folds, where the parameters name none
 REFERENCE_CALENDAR = (
     Fold(train_until="2018-12", test_from="2020-01", test_to="2020-12"),
     Fold(train_until="2020-12", test_from="2022-01", test_to="2022-12"),
@@ -30,20 +31,8 @@ def plan(outcomes: pd.DataFrame, wanted: Sequence[Fold], horizon: int) -> pd.Dat
     Wanted folds with too little behind them, or no outcome ahead, are left out. If that is all
     of them, folds are chosen from the data.
     """
-    known = outcomes.loc[
-        outcomes["eligible"] & outcomes["outcome"].notna(), ["month", "outcome", "known_from"]
-    ]
-    calendar = [
-        (
-            month_number(fold.train_until)
-            if fold.train_until
-            else month_number(fold.test_from) - 1,
-            month_number(fold.test_from),
-            month_number(fold.test_to),
-        )
-        for fold in wanted
-    ]
-    given = _scorable(known, calendar)
+    known = outcomes.loc[outcomes["eligible"], ["month", "outcome", "known_from"]].dropna()
+    given = _scorable(known, [_months(fold) for fold in wanted])
     if len(given):
         return given.assign(chosen=False)
     return _scorable(known, _chosen(known, horizon)).assign(chosen=True)
@@ -52,23 +41,28 @@ def plan(outcomes: pd.DataFrame, wanted: Sequence[Fold], horizon: int) -> pd.Dat
 def obstacle(outcomes: pd.DataFrame, horizon: int) -> str:
     """Why no fold can be scored, to follow "No model can be tested: "."""
     known = outcomes.loc[outcomes["eligible"], "outcome"].dropna()
-    overran, calm = int(known.sum()), int((known == 0).sum())
+    overran, others = int(known.sum()), int((known == 0).sum())
     months, needed = np.ptp(outcomes["month"]) + 1, 2 * horizon + 3
     if months < needed:
         return f"the panel is too short, at {months:.0f} of the {needed} months needed"
-    if min(overran, calm) >= MIN_EACH:
+    if min(overran, others) >= MIN_EACH:
         return f"enough outcomes are known only now, and a test takes {horizon} months more"
     if len(known) < 2 * MIN_EACH:
         return f"the outcome is known for only {len(known)} of the reports"
     if overran < MIN_EACH:
         share = f"only {overran}" if overran else "none"
         return f"{share} of {len(known):,} past reports led to an overrun, too few to learn from"
-    share = f"all but {calm} of the" if calm else "all"
+    share = f"all but {others} of the" if others else "all"
     return f"{share} {len(known):,} past reports led to an overrun, so nothing tells them apart"
 
 
 def can_learn(outcome: pd.Series) -> bool:
     return min((outcome == 1).sum(), (outcome == 0).sum()) >= MIN_EACH
+
+
+def _months(fold: Fold) -> tuple[int, int, int]:
+    first, last = month_number(fold.test_from), month_number(fold.test_to)
+    return month_number(fold.train_until) if fold.train_until else first - 1, first, last
 
 
 def _chosen(known: pd.DataFrame, horizon: int) -> list[tuple[int, int, int]]:

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.history.timeline import Timeline, month_numbers
+from tailwatch.overruns.history import Timeline, month_numbers
 from tailwatch.overruns.params import Overrun
 
 KINDS = ("none", "cost", "schedule", "both")
-COLUMNS = ("outcome", "kind", "cost_growth", "delay_months", "event_month", "known_from")
+AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}  # what is forecast, and its column
 FIRST_TESTED_REPORT = 3
 _EPOCH = 1970 * 12  # added to a month number, makes it positive
 _BLOCK = 2**15  # rows scanned together, few enough to stay in the processor's cache
@@ -29,6 +29,7 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
     top_due, to_delay = _scan(due + _EPOCH, due + (_EPOCH + overrun.schedule_months), ahead)
     to_event = np.minimum(to_cost, to_delay)
     happened = to_event <= ahead
+    event_month = timeline.month.take(timeline.rows + to_event * happened)
 
     known_from = _known_from(timeline, ahead, (panel["state"] == "completed").to_numpy(), horizon)
     dated, priced = (given | ~given.any() for given in (~np.isnan(due), cost > 0))
@@ -42,9 +43,7 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
         "kind": pd.Categorical.from_codes(np.where(known, kind, -1), KINDS),
         "cost_growth": np.where(known, top_cost / cost - 1, np.nan),
         "delay_months": np.where(known, top_due - _EPOCH - due, np.nan),
-        "event_month": np.where(
-            happened, timeline.month.take(timeline.rows + to_event * happened), np.nan
-        ),
+        "event_month": np.where(happened, event_month, np.nan),
         "known_from": known_from,
         "at_risk": at_risk,
         "eligible": at_risk & (timeline.report_number >= FIRST_TESTED_REPORT),
@@ -57,9 +56,8 @@ def so_far(panel: pd.DataFrame, horizon: int) -> pd.DataFrame:
     ahead = _reports_inside(Timeline.of(panel), horizon)
     cost, due = panel["cost"].to_numpy(), month_numbers(panel["completion"]) + _EPOCH
     top_cost, top_due = (_scan(values, values, ahead)[0] for values in (cost, due))
-    return pd.DataFrame(
-        {"cost_growth": top_cost / cost - 1, "delay_months": top_due - due}, panel.index
-    )
+    amounts = {"delay_months": top_due - due, "cost_growth": top_cost / cost - 1}
+    return pd.DataFrame(amounts, panel.index)
 
 
 def _reports_inside(timeline: Timeline, horizon: int) -> np.ndarray:
@@ -114,7 +112,5 @@ def loss(size: pd.Series, growth: pd.Series, delay: pd.Series, yearly_percent: f
     >>> loss(pd.Series([200.0]), pd.Series([0.1]), pd.Series([6.0]), 5).tolist()
     [25.0]
     """
-    lost = (
-        size * growth.fillna(0).clip(0, 1) + size * delay.fillna(0).clip(0) * yearly_percent / 1200
-    )
-    return lost.where(growth.notna() | delay.notna())
+    by_delay = size * delay.fillna(0).clip(0) * yearly_percent / 1200
+    return (size * growth.fillna(0).clip(0, 1) + by_delay).where(growth.notna() | delay.notna())

@@ -1,12 +1,13 @@
 """The overruns study's parameter file."""
 
+from collections.abc import Iterable
 from itertools import combinations, pairwise
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from tailwatch.common.params import DataSection, Files, Month, Names, Section, StudyParams
-from tailwatch.errors import did_you_mean
+from tailwatch.errors import InputError, did_you_mean
 
 MOTION_FEATURES = (
     *("V_fin_1m", "V_fin_3m", "A_fin", "EWMA_V_fin"),
@@ -27,8 +28,14 @@ FORBIDDEN_WORDS = (
 )
 
 
-def named_like_an_outcome(name: str) -> bool:
-    return any(word in name.lower() for word in FORBIDDEN_WORDS)
+def refuse_leaks(names: Iterable[str]) -> None:
+    """Stop at a feature that is named like an outcome or is off the whitelist, as outcomes are."""
+    for name in names:
+        if any(word in name.lower() for word in FORBIDDEN_WORDS):
+            raise InputError(f"'{name}' is named like an outcome, so it would leak; remove it")
+        if name not in REFERENCE_FEATURES:
+            hint = did_you_mean(name, REFERENCE_FEATURES)
+            raise InputError(f"'{name}' is not a reference feature.{hint}")
 
 
 class Status(Section):
@@ -94,12 +101,7 @@ class Reference(Section):
     @field_validator("features")
     @classmethod
     def _computed_here(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in names:
-            if named_like_an_outcome(name):
-                raise ValueError(f"'{name}' is named like an outcome, so it would leak; remove it")
-            if name not in REFERENCE_FEATURES:
-                hint = did_you_mean(name, REFERENCE_FEATURES)
-                raise ValueError(f"'{name}' is not a reference feature.{hint}")
+        refuse_leaks(names)
         return tuple(dict.fromkeys(names))
 
 

@@ -2,7 +2,8 @@
 
 Work advances at a pace that wanders and sometimes stalls, and spending follows it at a true cost
 that nobody knows at the start. Managers move the date when the shortfall can no longer be denied,
-and raise the budget when the money runs low. Neither is drawn from the features directly.
+and raise the budget when the money runs low. Neither is drawn from the features directly. The
+rates and spreads are judgements, fitted to no data.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import expit
 
-from tailwatch.overruns.history.timeline import month_number
+from tailwatch.overruns.history import month_number
 from tailwatch.overruns.params import Data, Params, Status
 
 FIRST, LAST = month_number("2010-01"), month_number("2025-12")
@@ -66,7 +67,7 @@ def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
             "months": months,
             "pace": 100 / months * np.exp(ability + rng.normal(0, 0.22, count)),
             "true_cost": cost * np.exp(optimism + rng.normal(-0.06, 0.16, count)),
-            "candour": rng.normal(0, 0.6, AGENCIES)[agency],
+            "openness": rng.normal(0, 0.6, AGENCIES)[agency],
             "measured": rng.random(count) < 0.045,
             "dated": rng.random(count) < 0.3,
         }
@@ -77,14 +78,14 @@ def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterat
     count = len(projects)
     fixed = {name: column.to_numpy() for name, column in projects.items()}
     cost, due = fixed["cost"].copy(), fixed["start"] + fixed["months"]
-    built, spent, mood = np.zeros(count), np.zeros(count), np.zeros(count)
+    built, spent, pace_drift = np.zeros(count), np.zeros(count), np.zeros(count)
     stalled, gone = np.zeros(count, bool), np.zeros(count, bool)
     for month in range(_EARLIEST_START, LAST + 1):
         live = np.flatnonzero((fixed["start"] <= month) & ~gone)
-        luck = rng.random((5, len(live)))
-        mood[live] = 0.9 * mood[live] + rng.normal(0, 0.13, len(live))
-        stalled[live] = luck[0] < np.where(stalled[live], 0.85, 0.012)
-        pace = fixed["pace"][live] * np.exp(mood[live])
+        draw = rng.random((5, len(live)))
+        pace_drift[live] = 0.9 * pace_drift[live] + rng.normal(0, 0.13, len(live))
+        stalled[live] = draw[0] < np.where(stalled[live], 0.85, 0.012)
+        pace = fixed["pace"][live] * np.exp(pace_drift[live])
         work = np.minimum(pace * ~stalled[live] / (1 + (month in LOCKDOWN)), 100 - built[live])
         built[live] += work
         spent[live] += work / 100 * fixed["true_cost"][live] * rng.gamma(4, 1 / 4, len(live))
@@ -92,16 +93,16 @@ def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterat
 
         finish = month + (100 - built[live]) / fixed["pace"][live]
         shortfall, time_left = finish - due[live], np.maximum(due[live] - month, 0)
-        pressure = fixed["candour"][live] - 2.4 - 0.9 * np.log1p(time_left) + shortfall / 12
-        moves = ((shortfall > 1) & (luck[1] < expit(pressure))) | (luck[1] > 0.994)
+        pressure = fixed["openness"][live] - 2.4 - 0.9 * np.log1p(time_left) + shortfall / 12
+        moves = ((shortfall > 1) & (draw[1] < expit(pressure))) | (draw[1] > 0.994)
         admitted = np.maximum(np.ceil(shortfall * rng.uniform(0.4, 1.2, len(live))), 3)
         due[live] = np.where(done, month, due[live] + moves * admitted)
         needed = spent[live] + (1 - built[live] / 100) * fixed["true_cost"][live]
-        rises = (needed > 1.04 * cost[live]) & (luck[2] < expit(5 * spent[live] / cost[live] - 6.5))
+        rises = (needed > 1.04 * cost[live]) & (draw[2] < expit(5 * spent[live] / cost[live] - 6.5))
         cost[live] = np.where(rises, needed, cost[live])
 
-        gone[live] = done | (luck[3] < 0.001)  # a few leave the reports unfinished
-        sent = (done | (luck[4] > 0.05)) & (month >= FIRST)
+        gone[live] = done | (draw[3] < 0.001)  # a few leave the reports unfinished
+        sent = (done | (draw[4] > 0.05)) & (month >= FIRST)
         rows = live[sent]
         state = {"cost": cost, "due": due, "spent": spent, "built": built}
         yield pd.DataFrame(
@@ -111,13 +112,13 @@ def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterat
 
 
 def _with_mistakes(reports: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Blanks and slips of the pen, the same in both copies of a duplicated report."""
-    luck = rng.random(reports.index.max() + 1)[reports.index]
-    slip = np.select([luck < 0.0001, luck < 0.005], [100, 0], 1)
+    """Blanks and typing errors, the same in both copies of a duplicated report."""
+    draw = rng.random(reports.index.max() + 1)[reports.index]
+    factor = np.select([draw < 0.0001, draw < 0.005], [100, 0], 1)
     return reports.assign(
-        cost=(reports["cost"] * slip).round(2),
-        spent=reports["spent"].mask(luck > 0.97).mask(luck > 0.999, reports["spent"] // 10),
-        due=reports["due"].mask((luck > 0.5) & (luck < 0.52)),
+        cost=(reports["cost"] * factor).round(2),
+        spent=reports["spent"].mask(draw > 0.97).mask(draw > 0.999, reports["spent"] // 10),
+        due=reports["due"].mask((draw > 0.5) & (draw < 0.52)),
     )
 
 
@@ -130,13 +131,13 @@ def _export(
     sectors, works = list(SECTORS), list(SECTORS.values())
     names = [f"{works[sector]} {n + 1}" for n, sector in enumerate(projects["sector"])]
     spellings = [*sectors, *map(str.upper, sectors)]
-    shouted = rng.random(len(projects)) < 0.1
+    in_capitals = rng.random(len(projects)) < 0.1
     return pd.DataFrame(
         {
             "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
             "Month": _months(reports["month"], "%Y-%m"),
             "Name": _pick(names, numbers),
-            "Sector": _pick(spellings, own["sector"] + len(sectors) * shouted[numbers]),
+            "Sector": _pick(spellings, own["sector"] + len(sectors) * in_capitals[numbers]),
             "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
             "Region": _pick(list(REGIONS), own["region"]),
             "Status": _pick(["Ongoing", "Completed"], reports["done"]),

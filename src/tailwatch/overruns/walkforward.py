@@ -1,21 +1,28 @@
-"""Predict each fold's reports with a model that knows only what was known when the fold began."""
+"""The backtest, and the recommended model's rivals in it.
+
+Each fold's reports are predicted by models that know only what was known when the fold began.
+"""
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Protocol, Self
+from itertools import islice
+from typing import Any, Protocol, Self
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from tailwatch.base.additions import AddedModel
+from tailwatch.overruns.features import reference
 from tailwatch.overruns.folds import can_learn
 from tailwatch.overruns.history import History, Past
-from tailwatch.overruns.models import rules
-from tailwatch.overruns.models.reference import ReferenceModel
-from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES
+from tailwatch.overruns.models.estimators import Encoder, boost
+from tailwatch.overruns.models.recommended import reference_class
+from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES, Reference, refuse_leaks
 
-WITHHELD_SHARE = 0.2
-_OUTCOME_COLUMNS = ["outcome", "kind", "cost_growth", "delay_months"]
+WITHHELD_SHARE = 0.2  # as in the reference method
+_OUTCOME_COLUMNS = ["outcome", "kind", "cost_growth", "delay_months", "months_until_event"]
 
 
 class Model(Protocol):
@@ -25,11 +32,76 @@ class Model(Protocol):
         """A `risk` for each row, and whatever else the model can say."""
 
 
+Models = Mapping[str, Model]
+
+
+class ReferenceModel:
+    """The published LightGBM, on finished windows from a project's third report on.
+
+    No early stopping, calibration or threshold is fitted, so none can see the gap months.
+    """
+
+    def __init__(self, settings: Reference, seed: int) -> None:
+        self.settings, self.seed, self.whitelist = settings, seed, list(settings.features)
+
+    def fit(self, past: Past) -> Self:
+        refuse_leaks(self.whitelist)
+        rows, settings = past.testable, self.settings
+        features = past.history.features.loc[rows, self.whitelist]
+        outcome = past.history.outcomes["outcome"].to_numpy()[rows]
+        # Numbered as they appear in training, so that a later category renumbers nothing.
+        self.categories_ = {
+            name: pd.Index(column.dropna().unique().tolist())
+            for name, column in features.select_dtypes("category").items()
+        }
+        categorical = [self.whitelist.index(name) for name in self.categories_]
+        self.booster_ = boost(
+            lightgbm.Dataset(self._matrix(features), outcome, categorical_feature=categorical),
+            settings.trees,
+            self.seed,
+            objective="binary",
+            learning_rate=settings.learning_rate,
+            max_depth=settings.depth,
+            num_leaves=settings.leaves,
+            min_child_samples=settings.min_child_samples,
+            subsample=settings.subsample,
+            colsample_bytree=settings.colsample_bytree,
+        )
+        return self
+
+    def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        risk = self.booster_.predict(self._matrix(features), num_threads=1)
+        return pd.DataFrame({"risk": risk}, index=features.index)
+
+    def _matrix(self, features: pd.DataFrame) -> np.ndarray:
+        codes = {
+            name: features[name].cat.set_categories(known).cat.codes.replace(-1, np.nan)
+            for name, known in self.categories_.items()
+        }
+        return features[self.whitelist].assign(**codes).to_numpy(float)
+
+
+class OwnModel:
+    """A user's estimator, fitted on finished windows with the recommended model's inputs."""
+
+    def __init__(self, estimator: Any, seed: int) -> None:
+        self.estimator, self.seed = estimator, seed
+
+    def fit(self, past: Past) -> Self:
+        features = past.history.features[past.known]
+        outcome = past.history.outcomes["outcome"][past.known].to_numpy(int)
+        self.encoder_ = Encoder(features)
+        model = AddedModel(self.estimator, "risk", self.seed)
+        self.model_ = model.fit(self.encoder_(features).values, outcome)
+        return self
+
+    def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        risk = self.model_.predict(self.encoder_(features).values)
+        return pd.DataFrame({"risk": risk}, features.index)
+
+
 def replay(
-    history: History,
-    plan: pd.DataFrame,
-    models: Mapping[str, Model],
-    withheld: np.ndarray | None = None,
+    history: History, plan: pd.DataFrame, models: Models, withheld: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Every running project in the test months, with each model's and rule's forecast.
 
@@ -37,19 +109,21 @@ def replay(
     training, and only they are forecast.
     """
     running = (history.panel["state"] == "running").to_numpy()
-    predictions = _predict(history, plan, models, running, withheld)
+    if withheld is None:
+        predictions = _predict(history, plan, models, running)
+    else:
+        predictions = _predict(history, plan, models, running & withheld, ~withheld)
     rows = predictions.index
     panel, outcomes = history.panel.loc[rows], history.outcomes.loc[rows]
     features = history.features.loc[rows]
     known = outcomes["at_risk"] & outcomes["outcome"].notna()
-    happened = outcomes[_OUTCOME_COLUMNS].assign(
-        months_until_event=outcomes["event_month"] - outcomes["month"]
-    )
+    outcomes["months_until_event"] = outcomes["event_month"] - outcomes["month"]
     parts = [
         panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
         predictions[["fold"]],
-        happened[known],
-        rules.scores(features),
+        outcomes.loc[known, _OUTCOME_COLUMNS],
+        reference.baselines(features),
+        (0 - features["months_to_deadline"].astype(float)).rename("deadline"),  # sooner is riskier
         predictions.drop(columns="fold"),
         panel[["size", "cost", "sector"]].assign(cost_tier=features["scale_bucket"]),
         (known & outcomes["eligible"]).rename("tested"),
@@ -58,10 +132,7 @@ def replay(
 
 
 def backtest(
-    history: History,
-    plan: pd.DataFrame,
-    models: Mapping[str, Model],
-    withheld: np.ndarray | None = None,
+    history: History, plan: pd.DataFrame, models: Models, withheld: np.ndarray | None = None
 ) -> pd.DataFrame:
     """The replay's tested reports: a project's third or later, with a known outcome."""
     return tested(replay(history, plan, models, withheld))
@@ -84,11 +155,11 @@ def ablation(history: History, plan: pd.DataFrame, model: ReferenceModel) -> pd.
     for group, members in {"state": STATE_FEATURES, "motion": MOTION_FEATURES}.items():
         if names := [name for name in model.whitelist if name in members]:
             models[group] = ReferenceModel(model.settings.changed(features=names), model.seed)
-    return _predict(history, plan, models, _testable(history), None)[list(models)]
+    return _predict(history, plan, models, _testable(history))[list(models)]
 
 
 def unpurged(history: History, plan: pd.DataFrame, model: Model) -> pd.Series:
-    """The last fold's risks from a model that cheats: it learns outcomes not yet known."""
+    """The last fold's risks from a model that also learns outcomes that were not yet known."""
     if plan.empty or not plan["purged_rows"].iloc[-1]:
         return pd.Series(name="unpurged", dtype=float)
     fold, month = plan.iloc[-1], history.timeline.month
@@ -111,36 +182,23 @@ def _fit_predict(model: Model, past: Past, rows: np.ndarray) -> pd.DataFrame:
 
 
 def _predict(
-    history: History,
-    plan: pd.DataFrame,
-    models: Mapping[str, Model],
-    wanted: np.ndarray,
-    withheld: np.ndarray | None,
+    history: History, plan: pd.DataFrame, models: Models, wanted: np.ndarray, allowed: Any = True
 ) -> pd.DataFrame:
-    """The wanted rows of each fold, with its base rate, reference class and predictions."""
+    """The wanted rows of each fold, with its predictions, base rate and reference class."""
     jobs, shared = [], []
     for _, fold in plan.iterrows():
-        allowed = history.timeline.month <= fold["train_until"]
-        rows = wanted & _inside(history, fold)
-        if withheld is not None:
-            allowed, rows = allowed & ~withheld, rows & withheld
-        past = Past(history, fold["test_from"], allowed)
+        training = allowed & (history.timeline.month <= fold["train_until"])
+        past, rows = Past(history, fold["test_from"], training), wanted & _inside(history, fold)
         known = history.outcomes["outcome"][past.testable]
         if can_learn(known) and rows.any():
             jobs.append((past, rows))
-            same = {"fold": fold["fold"], "base_rate": known.mean(), **rules.reference_class(past)}
+            same = {"fold": fold["fold"], "base_rate": known.mean(), **reference_class(past)}
             shared.append(pd.DataFrame(same, history.panel.index[rows]))
     if not jobs:
-        return pd.DataFrame(
-            columns=["fold", "base_rate", *models], index=history.panel.index[:0], dtype=float
-        )
-    forecasts = Parallel(prefer="threads")(
-        delayed(_fit_predict)(model, *job) for model in models.values() for job in jobs
-    )
+        return pd.DataFrame(np.nan, history.panel.index[:0], ["fold", "base_rate", *models])
+    tasks = (delayed(_fit_predict)(model, *job) for model in models.values() for job in jobs)
+    forecasts = iter(Parallel(prefer="threads")(tasks))
     by_model = [
-        pd.concat(forecasts[place * len(jobs) : (place + 1) * len(jobs)]).rename(
-            columns={"risk": name}
-        )
-        for place, name in enumerate(models)
+        pd.concat(islice(forecasts, len(jobs))).rename(columns={"risk": name}) for name in models
     ]
     return pd.concat([*by_model, pd.concat(shared)], axis=1)

@@ -3,16 +3,38 @@
 All are free of the currency and of how often reports come, so one model design suits any panel.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.features import peers
-from tailwatch.overruns.history.timeline import Columns, Timeline, month_numbers, ratio
+from tailwatch.base.additions import Feature, feature_values
+from tailwatch.overruns.features import reference
+from tailwatch.overruns.history import Columns, Timeline, month_numbers, ratio
+from tailwatch.tables import OWN
 
-RECENT_MONTHS = 6
-HALF_LIFE = 12  # months after which a project's own revision counts half
+# Judgements, the same for every panel.
+RECENT_MONTHS = 6  # over which a pace is measured
+HALF_LIFE = 12  # months after which a revision counts half in a rate per month
+RECORD_HALF_LIFE = 24  # and a report in a share of reports
+OWN_PRIOR = 2  # a project's record starts as this many reports with no revision
+GROUP_PRIOR = 10  # and a group's as this many average reports
 COST_STEP = 0.01  # smaller changes are rounding, not revisions
-_LONGEST = 120  # months; forecasts beyond it all mean "not at this pace"
+# Caps, so that one mistyped report does not decide a mean.
+LONGEST_SLIP = 36  # months in one report
+FASTEST_PACE = 10  # percent a month
+MOST_MONTHS = 120  # needed to finish
+
+_RECORDS = {
+    "agency": ("slips", "cost_rises", "overdue", "pace", "finishes"),
+    "region": ("slips", "cost_rises", "overdue"),
+    "sector": ("slips", "cost_rises"),
+}
+
+
+def _record_names(group: str) -> tuple[str, ...]:
+    return tuple(f"{group}_{measure}" for measure in _RECORDS[group])
+
 
 # The whitelist, by the topic under which a feature is given as a reason.
 TOPICS = {
@@ -33,11 +55,60 @@ TOPICS = {
     ),
     "scale": ("size",),
     "status": ("status",),
-    "agency": peers.names("agency"),
-    "region": peers.names("region"),
-    "sector": ("sector", *peers.names("sector")),
+    "agency": _record_names("agency"),
+    "region": _record_names("region"),
+    "sector": ("sector", *_record_names("sector")),
 }
 NAMES = tuple(name for names in TOPICS.values() for name in names)
+
+_PROGRESS_LABELS = {
+    "": "share {}",
+    "_pace": "share {} per month, lately",
+    "_pace_needed": "share to be {} per month to finish",
+    "_behind_clock": "time used less share {}",
+    "_months_short": "months short at the recent pace ({})",
+    "_months_short_lifetime": "months short at the average pace ({})",
+    "_months_idle": "months with nothing {}",
+}
+_RECORD_LABELS = {
+    "slips": "delays",
+    "cost_rises": "cost rises",
+    "overdue": "missed dates",
+    "pace": "pace",
+    "finishes": "completions",
+}
+LABELS = {
+    "months_to_deadline": "months to the deadline",
+    "time_used": "share of planned time used",
+    "spent_ahead_of_built": "share spent less share built",
+    "months_late": "months behind the first date",
+    "months_since_slip": "months since the last slip",
+    "slip_speed": "months slipped per month",
+    "usual_slips": "share of reports with a slip",
+    "usual_cost_rises": "share of reports with a cost rise",
+    "cost_growth_so_far": "cost growth so far",
+    "last_cost_step": "latest change of cost",
+    "cost_unrest": "cost change per month",
+    "months_since_cost_rise": "months since the last cost rise",
+    "size": "size",
+    "age": "months since the start",
+    "duration": "planned length",
+    **{
+        kind + end: text.format(kind)
+        for kind in ("built", "spent")
+        for end, text in _PROGRESS_LABELS.items()
+    },
+    **{
+        f"{group}_{key}": f"{group} record of {text}"
+        for group in _RECORDS
+        for key, text in _RECORD_LABELS.items()
+    },
+}
+
+
+def plain(feature: str) -> str:
+    """The name on the page of any feature: of either method, or the user's own."""
+    return (LABELS | reference.LABELS).get(feature, feature.removeprefix(OWN))
 
 
 def build(panel: pd.DataFrame) -> pd.DataFrame:
@@ -56,11 +127,29 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     features["spent_ahead_of_built"] = spent - built
     features = {name: values.astype(np.float32) for name, values in features.items()}
     cost_rose = np.where(np.isnan(cost_step), np.nan, cost_step > COST_STEP)
-    features |= peers.records(panel, timeline, shift, cost_rose, built)
+    features |= _records(panel, timeline, shift, cost_rose, built)
     features |= {name: panel[name].array for name in ("sector", "status")}
     features["overspent"] = spent / 100 - 1  # not learnt from: the floor of a cost forecast
     ordered = {name: features[name] for name in (*NAMES, "overspent")}
     return pd.DataFrame(ordered, panel.index, copy=False)
+
+
+def own(panel: pd.DataFrame, added: Mapping[str, Feature]) -> pd.DataFrame:
+    """The user's features, as numbers or categories. A date becomes the months until it."""
+    columns = {name: panel[name] for name in panel if name.startswith(OWN)}
+    columns |= {OWN + name: feature_values(name, f, panel) for name, f in added.items()}
+    return pd.DataFrame({name: _typed(each, panel) for name, each in columns.items()}, panel.index)
+
+
+def _typed(values: pd.Series, panel: pd.DataFrame) -> pd.Series:
+    values = values.infer_objects()
+    if values.dtype.kind == "M":
+        return (values.dt.tz_localize(None) - panel["month"]) / pd.Timedelta(days=365.25 / 12)
+    if values.dtype.kind == "m":
+        return values.dt.total_seconds()
+    if values.dtype.kind in "biuf":
+        return values.astype(float).replace([np.inf, -np.inf], np.nan)
+    return values.astype("category")
 
 
 def _clock(panel: pd.DataFrame, timeline: Timeline, due: np.ndarray) -> Columns:
@@ -77,32 +166,35 @@ def _clock(panel: pd.DataFrame, timeline: Timeline, due: np.ndarray) -> Columns:
 
 def _slips(timeline: Timeline, shift: np.ndarray) -> Columns:
     slipped = shift > 0
-    months_seen = timeline.fading_total(timeline.gap, HALF_LIFE)
     return {
         "months_since_slip": timeline.month - timeline.latest(timeline.month, slipped),
-        "slip_speed": ratio(timeline.fading_total(np.clip(shift, 0, 36), HALF_LIFE), months_seen),
+        "slip_speed": _per_month(timeline, np.clip(shift, 0, LONGEST_SLIP)),
         "usual_slips": _share_of_reports(timeline, shift, slipped),
     }
 
 
 def _costs(panel: pd.DataFrame, timeline: Timeline, step: np.ndarray) -> Columns:
-    cost = panel["cost"].to_numpy()
-    moved = timeline.fading_total(np.minimum(np.abs(step), 1), HALF_LIFE)
+    rose = step > COST_STEP
     return {
         "size": panel["size"].to_numpy(),
-        "usual_cost_rises": _share_of_reports(timeline, step, step > COST_STEP),
-        "cost_growth_so_far": cost / panel["original_cost"].to_numpy() - 1,
+        "usual_cost_rises": _share_of_reports(timeline, step, rose),
+        "cost_growth_so_far": (panel["cost"] / panel["original_cost"]).to_numpy() - 1,
         "last_cost_step": step,
-        "cost_unrest": ratio(moved, timeline.fading_total(timeline.gap, HALF_LIFE)),
-        "months_since_cost_rise": timeline.month
-        - timeline.latest(timeline.month, step > COST_STEP),
+        "cost_unrest": _per_month(timeline, np.minimum(np.abs(step), 1)),
+        "months_since_cost_rise": timeline.month - timeline.latest(timeline.month, rose),
     }
 
 
+def _per_month(timeline: Timeline, change: np.ndarray) -> np.ndarray:
+    months = timeline.decayed_total(timeline.gap, HALF_LIFE)
+    return ratio(timeline.decayed_total(change, HALF_LIFE), months)
+
+
 def _share_of_reports(timeline: Timeline, change: np.ndarray, marked: np.ndarray) -> np.ndarray:
-    """Of a project's recent reports; two quiet ones are presumed, so that one slip is no habit."""
-    seen = timeline.fading_total(~np.isnan(change), peers.HALF_LIFE)
-    return ratio(timeline.fading_total(marked, peers.HALF_LIFE), np.where(seen > 0, seen + 2, 0))
+    """Of a project's recent reports, shrunk towards zero."""
+    seen = timeline.decayed_total(~np.isnan(change), RECORD_HALF_LIFE)
+    reports = np.where(seen > 0, seen + OWN_PRIOR, 0)
+    return ratio(timeline.decayed_total(marked, RECORD_HALF_LIFE), reports)
 
 
 def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns) -> Columns:
@@ -113,7 +205,7 @@ def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns
     left, time_left = np.clip(100 - percent, 0, 100), clock["months_to_deadline"]
 
     def months_short(speed: np.ndarray) -> np.ndarray:
-        return np.minimum(left / np.maximum(speed, 1e-3), _LONGEST) - np.maximum(time_left, 0)
+        return np.minimum(left / np.maximum(speed, 1e-3), MOST_MONTHS) - np.maximum(time_left, 0)
 
     moved = ~np.isnan(percent) & ~(timeline.change(percent) <= 0)
     return {
@@ -125,3 +217,53 @@ def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns
         f"{name}_months_short_lifetime": months_short(lifetime_pace),
         f"{name}_months_idle": timeline.month - timeline.latest(timeline.month, moved),
     }
+
+
+def _records(
+    panel: pd.DataFrame,
+    timeline: Timeline,
+    shift: np.ndarray,
+    cost_rose: np.ndarray,
+    built: np.ndarray,
+) -> Columns:
+    """The record of each agency, region and sector: its mean excess over the portfolio so far.
+
+    Every report is compared with the others of its month, so a long gap between reports or a bad
+    year for everyone does not count against anyone. This month is left out so that a forecast does
+    not depend on which other projects have reported yet.
+    """
+    running = (panel["state"] == "running").to_numpy()
+    was_running = timeline.previous(running) == 1
+    due = month_numbers(panel["completion"])
+    pace = np.clip(timeline.change(built) / timeline.gap, 0, FASTEST_PACE)
+    measured = {
+        "slips": np.where(was_running & ~np.isnan(shift), shift > 0, np.nan),
+        "cost_rises": np.where(was_running, cost_rose, np.nan),
+        "overdue": np.where(running & ~np.isnan(due), due < timeline.month, np.nan),
+        "pace": np.where(was_running, pace, np.nan),
+        "finishes": np.where(was_running, panel["state"] == "completed", np.nan),
+    }
+    excess = pd.DataFrame(measured, copy=False)
+    excess -= excess.groupby(timeline.month).transform("mean")
+    features: Columns = {}
+    for group, measures in _RECORDS.items():
+        means = _decayed_means(panel[group], timeline.month, excess[list(measures)])
+        features |= dict(zip(_record_names(group), means, strict=True))
+    return features
+
+
+def _decayed_means(group: pd.Series, month: np.ndarray, excess: pd.DataFrame) -> list[np.ndarray]:
+    """Per column, the mean over the row's group so far. A cell is one group in one month."""
+    codes = group.cat.codes.to_numpy().astype(np.int64)
+    offset = (month - month.min()).astype(np.int64)
+    keys, cell = np.unique(((codes + 1) << 20) + offset, return_inverse=True)
+    cells = Timeline(keys >> 20, (keys % 2**20).astype(float))
+    means = []
+    for _, values in excess.items():
+        total, count = (
+            cells.decayed_total(np.bincount(cell, weights), RECORD_HALF_LIFE)
+            for weights in (values.fillna(0), values.notna())
+        )
+        mean = np.nan_to_num(cells.previous(total / (count + GROUP_PRIOR))).astype(np.float32)
+        means.append(np.where(codes >= 0, mean[cell], np.nan))
+    return means

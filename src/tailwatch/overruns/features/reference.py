@@ -1,25 +1,44 @@
-"""The reference method's 23 features."""
+"""The reference method's 23 features and its two baselines. Their numbers are as published."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.history.timeline import Timeline, month_numbers, ratio
+from tailwatch.overruns.history import Columns, Timeline, month_numbers, ratio
 from tailwatch.overruns.params import REFERENCE_FEATURES
 
 EWMA_ALPHA = 0.3
 MIN_PEERS = 5
 MIN_SIGNALS = 2
 _NO_SPREAD = 1e-6  # peers that differ by rounding error alone do not differ
+_MOTIONS = {"fin": "share spent", "exp": "spending", "phys": "share built"}
+LABELS = {
+    **{f"V_{kind}_1m": f"speed of {text}" for kind, text in _MOTIONS.items()},
+    **{f"V_{kind}_3m": f"speed of {text}, over three reports" for kind, text in _MOTIONS.items()},
+    **{f"A_{kind}": f"acceleration of {text}" for kind, text in _MOTIONS.items()},
+    "EWMA_V_fin": "smoothed speed of share spent",
+    "Z_peer_V_fin": "speed of share spent, against the sector",
+    "cost_revision_ratio": "cost against the original",
+    "expenditure_to_baseline": "spending against cost",
+    "schedule_deviation_months": "months behind the first date",
+    "schedule_deviation_change": "latest change of date",
+    "completion_date_drift": "all changes of date so far",
+    "financial_physical_gap": "share spent less share built",
+    "trajectory_risk_score": "trajectory risk score",
+    "sector_clean": "sector",
+    "scale_bucket": "cost tier",
+    "C_base": "cost",
+    "project_age_months": "months since the start",
+    "observation_number": "reports so far",
+}
 
 
 def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
     """One row per report; a feature is NaN wherever something that it needs is missing."""
     timeline = Timeline.of(panel)
-    cost, spent, built = (
-        panel[name].to_numpy() for name in ("cost", "expenditure", "physical_progress")
-    )
+    cost, spent = panel["cost"].to_numpy(), panel["expenditure"].to_numpy()
+    built = panel["physical_progress"].to_numpy()
     spent_share = spent / cost
     financial = 100 * spent_share
     due = month_numbers(panel["completion"])
@@ -50,7 +69,18 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
     return pd.DataFrame(ordered, index=panel.index, copy=False)
 
 
-def _motion(timeline: Timeline, level: np.ndarray, name: str) -> dict[str, np.ndarray]:
+def baselines(features: pd.DataFrame) -> pd.DataFrame:
+    """The current-state rule and the slowdown rule. A missing value never raises an alert."""
+    spent, late = features["expenditure_to_baseline"], features["schedule_deviation_months"]
+    slowing = (features["EWMA_V_fin"] < 0.5) | (features["Z_peer_V_fin"] < -1)
+    alerts = {
+        "baseline_state": (spent >= 0.9) | (late >= 12),
+        "baseline_kinetic": (features["V_fin_1m"] <= 0) | slowing,
+    }
+    return pd.DataFrame(np.where(pd.DataFrame(alerts), 0.8, 0.2), features.index, list(alerts))
+
+
+def _motion(timeline: Timeline, level: np.ndarray, name: str) -> Columns:
     velocity = timeline.change(level).astype(np.float32) / timeline.gap
     return {
         f"V_{name}_1m": velocity,
@@ -88,7 +118,8 @@ def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.nd
     return (values / spread.take(group)).astype(np.float32)
 
 
-def _trajectory_risk(features: dict[str, np.ndarray]) -> np.ndarray:
+def _trajectory_risk(features: Columns) -> np.ndarray:
+    """100 times the weighted mean of the signals that are present, each clipped to 0 to 1."""
     signals = (
         (0.25, 1 - features["V_fin_1m"] / 3),
         (0.15, features["A_fin"] / -2),

@@ -7,7 +7,7 @@ import pandas as pd
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, outcomes, simulate
-from tailwatch.overruns.history.timeline import Timeline
+from tailwatch.overruns.history import Timeline
 from tailwatch.overruns.load import panel, status
 from tailwatch.overruns.params import Data, Params
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table

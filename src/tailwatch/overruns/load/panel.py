@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tailwatch.overruns.history.timeline import Timeline, month_dates, month_numbers
+from tailwatch.overruns.history import Timeline, month_dates, month_numbers
 from tailwatch.overruns.load import status as statuses
 from tailwatch.overruns.params import Status
 

@@ -1,1 +1,1 @@
-"""The rules of thumb, the reference model and the recommended model."""
+"""The recommended model. Its rivals are in `walkforward`."""
