@@ -177,7 +177,10 @@ def test_a_backslash_escapes_a_quote_only_where_nothing_else_makes_sense(read, t
         ("cp1250", "Windows-1250", ["Gdańsk", "Częstochowa"]),
         ("cp1251", "Windows-1251", ["Москва", "Казань"]),
         ("gbk", "GB18030", ["北京市", "上海市"]),
-        ("cp850", "CP850", ["Düsseldorf", "Köln"]),
+        ("big5", "BIG5", ["臺北市", "高雄市", "新竹縣"]),
+        ("euc_jp", "EUC_JP", ["東京都", "さいたま市", "大阪府"]),
+        ("cp932", "CP932", ["ポンプ場", "東京都"]),
+        ("utf-16-be", "UTF-16-BE", ["Café"]),
         ("utf-16-le", "UTF-16-LE", ["Roads", "Rail"]),
         ("utf-8-sig", "UTF-8", ["é"]),
         *(
@@ -203,9 +206,16 @@ def test_encodings_are_read_and_named(read, encoding, said, names):
     assert table.provenance[0].startswith(f"Text encoding: {said}")
 
 
-def test_pounds_are_read_in_a_file_with_no_words_to_tell_its_encoding(read):
-    content = "id,cost\nP1,£450\nP2,£80\n".encode("cp1252")
-    assert read(content, cost="number").frame["cost"].tolist() == [450, 80]
+@pytest.mark.parametrize(("header", "sign"), [("Cost", "£"), ("Cost (£m)", ""), ("Cost (£)", "£")])
+def test_pounds_are_read_in_a_file_with_no_words_to_tell_its_encoding(read, header, sign):
+    text = f"id,{header}\n" + "".join(f"P{n},{sign}{n}\n" for n in range(300))
+    table = read(text.encode("cp1252"), cost="number", options={"columns": {"cost": header}})
+    assert table.frame["cost"].tolist() == list(range(300))
+
+
+def test_names_below_many_plain_rows_decide_the_encoding(read):
+    text = "id,place\n" + "P1,Road works on the ring road\n" * 900 + "P2,Москва\nP3,Казань\n"
+    assert read(text.encode("cp1251"), place="text").frame["place"].iloc[-1] == "Казань"
 
 
 def test_a_given_encoding_decides(read):
@@ -245,3 +255,20 @@ def test_a_table_of_remarks_keeps_every_row_and_may_have_none(tmp_path):
     assert read_table(file, columns, notes=True).frame.empty
     file.write_text("id,until,why\na,2024-01-31,x\n,,Total rebuild\n")
     assert len(read_table(file, columns, notes=True).frame) == 2
+
+
+def test_dates_across_the_columns_become_rows(tmp_path):
+    (file := tmp_path / "a.csv").write_text("Sales\nid,1/31/24,2/1/24,Total\na,1,2,3\nb,,x,0\n")
+    columns = [Column("id", "id"), Column("day", "date", key=True), Column("n", "text")]
+    table = read_table(file, columns, across="n")
+    assert table.frame["day"].dt.strftime("%F").tolist() == ["2024-01-31", "2024-02-01"] * 2
+    assert table.frame["id"].tolist() == list("aabb")
+    assert table.frame["n"].dropna().to_dict() == {0: "1", 1: "2", 3: "x"}
+    assert table.locate(table.frame.index)["file_row"].tolist() == [3, 3, 4, 4]
+    with pytest.raises(InputError, match="dates run across the columns, from '1/31/24'"):
+        read_table(file, columns)
+
+
+def test_dated_headers_beside_a_column_of_dates_stay_columns(read):
+    table = read("day,2024-01,2024-02\n2023-12-05,1,2\n", Column("day", "date", key=True))
+    assert (len(table.frame), table.ignored) == (1, ["2024-01", "2024-02"])

@@ -1,10 +1,12 @@
 """Parquet files and frames keep their types."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tailwatch.tables import Column, read_table
@@ -58,3 +60,10 @@ def test_a_named_index_is_a_column(typed):
 def test_row_is_the_position_in_a_frame():
     table = read_table(pd.DataFrame({0: [1, None, 3]}, index=[9, 9, 7]), [], others=True)
     assert table.frame["0"].to_dict() == {0: 1, 2: 3}
+
+
+def test_int96_times_do_not_overflow(tmp_path):
+    times = pa.table({"x": [datetime(2025, 3, 1, 14, 30), datetime(9999, 12, 31)]})
+    pq.write_table(times, tmp_path / "t", use_deprecated_int96_timestamps=True, store_schema=False)
+    table = read_table(tmp_path / "t", [Column("x", "time")])
+    assert table.frame["x"].dropna().tolist() == [pd.Timestamp("2025-03-01 14:30")]

@@ -44,7 +44,9 @@ def test_marks_for_a_missing_number(read, typed):
     assert read(column("1", typed, "2"), x="number").frame["x"].isna().tolist() == [0, 1, 0]
 
 
-@pytest.mark.parametrize("typed", ["about 5", "450 Cr", "1.2.3", "12 34", "inf", "1e99"])
+@pytest.mark.parametrize(
+    "typed", ["about 5", "12 m", "3 Mt", "$1.2T", "9 kg", "300 Dr", "1.2.3", "12 34", "inf", "1e99"]
+)
 def test_text_in_a_number_column_is_located(read, typed):
     with pytest.raises(InputError, match=r"log\.csv, row 3, column 'x': .*(number|large)"):
         read(column("1", typed, "2"), x="number")
@@ -97,6 +99,18 @@ def test_numbers_that_contradict_their_column(read, cells, kind, problem):
                 "03/31/2024 12:00:00 AM",
             ]
         ),
+        *((t, "2020-12-28") for t in ["2020-W53", "2020W53", "Week 53 2020", "KW 53/2020"]),
+        ("2025-W01", "2024-12-30"),
+        ("2020-W53-7", "2021-01-03"),
+        *((t, "2023-10-01") for t in ["2023-Q4", "2023Q4", "Q4 2023", "Q4-23", "4Q23"]),
+        *((t, "2023-03-13") for t in ["13-Mar-23 A", "13-Mar-23*", "03/13/2023 A", "13-Mar-23 *"]),
+        ("13-Mar-23 08:00 A", "2023-03-13 08:00"),
+        ("13-Mar-23 17:00*", "2023-03-13 17:00"),
+        *((f"1704070861{rest}", "2024-01-01 01:01:01") for rest in ["", ".25", "999", "0" * 9]),
+        ("946684800", "2000-01-01"),
+        ("2024033114", "2024-03-31 14:00"),
+        ("20240331T143005Z", "2024-03-31 14:30:05"),
+        ("2024-03-31T14:30:00.250Z", "2024-03-31 14:30"),
         ("2024-03-31T14:30:00Z", "2024-03-31 14:30"),
         ("31/03/2024 2:30 pm", "2024-03-31 14:30"),
         ("2024-03-31 02:00:00+05:30", "2024-03-31 02:00"),
@@ -107,7 +121,18 @@ def test_typed_dates(read, typed, moment):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2024-02-30", "2024-13", "soon", "2024", "24-Mar", "03/24", "2024.1", "3024-01-01"]
+    "typed",
+    [
+        "2024-02-30",
+        "2024-13",
+        "soon",
+        "2024",
+        "2021-W53",
+        "2024-Q5",
+        "03/24",
+        "2024.1",
+        "3024-01-01",
+    ],
 )
 def test_what_is_not_a_date_is_located(read, typed):
     with pytest.raises(InputError, match=r"row 3, column 'x': .* is not a date"):
@@ -240,3 +265,110 @@ def test_ids_that_a_spreadsheet_rounded_are_never_merged(read):
     assert "rounded" in table.repairs[0]
     with pytest.raises(InputError, match=r"row 2.*rounded"):
         read(text, Column("x", "id", key=True))
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["$4.8M", "$450K", "$1.1bn", "$95,000", "($2m)"], [4.8e6, 450e3, 1.1e9, 95e3, -2e6]),
+        (["48 Cr", "Rs. 1,200.5 crores", "₹12 L", "7 lakh", "0"], [48e7, 12005e6, 12e5, 7e5, 0]),
+        (["4,8 M€", "1,25 Mio. EUR"], [4.8e6, 1.25e6]),
+        (["34,800 MT", "950 t", "1,200 tonnes", "12.5 kt", "7"], [34800, 950, 1200, 12500, 7]),
+        (["1.2K", "950", "5"], [1200, 950, 5]),
+    ],
+)
+def test_amounts_with_a_scale_or_a_unit(read, cells, numbers):
+    assert read(column(*cells), x="number").frame["x"].tolist() == numbers
+
+
+def test_amounts_are_read_in_the_scale_that_is_stated():
+    frame = pd.DataFrame({"cost": ["48 Cr", "52", "50 lakh"], "spent": ["12 Cr", "1", "2"]})
+    columns = [Column("cost", "number"), Column("spent", "number", aliases=("Spent (Rs crore)",))]
+    headed = frame.rename(columns={"spent": "Spent (Rs crore)"})
+    for table in (
+        read_table(frame, columns, amounts_in="Rs crore"),
+        read_table(headed, columns, amounts_in=""),
+    ):
+        assert table.frame.to_dict("list") == {"cost": [48, 52, 0.5], "spent": [12, 1, 2]}
+    with pytest.raises(InputError, match="'52' has no scale, unlike '48 Cr'"):
+        read_table(headed, columns)
+
+
+def test_a_quarter_of_a_report_goes_by_its_last_month(read):
+    assert read(column("Q4 2025"), x="month").frame["x"][0] == pd.Timestamp("2025-12")
+
+
+@pytest.mark.parametrize("form", ["%b %d", "%b-%d", "%d-%b", "%B %-d", "%a %b %d", "%b %d 08:00"])
+@pytest.mark.parametrize(
+    "days",
+    [
+        pd.date_range("2023-12-20", periods=21),
+        pd.bdate_range("2024-01-01", "2024-12-31"),
+        pd.date_range("2024-01-07", periods=52, freq="7D"),
+    ],
+)
+def test_days_without_a_year_are_not_months(read, days, form):
+    with pytest.raises(InputError, match="no year"):
+        read(column(*days.strftime(form)), x="time")
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%b'%y", "%b %y"])
+@pytest.mark.parametrize(
+    "months",
+    [
+        pd.date_range("2003-01", "2026-12", freq="MS"),
+        pd.date_range("2024-01", periods=4, freq="MS"),
+        pd.date_range("2018-03", periods=12, freq="3MS"),
+        pd.DatetimeIndex(["2025-03", "2028-12", "2026-07", "2031-03"]),
+    ],
+)
+def test_months_with_a_short_year_are_not_days(read, months, form):
+    assert read(column(*months.strftime(form)), x="time").frame["x"].tolist() == list(months)
+
+
+def test_one_short_date_is_a_month_by_its_hyphen_or_by_earlier_rows(read):
+    assert read(column("Mar-25", "Mar-26"), x="time").frame["x"].dt.year.tolist() == [2025, 2026]
+    columns, new = [Column("x", "time")], pd.DataFrame({"x": ["May 24"]})
+    with pytest.raises(InputError, match="no year"):
+        read_table(new, columns)
+    earlier = read(column("Jan 24", "Feb 24", "Mar 24", "Apr 24"), *columns)
+    assert read_table(new, columns, like=earlier).frame["x"][0] == pd.Timestamp("2024-05")
+
+
+def test_fiscal_years_are_not_months(read):
+    with pytest.raises(InputError, match="'2006-07' is a fiscal year"):
+        read(column("2006-07", "2007-08", "2008-09"), x="month")
+    assert read(column("2006-07", "2006-08"), x="month").frame["x"].dt.month.tolist() == [7, 8]
+
+
+@pytest.mark.parametrize(
+    "zone", ["Europe/London", "Europe/Berlin", "Pacific/Auckland", "US/Pacific"]
+)
+def test_midnights_in_utc_across_a_clock_change_keep_their_days(read, zone):
+    days = pd.date_range("2024-03-01", periods=50)
+    utc = days.tz_localize(zone).tz_convert("UTC")
+    for cells in (utc.strftime("%FT%TZ"), [int(time.timestamp()) for time in utc]):
+        assert read(column(*cells), x="time").frame["x"].tolist() == list(days)
+
+
+def test_other_times_an_hour_apart_stay_as_written(read):
+    cells = [f"2024-03-{day} {hour}:00:00" for day in (30, 31) for hour in (22, 23)]
+    assert read(column(*cells), x="time").frame["x"].astype(str).tolist() == cells
+
+
+def test_each_file_may_have_its_own_order_of_day_and_month():
+    files = [pd.DataFrame({"x": [sure, "02/03/2024"]}) for sure in ("13/01/2024", "01/13/2024")]
+    assert read_table(files, [Column("x", "date")]).frame["x"].dt.month.tolist() == [1, 3, 1, 2]
+
+
+COLUMNS = [Column("date", "date")]
+PLAIN, AMBIGUOUS = (pd.DataFrame({"date": [text]}) for text in ("01/13/2025", "02/03/2025"))
+
+
+def test_an_earlier_file_decides_the_order_for_a_later_one():
+    assert read_table([PLAIN, AMBIGUOUS], COLUMNS).frame["date"].dt.month.tolist() == [1, 2]
+
+
+def test_new_rows_take_the_order_of_the_old():
+    new = read_table(AMBIGUOUS, COLUMNS, like=read_table(PLAIN, COLUMNS))
+    assert new.frame["date"].tolist() == [pd.Timestamp("2025-02-03")]

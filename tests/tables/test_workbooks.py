@@ -41,6 +41,21 @@ def test_errors_and_uncomputed_formulas_are_unknown(read):
     assert read(computed, name="log.xlsx", t="number").frame["t"][3] == 10
 
 
+@pytest.mark.parametrize("nothing", [b"</f><v />", b"</f><v>0</v>", b"</f>"])
+def test_a_formula_without_a_result_is_unknown_beside_one_that_has_it(read, nothing):
+    content = saved(workbook(Data=[["n", "t"], [1, "=5+5"], [2, "=A3"], [3, 0]]))
+    content = edited(content, SHEET, b"5+5</f><v />", b"5+5</f><v>10</v>")
+    table = read(edited(content, SHEET, b"</f><v />", nothing), n="number", t="number")
+    assert rows(table) == [[1, 10], [2, "?"], [3, 0]]
+    assert table.unknown("t").tolist() == [0, 1, 0]
+
+
+def test_a_zero_that_a_spreadsheet_computed_is_a_zero(read):
+    content = saved(workbook(Data=[["n", "t"], [1, "=A2-1"]]))
+    content = edited(content, "xl/workbook.xml", b' fullCalcOnLoad="1"', b"")
+    assert rows(read(edited(content, SHEET, b"<v />", b"<v>0</v>"), t="number")) == [[0]]
+
+
 def test_a_column_of_uncomputed_formulas_names_the_cause(read):
     with pytest.raises(InputError, match=r"row 2, column 't'.*formula.*save it again"):
         read(saved(workbook(Data=[["n", "t"], [1, "=A2"]])), name="log.xlsx", t="number")
@@ -158,7 +173,7 @@ def test_a_month_in_a_name(tmp_path, name):
     "text", ["report 2024", "2023-24", "Jan 2024 to Mar 2024", "Q1 2024-25", "summary 2024"]
 )
 def test_no_month_is_made_up(text):
-    assert month_in(text) is None
+    assert month_in([text]) is None
 
 
 def test_an_open_document_sheet(read):

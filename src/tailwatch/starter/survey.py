@@ -16,7 +16,7 @@ from tailwatch.tables.dates import month_in
 from tailwatch.tables.formats import read_sheets
 from tailwatch.tables.headers import Sought, fold, propose
 from tailwatch.tables.parts import strip_furniture
-from tailwatch.tables.sheet import Cells, Origin, Sheet, is_missing
+from tailwatch.tables.sheet import Cells, Origin, Sheet, Stack, is_missing
 
 Mapping = dict[str, list[str]]
 
@@ -47,7 +47,7 @@ class Found:
 
     @cached_property
     def kind(self) -> str:
-        return infer([self.cells])
+        return infer(Stack([self.cells]))
 
     @property
     def repeats(self) -> bool:

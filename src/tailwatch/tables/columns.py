@@ -1,20 +1,20 @@
 """One column's typed values, from all the files and sheets of an input."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.common.params import DataSection
-from tailwatch.tables.dates import Dates, looks_like_dates
+from tailwatch.tables.dates import Dates, local_midnights, looks_like_dates
 from tailwatch.tables.headers import Column, Kind
 from tailwatch.tables.labels import is_rounded_id, parse_labels, spelt_like
 from tailwatch.tables.numbers import Numerals, file_convention, looks_numeric
 from tailwatch.tables.parts import Part
-from tailwatch.tables.sheet import NO_RESULT, Cells, is_error, is_no_label, is_unknown, stacked
+from tailwatch.tables.sheet import NO_RESULT, Cells, Stack, is_error, is_no_label, is_unknown
 from tailwatch.tables.table import Habit
 
 NUMBER_KINDS = ("number", "count")
@@ -31,7 +31,16 @@ _GUESSED = {
     "number": "decimal comma in {} is a guess, which data.decimal overrides",
     "time": "order of day and month in {} is a guess, which data.date_order overrides",
 }
+_MIDNIGHTS = (
+    "Times in {} are local midnights in UTC, across a clock change: each is read as its day."
+)
 _NONE = np.array(False)
+# Judgements, by which a column is typed from its content.
+_MOSTLY, _STRAY_SHARE, _PADDED_CODES = 0.8, 0.02, 0.05
+_FEW_NUMBERS, _FEW_WORDS, _SERIAL_DIGITS = 20, 5, 7
+_SERIAL_HEADER = re.compile(
+    r"(?<![a-z])(id|no|nr|number|code|ref|imo|mmsi|account|tel|fax|mobile)\b|phone", re.IGNORECASE
+)
 
 Positions = Sequence[int | None]
 
@@ -57,8 +66,8 @@ def parse_defined(
         each = [_measure(column, parts, positions, options, habit) for positions in sources]
         parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
     else:
-        cells = zip(*(_cells(parts, positions) for positions in sources), strict=True)
-        parsed = _labels(column, [reduce(_first_filled_text, choice) for choice in cells])
+        cells = zip(*(_cells(parts, positions).files for positions in sources), strict=True)
+        parsed = _labels(column, Stack([reduce(_first_filled_text, choice) for choice in cells]))
     return replace(parsed, unknown=parsed.unknown | _lacking(parts, sources[0]))
 
 
@@ -67,38 +76,30 @@ def parse_inferred(
 ) -> Parsed:
     """One of the user's own columns. A cell that does not fit its kind is flagged and missing."""
     positions = [part.own.get(header) for part in parts]
-    files, lacking = _cells(parts, positions), _lacking(parts, positions)
+    cells, lacking = _cells(parts, positions), _lacking(parts, positions)
+    usual = next(iter(habit), None)
     if kind == "category":
-        labels = spelt_like(parse_labels(files, kind), habit)
+        labels = spelt_like(parse_labels(cells, kind), habit)
         return Parsed(labels, lacking, habit=labels.categories)
     if kind == "number":
-        each = [_loose_numbers(p, i, options, habit) for p, i in zip(parts, positions, strict=True)]
+        each = map(partial(_loose_numbers, options, usual), parts, positions)
+        numbers, marked, marks = zip(*each, strict=True)
+        values, guessed, written = np.concatenate(numbers), np.concatenate(marked), marks[-1]
     else:
-        scans = [Dates.scan(cells) for cells in files]
-        each = [
-            scan.loosely(options.date_order or next(iter(habit), None), scans) for scan in scans
-        ]
-    values, guessed, conventions = zip(*each, strict=True)
-    stray = _rows(files, [pd.isna(v) & ~c.missing for v, c in zip(values, files, strict=True)])
-    return Parsed(
-        stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)]),
-        stray | lacking | _missing_rows(files, is_unknown),
-        {_STRAY[kind]: stray, _GUESSED[kind]: _rows(files, guessed)},
-        habit=conventions[-1:],
-    )
+        values, guessed, written = Dates(cells).loosely(options.date_order or usual)
+    stray = cells.rows_with(pd.isna(values) & ~cells.missing)
+    flags = {_STRAY[kind]: stray, _GUESSED[kind]: cells.rows_with(guessed)}
+    return Parsed(cells.per_row(values), stray | lacking | _unknown(cells), flags, habit=[written])
 
 
 def as_written(header: str, parts: list[Part]) -> pd.Categorical:
-    files = _cells(parts, [part.own.get(header) for part in parts])
-    texts = pd.concat([cells.values for cells in files], ignore_index=True)
-    numbers, distinct = pd.factorize(texts.mask(texts.isin(["", NO_RESULT])), sort=True)
-    starts = np.cumsum([0, *(len(cells.values) for cells in files)])
-    codes = stacked([c.per_row(numbers[start:]) for start, c in zip(starts, files, strict=False)])
-    return pd.Categorical.from_codes(codes, distinct)
+    cells = _cells(parts, [part.own.get(header) for part in parts])
+    codes, texts = pd.factorize(cells.values.mask(cells.values.isin(["", NO_RESULT])), sort=True)
+    return pd.Categorical.from_codes(cells.per_row(codes), texts)
 
 
-def _cells(parts: list[Part], positions: Positions) -> list[Cells]:
-    return [part.cells(position) for part, position in zip(parts, positions, strict=True)]
+def _cells(parts: list[Part], positions: Positions) -> Stack:
+    return Stack(list(map(Part.cells, parts, positions)))
 
 
 def _lacking(parts: list[Part], positions: Positions) -> np.ndarray:
@@ -107,55 +108,43 @@ def _lacking(parts: list[Part], positions: Positions) -> np.ndarray:
     return np.repeat(lacking, [len(part.sheet.lines) for part in parts]) if any(lacking) else _NONE
 
 
-def _rows(files: Sequence[Cells], chosen: Sequence[pd.Series | np.ndarray]) -> np.ndarray:
-    """Which rows hold a chosen value."""
-    if not any(values.any() for values in chosen):
-        return _NONE
-    return stacked([cells.per_row(values) for cells, values in zip(files, chosen, strict=True)])
+def _unknown(cells: Stack) -> np.ndarray:
+    each = [is_unknown(one.values) if one.missing.any() else one.missing for one in cells.files]
+    return cells.rows_with(np.concatenate(each))
 
 
-def _missing_rows(files: Sequence[Cells], how: Callable[[pd.Series], pd.Series]) -> np.ndarray:
-    """The rows whose value is missing in a certain way."""
-    return _rows(files, [how(c.values) if c.missing.any() else c.missing for c in files])
-
-
-def _labels(column: Column, files: list[Cells]) -> Parsed:
-    failed = _rows(files, [is_no_label(cells.values) for cells in files])
-    flags = {_ERROR: failed}
+def _labels(column: Column, cells: Stack) -> Parsed:
+    flags = {_ERROR: cells.rows_with(is_no_label(cells.values))}
     if column.kind == "id":
-        rounded = [is_rounded_id(cells.values) for cells in files]
-        for cells, lost in zip(files, rounded, strict=True) if column.key else ():
-            cells.refuse(lost, "is an id that a spreadsheet has rounded", _KEEP_IDS)
-        flags[_ROUNDED] = _rows(files, rounded)
+        rounded = is_rounded_id(cells.values)
+        cells.refuse(rounded & column.key, "is an id that a spreadsheet has rounded", _KEEP_IDS)
+        flags[_ROUNDED] = cells.rows_with(rounded)
     repairs = (_ROUNDED_IDS,) if flags.get(_ROUNDED, _NONE).any() else ()
-    return Parsed(parse_labels(files, column.kind), failed, flags, repairs)
+    return Parsed(parse_labels(cells, column.kind), flags[_ERROR], flags, repairs)
 
 
 def _measure(
     column: Column, parts: list[Part], at: Positions, options: DataSection, habit: Habit
 ) -> Parsed:
     """Numbers or dates from one source."""
-    files = _cells(parts, at)
-    for cells in files:
-        if cells.missing.all():
-            cells.refuse(
-                cells.values == NO_RESULT,
-                "is a formula that was saved without its result",
-                "Open the workbook in Excel or LibreOffice and save it again.",
-            )
-    flags = {_ERROR: _missing_rows(files, is_error)}
+    cells = _cells(parts, at)
+    for one in (one for one in cells.files if one.missing.all()):
+        remedy = "Open the workbook in Excel or LibreOffice and save it again."
+        one.refuse(one.values == NO_RESULT, "is a formula saved without its result", remedy)
+    flags = {_ERROR: cells.rows_with(is_error(cells.values))}
     if column.kind in NUMBER_KINDS:
-        values = [_numbers(column, p, i, options) for p, i in zip(parts, at, strict=True)]
-    else:
-        scans = [Dates.scan(cells) for cells in files]
-        times, found = zip(
-            *(s.checked(options.date_order, scans, habit) for s in scans), strict=True
-        )
-        values = [time.astype(_DATE_UNITS[column.kind]).astype("M8[s]") for time in times]
-        flags[_PLACEHOLDER] = _rows(files, found)
-        habit = sorted(set().union(*(scan.evidence for scan in scans)))
-    per_row = stacked([cells.per_row(v) for cells, v in zip(files, values, strict=True)])
-    return Parsed(per_row, _missing_rows(files, is_unknown), flags, habit=habit)
+        values = np.concatenate(list(map(partial(_numbers, column, options), parts, at)))
+        return Parsed(cells.per_row(values), _unknown(cells), flags)
+    dates = Dates(cells)
+    # A log's quarter goes by its first day; a report's or a deadline's by its last month.
+    times, placeholder = dates.checked(
+        options.date_order, habit, quarters_end=column.kind != "time"
+    )
+    flags[_PLACEHOLDER] = cells.rows_with(placeholder)
+    local = local_midnights(times)
+    times, repairs = (times, ()) if local is None else (local, (_MIDNIGHTS,))
+    values = times.astype(_DATE_UNITS[column.kind]).astype("M8[s]")
+    return Parsed(cells.per_row(values), _unknown(cells), flags, repairs, dates.habit)
 
 
 def _convention(
@@ -169,7 +158,7 @@ def _convention(
     )
 
 
-def _numbers(column: Column, part: Part, position: int | None, options: DataSection) -> np.ndarray:
+def _numbers(column: Column, options: DataSection, part: Part, position: int | None) -> np.ndarray:
     if position is None:
         return np.array([np.nan])
     numerals = part.numerals[position]
@@ -183,13 +172,13 @@ def _numbers(column: Column, part: Part, position: int | None, options: DataSect
 
 
 def _loose_numbers(
-    part: Part, position: int | None, options: DataSection, habit: Habit
+    options: DataSection, usual: str | None, part: Part, position: int | None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """A number for each distinct value, which of them rest on a guess, and the decimal mark."""
     if position is None:
         return np.array([np.nan]), np.array([False]), "point"
     numerals = part.numerals[position]
-    known = _convention(numerals, part, options, next(iter(habit), None))
+    known = _convention(numerals, part, options, usual)
     convention = known or "comma"
     guessed = np.zeros(len(numerals.bare), bool) if known else numerals.marked.to_numpy()
     return numerals.values(convention), guessed, convention
@@ -203,7 +192,7 @@ def _first_filled(first: Parsed, second: Parsed, zero: bool) -> Parsed:
     values = np.where(empty, second.values, first.values)
     unknown = pd.isna(values) & (first.unknown | second.unknown)
     flags = {why: rows | second.flags[why] & empty for why, rows in first.flags.items()}
-    return Parsed(values, unknown, flags)
+    return Parsed(values, unknown, flags, first.repairs + second.repairs)
 
 
 def _first_filled_text(first: Cells, second: Cells) -> Cells:
@@ -213,31 +202,16 @@ def _first_filled_text(first: Cells, second: Cells) -> Cells:
     return replace(first, values=values, codes=codes).rows(np.full(len(codes), True))
 
 
-_MOSTLY = 0.8
-_STRAY_SHARE = 0.02
-_FEW_NUMBERS = 20
-_FEW_WORDS = 5
-_PADDED_CODES = 0.05
-_SERIAL_DIGITS = 7
-_SERIAL_HEADER = re.compile(
-    r"(?<![a-z])(id|no|nr|number|code|ref|imo|mmsi|account|tel|fax|mobile)\b|phone", re.IGNORECASE
-)
-
-
-def infer(files: Sequence[Cells]) -> Kind:
-    """Numbers, times or categories, whichever loses least."""
-    texts = pd.concat([cells.values for cells in files], ignore_index=True)
-    uses = np.concatenate([cells.uses for cells in files])
-    filled = ~np.concatenate([cells.missing for cells in files])
-    texts, uses = texts[filled], uses[filled]
+def infer(cells: Stack) -> Kind:
+    """The kind of a column that no study defines: whichever loses least."""
+    texts, uses = cells.values[~cells.missing], cells.uses[~cells.missing]
     numeric = looks_numeric(texts).to_numpy()
     if texts.empty:
         return "number"
     if looks_like_dates(texts):
         return "time"
-    if not numeric.any() or _are_codes(
-        texts[numeric], uses[numeric], files[0].header, numeric.all()
-    ):
+    header = cells.files[0].header
+    if not numeric.any() or _are_codes(texts[numeric], uses[numeric], header, numeric.all()):
         return "category"
     words = uses[~numeric].sum() / uses.sum()
     if texts[numeric].nunique() <= _FEW_NUMBERS:  # 1, 2, 3, 4 and 5+ are all kept as categories

@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+import zoneinfo
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import date, timedelta
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from tailwatch.errors import InputError
-from tailwatch.tables.sheet import Cells
+from tailwatch.tables.sheet import Stack
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -36,245 +36,332 @@ _CLOCK = re.compile(
     r"(?:(?<=\d)t|[ ,]+(?:at |- )?)(\d{1,2})[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
     rf" ?(?:([ap])\.? ?m\b\.?)? ?{_ZONE}(?= \d{{4}}$|$)"
 )
-_ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?"
+_ISO = (
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]"
+    r"(?::[0-5][0-9](?:\.[0-9]+)?(?:Z|[+-][0-9:]{2,5})?)?"
+)
+# Seconds from 1979 to 2032, or finer. The next ten digits would be 1990010100, a packed hour.
+_UNIX = r"^([3-9]\d{8}|1[0-8]\d{8}|19[0-8]\d{7})(?:\d{3}){0,3}(?:\.\d+)?$"
+_PACKED = re.compile(r"((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[t _]?(\d\d)(\d\d)?(\d\d)?z?)?)?")
 _DECORATION = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\b(de|of)\b"
+    r"|(?<=\d\d) a$| ?\*$"  # Primavera marks an actual date with A, and a constrained one with *
 )
-_SEPARATORS = re.compile(r"[-/.,' \u2010-\u2015年月日]+")
-_ORDERS = ("day-first", "month-first")
+_SEPARATORS = re.compile(r"[-/.,'’ \u2010-\u2015年月日]+")
+_SHAPES = dict.fromkeys(MONTHS, "M") | dict.fromkeys(("w", "wk", "week", "kw"), "W") | {"q": "Q"}
+_LOOK_ALIKE = re.compile(r"-?(?:\d{1,7}|\d{9,}|\d*[.,]\d+)|[Qq]\d\W\d\d")  # amounts and codes
+_ORDERS = _DAY_FIRST, _MONTH_FIRST = ("day-first", "month-first")
 _YEAR_FIRST = "year-first"
-_FEWEST_CONVERTED = 3
 _EXCEL_EPOCH = date(1899, 12, 30)
-_AMOUNT = re.compile(r"-?(?:[0-9]{1,7}|[0-9]*[.,][0-9]+)")
-_SAMPLE = 50
-_MOSTLY = 0.8
-_CENTURY_PIVOT = 69
+_CENTURY_PIVOT = 69  # as in POSIX
 _PLAUSIBLE_YEARS = (1905, 2199)
 _PLACEHOLDERS = np.array(
     ["1969-12-31", "1970-01-01", "2099-01-01", "2099-12-01", "2099-12-31", "2100-01-01"], "M8[D]"
 )
+# Judgements: values that show a spreadsheet's swap, values sampled, and the share that is most.
+_FEWEST_CONVERTED, _SAMPLE, _MOSTLY = 3, 50, 0.8
+_LEEWAY = 1.1  # a year of days is nearly as long a run as 31 years of months
+
+_NAME = rf"(?<![a-z])(?:{'|'.join(sorted(MONTHS, key=len, reverse=True))})(?![a-z])"
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:1[0-2]|0?[1-9])", r"(?:[12]\d|3[01]|0?[1-9])"
+_GAP, _MARK = r"(?: de |[-/.,' ]*)", "[-/. ]"
+_NTH = rf"{_DAY}(?:st|nd|rd|th)?"
+# The surest form first, so that "Table 3 March 2024" and "2024-03 v2" are both March.
+_FORMS = [
+    re.compile(rf"(?<!\d)(?:{form})(?!\d)")
+    for form in (
+        rf"{_NAME}{_GAP}{_NTH}[-/., ]+{_YEAR}|(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}{_YEAR}",
+        rf"{_YEAR}{_GAP}{_NAME}",
+        rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}|{_DAY}{_MARK}{_DAY}{_MARK}{_YEAR}",
+        rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?",
+        rf"{_YEAR}[-/. m]{_MONTH}|(?<![a-z])(?:{_MONTH}[-/.]|(?:0[1-9]|1[0-2]) ){_YEAR}",
+        rf"(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}\d\d|\d\d[-/.]\d\d[-/.]\d\d",
+        rf"(?<![a-z])q[1-4]{_GAP}{_YEAR}(?![-/]?\d)|(?<!fy)(?<!fy ){_YEAR}{_GAP}q[1-4]",
+    )
+]
+_PRINTED = re.compile(
+    r"\b(?:printed|generated|exported|downloaded|created|published|run (?:on|at|date))\b.*"
+)
 
 
 class _Parts(NamedTuple):
-    """A date read as day first. It is `swappable` when month first could have been meant, and
-    `short` when year first could.
+    """A date read as day first. `form` has a letter for each part as it was written.
+
+    Y is a year in full, n a number of one or two digits, M a month's name, W and Q the marks of a
+    week and a quarter. `short` is 24-01-31, whose year could be first.
     """
 
     year: int = -1
     month: int = 1
     day: int = 1
-    swappable: bool = False
     seconds: int = 0
+    form: str = ""
     short: bool = False
 
 
-def unaccented(text: str) -> str:
-    """In lower case, with plain letters and digits."""
+def _unaccented(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
 
 
 def _split(text: str) -> _Parts:
-    text = unaccented(text)
-    seconds = 0
+    text, seconds = _unaccented(text).removesuffix("*"), 0
+    if packed := _PACKED.fullmatch(text):
+        text = (
+            "{}-{}-{} {}:{}:{}".format(*packed.groups("00"))
+            if packed[3]
+            else packed.expand(r"\1-\2")
+        )
     if clock := _CLOCK.search(text):
         hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
         hour = hour % 12 + 12 * (clock[4] == "p") if clock[4] else hour
         if hour > 24 or minute > 59 or second > 60:
             return _Parts()
-        seconds, text = (
-            3600 * hour + 60 * minute + second,
-            text[: clock.start()] + text[clock.end() :],
-        )
+        seconds, text = 3600 * hour + 60 * minute + second, _CLOCK.sub("", text, count=1)
     if serial := re.fullmatch(r"([2-7]\d{4})(\.\d+)?", text):
         day = _EXCEL_EPOCH + timedelta(int(serial[1]))
-        return _Parts(day.year, day.month, day.day, seconds=round(float(serial[2] or 0) * 86400))
+        return _Parts(day.year, day.month, day.day, round(float(serial[2] or 0) * 86400))
     if re.fullmatch(r"\d{4}\.1", text):  # January, or October after a spreadsheet dropped its 0
         return _Parts()
-    if packed := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)?", text):
-        text = "-".join(filter(None, packed.groups()))
     spaced = re.sub(r"([a-z]+)", r" \1 ", _DECORATION.sub("", text))
     parts = [part for part in _SEPARATORS.split(spaced) if part]
-    short = len(parts) == 3 and all(len(part) == 2 for part in parts)
-    return _calendar(parts)._replace(seconds=seconds, short=short)
-
-
-def _calendar(parts: list[str]) -> _Parts:
-    shape = "".join(map(_shape, parts))
-    values = [MONTHS.get(part) or (int(part) if part.isdecimal() else 0) for part in parts]
-    if shape in ("Mn", "nMn", "Mnn", "nnn") and len(parts[-1]) == 2:
-        values[-1] += 2000 if values[-1] < _CENTURY_PIVOT else 1900
-        shape = shape[:-1] + "Y"
-    match shape:
-        case "Yn" | "YM" | "Ynn" | "YMn":
-            return _Parts(*values)  # type: ignore[arg-type]
-        case "nY" | "MY":
-            return _Parts(values[1], values[0])
-        case "MnY":
-            return _Parts(values[2], values[0], values[1])
-        case "nMY" | "nnY":
-            return _Parts(values[2], values[1], values[0], swappable=shape == "nnY")
-    return _Parts()
+    form = "".join(map(_shape, parts))
+    short = form == "nnn" and all(len(part) == 2 for part in parts)
+    return _Parts(*_calendar(parts, form), seconds, form, short)
 
 
 def _shape(part: str) -> str:
     if part.isdecimal():
         return {1: "n", 2: "n", 4: "Y"}.get(len(part), "?")
-    return "M" if part in MONTHS else "?"
+    return _SHAPES.get(part, "?")
+
+
+def _calendar(parts: list[str], form: str) -> tuple[int, int, int]:
+    """Year, month and day; the year is -1 if these parts are no date."""
+    values = [MONTHS.get(part) or (int(part) if part.isdecimal() else 0) for part in parts]
+    if form in ("Mn", "nMn", "Mnn", "nnn", "Qnn", "nQn") and len(parts[-1]) == 2:
+        values[-1] += 2000 if values[-1] < _CENTURY_PIVOT else 1900
+        form = form[:-1] + "Y"
+    match form, values:
+        case ("Yn" | "YM", [year, month]) | ("nY" | "MY", [month, year]):
+            return year, month, 1
+        case ("Ynn" | "YMn", [year, month, day]) | ("MnY", [month, day, year]):
+            return year, month, day
+        case "nMY" | "nnY", [day, month, year]:
+            return year, month, day
+        case ("YQn", [year, _, q]) | ("QnY", [_, q, year]) | ("nQY", [q, _, year]):
+            return year, 3 * q - 2, 1
+        case ("YWn" | "YWnn", [year, _, week, *weekday]) | ("WnY", [_, week, year, *weekday]):
+            with suppress(ValueError):  # a week that its year does not have
+                return date.fromisocalendar(year, week, *weekday or [1]).timetuple()[:3]
+    return -1, 1, 1
+
+
+def is_date(text: str) -> bool:
+    """Whether this is a date, or a day and month, in a form that no amount is written in."""
+    parts, (earliest, latest) = _split(text), _PLAUSIBLE_YEARS
+    dated = earliest <= parts.year <= latest and 0 < min(parts.day, parts.month) <= 12
+    return (dated or parts.form in ("Mn", "nM")) and not _LOOK_ALIKE.fullmatch(text)
 
 
 def looks_like_dates(texts: pd.Series) -> bool:
-    """Whether these distinct texts are dates, in a form that no amount is written in."""
-    sample = texts.iloc[:: max(len(texts) // _SAMPLE, 1)].tolist()
-    dates = (_split(text) for text in sample if not _AMOUNT.fullmatch(text))
-    earliest, latest = _PLAUSIBLE_YEARS
-    real = (earliest <= d.year <= latest and 0 < min(d.day, d.month) <= 12 for d in dates)
-    return sum(real) >= _MOSTLY * len(sample)
+    """Whether these distinct texts are dates, judged from a sample."""
+    sample = texts.iloc[:: max(len(texts) // _SAMPLE, 1)]
+    if sum(map(is_date, sample)) < _MOSTLY * len(sample):
+        return False
+    if all(len(_split(text).form) > 2 for text in sample):
+        return True
+    parts = _scan(texts.reset_index(drop=True))
+    return bool((_fiscal(parts) | _yearless(parts)).mean() <= 1 - _MOSTLY)
 
 
-@dataclass(frozen=True)
+def month_in(texts: Iterable[str]) -> str | None:
+    """The date in the first of these names or titles that has any, unless it has several."""
+    for text in texts:
+        plain = _PRINTED.sub("", _unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
+        for found in filter(None, (form.findall(plain) for form in _FORMS)):
+            dates = {re.sub(r"(?<=\d)[m.](?=\d\d?$)| (?=\d\d$)", "-", one) for one in found}
+            return dates.pop() if len(dates) == 1 else None
+    return None
+
+
+def _scan(texts: pd.Series) -> pd.DataFrame:
+    """The `_Parts` of each text, the text itself, and whether its day and month could swap."""
+    if (unix := texts.str.fullmatch(_UNIX)).mean() > 1 / 2:
+        seconds = pa.array(texts.where(unix).str.replace(_UNIX, r"\1", regex=True)).cast(pa.int64())
+        written = pd.Series(seconds.cast(pa.timestamp("s")).cast(pa.string()), dtype="str")
+        texts = texts.mask(unix, written)
+    # Times seldom repeat, but their days do: only the day of an ISO time is split in Python.
+    iso = texts.str.fullmatch(_ISO)
+    codes, distinct = texts.mask(iso, texts.str[:10]).factorize()
+    parts = pd.DataFrame(map(_split, distinct), columns=_Parts._fields)
+    parts = parts.astype(_Parts.__annotations__ | {"form": "category"})
+    parts["swappable"] = parts["form"].isin(["nnY", "nnn"]) & (parts["year"] >= 0)
+    parts = parts.take(codes).reset_index(drop=True).assign(text=texts)
+    if iso.any():
+        clock = pa.array("1970-01-01 " + texts[iso].str[11:19]).cast(pa.timestamp("s"))
+        parts.loc[iso, "seconds"] = clock.cast(pa.int64()).to_numpy()
+    return parts
+
+
+def _fiscal(parts: pd.DataFrame) -> pd.Series:
+    """Values such as 2006-07, in a column where the second number is the next year as a rule."""
+    pairs = parts[parts["form"] == "Yn"].drop_duplicates(["year", "month"])
+    follows = (pairs["year"] + 1) % 100 == pairs["month"]
+    return (parts["form"] == "Yn") & (follows.sum() > 1 and follows.mean() >= _MOSTLY)
+
+
+def _yearless(parts: pd.DataFrame, habit: Collection[str] = ()) -> pd.Series:
+    """Days with no year. Mar 28 is one if its column is no longer a run of days than of months.
+
+    A few values cannot show that. Then Mar-28 is a month, as spreadsheets write it, and Mar 28
+    is one only if earlier rows were.
+    """
+    named = parts[parts["form"] == "Mn"].drop_duplicates(["year", "month"])
+    year, month, day = named["year"], named["month"], named["year"] % 100
+    as_days = pd.to_datetime({"year": year * 0 + 2000, "month": month, "day": day}, errors="coerce")
+    doubtful = (year < 0).any() or not named["text"].str.fullmatch(r"\pL+\W*\d\d").all()
+    if len(named) and as_days.notna().all() and "Mn" not in habit:
+        shorter = _run(as_days.dt.day_of_year) <= _LEEWAY * _run(12 * year + month)
+        doubtful |= shorter and (len(named) > 12 or named["text"].str.contains(r" \d").any())
+    return parts["form"].isin(["nM", "Mn"] if doubtful else ["nM"])
+
+
+def _run(numbers: pd.Series) -> int:
+    """The length of the shortest evenly spaced run that holds all these whole numbers."""
+    offsets = numbers - numbers.min()
+    return int(offsets.max() // max(np.gcd.reduce(offsets.to_numpy()), 1)) + 1
+
+
 class Dates:
-    """A date column before the order of day and month is settled."""
+    """A date column before the order of day and month is settled.
 
-    cells: Cells
-    parts: pd.DataFrame
+    `habit` is what it shows of how it is written, for reading later rows: orders, and the form Mn.
+    """
 
-    @classmethod
-    def scan(cls, cells: Cells) -> Self:
-        # Times seldom repeat, but their days do: only the day of an ISO time is split in Python.
-        iso = cells.values.str.fullmatch(_ISO)
-        codes, texts = cells.values.mask(iso, cells.values.str[:10]).factorize()
-        parts = pd.DataFrame(map(_split, texts), columns=_Parts._fields).astype(
-            _Parts.__annotations__
-        )
-        parts = parts.take(codes).reset_index(drop=True)
-        if iso.any():
-            clock = "1970-01-01 " + cells.values[iso].str[11:]
-            parts.loc[iso, "seconds"] = (
-                pa.array(clock).cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
-            )
-        return cls(cells, parts)
+    def __init__(self, cells: Stack) -> None:
+        self.cells, self.parts = cells, _scan(cells.values)
+        day, month, swappable = (self.parts[name] for name in ("day", "month", "swappable"))
+        self.only = {
+            _DAY_FIRST: swappable & (day > 12) & (month <= 12),
+            _MONTH_FIRST: swappable & (month > 12) & (day <= 12),
+        }
+        self.reversible = day.between(1, 12) & month.between(1, 12) & (day != month)
+        self.shown = [order for order in _ORDERS if self.only[order].any()]
+        self.habit = [*self.shown, *{"Mn"}.intersection(self.parts["form"].cat.categories)]
 
     def checked(
-        self, given: str | None, siblings: Sequence[Self], usual: Collection[str] = ()
+        self, given: str | None, habit: Collection[str], *, quarters_end: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `parse`, but an undecided order or a cell that is no date stops the run.
-
-        The `usual` order, that of earlier rows, decides where these values cannot.
-        """
+        """As `parse`, but a doubtful form or a cell that is no date stops the run."""
+        refuse, in_full = self.cells.refuse, "Write it with its year, as 2024-03-28 or 2024-03"
+        refuse(_yearless(self.parts, habit), "seems to be a day with no year", f"{in_full}.")
+        problem = "is a fiscal year, like the rest of its column, and not a month"
+        refuse(_fiscal(self.parts), problem, "Write the month that you mean, as 2007-03.")
         self._refuse_half_converted()
-        if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
-            self.cells.refuse(
-                self.parts["short"],
-                "could have the year first or last",
-                "Set data.date_order to year-first, day-first or month-first.",
-            )
-        if len(usual) == 1 and not any(one.evidence for one in siblings):
-            given = given or next(iter(usual))
-        times, placeholder = self.parse(self._order(given, siblings))
-        self.cells.refuse(
-            np.isnat(times) & ~placeholder & ~self.cells.missing,
-            "is not a date",
-            "Write it as YYYY-MM-DD or YYYY-MM, or leave the cell blank if it is unknown.",
-        )
+        if not given and _may_be_year_first(self.parts):
+            remedy = "Set data.date_order to year-first, day-first or month-first."
+            refuse(self.parts["short"], "could have the year first or last", remedy)
+        if len(usual := set(_ORDERS) & set(habit)) == 1 and not (self.shown or given):
+            given = usual.pop()
+        times, placeholder = self.parse(self._order(given), quarters_end=quarters_end)
+        wrong = np.isnat(times) & ~placeholder & ~self.cells.missing
+        refuse(wrong, "is not a date", f"{in_full}, or leave the cell blank if it is unknown.")
         return times, placeholder
 
-    def loosely(
-        self, given: str | None, siblings: Sequence[Self]
-    ) -> tuple[np.ndarray, np.ndarray, str]:
-        """One time per distinct value, which of them rest on a guess, and the order used."""
-        guessed = np.zeros(len(self.parts), bool)
-        if not given and _may_be_year_first(pd.concat([one.parts for one in siblings])):
-            order, guessed = _YEAR_FIRST, self.parts["short"].to_numpy()
-        else:
-            try:
-                order = self._order(given, siblings)
-            except InputError:
-                order, guessed = self._likeliest_order(), self.parts["swappable"].to_numpy()
-        return self.parse(order)[0], guessed, order
-
-    def _likeliest_order(self) -> str:
-        """The one that most values need; or else monthly dates, which vary more in their month."""
+    def loosely(self, given: str | None) -> tuple[np.ndarray, pd.Series, str]:
+        """One time per distinct value, which of them rest on a guess, and the likeliest order."""
+        if not given and _may_be_year_first(self.parts):
+            return self.parse(_YEAR_FIRST)[0], self.parts["short"], _YEAR_FIRST
+        with suppress(InputError):
+            order = self._order(given)
+            return self.parse(order)[0], pd.Series([False]), str(np.ravel(order)[-1])
+        # The order that most values need; or else monthly dates, which vary more in their month.
         swappable = self.parts[self.parts["swappable"]]
-        months = {"day-first": swappable["month"], "month-first": swappable["day"]}
-        return max(_ORDERS, key=lambda order: (self._only(order).sum(), months[order].nunique()))
+        months = {_DAY_FIRST: swappable["month"], _MONTH_FIRST: swappable["day"]}
+        order = max(_ORDERS, key=lambda one: (self.only[one].sum(), months[one].nunique()))
+        return self.parse(order)[0], self.parts["swappable"], order
 
-    def _only(self, order: str) -> pd.Series:
-        """Values that can be read in this order alone."""
-        day, month = ("day", "month") if order == "day-first" else ("month", "day")
-        return self.parts["swappable"] & (self.parts[day] > 12) & (self.parts[month] <= 12)
-
-    @cached_property
-    def evidence(self) -> set[str]:
-        return {order for order in _ORDERS if self._only(order).any()}
-
-    def _order(self, given: str | None, siblings: Sequence[Self]) -> str:
-        """The order for this column: as given, or from its values here or in the other files."""
-        if given == _YEAR_FIRST:
-            if self.parts["short"].any() and self.parts["short"][self.parts["swappable"]].all():
-                return given
-            given = None  # it is meant for another column
-        if len(self.evidence) > 1:
-            line, text = self.cells.first(self._only("day-first"))
-            problem = f"has the month first, but '{text}' in row {line} has the day first"
-            self.cells.fail(self._only("month-first"), problem, "Write every date as YYYY-MM-DD.")
-        for shown in self.evidence - {given} if given else ():
-            problem = f"is {shown}, but data.date_order says {given}"
-            self.cells.fail(self._only(shown), problem, "Correct the date or the setting.")
-        orders = {given} if given else self.evidence or set().union(*(s.evidence for s in siblings))
-        if len(orders) == 1:
-            return next(iter(orders))
+    def _order(self, given: str | None) -> str | np.ndarray:
+        """As given, or as the values show; one for each value where the files differ."""
+        short, swappable = self.parts["short"], self.parts["swappable"]
+        if given == _YEAR_FIRST and short.any() and short[swappable].all():
+            return given
+        for cells, day_first, month_first in self._by_file(*self.only.values()):
+            if day_first.any() and month_first.any():
+                line, text = cells.first(day_first)
+                problem = f"has the month first, but '{text}' in row {line} has the day first"
+                cells.refuse(month_first, problem, "Write every date as YYYY-MM-DD.")
+        if given in _ORDERS:
+            for shown in set(self.shown) - {given}:
+                problem = f"is {shown}, but data.date_order says {given}"
+                self.cells.refuse(self.only[shown], problem, "Correct the date or the setting.")
+            return str(given)
+        if len(self.shown) == 1:
+            return self.shown[0]
+        by_day, by_month = (
+            np.isin(self.cells.file, self.cells.file[v]) for v in self.only.values()
+        )
         self.cells.refuse(
-            self.parts["swappable"] & self._reversible,
+            swappable & self.reversible & ~by_day & ~by_month,
             "could be day first or month first, and no value in the column decides it",
             "Set data.date_order to day-first or month-first in the parameter file.",
         )
-        return "day-first"
+        return np.where(by_month, _MONTH_FIRST, _DAY_FIRST) if self.shown else _DAY_FIRST
 
-    @property
-    def _reversible(self) -> pd.Series:
-        """Values that would be another date if their day and month changed places."""
-        day, month = self.parts["day"], self.parts["month"]
-        return day.between(1, 12) & month.between(1, 12) & (day != month)
+    def _by_file(self, *per_value: pd.Series) -> Iterator[tuple[Any, ...]]:
+        return zip(self.cells.files, *map(self.cells.split, per_value), strict=True)
 
     def _refuse_half_converted(self) -> None:
         """A spreadsheet set to the other order swaps days 1 to 12, and leaves the rest as text."""
-        typed, day = self.parts["swappable"], self.parts["day"]
-        if not typed.any() or (typed & self._reversible).any():
+        swappable, late = self.parts["swappable"], self.parts["day"] > 12
+        if not swappable.any():
             return
-        converted = ~typed & self.cells.values.str.match(r"(?:19[1-9]|20[0-8])\d-\d\d-\d\d|\d{5}\b")
-        swapped = converted & self._reversible
-        if (day[converted] <= 12).all() and min(swapped.sum(), typed.sum()) >= _FEWEST_CONVERTED:
-            line, text = self.cells.first(typed)
-            self.cells.fail(
-                swapped,
-                "seems to have had its day and month swapped by a spreadsheet, which converted "
-                f"only days 1 to 12 and left others as text, such as '{text}' in row {line}",
-                "Use the original export, or import this column as text.",
-            )
+        iso = ~swappable & self.cells.values.str.match(r"(?:19[1-9]|20[0-8])\d-\d\d-\d\d|\d{5}\b")
+        against = (swappable & self.reversible) | (iso & late)
+        for cells, typed, swapped, no in self._by_file(swappable, iso & self.reversible, against):
+            if not no.any() and min(swapped.sum(), typed.sum()) >= _FEWEST_CONVERTED:
+                line, text = cells.first(typed)
+                cells.refuse(
+                    swapped,
+                    "seems to have had its day and month swapped by a spreadsheet, which converted "
+                    f"only days 1 to 12 and left others as text, such as '{text}' in row {line}",
+                    "Use the original export, or import this column as text.",
+                )
 
-    def parse(self, order: str) -> tuple[np.ndarray, np.ndarray]:
+    def parse(
+        self, order: str | np.ndarray, *, quarters_end: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """One time per distinct value, missing where it is none; and which are placeholders."""
-        year, month, day, swappable, seconds, short = (
-            self.parts[f].to_numpy() for f in _Parts._fields
-        )
-        if order == "month-first":
-            month, day = np.where(swappable, day, month), np.where(swappable, month, day)
-        if order == _YEAR_FIRST:
+        year, month, day = (self.parts[name].to_numpy() for name in ("year", "month", "day"))
+        swapped = self.parts["swappable"].to_numpy() & (order == _MONTH_FIRST)
+        month, day = np.where(swapped, day, month), np.where(swapped, month, day)
+        if (short := self.parts["short"].to_numpy() & (order == _YEAR_FIRST)).any():
             in_full = day + np.where(day < _CENTURY_PIVOT, 2000, 1900)
             year, day = np.where(short, in_full, year), np.where(short, year % 100, day)
+        if quarters_end:
+            month = np.where(self.parts["form"].str.contains("Q"), month + 2, month)
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
         real = (year >= 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
         implausible = (year >= 0) & (year < _PLAUSIBLE_YEARS[0]) | (year > _PLAUSIBLE_YEARS[1])
         # Other far-off years, such as 0224 or 3024, are typing slips and not stand-ins.
         stand_in = np.isin(year, (0, 1, 1753, 1899, 1900, 1901, 1904, 2999, 9999))
-        placeholder = stand_in | np.isin(days, _PLACEHOLDERS) & real
-        placeholder |= ((month == 0) & (day == 0)) | self.cells.values.isin(
-            ["0", "00:00:00"]
-        ).to_numpy()
-        absent = placeholder | ~real | implausible
-        times = days.astype("M8[s]") + seconds.astype("m8[s]")
-        return np.where(absent, np.datetime64("NaT", "s"), times), placeholder
+        zero = ((month == 0) & (day == 0)) | self.cells.values.isin(["0", "00:00:00"]).to_numpy()
+        placeholder = stand_in | zero | np.isin(days, _PLACEHOLDERS) & real
+        times = days.astype("M8[s]") + self.parts["seconds"].to_numpy().astype("m8[s]")
+        times[placeholder | ~real | implausible] = np.datetime64("NaT", "s")
+        return times, placeholder
+
+
+def local_midnights(times: np.ndarray) -> np.ndarray | None:
+    """The local days, if these are UTC times of the midnights in a zone that changed its clocks."""
+    hours = pd.unique(times[~np.isnat(times)].astype(np.int64) % 86400) / 3600
+    if len(hours) == 2 and np.ptp(hours) in (1, 23):
+        stamps = pd.DatetimeIndex(times, tz="UTC")
+        for zone in sorted(zoneinfo.available_timezones()):
+            if stamps.unique().dropna().tz_convert(zone).is_normalized:
+                return np.asarray(stamps.tz_convert(zone).tz_localize(None))
+    return None
 
 
 def _may_be_year_first(parts: pd.DataFrame) -> bool:
@@ -293,42 +380,3 @@ def _like_days(numbers: pd.Series) -> bool:
     """The first or last of the month, or spread more widely than years of records are."""
     usual = numbers.isin([1, 28, 29, 30, 31]).all()
     return bool(usual or (numbers.min() <= 7 and numbers.max() >= 27))
-
-
-_NAME = rf"(?<![a-z])(?:{'|'.join(sorted(MONTHS, key=len, reverse=True))})(?![a-z])"
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:1[0-2]|0?[1-9])", r"(?:[12]\d|3[01]|0?[1-9])"
-_GAP, _MARK = r"(?: de |[-/.,' ]*)", "[-/. ]"
-_NTH = rf"{_DAY}(?:st|nd|rd|th)?"
-# The surest form first, so that "Table 3 March 2024" and "2024-03 v2" are both March.
-_FORMS = [
-    re.compile(rf"(?<!\d)(?:{form})(?!\d)")
-    for form in (
-        rf"{_NAME}{_GAP}{_NTH}[-/., ]+{_YEAR}|(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}{_YEAR}",
-        rf"{_YEAR}{_GAP}{_NAME}",
-        rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}|{_DAY}{_MARK}{_DAY}{_MARK}{_YEAR}",
-        rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?",
-        rf"{_YEAR}[-/. m]{_MONTH}|(?<![a-z])(?:{_MONTH}[-/.]|(?:0[1-9]|1[0-2]) ){_YEAR}",
-        rf"(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}\d\d|\d\d[-/.]\d\d[-/.]\d\d",
-    )
-]
-_QUARTER = re.compile(
-    rf"(?<![a-z])q([1-4]){_GAP}({_YEAR})(?![-/]?\d)|(?<!fy)(?<!fy )({_YEAR}){_GAP}q([1-4])"
-)
-_PRINTED = re.compile(
-    r"\b(?:printed|generated|exported|downloaded|created|published|run (?:on|at|date))\b.*"
-)
-
-
-def dates_in(text: str) -> list[str]:
-    """The dates written in a name or a title, as text that the date reader takes."""
-    text = _PRINTED.sub("", unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
-    for form in _FORMS:
-        if found := form.findall(text):
-            return list(dict.fromkeys(re.sub(r"(?<=\d)[m.](?=\d\d?$)", "-", one) for one in found))
-    return [f"{a or b}-{3 * int(q or r):02d}" for q, a, b, r in _QUARTER.findall(text)]
-
-
-def month_in(texts: str | Iterable[str]) -> str | None:
-    """The date in the first of these texts that has any, unless it has several."""
-    found = next(filter(None, map(dates_in, [texts] if isinstance(texts, str) else texts)), [])
-    return found[0] if len(found) == 1 else None

@@ -21,17 +21,20 @@ import pyarrow.csv
 from tailwatch.common import limits
 from tailwatch.errors import InputError
 from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading, fold
-from tailwatch.tables.sheet import TEXT, Origin, Sheet
+from tailwatch.tables.sheet import Origin, Sheet
 
 _DELIMITERS = ",;\t|"
 _ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp850"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256", "cp932", "cp949", "gb18030"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
 ]
+# The text between separators and digits, except where those are bytes of a longer character.
+_WORDS = re.compile(rb'(?:[\x80-\xff](?:\||\d[\x81-\xfe]\d)?|[^\d,;\t|"\r\n])+')
 _UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
 _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;\t|\r\n]|"(?:[,;\t|\r\n]|$))')
 _ROWS_THAT_SHOW_A_LAYOUT = 5
-_SAMPLE_BYTES = 2 * limits.LINE_BYTES + 1
+_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,11 @@ def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Sheet:
 
 
 def _encoding(sample: bytes) -> str:
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    """chardet is swamped by ASCII, so it is given only the cells that hold something else."""
+    if not (sample.isascii() or b"\0" in sample):  # UTF-16 and -32 cannot be cut at single bytes
+        cells = (cell.strip() for cell in _WORDS.findall(sample) if not cell.isascii())
+        sample = b",".join(dict.fromkeys(cells))
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)
     return found["encoding"] or "utf-8"  # none for a binary file, which its header refuses
 
 
@@ -171,7 +178,7 @@ def _parse(
         pyarrow.csv.ParseOptions(
             delimiter=header.delimiter, newlines_in_values=multiline, ignore_empty_lines=False
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, _TEXT), check_utf8=False),
     )
 
 
@@ -210,7 +217,5 @@ def _with_doubled_quotes(line: str, delimiter: str) -> str:
 
 def _well_quoted(line: str, delimiter: str) -> bool:
     with suppress(csv.Error):
-        return bool(
-            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
-        )
+        return any(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
     return False

@@ -49,12 +49,12 @@ _UNREADABLE = (
 def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> list[Sheet]:
     """The table in the file, or in each of the sheets to read."""
     if isinstance(file, Frame):
-        return [read_frame(file)]
+        return [_read_frame(file)]
     try:
         with file.open("rb") as stream:
             start = stream.read(512)
         if start.startswith(_PARQUET):
-            return [read_parquet(file)]
+            return [_read_parquet(file)]
         if start.startswith(_OFFICE) or (start.startswith(_ZIP) and _holds_workbook(file)):
             return read_workbook(file, sought, options)
         _refuse_other_formats(file, start)
@@ -89,18 +89,19 @@ def _unreadable(file: Path, reason: object) -> InputError:
     )
 
 
-def read_parquet(file: Path) -> Sheet:
-    with pq.ParquetFile(file) as parquet:
+def _read_parquet(file: Path) -> Sheet:
+    # In the default nanoseconds, an INT96 time past 2262, such as 9999-12-31, overflows.
+    with pq.ParquetFile(file, coerce_int96_timestamp_unit="ms") as parquet:
         limits.enforce_shape(file, parquet.metadata.num_rows, parquet.metadata.num_columns)
         names = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
         table = parquet.read(names)
     # Nullable integers, since a long id beside a blank would be rounded as a float.
     exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
     frame = table.to_pandas(date_as_object=False, types_mapper=exact.get)
-    return read_frame(Frame(frame, file.name))
+    return _read_frame(Frame(frame, file.name))
 
 
-def read_frame(source: Frame) -> Sheet:
+def _read_frame(source: Frame) -> Sheet:
     frame: pd.DataFrame = source.frame
     limits.enforce_shape(source, *frame.shape)
     levels = enumerate(frame.index.names)

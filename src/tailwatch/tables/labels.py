@@ -2,29 +2,27 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.tables.headers import Kind
-from tailwatch.tables.sheet import Cells, is_missing, is_no_label, stacked
+from tailwatch.tables.sheet import Stack, is_missing, is_no_label
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 
 
-def parse_labels(files: Sequence[Cells], kind: Kind) -> pd.Categorical:
+def parse_labels(cells: Stack, kind: Kind) -> pd.Categorical:
     """One column's text from every file, with categories in an order that rows cannot change."""
-    spellings = pd.concat([_tidy(cells.values, kind) for cells in files], ignore_index=True)
+    spellings = pd.concat([_tidy(one.values, kind) for one in cells.files], ignore_index=True)
     merges = {"category": _category_keys, "id": _id_keys}.get(kind)
     keys = merges(spellings) if merges else spellings
     numbers, distinct = pd.factorize(keys.mask(keys == ""), sort=True)
-    categories = _usual(files, spellings, numbers) if keys is not spellings else distinct
-    starts = np.cumsum([0, *(len(cells.values) for cells in files)])
-    small = numbers.astype(np.min_scalar_type(-len(numbers) - 1))
-    codes = stacked([c.per_row(small[start:]) for start, c in zip(starts, files, strict=False)])
+    categories = _usual(cells, spellings, numbers) if keys is not spellings else distinct
+    codes = cells.per_row(numbers.astype(np.min_scalar_type(-len(numbers) - 1)))
     return pd.Categorical.from_codes(codes, categories, validate=False)
 
 
@@ -97,14 +95,12 @@ def _category_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
 
 
-def _usual(files: Sequence[Cells], spellings: pd.Series, numbers: np.ndarray) -> pd.Index:
+def _usual(cells: Stack, spellings: pd.Series, numbers: np.ndarray) -> pd.Index:
     """Each category's commonest spelling; in a tie, Power before POWER before power."""
     table = pd.DataFrame({"number": numbers, "text": spellings})[numbers >= 0]
     if table.drop_duplicates()["number"].duplicated().any():
-        uses = np.concatenate([cells.uses for cells in files])
-        table = (
-            table.assign(uses=uses[numbers >= 0]).groupby(["number", "text"]).sum().reset_index()
-        )
+        table["uses"] = cells.uses[numbers >= 0]
+        table = table.groupby(["number", "text"], as_index=False).sum()
         table["one_case"] = table["text"].str.isupper() | table["text"].str.islower()
         table = table.sort_values(["uses", "one_case", "text"], ascending=[False, True, True])
     return pd.Index(table.drop_duplicates("number").sort_values("number")["text"].array)

@@ -1,5 +1,6 @@
 """Numbers as people type them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +9,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from tailwatch.tables.headers import Column
 from tailwatch.tables.sheet import Cells, is_missing
 
-_CURRENCY = r"(?:US|[RAC])?[$€£Ł¥₹₦₩₱]|Rs\.?|INR|USD|EUR|GBP|BRL"  # Ł is £ in Windows-1250
+_SIGN = "[$€£¥₹₦₩₱]"
+_CURRENCY = rf"(?:US|[RAC])?{_SIGN}|Rs\.?|INR|USD|EUR|GBP|BRL"
+# The power of ten that a word after a number stands for.
+_SCALES = {"thousand": 3, "kt": 3, "lakh": 5, "lac": 5, "crore": 7, "cr": 7}
+_SCALES |= {"million": 6, "mn": 6, "mln": 6, "mio": 6, "billion": 9, "bn": 9}
+_AFTER_MONEY = _SCALES | {"k": 3, "l": 5, "m": 6, "mm": 6, "b": 9}  # elsewhere, 12 m is metres
+_UNITS = _SCALES | dict.fromkeys(("t", "mt", "ton", "tonne", "tn", "dwt", "mw"), 0)
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUPED = r"[1-9][0-9]{0,2}(?:G[0-9]{3})+|[1-9][0-9]?(?:G[0-9]{2})+G[0-9]{3}"
 _NUMBER = rf"[+-]?(?:(?:[0-9]+|{_GROUPED})(?:D[0-9]*)?|D[0-9]+){_EXPONENT}"
@@ -22,6 +30,7 @@ _PATTERNS = {
     for name, (mark, group) in _MARKS.items()
 }
 _ENOUGH_TO_BE_ROUND = 3
+_FAR_SMALLER = 100  # a judgement: 950 belongs beside 1.2K, but 52 does not beside 48 Cr
 _LARGEST = 1e30  # the models compute in 32-bit floats
 
 
@@ -31,8 +40,22 @@ def looks_numeric(texts: pd.Series) -> pd.Series:
     return _bare(texts).str.fullmatch("(?:{point})|(?:{comma})".format(**_PATTERNS))
 
 
-def _bare(texts: pd.Series) -> pd.Series:
-    """The digits, marks and sign, without currency, percent or spacing."""
+def _scale_in(text: str) -> int:
+    """The power of ten that a header or a unit names.
+
+    >>> _scale_in("Cost (Rs crore)"), _scale_in("£m"), _scale_in("Depth (m)")
+    (7, 6, 0)
+    """
+    pattern = rf"(?:(?:{_CURRENCY}) ?([klmb]|mm)|(?<![a-z])({'|'.join(_SCALES)})s?)(?![a-z])"
+    found = re.search(pattern, text, re.IGNORECASE)
+    return _AFTER_MONEY[(found[1] or found[2]).lower()] if found else 0
+
+
+def _bare(texts: pd.Series, scale: int = 0, defined: bool = False) -> pd.Series:
+    """The digits, marks and sign, in units of 10 ** scale: $4.8M is 4.8e6.
+
+    12B could be a berth, so it is a number only in a column that a study has `defined` as one.
+    """
     dressed = ~texts.str.fullmatch(f"(?:{_PLAIN})?")
     if not dressed.any():
         return texts
@@ -45,6 +68,16 @@ def _bare(texts: pd.Series) -> pd.Series:
         .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
         .str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
     )
+    worded = bare[bare.str.fullmatch(r"[-+0-9.,]+ ?[A-Za-z]+\.?")]
+    if len(worded):
+        word = worded.str.replace("[^A-Za-z]", "", regex=True)
+        folded = word.str.lower().str.replace("(..)s$", r"\1", regex=True)
+        plain = folded.map(_UNITS).mask(word.isin(["Mt", "T"]))  # megatonnes; a model's name
+        plain = plain.fillna(word.map({"T": 0, "k": 3, "K": 3, "M": 6, "B": 9} if defined else {}))
+        money = texts[worded.index].str.contains(_CURRENCY) | (scale > 0)
+        power = folded.map(_AFTER_MONEY).where(money, plain).dropna().astype(int)
+        digits = worded[power.index].str.replace(r" ?[A-Za-z]+\.?", "", regex=True)
+        bare[power.index] = digits.where(power == 0, digits + "e" + (power - scale).astype("str"))
     return texts.mask(dressed, bare)
 
 
@@ -57,23 +90,26 @@ class Numerals:
     missing: pd.Series
     fits: dict[str, pd.Series]
     large: bool
+    scale: int
 
     @classmethod
-    def scan(cls, cells: Cells, *, large: bool = False) -> Self:
-        bare, missing = _bare(cells.values), cells.missing
+    def scan(cls, cells: Cells, column: Column | None = None, unit: str = "") -> Self:
+        """Amounts such as 48 Cr are read in the scale that the header or `unit` names, if any."""
+        scale = _scale_in(cells.header) or _scale_in(unit)
+        bare, missing = _bare(cells.values, scale, column is not None), cells.missing
         if bare is not cells.values:  # as in "$ -"
             missing = missing | is_missing(bare) & ~cells.values.str.contains("[0-9]")
         fits = {name: ~missing & bare.str.fullmatch(form) for name, form in _PATTERNS.items()}
-        return cls(cells, bare, missing, fits, large)
+        return cls(cells, bare, missing, fits, bool(column and column.large), scale)
 
     @cached_property
     def evidence(self) -> str | None:
         """The convention that the values themselves show, if they show one."""
         only_point = int((self.fits["point"] & ~self.fits["comma"]).sum())
         only_comma = int((self.fits["comma"] & ~self.fits["point"]).sum())
-        if self.cells.native_numbers or only_point > 0 and only_point >= only_comma:  # noqa: RUF021
+        if self.cells.native_numbers or only_point >= max(only_comma, 1):
             return "point"
-        return "comma" if only_comma or self.large and self._with(".").any() else None  # noqa: RUF021
+        return "comma" if only_comma or (self.large and self._with(".").any()) else None
 
     @property
     def dots_look_like_thousands(self) -> bool:
@@ -82,7 +118,9 @@ class Numerals:
         undotted = self.fits["point"] & ~self._with(".")
         if self.evidence or dotted.empty:
             return False
-        return bool(dotted.str.endswith("0").any() if undotted.any() else _round(dotted))
+        if undotted.any():
+            return bool(dotted.str.endswith("0").any())
+        return len(dotted) >= _ENOUGH_TO_BE_ROUND and bool(dotted.str.endswith("00").all())
 
     def _with(self, mark: str) -> pd.Series:
         return self.bare.str.contains(mark, regex=False) & (self.fits["point"] | self.fits["comma"])
@@ -103,9 +141,8 @@ class Numerals:
         self.cells.refuse(
             ~(self.missing | self.fits["point"] | self.fits["comma"]),
             "is not a number",
-            "Correct it, or leave the cell blank if the value is unknown.",
+            "Correct it, or leave it blank if it is unknown. If it is garbled, set data.encoding.",
         )
-        _refuse_mixed_currencies(self.cells, self.bare)
         if convention is not None:
             self.cells.refuse(
                 ~(self.missing | self.fits[convention]),
@@ -121,7 +158,23 @@ class Numerals:
         numbers = self.values(convention)
         too_large = np.isnan(numbers) & ~self.missing
         self.cells.refuse(too_large, "is too large", "Correct it or leave it blank.")
+        if self.bare is not self.cells.values:
+            self._refuse_mixed_units(np.abs(numbers))
         return numbers
+
+    def _refuse_mixed_units(self, sizes: np.ndarray) -> None:
+        texts = self.cells.values
+        signed = texts.str.contains(_SIGN)
+        for sign in re.findall(_SIGN, texts.iloc[signed.argmax()]):
+            other = signed & ~texts.str.contains(sign, regex=False)
+            self.cells.refuse(other, f"is not in {sign} like the rest", "Convert to one currency.")
+        scaled = self.bare.str.contains("e") & ~texts.str.contains("[0-9]e") & (sizes > 0)
+        plain = ~scaled & (sizes > 0)
+        if scaled.any() and not (
+            self.scale or (sizes[plain] * _FAR_SMALLER > sizes[scaled].min()).any()
+        ):
+            problem = f"has no scale, unlike '{self.cells.first(scaled)[1]}'"
+            self.cells.refuse(plain, problem, "Write it in every cell, or name it in the header.")
 
     @property
     def marked(self) -> pd.Series:
@@ -135,14 +188,3 @@ def file_convention(columns: Sequence[Numerals], delimiter: str | None) -> str |
         return shown.pop() if len(shown) == 1 else None
     doubt = delimiter == ";" or any(column.dots_look_like_thousands for column in columns)
     return None if doubt else "point"
-
-
-def _round(dotted: pd.Series) -> bool:
-    return len(dotted) >= _ENOUGH_TO_BE_ROUND and bool(dotted.str.endswith("00").all())
-
-
-def _refuse_mixed_currencies(cells: Cells, bare: pd.Series) -> None:
-    signs = cells.values[cells.values != bare].str.extract("([$€£Ł¥₹₦₩₱])", expand=False).dropna()
-    if signs.nunique() > 1:
-        other = cells.values.index.isin(signs.index[signs != signs.iloc[0]])
-        cells.fail(other, f"is not in {signs.iloc[0]} like the rest", "Convert to one currency.")

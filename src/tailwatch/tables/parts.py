@@ -1,7 +1,7 @@
 """Open the files and sheets of one input, and find each column in each of them."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -13,11 +13,11 @@ import pandas as pd
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.tables.dates import looks_like_dates, month_in
+from tailwatch.tables.dates import is_date, looks_like_dates, month_in
 from tailwatch.tables.formats import read_sheets
 from tailwatch.tables.headers import Column, Sought, fold, match_headers, position_of
 from tailwatch.tables.numbers import Numerals, looks_numeric
-from tailwatch.tables.sheet import Cells, Sheet, is_missing
+from tailwatch.tables.sheet import Cells, Sheet, Stack, is_missing
 from tailwatch.tables.table import Source
 from tailwatch.tables.totals import summary_rows
 from tailwatch.tables.workbook import refuse_misspelt_sheets
@@ -78,33 +78,36 @@ class Part:
 
 
 def open_parts(
-    files: Sequence[Path | Frame], columns: Sequence[Column], options: DataSection, tidy: bool
+    files: Sequence[Path | Frame],
+    columns: Sequence[Column],
+    options: DataSection,
+    across: str | None,
+    tidy: bool,
 ) -> list[Part]:
     """Each file or sheet, with its furniture stripped unless it is known to be `tidy`."""
     headers = {c: options.columns.get(c.name, (c.name, *c.aliases)) for c in columns}
     names = [*chain(*headers.values()), *options.features, *options.carry]
     sought = Sought.of(names, (group for column, group in headers.items() if column.needed))
+    dated = [names for c, names in headers.items() if c.key and c.kind in ("month", "date", "time")]
     parts: list[Part] = []
     for file, name in zip(files, _names(files), strict=True):
         for sheet in read_sheets(file, sought, options):
-            stripped = strip_furniture(sheet, only_blanks=tidy)
-            parts.append(Part(sheet.origin.called(name), *stripped))
-            if options.month_from:
-                _add_month(parts[-1], file, headers, options.month_from)
+            sheet, furniture = strip_furniture(sheet, only_blanks=tidy)
+            if dated and set(map(fold, dated[0])).isdisjoint(map(fold, sheet.header)):
+                if options.month_from:
+                    sheet = _with_month(sheet, dated[0][0], file, options.month_from)
+                else:
+                    sheet = _with_dates_down(sheet, dated[0][0], across)
+            parts.append(Part(sheet.origin.called(name), sheet, furniture))
         total = sum(len(part.sheet.lines) for part in parts)
         limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
     refuse_misspelt_sheets([part.sheet.origin for part in parts], options.sheet)
     return parts
 
 
-def _add_month(
-    part: Part, file: Path | Frame, headers: Mapping[Column, Sequence[str]], where: str
-) -> None:
+def _with_month(sheet: Sheet, header: str, file: Path | Frame, where: str) -> Sheet:
     """Give a report that has no column for its month one, from its name or title."""
-    sheet, origin = part.sheet, part.sheet.origin
-    dated = [names for c, names in headers.items() if c.key and c.kind in ("month", "date")]
-    if not dated or not set(map(fold, dated[0])).isdisjoint(map(fold, sheet.header)):
-        return
+    origin = sheet.origin
     folder = [file.parent.name] if isinstance(file, Path) else []
     texts = {"file": [file.name, *folder], "sheet": [origin.sheet or ""], "title": origin.title}
     if not (month := month_in(texts[where])):
@@ -113,8 +116,30 @@ def _add_month(
             f"{origin.name}: data.month_from is {where}, but {place} does not give one month "
             f"('{' '.join(texts[where][:1])[:80]}'). Write it there as 2024-03 or March 2024."
         )
-    column = sheet.columns[0].filled_with(dated[0][0], month)
-    part.sheet = Sheet(replace(origin, month=month), sheet.header_line, [*sheet.columns, column])
+    column = sheet.columns[0].filled_with(header, month)
+    return Sheet(replace(origin, month=month), sheet.header_line, [*sheet.columns, column])
+
+
+def _with_dates_down(sheet: Sheet, header: str, amount: str | None) -> Sheet:
+    """A table with a column for each date, as one with a row for each of its rows and dates."""
+    others = [cells for cells in sheet.columns if not is_date(cells.header)]
+    wide = [cells for cells in sheet.columns if is_date(cells.header)]
+    if len(wide) < 2 and not (wide and amount and sheet.columns[0] is not wide[0]):
+        return sheet
+    if not amount:
+        raise InputError(
+            f"{sheet.origin.name}: the dates run across the columns, from '{wide[0].header}' to "
+            f"'{wide[-1].header}'. Unpivot the table, so that one column '{header}' holds them."
+        )
+    rows, which = np.divmod(np.arange(len(sheet.lines) * len(wide)), len(wide))
+    lines, stack, file = sheet.lines[rows], Stack(wide), sheet.origin.name
+    codes = stack.per_row(np.arange(len(stack.values))).reshape(len(wide), -1).T.ravel()
+    columns = [
+        *(replace(cells, codes=cells.codes[rows], lines=lines) for cells in others),
+        Cells(file, header, pd.Series([cells.header for cells in wide]), which, lines),
+        Cells(file, amount, stack.values, codes, lines, any(c.native_numbers for c in wide)),
+    ]
+    return replace(sheet, columns=columns)
 
 
 def match_columns(

@@ -15,6 +15,7 @@ from tailwatch.tables.columns import NUMBER_KINDS, as_written, infer, parse_defi
 from tailwatch.tables.headers import Column, Kind, no_such_header
 from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
+from tailwatch.tables.sheet import Stack
 from tailwatch.tables.table import Table
 
 Readable: TypeAlias = str | Path | Frame | pd.DataFrame
@@ -31,6 +32,8 @@ def read_table(
     also_known: Collection[str] = (),
     may_lack_mapped: bool = False,
     notes: bool = False,
+    amounts_in: str | None = None,
+    across: str | None = None,
 ) -> Table:
     """Read the files or frames, one under another, into the given columns.
 
@@ -41,10 +44,12 @@ def read_table(
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
     With `may_lack_mapped`, a mapped or carried header may be absent unless its column is required.
     `notes` is for a table of remarks: it may have no rows, and none is taken for a total or a note.
+    With `amounts_in`, amounts share the unit that it or a header names: under "crore", 48 Cr is 48.
+    With `across`, dates may run across the columns, and the cells under them get this header.
     """
     options = options or DataSection()
     _refuse_unknown_mappings(options, [*(column.name for column in columns), *also_known])
-    parts = open_parts(_sources(files), columns, options, tidy=notes)
+    parts = open_parts(_sources(files), columns, options, across, tidy=notes)
     match_columns(parts, columns, options, may_lack_mapped)
     for part in (part for part in parts if not (notes or len(part.sheet.lines))):
         raise InputError(f"{part.at}: the header has no rows under it. Export the table again.")
@@ -57,7 +62,8 @@ def read_table(
     kinds = _kinds(parts, [*features, *further], like)
     habits = like.habits if like else {}
     present = [c for c in columns if any(c.name in part.positions for part in parts)]
-    _scan_numbers(parts, present, kinds)
+    for part in parts:
+        _scan_numbers(part, present, kinds, amounts_in)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         defined = pool.map(
@@ -118,18 +124,22 @@ def _kinds(parts: list[Part], headers: Sequence[str], like: Table | None) -> dic
     known = like.inferred if like else {}
     return {
         header: known.get(header)
-        or infer([p.cells(p.own[header]) for p in parts if header in p.own])
+        or infer(Stack([p.cells(p.own[header]) for p in parts if header in p.own]))
         for header in headers
     }
 
 
-def _scan_numbers(parts: list[Part], columns: Sequence[Column], kinds: Mapping[str, Kind]) -> None:
+def _scan_numbers(
+    part: Part, columns: Sequence[Column], kinds: Mapping[str, Kind], unit: str | None
+) -> None:
     """Look at all the number columns first, since one may show the decimal mark of another."""
-    for part in parts:
-        large = {i: False for header, i in part.own.items() if kinds.get(header) == "number"}
-        for column in (column for column in columns if column.kind in NUMBER_KINDS):
-            large |= dict.fromkeys(part.positions.get(column.name, ()), column.large)
-        part.numerals = {i: Numerals.scan(part.cells(i), large=large[i]) for i in large}
+    amounts = {
+        i: c for c in columns if c.kind in NUMBER_KINDS for i in part.positions.get(c.name, ())
+    }
+    unit = "" if unit is None else "; ".join([*(part.cells(i).header for i in amounts), unit])
+    own = {i for header, i in part.own.items() if kinds.get(header) == "number"} - set(amounts)
+    part.numerals = {i: Numerals.scan(part.cells(i), column, unit) for i, column in amounts.items()}
+    part.numerals |= {i: Numerals.scan(part.cells(i)) for i in own}
 
 
 def _row_numbers(parts: list[Part]) -> tuple[pd.Index, pd.Series]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NoReturn, Self
+from itertools import repeat
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CellError
 
+from tailwatch.common import fmt
 from tailwatch.errors import InputError
 
+_END_OF_FILE = "\x1a\0"  # as DOS and fixed-size records mark it
+_EXACT_INTEGERS = 2**53
 # Stands for a workbook cell whose formula was saved without its result.
 NO_RESULT = "#NO RESULT!"
 
@@ -56,11 +60,7 @@ def is_unknown(texts: pd.Series) -> pd.Series:
     """
     lower = texts.str.lower()
     says_nothing = lower.isin(_BLANK).any() or lower.str.fullmatch("0(?:[.,]0*)?").any()
-    return lower.isin(_UNKNOWN + _NULL * bool(says_nothing)) | is_error(texts)
-
-
-_END_OF_FILE = "\x1a\0"  # as DOS and fixed-size records mark it
-TEXT = pa.dictionary(pa.int32(), pa.string())
+    return lower.isin(_UNKNOWN + _NULL if says_nothing else _UNKNOWN) | is_error(texts)
 
 
 @dataclass(frozen=True)
@@ -100,15 +100,6 @@ class Cells:
     lines: np.ndarray
     native_numbers: bool = False
 
-    @classmethod
-    def encode(
-        cls, file: str, header: str, text: pa.ChunkedArray, lines: np.ndarray, native: bool = False
-    ) -> Self:
-        encoded = (text if text.type == TEXT else text.fill_null("").cast(TEXT)).combine_chunks()
-        trimmed = pc.utf8_trim_whitespace(pc.ascii_rtrim(encoded.dictionary, _END_OF_FILE))
-        values = pd.Series(trimmed, dtype="str")
-        return cls(file, header, values, encoded.indices.to_numpy(), lines, native)
-
     def rows(self, kept: np.ndarray) -> Self:
         """Only these rows, and only the texts that they hold."""
         codes = self.codes[kept]
@@ -140,16 +131,46 @@ class Cells:
         row = self.per_row(chosen).argmax()
         return int(self.lines[row]), self.values.iloc[self.codes[row]]
 
-    def fail(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> NoReturn:
-        line, text = self.first(wrong)
-        where = place(self.file, line, self.header)
-        others = more_rows(int(self.per_row(wrong).sum()) - 1)
-        raise InputError(f"{where}: '{text[:80]}' {problem}{others}. {remedy}")
-
     def refuse(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> None:
         """Stop at the first row that holds one of the wrong values, if any does."""
         if wrong.any():
-            self.fail(wrong, problem, remedy)
+            line, text = self.first(wrong)
+            where, others = place(self.file, line, self.header), self.per_row(wrong).sum() - 1
+            raise InputError(f"{where}: '{text[:80]}' {problem}{more_rows(others)}. {remedy}")
+
+
+class Stack:
+    """One column of several files. `values` holds each file's distinct texts, end to end."""
+
+    def __init__(self, files: Sequence[Cells]) -> None:
+        self.files = files
+        self.values = pd.concat([cells.values for cells in files], ignore_index=True)
+        self.file = np.repeat(np.arange(len(files)), [len(cells.values) for cells in files])
+
+    @property
+    def missing(self) -> np.ndarray:
+        return np.concatenate([cells.missing for cells in self.files])
+
+    @property
+    def uses(self) -> np.ndarray:
+        return np.concatenate([cells.uses for cells in self.files])
+
+    def split(self, per_value: pd.Series | np.ndarray) -> list[np.ndarray]:
+        """Each file's share of something that is known for every value."""
+        ends = np.cumsum([len(cells.values) for cells in self.files])
+        return np.split(np.asarray(per_value), ends[:-1])
+
+    def per_row(self, per_value: pd.Series | np.ndarray) -> np.ndarray:
+        rows = list(map(Cells.per_row, self.files, self.split(per_value)))
+        return rows[0] if len(rows) == 1 else np.concatenate(rows)
+
+    def rows_with(self, chosen: pd.Series | np.ndarray) -> np.ndarray:
+        """Which rows hold a chosen value; a single False if none does."""
+        return self.per_row(chosen) if chosen.any() else np.array(False)
+
+    def refuse(self, wrong: pd.Series | np.ndarray, problem: str, remedy: str) -> None:
+        for cells, values in zip(self.files, self.split(wrong), strict=True):
+            cells.refuse(values, problem, remedy)
 
 
 @dataclass(frozen=True)
@@ -170,11 +191,15 @@ class Sheet:
         native: Sequence[bool] | None = None,
     ) -> Self:
         lines = np.arange(len(text[0]), dtype=np.int32) + (header_line + 1)
-        names = [" ".join(name.split()) for name in header]
-        described = zip(names, text, native or [False] * len(header), strict=True)
-        file = origin.name
+
+        def cells(name: str, column: pa.ChunkedArray, native: bool) -> Cells:
+            coded = column.combine_chunks()
+            trimmed = pc.utf8_trim_whitespace(pc.ascii_rtrim(coded.dictionary, _END_OF_FILE))
+            values, codes = pd.Series(trimmed, dtype="str"), coded.indices.to_numpy()
+            return Cells(origin.name, " ".join(name.split()), values, codes, lines, native)
+
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            columns = pool.map(lambda c: Cells.encode(file, c[0], c[1], lines, c[2]), described)
+            columns = pool.map(cells, header, text, native or repeat(False))
         return cls(origin, header_line, list(columns))
 
     @property
@@ -186,21 +211,13 @@ class Sheet:
         return self.columns[0].lines
 
 
-def stacked(parts: list[np.ndarray]) -> np.ndarray:
-    """The files' values end to end, with no copy for a single file."""
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 def place(file: str, line: int, header: str) -> str:
     """How every message points at a cell."""
     return f"{file}, row {line}, column '{header}'"
 
 
 def more_rows(count: int) -> str:
-    return f" (and {count:,} more row{'s' * (count > 1)})" if count else ""
-
-
-_EXACT_INTEGERS = 2**53
+    return f" (and {fmt.plural(count, 'more row')})" if count else ""
 
 
 def as_text(value: Any) -> str:
@@ -227,7 +244,8 @@ def encoded(column: pd.Series | pd.Index) -> tuple[pa.ChunkedArray, bool]:
     try:
         codes, distinct = column.factorize()
     except (TypeError, pa.ArrowNotImplementedError):  # lists, dicts and error cells
-        codes, distinct = column.map(_hashable, na_action="ignore").factorize()
+        hashable = column.map(lambda v: v if isinstance(v, float) else as_text(v), "ignore")
+        codes, distinct = hashable.factorize()
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.categories[distinct.codes]
     texts = _texts(distinct)
@@ -237,10 +255,6 @@ def encoded(column: pd.Series | pd.Index) -> tuple[pa.ChunkedArray, bool]:
         distinct.dtype == object and any(isinstance(v, float | Decimal) and v % 1 for v in distinct)
     )
     return pa.chunked_array([pa.DictionaryArray.from_arrays(codes.astype(np.int32), texts)]), native
-
-
-def _hashable(value: Any) -> Any:
-    return value if isinstance(value, float) else as_text(value)
 
 
 def _texts(distinct: pd.Index) -> pa.Array:

@@ -19,12 +19,7 @@ from xml.etree.ElementTree import Element, fromstring, iterparse
 from zipfile import ZipFile
 
 import pandas as pd
-from python_calamine import (
-    CalamineError,
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection
@@ -40,6 +35,8 @@ _EMPTY_RESULT = re.compile(
     rb"(?:f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></[\w:]+>)?\s*</(?:\w+:)?c>"
 )
 _REFERENCE = re.compile(r"([A-Z]+)(\d+)")
+# Judgements: the share of headers that makes two sheets one table, and likeness of a misspelt name.
+_SHARED_HEADERS, _MISSPELT = 0.6, 0.8
 
 
 @dataclass
@@ -58,21 +55,24 @@ class Xlsx:
 
     def marks(self, sheet: str) -> Marks:
         xml, marks = self.archive.read(self._sheet_part(sheet)), Marks()
-        # Some programs store 0 for every formula, and leave the sums to Excel.
+        # Some programs store 0 for a formula that they did not compute, and leave it to Excel.
         uncomputed = b'fullCalcOnLoad="1"' in self._part("workbook.xml") and b"f>" in xml
         styled = any(f's="{style}"'.encode() in xml for style in self._formats)
         if not (styled or uncomputed or (b"f>" in xml and _EMPTY_RESULT.search(xml))):
             return marks
-        results = {}
+        unknown = ("", "0") if uncomputed else ("",)
         for place, cell in _xlsx_cells(xml):
             if (code := self._formats.get(cell.get("s", "0"))) and "%" in code:
                 marks.percent.append(place)
             elif code:
                 marks.padded[place] = len(code)
-            if cell.find("{*}f") is not None and cell.get("t") not in ("str", "inlineStr"):
-                results[place] = cell.findtext("{*}v") or ""
-        unreal = ("", "0") if uncomputed and set(results.values()) <= {"", "0"} else ("",)
-        marks.replaced = {place: NO_RESULT for place, text in results.items() if text in unreal}
+            is_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1  # "" is a result
+            if (
+                cell.find("{*}f") is not None
+                and not is_text
+                and cell.findtext("{*}v", "") in unknown
+            ):
+                marks.replaced[place] = NO_RESULT
         return marks
 
     @cached_property
@@ -169,13 +169,16 @@ def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Shee
         book = CalamineWorkbook.from_filelike(opened.enter_context(file.open("rb")))
         every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
         visible = [about.name for about in every if about.visible == SheetVisibleEnum.Visible]
-        names = sheets_to_open(file.name, [about.name for about in every], visible, options.sheet)
+        asked = options.sheet or ("*",)  # a hidden sheet must be asked for by name
+        names = [s.name for s in every if _is_asked(s.name, asked, patterns=s.name in visible)]
+        if options.sheet and not names:
+            raise _no_sheet(file.name, asked, visible)
         found = {name: _Worksheet(file, book, name, markup, sought) for name in names}
         headings = {
             name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)
         }
         filled = [name for name in headings if found[name].height > headings[name].row]
-        chosen = choose_sheets(file.name, headings, filled, sought, options)
+        chosen = _choose_sheets(file.name, headings, filled, sought, options)
         unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
         origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
         return [found[name].sheet(origin) for name in chosen]
@@ -203,8 +206,8 @@ class _Worksheet:
         try:
             self.values = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
         except CalamineError as error:
-            too_many = "limit exceeded" in str(error)  # calamine's own limit, which is above ours
-            limits.enforce(file, too_many * sys.maxsize, limits.WORKBOOK_CELLS, "cells in a sheet")
+            if "limit exceeded" in str(error):  # calamine's own limit, which is above ours
+                limits.enforce(file, sys.maxsize, limits.WORKBOOK_CELLS, "cells in a sheet")
             raise
         self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
         limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
@@ -256,7 +259,8 @@ class _Worksheet:
                 value, lower = rows[first][column], range(first + 1, min(last + 1, self.height))
                 for row in filter(has_own.__getitem__, lower):
                     rows[row][column] = value
-                    repeats += [(row, column)] * bool(re.search("[1-9]", as_text(value)))
+                    if re.search("[1-9]", as_text(value)):
+                        repeats.append((row, column))
         return sorted(repeats)
 
 
@@ -264,23 +268,7 @@ def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
     return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
 
 
-_SHARED_HEADERS = 0.6
-_MISSPELT = 0.8
-
-
-def sheets_to_open(
-    file: str, every: Sequence[str], visible: Sequence[str], asked: Sequence[str]
-) -> list[str]:
-    """Those that `data.sheet` matches, or else all. A hidden one must be asked for by name."""
-    if not asked:
-        return list(visible)
-    names = [n for n in every if _named(n, asked) or (n in visible and _matches(n, asked))]
-    if not names:
-        raise _no_sheet(file, asked, visible)
-    return names
-
-
-def choose_sheets(
+def _choose_sheets(
     file: str,
     headings: Mapping[str, Heading],
     filled: Sequence[str],
@@ -293,15 +281,9 @@ def choose_sheets(
     best = max(
         headings, key=lambda n: (n in filled and headings[n].score[0] > 0, headings[n].score)
     )
-    alike = [
-        name
-        for name in headings
-        if name == best
-        or (
-            name in filled
-            and (_named(name, options.sheet) or _alike(headings[name], headings[best], sought))
-        )
-    ]
+    named = [name for name in filled if _is_asked(name, options.sheet, patterns=False)]
+    similar = [name for name in filled if _alike(headings[name], headings[best], sought)]
+    alike = [name for name in headings if name in (best, *named, *similar)]
     if len(alike) > 1 and not options.sheet and options.month_from not in ("sheet", "title"):
         raise InputError(
             f"{file}: the sheets {', '.join(alike)} all hold the expected columns. Set data.sheet "
@@ -314,7 +296,7 @@ def refuse_misspelt_sheets(origins: Sequence[Origin], asked: Sequence[str]) -> N
     """A name may be in none of the workbooks, unless it is nearly that of a sheet left unread."""
     read = [origin.sheet for origin in origins if origin.sheet]
     for entry in asked:
-        if not any(_named(name, [entry]) or _matches(name, [entry]) for name in read):
+        if not any(_is_asked(name, [entry], patterns=True) for name in read):
             for origin in origins:
                 if get_close_matches(entry, origin.unread_sheets, cutoff=_MISSPELT):
                     raise _no_sheet(origin.file, [entry], origin.unread_sheets)
@@ -331,12 +313,9 @@ def _alike(sheet: Heading, best: Heading, sought: Sought) -> bool:
     return lacking <= 1 and len(here & there) >= _SHARED_HEADERS * len(there)
 
 
-def _named(sheet: str, asked: Sequence[str]) -> bool:
-    return sheet.strip().casefold() in (entry.strip().casefold() for entry in asked)
-
-
-def _matches(sheet: str, asked: Sequence[str]) -> bool:
-    return any(fnmatchcase(sheet.strip().casefold(), entry.casefold()) for entry in asked)
+def _is_asked(sheet: str, asked: Sequence[str], *, patterns: bool) -> bool:
+    name, entries = sheet.strip().casefold(), [entry.strip().casefold() for entry in asked]
+    return name in entries or (patterns and any(fnmatchcase(name, entry) for entry in entries))
 
 
 def _no_sheet(file: str, asked: Sequence[str], names: Sequence[str]) -> InputError:
