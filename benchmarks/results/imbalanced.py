@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch import Imbalanced
-from tailwatch.balancing.evaluate.scoring import figure
+from tailwatch.balancing.evaluate import estimate
 from tailwatch.balancing.figures import label
 from tailwatch.balancing.models import TREATMENTS
 from tailwatch.balancing.params import Params
@@ -26,7 +26,7 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
     for name, evidence in tested.items():
         verdict, held = evidence.study.verdict_, evidence.coverage["held"]
         ratios = {
-            heading: fmt.interval(**vars(figure(verdict.scores, "recommended", *ratio)))
+            heading: fmt.interval(**vars(estimate(verdict.scores, "recommended", *ratio)))
             for heading, ratio in RATIOS.items()
             if "constant" not in heading
         }
@@ -43,7 +43,7 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
     yield pd.DataFrame(rows)
 
     def mean(method: str, ratio: tuple[str, str]) -> str:
-        values = [figure(evidence.scores, method, *ratio).value for evidence in tested.values()]
+        values = [estimate(evidence.scores, method, *ratio).value for evidence in tested.values()]
         return fmt.number(np.exp(np.nanmean(np.log(values))), 3)
 
     yield pd.DataFrame(

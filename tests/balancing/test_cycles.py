@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tailwatch.balancing.findings import answer
+from tailwatch.balancing import findings
 from tests.balancing.tables import bills, dated, study
 
 TABLE = dated(bills(560))
@@ -11,10 +11,9 @@ def run(folder, known, table=TABLE, **inputs):
     """One cycle: learn from the rows so far, and predict the next 80."""
     new = inputs.pop("new", table[known : known + 80].drop(columns="cost"))
     fitted = study(time="day").fit(table[:known], new=new, **inputs)
-    cycle = fitted.cycle(folder)
-    ranked, record = fitted.ranked(cycle), fitted.track_record(cycle)
-    cycle.issue(ranked, folder)
-    return ranked, record, cycle
+    tracker = fitted.tracker(folder)
+    tracker.cycle.issue(tracker.to_issue(), folder)
+    return tracker.listed, tracker.track_record, tracker.cycle
 
 
 @pytest.mark.parametrize("table", [TABLE, TABLE.drop(columns="job")], ids=["by id", "by values"])
@@ -33,7 +32,7 @@ def test_three_cycles_score_what_was_issued_against_what_happened(tmp_path, tabl
     assert record["prediction"].to_numpy() == pytest.approx(said["prediction"])
     held = record["actual"].between(said["low"].to_numpy(), said["high"].to_numpy()).sum()
     assert f"80 rows whose value is now known. The 90% ranges held {held} " in (
-        answer.track_sentence(record)
+        findings.track_sentence(record)
     )
     was_listed = second["key"].isin(first["key"][first["headline"]])
     assert second["new"].tolist() == (second["headline"] & ~was_listed).tolist()
@@ -67,6 +66,6 @@ def test_a_dismissed_row_leaves_the_headline_and_stays_in_the_list(tmp_path, hea
 
 def test_without_a_date_nothing_is_issued(tmp_path):
     fitted = study().fit(TABLE[:200], new=TABLE[200:210])
-    cycle = fitted.cycle(tmp_path)
-    assert cycle.issue(ranked := fitted.ranked(cycle), tmp_path) is None
-    assert "name a column of dates as 'time'" in answer.prediction_note(ranked, cycle, real=True)
+    tracker = fitted.tracker(tmp_path)
+    assert tracker.cycle.issue(tracker.to_issue(), tmp_path) is None
+    assert "name a column of dates as 'time'" in findings.prediction_note(tracker, simulated=False)

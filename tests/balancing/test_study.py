@@ -7,9 +7,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
-from tailwatch.balancing import figures
-from tailwatch.balancing.evaluate import describe
-from tailwatch.balancing.findings import answer, evidence
+from tailwatch.balancing import figures, findings, models
 from tailwatch.errors import InputError
 from tests.balancing.tables import bills, dated, study
 
@@ -23,8 +21,8 @@ def fitted():
 
 def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted):
     assert fitted.evaluate().balancing_helps
-    assert answer.summary(fitted.verdict_, "cost")[0].startswith("Balancing helps")
-    assert fitted.verdict_.mattering["column"].tolist() == ["size"]
+    assert findings.summary(fitted.verdict_)[0].startswith("Balancing helps")
+    assert fitted.verdict_.important["column"].tolist() == ["size"]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -33,13 +31,13 @@ def test_noise_gives_no_finding(seed):
     noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed % 3]
     silent = study(seed=seed).fit(TABLE.assign(cost=noise), new=NEW.drop(columns="cost"))
     assert silent.verdict_.answer in ("no skill", "one row")
-    assert silent.verdict_.mattering.empty
-    assert not silent.ranked(silent.cycle())["headline"].any()
+    assert silent.verdict_.important.empty
+    assert not silent.tracker().listed["headline"].any()
 
 
 def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
     tested = study().fit(TABLE.assign(cost=TABLE["cost"].mask(TABLE.index == 7, 1e6))).evaluate()
-    finding = " ".join(answer.summary(tested.study.verdict_, "cost"))
+    finding = " ".join(findings.summary(tested.study.verdict_))
     assert "swamps the test" in finding
     assert "Row 7, counting from 0, has 1 million" in finding
     assert (tested.checks[1].status, "row 7" in tested.checks[1].detail) == ("warn", True)
@@ -100,7 +98,7 @@ def test_every_row_is_tested_once_and_the_naive_rule_is_plain_plus_a_constant(fi
 
 def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
     added = study().add_feature("large", lambda rows: rows["size"] > 0.8).fit(TABLE)
-    assert "large" in added.verdict_.mattering["column"].tolist()
+    assert "large" in added.verdict_.important["column"].tolist()
     assert len(added.predict(NEW[:3])) == 3
     with pytest.raises(InputError, match="not the target"):
         study().add_feature("leak", lambda rows: rows["cost"]).fit(TABLE)
@@ -111,8 +109,8 @@ def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
 def test_an_added_model_is_in_every_comparison():
     tested = study().add_model("Guess", DummyRegressor()).fit(TABLE[:200]).evaluate()
     assert tested.backtest["Guess"].to_numpy() == pytest.approx(tested.backtest["mean"])
-    tables = [answer.comparison(tested.main_scores), evidence.errors(tested.scores)]
-    for table in (*tables, evidence.against_shift(tested.scores)):
+    tables = [findings.comparison(tested.main_scores), findings.errors(tested.scores)]
+    for table in (*tables, findings.comparison(tested.scores)):
         assert "Guess" in table.html()
     assert "Guess" in figures.trade_off(tested.scores).figure.axes[0].get_legend_handles_labels()[1]
     with pytest.raises(InputError, match="classifier"):
@@ -124,7 +122,7 @@ def test_awkward_column_names_change_no_prediction_and_stay_text(fitted):
     renamed = study(target=names["cost"])
     renamed.fit(TABLE.rename(columns=names), new=NEW.rename(columns=names))
     assert renamed.predict()["prediction"].corr(fitted.predict(NEW)["prediction"]) > 0.97
-    ranked = renamed.ranked(renamed.cycle()).set_index("row").sort_index()
+    ranked = renamed.tracker().listed.set_index("row").sort_index()
     assert ranked["key (yours)"].tolist() == NEW["job"].tolist()
     drawing = figures.error_by_band(renamed.verdict_, renamed.target_).image()
     assert "=$cost$ &lt;b&gt;लागत" in urlopen(drawing).read().decode()
@@ -132,6 +130,20 @@ def test_awkward_column_names_change_no_prediction_and_stay_text(fitted):
 
 def test_relevance_points_decide_both_the_rare_rows_and_the_resampling():
     low = study(rare={"points": [[9, 1], [11, 0]]}).fit(TABLE)
-    bins = describe.smogn_bins(low.examples_, low.design_)
-    assert bins["rare_rows"].sum() == bins["rare_rows"][bins["low"] < 11].sum() > 0
-    assert bins["rare_rows_after"].sum() >= len(TABLE) // 2
+    rare = low.verdict_.rows.query("rare")["actual"]
+    assert len(rare) == (TABLE["cost"] <= rare.max()).sum() > 0
+    assert rare.max() < 11
+    _, resampled = low.design_.resampler().fit_resample(
+        low.examples_.features, low.examples_.target
+    )
+    assert (resampled < 11).sum() >= len(TABLE) // 2
+
+
+def test_the_notebooks_steps_run_the_nested_test_once_without_new_rows(monkeypatch):
+    fits, fit = [], models.fit
+    monkeypatch.setattr(models, "fit", lambda *given: fits.append(1) or fit(*given))
+    fitted = study().fit(TABLE[:200])
+    assert fitted.tracker().to_issue() is None
+    assert len(fits) == 1
+    assert fitted.evaluate().main_scores is fitted.verdict_.scores is fitted.evaluate().main_scores
+    assert len(fits) == 1 + fitted.params.search.folds

@@ -2,10 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.balancing import checks, figures
-from tailwatch.balancing.evaluate import describe, scoring
-from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
-from tailwatch.balancing.findings import answer, evidence
+from tailwatch.balancing import checks, evaluate, figures, findings
+from tailwatch.balancing.evaluate import METHODS, Verdict
 from tailwatch.balancing.models import TREATMENTS
 
 
@@ -15,7 +13,7 @@ def judged(rare_rows, on_rare, on_others=0.0, shift=0.5, guess=100.0):
     Every treatment adds `on_rare` and `on_others` to that, and the naive rule adds `shift`.
     """
     place = np.arange(400)
-    rare, actual = place < rare_rows, pd.Series(place, dtype=float)
+    rare, actual = place < rare_rows, pd.Series(place, dtype=float, name="cost")
     plain = actual + np.where(rare, -4, (-1) ** place)
     treated = plain + np.where(rare, on_rare, on_others)
     rows = pd.DataFrame(dict.fromkeys(["recommended", *TREATMENTS], treated)).assign(
@@ -24,7 +22,7 @@ def judged(rare_rows, on_rare, on_others=0.0, shift=0.5, guess=100.0):
     rows = rows.assign(mean=actual + guess, relevance=1.0 * rare, rare_chance=rare.mean())
     rows = rows.assign(fold=place % 2, chosen="leaned", lean=1, stretch=0)
     units = pd.Series(place)
-    scores = scoring.scores(rows, [*METHODS, *TREATMENTS], units, seed=0)
+    scores = evaluate.scores(rows, [*METHODS, *TREATMENTS], units, seed=0)
     return Verdict(rows, actual, units, scores, pd.DataFrame())
 
 
@@ -32,13 +30,13 @@ def test_a_gain_is_reported_with_its_cost_as_in_the_table():
     verdict = judged(40, on_rare=1, on_others=1, shift=0.25)
     assert verdict.answer == "only a shift"
     verdict = judged(40, on_rare=2, on_others=1.2)
-    headline, cost, advice = answer.summary(verdict, "cost")
+    headline, cost, advice = findings.summary(verdict)
     # 2 against 3.5; and sqrt((0.1 * 4 + 0.9 * 2.44) / (0.1 * 16 + 0.9)) = 1.019.
     assert "cost: error on the 40 rare test rows is 43% below" in headline
     assert "all rows is 2% above" in cost
     assert "Use the recommended" in advice
-    assert "−43% (−43% to −43%)" in answer.comparison(verdict.scores).html()
-    assert "lower with SMOGN (" in evidence.treatments(verdict, verdict.scores)
+    assert "−43% (−43% to −43%)" in findings.comparison(verdict.scores).html()
+    assert "lower with SMOGN (" in findings.treatments(verdict, verdict.scores)
 
 
 @pytest.mark.parametrize(
@@ -54,21 +52,21 @@ def test_a_gain_is_reported_with_its_cost_as_in_the_table():
 )
 def test_anything_less_is_not_called_help(given, phrase):
     verdict = judged(**given)
-    finding = " ".join(answer.summary(verdict, "cost"))
-    assert not verdict.helps
+    finding = " ".join(findings.summary(verdict))
+    assert verdict.answer != "helps"
     assert phrase in finding
     assert "Use the recommended" not in finding
 
 
 def test_a_treatment_that_only_shifts_is_not_credited():
     verdict = judged(40, on_rare=2, on_others=2)
-    assert "neither SMOGN nor LDS" in evidence.treatments(verdict, verdict.scores)
+    assert "neither SMOGN nor LDS" in findings.treatments(verdict, verdict.scores)
 
 
 def test_without_rare_rows_there_is_no_trade_to_show():
     scores = judged(0, 0).scores
     assert figures.trade_off(scores) is None
-    assert "Rare rows" not in evidence.against_shift(scores).html()
+    assert "Rare rows" not in findings.comparison(scores).html()
 
 
 @pytest.mark.parametrize("good", [True, False])
@@ -80,15 +78,15 @@ def test_each_check_can_pass_and_warn(good):
         checks.enough_rare_rows(verdict),
         checks.skill(verdict),
         checks.cost(verdict, 0.04),
-        checks.steadiness(describe.by_fold(rows)),
-        checks.ranges(describe.coverage(rows, verdict.units, seed=0)),
+        checks.gain_across_folds(evaluate.by_fold(rows)),
+        checks.ranges(evaluate.coverage(rows, verdict.units, seed=0)),
         checks.chances(verdict),
-        checks.giveaway(pd.Series({"paid": 0.7 if good else 0.999})),
+        checks.leakage(rows[["fold" if good else "plain"]], rows["actual"]),
     ]
     assert [check.status for check in results] == ["pass" if good else "warn"] * 7
 
 
 def test_bands_cover_every_row_and_show_where_the_error_is():
-    bands = describe.by_band(judged(41, 1).rows)
+    bands = evaluate.by_band(judged(41, 1).rows)
     assert bands["rows"].sum() == 400
     assert bands["recommended"].tolist() == [3, 3, 1, 1, 1, 1, 1]

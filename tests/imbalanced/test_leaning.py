@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from tailwatch.imbalanced import ForwardFolds, LeaningRegressor
-from tailwatch.imbalanced.selection import best_shift
+from tailwatch.imbalanced.leaning import best_shift
 
 
 @given(st.integers(0, 1000), st.floats(1, 2))

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from tailwatch.imbalanced import neighbours
-from tailwatch.imbalanced.neighbours import find_neighbours
+from tailwatch.imbalanced import smogn
+from tailwatch.imbalanced.smogn import find_neighbours
 
 
 @given(st.integers(2, 400), st.integers(0, 4), st.integers(1, 3), st.integers(1, 12))
@@ -26,7 +26,7 @@ def test_neighbours_are_those_of_the_full_distance_matrix(size, numeric, categor
 
 
 def test_a_long_run_is_searched_in_blocks_of_adjacent_rows(monkeypatch):
-    monkeypatch.setattr(neighbours, "BLOCK_ROWS", 3)
+    monkeypatch.setattr(smogn, "BLOCK_ROWS", 3)
     scaled = np.array([[0.0], [0.5], [0.6], [0.01], [0.9], [1.0]])
     found = find_neighbours(scaled, np.empty((6, 0), dtype=int), 1)
     assert found.rows.ravel().tolist() == [1, 2, 1, 4, 5, 4]

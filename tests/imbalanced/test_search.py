@@ -189,7 +189,7 @@ def test_trees_that_learn_too_slowly_to_win_are_never_grown(numeric, monkeypatch
     def watched(model, X, y, sample_weight=None):
         grown.add(model.learning_rate)
         predicted = fit(model, X, y, sample_weight).predict(features)
-        low, high = model.reach(np.asarray(y), sample_weight)
+        low, high = model.prediction_bounds(np.asarray(y), sample_weight)
         assert low <= predicted.min() <= predicted.max() <= high
         return model
 

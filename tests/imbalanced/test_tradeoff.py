@@ -12,7 +12,7 @@ from tailwatch.imbalanced import (
     beyond_fences,
     graded_treatments,
 )
-from tailwatch.imbalanced.selection import TradeOff, column_rmse, pick_members
+from tailwatch.imbalanced.tradeoff import TradeOff, column_rmse, pick_members
 from tests.imbalanced.tables import skewed
 
 

@@ -1,108 +1,91 @@
 """Signs that the method does or does not suit the table."""
 
-import numpy as np
 import pandas as pd
 
-from tailwatch.balancing.evaluate.scoring import figure
-from tailwatch.balancing.evaluate.verdict import ENOUGH_RARE_ROWS, MOST_IN_ONE_ROW, Verdict
-from tailwatch.evaluation.checks import Check
-from tailwatch.imbalanced.outcomes import COVERAGE
+from tailwatch.balancing.evaluate import (
+    ENOUGH_RARE_ROWS,
+    MAX_VARIANCE_IN_ONE_ROW,
+    Verdict,
+    estimate,
+)
+from tailwatch.common.fmt import say
+from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
+from tailwatch.imbalanced.leaning import COVERAGE
 
-_GIVES_AWAY = 0.99
-_LEAST_HELD = 0.87
-_MOST_DEVIATIONS = 3
+LEAKING_CORRELATION = 0.99  # a judgement
 
 
 def enough_rare_rows(verdict: Verdict) -> Check:
-    rows, units = verdict.rows["rare"].sum(), verdict.rare_units
-    tied = f", in {units:,} groups that count once each" if units < rows else ""
-    return Check.that(
-        "Enough rare rows",
-        units >= ENOUGH_RARE_ROWS,
-        f"Rare rows tested: {rows:,}{tied}. With fewer than {ENOUGH_RARE_ROWS}, one or two can"
-        " decide the result.",
+    detail = say(
+        "Rare rows tested: {rows:count}[, in {groups:count} groups that count once each]. With"
+        " fewer than {enough}, one or two can decide the result.",
+        rows=verdict.rows["rare"].sum(),
+        groups=verdict.rare_groups,
+        enough=ENOUGH_RARE_ROWS,
     )
+    return Check.that("Enough rare rows", verdict.rare_units >= ENOUGH_RARE_ROWS, detail)
 
 
 def one_row(verdict: Verdict) -> Check:
-    row, share = verdict.largest
-    return Check.that(
-        "No one value swamps the rest",
-        share <= MOST_IN_ONE_ROW,
+    row, share = verdict.most_extreme
+    detail = (
         f"The most extreme value, {verdict.target[row]:,.6g} in row {row} counting from 0, makes"
-        f" {share:.0%} of the target's variance.",
+        f" {share:.0%} of the target's variance."
     )
+    return Check.that("No one value swamps the rest", share <= MAX_VARIANCE_IN_ONE_ROW, detail)
 
 
 def skill(verdict: Verdict) -> Check:
-    own, guess = (figure(verdict.scores, m, "rmse", "value").value for m in ("expected", "mean"))
-    return Check.that(
-        "The columns predict the target",
-        verdict.skilful,
-        f"The expected value's RMSE is {own / guess:.0%} of that of always guessing the mean"
-        + ("." if verdict.skilful else ": no clear gain."),
-    )
+    own, guess = (estimate(verdict.scores, m, "rmse", "value").value for m in ("expected", "mean"))
+    detail = f"The expected value's RMSE is {own / guess:.0%} of that of always guessing the mean."
+    detail = detail if verdict.skilful else f"{detail} That is no clear gain."
+    return Check.that("The columns predict the target", verdict.skilful, detail)
 
 
 def cost(verdict: Verdict, tolerance: float) -> Check:
-    overall = figure(verdict.scores, "recommended", "rmse")
-    return Check.that(
-        "The overall cost is as planned",
-        not overall.low > 1 + tolerance,
+    overall = estimate(verdict.scores, "recommended", "rmse")
+    detail = (
         f"Error on all rows was {overall.value:.0%} of plain XGBoost's; the search allowed"
-        f" itself {1 + tolerance:.0%}.",
+        f" itself {1 + tolerance:.0%}."
     )
+    return Check.that("The overall cost is as planned", not overall.low > 1 + tolerance, detail)
 
 
-def steadiness(folds: pd.DataFrame) -> Check:
-    name, ratios = "The gain holds across folds", folds["rare_ratio"].dropna()
-    if ratios.empty:
+def gain_across_folds(folds: pd.DataFrame) -> Check:
+    name, gains = "The gain holds across folds", folds["rare_ratio"].dropna() < 1
+    if gains.empty:
         return Check(name, "not applicable", "No fold has rare rows.")
-    return Check.that(
-        name,
-        (ratios < 1).mean() > 0.5,
-        f"Error on rare rows was below the naive rule's in {(ratios < 1).sum()} of the"
-        f" {len(ratios)} folds that have any.",
+    detail = (
+        f"Error on rare rows was below the naive rule's in {gains.sum()} of the {len(gains)} folds"
+        " that have any."
     )
+    return Check.that(name, gains.mean() > 0.5, detail)
 
 
 def ranges(coverage: pd.DataFrame) -> Check:
-    """Too few held, and not by chance, in any part."""
-    parts = coverage.set_index("among")
-    short = (parts["held"] < _LEAST_HELD) & (parts["held_high"] < COVERAGE)
-    overall, high, low = parts["held"][["all", "high", "low"]]
-    return Check.that(
-        "The ranges hold",
-        not short.any(),
-        f"The {COVERAGE:.0%} ranges held {overall:.0%} of all rows, {high:.0%} of the tenth"
-        f" predicted highest and {low:.0%} of the tenth predicted lowest.",
+    held, rows = coverage["held"], coverage["rows"]
+    detail = (
+        f"The {COVERAGE:.0%} ranges held {held[0]:.0%} of all rows, {held[1]:.0%} of the tenth"
+        f" predicted highest and {held[2]:.0%} of the tenth predicted lowest."
     )
+    return ranges_hold("The ranges hold", held * rows, rows, COVERAGE, detail)
 
 
 def chances(verdict: Verdict) -> Check:
-    name, rows = "The chances add up", verdict.rows
-    if not rows["rare"].any():
-        return Check(name, "not applicable", "No row is rare.")
-    surprise = (rows["rare"] - rows["rare_chance"]).groupby(verdict.units[rows.index]).sum()
-    independent = (rows["rare_chance"] * (1 - rows["rare_chance"])).sum()
-    deviation = np.sqrt(max(independent, (surprise**2).sum()))
-    return Check.that(
-        name,
-        abs(surprise.sum()) <= _MOST_DEVIATIONS * deviation,
-        f"The chances of a rare value add up to {rows['rare_chance'].sum():,.0f} rows, and"
-        f" {rows['rare'].sum():,} were rare.",
-    )
+    rows = verdict.rows.rename(columns={"rare_chance": "chance", "rare": "happened"})
+    return chances_add_up(rows.assign(event="rare values", unit=verdict.units))
 
 
-def giveaway(correlations: pd.Series) -> Check:
-    name = "No column gives the target away"
-    if correlations.empty:
+def leakage(features: pd.DataFrame, target: pd.Series) -> Check:
+    """Warns of a numeric feature, at least half filled, that ranks the rows as the target does."""
+    name, numbers = "No column gives the target away", features.select_dtypes("number")
+    filled = numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
+    closeness = filled.rank().corrwith(target.rank()).abs().dropna()
+    if closeness.empty:
         return Check(name, "not applicable", "There is no numeric feature to compare.")
-    passed = correlations.iloc[0] < _GIVES_AWAY
-    return Check.that(
-        name,
-        passed,
-        f"The closest is {correlations.index[0]}, with a rank correlation of"
-        f" {correlations.iloc[0]:.2f}."
-        + ("" if passed else " If it is known only after the target, list it under 'ignore'."),
-    )
+    column, correlation = closeness.idxmax(), closeness.max()
+    detail = f"The closest is {column}, with a rank correlation of {correlation:.2f}."
+    if correlation < LEAKING_CORRELATION:
+        return Check(name, "pass", detail)
+    advice = "If it is known only after the target, list it under 'ignore'."
+    return Check(name, "warn", f"{detail} {advice}")

@@ -9,11 +9,12 @@ import pandas as pd
 from tailwatch.balancing.load import MIN_TIMES, feature_names, target_name, time_name
 from tailwatch.balancing.load.groups import row_groups
 from tailwatch.balancing.params import Params
-from tailwatch.base.additions import Feature, feature_values
+from tailwatch.base.additions import Feature, feature_values, looking_ahead
 from tailwatch.errors import InputError
 
-_YEARS_FOR_SEASONS = 2
-_ROWS_TRIED_ALONE = 5
+# Both are judgements.
+YEARS_FOR_SEASONS = 2  # in a shorter table, a month would give away the level of its other days
+ROWS_TRIED_ALONE = 5  # in the leak test of an added feature
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,10 @@ def examples(
     features = build(frame, params, added)
     for name in feature_names(frame, params):
         dates = frame[name]
-        # Within one year a month is only a stretch of time, whose level its other days give away.
-        if dates.dtype.kind == "M" and (dates.max() - dates.min()).days < 365 * _YEARS_FOR_SEASONS:
+        if dates.dtype.kind == "M" and (dates.max() - dates.min()).days < 365 * YEARS_FOR_SEASONS:
             features = features.drop(columns=f"{name} (month)")
     for name, feature in (added or {}).items():
-        _refuse_unless_rowwise(name, feature, frame.drop(columns=target), features[name])
+        _refuse_unless_rowwise(name, feature, frame.drop(columns=target))
     units = row_groups(frame, params).numbers
     if not time:
         return Examples(features, frame[target], units, units)
@@ -101,19 +101,17 @@ def _added(name: str, feature: Feature, known: pd.DataFrame) -> pd.Series:
     return values.astype("category")
 
 
-def _refuse_unless_rowwise(
-    name: str, feature: Feature, known: pd.DataFrame, whole: pd.Series
-) -> None:
+def _refuse_unless_rowwise(name: str, feature: Feature, known: pd.DataFrame) -> None:
     """A value that other rows can change may leak, and would differ from one batch to the next."""
-    alone = np.linspace(0, len(known) - 1, _ROWS_TRIED_ALONE, dtype=int)[:, None]
-    for rows in (np.arange(0, len(known), 2), *alone):
-        again, before = _added(name, feature, known.iloc[rows]), whole.iloc[rows]
-        if whole.dtype.kind == "f":
-            same = np.allclose(again.astype(float), before, atol=0, equal_nan=True)
-        else:
-            same = again.astype("str").equals(before.astype("str"))
-        if not same:
-            raise InputError(
-                f"The feature '{name}' changes when other rows are left out, so it can leak and"
-                " cannot be computed for a new row. Use each row's own values only."
-            )
+
+    def built(rows: pd.DataFrame) -> pd.DataFrame:
+        values = _added(name, feature, rows)  # compared in single precision, to ignore rounding
+        return (values.astype("float32") if values.dtype.kind == "f" else values).to_frame()
+
+    whole, place = built(known), pd.Series(range(len(known)))
+    alone = [place == n for n in np.linspace(0, len(known) - 1, ROWS_TRIED_ALONE, dtype=int)]
+    if any(looking_ahead(built, known, kept, whole) for kept in (place % 2 == 0, *alone)):
+        raise InputError(
+            f"The feature '{name}' changes when other rows are left out, so it can leak and"
+            " cannot be computed for a new row. Use each row's own values only."
+        )

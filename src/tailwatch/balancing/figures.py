@@ -2,20 +2,20 @@
 
 from itertools import cycle
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import FuncFormatter
 
-from tailwatch.balancing.evaluate import describe
-from tailwatch.balancing.evaluate.scoring import figure as score
-from tailwatch.balancing.evaluate.verdict import METHODS, Verdict
+from tailwatch.balancing.evaluate import METHODS, Verdict, by_band, estimate
 from tailwatch.balancing.features import Examples
 from tailwatch.balancing.models import TREATMENTS, Design
 from tailwatch.common import fmt
+from tailwatch.imbalanced import Rarity, lds_bins, smogn_bins
 from tailwatch.report import Chart, balance_charts, theme
 
 _MARKERS = {"naive": "X", "smogn": "s", "lds": "^", "smogn_lds": "D", "expected": "v"}
 _MOST_POINTS, _MOST_COLUMNS = 1500, 10
-_LONGEST_LABEL = 24
+_CURVE_POINTS, _LONGEST_LABEL = 200, 24
 
 
 def change(ratio: float, digits: int = 0) -> str:
@@ -47,7 +47,7 @@ def label(method: str) -> str:
 
 
 def trade_off(scores: pd.DataFrame) -> Chart | None:
-    rare, overall = (score(scores, "recommended", m).value for m in ("rare_rmse", "rmse"))
+    rare, overall = (estimate(scores, "recommended", m).value for m in ("rare_rmse", "rmse"))
     if pd.isna(rare):
         return None
     figure, axes = theme.canvas()
@@ -55,7 +55,7 @@ def trade_off(scores: pd.DataFrame) -> Chart | None:
     axes.axvline(1, color=theme.MUTED, linewidth=0.8)
     spare = cycle("P*hp")
     for method in (m for m in scores["method"].unique() if m not in ("plain", "mean")):
-        x, y = (score(scores, method, metric) for metric in ("rmse", "rare_rmse"))
+        x, y = (estimate(scores, method, metric) for metric in ("rmse", "rare_rmse"))
         ours = method in (*METHODS, *TREATMENTS)
         colour = theme.colour(method) if ours else theme.INK
         cross = [x.low, x.high], [y.value] * 2, [x.value] * 2, [y.low, y.high]
@@ -77,7 +77,7 @@ def trade_off(scores: pd.DataFrame) -> Chart | None:
 
 
 def importance(verdict: Verdict) -> Chart | None:
-    shown = verdict.mattering.head(_MOST_COLUMNS).reset_index(drop=True)
+    shown = verdict.important.head(_MOST_COLUMNS).reset_index(drop=True)
     if shown.empty:
         return None
     figure, axes = theme.canvas(height=0.9 + 0.25 * len(shown))
@@ -98,7 +98,7 @@ def importance(verdict: Verdict) -> Chart | None:
 
 def error_by_band(verdict: Verdict, target: str) -> Chart:
     figure, axes = theme.canvas()
-    bands = describe.by_band(verdict.rows)
+    bands = by_band(verdict.rows)
     labels = [
         f"{_span(low, high)} ({fmt.count(rows)})"
         for low, high, rows in bands[["low", "high", "rows"]].itertuples(index=False)
@@ -141,47 +141,35 @@ def predicted_against_actual(verdict: Verdict, target: str) -> Chart:
     )
 
 
-def rarity(examples: Examples, design: Design) -> list[Chart]:
-    target, name = examples.target, _short(str(examples.target.name))
-    bins, curve = describe.rare_bins(target, design), describe.relevance_curve(target, design)
-    return [_histogram(bins, name), _relevance(curve, name)]
-
-
 def treatments(examples: Examples, design: Design) -> list[Chart]:
     """What SMOGN and LDS at full strength would do to the whole table."""
-    name = _short(str(examples.target.name))
-    return [
-        balance_charts.smogn(describe.smogn_bins(examples, design), name),
-        balance_charts.lds(describe.lds_bins(examples, design), name),
-    ]
+    target, name = examples.target, _short(str(examples.target.name))
+    _, resampled = design.resampler().fit_resample(examples.features, target)
+    bins = smogn_bins(target, resampled, lambda some: design.rarity().rows(some, target))
+    weights = lds_bins(design.weighter().fit(target))
+    return [balance_charts.smogn(bins, name), balance_charts.lds(weights, name)]
 
 
-def _histogram(bins: pd.DataFrame, target: str) -> Chart:
+def rare_rows(target: pd.Series, rarity: Rarity) -> Chart:
     figure, axes = theme.canvas()
+    bins, share = smogn_bins(target, target, rarity.rows), rarity.rows(target).mean()
     balance_charts.bars(axes, bins, "rows", color=theme.MUTED, label="Other rows")
     balance_charts.bars(axes, bins, "rare_rows", color=theme.ALERT, label="Rare rows")
-    axes.set(xlabel=target, ylabel="Rows")
+    axes.set(xlabel=_short(str(target.name)), ylabel="Rows")
     axes.legend()
-    rare, total = bins["rare_rows"].sum(), bins["rows"].sum()
-    return Chart(
-        figure,
-        title=f"{fmt.percent(rare / total)} of the {fmt.count(total)} rows are rare",
-        alt=f"Histogram of {target}, with the rare rows marked.",
-    )
+    title = f"{fmt.percent(share)} of the {len(target):,} rows are rare"
+    return Chart(figure, title, f"Histogram of {target.name}, with the rare rows marked.")
 
 
-def _relevance(curve: pd.DataFrame, target: str) -> Chart:
+def relevance(target: pd.Series, rarity: Rarity) -> Chart:
     figure, axes = theme.canvas()
-    axes.plot(curve["value"], curve["relevance"], color=theme.INK)
-    axes.set(xlabel=target, ylabel="Relevance", ylim=(-0.03, 1.03))
-    peak = curve["relevance"].max()
-    ends = curve["relevance"].iloc[[0, -1]] == peak
-    where = fmt.listing(end for end, top in zip(("low", "high"), ends, strict=True) if top)
-    return Chart(
-        figure,
-        title=f"The {where or 'middle'} values matter most" if peak else "No value stands out",
-        alt=f"Relevance, from 0 to 1, across the range of {target}.",
-    )
+    values = np.linspace(target.min(), target.max(), _CURVE_POINTS)
+    curve = rarity.relevance(target)(values)
+    axes.plot(values, curve, color=theme.INK)
+    axes.set(xlabel=_short(str(target.name)), ylabel="Relevance", ylim=(-0.03, 1.03))
+    where = fmt.listing(end for end, at in (("low", 0), ("high", -1)) if curve[at] == curve.max())
+    title = f"The {where or 'middle'} values matter most" if curve.any() else "No value stands out"
+    return Chart(figure, title, f"Relevance, from 0 to 1, across the range of {target.name}.")
 
 
 def _span(low: float, high: float) -> str:

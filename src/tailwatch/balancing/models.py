@@ -1,6 +1,6 @@
 """The recommended model, the search over SMOGN and LDS, and their nested tests."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from tailwatch.balancing import params
 from tailwatch.balancing.features import Examples
-from tailwatch.base.additions import seeded
+from tailwatch.base.additions import AddedModel
 from tailwatch.imbalanced import (
     LDS,
     SMOGN,
@@ -26,15 +26,17 @@ from tailwatch.imbalanced import (
     graded_treatments,
     xgboost_candidates,
 )
-from tailwatch.imbalanced.trials import Split, splits
+from tailwatch.imbalanced.search import splits
 
 TREATMENTS = ("smogn", "lds", "smogn_lds")
+# Limits on time, all by judgement.
 MAX_BIN = 128
-_SAFE_RATE, _FEWEST_TREES = 0.1, 40
-_MOST_DUMMIES = 30
-_MOST_COLUMNS_SHUFFLED, _MOST_ROWS_SHUFFLED = 30, 500
+MAX_RATE, MIN_TREES = 0.1, 40  # for a slow learner that is given fewer trees
+MAX_DUMMIES = 30  # of one column, for an added model
+MAX_COLUMNS_SHUFFLED, MAX_ROWS_SHUFFLED = 30, 500
 
-# No setting here depends on the target's unit, as `gamma` would.
+# The XGBoost settings were chosen on five benchmark tables (docs/imbalanced.md). None depends on
+# the target's unit, as `gamma` would.
 SPACE = {
     "max_depth": stats.randint(2, 9),
     "learning_rate": stats.loguniform(0.005, 0.2),
@@ -44,7 +46,7 @@ SPACE = {
     "reg_lambda": stats.loguniform(0.5, 30),
 }
 # Tried first: a few random draws would often miss the cautious end or the flexible one.
-LADDER: list[dict[str, Any]] = [
+FIXED_GRID: list[dict[str, Any]] = [
     dict(zip(SPACE, values, strict=True))
     for values in [
         (6, 0.04, 10, 0.6, 0.4, 10),
@@ -85,143 +87,118 @@ class Design:
     def weighter(self) -> LDS:
         return LDS(**dict(self.lds))
 
-    def recommended(self) -> LeaningRegressor:
-        """The recommended method as a scikit-learn regressor."""
-        return LeaningRegressor(**self._search())
-
-    def searcher(self) -> TradeOffSearchCV:
-        """The search over SMOGN and LDS as a scikit-learn regressor."""
-        treatments = graded_treatments(self.resampler(), self.weighter())
-        shortlist = self.search.shortlist
-        return TradeOffSearchCV(**self._search(), treatments=treatments, shortlist=shortlist)
-
-    def outer_folds(self, examples: Examples) -> list[Split]:
-        cv, target = self._folds(self.search.folds), examples.target.to_numpy()
-        return splits(cv, examples.features, target, examples.groups, self.seed)
-
-    def _search(self) -> dict[str, Any]:
+    def search_settings(self) -> dict[str, Any]:
+        """What `LeaningRegressor` and `TradeOffSearchCV` both take."""
         search, seed = self.search, self.seed
-        candidates = xgboost_candidates(search.candidates, seed=seed, always=LADDER, space=SPACE)
+        drawn = xgboost_candidates(search.candidates, seed=seed, always=FIXED_GRID, space=SPACE)
         return {
             "estimator": BoostedTrees(max_bin=MAX_BIN, random_state=seed),
-            "candidates": [_hastened(settings, search.trees) for settings in candidates],
+            "candidates": [_with_fewer_trees(settings, search.trees) for settings in drawn],
             "rarity": self.rarity(),
-            "tolerance": search.tolerance,
-            "members": search.members,
-            "max_stretch": search.max_stretch,
             "cv": self._folds(search.inner_folds),
             "random_state": seed,
+            **search.model_dump(include={"tolerance", "members", "max_stretch"}),
         }
+
+    def outer_folds(self, examples: Examples) -> Iterator[tuple[Examples, Examples]]:
+        """Each fold's training and test rows."""
+        cv, target = self._folds(self.search.folds), examples.target.to_numpy()
+        for train, test in splits(cv, examples.features, target, examples.groups, self.seed):
+            yield examples.take(train), examples.take(test)
 
     def _folds(self, count: int) -> int | ForwardFolds:
         return ForwardFolds(count) if self.forward else count
 
 
-@dataclass(frozen=True)
-class Tested:
-    """The recommended method on rows that it was tuned and chosen without, by their `row`.
-
-    `shuffled` is `expected` for some of them with each column in turn shuffled, and `validations`
-    is what each fold's candidates predicted in its inner folds.
-    """
-
-    rows: pd.DataFrame
-    shuffled: pd.DataFrame
-    validations: list[np.ndarray]
-
-
 def fit(examples: Examples, design: Design) -> LeaningRegressor:
-    return design.recommended().fit(examples.features, examples.target, examples.groups)
+    """The recommended method."""
+    model = LeaningRegressor(**design.search_settings())
+    return model.fit(examples.features, examples.target, examples.groups)
 
 
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
     """A row for each model in the average, with its settings and what is done to the average."""
-    chosen, (plain, *others) = model.choices_, model.shares_
+    chosen, (plain, *shares) = model.choices_, model.shares_
     trees = chosen.assign(model="XGBoost", share=chosen["share"] * plain)
     trees = trees.drop(columns="params").join(pd.DataFrame(list(chosen["params"])))
-    rows = pd.concat(
-        [trees, pd.DataFrame({"model": ["Extra trees", "Kernel ridge"], "share": others})]
+    others = pd.DataFrame({"model": ["Extra trees", "Kernel ridge"], "share": shares})
+    rows, steps = pd.concat([trees, others]).query("share > 0"), _steps(model)
+    return rows.assign(treatment=steps.pop("chosen"), strength="none", **steps).reset_index(
+        drop=True
     )
-    steps = {"strength": "none", "lean": model.lean_, "stretch": model.stretch_.amount}
-    return rows[rows["share"] > 0].assign(treatment=_chosen(model), **steps).reset_index(drop=True)
 
 
-def nested_test(examples: Examples, design: Design, shuffle: list[str]) -> Tested:
-    """Fit the whole method on each training part. `shuffle` names the columns to try without."""
+def most_used_columns(model: LeaningRegressor) -> list[str]:
+    """Those worth shuffling, by the forest's gain; all of a wide table's would take long."""
+    used = pd.Series(model.forest_.importances)
+    return list(used[used > 0].nlargest(MAX_COLUMNS_SHUFFLED).index)
+
+
+def nested_test(
+    examples: Examples, design: Design, columns: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame, list[np.ndarray]]:
+    """The recommended method, fitted whole on each training part.
+
+    It gives the test rows' predictions, `expected` with each of `columns` shuffled in turn, and
+    what each fold's candidates predicted in its inner folds.
+    """
     rows, shuffled, validations = [], [], []
-    for fold, (train, test) in enumerate(design.outer_folds(examples), start=1):
-        training, held_out = examples.take(train), examples.take(test)
+    for fold, (training, test) in enumerate(design.outer_folds(examples), start=1):
         model = fit(training, design)
-        known = {
-            "fold": fold,
-            "actual": held_out.target,
-            "mean": training.target.mean(),
-            "chosen": _chosen(model),
-            "lean": model.lean_,
-            "stretch": model.stretch_.amount,
-        }
-        predicted = model.predict_each(held_out.features).set_axis(held_out.target.index)
-        rows.append(predicted.rename(columns={"prediction": "recommended"}).assign(**known))
-        shuffled.append(_shuffled(model, held_out.features, shuffle, design.seed))
+        predicted = model.predict_each(test.features).set_axis(test.target.index)
+        known = {"fold": fold, "actual": test.target, "mean": training.target.mean()}
+        rows.append(predicted.assign(**known, **_steps(model)))
+        shuffled.append(_shuffled(model, test.features, columns, design.seed))
         validations.append(model.validation_)
-    return Tested(pd.concat(rows), pd.concat(shuffled), validations)
-
-
-def likeliest_to_matter(model: LeaningRegressor) -> list[str]:
-    """The columns that the forest uses most; shuffling each one of a wide table would take long."""
-    used = pd.Series(model.forest_.reliance)
-    return list(used[used > 0].nlargest(_MOST_COLUMNS_SHUFFLED).index)
+    tested = pd.concat(rows).rename(columns={"prediction": "recommended"})
+    return tested, pd.concat(shuffled), validations
 
 
 def treatments(examples: Examples, design: Design, validations: list[np.ndarray]) -> pd.DataFrame:
     """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
-    parts = []
-    for (train, test), validation in zip(design.outer_folds(examples), validations, strict=True):
-        training, held_out = examples.take(train), examples.features.iloc[test]
-        search = design.searcher()
-        search.fit(training.features, training.target, training.groups, validation=validation)
-        parts.append(search.predict_each(held_out)[list(TREATMENTS)].set_axis(held_out.index))
-    return pd.concat(parts)
+    graded, parts = graded_treatments(design.resampler(), design.weighter()), []
+    search = TradeOffSearchCV(
+        **design.search_settings(), treatments=graded, shortlist=design.search.shortlist
+    )
+    for (training, test), plain in zip(design.outer_folds(examples), validations, strict=True):
+        search.fit(training.features, training.target, training.groups, validation=plain)
+        parts.append(search.predict_each(test.features).set_axis(test.target.index))
+    return pd.concat(parts)[list(TREATMENTS)]
 
 
-def rivals(examples: Examples, design: Design, models: Mapping[str, Any]) -> pd.DataFrame:
-    """The analyst's own regressors on the outer folds, given filled numbers and dummies."""
-    features, parts = examples.features, []
-    numbers = list(features.select_dtypes("number"))
+def added_model(examples: Examples, design: Design, estimator: Any) -> pd.Series:
+    """The analyst's own regressor on the outer folds, given filled numbers and dummies."""
     dummies = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=_MOST_DUMMIES, sparse_output=False
+        handle_unknown="infrequent_if_exist", max_categories=MAX_DUMMIES, sparse_output=False
     )
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
+    numbers, parts = list(examples.features.select_dtypes("number")), []
     prepare = ColumnTransformer([("numbers", filled, numbers)], remainder=dummies)
-    for train, test in design.outer_folds(examples):
-        training, held_out = examples.take(train), features.iloc[test]
-        predicted = {
-            name: seeded(make_pipeline(prepare, model), design.seed)
-            .fit(training.features, training.target)
-            .predict(held_out)
-            for name, model in models.items()
-        }
-        parts.append(pd.DataFrame(predicted, held_out.index))
+    model = AddedModel(make_pipeline(prepare, estimator), "amount", design.seed)
+    for training, test in design.outer_folds(examples):
+        model.fit(training.features, training.target)
+        parts.append(pd.Series(model.predict(test.features), test.target.index))
     return pd.concat(parts)
 
 
-def _hastened(settings: dict[str, Any], trees: int) -> dict[str, Any]:
+def _with_fewer_trees(settings: dict[str, Any], trees: int) -> dict[str, Any]:
     """A slow learner gets as far, and is as accurate, with fewer trees that take longer steps."""
     distance = settings["learning_rate"] * trees
-    fewer = min(trees, max(_FEWEST_TREES, round(distance / _SAFE_RATE)))
+    fewer = min(trees, max(MIN_TREES, round(distance / MAX_RATE)))
     return settings | {"n_estimators": fewer, "learning_rate": distance / fewer}
 
 
-def _chosen(model: LeaningRegressor) -> str:
-    """The column of `predict_each` that is stretched into the prediction."""
-    return "leaned" if model.lean_ else "expected"
+def _steps(model: LeaningRegressor) -> dict[str, Any]:
+    """`chosen` is the column of `predict_each` that is stretched into the prediction."""
+    chosen = "leaned" if model.lean_ else "expected"
+    return {"chosen": chosen, "lean": model.lean_, "stretch": model.stretch_.amount}
 
 
 def _shuffled(
     model: LeaningRegressor, features: pd.DataFrame, names: list[str], seed: int
 ) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
-    some = features.iloc[rng.permutation(len(features))[:_MOST_ROWS_SHUFFLED]]
+    some = features.iloc[rng.permutation(len(features))[:MAX_ROWS_SHUFFLED]]
     variants = [some.copy(deep=False) for _ in names]
     for name, variant in zip(names, variants, strict=True):
         variant[name] = some[name].array.take(rng.permutation(len(some)))

@@ -1,23 +1,27 @@
-"""Imbalanced regression in scikit-learn's style: SMOGN, LDS and a search that keeps them honest."""
+"""Imbalanced regression in scikit-learn's style: SMOGN, LDS and searches that tune them."""
 
 from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
-from tailwatch.imbalanced.effects import lds_bins, smogn_bins
-from tailwatch.imbalanced.folds import ForwardFolds
 from tailwatch.imbalanced.forest import LeafMembers, find_leaves, forest_mean, leaf_means
-from tailwatch.imbalanced.lds import LDS
+from tailwatch.imbalanced.lds import LDS, lds_bins
 from tailwatch.imbalanced.leaning import LeaningRegressor
-from tailwatch.imbalanced.nested import NestedResult, nested_search
-from tailwatch.imbalanced.relevance import Rarity, Relevance, beyond_fences
-from tailwatch.imbalanced.scoring import rare_rmse_scorer, sera_scorer
-from tailwatch.imbalanced.search import BalancedSearchCV
-from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning
-from tailwatch.imbalanced.tradeoff import TradeOffSearchCV
-from tailwatch.imbalanced.treatment import (
+from tailwatch.imbalanced.relevance import (
+    Rarity,
+    Relevance,
+    beyond_fences,
+    rare_rmse_scorer,
+    sera_scorer,
+)
+from tailwatch.imbalanced.search import (
     BalancedRegressor,
+    BalancedSearchCV,
+    ForwardFolds,
+    NestedResult,
     Treatment,
     four_treatments,
-    graded_treatments,
+    nested_search,
 )
+from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning, smogn_bins
+from tailwatch.imbalanced.tradeoff import TradeOffSearchCV, graded_treatments
 
 __all__ = [
     "LDS",

@@ -1,6 +1,7 @@
 """XGBoost for small tables and many fits, and the space that its settings are drawn from."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,9 @@ from sklearn.model_selection import ParameterSampler
 from sklearn.utils import Tags
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.encoding import TreeEncoder
-from tailwatch.imbalanced.inputs import as_fitted, take, training_examples
+from tailwatch.imbalanced.inputs import TreeEncoder, as_fitted, training_examples
 
+# The search space of the cargo study's reference method.
 XGBOOST_SPACE = {
     "learning_rate": stats.loguniform(1e-4, 0.5),
     "max_depth": stats.nbinom(20, 0.5),
@@ -38,6 +39,7 @@ def xgboost_candidates(
     return [*map(dict, always), *plain][:count]
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class BoostedTrees(RegressorMixin, BaseEstimator):
     """Squared-error XGBoost on one thread, for frames with any column names, types and order.
 
@@ -46,48 +48,30 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
     seldom or never held counts as missing.
     """
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 300,
-        learning_rate: float = 0.05,
-        max_depth: int = 6,
-        min_child_weight: float = 1,
-        subsample: float = 1,
-        colsample_bytree: float = 1,
-        colsample_bynode: float = 1,
-        reg_lambda: float = 1,
-        reg_alpha: float = 0,
-        gamma: float = 0,
-        tree_method: str = "hist",
-        max_bin: int = 256,
-        feature_weights: Mapping[Hashable, float] | None = None,
-        random_state: int = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.min_child_weight = min_child_weight
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.colsample_bynode = colsample_bynode
-        self.reg_lambda = reg_lambda
-        self.reg_alpha = reg_alpha
-        self.gamma = gamma
-        self.tree_method = tree_method
-        self.max_bin = max_bin
-        self.feature_weights = feature_weights
-        self.random_state = random_state
+    n_estimators: int = 300
+    learning_rate: float = 0.05
+    max_depth: int = 6
+    min_child_weight: float = 1
+    subsample: float = 1
+    colsample_bytree: float = 1
+    colsample_bynode: float = 1
+    reg_lambda: float = 1
+    reg_alpha: float = 0
+    gamma: float = 0
+    tree_method: str = "hist"
+    max_bin: int = 256
+    feature_weights: Mapping[Hashable, float] | None = None
+    random_state: int = 0
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees. Weights should average 1: `min_child_weight` is measured in them."""
-        from tailwatch.imbalanced.booster import grown
+        import xgboost  # slow to import
 
         features, target = training_examples(self, X, y)
         weights = None if sample_weight is None else _checked(sample_weight, target)
         if weights is not None and not weights.all():
             used = np.flatnonzero(weights)
-            features, target, weights = take(features, used), target[used], weights[used]
+            features, target, weights = features.take(used, axis=0), target[used], weights[used]
         self.encoder_ = TreeEncoder(features, target)
         # XGBoost works in single precision, and makes no split that gains under 1e-6. Centring,
         # and dividing by a power of two, penalties included, change nothing else.
@@ -96,18 +80,20 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         settings = self.get_params() | {
             "gamma": self.gamma / self.unit_**2,
             "reg_alpha": self.reg_alpha / self.unit_,
+            "nthread": 1,
         }
         trees, favoured = settings.pop("n_estimators"), settings.pop("feature_weights")
-        self.booster_ = grown(
-            settings,
-            trees,
+        data = xgboost.DMatrix(
             self.encoder_(features),
             label=(target - self.centre_) / self.unit_,
             weight=weights,
-            feature_weights=[favoured.get(n, 1) for n in self.encoder_.levels]
-            if favoured
-            else None,
+            feature_weights=[favoured.get(n, 1) for n in self.encoder_.names] if favoured else None,
+            nthread=1,
         )
+        # `XGBRegressor` grows the same trees, but takes a tenth to a third longer on small tables.
+        self.booster_ = xgboost.Booster(settings, [data])
+        for tree in range(trees):
+            self.booster_.update(data, tree)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -116,13 +102,14 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         predicted = self.booster_.inplace_predict(self.encoder_(features))
         return self.centre_ + predicted.astype(float) * self.unit_
 
-    def reach(self, y: np.ndarray, sample_weight: np.ndarray | None = None) -> tuple[float, float]:
+    def prediction_bounds(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
         """Bounds that no prediction could pass after a fit to `y`; close only for slow learners.
 
-        A tree moves a prediction by at most the learning rate times the largest residual.
+        A tree moves a prediction by at most the learning rate times the largest residual, so all
+        of them by (exp(trees x rate) - 1) times the first largest residual.
         """
-        centre = np.average(y, weights=sample_weight)
-        growth = np.expm1(min(self.n_estimators * self.learning_rate, 50))
+        centre = np.average(y, weights=weights)
+        growth = np.expm1(min(self.n_estimators * self.learning_rate, 50))  # 50 avoids overflow
         furthest = growth * np.abs(y - centre).max()
         return centre - furthest, centre + furthest
 

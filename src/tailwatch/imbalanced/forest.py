@@ -4,20 +4,20 @@ A row's target is distributed like the targets of the training rows that share i
 """
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from tailwatch.imbalanced.encoding import TreeEncoder
-from tailwatch.imbalanced.inputs import Features
+from tailwatch.imbalanced.inputs import Features, TreeEncoder
 
+# Settings of `QuantileForest`, all by judgement.
 TREES = 60
-# Each tree of a longer table grows on a sample, so that time and memory stay bounded.
-MOST_ROWS = 8000
-_GAP = 0.25  # a blank stands this share of its column's range below the least value
+COLUMNS = 0.6  # the share tried at each split
+MAX_ROWS = 8000  # each tree of a longer table grows on a sample, to bound time and memory
+BLANK_GAP = 0.25  # a blank stands this share of its column's range below the least value
 
 
 def find_leaves(trees: Iterable[Any], matrix: np.ndarray) -> np.ndarray:
@@ -79,52 +79,40 @@ class LeafMembers:
         return self._sorted.ravel()[start + (place[:, None] - start + steps) % (end - start)]
 
 
-class Likes(NamedTuple):
-    """For each row, the forest's `mean`, and from each tree the target of one row in its leaf."""
+class QuantileForest:
+    """Extremely randomised trees (Geurts and others, 2006), grown in full, for any frame.
 
-    mean: np.ndarray
-    targets: np.ndarray
-
-
-class Forest:
-    """Extremely randomised trees, grown in full (Geurts and others, 2006; Meinshausen, 2006)."""
+    `importances` is each column's share of the trees' gain.
+    """
 
     @config_context(skip_parameter_validation=True)
     def __init__(self, features: Features, target: np.ndarray, seed: int | None) -> None:
-        self.encoder = TreeEncoder(features, target)
-        self._centre, self._unit = target.mean(), target.std() or 1.0
-        known = np.ma.masked_invalid(self.encoder(features))
+        self._encoder = TreeEncoder(features, target)
+        known = np.ma.masked_invalid(self._encoder(features))
         span = known.ptp(axis=0).filled(0)
-        self._blank = known.min(axis=0).filled(0) - _GAP * np.where(span, span, 1)
-        matrix, scaled = self._matrix(features), (target - self._centre) / self._unit
+        self._blank = known.min(axis=0).filled(0) - BLANK_GAP * np.where(span, span, 1)
+        centre, unit = target.mean(), target.std() or 1.0
+        matrix, scaled = self._matrix(features), (target - centre) / unit
         rng = np.random.RandomState(seed)
         # scikit-learn's own forest spends longer copying a small tree's settings than growing it.
-        self._trees, self._drawn = [], []
+        self._trees, means, draws = [], [], []
         for _ in range(TREES):
-            rows = rng.permutation(len(target))[:MOST_ROWS]
-            sample, grower = matrix[rows], ExtraTreeRegressor(max_features=0.6, random_state=rng)
-            tree = grower.fit(sample, scaled[rows], check_input=False).tree_
-            by_leaf = np.zeros(tree.node_count)
-            by_leaf[tree.apply(sample)] = target[rows]
-            self._trees.append(tree)
-            self._drawn.append(by_leaf)
+            rows = rng.permutation(len(target))[:MAX_ROWS]
+            sample, tree = matrix[rows], ExtraTreeRegressor(max_features=COLUMNS, random_state=rng)
+            self._trees.append(tree.fit(sample, scaled[rows], check_input=False))
+            means.append(centre + unit * tree.tree_.value[:, 0, 0])
+            draws.append(np.zeros(tree.tree_.node_count))
+            draws[-1][tree.tree_.apply(sample)] = target[rows]
+        self._means, self._draws = np.concatenate(means), np.concatenate(draws)
+        gains = np.mean([tree.tree_.compute_feature_importances() for tree in self._trees], axis=0)
+        self.importances = dict(zip(self._encoder.names, gains, strict=True))
 
-    @property
-    def reliance(self) -> dict[Any, float]:
-        """How much of the trees' gain comes from each column."""
-        gains = np.mean([tree.compute_feature_importances() for tree in self._trees], axis=0)
-        return dict(zip(self.encoder.levels, gains, strict=True))
-
-    def __call__(self, features: Features) -> Likes:
-        matrix = self._matrix(features)
-        total, targets = np.zeros(len(matrix)), []
-        for tree, by_leaf in zip(self._trees, self._drawn, strict=True):
-            leaves = tree.apply(matrix)
-            total += tree.value[leaves, 0, 0]
-            targets.append(by_leaf[leaves])
-        return Likes(self._centre + self._unit * total / TREES, np.column_stack(targets))
+    def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's mean, and its draws: from each tree, the target of one row in its leaf."""
+        leaves = find_leaves(self._trees, self._matrix(features))
+        return self._means[leaves].mean(axis=1), self._draws[leaves]
 
     def _matrix(self, features: Features) -> np.ndarray:
-        """Given blanks, these trees stop early at a column that is mostly blank."""
-        matrix = self.encoder(features)
+        """Blanks are filled, or the trees would stop early at a column that is mostly blank."""
+        matrix = self._encoder(features)
         return np.where(np.isnan(matrix), self._blank, matrix).astype(np.float32)

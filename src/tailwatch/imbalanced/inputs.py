@@ -1,11 +1,14 @@
-"""What the estimators accept as features and as a target."""
+"""What the estimators accept as settings, features and target, and frames as matrices."""
 
 import re
-from typing import Any, TypeAlias
+from collections.abc import Collection, Hashable
+from functools import cache
+from typing import Annotated, Any, TypeAlias, get_origin, get_type_hints
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter, ValidationError
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -14,7 +17,28 @@ from tailwatch.errors import InputError
 
 Features: TypeAlias = pd.DataFrame | np.ndarray
 
+# A judgement: the rank of a smaller category would mostly repeat its own rows' targets.
+MIN_CATEGORY_ROWS = 5
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def check_settings(estimator: Any) -> None:
+    """Refuse the first setting that is outside its `Annotated` limits."""
+    for name, rule in _rules(type(estimator)).items():
+        value = getattr(estimator, name)
+        try:
+            rule.validate_python(value.item() if hasattr(value, "item") else value, strict=True)
+        except ValidationError as error:
+            problems = " or ".join(problem["msg"].lower() for problem in error.errors())
+            raise InputError(
+                f"The '{name}' parameter of {type(estimator).__name__} is {value!r}: {problems}."
+            ) from None
+
+
+@cache
+def _rules(kind: type) -> dict[str, TypeAdapter]:
+    hints = get_type_hints(kind, include_extras=True)
+    return {name: TypeAdapter(h) for name, h in hints.items() if get_origin(h) is Annotated}
 
 
 def as_target(y: ArrayLike) -> np.ndarray:
@@ -101,37 +125,28 @@ def _is_named(features: Features) -> bool:
     return isinstance(features, pd.DataFrame) and list(features) != [*range(features.shape[1])]
 
 
-def take(features: Features, rows: np.ndarray) -> Features:
-    """The rows at these positions."""
-    return features.take(rows, axis=0)
-
-
 def as_frame(features: Features) -> pd.DataFrame:
     """A frame whose columns have their own types, even if they came in an array of objects."""
     return pd.DataFrame(features).infer_objects() if isinstance(features, np.ndarray) else features
 
 
-def columns_by_name(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
-    """The columns sorted by name, so that their order in the frame changes no result."""
+def _sorted_columns(frame: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
+    """By name, so that neither their order nor a header's capitals and spaces change a result."""
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"Two columns are named '{repeated}'. Rename one.")
-    return sorted(frame.items(), key=lambda item: _sorting_name(str(item[0])))
+    names = sorted(frame, key=lambda name: (re.sub(r"[\W_]", "", str(name)).casefold(), str(name)))
+    return [(name, frame[name]) for name in names]
 
 
-def _sorting_name(name: str) -> tuple[str, str]:
-    """Nor does a header retyped in capitals or with spaces."""
-    return re.sub(r"[\W_]", "", name).casefold(), name
-
-
-def is_quantity(column: pd.Series) -> bool:
+def _is_quantity(column: pd.Series) -> bool:
     """Whether values between two of the column's make sense: numbers, even held as objects."""
     if column.dtype == object:
         return pd.api.types.infer_dtype(column, skipna=True) in _NUMBER_KINDS
     return column.dtype.kind in "iuf"
 
 
-def quantities(column: pd.Series) -> np.ndarray:
+def _quantities(column: pd.Series) -> np.ndarray:
     """The column as floats, NaN where it is blank."""
     try:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
@@ -142,7 +157,7 @@ def quantities(column: pd.Series) -> np.ndarray:
     return numbers
 
 
-def categories(column: pd.Series) -> tuple[np.ndarray, Any]:
+def _categories(column: pd.Series) -> tuple[np.ndarray, Any]:
     """Each row's code, -1 where it is blank, and the values that the codes stand for."""
     try:
         return column.array.factorize()
@@ -150,3 +165,118 @@ def categories(column: pd.Series) -> tuple[np.ndarray, Any]:
         raise TypeError(
             f"Column '{column.name}': each cell of this argument must be a string or a number."
         ) from None
+
+
+class TreeEncoder:
+    """Numbers keep their order, and each category becomes its rank by mean training target.
+
+    Columns are matched by name, so their order is free and their names may hold anything. A
+    category that training seldom or never saw counts as missing. scikit-learn's target and ordinal
+    encoders were tried in its place: see docs/smogn.md.
+    """
+
+    def __init__(self, features: Features, target: np.ndarray) -> None:
+        columns = _sorted_columns(as_frame(features))
+        self.names = [name for name, _ in columns]
+        self.ranks = {name: _ranks(c, target) for name, c in columns if not _is_ordered(c)}
+        self._origins = {name: _origin(_numbers(c)) for name, c in columns if _is_ordered(c)}
+
+    def __call__(self, features: Features) -> np.ndarray:
+        frame = as_frame(features)
+        matrix = np.empty((len(frame), len(self.names)), dtype=np.float32)
+        for position, name in enumerate(self.names):
+            if name in self._origins:
+                matrix[:, position] = _numbers(frame[name]) - self._origins[name]
+            else:
+                codes, levels = _categories(frame[name])
+                ranks = [self.ranks[name].get(level, np.nan) for level in levels]
+                matrix[:, position] = np.append(ranks, np.nan)[codes]
+        return matrix
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    return _is_quantity(column) or column.dtype.kind in "Mm"
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind == "M":
+        column = column - pd.Timestamp(0, tz=column.dt.tz)
+    return _quantities(column.dt.total_seconds() if column.dtype.kind == "m" else column)
+
+
+def _origin(numbers: np.ndarray) -> float:
+    """The point of their range nearest zero: from there, single precision keeps their detail."""
+    known = numbers[~np.isnan(numbers)]
+    return float(np.clip(0, known.min(), known.max())) if known.size else 0.0
+
+
+def _ranks(column: pd.Series, target: np.ndarray) -> dict[Any, int]:
+    codes, levels = _categories(column)
+    known = codes >= 0
+    counts = np.bincount(codes[known], minlength=len(levels))
+    order = np.argsort(np.bincount(codes[known], target[known]) / counts, kind="stable")
+    ranked = order[counts[order] >= MIN_CATEGORY_ROWS]
+    return {level: rank for rank, level in enumerate(levels.take(ranked))}
+
+
+class Columns:
+    """A frame as a matrix of `numbers` and one of category `codes`, and back with its types intact.
+
+    `flags` marks the codes of two-valued columns, which may be one category's dummies.
+    """
+
+    def __init__(self, frame: pd.DataFrame, categorical: Collection[Hashable]) -> None:
+        if unknown := [name for name in categorical if name not in frame.columns]:
+            raise InputError(f"categorical_features names '{unknown[0]}', which is not a column.")
+        self._header = frame.columns
+        self._quantities: dict[Hashable, pd.Series] = {}
+        self._categories: dict[Hashable, pd.Series] = {}
+        numbers, flags = [], []
+        for name, column in _sorted_columns(frame):
+            values = _quantities(column) if _is_quantity(column) else None
+            is_flag = column.dtype.kind == "b" or (values is not None and _has_two_values(values))
+            if values is None or is_flag or name in categorical:
+                self._categories[name] = column
+                flags.append(is_flag)
+            else:
+                self._quantities[name] = column
+                numbers.append(values)
+
+        self.numbers = np.array(numbers).reshape(len(numbers), len(frame)).T
+        self.flags = np.array(flags, dtype=bool)
+        self.codes = np.empty((len(frame), len(self._categories)), dtype=np.intp, order="F")
+        self._levels = []
+        for position, column in enumerate(self._categories.values()):
+            self.codes[:, position], levels = _categories(column)
+            self._levels.append(levels)
+
+    def rebuilt(self, kept: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> pd.DataFrame:
+        """The `kept` rows exactly as they were, followed by new ones."""
+        columns = {
+            name: extended(column, kept, new)
+            for (name, column), new in zip(self._quantities.items(), numbers.T, strict=True)
+        }
+        all_codes = np.concatenate([self.codes[kept], codes])
+        for position, (name, column) in enumerate(self._categories.items()):
+            values = self._levels[position].take(all_codes[:, position], allow_fill=True)
+            columns[name] = pd.Series(values, dtype=column.dtype, copy=False)
+        frame = pd.DataFrame({name: columns[name] for name in self._header}, copy=False)
+        return frame.set_axis(self._header, axis="columns")
+
+
+def _has_two_values(numbers: np.ndarray) -> bool:
+    if len({value for value in numbers[:8].tolist() if value == value}) > 2:  # for speed
+        return False
+    return len(pd.unique(numbers[~np.isnan(numbers)])) == 2
+
+
+def extended(column: pd.Series, kept: np.ndarray, new: np.ndarray) -> Any:
+    """The column's `kept` values followed by `new` ones of the same type."""
+    if column.dtype == object:
+        typed = extended(pd.Series(pd.array(pd.to_numeric(column).tolist())), kept[:0], new)
+        return np.concatenate([column.to_numpy()[kept], typed.to_numpy(object, na_value=np.nan)])
+    new = np.rint(new) if column.dtype.kind in "iub" else new
+    if isinstance(column.dtype, np.dtype):
+        return np.concatenate([column.to_numpy()[kept], new.astype(column.dtype)])
+    parts = [column.iloc[kept], pd.Series(new).astype(column.dtype)]
+    return pd.concat(parts, ignore_index=True).array

@@ -1,8 +1,13 @@
-"""Label distribution smoothing: row weights that make up for rare targets."""
+"""Label distribution smoothing (LDS): row weights that make up for rare targets.
 
+Yang, Zha, Chen, Wang and Katabi, "Delving into Deep Imbalanced Regression", ICML 2021.
+"""
+
+from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.ndimage import gaussian_filter1d
@@ -11,14 +16,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.inputs import as_target
-from tailwatch.imbalanced.settings import check_settings
+from tailwatch.imbalanced.inputs import as_target, check_settings
 
 MAX_BINS = 1_000_000
+_MAX_BINS_DRAWN = 400
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class LDS(BaseEstimator):
-    """Weights that are one over the target's smoothed histogram (Yang and others, 2021).
+    """weight = 1 / (the target's histogram convolved with a Gaussian window) ** power.
 
     Parameters
     ----------
@@ -39,24 +45,13 @@ class LDS(BaseEstimator):
     [0.67, 0.67, 0.67, 2.0]
     """
 
-    def __init__(
-        self,
-        *,
-        bins: Annotated[int, Field(ge=1, le=MAX_BINS)] = 50,
-        bin_width: Annotated[float | None, Field(gt=0)] = None,
-        min_count: Annotated[float, Field(gt=0)] = 5,
-        max_count: Annotated[float | None, Field(gt=0)] = None,
-        window: Annotated[int, Field(ge=1)] = 5,
-        sigma: Annotated[float, Field(gt=0)] = 3,
-        power: Annotated[float, Field(ge=0)] = 1,
-    ) -> None:
-        self.bins = bins
-        self.bin_width = bin_width
-        self.min_count = min_count
-        self.max_count = max_count
-        self.window = window
-        self.sigma = sigma
-        self.power = power
+    bins: Annotated[int, Field(ge=1, le=MAX_BINS)] = 50
+    bin_width: Annotated[float | None, Field(gt=0)] = None
+    min_count: Annotated[float, Field(gt=0)] = 5
+    max_count: Annotated[float | None, Field(gt=0)] = None
+    window: Annotated[int, Field(ge=1)] = 5
+    sigma: Annotated[float, Field(gt=0)] = 3
+    power: Annotated[float, Field(ge=0)] = 1
 
     def fit(self, y: ArrayLike) -> Self:
         """Count and smooth the labels `y`."""
@@ -101,3 +96,19 @@ class LDS(BaseEstimator):
 
     def _bin(self, target: np.ndarray) -> np.ndarray:
         return np.digitize(target, self.edges_[1:-1])
+
+
+def lds_bins(lds: LDS) -> pd.DataFrame:
+    """A fitted LDS's bins: their middle `value`, `count`, `smoothed` count and `weight`.
+
+    `weight` is blank where no row has it. More bins than can be drawn are averaged.
+    """
+    bins = pd.DataFrame(
+        {
+            "value": (lds.edges_[:-1] + lds.edges_[1:]) / 2,
+            "count": lds.counts_,
+            "smoothed": lds.smoothed_,
+            "weight": np.where(lds.counts_ > 0, lds.bin_weights_, np.nan),
+        }
+    )
+    return bins.groupby(bins.index // -(-len(bins) // _MAX_BINS_DRAWN)).mean()

@@ -1,37 +1,51 @@
-"""Balancing after training: each prediction leans towards the rare values that its row may have."""
+"""Balancing after training: each prediction leans towards the rare values that its row may have.
 
-from typing import Any, Self
+Over a row's predictive distribution Y, leaned = E[(1 + lean x w(Y)) Y] / E[1 + lean x w(Y)], where
+w is `Rarity.weights`. The range is a normalised split-conformal interval from the same residuals.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from scipy.optimize import nnls
+from sklearn import config_context
+from sklearn.impute import SimpleImputer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler, TargetEncoder
 
-from tailwatch.imbalanced.forest import Forest
-from tailwatch.imbalanced.inputs import Features, as_fitted, take, training_examples
-from tailwatch.imbalanced.outcomes import Outcomes, limits
+from tailwatch.imbalanced.forest import MAX_ROWS, QuantileForest
+from tailwatch.imbalanced.inputs import Features, TreeEncoder, as_fitted
 from tailwatch.imbalanced.relevance import Rarity
-from tailwatch.imbalanced.selection import TradeOff, best_average, best_blend, best_shift, stretches
-from tailwatch.imbalanced.smooth import Smooth
-from tailwatch.imbalanced.treatment import Treatment, Wrapper
-from tailwatch.imbalanced.trials import (
-    Average,
-    Candidates,
-    Trial,
-    fit_each,
-    listed,
-    race,
-    splits,
-)
+from tailwatch.imbalanced.search import CrossValidation
+from tailwatch.imbalanced.tradeoff import PLAIN, RareSearch, TradeOff
 
-_LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]
+COVERAGE = 0.9
+# The blend and the ranges were chosen on 16 public targets and on simulated tables.
+ROWS_PER_CENTRE, CENTRES = 5, (100, 300)  # of the kernel ridge's Nystroem approximation
+GAMMA = 0.4  # the kernel's, for the mean squared difference of two rows' standardised columns
+PRIOR_ROWS = 5.0  # how far a category's mean is shrunk towards the table's
+BLEND_PENALTY = 0.05  # the ridge penalty that draws the blend towards equal shares
+NEIGHBOUR_SHARE, NEIGHBOURS = 1 / 8, (50, 400)  # validation rows that lend a row their residuals
+FOREST_WEIGHT = 1 / 3  # of the forest's draws in the predictive distribution
+# The rest are judgements.
+PENALTIES = np.geomspace(1e-3, 1e3, 13)
+LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]
+MIN_AT_LIMIT, ONE_IN = 3, 50  # an end of the target is a limit if so many rows have it exactly
+_ROWS_AT_ONCE = 2000
 
 
-class LeaningRegressor(Wrapper):
+@dataclass(repr=False, eq=False)
+class LeaningRegressor(RareSearch):
     """The least error on rare rows at a bounded overall cost, with a range and a chance for each.
 
     The best average of the candidates, `plain`, is blended with a forest and a kernel ridge into
-    each row's `expected` value. Validation misses and the forest then give the row's possible
+    each row's `expected` value. Validation residuals and the forest then give the row's possible
     outcomes, and `leaned` is their mean when rare ones weigh more. A row that cannot be rare does
     not lean, which a shift or a resampling cannot promise.
 
@@ -58,52 +72,23 @@ class LeaningRegressor(Wrapper):
     [False, True]
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        candidates: Candidates = ({},),
-        *,
-        rarity: Rarity | None = None,
-        tolerance: float = 0.04,
-        members: int = 3,
-        max_stretch: float = 0.1,
-        cv: Any = 4,
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.candidates = candidates
-        self.rarity = rarity
-        self.tolerance = tolerance
-        self.members = members
-        self.max_stretch = max_stretch
-        self.cv = cv
-        self.random_state = random_state
-
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Make every choice on the folds, then refit. Rows with one `groups` label share a fold."""
-        features, target = training_examples(self, X, y)
-        folds = splits(self.cv, features, target, groups, self.random_state)
-        actual = target[np.concatenate([test for _, test in folds])]
+        cv = CrossValidation(self, X, y, groups)
+        self.validation_ = self._validate_plain(cv)
+        picks, trade = self._baseline(cv, self.validation_)
+        averages, choices = self._refit(cv, cv.trials(PLAIN), {"plain": sorted(picks)})
+        self.plain_ = averages["plain"]
+        self.choices_ = choices.drop(columns="strength").reset_index(drop=True)
 
-        trials = [Trial(Treatment(), settings) for settings in listed(self.candidates)]
-        self.validation_ = race(self.estimator, trials, features, target, folds)
-        picks = best_average(self.validation_, actual, self.members)
-        numbers, counts = np.unique(picks, return_counts=True)
-        picked, shares = [trials[number] for number in numbers], list(counts / len(picks))
-        self.plain_ = Average(fit_each(self.estimator, picked, features, target), shares)
-        self.choices_ = pd.DataFrame(
-            {"candidate": numbers, "params": [trial.settings for trial in picked], "share": shares}
+        whole, *folds = (
+            (p.features, p.target, self.random_state) for p in (cv.whole, *cv.training)
         )
-
-        self.forest_, self.smooth_, *by_fold = Parallel(prefer="threads")(
-            [
-                *(delayed(kind)(features, target, self.random_state) for kind in (Forest, Smooth)),
-                *(delayed(_held_out)(features, target, *fold, self.random_state) for fold in folds),
-            ]
-        )
-        forest, likes, smooth = map(np.concatenate, zip(*by_fold, strict=True))
-        plain = self.validation_[:, picks].mean(axis=1)
-        self._choose(np.column_stack([plain, forest, smooth]), likes, actual, target)
+        jobs = [delayed(model)(*whole) for model in (QuantileForest, KernelRidge)]
+        jobs += [delayed(_validate)(a, b.features) for a, b in zip(folds, cv.tests, strict=True)]
+        self.forest_, self.ridge_, *by_fold = Parallel(prefer="threads")(jobs)
+        forest, draws, ridge = map(np.concatenate, zip(*by_fold, strict=True))
+        self._calibrate(cv, trade, np.column_stack([trade.baseline, forest, ridge]), draws)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -115,17 +100,17 @@ class LeaningRegressor(Wrapper):
 
         The steps come too, `plain`, `expected` and `leaned`, and `naive`: `plain` plus `shift_`.
         """
-        parts, likes = self._parts(X)
+        parts, draws = self._parts(X)
         plain, expected = parts[:, 0], self._blended(parts)
-        prospects = self.outcomes_(expected, likes)
-        leaned = expected + prospects.lean(self.lean_)
+        outcomes = self.distribution_.summarise(expected, draws)
+        leaned = expected + outcomes.lean(self.lean_)
         prediction = self.stretch_(leaned)
-        unusual = self.chance_share_ * (prospects.rare_chance - self.rare_share_)
+        unusual = self.chance_share_ * (outcomes.rare_chance - self.rare_share_)
         return pd.DataFrame(
             {
                 "prediction": prediction,
-                "low": np.minimum(prospects.low, prediction),
-                "high": np.maximum(prospects.high, prediction),
+                "low": np.minimum(outcomes.low, prediction),
+                "high": np.maximum(outcomes.high, prediction),
                 "rare_chance": (self.rare_share_ + unusual).clip(0, 1),
                 "plain": plain,
                 "expected": expected,
@@ -139,49 +124,220 @@ class LeaningRegressor(Wrapper):
         return self._blended(self._parts(X)[0])
 
     def _parts(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """A column for each model in the blend, and the forest's likes."""
+        """A column for each model in the blend, and the forest's draws."""
         features = as_fitted(self, X)
-        forest, likes = self.forest_(features)
-        parts = [self.plain_.predict(features), forest, self.smooth_(features)]
-        return np.column_stack(parts), likes
+        forest, draws = self.forest_.predict(features)
+        parts = [self.plain_.predict(features), forest, self.ridge_.predict(features)]
+        return np.column_stack(parts), draws
 
     def _blended(self, parts: np.ndarray) -> np.ndarray:
         return np.sum(parts * self.shares_, axis=1).clip(*self.limits_)
 
-    def _choose(
-        self, parts: np.ndarray, likes: np.ndarray, actual: np.ndarray, target: np.ndarray
+    def _calibrate(
+        self, cv: CrossValidation, trade: TradeOff, parts: np.ndarray, draws: np.ndarray
     ) -> None:
-        rarity = self.rarity or Rarity()
-        self.limits_ = limits(target)
-        self.shares_ = best_blend(parts, actual)
-        plain, expected = parts[:, 0], self._blended(parts)
-        self.outcomes_ = Outcomes(expected, likes, actual, target, rarity)
-        prospects = self.outcomes_(expected, likes, validation=True)
+        rarity, actual, target = self.rarity or Rarity(), cv.actual, cv.whole.target
+        self.limits_, self.shares_ = _limits(target), best_blend(parts, actual)
+        expected = self._blended(parts)
+        self.distribution_ = PredictiveDistribution(expected, draws, actual, target, rarity)
+        outcomes = self.distribution_.summarise(expected, draws, leave_out=True)
 
-        # Chances keep only as much of their distance from the usual rate as came true.
+        # Chances are shrunk towards the usual rate, by the least-squares slope of what happened.
         self.rare_share_ = rarity.rows(target).mean()
-        said, seen = prospects.rare_chance, rarity.rows(actual, target)
-        self.chance_share_ = _share(said - self.rare_share_, seen - self.rare_share_)
+        said, seen = (
+            v - self.rare_share_ for v in (outcomes.rare_chance, rarity.rows(actual, target))
+        )
+        self.chance_share_ = np.clip(said @ seen / (said @ said), 0, 1) if said.any() else 0.0
 
-        emphasis = rarity.emphasis(actual, target)
-        trade = TradeOff(actual, plain, emphasis, self.tolerance)
-        leaned = np.column_stack([expected + prospects.lean(lean) for lean in _LEANS])
+        leaned = np.column_stack([expected + outcomes.lean(lean) for lean in LEANS])
         best = trade.best(leaned)
-        options = stretches(self.max_stretch, target)
-        stretched = np.column_stack([stretch(leaned[:, best]) for stretch in options])
-        last = trade.best(stretched)
-        self.lean_, self.stretch_ = float(_LEANS[best]), options[last]
-        cost = np.mean((stretched[:, last] - actual) ** 2)
-        self.shift_ = float(best_shift(actual - plain, emphasis, cost).amount)
+        self.lean_ = float(LEANS[best])
+        _, self.stretch_ = self._stretch(cv, trade, {"leaned": leaned[:, best]})
+        cost = np.mean((self.stretch_(leaned[:, best]) - actual) ** 2)
+        self.shift_ = float(best_shift(actual - trade.baseline, trade.weights, cost).amount)
 
 
-def _held_out(
-    features: Features, target: np.ndarray, train: np.ndarray, test: np.ndarray, seed: int | None
-) -> tuple[np.ndarray, ...]:
-    training, rows = (take(features, train), target[train], seed), take(features, test)
-    return *Forest(*training)(rows), Smooth(*training)(rows)
+def _validate(training: tuple, test: Features) -> tuple[np.ndarray, ...]:
+    return *QuantileForest(*training).predict(test), KernelRidge(*training).predict(test)
 
 
-def _share(step: np.ndarray, wanted: np.ndarray) -> float:
-    """How much of each row's `step`, from none to all, comes closest to what was `wanted`."""
-    return float(np.clip(step @ wanted / (step @ step), 0, 1)) if step.any() else 0.0
+def _limits(target: np.ndarray) -> tuple[float, float]:
+    """Values that no prediction need pass: an end that many rows have exactly, or else zero."""
+
+    def lower(values: np.ndarray) -> float:
+        if np.sum(values == values.min()) >= max(MIN_AT_LIMIT, len(values) / ONE_IN):
+            return values.min()
+        return 0.0 if values.min() >= 0 else -np.inf
+
+    return lower(target), -lower(-target)
+
+
+def best_blend(predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Stacking: the columns' shares, adding up to 1, by non-negative penalised least squares."""
+    residuals, count = predicted - actual[:, None], predicted.shape[1]
+    residuals /= np.linalg.norm(residuals, axis=0).min() or np.linalg.norm(residuals) or 1
+    # The last row asks for a total of 1. It sets only the solution's scale, which is undone.
+    system = np.vstack([residuals, np.sqrt(BLEND_PENALTY) * np.eye(count), np.ones(count)])
+    shares = nnls(system, np.r_[np.zeros(len(system) - 1), 1])[0]
+    return shares / shares.sum()
+
+
+class Shift(NamedTuple):
+    """A constant added to predictions, and their mean squared error on rare rows with it."""
+
+    amount: np.ndarray
+    rare_error: np.ndarray
+
+
+def best_shift(
+    residuals: np.ndarray, rare: np.ndarray, cost: ArrayLike, weights: np.ndarray | None = None
+) -> Shift:
+    """The naive rule: the constant that helps `rare` rows most at each overall mean squared `cost`.
+
+    Any move towards a tail wins on rows picked for being extreme, so this is the error to beat.
+
+    >>> best_shift(np.array([-1.0, -1, -1, 3]), np.array([0, 0, 0, 1]), cost=4).amount.item()
+    1.0
+    """
+    weights = np.ones(len(residuals)) if weights is None else weights
+    if not (rare := rare * weights).any():
+        return Shift(np.zeros_like(cost), np.full_like(cost, np.nan))
+    bias, rare_bias = (residuals @ w / w.sum() for w in (weights, rare))
+    room = np.sqrt(np.maximum(cost - (residuals - bias) ** 2 @ weights / weights.sum(), 0))
+    amount = np.clip(rare_bias, bias - room, bias + room)
+    variance = (residuals - rare_bias) ** 2 @ rare / rare.sum()
+    return Shift(amount, variance + (rare_bias - amount) ** 2)
+
+
+class KernelRidge:
+    """Ridge regression on the columns and on a Gaussian kernel, for the slopes that trees miss.
+
+    Columns are scaled by arcsinh, so that a few rows do not set their scale, and clipped to the
+    range learnt from, so that nothing is extrapolated. The penalty is tuned by leaving one row out.
+    """
+
+    @config_context(skip_parameter_validation=True, assume_finite=True)
+    def __init__(self, features: Features, target: np.ndarray, seed: int | None) -> None:
+        self._encoder = TreeEncoder(features, target)
+        self._centre, self._unit = target.mean(), target.std() or 1.0
+        rows = np.random.default_rng(seed).permutation(len(target))[:MAX_ROWS]
+        matrix, scaled = self._encoder(features)[rows], (target[rows] - self._centre) / self._unit
+        self._categorical = np.array([name in self._encoder.ranks for name in self._encoder.names])
+        if self._categorical.any():
+            means = TargetEncoder(target_type="continuous", smooth=PRIOR_ROWS)
+            self._means = means.fit(matrix[:, self._categorical], scaled)
+        numbers = self._numbers(matrix)
+        self._filler = SimpleImputer(strategy="median", keep_empty_features=True).fit(numbers)
+        centred = self._from_median(numbers)
+        self._scale = 2 * np.abs(centred).mean(axis=0)
+        self._scale[self._scale == 0] = 1
+        centres = min(np.clip(len(rows) // ROWS_PER_CENTRE, *CENTRES), len(rows))
+        kernel = Nystroem(gamma=GAMMA / matrix.shape[1], n_components=centres, random_state=seed)
+        self._model = make_pipeline(
+            MinMaxScaler(clip=True),
+            StandardScaler(),
+            make_union(kernel, FunctionTransformer()),
+            RidgeCV(PENALTIES if len(rows) > 1 else [1.0]),
+        ).fit(np.arcsinh(centred / self._scale), scaled)
+
+    def predict(self, features: Features) -> np.ndarray:
+        centred = self._from_median(self._numbers(self._encoder(features)))
+        predicted = self._model.predict(np.arcsinh(centred / self._scale))
+        # The last digits of a matrix product depend on the batch and on the number of threads.
+        return self._centre + self._unit * predicted.round(5)
+
+    def _numbers(self, matrix: np.ndarray) -> np.ndarray:
+        numbers = matrix.astype(float)
+        if self._categorical.any():
+            numbers[:, self._categorical] = self._means.transform(matrix[:, self._categorical])
+        return numbers
+
+    def _from_median(self, numbers: np.ndarray) -> np.ndarray:
+        return self._filler.transform(numbers) - self._filler.statistics_
+
+
+class Outcomes(NamedTuple):
+    """Each row's range and chance of being rare, with E[w(Y)] and E[w(Y) (Y - expected)]."""
+
+    low: np.ndarray
+    high: np.ndarray
+    rare_chance: np.ndarray
+    weight: np.ndarray
+    weighted_residual: np.ndarray
+
+    def lean(self, lean: float) -> np.ndarray:
+        """How far the mean moves when each outcome weighs 1 + `lean` x w(Y)."""
+        return lean * self.weighted_residual / (1 + lean * self.weight)
+
+
+class PredictiveDistribution:
+    """Learnt from validation rows: their `expected` values, forest `draws` and `actual` targets.
+
+    A row's outcomes are its draws, and its expected value plus the residual of each neighbour: the
+    validation rows with the nearest expected values. For its range, each residual is divided by
+    the spread of that neighbour's draws, and multiplied by the spread of its own.
+    """
+
+    def __init__(
+        self,
+        expected: np.ndarray,
+        draws: np.ndarray,
+        actual: np.ndarray,
+        target: np.ndarray,
+        rarity: Rarity,
+    ) -> None:
+        order = np.argsort(expected, kind="stable")
+        self._places = np.argsort(order)
+        self._expected, self._actual = expected[order], actual[order]
+        # Added to each row's own, because a forest that is sure of a row is often wrong.
+        self._usual_spread = draws.std(axis=1).mean() or 1.0
+        self._spread = self._spread_of(draws)[order]
+        self._target, self._rarity = target, rarity
+        self._limits = _limits(target)
+        median = np.median(target)
+        self._mode = median if np.mean(target == median) > 0.5 else np.nan
+
+    def summarise(
+        self, expected: np.ndarray, draws: np.ndarray, *, leave_out: bool = False
+    ) -> Outcomes:
+        """With `leave_out`, these are the rows learnt from, and none is its own neighbour."""
+        places = self._places if leave_out else np.searchsorted(self._expected, expected)
+        chunks = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(places), _ROWS_AT_ONCE))
+        parts = [self._summarise(expected[c, None], draws[c], places[c], leave_out) for c in chunks]
+        return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _neighbours(self, places: np.ndarray, leave_out: bool) -> np.ndarray:
+        known = len(self._expected)
+        skipped = int(leave_out and known > 1)
+        count = int(min(np.clip(NEIGHBOUR_SHARE * known, *NEIGHBOURS), known - skipped))
+        near = (places - count // 2).clip(0, known - count - skipped)[:, None] + np.arange(count)
+        return near + skipped * (near >= places[:, None])
+
+    def _summarise(
+        self, expected: np.ndarray, draws: np.ndarray, places: np.ndarray, leave_out: bool
+    ) -> Outcomes:
+        residuals, near = self._actual - self._expected, self._neighbours(places, leave_out)
+        # Weibull's positions are the conformal ranks: they count the row itself as well.
+        ends = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
+        quantiles = np.quantile((residuals / self._spread)[near], ends, axis=1, method="weibull")
+        moved, least, most = expected + residuals[near], self._target.min(), self._target.max()
+        # Scaling alone must not take a range past every value seen.
+        seen = np.minimum(moved.min(axis=1), least), np.maximum(moved.max(axis=1), most)
+        scaled = expected[:, 0] + quantiles * self._spread_of(draws)
+        low, high = scaled.clip(*seen).clip(*self._limits)
+
+        moved = moved.clip(least, most)
+        # A value that most rows have, such as a claim of 0, is had exactly and not nearly.
+        moved[(self._actual == self._mode)[near]] = self._mode
+        outcomes = np.hstack([moved, draws])
+        counts = [moved.shape[1], draws.shape[1]]
+        mass = np.repeat(np.divide([1 - FOREST_WEIGHT, FOREST_WEIGHT], counts), counts)
+        rare, weight = (
+            mark(outcomes.ravel(), self._target).reshape(outcomes.shape)
+            for mark in (self._rarity.rows, self._rarity.weights)
+        )
+        means = (np.sum(v * mass, 1) for v in (rare, weight, weight * (outcomes - expected)))
+        return Outcomes(low, high, *means)
+
+    def _spread_of(self, draws: np.ndarray) -> np.ndarray:
+        return draws.std(axis=1) + self._usual_spread

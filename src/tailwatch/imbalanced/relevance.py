@@ -1,18 +1,23 @@
-"""Relevance: how much each target value matters, from 0 (ordinary) to 1 (rare and extreme)."""
+"""Relevance: how much each target value matters, from 0 (ordinary) to 1 (rare and extreme).
+
+The curve follows Ribeiro (2011). The scorers suit `GridSearchCV` and `cross_val_score`.
+"""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.interpolate import CubicHermiteSpline
+from sklearn.metrics import make_scorer
 
 from tailwatch.errors import InputError
+from tailwatch.evaluation.regression import rmse, sera
 from tailwatch.imbalanced.inputs import as_target
 
 Tails = Literal["both", "high", "low"]
-# Relevance to this power lets rows just short of rare steady a choice that few rows would make.
-_SHARPNESS = 20
+# A judgement: nearly rare rows get some weight, so that a choice does not rest on a few rows.
+WEIGHT_POWER = 20
 
 
 class Relevance:
@@ -84,9 +89,9 @@ class Rarity:
         low, high = _fences(target if like is None else like, self.tails, self.coefficient)
         return (target < low) | (target > high)
 
-    def emphasis(self, y: ArrayLike, like: ArrayLike) -> np.ndarray:
-        """Each value's weight in the rare error: 1 if it is rare, falling steeply short of that."""
-        return np.maximum(self.rows(y, like), self.relevance(like)(y) ** _SHARPNESS)
+    def weights(self, y: ArrayLike, like: ArrayLike) -> np.ndarray:
+        """Each value's weight in the rare error: 1 if rare, else relevance ** WEIGHT_POWER."""
+        return np.maximum(self.rows(y, like), self.relevance(like)(y) ** WEIGHT_POWER)
 
 
 def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5) -> np.ndarray:
@@ -98,10 +103,40 @@ def beyond_fences(y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1
     return Rarity(tails=tails, coefficient=coefficient).rows(y)
 
 
+def sera_scorer(y: ArrayLike | None = None, *, rarity: Rarity | None = None) -> Any:
+    """Minus the squared error-relevance area.
+
+    Relevance comes from `rarity`'s points, or else from the box plot of `y`. Without either, each
+    test fold draws a box plot of its own.
+    """
+    return make_scorer(_sera, greater_is_better=False, like=y, rarity=rarity or Rarity())
+
+
+def rare_rmse_scorer(y: ArrayLike | None = None, *, rarity: Rarity | None = None) -> Any:
+    """Minus the RMSE of the rare rows, which are defined as for `sera_scorer`.
+
+    A fold without any scores 0 for every candidate, so that the other folds decide.
+    """
+    return make_scorer(_rare_rmse, greater_is_better=False, like=y, rarity=rarity or Rarity())
+
+
+def _sera(y_true: ArrayLike, y_pred: ArrayLike, like: ArrayLike | None, rarity: Rarity) -> float:
+    actual = as_target(y_true)
+    relevance = rarity.relevance(actual if like is None else like)
+    return sera(relevance(actual))(actual, np.ravel(y_pred))
+
+
+def _rare_rmse(
+    y_true: ArrayLike, y_pred: ArrayLike, like: ArrayLike | None, rarity: Rarity
+) -> float:
+    actual = as_target(y_true)
+    rare = rarity.rows(actual, like)
+    return rmse(actual, np.ravel(y_pred), rare) if rare.any() else 0.0
+
+
 def _fences(y: ArrayLike, tails: Tails, coefficient: float) -> tuple[float, float]:
     lower, upper = np.quantile(as_target(y), [0.25, 0.75])
-    reach = coefficient * (upper - lower)
-    low, high = lower - reach, upper + reach
+    low, high = lower - coefficient * (upper - lower), upper + coefficient * (upper - lower)
     return {"low": (low, np.inf), "high": (-np.inf, high), "both": (low, high)}[tails]
 
 

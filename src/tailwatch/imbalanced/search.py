@@ -1,33 +1,252 @@
-"""A cross-validated search over candidates and treatments that balances training rows only."""
+"""Cross-validated searches that resample and weight training rows only.
 
-from collections.abc import Mapping
+A trial is one candidate's settings under one treatment. `CrossValidation` fits trials for all three
+searches: `BalancedSearchCV` here, `TradeOffSearchCV` and `LeaningRegressor`.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
 
+from tailwatch.errors import InputError
 from tailwatch.evaluation.regression import Metric, median_error
-from tailwatch.imbalanced.inputs import Features, as_fitted, training_examples
-from tailwatch.imbalanced.treatment import Treatment, Wrapper
-from tailwatch.imbalanced.trials import (
-    Candidates,
-    Part,
-    Split,
-    Trial,
-    fit_each,
-    listed,
-    predict_all,
-    prepare,
-    splits,
-)
+from tailwatch.imbalanced.inputs import Features, as_examples, as_fitted, training_examples
+from tailwatch.imbalanced.smogn import SMOGN
 
 
-class TreatmentSearch(Wrapper):
+@dataclass(frozen=True)
+class Treatment:
+    """A resampler (with `fit_resample`), then a weighter (with `fit_weights`); None skips one."""
+
+    resampler: Any = None
+    weighter: Any = None
+
+    def __sklearn_clone__(self) -> Self:
+        # Its parts are cloned when used. Copying them here would hide which are shared.
+        return self
+
+
+def four_treatments(smogn: Any, lds: Any) -> dict[str, Treatment]:
+    """Neither, each and both, named `plain`, `smogn`, `lds` and `smogn_lds`."""
+    return {
+        "plain": Treatment(),
+        "smogn": Treatment(resampler=smogn),
+        "lds": Treatment(weighter=lds),
+        "smogn_lds": Treatment(smogn, lds),
+    }
+
+
+class TrainingSet(NamedTuple):
+    features: Features
+    target: np.ndarray
+    weights: np.ndarray | None = None
+
+    def fit(self, estimator: Any, settings: dict[str, Any]) -> Any:
+        """A copy of the estimator with these settings, fitted on these rows."""
+        model = last = clone(estimator).set_params(**clone(settings, safe=False))
+        prefix = ""
+        while isinstance(last, Pipeline):
+            name, last = last.steps[-1]
+            prefix += f"{name}__"
+        weights = {} if self.weights is None else {f"{prefix}sample_weight": self.weights}
+        model.fit(self.features, self.target, **weights)
+        return model
+
+
+class TrainingPart:
+    """Rows to learn from. Each resampler and weighter runs once, however many trials share it."""
+
+    def __init__(self, features: Features, target: np.ndarray) -> None:
+        self.features, self.target = features, target
+        self._sets = {(id(None), id(None)): TrainingSet(features, target)}
+
+    def treated(self, treatment: Treatment) -> TrainingSet:
+        key = id(treatment.resampler), id(treatment.weighter)
+        if key not in self._sets:
+            self._sets[key] = self._treat(treatment)
+        return self._sets[key]
+
+    def _treat(self, treatment: Treatment) -> TrainingSet:
+        if treatment.weighter is not None:
+            rows = self.treated(Treatment(treatment.resampler))
+            return rows._replace(weights=clone(treatment.weighter).fit_weights(rows.target))
+        resampler = clone(treatment.resampler)
+        if isinstance(resampler, SMOGN):  # a fold without rare rows is ordinary
+            resampler.set_params(warn=False)
+        return TrainingSet(*resampler.fit_resample(self.features, self.target))
+
+
+@dataclass(repr=False, eq=False)
+class Wrapper(RegressorMixin, BaseEstimator):
+    """A regressor around an `estimator`, which decides whether features may have gaps."""
+
+    estimator: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BalancedRegressor(Wrapper):
+    """Any regressor, trained on resampled and weighted rows; prediction touches neither.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from tailwatch.imbalanced import LDS
+    >>> X = np.random.default_rng(0).normal(size=(200, 1))
+    >>> model = BalancedRegressor(Ridge(), resampler=SMOGN(random_state=0), weighter=LDS())
+    >>> model.fit(X, np.exp(X[:, 0])).predict(X).shape
+    (200,)
+    """
+
+    resampler: Any = None
+    weighter: Any = None
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Resample, weight the resampled labels, and fit `estimator_`."""
+        rows = TrainingPart(*training_examples(self, X, y))
+        training = rows.treated(Treatment(self.resampler, self.weighter))
+        self.estimator_ = training.fit(self.estimator, {})
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """One prediction for each row."""
+        features = as_fitted(self, X)
+        return self.estimator_.predict(features)
+
+
+@dataclass(frozen=True)
+class ForwardFolds:
+    """The latest `tested` share of the rows in `n_splits` blocks, each learnt from all before it.
+
+    `groups` holds each row's time, in any row order. Rows with the same time stay together, so few
+    different times give fewer folds.
+
+    >>> times = [5, 1, 2, 3, 3, 4]
+    >>> [test.tolist() for _, test in ForwardFolds(2).split(times, groups=times)]
+    [[3, 4], [0, 5]]
+    """
+
+    n_splits: int = 4
+    tested: float = 0.6
+
+    def split(
+        self, X: Any, y: Any = None, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The positions of each fold's training and test rows."""
+        times, ranks = np.unique([] if groups is None else groups, return_inverse=True)
+        if len(times) < 2:
+            raise InputError("Forward folds need each row's time in groups, and two or more times.")
+        shares = np.linspace(1 - self.tested, 1, self.n_splits, endpoint=False)
+        starts = np.sort(ranks)[(shares * len(ranks)).astype(int)]
+        # Two times to learn from leave room for an inner fold.
+        starts = np.unique(starts.clip(min(2, len(times) - 1)))
+        for start, end in zip(starts, [*starts[1:], len(times)], strict=True):
+            yield np.flatnonzero(ranks < start), np.flatnonzero((ranks >= start) & (ranks < end))
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: ArrayLike | None = None) -> int:
+        return self.n_splits if groups is None else len(list(self.split(X, y, groups)))
+
+
+def splits(
+    cv: Any, features: Features, target: np.ndarray, groups: ArrayLike | None, seed: int | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The (train, test) row positions that `cv` stands for. No row or group is on both sides."""
+    if isinstance(cv, Integral):
+        cv = KFold(cv, shuffle=True, random_state=seed)
+    if groups is not None and type(cv) is KFold:
+        cv = GroupKFold(cv.n_splits, shuffle=cv.shuffle, random_state=cv.random_state)
+    positions = np.arange(len(target))
+    found = [(positions[a], positions[b]) for a, b in check_cv(cv).split(features, target, groups)]
+    units = positions if groups is None else pd.factorize(np.asarray(groups))[0]
+    if any(np.isin(units[test], units[train]).any() for train, test in found):
+        shared = "row" if groups is None else "row or group"
+        raise InputError(f"A split has the same {shared} in its training and its test part.")
+    return found
+
+
+class Trial(NamedTuple):
+    """A candidate's `params` under the `steps` of one named strength of a named treatment."""
+
+    treatment: str
+    strength: str
+    candidate: int
+    params: dict[str, Any]
+    steps: Treatment
+
+
+@dataclass(repr=False, eq=False)
+class Search(Wrapper):
+    """The parameters of every search; `BalancedSearchCV` describes them."""
+
+    candidates: Iterable[dict[str, Any]] | Mapping[str, Sequence[Any]] = ({},)
+    _: KW_ONLY
+    cv: Any = 4
+    random_state: int | None = 0
+
+
+class CrossValidation:
+    """A search's rows and folds. `actual` is the folds' test targets, one fold after another."""
+
+    def __init__(self, search: Search, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
+        features, target = training_examples(search, X, y)
+        given = search.candidates
+        self.candidates = list(ParameterGrid(given) if isinstance(given, Mapping) else given)
+        if not self.candidates:
+            raise InputError("There are no candidates. Give [{}] to try the estimator as it is.")
+        folds = splits(search.cv, features, target, groups, search.random_state)
+        self.estimator, self.whole = search.estimator, TrainingPart(features, target)
+        self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
+        self.tests = [TrainingSet(features.take(b, axis=0), target[b]) for _, b in folds]
+        self.actual = np.concatenate([test.target for test in self.tests])
+
+    def trials(
+        self, treatments: Mapping[str, Mapping[str, Treatment]], only: Iterable[int] = ()
+    ) -> list[Trial]:
+        """Each strength of each treatment with each candidate, or `only` those numbered."""
+        numbers = list(only) or range(len(self.candidates))
+        return [
+            Trial(name, strength, number, self.candidates[number], steps)
+            for name, strengths in treatments.items()
+            for strength, steps in strengths.items()
+            for number in numbers
+        ]
+
+    def predict(self, tasks: Iterable[tuple[Trial, int]]) -> list[np.ndarray]:
+        """What each trial predicts for the test rows of its fold, after learning from the rest."""
+        jobs = [
+            (t.params, self.training[fold].treated(t.steps), self.tests[fold].features)
+            for t, fold in tasks
+        ]
+        return Parallel(prefer="threads")(delayed(_predict)(self.estimator, *job) for job in jobs)
+
+    def refit(self, trials: Iterable[Trial]) -> list[Any]:
+        """A model for each trial, fitted on all the rows."""
+        jobs = [delayed(self.whole.treated(t.steps).fit)(self.estimator, t.params) for t in trials]
+        return Parallel(prefer="threads")(jobs)
+
+
+def _predict(estimator: Any, settings: dict, training: TrainingSet, test: Features) -> np.ndarray:
+    return training.fit(estimator, settings).predict(test)
+
+
+class TreatmentSearch(Search):
     """A search that ends with a model for each treatment, and names the best of them."""
 
-    random_state: int | None
     choices_: pd.DataFrame
     estimators_: dict[str, Any]
     best_treatment_: str
@@ -45,6 +264,7 @@ class TreatmentSearch(Wrapper):
         )
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class BalancedSearchCV(TreatmentSearch):
     """Choose each treatment's best candidate, and the best treatment, by cross-validation.
 
@@ -70,97 +290,98 @@ class BalancedSearchCV(TreatmentSearch):
     best_treatment_, best_params_, best_estimator_ : the overall winner, which `predict` uses.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        candidates: Candidates = ({},),
-        *,
-        treatments: Mapping[str, Treatment] | None = None,
-        cv: Any = 4,
-        loss: Metric = median_error,
-        prune: bool = False,
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.candidates = candidates
-        self.treatments = treatments
-        self.cv = cv
-        self.loss = loss
-        self.prune = prune
-        self.random_state = random_state
+    treatments: Mapping[str, Treatment] | None = None
+    loss: Metric = median_error
+    prune: bool = False
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Search, then refit each treatment's winner on all of `X`.
-
-        Rows with the same label in `groups` share a fold.
-        """
-        features, target = training_examples(self, X, y)
+        """Search, then refit the winners. Rows with the same `groups` label share a fold."""
+        cv = CrossValidation(self, X, y, groups)
         treatments = self.treatments or {"plain": Treatment()}
-        candidates = listed(self.candidates)
-        folds = splits(self.cv, features, target, groups, self.random_state)
-
-        results = pd.DataFrame(
-            [(name, n, c) for name in treatments for n, c in enumerate(candidates)],
-            columns=["treatment", "candidate", "params"],
-        )
-        trials = [Trial(t, settings) for t in treatments.values() for settings in candidates]
-        losses = self._losses(trials, len(candidates), features, target, folds)
-        self.cv_results_ = results.assign(loss=losses.mean(axis=0))
+        trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
+        results = pd.DataFrame(trials).drop(columns=["strength", "steps"])
+        self.cv_results_ = results.assign(loss=self._losses(cv, trials).mean(axis=0))
 
         winners = self.cv_results_.groupby("treatment", sort=False)["loss"].idxmin()
-        models = fit_each(self.estimator, [trials[n] for n in winners], features, target)
         self.choices_ = self.cv_results_.loc[winners].set_index("treatment")
-        self.estimators_ = dict(zip(treatments, models, strict=True))
+        self.estimators_ = dict(zip(treatments, cv.refit(trials[n] for n in winners), strict=True))
         self.best_treatment_ = self.choices_["loss"].idxmin()
         self.best_params_ = self.choices_["params"][self.best_treatment_]
         self.best_estimator_ = self.estimators_[self.best_treatment_]
         return self
 
-    def _losses(
-        self,
-        trials: list[Trial],
-        rivals: int,
-        features: Features,
-        target: np.ndarray,
-        folds: list[Split],
-    ) -> np.ndarray:
-        """Folds by trials. Each run of `rivals` trials competes for one treatment."""
+    def _losses(self, cv: CrossValidation, trials: list[Trial]) -> np.ndarray:
+        """Folds by trials. Pruning is branch and bound among the candidates of each treatment."""
+        folds, rivals = np.arange(len(cv.tests)), len(cv.candidates)
         losses = np.full((len(folds), len(trials)), np.nan)
-        parts = prepare([trial.treatment for trial in trials], features, target, folds)
 
-        def run(wanted: np.ndarray) -> None:
+        def run(wanted: np.ndarray | bool) -> None:
             cells = np.argwhere(wanted & np.isnan(losses))
-            predicted = predict_all(self.estimator, [(trials[n], parts[f]) for f, n in cells])
+            predicted = cv.predict((trials[number], fold) for fold, number in cells)
             for (fold, number), column in zip(cells, predicted, strict=True):
-                losses[fold, number] = self.loss(target[folds[fold][1]], column)
-
-        if not self.prune:
-            run(np.array(True))
-            return losses
+                losses[fold, number] = self.loss(cv.tests[fold].target, column)
 
         def least(totals: np.ndarray) -> np.ndarray:
             return np.nanmin(totals.reshape(-1, rivals), axis=1).repeat(rivals)
 
-        floors = np.array(
-            [
-                [self._floor(trial, part, target[test]) for trial in trials]
-                for part, (_, test) in zip(parts, folds, strict=True)
-            ]
-        )
-        alive = floors.sum(axis=0) == least(floors.sum(axis=0))
-        # The first fold comes twice: for the likeliest, and then for any others still in the race.
-        for done in (1, *range(1, len(folds) + 1)):
-            run((np.arange(len(folds)) < done)[:, None] & alive)
-            so_far = losses[:done].sum(axis=0)
+        if not self.prune:
+            run(True)
+            return losses
+        bounds = np.array([[self._lower_bound(cv, t, fold) for t in trials] for fold in folds])
+        alive = bounds.sum(axis=0) == least(bounds.sum(axis=0))
+        # The first fold comes twice: for the lowest bounds, then for any others that can still win.
+        for fold in (0, *folds):
+            run((folds <= fold)[:, None] & alive)
+            so_far = losses[: fold + 1].sum(axis=0)
             run(so_far == least(so_far))
-            at_best = np.where(np.isnan(losses), floors, losses).sum(axis=0)
+            at_best = np.where(np.isnan(losses), bounds, losses).sum(axis=0)
             alive = at_best <= least(losses.sum(axis=0))
         return losses
 
-    def _floor(self, trial: Trial, part: Part, actual: np.ndarray) -> float:
-        """The least loss possible, for an estimator that can tell its `reach` before a fit."""
-        if not hasattr(self.estimator, "reach"):
+    def _lower_bound(self, cv: CrossValidation, trial: Trial, fold: int) -> float:
+        """The least loss possible, for an estimator that can bound its predictions before a fit."""
+        if not hasattr(self.estimator, "prediction_bounds"):
             return 0
-        training = part.training[id(trial.treatment)]
-        model = copy(self.estimator).set_params(**trial.settings)
-        return self.loss(actual, actual.clip(*model.reach(training.target, training.weights)))
+        training, actual = cv.training[fold].treated(trial.steps), cv.tests[fold].target
+        model = copy(self.estimator).set_params(**trial.params)
+        low, high = model.prediction_bounds(training.target, training.weights)
+        return self.loss(actual, actual.clip(low, high))
+
+
+@dataclass(frozen=True)
+class NestedResult:
+    """What a nested search predicted and chose. Folds count from 0.
+
+    `predictions` has a row for each test row, under the features' index: `fold`, `actual`, a
+    column for each treatment, and `recommended`, what that fold's search itself predicts.
+    `choices` holds each `fold`'s `choices_`, and whether the `treatment` was `recommended` there.
+    """
+
+    predictions: pd.DataFrame
+    choices: pd.DataFrame
+
+
+def nested_search(
+    search: TreatmentSearch, X: Any, y: ArrayLike, *, cv: Any = 4, groups: ArrayLike | None = None
+) -> NestedResult:
+    """Run `search` on the training part of each outer split, and predict its test part.
+
+    `cv` is a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
+    Training rows reach the search in the order given, with their `groups`.
+    """
+    features, target = as_examples(X, y)
+    predictions, choices = [], []
+    for fold, (train, test) in enumerate(splits(cv, features, target, groups, search.random_state)):
+        inner_groups = None if groups is None else np.asarray(groups)[train]
+        inner = clone(search).fit(features.take(train, axis=0), target[train], inner_groups)
+        held_out = features.take(test, axis=0)
+        each = inner.predict_each(held_out).assign(recommended=inner.predict(held_out))
+        known = pd.DataFrame({"fold": fold, "actual": target[test]})
+        predictions.append(known.join(each).set_axis(test))
+        won = inner.choices_.index == inner.best_treatment_
+        choices.append(inner.choices_.assign(recommended=won))
+
+    tested = pd.concat(predictions).sort_index(kind="stable")
+    if isinstance(features, pd.DataFrame):
+        tested.index = features.index[tested.index]
+    return NestedResult(tested, pd.concat(dict(enumerate(choices)), names=["fold"]).reset_index())

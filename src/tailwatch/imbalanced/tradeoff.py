@@ -1,45 +1,206 @@
-"""A search for the least error on rare rows that costs little on the rest."""
+"""The least error on rare rows at a bounded cost in overall error.
 
-from collections.abc import Mapping
+Validation predictions come as rows by alternatives. The one chosen has the lowest
+log(rare RMSE) + PRICE x log(overall RMSE), within a tolerance on the overall RMSE.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 
-from tailwatch.imbalanced.inputs import Features, training_examples
+from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.relevance import Rarity
-from tailwatch.imbalanced.search import TreatmentSearch
-from tailwatch.imbalanced.selection import (
-    Stretch,
-    TradeOff,
-    best_average,
-    column_rmse,
-    pick_members,
-    stretches,
-)
-from tailwatch.imbalanced.treatment import Treatment
-from tailwatch.imbalanced.trials import (
-    Average,
-    Candidates,
-    Trial,
-    fit_each,
-    listed,
-    race,
-    splits,
-    validate,
-)
+from tailwatch.imbalanced.search import CrossValidation, Search, Treatment, TreatmentSearch, Trial
+from tailwatch.imbalanced.smogn import SMOGN
+
+# Each 1% added to the overall error must take this many per cent off the rare error. It was chosen
+# on five benchmark tables (docs/imbalanced.md). The other values are judgements.
+PRICE = 1.75
+PRICE_PAST_TOLERANCE = 10  # finite, so that an average may start past the tolerance and come back
+MIN_FINALISTS = 4  # candidates that are tried on every fold
+STRETCHES_TRIED = 6
+_TINY = 1e-100  # two errors of zero have a ratio of 1
+
+PLAIN = {"plain": {"none": Treatment()}}
 
 
-class TradeOffSearchCV(TreatmentSearch):
+def graded_treatments(smogn: SMOGN, lds: LDS) -> dict[str, dict[str, Treatment]]:
+    """SMOGN, LDS and both, each at several named strengths up to the one given."""
+    keeping = clone(smogn).set_params(under_sample=False)
+    halfway = clone(smogn).set_params(sampling=smogn.strength / 2)
+    mild, medium, half = (clone(lds).set_params(power=lds.power * p) for p in (0.3, 0.6, 0.5))
+    return {
+        "smogn": {
+            "every row kept": Treatment(keeping),
+            "halfway": Treatment(halfway),
+            "full": Treatment(smogn),
+        },
+        "lds": {
+            "mild": Treatment(weighter=mild),
+            "medium": Treatment(weighter=medium),
+            "full": Treatment(weighter=lds),
+        },
+        "smogn_lds": {"mild": Treatment(keeping, half), "full": Treatment(smogn, lds)},
+    }
+
+
+def column_rmse(
+    predicted: np.ndarray, actual: np.ndarray, weights: np.ndarray | float = 1
+) -> np.ndarray:
+    return np.sqrt(np.mean(weights * (predicted.T - actual) ** 2, axis=-1))
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """Judges predictions against the `baseline`'s. `weights` are those of the rare error."""
+
+    actual: np.ndarray
+    baseline: np.ndarray
+    weights: np.ndarray
+    tolerance: float
+
+    def ratios(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Overall and rare RMSE over the baseline's. Without rare rows, the second is 1."""
+        return self._ratio(predicted, 1), self._ratio(predicted, self.weights)
+
+    def cost(self, predicted: np.ndarray) -> np.ndarray:
+        """Below 0 for a trade worth making."""
+        overall, rare = self.ratios(predicted)
+        excess = np.maximum(overall - 1 - self.tolerance, 0)
+        return np.log(rare) + PRICE * np.log(overall) + PRICE_PAST_TOLERANCE * excess
+
+    def best(self, predicted: np.ndarray) -> int:
+        """The first column with the lowest cost among those within the tolerance.
+
+        The first column must be the cheapest: without rare rows, nothing is traded.
+        """
+        if not self.weights.any():
+            return 0
+        allowed = self._ratio(predicted, 1) <= 1 + self.tolerance + 1e-9
+        return int(np.where(allowed, self.cost(predicted), np.inf).argmin())
+
+    def _ratio(self, predicted: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+        own, base = (column_rmse(p, self.actual, weights) for p in (predicted, self.baseline))
+        return (own + _TINY) / (base + _TINY)
+
+
+def pick_members(
+    predicted: np.ndarray,
+    cost: Callable[[np.ndarray], np.ndarray],
+    count: int,
+    first: np.ndarray,
+    later: np.ndarray,
+) -> list[int]:
+    """Greedy ensemble selection (Caruana and others, 2004): each pick most lowers the mean's cost.
+
+    `first` lists the columns that may be picked first, and `later` those that may follow.
+    """
+    picks: list[int] = []
+    for size in range(1, count + 1):
+        offered = later if picks else first
+        averages = (predicted[:, picks].sum(axis=1, keepdims=True) + predicted[:, offered]) / size
+        picks.append(int(offered[cost(averages).argmin()]))
+    return picks
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """p + amount x (p - centre), but not moved past `low` or `high`.
+
+    Trees shrink extremes towards the middle even on rows that they have learnt well, where
+    resampling and weights change little.
+
+    >>> Stretch(0.5, centre=10, low=0, high=100)(np.array([2.0, 10, 20, 120])).tolist()
+    [0.0, 10.0, 25.0, 120.0]
+    """
+
+    amount: float
+    centre: float
+    low: float
+    high: float
+
+    def __call__(self, predicted: np.ndarray) -> np.ndarray:
+        moved = predicted + self.amount * (predicted - self.centre)
+        return moved.clip(np.minimum(predicted, self.low), np.maximum(predicted, self.high))
+
+
+class Average(NamedTuple):
+    """Fitted models, and each one's share of their prediction."""
+
+    models: list[Any]
+    shares: list[float]
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.average([model.predict(X) for model in self.models], 0, self.shares)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RareSearch(Search):
+    """The steps that `TradeOffSearchCV` and `LeaningRegressor` share."""
+
+    rarity: Rarity | None = None
+    tolerance: float = 0.04
+    members: int = 3
+    max_stretch: float = 0.1
+
+    def _validate_plain(self, cv: CrossValidation) -> np.ndarray:
+        """Test rows by candidates. Those in the worse half on the last fold are left infinite."""
+        trials, last = cv.trials(PLAIN), len(cv.tests) - 1
+        on_last = np.column_stack(cv.predict((trial, last) for trial in trials))
+        ranked = np.argsort(column_rmse(on_last, cv.tests[last].target), kind="stable")
+        kept = ranked[: max(MIN_FINALISTS, len(trials) // 2)]
+        others = iter(cv.predict((trials[n], fold) for n in kept for fold in range(last)))
+        predicted = np.full((len(cv.actual), len(trials)), np.inf)
+        for n in kept:
+            predicted[:, n] = np.concatenate([*islice(others, last), on_last[:, n]])
+        return predicted
+
+    def _baseline(self, cv: CrossValidation, predicted: np.ndarray) -> tuple[list[int], TradeOff]:
+        """The plain candidates whose average has the least RMSE, and the trade against it."""
+        every, cost = np.arange(predicted.shape[1]), partial(column_rmse, actual=cv.actual)
+        picks = pick_members(predicted, cost, self.members, first=every, later=every)
+        weights = (self.rarity or Rarity()).weights(cv.actual, cv.whole.target)
+        return picks, TradeOff(cv.actual, predicted[:, picks].mean(axis=1), weights, self.tolerance)
+
+    def _stretch(
+        self, cv: CrossValidation, trade: TradeOff, predicted: Mapping[str, np.ndarray]
+    ) -> tuple[str, Stretch]:
+        """The best of these predictions together with its stretch away from the median."""
+        ends = np.quantile(cv.whole.target, [0.5, 0, 1])
+        amounts = np.linspace(0, self.max_stretch, STRETCHES_TRIED)
+        options = [(name, Stretch(amount, *ends)) for amount in amounts for name in predicted]
+        stretched = np.column_stack([stretch(predicted[name]) for name, stretch in options])
+        return options[trade.best(stretched)]
+
+    def _refit(
+        self, cv: CrossValidation, trials: list[Trial], picks: Mapping[str, list[int]]
+    ) -> tuple[dict[str, Average], pd.DataFrame]:
+        """Each treatment's average of its picks, fitted on all the rows, and a table of them."""
+        needed = np.unique(list(picks.values()))
+        models = dict(zip(needed, cv.refit(trials[n] for n in needed), strict=True))
+        averages, table, chosen = {}, pd.DataFrame(trials).drop(columns="steps"), []
+        for name, numbers in picks.items():
+            shares = pd.Series(numbers).value_counts(normalize=True, sort=False)
+            averages[name] = Average([models[n] for n in shares.index], list(shares))
+            chosen.append(table.loc[shares.index].assign(treatment=name, share=shares))
+        return averages, pd.concat(chosen).set_index("treatment")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class TradeOffSearchCV(RareSearch, TreatmentSearch):
     """Tune `plain` for RMSE, and each treatment for rare-row RMSE at a bounded cost in RMSE.
 
-    Every candidate is tried plain on one fold, and the better half on the others. The best of
-    them are tried under each strength of each treatment.
-    Each treatment then becomes the average of a few trials, picked one at a time by their
-    validation predictions (Caruana and others, 2004): one of its own first, then its own or plain
-    ones. Last, the best treatment is chosen together with a `Stretch` of its predictions.
+    Every candidate is tried plain on one fold, and the better half on the others. The best of them
+    are tried under each strength of each treatment. Each treatment then becomes the average of a
+    few trials: one of its own first, then its own or plain ones. Last, the best treatment is chosen
+    together with a `Stretch` of its predictions.
 
     Parameters
     ----------
@@ -59,30 +220,8 @@ class TradeOffSearchCV(TreatmentSearch):
     best_treatment_, stretch_ : the best trade-off within the tolerance, which `predict` uses.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        candidates: Candidates = ({},),
-        *,
-        treatments: Mapping[str, Mapping[str, Treatment]],
-        rarity: Rarity | None = None,
-        tolerance: float = 0.04,
-        shortlist: int = 3,
-        members: int = 3,
-        max_stretch: float = 0.1,
-        cv: Any = 4,
-        random_state: int | None = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.candidates = candidates
-        self.treatments = treatments
-        self.rarity = rarity
-        self.tolerance = tolerance
-        self.shortlist = shortlist
-        self.members = members
-        self.max_stretch = max_stretch
-        self.cv = cv
-        self.random_state = random_state
+    treatments: Mapping[str, Mapping[str, Treatment]]
+    shortlist: int = 3
 
     def fit(
         self,
@@ -97,77 +236,29 @@ class TradeOffSearchCV(TreatmentSearch):
         `validation` spares fitting the plain candidates again: it is the `validation_` of a
         `LeaningRegressor` with the same estimator, candidates, folds and rows.
         """
-        features, target = training_examples(self, X, y)
-        folds = splits(self.cv, features, target, groups, self.random_state)
-        actual = target[np.concatenate([test for _, test in folds])]
+        cv = CrossValidation(self, X, y, groups)
+        plain = self._validate_plain(cv) if validation is None else validation
+        picks = {}
+        picks["plain"], trade = self._baseline(cv, plain)
 
-        plain = _grid({"plain": {"none": Treatment()}}, dict(enumerate(listed(self.candidates))))
-        predicted = validation
-        if predicted is None:
-            predicted = race(self.estimator, list(plain["trial"]), features, target, folds)
-        leaders = plain["params"].iloc[np.argsort(column_rmse(predicted, actual), kind="stable")]
-        picks = {"plain": best_average(predicted, actual, self.members)}
-        baseline = predicted[:, picks["plain"]].mean(axis=1)
-        emphasis = (self.rarity or Rarity()).emphasis(actual, target)
-        trade = TradeOff(actual, baseline, emphasis, self.tolerance)
-
-        balanced = _grid(self.treatments, leaders.head(self.shortlist).to_dict())
-        tried = validate(self.estimator, list(balanced["trial"]), features, target, folds)
-        predicted = np.hstack([predicted, tried])
-        grid = pd.concat([plain, balanced], ignore_index=True)
-
-        pick = partial(pick_members, predicted, count=self.members)
-        untreated = np.flatnonzero(np.isfinite(predicted[0, : len(plain)]))
+        leaders = np.argsort(column_rmse(plain, cv.actual), kind="stable")[: self.shortlist]
+        balanced = cv.trials(self.treatments, leaders)
+        tried = cv.predict((trial, fold) for trial in balanced for fold in range(len(cv.tests)))
+        predicted = np.concatenate([*plain.T, *tried]).reshape(-1, len(cv.actual)).T
+        trials, finalists = cv.trials(PLAIN) + balanced, np.flatnonzero(np.isfinite(plain[0]))
         for name in self.treatments:
-            own = np.flatnonzero(grid["treatment"] == name)
-            picks[name] = pick(trade.cost, first=own, later=np.r_[own, untreated])
+            own = np.flatnonzero([trial.treatment == name for trial in trials])
+            later = np.r_[own, finalists]
+            picks[name] = pick_members(predicted, trade.cost, self.members, own, later)
 
         averages = {name: predicted[:, columns].mean(axis=1) for name, columns in picks.items()}
-        self.best_treatment_, self.stretch_ = self._best(averages, trade, target)
-        self._refit(grid, picks, features, target)
+        self.best_treatment_, self.stretch_ = self._stretch(cv, trade, averages)
+        self.estimators_, self.choices_ = self._refit(cv, trials, picks)
+        is_best = self.choices_.index == self.best_treatment_
+        self.choices_["stretch"] = np.where(is_best, self.stretch_.amount, 0)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The best treatment's prediction for each row, stretched."""
         predicted = super().predict(X)
         return self.stretch_(predicted)
-
-    def _best(
-        self, averages: dict[str, np.ndarray], trade: TradeOff, target: np.ndarray
-    ) -> tuple[str, Stretch]:
-        options = [(name, s) for s in stretches(self.max_stretch, target) for name in averages]
-        stretched = np.column_stack([stretch(averages[name]) for name, stretch in options])
-        return options[trade.best(stretched)]
-
-    def _refit(
-        self,
-        grid: pd.DataFrame,
-        picks: dict[str, list[int]],
-        features: Features,
-        target: np.ndarray,
-    ) -> None:
-        needed = np.unique(list(picks.values()))
-        refitted = fit_each(self.estimator, list(grid["trial"][needed]), features, target)
-        models = dict(zip(needed, refitted, strict=True))
-        self.estimators_, chosen = {}, []
-        for name, numbers in picks.items():
-            shares = pd.Series(numbers).value_counts(normalize=True, sort=False)
-            stretch = self.stretch_.amount if name == self.best_treatment_ else 0.0
-            self.estimators_[name] = Average([models[n] for n in shares.index], list(shares))
-            chosen.append(
-                grid.loc[shares.index].assign(treatment=name, share=shares, stretch=stretch)
-            )
-        self.choices_ = pd.concat(chosen).drop(columns="trial").set_index("treatment")
-
-
-def _grid(
-    treatments: Mapping[str, Mapping[str, Treatment]], candidates: Mapping[int, dict[str, Any]]
-) -> pd.DataFrame:
-    """A row for each strength of each treatment with each candidate."""
-    rows = [
-        (name, strength, number, settings, Trial(treatment, settings))
-        for name, strengths in treatments.items()
-        for strength, treatment in strengths.items()
-        for number, settings in candidates.items()
-    ]
-    return pd.DataFrame(rows, columns=["treatment", "strength", "candidate", "params", "trial"])

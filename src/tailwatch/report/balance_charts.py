@@ -1,4 +1,4 @@
-"""What SMOGN and LDS do to a target, drawn from the frames of `tailwatch.imbalanced.effects`."""
+"""What SMOGN and LDS do to a target, drawn from the frames of `smogn_bins` and `lds_bins`."""
 
 from typing import Any
 

@@ -1,1 +1,0 @@
-"""Frames that describe the target, score the methods and judge whether balancing helps."""

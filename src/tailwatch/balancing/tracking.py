@@ -1,0 +1,123 @@
+"""Rank new rows, and know them again when they come back in the table with their target."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tailwatch import cycles
+from tailwatch.balancing.evaluate import NestedTest
+from tailwatch.balancing.features import fingerprints
+from tailwatch.balancing.load import Loaded, feature_names, time_name
+from tailwatch.balancing.params import Params
+from tailwatch.base.additions import carried_headers
+from tailwatch.tables import Table
+
+# Both are judgements.
+PLACES = 20
+MIN_LIFT = 2  # a row is singled out when it is this many times as likely to be rare as usual
+
+PREDICTED = ("prediction", "low", "high", "rare_chance", "expected")
+COLUMNS = ("rank", "row", *PREDICTED, "key", "usual")
+
+
+class Tracker(cycles.Tracker):
+    """The predictions for `data.new`, likeliest to be rare first; `listed` is empty without any.
+
+    A cycle is dated by the table's latest date under `time`. Without one, nothing is remembered.
+    """
+
+    kept = {"key": "str", "headline": bool} | dict.fromkeys((*PREDICTED, "usual"), float)
+
+    def __init__(
+        self,
+        dataset: Loaded,
+        params: Params,
+        predicted: pd.DataFrame,
+        test: NestedTest,
+        folder: Path | None,
+    ) -> None:
+        self._dataset, self._predicted, self._test = dataset, predicted, test
+        self._table, self._new = dataset.tables["table"], dataset.tables.get("new")
+        self._features = feature_names(dataset.frame, params)
+        self._headers = own_headers(self._new or self._table)
+        self.id = dataset.id and self._headers.get(dataset.id, dataset.id)
+        frames = [self._table.frame, self._new.carried] if self._new else [self._table.frame]
+        ids = (
+            {self.id: pd.concat(_as_text(f[dataset.id]) for f in frames if dataset.id in f)}
+            if self.id
+            else {}
+        )
+        time = time_name(dataset.frame, params)
+        dated = bool(time) and dataset.frame[time].dtype.kind == "M"
+        date = dataset.frame[time].max() if dated else pd.Timestamp.today()
+        super().__init__(
+            cycles.Cycle(params, date, pd.DataFrame(ids).reset_index(drop=True), folder)
+        )
+        self.cycle.remembers &= dated
+
+    def to_issue(self) -> pd.DataFrame | None:
+        return None if self._new is None else self.listed
+
+    def _mark(self) -> pd.DataFrame:
+        """Without skill, or without rare values, no row is singled out."""
+        if self._new is None:
+            return self._predicted
+        verdict, target = self._test.verdict, self._test.examples.target
+        rows = self._predicted.assign(key=self._keys(self._new).to_numpy(), usual=target.mean())
+        shown = self._new.frame.filter(verdict.important["column"]).rename(columns=self._headers)
+        rows = rows.join(shown.drop(columns=list(rows), errors="ignore"), on="row")
+        rows = rows.sort_values(
+            ["rare_chance", "prediction", "key"], ascending=[False, False, True]
+        )
+        rows.insert(0, "rank", range(1, len(rows) + 1))
+        usual = self._test.design.rarity().rows(target).mean()
+        likely = rows["rare_chance"] >= min(MIN_LIFT * usual, (1 + usual) / 2)
+        eligible = likely & verdict.skilful & (usual > 0)
+        marked = self.cycle.mark(rows, "key", stake="rare_chance", eligible=eligible, places=PLACES)
+        return marked.reset_index(drop=True)
+
+    def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
+        """Each `row` of the table that was predicted before, with the last prediction for it."""
+        target, keys = self._test.examples.target, [self._by_values(self._dataset.frame)]
+        known = pd.DataFrame(
+            {"actual": target, "rare": self._test.design.rarity().rows(target)}
+        ).sort_index()
+        if self._dataset.id:
+            ids = self._table.frame.loc[known.index, self._dataset.id]
+            keys.append(_by_id(ids))
+            known.insert(0, "id", _as_text(ids))
+        rows = known.join(pd.concat(keys).dropna().rename("key")).reset_index(names="row")
+        rows = issued.drop_duplicates("key", keep="last").merge(rows, on="key")
+        rows = rows.drop_duplicates("row", keep="last")[
+            ["row", *known, *issued.columns.drop("key")]
+        ]
+        rows = rows.assign(held=rows["actual"].between(rows["low"], rows["high"]))
+        return rows.sort_values("rare_chance", ascending=False, kind="stable")
+
+    def _keys(self, new: Table) -> pd.Series:
+        """A new row's id, or else its values. Ids that the table already has name nothing."""
+        keys, id = self._by_values(new.frame), self._dataset.id
+        if id in new.carried:
+            named = _by_id(new.carried[id])
+            if not named.isin(_by_id(self._table.frame[id]).dropna()).any():
+                keys = named.fillna(keys)
+        # A row that was learnt from is no forecast.
+        return keys.mask(keys.isin(self._by_values(self._dataset.frame)), "known " + keys)
+
+    def _by_values(self, rows: pd.DataFrame) -> pd.Series:
+        values = rows[self._features]
+        values = values.astype(dict.fromkeys(values.select_dtypes("datetime"), "M8[s]"))
+        return pd.Series([f"values {n:016x}" for n in fingerprints(values)], rows.index, "str")
+
+
+def own_headers(table: Table) -> dict[str, str]:
+    """The name in a list of each of the user's columns."""
+    return carried_headers([*table.carried, *table.frame], COLUMNS)
+
+
+def _as_text(ids: pd.Series) -> pd.Series:
+    return ids.astype("str").str.removesuffix(".0")
+
+
+def _by_id(ids: pd.Series) -> pd.Series:
+    return "id " + _as_text(ids).str.casefold().str.lstrip("0")
