@@ -1,5 +1,7 @@
+import os
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -64,7 +66,7 @@ def test_each_cycle_may_be_dated_outside_its_table(where, tmp_path):
         (exports / f"flash {name}.csv").write_text(title + flash_report().to_csv(index=False))
     data = init("overruns", tmp_path, exports)
     assert data["month_from"] == where
-    assert data["reports"] == ("exports/all.xlsx" if where == "sheet" else "exports/flash *.csv")
+    assert data["reports"] == "exports"
     assert sorted(loaded("overruns", tmp_path)["month"].dt.month) == [1, 1, 1, 2, 2, 2, 3, 3, 3]
 
 
@@ -100,8 +102,124 @@ def test_expected_calls_are_told_from_the_log_in_either_order(tmp_path):
     log = "Arrival,DWT,Coal discharged,Ore discharged\n2024-01-01,50000,40000,0\n"
     (tmp_path / "b.csv").write_text(log)
     data = init("cargo", tmp_path, tmp_path)
-    assert (data["calls"], data["expected"]) == ("b.csv", "a.csv")
+    assert (data["calls"], data["expected"]) == ("b*.csv", "a*.csv")
     assert set(data["columns"].values()) == {"Arrival", "Coal discharged", "Ore discharged"}
+
+
+def to_do(study, folder):
+    lines = (folder / f"{study}.yaml").read_text(encoding="utf-8").splitlines()
+    return " ".join(line for line in lines if line.startswith(TO_DO))
+
+
+def files_read(folder):
+    return {file.name for file in Job.read(folder / "counts.yaml").data_files}
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "written"),
+    [
+        (["in/a.csv", "in/b.xlsx"], ["in"], "../in"),
+        (["in/s_1.csv", "in/s_2.csv"], ["in/s_?.csv"], "../in/s_?.csv"),
+        (["in/1/a.csv", "in/2/b.csv"], ["in/**/*.csv"], "../in/**/*.csv"),
+        (["s_2024-11.csv", "s_2024-12.csv", "s_2025-01.csv"], None, "../s_*.csv"),
+        (["Log June.csv", "Log July.csv", "Log August.csv"], None, "../Log *.csv"),
+        (["11_log.csv.gz", "12_log.csv.gz", "1_log.csv.gz"], None, "../*_log.csv.gz"),
+        (["[x]/11/log.csv", "[x]/12/log.csv", "[x]/1/log_b.csv"], None, "../[[]x]/*/log*.csv"),
+    ],
+)
+def test_the_next_export_is_read_too(tmp_path, names, given, written):
+    touch(tmp_path, *names[:-1], "notes.csv", "old.csv.gz")
+    init("counts", tmp_path / "work", *(tmp_path / name for name in given or names[:-1]))
+    touch(tmp_path, names[-1])
+    assert f'counts: "{written}"' in (tmp_path / "work/counts.yaml").read_text()
+    assert files_read(tmp_path / "work") == {name.split("/")[-1] for name in names}
+
+
+@pytest.mark.parametrize("given", [["s_1.csv", "s_2.csv"], ["s_2024-03.csv"]])
+def test_files_that_no_pattern_fits_are_named_with_a_warning(tmp_path, given):
+    touch(tmp_path, "s_1.csv", "s_2.csv", "s_2024-03.csv")
+    init("counts", tmp_path, *(tmp_path / name for name in given))
+    assert files_read(tmp_path) == set(given)
+    assert "a new export will not be read" in to_do("counts", tmp_path)
+
+
+@pytest.mark.parametrize("given", ["in", "in/*.csv", "in/a.csv"])
+def test_data_on_another_drive_is_named_in_full(tmp_path, monkeypatch, given):
+    def across_drives(*paths):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    touch(tmp_path, "in/a.csv")
+    with monkeypatch.context() as windows:
+        windows.setattr(os.path, "relpath", across_drives)
+        data = init("counts", tmp_path / "work", tmp_path / given)
+    assert data["counts"] == (tmp_path / given).as_posix()
+
+
+def shops(rows_a_day=1):
+    day, shop, _ = np.indices((40, 6, rows_a_day)).reshape(3, -1)
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "Order ID": [f"A{n}" for n in range(len(day))],
+            "Date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"),
+            "State": np.where(shop < 3, "Ohio", "Utah"),
+            "Outlet": [f"Shop {n}" for n in shop],
+            "Store Number": 100 + shop,
+            "Floor area": 500 + 10 * shop,
+            "Rain": day % 7,
+            "Promotion": random.integers(2, size=len(day)),
+            "Sales": random.poisson(9000, len(day)) / 100,
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("rows_a_day", "dropped", "unit", "measures", "asked"),
+    [
+        (1, [], "Store Number", ["Sales"], None),
+        (1, ["Store Number", "Floor area"], "Outlet", ["Sales"], None),
+        (3, [], "Store Number", None, "such as Sales"),
+        (3, ["Sales", "Promotion"], "Store Number", [], None),
+        (3, ["Store Number"], None, None, "for 'unit'"),
+    ],
+)
+def test_a_unit_and_its_measures_are_told_or_asked_for(
+    tmp_path, rows_a_day, dropped, unit, measures, asked
+):
+    shops(rows_a_day).drop(columns=dropped).to_csv(tmp_path / "a.csv", index=False)
+    data = init("counts", tmp_path, tmp_path / "a.csv")
+    assert ((data["columns"] or {}).get("unit"), data.get("measures")) == (unit, measures)
+    asks = to_do("counts", tmp_path)
+    assert "holidays" in asks
+    assert asked in asks if asked else asks.count(TO_DO) == 1
+
+
+def test_dates_across_the_columns_are_not_measures(tmp_path):
+    wide = shops().pivot(index="Outlet", columns="Date", values="Sales")
+    wide.to_csv(tmp_path / "a.csv")
+    data = init("counts", tmp_path, tmp_path / "a.csv")
+    assert (data["columns"], data["measures"]) == ({"unit": "Outlet"}, ["count"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("b.csv", "ETA,DWT,Ship,Cargo,Next port\n2024-03-01,50000,A,Ore,Oslo\n"),
+        ("b.csv", "ETA,DWT,Discharge\n2024-03-01,50000,\n"),
+        ("line-up.csv", "ETA,DWT,Discharge\n2024-03-01,50000,30000\n"),
+    ],
+)
+def test_a_line_up_is_not_a_log(tmp_path, name, text):
+    (tmp_path / "a.csv").write_text("ETA,DWT,Discharge\n2024-01-01,50000,40000\n")
+    (tmp_path / name).write_text(text)
+    data = init("cargo", tmp_path, tmp_path / name, tmp_path / "a.csv")
+    assert (data["calls"], data["expected"]) == ("a.csv", name)
+
+
+def test_a_line_up_alone_asks_for_the_log(tmp_path):
+    (tmp_path / "a.csv").write_text("ETA,DWT\n2024-03-01,50000\n")
+    assert "calls" not in init("cargo", tmp_path, tmp_path / "a.csv")
+    assert "data.calls" in to_do("cargo", tmp_path)
 
 
 def untracked(folder):

@@ -29,7 +29,8 @@ from ruamel.yaml import YAML, YAMLError
 from tailwatch.errors import InputError, did_you_mean
 
 _YAML_NULLS = ("", "~", "null")
-_GIVE_FILES = "give a file, a pattern such as data/*.csv, a pandas DataFrame, or a list of them"
+_GIVE_FILES = "give a file, a folder, a pattern such as data/*.csv, a DataFrame, or a list of them"
+_TABLE = re.compile(r"(?i).*\.(csv|tsv|gz|xls[xmb]?|ods|parquet|pq)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +66,23 @@ def _find_files(value: Any, info: ValidationInfo) -> tuple[Path | Frame, ...]:
 
 
 def _named(pattern: str, folder: Path) -> list[Path]:
-    # A name that exists is taken literally, whatever brackets or stars it holds.
-    names = [pattern] if (folder / pattern).is_file() else _matches(pattern, folder)
-    if not names:
+    if not (files := files_named(pattern, folder)):
         raise ValueError(f"no file matches '{pattern}'. Paths are relative to the parameter file")
-    return [(folder / name).resolve() for name in names]
+    return files
 
 
-def _matches(pattern: str, folder: Path) -> list[str]:
-    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+def files_named(pattern: str, folder: Path) -> list[Path]:
+    """The file of that name, or the tables in the folder of that name, or the pattern's matches."""
+    # A name that exists is taken literally, whatever brackets or stars it holds.
+    if (path := folder / pattern).is_file():
+        return [path.resolve()]
+    if path.is_dir():
+        found = [file for file in path.glob("[!.]*") if _TABLE.fullmatch(file.name)]
+    else:
+        names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        found = [folder / name for name in names]
     # Excel keeps a lock file named ~$... beside an open workbook.
-    return sorted(n for n in names if (folder / n).is_file() and not Path(n).name.startswith("~$"))
+    return [f.resolve() for f in sorted(found, key=str) if f.is_file() and f.name[:2] != "~$"]
 
 
 def _as_month(value: Any) -> str:

@@ -7,11 +7,19 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from tailwatch.common.params import files_named
 from tailwatch.common.registry import StudyEntry
 from tailwatch.errors import InputError
 
 TO_DO = "## To do: "
 _DATA_BLOCK = re.compile(r"^# data:.*\n(?:.+\n)*", re.MULTILINE)
+_HEADING = "# Data, parameters, notebooks and reports stay out of git. Allow a file with !/its-name"
+_ALLOWED = ("!/*.md", "!/*.py")
+_DATA = re.compile(
+    r"(?i).*\.(csv|tsv|tab|psv|dat|gz|zip|xls[xmb]?|ods|parquet|pq|feather|pkl|pickle|ipynb)"
+)
+_DATA_FOLDER = re.compile(r"(?i)(raw[ _-]?)?(data|exports?|downloads?|inputs?|reports)")
+_FILES_SAMPLED = 200
 
 
 def start(
@@ -22,25 +30,22 @@ def start(
     Whatever the data leaves open is listed in the parameter file, on lines that start with TO_DO.
     """
     parameter_file, copy = folder / study.example.name, folder / study.notebook.name
-    for file in (parameter_file, *[copy] * notebook):
+    written = [parameter_file, copy] if notebook else [parameter_file]
+    for file in written:
         if file.exists():
             raise InputError(f"{file} already exists. Move it, or give another folder.")
-    text, files = study.example.read_text(encoding="utf-8"), []
+    text, given = study.example.read_text(encoding="utf-8"), _files_of(data)
+    files = list(dict.fromkeys(file for found in given.values() for file in found))
+    folder.mkdir(parents=True, exist_ok=True)
     if data:
-        from tailwatch.starter.block import (
-            data_block,  # pandas is slow to import
-            expanded,
-        )
+        from tailwatch.starter.block import data_block  # pandas is slow to import
 
-        files = expanded(data)
         text = re.sub(r"^(?:# )?target:.*\n", "", text, flags=re.MULTILINE)
         example = _DATA_BLOCK.findall(text)[0]
-        block, to_do = data_block(study, folder, files, example, target)
-        text = text.replace(
-            example, "".join(f"{TO_DO}{_one_line(item)}\n" for item in to_do) + block, 1
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    written = [parameter_file, *[copy] * notebook, *keep_out_of_git(folder, files)]
+        block, to_do = data_block(study, folder, given, example, target)
+        asked = "".join(f"{TO_DO}{_one_line(item)}\n" for item in to_do)
+        text = text.replace(example, asked + block, 1)
+    written += _keep_out_of_git(folder, files)
     if notebook:
         cells = study.notebook.read_text(encoding="utf-8")
         copy.write_text(
@@ -51,20 +56,19 @@ def start(
     return written
 
 
+def _files_of(data: Sequence[Path]) -> dict[Path, list[Path]]:
+    """Each file, folder or pattern that was given, and the files that it names today."""
+    given = {path: files_named(str(path.expanduser()), Path()) for path in data}
+    for path in (path for path, files in given.items() if not files):
+        raise InputError(f"--data {path} names no file. Give a table, a folder or a pattern.")
+    return {path.expanduser(): files for path, files in given.items() if path.name[:2] != "~$"}
+
+
 def _one_line(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split())))
 
 
-_HEADING = "# Data, parameters, notebooks and reports stay out of git. Allow a file with !/its-name"
-_ALLOWED = ("!/*.md", "!/*.py")
-_DATA = re.compile(
-    r"(?i).*\.(csv|tsv|tab|psv|dat|gz|zip|xls[xmb]?|ods|parquet|pq|feather|pkl|pickle|ipynb)"
-)
-_DATA_FOLDER = re.compile(r"(?i)(raw[ _-]?)?(data|exports?|downloads?|inputs?|reports)")
-_FILES_SAMPLED = 200
-
-
-def keep_out_of_git(folder: Path, data: Sequence[Path]) -> list[Path]:
+def _keep_out_of_git(folder: Path, data: Sequence[Path]) -> list[Path]:
     """Ignore all in the folder but code, Markdown, dotfiles and what else the user has there.
 
     Returns the file, unless git ignores everything here already.
@@ -96,9 +100,8 @@ def keep_out_of_git(folder: Path, data: Sequence[Path]) -> list[Path]:
         ),
     ]
     # The user's own rules come last, so they win.
-    file.write_bytes(
-        "".join(f"{line}\n" for line in lines).encode() + b"\n" * bool(theirs) + theirs
-    )
+    ours = "".join(f"{line}\n" for line in lines).encode()
+    file.write_bytes(ours + b"\n" + theirs if theirs else ours)
     return [file]
 
 

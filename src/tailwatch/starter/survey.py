@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
 from tailwatch.tables import Column
 from tailwatch.tables.columns import infer
-from tailwatch.tables.dates import month_in
+from tailwatch.tables.dates import Dates, month_in
 from tailwatch.tables.formats import read_sheets
 from tailwatch.tables.headers import Sought, fold, propose
-from tailwatch.tables.parts import strip_furniture
-from tailwatch.tables.sheet import Cells, Origin, Sheet, Stack, is_missing
+from tailwatch.tables.numbers import Numerals
+from tailwatch.tables.parts import strip_furniture, with_dates_down
+from tailwatch.tables.sheet import Cells, Origin, Stack
 
+Inputs = dict[str, tuple[Column, ...]]
 Mapping = dict[str, list[str]]
 
 _FILLERS = {"of", "the", "in", "date"}
@@ -31,7 +35,9 @@ _VERSIONS = (
 )
 _ANY_VERSION = set().union(*_VERSIONS)
 _KINDS = {"number": "number", "count": "number", "month": "time", "date": "time", "time": "time"}
-_OFTEN_BLANK = 0.3
+_LINE_UP = re.compile(r"(?i)line.?up|expected|upcoming|next|forecast")
+# Judgements: shares of a column's rows and of two tables' headers, and the length of a line-up.
+_OFTEN_BLANK, _REPEATS, _SAME_TABLE, _MOST_EXPECTED = 0.3, 0.9, 0.7, 100
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Found:
 
     @cached_property
     def blank(self) -> float:
-        missing = is_missing(self.cells.values) | (self.cells.values == "0")
+        missing = self.cells.missing | (self.cells.values == "0")
         return float(self.cells.uses[missing.to_numpy()].sum() / max(len(self.cells.codes), 1))
 
     @cached_property
@@ -50,8 +56,13 @@ class Found:
         return infer(Stack([self.cells]))
 
     @property
+    def numbers(self) -> np.ndarray:
+        numerals = Numerals.scan(self.cells)
+        return self.cells.per_row(numerals.values(numerals.evidence or "point"))
+
+    @property
     def repeats(self) -> bool:
-        return len(self.cells.values) < 0.9 * len(self.cells.codes)
+        return len(self.cells.values) < _REPEATS * len(self.cells.codes)
 
     def could_be(self, column: Column) -> bool:
         wanted = _KINDS.get(column.kind)
@@ -62,8 +73,174 @@ class Found:
         return not wanted and self.kind != "time"
 
 
-def found_in(grid: Sheet) -> dict[str, Found]:
-    return {cells.header: Found(cells) for cells in grid.columns if cells.header}
+@dataclass(frozen=True)
+class Surveyed:
+    """A table found in a file, with how it would map to each input. It is taken for input `key`."""
+
+    file: Path
+    origin: Origin
+    table: dict[str, Found]
+    rows: int
+    mappings: dict[str, Mapping]
+    key: str = ""
+    among_others: bool = False
+
+    @property
+    def mapping(self) -> Mapping:
+        return self.mappings[self.key]
+
+    @property
+    def spare(self) -> dict[str, Found]:
+        taken = {header for headers in self.mapping.values() for header in headers}
+        return {header: found for header, found in self.table.items() if header not in taken}
+
+    def codes(self, name: str) -> pd.Series:
+        """A mapped column as numbers that tell its values apart; for times, their days."""
+        if name not in self.mapping:
+            return pd.Series(np.zeros(self.rows, int))
+        found = self.table[self.mapping[name][0]]
+        if name not in ("date", "month"):
+            return pd.Series(found.cells.codes)
+        days = Dates(Stack([found.cells])).loosely(None)[0].astype("M8[D]")
+        texts = np.arange(len(days))  # where they are no dates, which the reader will explain
+        return pd.Series(found.cells.per_row(texts if np.isnat(days).all() else days.astype(int)))
+
+    @property
+    def is_one_series(self) -> bool:
+        return not self.codes("date").duplicated().any() or not self.spare
+
+
+def survey(files: Sequence[Path], inputs: Inputs, to_do: list[str]) -> list[Surveyed]:
+    """The tables to read. Why any other file could not be read is added to `to_do`."""
+    opened = []
+    for file in files:
+        try:
+            opened.append(_main_tables(file, inputs))
+        except InputError as error:
+            to_do.append(str(error))
+    firsts = [tables[0] for tables in opened]
+    if "expected" in inputs:
+        keys = _calls_or_expected(firsts, inputs, to_do)
+    else:
+        keys = [max(inputs, key=lambda key: len(first.mappings[key])) for first in firsts]
+    return [replace(t, key=key) for tables, key in zip(opened, keys, strict=True) for t in tables]
+
+
+def _main_tables(file: Path, inputs: Inputs) -> list[Surveyed]:
+    """The sheet that fits the study best, then those with much the same headers."""
+    columns = [column for group in inputs.values() for column in group]
+    sought = Sought.of(name for c in columns for name in (c.name, *c.aliases, *c.hints))
+    tables = []
+    for sheet in read_sheets(file, sought, _every_sheet(file)):
+        sheet = strip_furniture(sheet)[0]
+        if "counts" in inputs and "time" not in (Found(cells).kind for cells in sheet.columns):
+            sheet = with_dates_down(sheet, "date", "count")
+        table = {cells.header: Found(cells) for cells in sheet.columns if cells.header}
+        mappings = {key: _proposed(table, group) for key, group in inputs.items()}
+        tables.append(Surveyed(file, sheet.origin, table, len(sheet.lines), mappings))
+    best = max(tables, key=lambda one: (max(map(len, one.mappings.values())), one.rows))
+    alike = [best, *(one for one in tables if one is not best and _same_headers(one, best))]
+    return [replace(one, among_others=len(tables) > len(alike)) for one in alike]
+
+
+def _every_sheet(file: Path) -> DataSection:
+    """Settings that open each visible sheet of a workbook."""
+    try:
+        with CalamineWorkbook.from_path(file) as book:
+            about = book.sheets_metadata
+    except (CalamineError, OSError):  # not a workbook, or one that the reader will explain
+        return DataSection()
+    return DataSection(sheet=tuple(s.name for s in about if s.visible == SheetVisibleEnum.Visible))
+
+
+def _same_headers(one: Surveyed, other: Surveyed) -> bool:
+    here, there = set(map(fold, one.table)), set(map(fold, other.table))
+    return len(here & there) >= _SAME_TABLE * len(here | there)
+
+
+def _calls_or_expected(tables: Sequence[Surveyed], inputs: Inputs, to_do: list[str]) -> list[str]:
+    """A port's log holds tonnes, and a line-up of expected calls does not, or is named as one."""
+    tonnes = {c.name for c in inputs["calls"] if c.kind == "number"}
+    tonnes -= {column.name for column in inputs["expected"]}
+
+    def has_tonnes(one: Surveyed) -> bool:
+        headers = (one.mappings["calls"][name][0] for name in tonnes & set(one.mappings["calls"]))
+        return any(one.table[header].blank < 1 for header in headers)
+
+    logs = list(filter(has_tonnes, tables))
+    if tables and not logs:
+        longest = max(tables, key=lambda one: one.rows)
+        logs = [
+            t for t in tables if longest.rows > _MOST_EXPECTED and {*longest.table} <= {*t.table}
+        ]
+        to_do.append(
+            "No column of tonnes was found. Check that data.calls is the log of past calls, and "
+            "name its tonnes under data.columns, as 'discharge: [Ore, Coal]' or 'load: Tonnes'."
+        )
+    logs = [one for one in logs if not _LINE_UP.search(one.file.stem)] or logs
+    return ["calls" if any(one is log for log in logs) else "expected" for one in tables]
+
+
+def complete_keys(sheets: Sequence[Surveyed], inputs: Inputs) -> str | None:
+    """Settle the dates and ids by the cells. Returns `data.month_from`, if that gives the date."""
+    undated = []
+    for sheet in sheets:
+        needed = [column for column in inputs[sheet.key] if column.needed]
+        date = next((c.name for c in needed if _KINDS.get(c.kind) == "time"), "")
+        unit = next((c.name for c in inputs[sheet.key] if c.kind == "id" and c in needed), "")
+        times = [header for header, found in sheet.spare.items() if found.kind == "time"]
+        once_each = unit in sheet.mapping and not sheet.table[sheet.mapping[unit][0]].repeats
+        if date and date not in sheet.mapping:
+            if len(times) == 1 and not (once_each and date == "month"):
+                sheet.mapping[date] = times
+            elif date == "month":
+                undated.append(sheet)
+        if unit and date:
+            _settle_unit(sheet, next(c for c in needed if c.name == unit), date)
+    return _month_source(undated) if undated else None
+
+
+def _settle_unit(sheet: Surveyed, column: Column, date: str) -> None:
+    """What is followed over time has one row a date, or else a telling header and many rows."""
+    days, hinted = sheet.codes(date), sheet.mapping.get(column.name, [])
+    if hinted and is_named(column, hinted[0]):
+        return
+    one_date = days.nunique() == 1
+
+    def identifies(header: str) -> bool:
+        found = sheet.table[header]
+        if days.is_unique or found.kind == "time" or not (found.repeats or one_date):
+            return False
+        # An amount may differ within each date too, but it does not come back on most dates.
+        is_regular = not one_date and 2 * sheet.rows >= len(found.cells.values) * days.nunique()
+        pairs = pd.DataFrame({"day": days, "value": found.cells.codes})
+        is_label = header in hinted or found.kind == "category" or is_regular
+        return is_label and pairs.duplicated().mean() < 1 - _REPEATS
+
+    headers = (*hinted, *sheet.spare, *sheet.mapping.get("group", ()))
+    proven = list(filter(identifies, headers))
+    hinted = [header for header in hinted if sheet.table[header].repeats or one_date]
+    sheet.mapping.pop(column.name, None)
+    if chosen := (hinted if days.is_unique or one_date else []) or proven[:1] or hinted:
+        sheet.mapping[column.name] = chosen
+    if "group" in sheet.mapping and not is_named(
+        Column("group", "text"), sheet.mapping["group"][0]
+    ):
+        moves = sheet.codes("group").groupby(sheet.codes(column.name)).nunique() > 1
+        if sheet.mapping["group"] == chosen or moves.mean() > 1 / 2:
+            del sheet.mapping["group"]
+
+
+def _month_source(sheets: Sequence[Surveyed]) -> str | None:
+    """Where each table's own month is written, if anywhere."""
+    texts = {
+        "sheet": [[sheet.origin.sheet or ""] for sheet in sheets],
+        "file": [[sheet.file.name, sheet.file.parent.name] for sheet in sheets],
+        "title": [list(sheet.origin.title) for sheet in sheets],
+    }
+    months = {where: list(map(month_in, each)) for where, each in texts.items()}
+    told_apart = {where: len(set(found)) for where, found in months.items() if all(found)}
+    return max(told_apart, key=told_apart.__getitem__, default=None)
 
 
 def is_named(column: Column, header: str) -> bool:
@@ -71,7 +248,7 @@ def is_named(column: Column, header: str) -> bool:
     return fold(header) in map(fold, (column.name, *column.aliases))
 
 
-def proposed(table: dict[str, Found], columns: Sequence[Column]) -> Mapping:
+def _proposed(table: dict[str, Found], columns: Sequence[Column]) -> Mapping:
     """The likeliest headers for each column that has any."""
     mapping = {c.name: [h] for c in columns for h in table if is_named(c, h)}
     by_name = {column.name: column for column in columns}
@@ -103,15 +280,6 @@ def proposed(table: dict[str, Found], columns: Sequence[Column]) -> Mapping:
         if len(_words(header)) <= 2 and not _words(header) & _DERIVED:  # a misspelling
             settle(name, header)
     return {column.name: mapping[column.name] for column in columns if column.name in mapping}
-
-
-def by_content(table: dict[str, Found], column: Column, mapping: Mapping) -> list[str]:
-    """For a key that no header suggests: the first unclaimed column of codes, or of dates."""
-    taken = {header for headers in mapping.values() for header in headers}
-    wanted = {"id": "category", "category": "category"} | _KINDS
-    spare = [h for h, found in table.items() if h not in taken and found.blank < _OFTEN_BLANK]
-    fitting = [h for h in spare if table[h].kind == wanted.get(column.kind) != "number"]
-    return fitting[:1]
 
 
 def _words(text: str) -> set[str]:
@@ -167,99 +335,3 @@ def _versions(
     return {
         name: given for name, headers in mapping.items() if (given := [h for h in headers if h])
     }
-
-
-Inputs = dict[str, tuple[Column, ...]]
-_SAME_TABLE = 0.7
-
-
-@dataclass(frozen=True)
-class Surveyed:
-    """A table found in a file, taken for the input `key`."""
-
-    file: Path
-    origin: Origin
-    table: dict[str, Found]
-    key: str
-    mapping: Mapping
-    among_others: bool
-
-
-def survey(files: Sequence[Path], inputs: Inputs) -> tuple[list[Surveyed], dict[Path, str]]:
-    """The tables to read, and why each of the other files could not be read."""
-    columns = [column for group in inputs.values() for column in group]
-    sought = Sought.of(name for c in columns for name in (c.name, *c.aliases, *c.hints))
-    sheets, unread, most = [], {}, dict.fromkeys(inputs, 0)
-    opened = {}
-    for file in files:
-        try:
-            opened[file] = _main_tables(read_sheets(file, sought, _every_sheet(file)), inputs)
-        except InputError as error:
-            unread[file] = str(error)
-    for tables in opened.values():
-        most = {key: max(most[key], len(tables[0][2][key])) for key in inputs}
-    for file, tables in opened.items():
-        # Expected calls fit the log's columns too, but fewer of them than the log does.
-        fits = tables[0][2]
-        key = max(inputs, key=lambda key: (len(fits[key]), len(fits[key]) == most[key]))
-        sheets += [
-            Surveyed(file, origin, table, key, mappings[key], others)
-            for origin, table, mappings, others in tables
-        ]
-    return sheets, unread
-
-
-def month_source(sheets: Sequence[Surveyed]) -> str | None:
-    """Where each table's own month is written, if anywhere."""
-    texts = {
-        "sheet": [[sheet.origin.sheet or ""] for sheet in sheets],
-        "file": [[sheet.file.name, sheet.file.parent.name] for sheet in sheets],
-        "title": [list(sheet.origin.title) for sheet in sheets],
-    }
-    months = {where: [month_in(text) for text in each] for where, each in texts.items()}
-    told_apart = {where: len(set(found)) for where, found in months.items() if all(found)}
-    return max(told_apart, key=told_apart.__getitem__, default=None)
-
-
-def complete_keys(sheets: Sequence[Surveyed], inputs: Inputs) -> str | None:
-    """Find the keys that no header suggests. Returns `data.month_from`, if that gives the date."""
-    undated = []
-    for sheet in sheets:
-        keys = [c for c in inputs[sheet.key] if c.key and c.name not in sheet.mapping]
-        for column in sorted(keys, key=lambda column: column.kind != "id"):
-            ids = [sheet.mapping.get(c.name) for c in inputs[sheet.key] if c.key and c.kind == "id"]
-            one_cycle = any(h and not sheet.table[h[0]].repeats for h in ids)
-            if column.kind in ("month", "date") and one_cycle:
-                undated.append(sheet)
-            elif header := by_content(sheet.table, column, sheet.mapping):
-                sheet.mapping[column.name] = header
-    return month_source(undated) if undated else None
-
-
-def _every_sheet(file: Path) -> DataSection:
-    """Settings that open each visible sheet of a workbook."""
-    try:
-        with CalamineWorkbook.from_path(file) as book:
-            about = book.sheets_metadata
-    except (CalamineError, OSError):  # not a workbook, or one that the reader will explain
-        return DataSection()
-    return DataSection(sheet=tuple(s.name for s in about if s.visible == SheetVisibleEnum.Visible))
-
-
-def _main_tables(
-    grids: list[Sheet], inputs: Inputs
-) -> list[tuple[Origin, dict[str, Found], dict[str, Mapping], bool]]:
-    """The sheet that fits the study best, then those with much the same headers."""
-    tables = [(grid.origin, found_in(strip_furniture(grid)[0])) for grid in grids]
-    fits = [{key: proposed(table, group) for key, group in inputs.items()} for _, table in tables]
-    sizes = [
-        (max(map(len, fit.values())), len(g.lines)) for fit, g in zip(fits, grids, strict=True)
-    ]
-    best = sizes.index(max(sizes))
-    headers = [set(map(fold, table)) for _, table in tables]
-    alike = [
-        at
-        for at, here in enumerate(headers)
-        if at != best and len(here & headers[best]) >= _SAME_TABLE * len(here | headers[best])
-    ]
-    return [(*tables[at], fits[at], len(grids) > 1 + len(alike)) for at in (best, *alike)]

@@ -1,10 +1,9 @@
 """Open the files and sheets of one input, and find each column in each of them."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +96,7 @@ def open_parts(
                 if options.month_from:
                     sheet = _with_month(sheet, dated[0][0], file, options.month_from)
                 else:
-                    sheet = _with_dates_down(sheet, dated[0][0], across)
+                    sheet = with_dates_down(sheet, dated[0][0], across)
             parts.append(Part(sheet.origin.called(name), sheet, furniture))
         total = sum(len(part.sheet.lines) for part in parts)
         limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
@@ -120,7 +119,7 @@ def _with_month(sheet: Sheet, header: str, file: Path | Frame, where: str) -> Sh
     return Sheet(replace(origin, month=month), sheet.header_line, [*sheet.columns, column])
 
 
-def _with_dates_down(sheet: Sheet, header: str, amount: str | None) -> Sheet:
+def with_dates_down(sheet: Sheet, header: str, amount: str | None) -> Sheet:
     """A table with a column for each date, as one with a row for each of its rows and dates."""
     others = [cells for cells in sheet.columns if not is_date(cells.header)]
     wide = [cells for cells in sheet.columns if is_date(cells.header)]
@@ -179,14 +178,9 @@ def unused_headers(parts: list[Part]) -> list[str]:
 
 def _names(files: Sequence[Path | Frame]) -> list[str]:
     """File names, with as much of their folders as tells them apart."""
-    paths = [file.absolute() for file in files if isinstance(file, Path)]
-    if len({path.name for path in paths}) == len(paths):
-        return [file.name for file in files]
-    root = os.path.commonpath(paths)
-    return [
-        file.absolute().relative_to(root).as_posix() if isinstance(file, Path) else file.name
-        for file in files
-    ]
+    paths = [file.parts if isinstance(file, Path) else (file.name,) for file in files]
+    depth = next(n for n in count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
+    return ["/".join(path[-depth:]) for path in paths]
 
 
 _FEWEST_COLUMNS_FOR_NOTES = 3

@@ -13,13 +13,13 @@ _UNIT = Column(
     "unit",
     "id",
     key=True,
-    hints=("branch", "store", "site", "station", "sensor", "host", "location", "pincode", "state"),
+    hints=("branch", "store", "site", "station", "sensor", "host", "location", "pincode", "shop"),
 )
 INPUTS: dict[str, tuple[Column, ...]] = {
     "counts": (
         Column("date", "time", key=True, hints=("day", "week", "month", "timestamp", "time")),
         _UNIT,
-        Column("group", "category", hints=("region", "district", "area")),
+        Column("group", "category", hints=("region", "district", "area", "state")),
         *position_columns(key=False),
     ),
     "coordinates": (_UNIT, *position_columns(key=True)),
