@@ -158,7 +158,7 @@ def drift(history: History) -> pd.DataFrame:
     past = np.flatnonzero(outcomes["at_risk"] & outcomes["outcome"].notna())
     past = past[:: len(past) // DRIFT_SAMPLE + 1]
     rows = []
-    for name, values in history.features[list(outlook.NAMES)].select_dtypes("number").items():
+    for name, values in history.features[list(outlook.LABELS)].select_dtypes("number").items():
         before, now = values.iloc[past].dropna(), values[today].dropna()
         if len(before) and len(now):
             is_today = np.repeat([0, 1], [len(before), len(now)])

@@ -120,19 +120,19 @@ def _portfolio_outlook(study: Overruns) -> str:
 
 def watchlist(study: Overruns, projects: pd.DataFrame) -> ResultTable:
     """A forecast is among the main columns only if it has shown skill."""
-    skilful = [name for name in _forecasts(projects) if name in _skilful(study)]
-    main, detail = ["rank name agency size expected_loss completion"], ["project_id"]
-    if "risk" in skilful or study.params.rank_by == "risk":
-        main.append("risk")
-    detail += [name for name in ("cost_risk", "schedule_risk") if name in skilful]
-    for name in _AMOUNTS:
-        (main if name in skilful else detail).append(f"{name}_p50")
-        (main if name in skilful and name != "finish" else detail).append(f"{name}_p80")
-    main.append("reasons")
-    detail.append("caution sector region previous_rank")
+    given, skilful = _forecasts(projects), _skilful(study)
+    asked_for = ["risk"] if study.params.rank_by == "risk" else []
+    risks = " ".join(name for name in _RISKS if name in given and name in (*skilful, *asked_for))
+    columns = (
+        f"rank name project_id agency size expected_loss completion {risks} delay_p50 delay_p80 "
+        "growth_p50 growth_p80 finish_p50 finish_p80 reasons doubt"
+    )
+    detail = [name for name in ("cost_risk", "schedule_risk") if name in risks.split()]
+    detail += [f"{name}_p50 {name}_p80" for name in _AMOUNTS if name not in skilful]
+    detail.append("project_id finish_p80 caution sector region previous_rank")
     return ResultTable(
         projects,
-        _money_columns(study).fields(projects, " ".join(main), detail=" ".join(detail)),
+        _money_columns(study).fields(projects, columns, detail=" ".join(detail)),
         caption="Projects to review first",
         sheet="Watchlist",
         file="watchlist.csv",

@@ -105,15 +105,9 @@ class Timeline:
 
     def mean_of_three(self, values: np.ndarray) -> np.ndarray:
         """The mean of the values given in this report and the two before it."""
-        given = ~np.isnan(values)
-        filled = np.where(given, values, 0)
-        total, count = filled.copy(), given.astype(np.int8)
-        for lag in (1, 2):
-            own = self.report_number[lag:] > lag
-            total[lag:] += filled[:-lag] * own
-            count[lag:] += given[:-lag] & own
-        with np.errstate(invalid="ignore"):
-            return np.divide(total, count, out=total)
+        before = self.previous(values)
+        three = np.stack([values, before, self.previous(before)])
+        return ratio(np.nansum(three, axis=0), (~np.isnan(three)).sum(axis=0, dtype=values.dtype))
 
     def smoothed(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """The exponentially weighted mean, which starts at the first value and skips blanks."""
@@ -132,9 +126,9 @@ class Timeline:
             result[rows] += kept[rows] * result[rows - 1]
         return result
 
-    def months_ago(self, months: int) -> np.ndarray:
-        """The latest row at least that many months older, or else the project's first row."""
-        return np.maximum(np.searchsorted(self.key, self.key - months, "right") - 1, self.first_row)
+    def last_within(self, months: ArrayLike, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """For each row, the group's latest row that is at most so many months after it."""
+        return np.searchsorted(self.key, self.key[rows] + np.asarray(months, int), "right") - 1
 
     @cached_property
     def key(self) -> np.ndarray:
@@ -174,11 +168,6 @@ class History:
         ids = self.panel["project_id"].cat
         projects = pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
         return pd.util.hash_array(projects + self.timeline.month.astype(np.int64).view(np.uint64))
-
-    def last_report(self, rows: np.ndarray, months_on: np.ndarray) -> np.ndarray:
-        """For each row, the same project's latest row within so many months of it."""
-        key = self.timeline.key
-        return np.searchsorted(key, key[rows] + months_on.astype(int), "right") - 1
 
     def __reduce__(self) -> tuple:
         """Cached properties stay out of pickles, and so out of the cache's keys."""
@@ -228,14 +217,14 @@ class Past:
         """
         history, month = self.history, self.history.timeline.month
         visible = np.minimum(self.month - month[rows], history.horizon)
-        last = history.last_report(rows, visible)
+        last = history.timeline.last_within(visible, rows)
         rows, visible, last = (values[last > rows] for values in (rows, visible, last))
         known_from = history.outcomes["known_from"].to_numpy()[rows]
         event_month = history.outcomes["event_month"].to_numpy()[rows]
         start, event, finished = month[rows], event_month <= self.month, history.completed[last]
         observed = np.where((known_from <= self.month) | finished, visible, month[last] - start)
         wait = np.where(event, event_month - start, 0)
-        event_row = history.last_report(rows, wait)
+        event_row = history.timeline.last_within(wait, rows)
         windows = {
             "finished": finished,
             "observed": observed.astype(int),
@@ -253,7 +242,7 @@ class Past:
         on growing after it shows, but more slowly.
         """
         history, rows = self.history, windows.index.to_numpy()
-        last = history.last_report(rows, windows["observed"].to_numpy())
+        last = history.timeline.last_within(windows["observed"], rows)
         inside = np.minimum(rows[:, None] + np.arange(1, history.horizon + 1), last[:, None])
         due, cost = month_numbers(history.panel["completion"]), history.panel["cost"].to_numpy()
         seen = {
@@ -267,7 +256,7 @@ class Past:
     def completions(self, rows: np.ndarray) -> pd.DataFrame:
         """Like `windows`, with completion as the event and no end to the window."""
         history, month = self.history, self.history.timeline.month
-        last = history.last_report(rows, self.month - month[rows])
+        last = history.timeline.last_within(self.month - month[rows], rows)
         rows, last = rows[last > rows], last[last > rows]
         completed = np.append(np.flatnonzero(history.completed), len(month))
         next_completed = completed[np.searchsorted(completed, rows)]  # may be another project's

@@ -61,13 +61,7 @@ def so_far(panel: pd.DataFrame, horizon: int) -> pd.DataFrame:
 
 
 def _reports_inside(timeline: Timeline, horizon: int) -> np.ndarray:
-    """How many later reports fall inside each window."""
-    ahead = np.zeros(len(timeline.rows), np.int8)
-    # A clock that jumps past the horizon at each new project; it may wrap, as only gaps matter.
-    clock = np.fmin(timeline.gap, horizon + 1).astype(np.uint16).cumsum(dtype=np.uint16)
-    for step in range(1, horizon + 1):
-        ahead[:-step] += clock[step:] - clock[:-step] <= horizon
-    return ahead
+    return (timeline.last_within(horizon) - timeline.rows).astype(np.int8)
 
 
 def _scan(

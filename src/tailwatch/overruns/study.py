@@ -114,11 +114,10 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         """Own features that predict too well, or that change when later reports are deleted."""
         found = list(self.hindsight_.index[self.hindsight_ >= checks.HINDSIGHT])
         if self.added_features:
-            build, month = partial(outlook.own, added=self.added_features), self.panel_["month"]
+            build = partial(outlook.own, added=self.added_features)
+            own, month = described[self.hindsight_.index], self.panel_["month"]
             for cut in month.quantile([0.5, 0.8], interpolation="lower"):
-                found += looking_ahead(
-                    build, self.panel_, month <= cut, described[self.hindsight_.index]
-                )
+                found += looking_ahead(build, self.panel_, month <= cut, own)
         return list(dict.fromkeys(found))
 
 
@@ -231,10 +230,9 @@ class OverrunsEvidence(Evidence[Overruns]):
     @cached_property
     def unseen(self) -> Scored | None:
         """The models on projects that were kept out of training altogether."""
-        params, withheld = self.params, walkforward.withhold(self.history.panel, self.params.seed)
-        risks = RecommendedModel(
-            params.recommended, params.horizon_months, params.seed, risk_only=True
-        )
+        params, seed = self.params, self.params.seed
+        withheld = walkforward.withhold(self.history.panel, seed)
+        risks = RecommendedModel(params.recommended, params.horizon_months, seed, risk_only=True)
         models = self.models | {"recommended": risks}
         rows = cached(walkforward.backtest)(self.history, self.plan, models, withheld)
         return self._compare(rows, list(self.models))

@@ -99,13 +99,15 @@ def explained(
         new=entered & (earlier is not None),
     )
     headers = carried(history.panel)
-    return rows[COLUMNS].join(rows[list(headers)].rename(columns=headers)).reset_index(drop=True)
+    more = rows.filter(["doubt", *headers]).rename(columns=headers)
+    return rows[COLUMNS].join(more).reset_index(drop=True)
 
 
 def carried(panel: pd.DataFrame) -> dict[str, str]:
     """The header in the list of each carried column: the user's own, unless it is taken."""
     given = [name.removeprefix(CARRIED) for name in panel if name.startswith(CARRIED)]
-    return {CARRIED + own: header for own, header in carried_headers(given, COLUMNS).items()}
+    headers = carried_headers(given, taken=[*COLUMNS, "doubt"])
+    return {CARRIED + name: header for name, header in headers.items()}
 
 
 def portfolio(projects: pd.DataFrame) -> pd.DataFrame:
@@ -161,7 +163,7 @@ def reasons(facts: pd.DataFrame, effects: pd.DataFrame, horizon: int) -> list[st
     context = {group: partial(_record, group) for group in ("agency", "region")}
     context |= {name: partial(_label, name) for name in labels}
     writers: list[Callable[[Facts], str]] = [*own.values(), *context.values()]
-    by_topic = [effects.filter(TOPICS.get(name, [name])).sum(axis=1) for name in (*own, *context)]
+    by_topic = [effects.filter(list(TOPICS.get(n, [n]))).sum(axis=1) for n in (*own, *context)]
     least = np.repeat([LEAST_OWN_EFFECT, LEAST_CONTEXT_EFFECT], [len(own), len(context)])
     sentences = []
     for row, effect in zip(facts.to_dict("records"), np.column_stack(by_topic), strict=True):

@@ -25,85 +25,71 @@ LONGEST_SLIP = 36  # months in one report
 FASTEST_PACE = 10  # percent a month
 MOST_MONTHS = 120  # needed to finish
 
-_RECORDS = {
-    "agency": ("slips", "cost_rises", "overdue", "pace", "finishes"),
-    "region": ("slips", "cost_rises", "overdue"),
-    "sector": ("slips", "cost_rises"),
-}
-
-
-def _record_names(group: str) -> tuple[str, ...]:
-    return tuple(f"{group}_{measure}" for measure in _RECORDS[group])
-
-
-# The whitelist, by the topic under which a feature is given as a reason.
-TOPICS = {
-    "deadline": (
-        *("months_to_deadline", "time_used", "age", "duration"),
-        *("built", "built_pace_needed", "built_behind_clock"),
-        *("built_months_short", "built_months_short_lifetime"),
-    ),
-    "pace": ("built_pace", "built_months_idle", "spent_pace", "spent_months_idle"),
-    "spending": (
-        *("spent", "spent_pace_needed", "spent_behind_clock", "spent_ahead_of_built"),
-        *("spent_months_short", "spent_months_short_lifetime"),
-    ),
-    "slips": ("months_late", "months_since_slip", "slip_speed", "usual_slips"),
-    "revisions": (
-        *("cost_growth_so_far", "last_cost_step", "cost_unrest", "months_since_cost_rise"),
-        "usual_cost_rises",
-    ),
-    "scale": ("size",),
-    "status": ("status",),
-    "agency": _record_names("agency"),
-    "region": _record_names("region"),
-    "sector": ("sector", *_record_names("sector")),
-}
-NAMES = tuple(name for names in TOPICS.values() for name in names)
-
-_PROGRESS_LABELS = {
-    "": "share {}",
-    "_pace": "share {} per month, lately",
-    "_pace_needed": "share to be {} per month to finish",
-    "_behind_clock": "time used less share {}",
-    "_months_short": "months short at the recent pace ({})",
-    "_months_short_lifetime": "months short at the average pace ({})",
-    "_months_idle": "months with nothing {}",
-}
-_RECORD_LABELS = {
+_MEASURES = {
     "slips": "delays",
     "cost_rises": "cost rises",
     "overdue": "missed dates",
     "pace": "pace",
     "finishes": "completions",
 }
-LABELS = {
-    "months_to_deadline": "months to the deadline",
-    "time_used": "share of planned time used",
-    "spent_ahead_of_built": "share spent less share built",
-    "months_late": "months behind the first date",
-    "months_since_slip": "months since the last slip",
-    "slip_speed": "months slipped per month",
-    "usual_slips": "share of reports with a slip",
-    "usual_cost_rises": "share of reports with a cost rise",
-    "cost_growth_so_far": "cost growth so far",
-    "last_cost_step": "latest change of cost",
-    "cost_unrest": "cost change per month",
-    "months_since_cost_rise": "months since the last cost rise",
-    "size": "size",
-    "age": "months since the start",
-    "duration": "planned length",
-    **{
-        kind + end: text.format(kind)
-        for kind in ("built", "spent")
-        for end, text in _PROGRESS_LABELS.items()
-    },
-    **{
-        f"{group}_{key}": f"{group} record of {text}"
-        for group in _RECORDS
-        for key, text in _RECORD_LABELS.items()
-    },
+_RECORDS = {
+    "agency": ["slips", "cost_rises", "overdue", "pace", "finishes"],
+    "region": ["slips", "cost_rises", "overdue"],
+    "sector": ["slips", "cost_rises"],
 }
+
+
+def _record_labels(group: str) -> dict[str, str]:
+    return {f"{group}_{name}": f"{group} record of {_MEASURES[name]}" for name in _RECORDS[group]}
+
+
+# The whitelist with its labels, by the topic under which a feature is given as a reason.
+TOPICS = {
+    "deadline": {
+        "months_to_deadline": "months to the deadline",
+        "time_used": "share of planned time used",
+        "age": "months since the start",
+        "duration": "planned length",
+        "built": "share built",
+        "built_pace_needed": "share to be built per month to finish",
+        "built_behind_clock": "time used less share built",
+        "built_months_short": "months short at the recent pace (built)",
+        "built_months_short_lifetime": "months short at the average pace (built)",
+    },
+    "pace": {
+        "built_pace": "share built per month, lately",
+        "built_months_idle": "months with nothing built",
+        "spent_pace": "share spent per month, lately",
+        "spent_months_idle": "months with nothing spent",
+    },
+    "spending": {
+        "spent": "share spent",
+        "spent_pace_needed": "share to be spent per month to finish",
+        "spent_behind_clock": "time used less share spent",
+        "spent_ahead_of_built": "share spent less share built",
+        "spent_months_short": "months short at the recent pace (spent)",
+        "spent_months_short_lifetime": "months short at the average pace (spent)",
+    },
+    "slips": {
+        "months_late": "months behind the first date",
+        "months_since_slip": "months since the last slip",
+        "slip_speed": "months slipped per month",
+        "usual_slips": "share of reports with a slip",
+    },
+    "revisions": {
+        "cost_growth_so_far": "cost growth so far",
+        "last_cost_step": "latest change of cost",
+        "cost_unrest": "cost change per month",
+        "months_since_cost_rise": "months since the last cost rise",
+        "usual_cost_rises": "share of reports with a cost rise",
+    },
+    "scale": {"size": "size"},
+    "status": {"status": "status"},
+    "agency": _record_labels("agency"),
+    "region": _record_labels("region"),
+    "sector": {"sector": "sector", **_record_labels("sector")},
+}
+LABELS = {name: label for labels in TOPICS.values() for name, label in labels.items()}
 
 
 def plain(feature: str) -> str:
@@ -126,11 +112,10 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     features |= _progress(timeline, spent, "spent", features)
     features["spent_ahead_of_built"] = spent - built
     features = {name: values.astype(np.float32) for name, values in features.items()}
-    cost_rose = np.where(np.isnan(cost_step), np.nan, cost_step > COST_STEP)
-    features |= _records(panel, timeline, shift, cost_rose, built)
+    features |= _records(panel, timeline, shift, cost_step, built)
     features |= {name: panel[name].array for name in ("sector", "status")}
     features["overspent"] = spent / 100 - 1  # not learnt from: the floor of a cost forecast
-    ordered = {name: features[name] for name in (*NAMES, "overspent")}
+    ordered = {name: features[name] for name in (*LABELS, "overspent")}
     return pd.DataFrame(ordered, panel.index, copy=False)
 
 
@@ -199,7 +184,7 @@ def _share_of_reports(timeline: Timeline, change: np.ndarray, marked: np.ndarray
 
 def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns) -> Columns:
     """Earned-schedule measures of one kind of progress."""
-    earlier = timeline.months_ago(RECENT_MONTHS)
+    earlier = np.maximum(timeline.last_within(-RECENT_MONTHS), timeline.first_row)
     pace = ratio(percent - percent[earlier], timeline.month - timeline.month[earlier])
     lifetime_pace = ratio(percent, clock["age"])
     left, time_left = np.clip(100 - percent, 0, 100), clock["months_to_deadline"]
@@ -220,11 +205,7 @@ def _progress(timeline: Timeline, percent: np.ndarray, name: str, clock: Columns
 
 
 def _records(
-    panel: pd.DataFrame,
-    timeline: Timeline,
-    shift: np.ndarray,
-    cost_rose: np.ndarray,
-    built: np.ndarray,
+    panel: pd.DataFrame, timeline: Timeline, shift: np.ndarray, step: np.ndarray, built: np.ndarray
 ) -> Columns:
     """The record of each agency, region and sector: its mean excess over the portfolio so far.
 
@@ -238,7 +219,7 @@ def _records(
     pace = np.clip(timeline.change(built) / timeline.gap, 0, FASTEST_PACE)
     measured = {
         "slips": np.where(was_running & ~np.isnan(shift), shift > 0, np.nan),
-        "cost_rises": np.where(was_running, cost_rose, np.nan),
+        "cost_rises": np.where(was_running & ~np.isnan(step), step > COST_STEP, np.nan),
         "overdue": np.where(running & ~np.isnan(due), due < timeline.month, np.nan),
         "pace": np.where(was_running, pace, np.nan),
         "finishes": np.where(was_running, panel["state"] == "completed", np.nan),
@@ -247,8 +228,8 @@ def _records(
     excess -= excess.groupby(timeline.month).transform("mean")
     features: Columns = {}
     for group, measures in _RECORDS.items():
-        means = _decayed_means(panel[group], timeline.month, excess[list(measures)])
-        features |= dict(zip(_record_names(group), means, strict=True))
+        means = _decayed_means(panel[group], timeline.month, excess[measures])
+        features |= dict(zip(_record_labels(group), means, strict=True))
     return features
 
 

@@ -64,7 +64,7 @@ class Encoder:
         own = [name for name in features if name.startswith(OWN)]
         self.ranked: dict[str, np.ndarray] = {}
         self.levels: dict[str, pd.Index] = {}
-        for name in (*outlook.NAMES, *own):
+        for name in (*outlook.LABELS, *own):
             column = features[name]
             if isinstance(column.dtype, pd.CategoricalDtype):
                 counts = column.astype("str").fillna("").value_counts().sort_index()
