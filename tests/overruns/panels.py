@@ -82,3 +82,22 @@ def loaded(reports, folder, **settings):
 
 def _month(number):
     return str(pd.Period("2015-01", "M") + int(number))
+
+
+def two_phases(seed, design, build, projects=120, months=60):
+    """Quarterly reports. In each, a project's cost and date may each step up, at its phase's rate.
+
+    A phase is (chance, months of delay, share of cost). Every third project is in design.
+    """
+    rng, quarters = np.random.default_rng(seed), months // 3
+    in_design = np.arange(projects) % 3 == 0
+    chance, delay, growth = np.where(in_design[:, None], design, build).T[..., None]
+    slips, rises = (rng.random((2, projects, quarters)) < chance).cumsum(axis=2)
+    reports = {
+        "project_id": np.repeat(np.arange(projects), quarters),
+        "month": [_month(3 * quarter) for quarter in range(quarters)] * projects,
+        "cost": (100 * (1 + growth) ** rises).ravel(),
+        "completion": [_month(due) for due in (600 + delay * slips).ravel()],
+        "Phase": np.repeat(np.where(in_design, "Design", "Build"), quarters),
+    }
+    return pd.DataFrame(reports)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +127,40 @@ def test_panel_checks_tell_finishing_from_vanishing_from_surviving(reports):
     assert verdicts(reports.assign(status="Active")) == ["warn", "pass"]
     assert verdicts(reports[last == "2020-12"]) == ["pass", "warn"]
     assert verdicts(reports[reports["month"] < "2015-09"]) == ["not applicable"] * 2
+
+
+def test_scores_by_fold_sector_and_kind_match_scikit_learn(evidence, backtest):
+    def area(rows, score="recommended"):
+        return pytest.approx(roc_auc_score(rows["outcome"], rows[score]))
+
+    by_fold = evidence.scores.set_index(["fold", "method"])["roc_auc"]
+    assert by_fold[1, "reference"] == area(backtest[backtest["fold"] == 1], "reference")
+    by_sector = evidence.segments["sector"].set_index("segment")["recommended"]
+    assert by_sector["Rail"].value == area(backtest[backtest["sector"] == "Rail"])
+    dearer = backtest.assign(outcome=backtest["cost_growth"] >= 0.05)
+    assert evidence.kinds["cost_roc_auc"] == area(dearer, "cost_risk")
+
+
+def test_the_rules_use_the_deadline_and_the_outcomes_known_when_the_fold_began(study, backtest):
+    rows, outcomes = backtest[backtest["fold"] == 2], study.outcomes_
+    start = study.folds_.set_index("fold").loc[2, "test_from"]
+    known = outcomes[outcomes["at_risk"] & (outcomes["known_from"] <= start)]
+    p80 = np.nanquantile(known["delay_months"].clip(0), 0.8)
+    assert rows["class_delay_p80"].unique().tolist() == pytest.approx([p80])
+    due = study.panel_.loc[rows.index, "completion"].dt.to_period("M")
+    assert rows["deadline"].tolist() == (rows["month"].array.asi8 - due.array.asi8).tolist()
+
+
+def test_each_test_months_portfolio_is_set_beside_what_happened(evidence):
+    month = evidence.portfolio.iloc[0]
+    rows = evidence.replay[evidence.replay["month"] == month["month"]].dropna(subset="outcome")
+    growth = rows["cost_growth"].fillna(0).clip(0, 1)
+    assert month["growth_actual"] == pytest.approx(rows["cost"] @ growth)
+    assert month["growth"] == pytest.approx(rows["cost"] @ rows["growth_mean"])
+
+
+def test_stated_risks_that_did_not_come_true_are_a_warning(evidence):
+    lists = evidence.lists
+    happened = lists.paired.estimate("overran", "size").value
+    stated = [replace(lists, stated=pd.Series({"size": happened - gap})) for gap in (0, 0.3)]
+    assert statuses(checks.stated_risks(each, "size") for each in stated) == ["pass", "warn"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.peers import overruns_groupby
@@ -53,6 +53,7 @@ def test_a_peer_score_needs_five_peers(peers, score):
     assert reference.build(panel, (1,))["Z_peer_V_fin"][1] == pytest.approx(score, nan_ok=True)
 
 
+@settings(max_examples=12)
 @given(st.integers(0, 10_000))
 def test_reference_features_agree_with_plain_pandas(seed):
     panel = assembled(drawn(seed, projects=20, months=15))

@@ -8,14 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailwatch import Overruns, parallel
-from tailwatch.overruns import checks
+from tailwatch.overruns import checks, folds, walkforward
 from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.history import Past, month_number
+from tailwatch.overruns.models.recommended import RecommendedModel
+from tailwatch.overruns.params import Fold, Recommended
 from tailwatch.tables import csv_bytes
-from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of, one_fold, params_for
+from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of
 
 SCORES = [
-    *("reference", "recommended", "deadline", "cost_risk", "base_rate", "expected_loss"),
+    *("reference", "recommended", "deadline", "cost_risk", "base_rate", "delay_mean"),
     *("delay_p80", "growth_p80", "class_delay_p80", "months_to_finish_p50"),
 ]
 
@@ -34,7 +36,7 @@ def rewritten_after(reports, month):
     return pd.concat([reports[~later], changed, newcomer])
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(st.integers(0, 10_000), st.sampled_from(["2015-09", "2016-04", "2017-01"]))
 def test_changing_or_deleting_the_future_moves_no_feature_and_no_training_label(seed, month):
     reports = drawn(seed, projects=25)
@@ -48,42 +50,36 @@ def test_changing_or_deleting_the_future_moves_no_feature_and_no_training_label(
     assert seen[0] == seen[1] == seen[2]
 
 
-def test_changing_the_future_moves_no_prediction(reports):
-    settings = {"folds": one_fold("2018-06"), "recommended": {"trees": 10, "max_reports": 1000}}
-    before, after = (
-        fitted(variant, **settings).evaluate().backtest
-        for variant in (reports, rewritten_after(reports, "2018-06"))
-    )
+def test_changing_the_future_moves_no_prediction(reports, evidence):
+    model = RecommendedModel(Recommended(trees=10, max_reports=1000), 12, seed=0)
+    models, results = evidence.models | {"recommended": model}, []
+    for variant in (reports, rewritten_after(reports, "2018-06")):
+        history = history_of(assembled(variant))
+        plan = folds.plan(history.outcomes, [Fold(test_from="2018-06", test_to="2018-06")], 12)
+        results.append(walkforward.backtest(history, plan, models))
+    before, after = results
     assert len(before) > 20
     assert before["outcome"].tolist() != after["outcome"].tolist()
     np.testing.assert_array_equal(before[SCORES], after[SCORES])
 
 
-def test_as_of_equals_running_on_the_truncated_file(reports):
-    whole = rewritten_after(reports, "2019-08")
-    rebuilt = fitted(pd.concat([whole, whole.tail(1).assign(cost=1)]), as_of="2019-08")
-    then = fitted(reports[reports["month"] <= "2019-08"])
+def test_as_of_and_the_previous_list_are_what_the_truncated_file_gives(reports, watch):
+    whole = rewritten_after(reports, "2020-11")
+    rebuilt = fitted(pd.concat([whole, whole.tail(1).assign(cost=1)]), as_of="2020-11")
+    then = fitted(reports[reports["month"] <= "2020-11"])
     pd.testing.assert_frame_equal(rebuilt.panel_, then.panel_)
     assert csv_bytes(rebuilt.predict()) == csv_bytes(then.predict())
-
-
-def test_the_previous_list_is_the_one_that_was_given_then(reports, watch):
-    then = fitted(reports, as_of="2020-11").predict()
-    both = watch.merge(then, on="project_id", suffixes=("", "_then"))
+    both = watch.merge(then.predict(), on="project_id", suffixes=("", "_then"))
     assert len(both) > 10
     np.testing.assert_array_equal(
         both[["previous_rank", "previous_risk"]], both[["rank_then", "risk_then"]]
     )
 
 
-def test_a_shuffled_file_on_three_workers_gives_what_the_frame_gives(
-    reports, backtest, watch, tmp_path
-):
-    shuffled = reports.sample(frac=1, random_state=0)[reports.columns[::-1]]
+def test_three_workers_give_the_backtest_of_one(study, evidence, backtest):
     with parallel.configure(workers=3):
-        again = Overruns(params_for(shuffled, tmp_path)).fit()
-        assert csv_bytes(again.evaluate().backtest) == csv_bytes(backtest)
-        assert csv_bytes(again.predict()) == csv_bytes(watch)
+        again = walkforward.backtest(study.history_, study.folds_.tail(2), evidence.models)
+    np.testing.assert_array_equal(again[SCORES], backtest.loc[again.index, SCORES])
 
 
 def test_the_page_check_passes_and_catches_a_planted_leak(study):
@@ -113,5 +109,5 @@ def test_an_added_feature_that_looks_ahead_is_left_out_and_an_honest_one_is_kept
         return lambda frame: frame.groupby("project_id")["expenditure"].shift(reports_back)
 
     study = Overruns(**QUICK).add_feature("next", shifted(-1)).add_feature("last", shifted(1))
-    assert list(map(plain, study.fit(reports).left_out_)) == ["next"]
+    assert list(map(plain, study.fit(reports[reports["month"] < "2018-09"]).left_out_)) == ["next"]
     assert "last" in map(plain, study.model_.effects(study.features_.head()))

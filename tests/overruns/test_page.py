@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 
 from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
 from tailwatch.report import Report
-from tests.overruns.panels import QUICK, fitted, one_fold
+from tests.overruns.panels import QUICK, one_fold
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "overruns.ipynb"
 HOSTILE = '=HYPERLINK("x") <script>alert(1)</script> $a^$ दिल्ली'
@@ -78,7 +78,7 @@ def test_a_panel_needs_only_one_of_costs_and_dates(page, reports, tmp_path, abse
     assert pd.read_csv(tmp_path / "watchlist.csv")["expected_loss"].notna().all()
 
 
-def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, tmp_path):
+def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, watch, tmp_path):
     def cycle(month, **data):
         text = page(reports[reports["month"] <= month], data, quick=True, capacity=5).get_text()
         return text, pd.read_csv(tmp_path / "watchlist.csv")
@@ -89,7 +89,7 @@ def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, tmp_p
     arrivals = set(second["project_id"].head()) - set(first["project_id"].head())
     assert set(second.loc[second["new"], "project_id"]) == arrivals != set()
 
-    leader = fitted(reports).predict()["project_id"][0]
+    leader = watch["project_id"][0]
     (tmp_path / "reviews.csv").write_text(f"id,status,note\n{leader},dismissed,Agreed in May\n")
     text, third = cycle("2020-12", reviews="reviews.csv")
     assert third["headline"].head(7).tolist() == [False, *[True] * 5, False]
@@ -112,7 +112,8 @@ def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, tmp_p
 
 def test_a_finished_portfolio_has_no_list(page, reports):
     finished = reports["status"].mask(reports["month"] == "2020-12", "Completed")
-    assert "No project is running" in page(reports.assign(status=finished)).get_text()
+    text = page(reports.assign(status=finished), quick=True).get_text()
+    assert "No project is running" in text
 
 
 def test_a_test_period_with_no_overrun_claims_no_skill(page, reports):
@@ -126,6 +127,6 @@ def test_one_long_project_is_enough_for_a_page(page):
     months = pd.period_range("1980-01", periods=500, freq="M")
     due = (months.asfreq("Y-DEC").year // 3 * 3 + 4).astype(str) + "-01"
     reports = pd.DataFrame({"project_id": "A", "month": months, "cost": 5, "completion": due})
-    text = page(reports).get_text()
+    text = page(reports, folds=[{"test_from": "2010-01", "test_to": "2012-12"}]).get_text()
     assert "Of 1 running project, about" in text
     assert "its order was not tested" in text

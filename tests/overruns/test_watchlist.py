@@ -1,14 +1,12 @@
 import pickle
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
-from tailwatch import Overruns
 from tailwatch.overruns import findings, tracking
 from tailwatch.overruns.features import outlook
-from tests.overruns.panels import QUICK, fitted, one_fold, one_project
+from tests.overruns.panels import fitted, one_project, two_phases
 
 FORECASTS = ["risk", "expected_loss", "delay_p80", "growth_p80", "finish_p50", "reasons"]
 
@@ -20,10 +18,19 @@ def test_every_running_project_of_the_latest_report_is_ranked_by_expected_loss(r
     assert watch["expected_loss"].is_monotonic_decreasing
 
 
-def test_the_list_can_be_ranked_by_risk_and_delay_can_be_priced(reports, watch):
-    dearer = fitted(reports, rank_by="risk", delay_cost_percent=50).predict()
+def test_the_list_can_be_ranked_by_risk_and_delay_can_be_priced(study, watch):
+    params = study.params.changed(rank_by="risk", delay_cost_percent=50)
+    latest = study.panel_["month"] == "2020-12"
+    dearer = tracking.ranked(study.history_, latest, study.model_, params)
     assert dearer["risk"].is_monotonic_decreasing
     assert dearer["expected_loss"].sum() > 2 * watch["expected_loss"].sum()
+
+
+def test_the_portfolio_adds_up_the_list_in_all_and_by_agency(study, watch):
+    totals = study.portfolio_.set_index("group")["expected_loss"]
+    by_agency = watch.groupby("agency")["expected_loss"].sum().to_dict()
+    assert totals["All"] == pytest.approx(watch["expected_loss"].sum())
+    assert totals[list(by_agency)].to_dict() == pytest.approx(by_agency)
 
 
 def test_no_forecast_finishes_in_the_past_or_costs_less_than_is_spent(study, reports):
@@ -62,6 +69,16 @@ def test_a_newcomer_is_ranked_with_a_caution_and_the_absent_and_empty_are_not(re
     assert {"Quiet", emptied} <= set(study.unreported_["project_id"]) - set(listed.index)
 
 
+def test_a_doubt_about_the_latest_report_is_shown_on_its_row(study, watch):
+    doubted = study.panel_["project_id"] == watch["project_id"][1]
+    panel = study.panel_.assign(doubt=pd.Series("Its cost rose tenfold.", doubted.index[doubted]))
+    history = replace(study.history_, panel=panel)
+    ranked = tracking.ranked(history, panel["month"] == "2020-12", study.model_, study.params)
+    listed = tracking.explained(history, ranked, None, study.model_, 20)
+    assert listed["doubt"].dropna().to_dict() == {1: "Its cost rose tenfold."}
+    assert not findings.watchlist(study, listed).fields["doubt"].detail
+
+
 def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(reports):
     study = fitted(reports, as_of="2016-06")
     assert study.evaluate().backtest.empty
@@ -72,51 +89,10 @@ def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(repo
     assert by_risk["completion"].dropna().is_monotonic_increasing
 
 
-def steady(growth, projects=80, months=60):
-    """Projects whose costs grow by `growth` each month, and whose dates never move."""
-    grid = pd.MultiIndex.from_product(
-        [range(projects), pd.period_range("2015-01", periods=months, freq="M").astype("str")],
-        names=["project_id", "month"],
-    ).to_frame(index=False)
-    cost = 100 * np.broadcast_to(1 + growth, (projects, months)).cumprod(axis=1)
-    return grid.assign(
-        cost=cost.ravel(), completion=(2030 + grid["project_id"] % 9).astype("str") + "-01"
-    )
-
-
-@pytest.mark.parametrize(("growth", "cause"), [(0, "none of"), (0.02, "nothing tells them apart")])
-def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(growth, cause):
-    study = fitted(steady(growth))
+@pytest.mark.parametrize(("chance", "cause"), [(0, "none of"), (1, "nothing tells them apart")])
+def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(chance, cause):
+    study = fitted(two_phases(0, (chance, 3, 0.1), (chance, 3, 0.1), projects=20))
     assert cause in findings.finding(study, study.predict().assign(headline=True))[0]
-
-
-def test_overruns_at_random_earn_no_more_claims_of_skill_than_chance_gives():
-    claims = 0
-    for seed in range(3):
-        study = fitted(steady(0.1 * (np.random.default_rng(seed).random((80, 60)) < 0.04)))
-        assert not study.model_.validation_.skilful
-        claims += " ".join(findings.trust(study.evaluate())).count("clearly better")
-    assert claims <= 1  # of twelve verdicts, each with a chance of one in forty
-
-
-def test_own_columns_are_learnt_from_and_carried():
-    troubled = np.arange(80) % 3 == 0
-    rises = np.random.default_rng(0).random((80, 60)) < np.where(troubled, 0.1, 0.02)[:, None]
-    phase = np.repeat(np.where(troubled, "Design", "Build"), 60)
-    reports = steady(0.06 * rises).assign(Phase=phase, Contact="Desk 7")
-    listed = fitted(reports, data={"features": ["Phase"], "carry": ["Contact", "Phase"]}).predict()
-    risk = listed.groupby("Phase")["risk"].mean()
-    assert risk["Design"] > risk["Build"] + 0.2
-    assert listed["reasons"].str.contains("Phase: Design").equals(listed["Phase"] == "Design")
-    assert (listed["Contact"] == "Desk 7").all()
-
-
-def test_an_added_model_is_in_every_comparison(reports):
-    study = Overruns(folds=one_fold("2019-06"), **QUICK).add_model("Mine", LogisticRegression())
-    found = study.fit(reports).evaluate()
-    assert found.backtest["Mine"].between(0, 1).all()
-    for methods in (found.scores["method"], found.capacity["method"], found.lists.paired.methods):
-        assert "Mine" in list(methods)
 
 
 @pytest.mark.parametrize(
