@@ -2,9 +2,19 @@ import pandas as pd
 import pytest
 
 from tailwatch.balancing import findings
+from tailwatch.common.registry import SCOPE_VARIABLE
 from tests.balancing.tables import bills, dated, study
 
 TABLE = dated(bills(560))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_fits(tmp_path_factory):
+    """As in a build, the same rows are fitted and tested once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TAILWATCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(SCOPE_VARIABLE, "cycles")
+        yield
 
 
 def run(folder, known, table=TABLE, **inputs):

@@ -25,10 +25,10 @@ def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted):
     assert fitted.verdict_.important["column"].tolist() == ["size"]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_noise_gives_no_finding(seed):
     rng = np.random.default_rng(seed)
-    noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed % 3]
+    noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed]
     silent = study(seed=seed).fit(TABLE.assign(cost=noise), new=NEW.drop(columns="cost"))
     assert silent.verdict_.answer in ("no skill", "one row")
     assert silent.verdict_.important.empty

@@ -14,7 +14,7 @@ def test_no_constant_at_the_same_cost_beats_the_best_shift(seed, extra):
     rare, cost = misses > np.quantile(misses, 0.9), extra * np.mean(misses**2)
     errors = (misses - np.linspace(-10, 10, 20_001)[:, None]) ** 2
     searched = errors[errors.mean(axis=1) <= cost][:, rare].mean(axis=1).min()
-    assert best_shift(misses, rare, cost).rare_error == pytest.approx(searched, rel=0.01)
+    assert best_shift(misses, rare, cost)[1] == pytest.approx(searched, rel=0.01)
 
 
 @given(st.lists(st.integers(0, 12), min_size=2, max_size=60).filter(lambda t: len(set(t)) > 1))

@@ -39,7 +39,8 @@ def with_errors(*ratios):
 def test_the_best_trade_pays_its_price_within_the_tolerance(offers, best):
     trade = TradeOff(np.zeros(100), np.ones(100), np.arange(100) == 99, tolerance=0.05)
     predicted = with_errors((1, 1), *offers)
-    assert np.transpose(trade.ratios(predicted))[1:] == pytest.approx(np.array(offers))
+    ratios = [trade.ratio(predicted, weights) for weights in (1, trade.weights)]
+    assert np.transpose(ratios)[1:] == pytest.approx(np.array(offers))
     assert trade.best(predicted) == best
 
 

@@ -12,7 +12,6 @@ from tailwatch.balancing.features import Examples
 from tailwatch.cache import cached
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.intervals import Estimate, bootstrap
-from tailwatch.evaluation.regression import rmse
 from tailwatch.imbalanced.leaning import best_shift
 
 METHODS = ("recommended", "naive", "expected", "plain", "mean")
@@ -118,7 +117,7 @@ def scores(rows: pd.DataFrame, methods: Sequence[str], units: pd.Series, seed: i
 
     def figures(weights: np.ndarray) -> list[np.ndarray]:
         overall, on_rare = (squared @ w / (w.sum() or np.nan) for w in (weights, weights * rare))
-        plain, flat, own = (best_shift(r, rare, overall, weights).rare_error for r in bases)
+        plain, flat, own = (best_shift(r, rare, overall, weights)[1] for r in bases)
         shifted = np.minimum.reduce([plain, flat, np.where(leans, own, np.inf)])
         return [
             absolute @ weights / weights.sum(),
@@ -176,22 +175,14 @@ def _with_ends(name: str) -> list[str]:
 
 def by_fold(rows: pd.DataFrame) -> pd.DataFrame:
     """Each fold's choices, and recommended's test errors as ratios to the naive rule's."""
-
-    def summary(fold: pd.DataFrame) -> dict[str, object]:
-        overall, rare = (
-            pd.Series({m: rmse(fold["actual"], fold[m], weights) for m in ("naive", "recommended")})
-            for weights in (None, fold["rare"])
-        )
-        return {
-            **fold[["chosen", "lean", "stretch"]].iloc[0],
-            "shift": (fold["naive"] - fold["plain"]).mean(),
-            "rows": len(fold),
-            "rare_rows": fold["rare"].sum(),
-            "overall_ratio": (overall / overall["naive"])["recommended"],
-            "rare_ratio": (rare / rare["naive"])["recommended"],
-        }
-
-    return pd.DataFrame([{"fold": number} | summary(fold) for number, fold in rows.groupby("fold")])
+    folds = rows.assign(shift=rows["naive"] - rows["plain"]).groupby("fold")
+    table = folds[["chosen", "lean", "stretch", "shift"]].first()
+    table = table.join(folds["rare"].agg(rows="size", rare_rows="sum"))
+    squared = rows[["recommended", "naive"]].sub(rows["actual"], axis="index") ** 2
+    for name, errors in (("overall_ratio", squared), ("rare_ratio", squared[rows["rare"]])):
+        totals = errors.groupby(rows["fold"]).sum()
+        table[name] = np.sqrt(totals["recommended"] / totals["naive"])
+    return table.reset_index()
 
 
 def by_band(rows: pd.DataFrame) -> pd.DataFrame:

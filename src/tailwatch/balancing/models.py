@@ -1,6 +1,6 @@
 """The recommended model, the search over SMOGN and LDS, and their nested tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -154,7 +154,7 @@ def nested_test(
     return tested, pd.concat(shuffled), validations
 
 
-def treatments(examples: Examples, design: Design, validations: list[np.ndarray]) -> pd.DataFrame:
+def treatments(examples: Examples, design: Design, validations: Sequence) -> pd.DataFrame:
     """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
     graded, parts = graded_treatments(design.resampler(), design.weighter()), []
     search = TradeOffSearchCV(

@@ -41,18 +41,10 @@ class Tracker(cycles.Tracker):
         self._features = feature_names(dataset.frame, params)
         self._headers = own_headers(self._new or self._table)
         self.id = dataset.id and self._headers.get(dataset.id, dataset.id)
-        frames = [self._table.frame, self._new.carried] if self._new else [self._table.frame]
-        ids = (
-            {self.id: pd.concat(_as_text(f[dataset.id]) for f in frames if dataset.id in f)}
-            if self.id
-            else {}
-        )
         time = time_name(dataset.frame, params)
         dated = bool(time) and dataset.frame[time].dtype.kind == "M"
         date = dataset.frame[time].max() if dated else pd.Timestamp.today()
-        super().__init__(
-            cycles.Cycle(params, date, pd.DataFrame(ids).reset_index(drop=True), folder)
-        )
+        super().__init__(cycles.Cycle(params, date, self._ids(), folder))
         self.cycle.remembers &= dated
 
     def to_issue(self) -> pd.DataFrame | None:
@@ -66,9 +58,8 @@ class Tracker(cycles.Tracker):
         rows = self._predicted.assign(key=self._keys(self._new).to_numpy(), usual=target.mean())
         shown = self._new.frame.filter(verdict.important["column"]).rename(columns=self._headers)
         rows = rows.join(shown.drop(columns=list(rows), errors="ignore"), on="row")
-        rows = rows.sort_values(
-            ["rare_chance", "prediction", "key"], ascending=[False, False, True]
-        )
+        order = ["rare_chance", "prediction", "key"]
+        rows = rows.sort_values(order, ascending=[False, False, True])
         rows.insert(0, "rank", range(1, len(rows) + 1))
         usual = self._test.design.rarity().rows(target).mean()
         likely = rows["rare_chance"] >= min(MIN_LIFT * usual, (1 + usual) / 2)
@@ -78,21 +69,25 @@ class Tracker(cycles.Tracker):
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each `row` of the table that was predicted before, with the last prediction for it."""
-        target, keys = self._test.examples.target, [self._by_values(self._dataset.frame)]
-        known = pd.DataFrame(
-            {"actual": target, "rare": self._test.design.rarity().rows(target)}
-        ).sort_index()
+        target, rarity = self._test.examples.target.sort_index(), self._test.design.rarity()
+        known = pd.DataFrame({"actual": target, "rare": rarity.rows(target)})
+        keys = [self._by_values(self._dataset.frame)]
         if self._dataset.id:
             ids = self._table.frame.loc[known.index, self._dataset.id]
             keys.append(_by_id(ids))
             known.insert(0, "id", _as_text(ids))
         rows = known.join(pd.concat(keys).dropna().rename("key")).reset_index(names="row")
         rows = issued.drop_duplicates("key", keep="last").merge(rows, on="key")
-        rows = rows.drop_duplicates("row", keep="last")[
-            ["row", *known, *issued.columns.drop("key")]
-        ]
+        columns = ["row", *known, *issued.columns.drop("key")]
+        rows = rows.drop_duplicates("row", keep="last")[columns]
         rows = rows.assign(held=rows["actual"].between(rows["low"], rows["high"]))
         return rows.sort_values("rare_chance", ascending=False, kind="stable")
+
+    def _ids(self) -> pd.DataFrame:
+        """The id of every row, old and new, by which a review may name it."""
+        frames = [self._table.frame, self._new.carried] if self._new else [self._table.frame]
+        ids = [_as_text(frame[self._dataset.id]) for frame in frames if self._dataset.id in frame]
+        return pd.concat(ids, ignore_index=True).to_frame(self.id) if ids else pd.DataFrame()
 
     def _keys(self, new: Table) -> pd.Series:
         """A new row's id, or else its values. Ids that the table already has name nothing."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Hashable
+from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, TypeAlias, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, get_origin
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 def check_settings(estimator: Any) -> None:
     """Refuse the first setting that is outside its `Annotated` limits."""
-    for name, rule in _rules(type(estimator)).items():
+    for name, rule in _rules(estimator.__class__).items():
         value = getattr(estimator, name)
         try:
             rule.validate_python(value.item() if hasattr(value, "item") else value, strict=True)
@@ -37,8 +38,7 @@ def check_settings(estimator: Any) -> None:
 
 @cache
 def _rules(kind: type) -> dict[str, TypeAdapter]:
-    hints = get_type_hints(kind, include_extras=True)
-    return {name: TypeAdapter(h) for name, h in hints.items() if get_origin(h) is Annotated}
+    return {f.name: TypeAdapter(f.type) for f in fields(kind) if get_origin(f.type) is Annotated}
 
 
 def as_target(y: ArrayLike) -> np.ndarray:
@@ -199,6 +199,7 @@ def _is_ordered(column: pd.Series) -> bool:
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
+    """Dates and durations are counted in seconds."""
     if column.dtype.kind == "M":
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     return _quantities(column.dt.total_seconds() if column.dtype.kind == "m" else column)

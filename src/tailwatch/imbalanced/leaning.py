@@ -4,7 +4,6 @@ Over a row's predictive distribution Y, leaned = E[(1 + lean x w(Y)) Y] / E[1 + 
 w is `Rarity.weights`. The range is a normalised split-conformal interval from the same residuals.
 """
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 from sklearn import config_context
-from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline, make_union
@@ -34,13 +32,12 @@ BLEND_PENALTY = 0.05  # the ridge penalty that draws the blend towards equal sha
 NEIGHBOUR_SHARE, NEIGHBOURS = 1 / 8, (50, 400)  # validation rows that lend a row their residuals
 FOREST_WEIGHT = 1 / 3  # of the forest's draws in the predictive distribution
 # The rest are judgements.
-PENALTIES = np.geomspace(1e-3, 1e3, 13)
-LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]
-MIN_AT_LIMIT, ONE_IN = 3, 50  # an end of the target is a limit if so many rows have it exactly
+PENALTIES = np.geomspace(1e-3, 1e3, 13)  # tried for the kernel ridge
+LEANS = np.r_[0, np.geomspace(0.05, 100, 50)]  # tried for `lean_`
+LIMIT_ROWS, LIMIT_SHARE = 3, 0.02  # an end of the target is a limit if so many rows have it exactly
 _ROWS_AT_ONCE = 2000
 
 
-@dataclass(repr=False, eq=False)
 class LeaningRegressor(RareSearch):
     """The least error on rare rows at a bounded overall cost, with a range and a chance for each.
 
@@ -81,11 +78,10 @@ class LeaningRegressor(RareSearch):
         self.plain_ = averages["plain"]
         self.choices_ = choices.drop(columns="strength").reset_index(drop=True)
 
-        whole, *folds = (
-            (p.features, p.target, self.random_state) for p in (cv.whole, *cv.training)
-        )
+        seed, folds = self.random_state, zip(cv.training, cv.tests, strict=True)
+        whole = cv.whole.features, cv.whole.target, seed
         jobs = [delayed(model)(*whole) for model in (QuantileForest, KernelRidge)]
-        jobs += [delayed(_validate)(a, b.features) for a, b in zip(folds, cv.tests, strict=True)]
+        jobs += [delayed(_validate)(a.features, a.target, b.features, seed) for a, b in folds]
         self.forest_, self.ridge_, *by_fold = Parallel(prefer="threads")(jobs)
         forest, draws, ridge = map(np.concatenate, zip(*by_fold, strict=True))
         self._calibrate(cv, trade, np.column_stack([trade.baseline, forest, ridge]), draws)
@@ -144,9 +140,8 @@ class LeaningRegressor(RareSearch):
 
         # Chances are shrunk towards the usual rate, by the least-squares slope of what happened.
         self.rare_share_ = rarity.rows(target).mean()
-        said, seen = (
-            v - self.rare_share_ for v in (outcomes.rare_chance, rarity.rows(actual, target))
-        )
+        said = outcomes.rare_chance - self.rare_share_
+        seen = rarity.rows(actual, target) - self.rare_share_
         self.chance_share_ = np.clip(said @ seen / (said @ said), 0, 1) if said.any() else 0.0
 
         leaned = np.column_stack([expected + outcomes.lean(lean) for lean in LEANS])
@@ -154,18 +149,20 @@ class LeaningRegressor(RareSearch):
         self.lean_ = float(LEANS[best])
         _, self.stretch_ = self._stretch(cv, trade, {"leaned": leaned[:, best]})
         cost = np.mean((self.stretch_(leaned[:, best]) - actual) ** 2)
-        self.shift_ = float(best_shift(actual - trade.baseline, trade.weights, cost).amount)
+        self.shift_ = float(best_shift(actual - trade.baseline, trade.weights, cost)[0])
 
 
-def _validate(training: tuple, test: Features) -> tuple[np.ndarray, ...]:
-    return *QuantileForest(*training).predict(test), KernelRidge(*training).predict(test)
+def _validate(features: Features, target: np.ndarray, test: Features, seed: int | None) -> tuple:
+    forest, ridge = QuantileForest(features, target, seed), KernelRidge(features, target, seed)
+    return *forest.predict(test), ridge.predict(test)
 
 
 def _limits(target: np.ndarray) -> tuple[float, float]:
     """Values that no prediction need pass: an end that many rows have exactly, or else zero."""
 
     def lower(values: np.ndarray) -> float:
-        if np.sum(values == values.min()) >= max(MIN_AT_LIMIT, len(values) / ONE_IN):
+        at_end = values == values.min()
+        if at_end.sum() >= LIMIT_ROWS and at_end.mean() >= LIMIT_SHARE:
             return values.min()
         return 0.0 if values.min() >= 0 else -np.inf
 
@@ -182,31 +179,24 @@ def best_blend(predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
     return shares / shares.sum()
 
 
-class Shift(NamedTuple):
-    """A constant added to predictions, and their mean squared error on rare rows with it."""
-
-    amount: np.ndarray
-    rare_error: np.ndarray
-
-
 def best_shift(
     residuals: np.ndarray, rare: np.ndarray, cost: ArrayLike, weights: np.ndarray | None = None
-) -> Shift:
+) -> tuple[np.ndarray, np.ndarray]:
     """The naive rule: the constant that helps `rare` rows most at each overall mean squared `cost`.
 
-    Any move towards a tail wins on rows picked for being extreme, so this is the error to beat.
+    It comes with their mean squared error. Any move towards a tail wins on rows picked for being
+    extreme, so that is the error to beat.
 
-    >>> best_shift(np.array([-1.0, -1, -1, 3]), np.array([0, 0, 0, 1]), cost=4).amount.item()
-    1.0
+    >>> best_shift(np.array([-1.0, -1, -1, 3]), np.array([0, 0, 0, 1]), cost=4)
+    (np.float64(1.0), np.float64(4.0))
     """
     weights = np.ones(len(residuals)) if weights is None else weights
     if not (rare := rare * weights).any():
-        return Shift(np.zeros_like(cost), np.full_like(cost, np.nan))
+        return np.zeros_like(cost), np.full_like(cost, np.nan)
     bias, rare_bias = (residuals @ w / w.sum() for w in (weights, rare))
     room = np.sqrt(np.maximum(cost - (residuals - bias) ** 2 @ weights / weights.sum(), 0))
     amount = np.clip(rare_bias, bias - room, bias + room)
-    variance = (residuals - rare_bias) ** 2 @ rare / rare.sum()
-    return Shift(amount, variance + (rare_bias - amount) ** 2)
+    return amount, (residuals - rare_bias) ** 2 @ rare / rare.sum() + (rare_bias - amount) ** 2
 
 
 class KernelRidge:
@@ -227,8 +217,8 @@ class KernelRidge:
             means = TargetEncoder(target_type="continuous", smooth=PRIOR_ROWS)
             self._means = means.fit(matrix[:, self._categorical], scaled)
         numbers = self._numbers(matrix)
-        self._filler = SimpleImputer(strategy="median", keep_empty_features=True).fit(numbers)
-        centred = self._from_median(numbers)
+        self._median = pd.DataFrame(numbers).median().fillna(0).to_numpy()
+        centred = np.nan_to_num(numbers - self._median)
         self._scale = 2 * np.abs(centred).mean(axis=0)
         self._scale[self._scale == 0] = 1
         centres = min(np.clip(len(rows) // ROWS_PER_CENTRE, *CENTRES), len(rows))
@@ -241,7 +231,7 @@ class KernelRidge:
         ).fit(np.arcsinh(centred / self._scale), scaled)
 
     def predict(self, features: Features) -> np.ndarray:
-        centred = self._from_median(self._numbers(self._encoder(features)))
+        centred = np.nan_to_num(self._numbers(self._encoder(features)) - self._median)
         predicted = self._model.predict(np.arcsinh(centred / self._scale))
         # The last digits of a matrix product depend on the batch and on the number of threads.
         return self._centre + self._unit * predicted.round(5)
@@ -251,9 +241,6 @@ class KernelRidge:
         if self._categorical.any():
             numbers[:, self._categorical] = self._means.transform(matrix[:, self._categorical])
         return numbers
-
-    def _from_median(self, numbers: np.ndarray) -> np.ndarray:
-        return self._filler.transform(numbers) - self._filler.statistics_
 
 
 class Outcomes(NamedTuple):

@@ -47,7 +47,7 @@ def four_treatments(smogn: Any, lds: Any) -> dict[str, Treatment]:
     }
 
 
-class TrainingSet(NamedTuple):
+class WeightedRows(NamedTuple):
     features: Features
     target: np.ndarray
     weights: np.ndarray | None = None
@@ -63,28 +63,31 @@ class TrainingSet(NamedTuple):
         model.fit(self.features, self.target, **weights)
         return model
 
+    def fit_predict(self, estimator: Any, settings: dict[str, Any], test: Features) -> np.ndarray:
+        return self.fit(estimator, settings).predict(test)
+
 
 class TrainingPart:
     """Rows to learn from. Each resampler and weighter runs once, however many trials share it."""
 
     def __init__(self, features: Features, target: np.ndarray) -> None:
         self.features, self.target = features, target
-        self._sets = {(id(None), id(None)): TrainingSet(features, target)}
+        self._sets = {(id(None), id(None)): WeightedRows(features, target)}
 
-    def treated(self, treatment: Treatment) -> TrainingSet:
+    def treated(self, treatment: Treatment) -> WeightedRows:
         key = id(treatment.resampler), id(treatment.weighter)
         if key not in self._sets:
             self._sets[key] = self._treat(treatment)
         return self._sets[key]
 
-    def _treat(self, treatment: Treatment) -> TrainingSet:
+    def _treat(self, treatment: Treatment) -> WeightedRows:
         if treatment.weighter is not None:
             rows = self.treated(Treatment(treatment.resampler))
             return rows._replace(weights=clone(treatment.weighter).fit_weights(rows.target))
         resampler = clone(treatment.resampler)
         if isinstance(resampler, SMOGN):  # a fold without rare rows is ordinary
             resampler.set_params(warn=False)
-        return TrainingSet(*resampler.fit_resample(self.features, self.target))
+        return WeightedRows(*resampler.fit_resample(self.features, self.target))
 
 
 @dataclass(repr=False, eq=False)
@@ -211,14 +214,14 @@ class CrossValidation:
         folds = splits(search.cv, features, target, groups, search.random_state)
         self.estimator, self.whole = search.estimator, TrainingPart(features, target)
         self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
-        self.tests = [TrainingSet(features.take(b, axis=0), target[b]) for _, b in folds]
+        self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
         self.actual = np.concatenate([test.target for test in self.tests])
 
     def trials(
-        self, treatments: Mapping[str, Mapping[str, Treatment]], only: Iterable[int] = ()
+        self, treatments: Mapping[str, Mapping[str, Treatment]], only: Sequence[int] | None = None
     ) -> list[Trial]:
         """Each strength of each treatment with each candidate, or `only` those numbered."""
-        numbers = list(only) or range(len(self.candidates))
+        numbers = range(len(self.candidates)) if only is None else only
         return [
             Trial(name, strength, number, self.candidates[number], steps)
             for name, strengths in treatments.items()
@@ -229,19 +232,23 @@ class CrossValidation:
     def predict(self, tasks: Iterable[tuple[Trial, int]]) -> list[np.ndarray]:
         """What each trial predicts for the test rows of its fold, after learning from the rest."""
         jobs = [
-            (t.params, self.training[fold].treated(t.steps), self.tests[fold].features)
-            for t, fold in tasks
+            delayed(self.training[fold].treated(trial.steps).fit_predict)(
+                self.estimator, trial.params, self.tests[fold].features
+            )
+            for trial, fold in tasks
         ]
-        return Parallel(prefer="threads")(delayed(_predict)(self.estimator, *job) for job in jobs)
+        return Parallel(prefer="threads")(jobs)
+
+    def validate(self, trials: Sequence[Trial], folds: Sequence[int]) -> np.ndarray:
+        """The test rows of these folds, one fold after another, by trials: what each predicts."""
+        predicted = self.predict((trial, fold) for trial in trials for fold in folds)
+        rows = sum(len(self.tests[fold].target) for fold in folds)
+        return np.concatenate([np.empty(0), *predicted]).reshape(len(trials), rows).T
 
     def refit(self, trials: Iterable[Trial]) -> list[Any]:
         """A model for each trial, fitted on all the rows."""
         jobs = [delayed(self.whole.treated(t.steps).fit)(self.estimator, t.params) for t in trials]
         return Parallel(prefer="threads")(jobs)
-
-
-def _predict(estimator: Any, settings: dict, training: TrainingSet, test: Features) -> np.ndarray:
-    return training.fit(estimator, settings).predict(test)
 
 
 class TreatmentSearch(Search):
@@ -312,7 +319,7 @@ class BalancedSearchCV(TreatmentSearch):
 
     def _losses(self, cv: CrossValidation, trials: list[Trial]) -> np.ndarray:
         """Folds by trials. Pruning is branch and bound among the candidates of each treatment."""
-        folds, rivals = np.arange(len(cv.tests)), len(cv.candidates)
+        folds, rivals = range(len(cv.tests)), len(cv.candidates)
         losses = np.full((len(folds), len(trials)), np.nan)
 
         def run(wanted: np.ndarray | bool) -> None:
@@ -331,7 +338,7 @@ class BalancedSearchCV(TreatmentSearch):
         alive = bounds.sum(axis=0) == least(bounds.sum(axis=0))
         # The first fold comes twice: for the lowest bounds, then for any others that can still win.
         for fold in (0, *folds):
-            run((folds <= fold)[:, None] & alive)
+            run((np.array(folds) <= fold)[:, None] & alive)
             so_far = losses[: fold + 1].sum(axis=0)
             run(so_far == least(so_far))
             at_best = np.where(np.isnan(losses), bounds, losses).sum(axis=0)

@@ -7,7 +7,6 @@ log(rare RMSE) + PRICE x log(overall RMSE), within a tolerance on the overall RM
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -32,7 +31,7 @@ PLAIN = {"plain": {"none": Treatment()}}
 
 
 def graded_treatments(smogn: SMOGN, lds: LDS) -> dict[str, dict[str, Treatment]]:
-    """SMOGN, LDS and both, each at several named strengths up to the one given."""
+    """SMOGN, LDS and both, each at several strengths, picked by judgement, up to the one given."""
     keeping = clone(smogn).set_params(under_sample=False)
     halfway = clone(smogn).set_params(sampling=smogn.strength / 2)
     mild, medium, half = (clone(lds).set_params(power=lds.power * p) for p in (0.3, 0.6, 0.5))
@@ -66,27 +65,24 @@ class TradeOff:
     weights: np.ndarray
     tolerance: float
 
-    def ratios(self, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Overall and rare RMSE over the baseline's. Without rare rows, the second is 1."""
-        return self._ratio(predicted, 1), self._ratio(predicted, self.weights)
-
     def cost(self, predicted: np.ndarray) -> np.ndarray:
         """Below 0 for a trade worth making."""
-        overall, rare = self.ratios(predicted)
+        overall, rare = self.ratio(predicted, 1), self.ratio(predicted, self.weights)
         excess = np.maximum(overall - 1 - self.tolerance, 0)
         return np.log(rare) + PRICE * np.log(overall) + PRICE_PAST_TOLERANCE * excess
 
     def best(self, predicted: np.ndarray) -> int:
         """The first column with the lowest cost among those within the tolerance.
 
-        The first column must be the cheapest: without rare rows, nothing is traded.
+        Without rare rows nothing is traded, and the first column is chosen.
         """
         if not self.weights.any():
             return 0
-        allowed = self._ratio(predicted, 1) <= 1 + self.tolerance + 1e-9
+        allowed = self.ratio(predicted, 1) <= 1 + self.tolerance + 1e-9
         return int(np.where(allowed, self.cost(predicted), np.inf).argmin())
 
-    def _ratio(self, predicted: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+    def ratio(self, predicted: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+        """Weighted RMSE over the baseline's."""
         own, base = (column_rmse(p, self.actual, weights) for p in (predicted, self.baseline))
         return (own + _TINY) / (base + _TINY)
 
@@ -153,13 +149,12 @@ class RareSearch(Search):
     def _validate_plain(self, cv: CrossValidation) -> np.ndarray:
         """Test rows by candidates. Those in the worse half on the last fold are left infinite."""
         trials, last = cv.trials(PLAIN), len(cv.tests) - 1
-        on_last = np.column_stack(cv.predict((trial, last) for trial in trials))
+        on_last = cv.validate(trials, [last])
         ranked = np.argsort(column_rmse(on_last, cv.tests[last].target), kind="stable")
         kept = ranked[: max(MIN_FINALISTS, len(trials) // 2)]
-        others = iter(cv.predict((trials[n], fold) for n in kept for fold in range(last)))
+        on_others = cv.validate([trials[n] for n in kept], range(last))
         predicted = np.full((len(cv.actual), len(trials)), np.inf)
-        for n in kept:
-            predicted[:, n] = np.concatenate([*islice(others, last), on_last[:, n]])
+        predicted[:, kept] = np.vstack([on_others, on_last[:, kept]])
         return predicted
 
     def _baseline(self, cv: CrossValidation, predicted: np.ndarray) -> tuple[list[int], TradeOff]:
@@ -238,13 +233,12 @@ class TradeOffSearchCV(RareSearch, TreatmentSearch):
         """
         cv = CrossValidation(self, X, y, groups)
         plain = self._validate_plain(cv) if validation is None else validation
-        picks = {}
-        picks["plain"], trade = self._baseline(cv, plain)
+        best_plain, trade = self._baseline(cv, plain)
+        picks = {"plain": best_plain}
 
         leaders = np.argsort(column_rmse(plain, cv.actual), kind="stable")[: self.shortlist]
-        balanced = cv.trials(self.treatments, leaders)
-        tried = cv.predict((trial, fold) for trial in balanced for fold in range(len(cv.tests)))
-        predicted = np.concatenate([*plain.T, *tried]).reshape(-1, len(cv.actual)).T
+        balanced = cv.trials(self.treatments, leaders.tolist())
+        predicted = np.hstack([plain, cv.validate(balanced, range(len(cv.tests)))])
         trials, finalists = cv.trials(PLAIN) + balanced, np.flatnonzero(np.isfinite(plain[0]))
         for name in self.treatments:
             own = np.flatnonzero([trial.treatment == name for trial in trials])

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.ensemble import ExtraTreesRegressor
+
+from tailwatch.imbalanced import LeafMembers, find_leaves, forest_mean, leaf_means
+from tailwatch.imbalanced.forest import QuantileForest
+from tailwatch.imbalanced.leaning import KernelRidge
+
+
+def test_leaf_means_give_a_weighted_forests_own_prediction():
+    rng = np.random.default_rng(0)
+    X, new, y, weights = (rng.random(shape) for shape in [(80, 3), (9, 3), (80, 2), 80])
+    forest = ExtraTreesRegressor(5, min_samples_leaf=6, random_state=0).fit(X, y, weights)
+    by_leaf = leaf_means(find_leaves(forest, X), y, weights)
+    assert forest_mean(find_leaves(forest, new), by_leaf) == pytest.approx(forest.predict(new))
+
+
+@given(st.integers(0, 1000))
+def test_a_leafs_members_come_in_the_order_of_their_keys(seed):
+    rng = np.random.default_rng(seed)
+    leaves, keys = rng.integers(4, size=(12, 2)) + np.array([1, 6]), rng.random((12, 2))
+    members, trees = LeafMembers(leaves, keys), rng.integers(2, size=12)
+    first, after = members.first(leaves, 3), members.after(np.arange(12), trees, 3)
+    for row, tree in enumerate(trees):
+        in_leaf = [n for n in np.argsort(keys[:, tree]) if leaves[n, tree] == leaves[row, tree]]
+        at = in_leaf.index(row)
+        others = in_leaf[at + 1 :] + in_leaf[:at] or [row]
+        assert first[row, tree].tolist() == (in_leaf * 3)[:3]
+        assert after[row].tolist() == (others * 3)[:3]
+
+
+def test_the_forests_draws_follow_the_distribution_at_each_row():
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 4))
+    y = np.where(X[:, 0] > 0.5, rng.normal(10, 2, 1000), 0)
+    forest, new = QuantileForest(X, y, seed=0), rng.random((200, 4))
+    mean, draws = forest.predict(new)
+    assert mean[new[:, 0] > 0.6].mean() == pytest.approx(10, abs=0.3)
+    assert draws[new[:, 0] > 0.6].std() == pytest.approx(2, abs=0.3)
+    assert np.mean(draws[new[:, 0] < 0.4] == 0) > 0.98
+    assert max(forest.importances, key=forest.importances.get) == 0
+
+
+def test_the_kernel_ridge_follows_a_curve_and_does_not_extrapolate():
+    x = np.linspace(-2, 2, 200)[:, None]
+    predicted = KernelRidge(x, x[:, 0] ** 2, seed=0).predict(np.array([[-1], [0], [1.5], [50]]))
+    assert predicted == pytest.approx([1, 0, 2.25, 4], abs=0.05)
