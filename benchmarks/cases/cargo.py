@@ -18,13 +18,13 @@ def write_fold(
     """One test as the peer reads it, in the numbers that the recommended method learns from."""
     import numpy as np
 
+    from tailwatch.cargo.calls import tonnes
     from tailwatch.cargo.features import CallEncoder
-    from tailwatch.cargo.load.calls import tonnes
 
     past = past.dropna(subset="vesseldwt")
     coming = coming.fillna({"vesseldwt": past["vesseldwt"].median()})
     moved, size = tonnes(past, target).to_numpy(), past["vesseldwt"].to_numpy()
-    encoder, some = CallEncoder(indicator_calls=4, seed=0), moved > 0
+    encoder, some = CallEncoder(seed=0), moved > 0
     np.savez(
         file,
         features=encoder.fit_transform(past, (moved / size)[some, None], some),
@@ -38,7 +38,7 @@ def write_fold(
 
 def _parts() -> tuple["pd.DataFrame", "pd.DataFrame"]:
     from tailwatch import Cargo
-    from tailwatch.cargo.load.calls import later, moving
+    from tailwatch.cargo.calls import later, moving
 
     calls = Cargo().load().frame.dropna(subset="vesseldwt")
     tested = later(calls, "discharge", 0.25)
@@ -51,11 +51,11 @@ def prepare(folder: Path) -> None:
 
 def ranges(folder: Path) -> float:
     """Encoding the log is timed too, though the peer is handed its features."""
-    from tailwatch.cargo.models.recommended import Recommended
+    from tailwatch.cargo.models import HurdleModel
     from tailwatch.cargo.params import Model
 
     past, coming = _parts()
-    return timeit(lambda: Recommended(past, "discharge", Model(), 0).tonnes(coming), number=1)
+    return timeit(lambda: HurdleModel(past, "discharge", Model(), 0).tonnes(coming), number=1)
 
 
 CASES = [Case("Cargo ranges for later discharges, 8,208 calls", prepare, ranges, peers=(MAPIE,))]

@@ -74,14 +74,13 @@ def resample(folder: Path) -> float:
 
 def write_discharges(folder: Path) -> None:
     """The simulated port's discharges, and the candidates that the cargo study tries."""
-    from tailwatch.cargo import load
-    from tailwatch.cargo.models import reference
+    from tailwatch.cargo import baselines, load
     from tailwatch.cargo.params import Params
 
     params = Params()
-    features, tonnes = reference.examples(load.load(params).frame, "discharge")
+    features, tonnes = baselines.examples(load.load(params).frame, "discharge")
     features.assign(y=tonnes).to_csv(folder / "table.csv", index=False)
-    candidates = reference.Reference(params.reference, params.seed).candidates()
+    candidates = baselines.ReferenceMethod(params.reference, params.seed).candidates()
     (folder / "candidates.json").write_text(json.dumps(candidates))
 
 

@@ -10,13 +10,12 @@ import pandas as pd
 from benchmarks.cases.cargo import MAPIE, write_fold
 from benchmarks.harness import run_peer
 from tailwatch import Cargo
-from tailwatch.cargo.evaluate.scores import ALL_CALLS, row
-from tailwatch.cargo.figures import names
-from tailwatch.cargo.load.calls import ALL_CARGO, labels, moving, tonnes
-from tailwatch.cargo.models.conformal import interval_score
-from tailwatch.cargo.models.timing import timing
+from tailwatch.cargo.calls import ALL_CARGO, labels, moving, tonnes
+from tailwatch.cargo.evaluate import ALL_CALLS, row
+from tailwatch.cargo.figures import TESTS, method_name
 from tailwatch.cargo.params import Params
-from tailwatch.cargo.study.evidence import CargoEvidence
+from tailwatch.cargo.schedule import delay_and_stay, interval_score
+from tailwatch.cargo.study import CargoEvidence
 from tailwatch.common import fmt
 
 _ERRORS = {
@@ -52,8 +51,8 @@ def _errors(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
     for method, rows in scores[scores["method"] != "typical"].groupby("method", sort=False):
         found = rows.set_index(["split", "metric"])
         cells = {n: fmt.count(found["value"][k]) for n, k in _ERRORS.items() if k in found.index}
-        change = _change(found.loc["chronological", "mae"]) * (method != "naive")
-        yield {"Method": names.method(method), "Later MAE less the naive rule's": change} | cells
+        change = "" if method == "naive" else _change(found.loc["chronological", "mae"])
+        yield {"Method": method_name(method), "Later MAE less the naive rule's": change} | cells
 
 
 def _ranges(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
@@ -74,7 +73,7 @@ def _ranges(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
         )
         ours = row(evidence.coverage, target=target, split=split, group=ALL_CALLS)
         yield {
-            "Test": names.TESTS[split],
+            "Test": TESTS[split],
             "Range held": fmt.interval(
                 *ours[["value", "low", "high"]], lambda s: fmt.percent(s, 1)
             ),
@@ -86,7 +85,7 @@ def _ranges(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
 
 def _days(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
     days = row(evidence.daily, target=target, cargo=ALL_CARGO)
-    chance = row(evidence.chance, target=target)
+    chance = row(evidence.metrics["chance"], target=target)
     yield {
         "Days in range": f"{days['held']} of {days['days']}",
         "Mean day": fmt.count(days["mean"]),
@@ -98,7 +97,7 @@ def _days(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
 
 
 def _balancing(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
-    scores = evidence.balancing.query("target == @target")
+    scores = evidence.metrics["balancing"].query("target == @target")
     overall, rare = (
         row(scores, baseline="plain", method="smogn_lds", metric=m) for m in ("mae", "rare_mae")
     )
@@ -133,7 +132,7 @@ def _mechanisms(calls: pd.DataFrame) -> dict[str, str]:
         handlers = labels(cargoes, "stevedorenames")
         found["Stevedores as on the last of its trade and size"] = _repeats(handlers, keys)
     if "atd" in calls:
-        delay, stay = timing(cargoes)
+        delay, stay = delay_and_stay(cargoes)
         found["Arrive a day or more early"] = _share(delay <= -1)
         found["Arrive a day or more late"] = _share(delay >= 1)
         found["Median stay, days"] = fmt.number(np.median(stay), 1)

@@ -6,33 +6,25 @@ import pytest
 import xgboost
 
 from tailwatch import parallel
-from tailwatch.cargo.evaluate import backtest
-from tailwatch.cargo.load.calls import moving, tonnes
-from tailwatch.cargo.models.naive import rules
-from tailwatch.cargo.models.recommended import recommended
-from tailwatch.cargo.models.reference import (
-    PUBLISHED_WINNER,
-    BalancedBeforeSplit,
-    Published,
-    Reference,
-    examples,
-)
+from tailwatch.cargo import evaluate
+from tailwatch.cargo.baselines import PUBLISHED_WINNER, ReferenceMethod, examples, rules
+from tailwatch.cargo.calls import moving, tonnes
 from tailwatch.cargo.params import Backtest, Params
 from tailwatch.imbalanced import SMOGN
 from tests.cargo import logs
 
 SPLITS = ["nested", "chronological", "grouped"]
-REFERENCE = Reference(logs.QUICK_REFERENCE, 0)
+REFERENCE = ReferenceMethod(logs.QUICK_REFERENCE, 0)
 HONEST = [
     rules,
-    REFERENCE,
-    Published(logs.QUICK_REFERENCE, 0),
-    partial(recommended, settings=logs.QUICK_MODEL, seed=0),
+    REFERENCE.searched,
+    REFERENCE.published,
+    partial(evaluate.recommended, settings=logs.QUICK_MODEL, seed=0),
 ]
 
 
 def folds_of(calls, count=2):
-    return backtest.assign_folds(calls, ["discharge"], Backtest(folds=count), seed=0)
+    return {"discharge": evaluate.assign_folds(calls, "discharge", Backtest(folds=count), seed=0)}
 
 
 def test_later_calls_start_at_the_last_quarter_of_cargoes_and_keep_a_day_whole():
@@ -47,7 +39,7 @@ def test_later_calls_start_at_the_last_quarter_of_cargoes_and_keep_a_day_whole()
 def test_each_cargo_is_tested_once_and_a_vessel_stays_in_one_group(port):
     log, _ = port
     folds = folds_of(log, 4)
-    tested = backtest.combine(log, backtest.run(rules, log, folds, SPLITS))
+    tested = evaluate.combine(log, evaluate.run(rules, log, folds, SPLITS))
     moved = tonnes(moving(log, "discharge"), "discharge")
     for split in ("nested", "grouped"):
         rows = tested[tested["split"] == split].sort_values("row")
@@ -59,7 +51,7 @@ def test_a_ferry_port_has_no_test_on_unseen_vessels(port):
     ferries = port[0].assign(vesselid=np.where(port[0].index < 30, port[0].index, -1).astype(str))
     folds = folds_of(ferries)
     assert "grouped" not in folds["discharge"]
-    assert backtest.run(rules, ferries, folds, ["grouped"]).empty
+    assert evaluate.run(rules, ferries, folds, ["grouped"]).empty
 
 
 @pytest.mark.parametrize("method", HONEST, ids=["rules", "reference", "published", "recommended"])
@@ -69,7 +61,7 @@ def test_a_folds_own_cargo_changes_none_of_its_predictions(port, method, split):
     folds = folds_of(log)
     altered = log.copy()
     altered.loc[folds["discharge"][split] == 0, log.filter(regex=r"\d$").columns] *= 0.3
-    before, after = (backtest.run(method, calls, folds, [split]) for calls in (log, altered))
+    before, after = (evaluate.run(method, calls, folds, [split]) for calls in (log, altered))
     pd.testing.assert_frame_equal(before.xs(0, level="fold"), after.xs(0, level="fold"))
     assert split == "chronological" or not before.equals(after)
 
@@ -87,15 +79,14 @@ def resampled_sets(monkeypatch, method, calls):
 
 
 def test_no_test_or_validation_call_reaches_the_resampler(port, monkeypatch):
-    (first, second, refit), test = resampled_sets(monkeypatch, REFERENCE, port[0])
+    (first, second, refit), test = resampled_sets(monkeypatch, REFERENCE.searched, port[0])
     assert not refit & test
     assert not first & second
     assert first | second == refit
 
 
 def test_balancing_before_the_split_does_leak(port, monkeypatch):
-    leaky = BalancedBeforeSplit(logs.QUICK_REFERENCE, 0)
-    [seen], test = resampled_sets(monkeypatch, leaky, port[0])
+    [seen], test = resampled_sets(monkeypatch, REFERENCE.leaky, port[0])
     assert test < seen
 
 
@@ -116,7 +107,7 @@ def test_lds_weights_equal_the_corrected_custom_objective(port):
 
 
 def test_the_published_winner_is_always_a_candidate():
-    candidates = Reference(logs.QUICK_REFERENCE.changed(candidates=30), seed=3).candidates()
+    candidates = ReferenceMethod(logs.QUICK_REFERENCE.changed(candidates=30), seed=3).candidates()
     assert len(candidates) == 30
     assert candidates[0] == PUBLISHED_WINNER
 
@@ -131,17 +122,17 @@ def test_only_a_search_of_the_usual_size_stands_for_the_published_method():
 
 @pytest.mark.parametrize(("keep", "every_tree"), [(True, True), (False, False)])
 def test_column_sampling_keeps_the_deadweight_unless_switched_off(port, keep, every_tree):
-    reference = Reference(logs.QUICK_REFERENCE.changed(keep_deadweight=keep, trees=30), 0)
+    reference = ReferenceMethod(logs.QUICK_REFERENCE.changed(keep_deadweight=keep, trees=30), 0)
     trees = reference.trees().set_params(colsample_bytree=0.2, max_depth=2)
     dumps = trees.fit(*examples(port[0], "discharge")).booster_.get_dump()
-    position = list(trees.encoder_.levels).index("vesseldwt")
+    position = trees.encoder_.names.index("vesseldwt")
     assert all(f"[f{position}<" in tree for tree in dumps) == every_tree
 
 
-@pytest.mark.parametrize("method", [REFERENCE, HONEST[-1]], ids=["reference", "recommended"])
+@pytest.mark.parametrize("method", HONEST[1::2], ids=["reference", "recommended"])
 def test_results_do_not_depend_on_the_workers(port, method):
     results = []
     for workers in (1, 3):
         with parallel.configure(workers):
-            results.append(backtest.run(method, port[0], folds_of(port[0]), ["nested"]))
+            results.append(evaluate.run(method, port[0], folds_of(port[0]), ["nested"]))
     pd.testing.assert_frame_equal(*results, check_exact=True)

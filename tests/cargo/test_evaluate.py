@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.cargo import checks
-from tailwatch.cargo.evaluate import describe
-from tailwatch.cargo.evaluate import scores as evaluate
-from tailwatch.cargo.models.conformal import interval_score
+from tailwatch.cargo import checks, evaluate, findings
+from tailwatch.cargo.calls import vessel_types
+from tailwatch.cargo.schedule import interval_score
+from tailwatch.cargo.study import describe
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -65,8 +65,8 @@ def test_coverage_is_given_by_size_and_type_with_honest_bounds():
     assert evaluate.row(coverage, group="Tanker")["low"] == pytest.approx(
         4 / (4 + 1.96**2), abs=1e-3
     )
-    assert checks.ranges_hold(coverage, 0.9).status == "pass"
-    assert checks.ranges_hold(coverage, 0.99).status == "warn"
+    assert checks.call_ranges(coverage, 0.9).status == "pass"
+    assert checks.call_ranges(coverage.assign(calls=200), 0.99).status == "warn"
 
 
 def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
@@ -74,37 +74,32 @@ def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
     assert interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
 
 
-@pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (85, "warn")])
+@pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (80, "warn")])
 def test_confident_chances_leave_little_room_for_their_count(moved, status):
     # 100 chances of 0.95 have a standard deviation of 2.2; a Poisson count's would be 9.7.
-    calls = logs.calls(vesseldwt=np.ones(100))
-    rehearsed = pd.DataFrame({"row": range(100), "actual": (np.arange(100) < moved) * 1.0})
-    rehearsed = rehearsed.assign(target="load", probability=0.95, cargo=None, actual_cargo=None)
-    chance = evaluate.chance(rehearsed, calls, seed=0)
+    hindcast = pd.DataFrame({"vessel": range(100), "actual": (np.arange(100) < moved) * 1.0})
+    hindcast = hindcast.assign(target="load", probability=0.95, cargo_right=np.nan)
+    chance = evaluate.chance(hindcast, seed=0)
     assert chance["foreseen_sd"].item() == pytest.approx(4.75**0.5)
-    assert checks.chances_add_up(chance).status == status
+    assert checks.chances(hindcast).status == status
 
 
 def test_the_description_counts_cargoes_by_vessel_type():
     calls = CALLS.assign(discharge1=CALLS["discharge1"].where(CALLS.index != 15, 0))
-    table = describe.by_vessel_type(calls, ["discharge"]).set_index("vessel_type")
-    assert table.loc["Tanker"].tolist() == [4, 3500, 3, 5400, 1800]
-    assert describe.missing_values(calls).to_numpy().tolist() == [
-        ["Type not given", "vesseltype", 1]
-    ]
+    table = describe(calls, ["discharge"])[1]
+    assert table.set_index("vessel_type").loc["Tanker"].tolist() == [4, 3500, 3, 5400, 1800]
+    assert findings.by_vessel_type(table, calls).count(">vessel type 1<") == 1
 
 
 def test_thousands_of_vessel_types_fold_into_those_with_most_cargoes():
     moved = np.arange(3000) >= 2992
     calls = logs.calls(vesseltype=[f"kind {n}" for n in range(3000)], discharge1=moved * 1.0)
-    types = describe.vessel_types(calls)
+    types = vessel_types(calls)
     assert (types[~moved] == "Other types").all()
     assert types[moved].nunique() == 8
 
 
 def test_cargo_in_other_units_than_deadweight_is_a_warning():
     for factor, status in ((1, "pass"), (7, "warn")):
-        cargoes = describe.cargoes(
-            CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"]
-        )
+        cargoes, _ = describe(CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"])
         assert checks.cargo_fits(cargoes).status == status

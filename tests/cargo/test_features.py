@@ -5,7 +5,7 @@ import pytest
 from tailwatch.cargo.features import MOST_INDICATORS, CallEncoder, reference_features
 from tests.cargo import logs
 
-RECORD = 4  # the first track record follows deadweight, its log, stevedores and round trip
+ENCODING = 4  # the first target encoding follows deadweight, its log, stevedores and round trip
 
 
 def encoded(calls, outcomes):
@@ -35,12 +35,12 @@ def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
     }
 
 
-def test_a_track_record_is_the_shrunk_surplus_averaged_over_the_names_known():
+def test_a_target_encoding_is_the_shrunk_deviation_averaged_over_the_names_known():
     past = logs.calls(vesseldwt=1.0, stevedorenames=["A", "A", "B", "C"])
     encoder, _ = encoded(past, [1, 1, 0, 0])
     coming = logs.calls(vesseldwt=1.0, stevedorenames=["a", "A,B", "New", "B,New", None])
     a, b = (0.5 + 0.5) / (2 + 2), -0.5 / (1 + 2)
-    assert encoder.transform(coming)[:, RECORD] == pytest.approx([a, (a + b) / 2, 0, b, 0])
+    assert encoder.transform(coming)[:, ENCODING] == pytest.approx([a, (a + b) / 2, 0, b, 0])
 
 
 @pytest.mark.parametrize("row", [0, 7, 29])

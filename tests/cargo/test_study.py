@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
 from tailwatch.cargo import checks, figures, findings
-from tailwatch.cargo.evaluate.scores import on_later_calls
+from tailwatch.cargo.evaluate import on_later_calls
 from tailwatch.cargo.params import Params
 from tailwatch.errors import InputError
 from tests.cargo import logs
@@ -46,7 +46,7 @@ def test_a_users_column_is_learnt_from_and_carried_ones_come_back():
     assert miss(informed, coming) < 0.5 * miss(logs.study().fit(log), coming)
     forecast = informed.predict(coming)
     assert forecast["Ref"].tolist() == coming["Ref"].tolist()
-    assert (forecast["low (carried)"] == "x").all()
+    assert (forecast["low (yours)"] == "x").all()
 
 
 def test_a_named_cargo_decides_the_direction_and_the_type():
@@ -74,11 +74,11 @@ def test_an_added_feature_is_used_and_cannot_see_the_tonnes():
         )
     study = logs.study().add_feature("weekday", lambda calls: calls["eta"].dt.day_of_week).fit(log)
     assert miss(study, coming) < 0.3 * miss(logs.study().fit(log), coming)
-    assert checks.no_leak(study.log_, study.added_features).status == "pass"
+    assert checks.no_lookahead(study.log_, study.added_features).status == "pass"
     with pytest.raises(InputError, match="'peek' would leak"):
         logs.study().add_feature("peek", lambda calls: calls["discharge1"]).fit(log)
     ahead = {"next": lambda calls: calls["vesseldwt"].shift(-1)}
-    assert checks.no_leak(study.log_, ahead).status == "warn"
+    assert checks.no_lookahead(study.log_, ahead).status == "warn"
 
 
 def test_an_added_model_is_in_every_comparison():
@@ -91,10 +91,11 @@ def test_an_added_model_is_in_every_comparison():
     assert (evidence.backtest["flat"] == 7).all()
     assert (evidence.unseen_vessels["flat"] == 7).all()
     assert on_later_calls(evidence.scores, "discharge")["verdict"]["flat"] == "better"
-    assert "flat" in evidence.by_fold
-    assert "flat (" in findings.evidence.trust(evidence)[1]
+    assert "flat" in evidence.metrics["folds"]
+    assert "flat (" in list(findings.trust(evidence))[1]
     assert (
-        " flat" in figures.errors(evidence.scores)[0].figure.axes[0].get_legend_handles_labels()[1]
+        " flat"
+        in next(figures.errors(evidence.scores)).figure.axes[0].get_legend_handles_labels()[1]
     )
     with pytest.raises(InputError, match="must be a regressor"):
         study.add_model("logit", LogisticRegression())
@@ -108,7 +109,7 @@ def test_a_log_with_nothing_in_it_claims_no_skill(noise):
         log["discharge1"] = rng.uniform(1e4, 2e4, 400)
     evidence = logs.study().fit(log).evaluate()
     assert checks.beats_naive(evidence.scores).status == "warn"
-    assert "was not clearly better" in findings.evidence.trust(evidence)[0]
+    assert "was not clearly better" in next(findings.trust(evidence))
 
 
 def test_expected_calls_need_only_an_eta():

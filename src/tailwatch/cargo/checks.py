@@ -1,98 +1,86 @@
-"""Method checks: the ways in which these forecasts could mislead, each with its verdict."""
+"""The ways in which these forecasts could mislead: for the method, and for each expected call."""
 
 from collections.abc import Mapping
+from functools import partial
 
+import numpy as np
 import pandas as pd
-from scipy.stats import binom, norm
 
-from tailwatch.base.additions import Feature, same_values
+from tailwatch.base.additions import Feature, lookahead_check, looking_ahead
 from tailwatch.cargo import features
-from tailwatch.cargo.evaluate.scores import ALL_CALLS, on_later_calls
-from tailwatch.cargo.load.calls import ALL_CARGO, BEFORE_ARRIVAL
-from tailwatch.cargo.models.analogues import MOST_OVERLOADED
-from tailwatch.evaluation.checks import Check
+from tailwatch.cargo.calls import ALL_CARGO, BEFORE_ARRIVAL, PORTS, among, deadweight, moving
+from tailwatch.cargo.evaluate import ALL_CALLS, on_later_calls, where
+from tailwatch.cargo.models import MOST_OVERLOADED
+from tailwatch.common.fmt import say
+from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
 
+# All are judgements.
 ENOUGH_CARGOES = 200
-SURPRISE = 0.01  # a count this unlikely under the forecast is a warning
-UNSEEN_VESSEL_PENALTY = 1.15
+UNSEEN_VESSEL_PENALTY = 1.15  # times the error on shuffled calls
 MOST_DOUBTFUL_CALLS = 0.1
+MUCH_LARGER = 1.1  # times the largest ship that has moved cargo
+LOGGED = "already in the log"
 
 
 def beats_rules(scores: pd.DataFrame, target: str) -> bool:
     """The naive rule alone is too easy to beat where cargo does not follow deadweight."""
-    verdicts = on_later_calls(scores, target)["verdict"]
-    return bool((verdicts[["naive", "typical"]] == "better").all())
+    return bool((on_later_calls(scores, target)["verdict"][["naive", "typical"]] == "better").all())
 
 
 def beats_naive(scores: pd.DataFrame) -> Check:
-    targets, details = scores["target"].unique(), []
-    for target in targets:
+    won = {target: beats_rules(scores, target) for target in scores["target"].unique()}
+    details = ["This goes by the average miss on later calls."]
+    for target, better in won.items():
         rows = on_later_calls(scores, target)
-        ours, rule = rows["value"]["naive"], rows["value"] - rows["difference"]
-        details.append(
-            f"For {target} it is {ours:,.0f} t, against the rule's {rule['naive']:,.0f} t and"
-            f" {rule['typical']:,.0f} t for the median cargo:"
-            f" {'' if beats_rules(scores, target) else 'not '}clearly better than both."
+        sentence = (
+            "For {target} it is {ours:count} t, against the rule's {theirs.naive:count} t and"
+            " {theirs.typical:count} t for the median cargo: {verdict} better than both."
         )
-    return Check.that(
-        "Better than the naive rule",
-        all(beats_rules(scores, target) for target in targets),
-        " ".join(["This goes by the average miss on later calls.", *details]),
-    )
+        ours, verdict = rows["value"]["naive"], "clearly" if better else "not clearly"
+        details.append(say(sentence, target=target, ours=ours, theirs=rows.theirs, verdict=verdict))
+    return Check.that("Better than the naive rule", all(won.values()), " ".join(details))
 
 
-def ranges_hold(coverage: pd.DataFrame, level: float) -> Check:
-    rows = coverage[coverage["group"] == ALL_CALLS]
-    chances = binom.cdf((rows["value"] * rows["calls"]).round(), rows["calls"], level)
+def call_ranges(coverage: pd.DataFrame, level: float) -> Check:
+    rows = where(coverage, group=ALL_CALLS)
     held = " to ".join(dict.fromkeys(f"{share:.0%}" for share in rows["value"].agg(["min", "max"])))
-    return Check.that(
-        "Ranges for calls hold",
-        bool(chances.min() > SURPRISE),
-        f"They aim for {level:.0%}, and held for {held} of cargoes across the tests.",
+    detail = f"They aim for {level:.0%}, and held for {held} of cargoes across the tests."
+    counts = rows["value"] * rows["calls"], rows["calls"]
+    return ranges_hold("Ranges for calls hold", *counts, level, detail)
+
+
+def daily_ranges(daily: pd.DataFrame, level: float) -> Check:
+    whole, types = where(daily, cargo=ALL_CARGO), daily[daily["cargo"] != ALL_CARGO]
+    detail = say(
+        "Later days within their {level:percent} range: {counts:listing}."
+        "[ For single cargo types the ranges held on {share:percent} of days.]",
+        level=level,
+        counts=[f"{day.held} of {day.days} for {day.target}" for day in whole.itertuples()],
+        share=types["held"].sum() / types["days"].sum() if len(types) else None,
     )
+    # The totals are tested alone too, or the correction for many cargo types would excuse them.
+    name = "Ranges for days hold"
+    found = [ranges_hold(name, r["held"], r["days"], level, detail) for r in (whole, daily)]
+    return Check.that(name, all(check.status == "pass" for check in found), detail)
 
 
-def daily_ranges_hold(daily: pd.DataFrame, level: float) -> Check:
-    whole = daily["cargo"] == ALL_CARGO
-    counts = [f"{day.held} of {day.days} for {day.target}" for day in daily[whole].itertuples()]
-    types = daily[~whole]
-    share = types["held"].sum() / max(types["days"].sum(), 1)
-    by_type = f" For single cargo types the ranges held on {share:.0%} of days." * bool(len(types))
-    chances = binom.cdf(daily["held"], daily["days"], level)
-    # Among many cargo types one will fall short by chance.
-    return Check.that(
-        "Ranges for days hold",
-        bool(chances[whole].min() > SURPRISE and chances.min() > SURPRISE / len(daily)),
-        f"Later days within their {level:.0%} range: {' and '.join(counts)}.{by_type}",
-    )
-
-
-def chances_add_up(chance: pd.DataFrame) -> Check:
-    # Half a call allows for counting in whole numbers, where nearly every chance is 0 or 1.
-    gap = (chance["moved"] - chance["foreseen"]).abs() - 0.5
-    counts = [f"{r.foreseen:,.0f} {r.target}s ({r.moved:,} happened)" for r in chance.itertuples()]
-    return Check.that(
-        "Chances add up",
-        bool((gap <= norm.isf(SURPRISE) * chance["foreseen_sd"]).all()),
-        f"Among later calls they foresaw {' and '.join(counts)}.",
-    )
+def chances(hindcast: pd.DataFrame) -> Check:
+    parts = hindcast.rename(columns={"probability": "chance", "vessel": "unit"})
+    return chances_add_up(parts.assign(event=parts["target"] + "s", happened=parts["actual"] > 0))
 
 
 def unseen_vessels(scores: pd.DataFrame) -> Check:
     name = "Works for unseen vessels"
-    rows = scores.query("metric == 'mae' and method == 'recommended' and baseline == 'naive'")
+    rows = where(scores, metric="mae", method="recommended", baseline="naive")
     misses = rows.pivot(index="target", columns="split", values="value")
     if "grouped" not in misses:
         return Check(name, "not applicable", "The log has no vessel ids, or too few vessels.")
     misses = misses.dropna()
-    pairs = [
-        f"{r.grouped:,.0f} t against {r.nested:,.0f} t for {r.Index}" for r in misses.itertuples()
-    ]
-    return Check.that(
-        name,
-        bool((misses["grouped"] <= UNSEEN_VESSEL_PENALTY * misses["nested"]).all()),
-        f"With a vessel's other calls hidden, the average miss is {' and '.join(pairs)}.",
-    )
+    clause = "{r.grouped:count} t against {r.nested:count} t for {r.Index}"
+    pairs = " and ".join(say(clause, r=r) for r in misses.itertuples())
+    passed = bool((misses["grouped"] <= UNSEEN_VESSEL_PENALTY * misses["nested"]).all())
+    detail = f"With a vessel's other calls hidden, the average miss is {pairs}."
+    return Check.that(name, passed, detail)
 
 
 def enough_cargoes(cargoes: pd.DataFrame) -> Check:
@@ -103,18 +91,13 @@ def enough_cargoes(cargoes: pd.DataFrame) -> Check:
 
 
 def cargo_fits(cargoes: pd.DataFrame) -> Check:
-    over = cargoes["tonnes"] > cargoes["deadweight"]
+    name, over = "Cargo fits the ship", cargoes["tonnes"] > cargoes["deadweight"]
+    if cargoes["deadweight"].isna().all():
+        return Check(name, "not applicable", "The log has no deadweight.")
     passed = bool(over.groupby(cargoes["target"]).mean().max() <= MOST_OVERLOADED)
     advice = "Forecasts stop at the deadweight." if passed else "Check that both are in tonnes."
     detail = f"Cargoes above the deadweight: {over.sum():,} of {len(over):,}. {advice}"
-    return Check.that("Cargo fits the ship", passed, detail)
-
-
-def lacking(calls: pd.DataFrame, coming: pd.DataFrame) -> list[str]:
-    """The columns that the tests used and the expected calls do not have."""
-    logged, given = (frame.dropna(axis="columns", how="all") for frame in (calls, coming))
-    absent = [column for column in BEFORE_ARRIVAL if column in logged and column not in given]
-    return absent if len(coming) else []
+    return Check.that(name, passed, detail)
 
 
 def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.DataFrame) -> Check:
@@ -125,22 +108,45 @@ def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.Da
         detail = f"They lack {', '.join(absent)}, so expect larger misses than the tests show."
         return Check(name, "warn", detail)
     doubtful = forecast.loc[forecast["caveat"] != "", "row"].nunique()
-    return Check.that(
-        name,
-        doubtful <= MOST_DOUBTFUL_CALLS * len(coming),
-        f"Calls without a deadweight, or with an unknown type, size, route, stevedore or cargo:"
-        f" {doubtful:,} of {len(coming):,}. The lists mark them.",
-    )
+    detail = f"Calls unlike the log's: {doubtful:,} of {len(coming):,}. The lists say in what way."
+    return Check.that(name, doubtful <= MOST_DOUBTFUL_CALLS * len(coming), detail)
 
 
-def no_leak(log: pd.DataFrame, added: Mapping[str, Feature]) -> Check:
+def no_lookahead(log: pd.DataFrame, added: Mapping[str, Feature]) -> Check:
     """Added features never see tonnes, but one could still read the calls that come later."""
-    name = "Added features do not leak"
-    if not added:
-        return Check(name, "not applicable", "No feature was added.")
-    earlier = log[log["eta"] <= log["eta"].median()]
-    whole, part = features.added(log, added).loc[earlier.index], features.added(earlier, added)
-    leaking = [c.removeprefix(features.ADDED) for c in part if not same_values(whole[c], part[c])]
-    if leaking:
-        return Check(name, "warn", f"Leaving out the later calls changes {', '.join(leaking)}.")
-    return Check(name, "pass", f"Leaving out the later calls does not change {', '.join(added)}.")
+    earlier = log["eta"] <= log["eta"].median()
+    changed = looking_ahead(partial(features.added, features=added), log, earlier)
+    names = [name.removeprefix(features.ADDED) for name in changed]
+    return lookahead_check(names if added else None, "the later half of the calls")
+
+
+def lacking(calls: pd.DataFrame, coming: pd.DataFrame) -> list[str]:
+    """The columns that the tests used and the expected calls do not have."""
+    logged, given = (frame.dropna(axis="columns", how="all") for frame in (calls, coming))
+    return [c for c in BEFORE_ARRIVAL if len(coming) and c in logged and c not in given]
+
+
+def caveats(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.Series:
+    """For each coming call, the ways in which it is unlike the log; blank if there are none."""
+
+    def unknown(*columns: str) -> np.ndarray:
+        seen = {c: features.known_names(history, c).drop("", errors="ignore") for c in columns}
+        found = [features.multi_hot(coming, c, s).sum(axis=1) for c, s in seen.items() if len(s)]
+        return np.sum(found, axis=0) == 0 if found else np.full(len(coming), False)
+
+    size, largest = deadweight(coming), deadweight(moving(history, target)).max()
+    reasons = pd.DataFrame(
+        {
+            "no deadweight given": size.isna() & ("vesseldwt" in history),
+            "larger than any before": size > MUCH_LARGER * largest,
+            "unknown vessel type": unknown("vesseltype"),
+            "unknown ports": unknown(*PORTS),
+            "unknown stevedores": unknown("stevedorenames"),
+            "unknown cargo": unknown("cargo"),
+            LOGGED: among(coming, history),
+        }
+    )
+    doubts = coming.reindex(columns=["doubt"], fill_value="")["doubt"].fillna("")
+    rows = zip(reasons.to_numpy(), doubts, strict=True)
+    texts = ["; ".join(filter(None, [*reasons.columns[row], doubt])) for row, doubt in rows]
+    return pd.Series(texts, coming.index, "str")

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from tailwatch.base.additions import Feature, feature_values
-from tailwatch.cargo.load.calls import (
+from tailwatch.cargo.calls import (
     ACTUAL_TIMES,
     BEFORE_ARRIVAL,
     PORTS,
@@ -21,33 +21,41 @@ from tailwatch.errors import InputError
 from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
-WITH_PROFILE = (*ROUTE_AND_HANDLERS, "cargo")
+TRADE = (*ROUTE_AND_HANDLERS, "cargo")
 ADDED = f"{OWN}added_"
 
+# Judgements, tried on the first 75% of the logs in docs/cargo.md.
 MOST_INDICATORS = 60  # for each column, so that thousands of ports do not widen the table
-PRIOR_CALLS = 2  # a track record starts from this many average calls
-RECORD_FOLDS = 10
+PRIOR_CALLS = 2  # a target encoding is shrunk as if by this many average calls
+ENCODING_FOLDS = 10  # leave-one-out would reveal a call's outcome among a busy port's calls
+BLANK_RANK = -0.25  # below every value, whose ranks run from 0 to 1
 
 
 def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
-    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in days."""
+    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in days.
+
+    Without deadweight, the cargo's name takes its place.
+    """
     features = calls.filter(["vesseldwt"])
+    if "vesseldwt" not in calls:
+        features["cargo"] = labels(calls, "cargo").astype("category")
     for kind in calls.columns.intersection(KINDS):
         features[kind] = labels(calls, kind).astype("category")
     if "stevedorenames" in calls:
-        features["stevedores"] = stevedore_count(calls)
+        features["stevedores"] = name_count(calls, "stevedorenames")
     if {"earliesteta", "latesteta"} <= set(calls):
         features["eta_range"] = (calls["latesteta"] - calls["earliesteta"]) / pd.Timedelta(days=1)
     return features
 
 
-def stevedore_count(calls: pd.DataFrame) -> pd.Series:
-    codes, listed = coded_labels(calls, "stevedorenames")
-    return pd.Series(np.asarray(listed.str.count(",") + (listed != ""))[codes], calls.index)
+def name_count(calls: pd.DataFrame, column: str) -> np.ndarray:
+    """How many names each call lists in this column."""
+    codes, lists = coded_labels(calls, column)
+    return np.asarray(lists.str.count(SEPARATORS[column]) + (lists != ""))[codes]
 
 
-def deadweight(calls: pd.DataFrame) -> np.ndarray:
-    """Deadweight in tonnes. Without the column all vessels count as one size."""
+def ship_sizes(calls: pd.DataFrame) -> np.ndarray:
+    """Deadweight. Without that column every size is 1, so that a share of it is plain tonnes."""
     return calls["vesseldwt"].to_numpy() if "vesseldwt" in calls else np.ones(len(calls))
 
 
@@ -88,68 +96,66 @@ def with_own_as_inputs(calls: pd.DataFrame) -> pd.DataFrame:
 class CallEncoder:
     """Numbers for the recommended models, from what is known before arrival.
 
-    Each port, stevedore, cargo and vessel gets a track record: the mean outcome of its calls. All
-    but vessels also get their traffic and the usual size of their ships. A name that the training
-    calls never held gets the average record and no traffic. `sources` says which of the log's
-    columns each number came from.
+    Each port, stevedore, cargo and vessel gets a cross-fitted target encoding. All but vessels also
+    get their frequency, the mean size of their ships and, if they have `indicator_calls` calls, an
+    indicator. A call with several names gets their mean. `sources` gives each number's column.
     """
 
-    def __init__(self, *, indicator_calls: int, seed: int) -> None:
-        self.indicator_calls = indicator_calls
-        self.seed = seed
+    def __init__(self, *, seed: int, indicator_calls: int = 4) -> None:
+        self.seed, self.indicator_calls = seed, indicator_calls
 
     def fit_transform(
         self, calls: pd.DataFrame, outcomes: np.ndarray, learn: np.ndarray
     ) -> np.ndarray:
         """Encode the calls marked in `learn`, whose `outcomes` are given, a row each.
 
-        The others count towards traffic only. No call's record includes its own outcome.
+        The others count towards frequencies and sizes only.
         """
         columns = [c for c in (*BEFORE_ARRIVAL[1:], *own_columns(calls)) if c in calls]
         numbers = [c for c in own_columns(calls) if calls[c].dtype.kind == "f"]
-        self._ranked = {c: np.unique(calls[c].dropna()) for c in numbers}
+        self._sorted = {c: np.unique(calls[c].dropna()) for c in numbers}
         self._known = {c: known_names(calls, c) for c in columns if c not in numbers}
-        everyone = {c: members(calls, c, known) for c, known in self._known.items()}
-        own = {column: matrix[learn] for column, matrix in everyone.items()}
-        sizes = np.log(deadweight(calls))[:, None]
+        all_names = {c: multi_hot(calls, c, known) for c, known in self._known.items()}
+        names = {column: matrix[learn] for column, matrix in all_names.items()}
+        sizes = np.log(ship_sizes(calls))[:, None]
         self._profiles = {
-            column: np.c_[_record(matrix, sizes), np.log1p(matrix.sum(axis=0))]
-            for column, matrix in everyone.items()
-            if column in WITH_PROFILE
+            column: np.c_[_target_encoding(matrix, sizes), np.log1p(matrix.sum(axis=0))]
+            for column, matrix in all_names.items()
+            if column in TRADE
         }
-        self._common = {c: self._commonest(own[c]) for c in own if c != "vesselid"}
-        self._records = {c: _record(own[c], outcomes) for c in own if c not in KINDS}
-        folds = np.random.default_rng(self.seed).permutation(len(outcomes)) % RECORD_FOLDS
-        records = {c: _records_of_others(own[c], outcomes, folds) for c in self._records}
-        return self._assembled(calls[learn], own, records)
+        self._common = {c: self._commonest(names[c]) for c in names if c != "vesselid"}
+        self._encodings = {c: _target_encoding(names[c], outcomes) for c in names if c not in KINDS}
+        folds = np.random.default_rng(self.seed).permutation(len(outcomes)) % ENCODING_FOLDS
+        encoded = {c: _cross_fitted(names[c], outcomes, folds) for c in self._encodings}
+        return self._matrix(calls[learn], names, encoded)
 
     def transform(self, calls: pd.DataFrame) -> np.ndarray:
-        own = {c: members(calls, c, known) for c, known in self._known.items()}
-        records = {c: _averaged(own[c], record) for c, record in self._records.items()}
-        return self._assembled(calls, own, records)
+        names = {c: multi_hot(calls, c, known) for c, known in self._known.items()}
+        encoded = {c: _mean(names[c], encoding) for c, encoding in self._encodings.items()}
+        return self._matrix(calls, names, encoded)
 
-    def _commonest(self, named: sparse.csr_array) -> np.ndarray:
-        counts = named.sum(axis=0)
+    def _commonest(self, names: sparse.csr_array) -> np.ndarray:
+        counts = names.sum(axis=0)
         ranked = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
         return ranked[counts[ranked] >= self.indicator_calls]
 
-    def _assembled(
-        self, calls: pd.DataFrame, own: dict[str, sparse.csr_array], records: dict[str, np.ndarray]
+    def _matrix(
+        self, calls: pd.DataFrame, names: dict[str, sparse.csr_array], encoded: dict
     ) -> np.ndarray:
         previous, onward = (labels(calls, port) for port in PORTS)
-        size = deadweight(calls)
+        size = ship_sizes(calls)
         parts = [
             ("vesseldwt", np.c_[size, np.log(size)]),
-            ("stevedorenames", np.c_[stevedore_count(calls)]),
-            (PORTS[1], np.c_[(previous == onward) & (previous != "")]),
-            *records.items(),
-            *((c, _averaged(own[c], profile)) for c, profile in self._profiles.items()),
-            *((c, own[c][:, common].toarray()) for c, common in self._common.items()),
+            ("stevedorenames", np.c_[name_count(calls, "stevedorenames")]),
+            ("nextportid", np.c_[(previous == onward) & (previous != "")]),
+            *encoded.items(),
+            *((c, _mean(names[c], profile)) for c, profile in self._profiles.items()),
+            *((c, names[c][:, common].toarray()) for c, common in self._common.items()),
         ]
-        for column, known in self._ranked.items():
-            # Random splits do poorly on a skewed scale, and a blank stands below every value.
+        for column, known in self._sorted.items():
+            # Ranks, since random splits do poorly on a skewed scale.
             ranks = np.searchsorted(known, calls[column]) / max(len(known), 1)
-            parts.append((column, np.c_[np.where(calls[column].isna(), -0.25, ranks)]))
+            parts.append((column, np.c_[np.where(calls[column].isna(), BLANK_RANK, ranks)]))
         self.sources = np.repeat([c for c, _ in parts], [part.shape[1] for _, part in parts])
         return np.hstack([part for _, part in parts], dtype=np.float32)
 
@@ -161,7 +167,7 @@ def known_names(calls: pd.DataFrame, column: str) -> pd.Index:
     return pd.Index(sorted(found - {""} if column == "vesselid" else found), dtype="str")
 
 
-def members(calls: pd.DataFrame, column: str, known: pd.Index) -> sparse.csr_array:
+def multi_hot(calls: pd.DataFrame, column: str, known: pd.Index) -> sparse.csr_array:
     """Calls by known names: 1 where the call has the name."""
     codes, texts = coded_labels(calls, column)
     lists = [_split(text, column) for text in texts.tolist()]
@@ -176,24 +182,18 @@ def _split(text: str, column: str) -> list[str]:
     return text.split(SEPARATORS[column]) if column in SEPARATORS else [text]
 
 
-def _record(
-    named: sparse.csr_array, outcomes: np.ndarray, counted: np.ndarray | bool = True
-) -> np.ndarray:
-    """How far each name's mean outcome lies from the overall mean, shrunk towards 0."""
-    weights = np.broadcast_to(counted, len(outcomes))[:, None].astype(float)
-    surplus = weights * (outcomes - (weights * outcomes).sum(axis=0) / weights.sum())
-    by_name = named.T
-    return by_name @ surplus / (by_name @ weights + PRIOR_CALLS)
+def _target_encoding(names: sparse.csr_array, outcomes: np.ndarray) -> np.ndarray:
+    """For each name, the sum of (outcome - mean outcome) over its n calls / (n + PRIOR_CALLS)."""
+    return names.T @ (outcomes - outcomes.mean(axis=0)) / (names.sum(axis=0)[:, None] + PRIOR_CALLS)
 
 
-def _records_of_others(
-    named: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    # Leaving out one call at a time would betray its outcome within a busy port's calls.
-    by_fold = [_record(named, outcomes, folds != fold) for fold in range(RECORD_FOLDS)]
-    records = _averaged(named, np.hstack(by_fold)).reshape(len(folds), RECORD_FOLDS, -1)
-    return records[np.arange(len(folds)), folds]
+def _cross_fitted(names: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """Each call's target encoding, from the calls of the other folds."""
+    encoded = np.empty(outcomes.shape)
+    for held in (folds == fold for fold in np.unique(folds)):
+        encoded[held] = _mean(names[held], _target_encoding(names[~held], outcomes[~held]))
+    return encoded
 
 
-def _averaged(named: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    return named @ values / np.maximum(named.sum(axis=1), 1)[:, None]
+def _mean(names: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    return names @ values / np.maximum(names.sum(axis=1), 1)[:, None]

@@ -4,17 +4,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.cargo.load.calls import moving, tonnes
-from tailwatch.cargo.models import conformal
-from tailwatch.cargo.models.analogues import AnalogueForest, quantile_positions
-from tailwatch.cargo.models.naive import rules
-from tailwatch.cargo.models.recommended import Recommended
+from tailwatch.cargo.baselines import rules
+from tailwatch.cargo.calls import moving, tonnes
+from tailwatch.cargo.models import (
+    AnalogueForest,
+    HurdleModel,
+    conformal_interval,
+    conformal_quantile,
+    quantile_positions,
+)
 from tailwatch.cargo.params import Model
 from tests.cargo import logs
 
 
 def fitted(past, target="discharge", settings=logs.QUICK_MODEL):
-    return Recommended(past, target, settings, seed=0)
+    return HurdleModel(past, target, settings, seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +26,12 @@ def model(port):
     return fitted(port[0])
 
 
+def forest(past):
+    return AnalogueForest(past, "discharge", logs.QUICK_MODEL, seed=0)
+
+
 def medians(past, coming):
-    forest = AnalogueForest(trees=20, seed=0).fit(past, "discharge")
-    return np.median(forest.draw(coming).tonnes, axis=1)
+    return np.median(forest(past).predict(coming).draws, axis=1)
 
 
 def test_the_naive_rule_takes_each_types_deadweight_weighted_median_share():
@@ -56,9 +63,8 @@ def test_sister_ships_carry_the_same_parcel_and_a_larger_class_carries_more():
 def test_cargo_stops_at_the_deadweight_unless_the_log_often_exceeds_it():
     sizes = np.linspace(900, 1100, 60)
     slips = np.where(sizes < 905, 1.8, 0.9)
-    forest = AnalogueForest(trees=20, seed=0)
-    forest.fit(logs.calls(vesseldwt=sizes, discharge1=sizes * slips), "discharge")
-    assert forest.draw(logs.calls(vesseldwt=[900.0])).tonnes.max() == 900
+    past = logs.calls(vesseldwt=sizes, discharge1=sizes * slips)
+    assert forest(past).predict(logs.calls(vesseldwt=[900.0])).draws.max() == 900
     in_barrels = logs.calls(vesseldwt=sizes, discharge1=7 * sizes)
     assert medians(in_barrels, logs.calls(vesseldwt=[1000.0])) == pytest.approx(7000, rel=0.02)
 
@@ -76,19 +82,18 @@ def test_a_busy_port_with_two_kinds_of_cargo_keeps_both_in_its_range():
 
 @pytest.mark.parametrize(("count", "coverage", "rank"), [(9, 0.9, 9), (99, 0.9, 90), (5, 0.99, 5)])
 def test_the_conformal_rank_allows_for_the_new_call(count, coverage, rank):
-    assert conformal.conformal_quantile(np.arange(count, 0.0, -1), coverage) == rank
+    assert conformal_quantile(np.arange(count, 0.0, -1), coverage) == rank
 
 
 def test_the_margin_moves_each_bound_by_a_share_of_its_room():
     draws = np.tile(np.arange(101.0), (2, 1)) + np.array([[0], [100]])
-    low, high = conformal.interval(draws, np.array([200, 400]), margin=0.25, coverage=0.8)
+    low, high = conformal_interval(draws, np.array([200, 400]), margin=0.25, coverage=0.8)
     assert low == pytest.approx([7.5, 82.5], abs=0.5)
     assert high == pytest.approx([90 + (210 - 90) / 4, 190 + (420 - 190) / 4], abs=1)
 
 
 def test_no_call_is_its_own_analogue_when_ranges_are_calibrated(port):
-    forest = AnalogueForest(trees=20, seed=0).fit(port[0].dropna(subset="vesseldwt"), "discharge")
-    analogues = forest.draw_held_out().analogue
+    analogues = forest(port[0].dropna(subset="vesseldwt")).held_out
     assert (analogues != np.arange(len(analogues))[:, None]).all()
 
 

@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.cargo.load.calls import ALL_CARGO, in_order
-from tailwatch.cargo.models.days import Planner
-from tailwatch.cargo.models.recommended import Forecast, Recommended
-from tailwatch.cargo.models.timing import pieces, timing
+from tailwatch.cargo.calls import ALL_CARGO, in_order
+from tailwatch.cargo.models import Forecast, HurdleModel
+from tailwatch.cargo.schedule import Scheduler, delay_and_stay, split_by_day
 from tests.cargo import logs
 
 NAMES = {"discharge1": "Ore", "discharge2": "Coal", "discharge3": "Oil"}
@@ -30,8 +29,8 @@ def planned(**actual):
     coming = logs.calls(eta=times("05", "05", "06", None))
     draws, sources = (np.tile(v, (200, 1)).T for v in ([100.0, 40, 1000, 7], [0, 1, 0, 0]))
     made = Forecast(pd.DataFrame({"probability": [1, 0.5, 0.01, 1]}), draws, sources)
-    planner = Planner(Recommended(past, "discharge", logs.QUICK_MODEL, 0), NAMES)
-    return planner.schedule(made, coming), planner.likely_cargo(made, coming)
+    scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), NAMES)
+    return scheduler.schedule(made, coming), scheduler.likely_cargo(made, coming)
 
 
 def by_day(schedule, column, cargo=ALL_CARGO):
@@ -75,17 +74,17 @@ def test_clock_times_count_and_impossible_ones_take_the_median():
         ata=times("01 12:00", "01 12:00", "01 12:00"),
         atd=times("02 18:00", "02 06:00", "01 06:00"),
     )
-    assert timing(calls).stay.tolist() == [1.25, 0.75, 1]
+    assert delay_and_stay(calls)[1].tolist() == [1.25, 0.75, 1]
 
 
 @given(st.lists(st.tuples(st.floats(-50, 20_000), st.floats(1e-6, 45)), min_size=1, max_size=9))
 def test_spreading_keeps_every_tonne_within_the_stay(stays):
     start, stay = np.array(stays).T
-    cut = pieces(start, stay)
-    assert np.bincount(cut.of, cut.share) == pytest.approx(1)
-    assert (cut.share >= 0).all()
-    assert (cut.day > start[cut.of] - 1.001).all()
-    assert (cut.day <= (start + stay)[cut.of] + 0.001).all()
+    of, day, share = split_by_day(start, stay)
+    assert np.bincount(of, share) == pytest.approx(1)
+    assert (share >= 0).all()
+    assert (day > start[of] - 1.001).all()
+    assert (day <= (start + stay)[of] + 0.001).all()
 
 
 def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
@@ -111,9 +110,9 @@ def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened)
     eta = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     calls = in_order(logs.calls(eta=eta, vesseldwt=sizes, discharge1=sizes * fill))
     past, coming = calls[:3000], calls[3000:]
-    planner = Planner(Recommended(past, "discharge", logs.QUICK_MODEL, 0), {})
-    days = planner.schedule(planner.model.forecast(coming), coming).days.set_index("day")
+    scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), {})
+    days = scheduler.schedule(scheduler.model.forecast(coming), coming).days.set_index("day")
     actual = coming.groupby("eta")["discharge1"].sum()
     assert actual.between(days["low"], days["high"]).mean() >= 0.8
-    assert (planner.shocks.day > 0.1) == widened
-    assert planner.shocks.week <= 0.15  # unrelated days partly cancel
+    assert (scheduler.shocks().day > 0.1) == widened
+    assert scheduler.shocks().week <= 0.15  # unrelated days partly cancel

@@ -1,0 +1,107 @@
+"""The columns of a log of vessel calls, and the quantities read straight from them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.cargo.params import TARGETS, Known
+
+PORTS = ("previousportid", "nextportid")
+ROUTE_AND_HANDLERS = (*PORTS, "stevedorenames")
+BEFORE_ARRIVAL = ("vesseldwt", "vesseltype", "traveltype", *ROUTE_AND_HANDLERS, "cargo", "vesselid")
+ACTUAL_TIMES = ("ata", "atd")
+SEPARATORS = {"stevedorenames": ",", "cargo": " / "}  # of the columns that hold lists
+ALL_CARGO, OTHER_CARGO = "All cargo", "Other cargo"
+FEWEST_TO_LEARN_FROM = 20  # cargoes; a judgement
+MOST_VESSEL_TYPES = 8  # that a page shows apart
+
+
+def cargo_columns(calls: pd.DataFrame, *targets: str) -> list[str]:
+    """The columns of tonnes, one for each cargo type: of these targets, or else of both."""
+    pattern = re.compile(f"(?:{'|'.join(targets or TARGETS)})[0-9]+")
+    return [name for name in calls if pattern.fullmatch(name)]
+
+
+def tonnes(calls: pd.DataFrame, target: str) -> pd.Series:
+    """What each call discharged, or loaded, of all cargo types together."""
+    by_type = calls[cargo_columns(calls, target)].to_numpy(float)
+    return pd.Series(by_type.sum(axis=1), calls.index, name=target)
+
+
+def moving(calls: pd.DataFrame, target: str) -> pd.DataFrame:
+    """The calls that discharged, or loaded, anything."""
+    return calls[tonnes(calls, target) > 0]
+
+
+def deadweight(calls: pd.DataFrame) -> pd.Series:
+    """Each call's deadweight; NaN where the call or the log lacks it."""
+    return calls.reindex(columns=["vesseldwt"])["vesseldwt"]
+
+
+def learnable(calls: pd.DataFrame, target: str) -> pd.DataFrame:
+    """The calls that moved cargo and, if the log gives deadweights, have one."""
+    return moving(calls, target).dropna(subset=calls.columns.intersection(["vesseldwt"]))
+
+
+def later(calls: pd.DataFrame, target: str, share: float) -> pd.Series:
+    """Which calls fall in the period of the last `share` of the calls that moved cargo.
+
+    Calls with one `eta` stay on one side.
+    """
+    return calls["eta"] >= moving(calls, target)["eta"].quantile(1 - share, interpolation="higher")
+
+
+def labels(calls: pd.DataFrame, column: str) -> pd.Series:
+    """A column as text in which case does not matter; blank where the call or the log lacks it."""
+    codes, texts = coded_labels(calls, column)
+    return pd.Series(texts.array.take(codes), calls.index)
+
+
+def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
+    """The same as positions among a few texts, which may repeat."""
+    if column not in calls:
+        return np.zeros(len(calls), int), pd.Index([""], dtype="str")
+    codes, values = pd.factorize(calls[column], use_na_sentinel=False)
+    return codes, values.astype("str").fillna("").str.lower()
+
+
+def vessels(calls: pd.DataFrame) -> pd.Series:
+    """A number for each vessel. A call without an id counts as a vessel of its own."""
+    ids = labels(calls, "vesselid")
+    numbers = np.where(ids == "", -1 - np.arange(len(ids)), pd.factorize(ids, sort=True)[0])
+    return pd.Series(numbers, calls.index)
+
+
+def vessel_types(calls: pd.DataFrame) -> pd.Series:
+    """Each call's vessel type as a label. Those with the fewest cargoes share one."""
+    names = calls.reindex(columns=["vesseltype"])["vesseltype"].astype("str")
+    named = names.mask(names.str.isdigit(), "Type " + names)
+    moved = calls[cargo_columns(calls)].sum(axis="columns") > 0
+    ranked = moved.groupby(named).agg(["sum", "size"]).nlargest(MOST_VESSEL_TYPES, ["sum", "size"])
+    common = named.where(named.isin(ranked.index), "Other types")
+    return common.mask(names.isna(), "Type not given").rename("vessel_type")
+
+
+def among(calls: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Which calls have the vessel and the `eta` of one of the others."""
+    own, theirs = ([frame["eta"], labels(frame, "vesselid")] for frame in (calls, others))
+    found = pd.MultiIndex.from_arrays(own).isin(pd.MultiIndex.from_arrays(theirs))
+    return found & (own[1] != "").to_numpy()
+
+
+def in_order(calls: pd.DataFrame) -> pd.DataFrame:
+    """By `eta`, then by content, so that the order of a file's rows decides nothing."""
+    known, whole = (
+        pd.util.hash_pandas_object(frame, index=False)
+        for frame in (calls.filter(["eta", *BEFORE_ARRIVAL]), calls)
+    )
+    return calls.iloc[np.lexsort((whole, known, calls["eta"]))]
+
+
+def known_in_advance(calls: pd.DataFrame, known: Known) -> pd.DataFrame:
+    """The calls without the columns that the planner says are not known before arrival."""
+    switches = (known.previous_port, known.next_port, known.stevedores, known.cargo)
+    columns = (*ROUTE_AND_HANDLERS, "cargo")
+    unknown = [name for name, on in zip(columns, switches, strict=True) if not on]
+    return calls.drop(columns=unknown, errors="ignore")

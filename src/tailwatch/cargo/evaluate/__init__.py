@@ -1,1 +1,0 @@
-"""Backtests, their scores, and descriptions of the log."""
