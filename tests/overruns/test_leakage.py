@@ -13,7 +13,7 @@ from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.history import Past, month_number
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.params import Fold, Recommended
-from tailwatch.tables import csv_bytes
+from tailwatch.tables.write import csv_lines
 from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of
 
 SCORES = [
@@ -46,7 +46,7 @@ def test_changing_or_deleting_the_future_moves_no_feature_and_no_training_label(
         past = Past(history, month_number(month))
         rows = np.flatnonzero(past.started)
         known = history.features[history.panel["month"] <= month]
-        seen.append([*map(csv_bytes, (known, past.windows(rows), past.completions(rows)))])
+        seen.append([*map(csv_lines, (known, past.windows(rows), past.completions(rows)))])
     assert seen[0] == seen[1] == seen[2]
 
 
@@ -68,7 +68,7 @@ def test_as_of_and_the_previous_list_are_what_the_truncated_file_gives(reports, 
     rebuilt = fitted(pd.concat([whole, whole.tail(1).assign(cost=1)]), as_of="2020-11")
     then = fitted(reports[reports["month"] <= "2020-11"])
     pd.testing.assert_frame_equal(rebuilt.panel_, then.panel_)
-    assert csv_bytes(rebuilt.predict()) == csv_bytes(then.predict())
+    assert csv_lines(rebuilt.predict()) == csv_lines(then.predict())
     both = watch.merge(then.predict(), on="project_id", suffixes=("", "_then"))
     assert len(both) > 10
     np.testing.assert_array_equal(
@@ -101,7 +101,7 @@ def test_columns_filled_in_afterwards_are_left_out_and_change_nothing(reports, w
     }
     study = fitted(reports.assign(**columns), data={"features": list(columns)})
     assert list(map(plain, study.left_out_)) == list(columns)
-    assert csv_bytes(study.predict()) == csv_bytes(watch)
+    assert csv_lines(study.predict()) == csv_lines(watch)
 
 
 def test_an_added_feature_that_looks_ahead_is_left_out_and_an_honest_one_is_kept(reports):

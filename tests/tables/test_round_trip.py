@@ -10,7 +10,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.tables import Column, csv_bytes, read_table
+from tailwatch.tables import Column, read_table, write_csv
+from tailwatch.tables.write import csv_lines
 
 COLUMNS = [
     Column("project_id", "id", key=True),
@@ -98,11 +99,14 @@ def test_any_form_gives_the_table_back(tmp_path_factory, rows, data):
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1)))
-def test_written_text_is_never_a_formula_and_otherwise_unchanged(names):
+def test_written_text_is_never_a_formula_and_otherwise_unchanged(tmp_path_factory, names):
+    file = tmp_path_factory.getbasetemp() / "written.csv"
     names = [*names, "=1+1", "+1", "-x", "@a", "\t=1", "a;=1"]
     for dtype in ("str", "category", object):
         frame = pd.DataFrame({"=name": pd.Series(names, dtype=dtype), "change": -1.5})
-        header, *rows = csv.reader(io.StringIO(csv_bytes(frame).decode("utf-8-sig"), newline=""))
+        write_csv(frame, file)
+        assert file.read_bytes().startswith(b"\xef\xbb\xbf") != "".join(names).isascii()
+        header, *rows = csv.reader(io.StringIO(file.read_bytes().decode("utf-8-sig"), newline=""))
         assert header == ["'=name", "change"]
         assert rows == [["'" * (name[0] in "=+-@\t\r") + name, "-1.5"] for name in names]
 
@@ -117,8 +121,8 @@ def test_written_values_keep_their_usual_forms():
             "flag": [True, False],
         }
     )
-    assert csv_bytes(frame).decode().splitlines()[1:] == [
+    assert csv_lines(frame)[1:] == [
         "2024-03,2024-03-31,3,0.30000000000000004,True",
         ",,,,False",
     ]
-    assert csv_bytes(frame.head(0)) == b"month,day,count,exact,flag\n"
+    assert csv_lines(frame.head(0)) == ["month,day,count,exact,flag"]

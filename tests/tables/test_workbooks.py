@@ -204,7 +204,7 @@ def test_an_open_document_sheet(read):
 def test_oversized_workbooks_are_refused(read, monkeypatch):
     book = workbook(Data=[["id"], ["a"]])
     book["Data"]["XFD1048576"] = 1
-    with pytest.raises(InputError, match="cells in a sheet"):
+    with pytest.raises(InputError, match="Cell limit"):
         read(saved(book), name="log.xlsx", id="id")
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     with pytest.raises(InputError, match="bytes unpacked"):

@@ -4,15 +4,6 @@ from tailwatch.tables.dataset import Dataset, given_or_simulated
 from tailwatch.tables.headers import Column
 from tailwatch.tables.read import read_table
 from tailwatch.tables.table import OWN, Table
-from tailwatch.tables.write import csv_bytes, write_csv
+from tailwatch.tables.write import write_csv
 
-__all__ = [
-    "OWN",
-    "Column",
-    "Dataset",
-    "Table",
-    "csv_bytes",
-    "given_or_simulated",
-    "read_table",
-    "write_csv",
-]
+__all__ = ["OWN", "Column", "Dataset", "Table", "given_or_simulated", "read_table", "write_csv"]

@@ -7,10 +7,9 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import chardet
 import numpy as np
@@ -37,16 +36,12 @@ _ROWS_THAT_SHOW_A_LAYOUT = 5
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     heading: Heading
+    width: int
     delimiter: str
     last_line: int
     rows_under: list[list[str]]
-
-    @property
-    def width(self) -> int:
-        return len(self.heading.names)
 
 
 def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Sheet:
@@ -64,12 +59,10 @@ def read_delimited(file: Path, sought: Sought, encoding: str | None) -> Sheet:
         with _open(file, "rt", encoding=encoding, newline="") as lines:
             body = _full_rows(file, islice(lines, header.last_line, None), header)
             csv.writer(squared, delimiter=header.delimiter).writerows(body)
-        table = _parse(
-            pa.BufferReader(squared.getvalue().encode() or b"\n"), header, multiline=True
-        )
-    heading = header.heading
-    origin = Origin(file.name, None, encoding, header.delimiter, heading.title)
-    return Sheet.of(origin, heading.row, heading.names, table.columns)
+        text = pa.BufferReader(squared.getvalue().encode() or b"\n")
+        table = _parse(text, header, multiline=True)
+    origin = Origin(file.name, None, encoding, header.delimiter, header.heading.title)
+    return Sheet.of(origin, header.heading.row, header.heading.names, table.columns)
 
 
 def _encoding(sample: bytes) -> str:
@@ -128,7 +121,8 @@ def _find_header(file: Path, top: list[str], expected: Collection[str]) -> _Head
         if any(rows):
             found = find_heading(rows, expected)
             under = [cells for cells in rows[found.row :] if cells]
-            candidates.append(_Header(found, delimiter, last_lines[found.row - 1], under))
+            last_line = last_lines[found.row - 1]
+            candidates.append(_Header(found, len(found.names), delimiter, last_line, under))
     if not candidates:
         raise csv.Error("the first row never ends; look for a stray quote")
     return max(candidates, key=lambda header: header.heading.score)
@@ -168,12 +162,10 @@ def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.
     return table if table.num_rows == rows and not spaced else None
 
 
-def _parse(
-    stream: pa.NativeFile, header: _Header, multiline: bool = False, **source: Any
-) -> pa.Table:
+def _parse(data: Any, header: _Header, multiline: bool = False, **source: Any) -> pa.Table:
     names = [str(position) for position in range(header.width)]
     return pyarrow.csv.read_csv(
-        stream,
+        data,
         pyarrow.csv.ReadOptions(column_names=names, block_size=2 * limits.LINE_BYTES, **source),
         pyarrow.csv.ParseOptions(
             delimiter=header.delimiter, newlines_in_values=multiline, ignore_empty_lines=False
@@ -209,13 +201,8 @@ def _full_rows(file: Path, lines: Iterable[str], header: _Header) -> Iterator[li
 
 def _with_doubled_quotes(line: str, delimiter: str) -> str:
     """A line that only makes sense if a backslash escapes its quotes, in the usual form."""
-    if '\\"' not in line or _well_quoted(line, delimiter):
-        return line
-    doubled = line.replace('\\"', '""')
-    return doubled if _well_quoted(doubled, delimiter) else line
-
-
-def _well_quoted(line: str, delimiter: str) -> bool:
-    with suppress(csv.Error):
-        return any(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
-    return False
+    for form in (line, line.replace('\\"', '""')) if '\\"' in line else ():
+        with suppress(csv.Error):
+            next(csv.reader([form], delimiter=delimiter, skipinitialspace=True, strict=True))
+            return form
+    return line

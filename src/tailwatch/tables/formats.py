@@ -33,16 +33,10 @@ _OTHER_FORMATS = {
     rb'\[\s*[\[{]|\{\s*"': "JSON. Convert it to CSV, or pass a pandas frame from Python",
     rb"%PDF": "a PDF document. Ask for its table as CSV or xlsx",
 }
+# What the libraries raise for a damaged file. KeyError is a workbook with a part missing.
 _UNREADABLE = (
-    CalamineError,
-    csv.Error,
-    EOFError,
-    KeyError,  # a workbook with a part missing
-    OSError,
-    pa.ArrowException,
-    ParseError,
-    zipfile.BadZipFile,
-    zlib.error,
+    *(CalamineError, KeyError, ParseError, zipfile.BadZipFile),
+    *(csv.Error, EOFError, OSError, pa.ArrowException, zlib.error),
 )
 
 

@@ -6,16 +6,22 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import pairwise, zip_longest
+from itertools import pairwise, product, zip_longest
 from typing import Literal, Self
 
 from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
+Rows = Sequence[Sequence[str]]
 
 _PROPOSAL_SIMILARITY = 0.8
 _PUNCTUATION = re.compile(r"[\s\x00-/:-@\[-`{-\xbf\u2000-\u20cf]")
+SEARCH_ROWS = 100
+_DEEPEST = 8  # rows of one header
+_VALUE = re.compile(r"\W*\d")
+_DATE = re.compile(r"\d{4}-W?\d\d\b|\d\d?[-/.]\d\d?[-/.]\d\d")
+_UNIT = re.compile(r"[(\[]\D.*[)\]]")
 
 
 @dataclass(frozen=True)
@@ -65,91 +71,58 @@ def match_headers(
     header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]], at: str
 ) -> dict[str, list[int]]:
     """The header positions that feed each column. `at` names the header row in messages."""
-    positions: dict[str, list[int]] = {}
-    unclaimed = list(header)
-    for name in (column.name for column in columns if column.name in mapping):
-        positions[name] = [_mapped(header, source, name, at) for source in mapping[name]]
-    for column in (column for column in columns if column.name not in mapping):
+    positions = {}
+    for column in columns:
+        if column.name in mapping:
+            key = f"data.columns.{column.name}"
+            positions[column.name] = [position_of(header, h, at, key) for h in mapping[column.name]]
+            continue
         found = (position_of(header, name, at) for name in (column.name, *column.aliases))
-        if (position := next((p for p in found if p is not None), None)) is not None:
+        if (position := next((p for p in found if p >= 0), -1)) >= 0:
             positions[column.name] = [position]
-    for position in (p for sources in positions.values() for p in sources):
-        unclaimed[position] = ""
     if absent := [c for c in columns if c.needed and c.name not in positions]:
-        raise InputError(_absent_message(absent, header, unclaimed, at))
-    return {column.name: positions[column.name] for column in columns if column.name in positions}
+        claimed = set().union(*positions.values())
+        spare = [text for position, text in enumerate(header) if text and position not in claimed]
+        likely = {c.name: c.name for c in absent} | propose(spare, absent)
+        lines = [f"{at}: no column '{name}'.{did_you_mean(likely[name], spare)}" for name in likely]
+        remedy = "Correct the header, or name yours under data.columns in the parameter file."
+        raise InputError("\n".join([*lines, f"{_listed(header)} {remedy}"]))
+    return positions
 
 
 def propose(header: Sequence[str], columns: Sequence[Column]) -> dict[str, str]:
     """The likeliest header for each column that has one, each header used once."""
-    ranked = sorted(
-        ((_similarity(column, text), column.name, text) for column in columns for text in header),
-        key=lambda candidate: -candidate[0],
-    )
     chosen: dict[str, str] = {}
-    for similarity, name, text in ranked:
-        if similarity >= _PROPOSAL_SIMILARITY and name not in chosen:
-            chosen |= {} if text in chosen.values() else {name: text}
-    return {column.name: chosen[column.name] for column in columns if column.name in chosen}
+    for column, text in sorted(product(columns, header), key=lambda pair: -_similarity(*pair)):
+        if _similarity(column, text) >= _PROPOSAL_SIMILARITY and text not in chosen.values():
+            chosen.setdefault(column.name, text)
+    return chosen
 
 
 def _similarity(column: Column, header: str) -> float:
-    folded = fold(header)
-    if folded in map(fold, (column.name, *column.aliases)):
-        return 2.0
-    names = [fold(name) for name in (column.name, *column.aliases, *column.hints)]
+    folded, names = fold(header), list(map(fold, (column.name, *column.aliases, *column.hints)))
     # A long name inside a longer header, as in "Cost (Rs crore)", counts as a fair match.
-    contained = max((len(n) / len(folded) for n in names if len(n) > 3 and n in folded), default=0)
-    spelt_alike = max(SequenceMatcher(None, name, folded).ratio() for name in names)
-    return max(spelt_alike, _PROPOSAL_SIMILARITY + contained / 10 if contained else 0)
+    inside = (len(name) / len(folded) for name in names if len(name) > 3 and name in folded)
+    spelt_alike = (SequenceMatcher(None, name, folded).ratio() for name in names)
+    return max(*spelt_alike, *(_PROPOSAL_SIMILARITY + share / 10 for share in inside), 0)
 
 
-def position_of(header: Sequence[str], name: str, at: str) -> int | None:
+def position_of(header: Sequence[str], name: str, at: str, key: str | None = None) -> int:
+    """Where the header is, or -1. One that the parameter `key` names must be there."""
     found = [i for i, text in enumerate(header) if text == name.strip()] or [
         i for i, text in enumerate(header) if text and fold(text) == fold(name)
     ]
     if len(found) > 1:
         places = " and ".join(str(position + 1) for position in found)
         raise InputError(f"{at}: columns {places} are all headed '{name}'. Rename or remove one.")
-    return found[0] if found else None
-
-
-def _mapped(header: Sequence[str], source: str, name: str, at: str) -> int:
-    position = position_of(header, source, at)
-    if position is None:
-        raise no_such_header(header, source, f"data.columns.{name}", at)
-    return position
-
-
-def no_such_header(header: Sequence[str], wanted: str, key: str, at: str) -> InputError:
-    hint = did_you_mean(wanted, header)
-    return InputError(f"{at}: no column '{wanted}', which {key} names.{hint} {_listed(header)}")
-
-
-def _absent_message(
-    absent: Sequence[Column], header: Sequence[str], unclaimed: Sequence[str], at: str
-) -> str:
-    spare = [text for text in unclaimed if text]
-    proposed = propose(spare, absent)
-    lines = [
-        f"{at}: no column '{column.name}'."
-        + did_you_mean(proposed.get(column.name, column.name), spare)
-        for column in absent
-    ]
-    remedy = "Correct the header, or name yours under data.columns in the parameter file."
-    return "\n".join([*lines, f"{_listed(header)} {remedy}"])
+    if key and not found:
+        hint = did_you_mean(name, header)
+        raise InputError(f"{at}: no column '{name}', which {key} names.{hint} {_listed(header)}")
+    return found[0] if found else -1
 
 
 def _listed(header: Sequence[str]) -> str:
     return f"The file has: {fmt.listing((text[:60] for text in header if text), most=40)}."
-
-
-SEARCH_ROWS = 100
-_DEEPEST = 8
-_VALUE = re.compile(r"\W*\d")
-_UNIT = re.compile(r"[(\[]\D.*[)\]]")
-
-Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -182,10 +155,11 @@ def find_heading(
     return Heading(names, last + 1, _score(names, expected), title)
 
 
-def _score(cells: Iterable[str], expected: Collection[str]) -> tuple[int, int]:
-    """How much a row looks like the header: expected (folded) names first, then other words."""
+def _score(cells: Sequence[str], expected: Collection[str]) -> tuple[int, int]:
+    """How much a row looks like the header: expected (folded) names first, then words or dates."""
     words = {fold(cell) for cell in cells if cell}
-    return len(words.intersection(expected)), sum(word[:1].isalpha() for word in words)
+    is_wide = 2 * len({cell for cell in cells if _DATE.match(cell)}) > len(words)
+    return len(words.intersection(expected)), sum(is_wide or word[:1].isalpha() for word in words)
 
 
 def _continues(rows: Rows, row: int) -> bool:
@@ -193,14 +167,12 @@ def _continues(rows: Rows, row: int) -> bool:
     if not 0 < row < len(rows) - 1 or any(map(_VALUE.match, rows[row])):
         return False
     pairs = list(zip_longest(rows[row - 1], rows[row], fillvalue=""))
-    upper, lower = (
-        [cell for cell in side if cell] for side in zip(*pairs or [("", "")], strict=True)
-    )
+    upper, lower = list(filter(None, rows[row - 1])), list(filter(None, rows[row]))
     if len(upper) < 2 or not lower or not any(map(_VALUE.match, rows[row + 1])):
         return False
-    shape = "".join("_^vX"[bool(above) + 2 * bool(below)] for above, below in pairs)
-    needs_upper = "^" in shape or len(set(lower)) < len(lower)
-    return all(map(_UNIT.fullmatch, lower)) or ("Xv" in shape and needs_upper)
+    splits = any(all(left) and below and not above for left, (above, below) in pairwise(pairs))
+    needs_upper = any(above and not below for above, below in pairs) or len({*lower}) < len(lower)
+    return all(map(_UNIT.fullmatch, lower)) or (splits and needs_upper)
 
 
 def _names(block: Rows, expected: Collection[str]) -> list[str]:

@@ -65,7 +65,7 @@ class Part:
 
     def find_own(self, headers: Collection[str]) -> None:
         for header in headers:
-            if (position := position_of(self.sheet.header, header, self.at)) is not None:
+            if (position := position_of(self.sheet.header, header, self.at)) >= 0:
                 self.own[header] = position
 
     def source(self) -> Source:

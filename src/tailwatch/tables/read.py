@@ -12,7 +12,7 @@ import pyarrow as pa
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables.columns import NUMBER_KINDS, as_written, infer, parse_defined, parse_inferred
-from tailwatch.tables.headers import Column, Kind, no_such_header
+from tailwatch.tables.headers import Column, Kind, position_of
 from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
 from tailwatch.tables.sheet import Stack
@@ -116,7 +116,7 @@ def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: boo
         part.find_own(headers)
     found = [header for header in headers if any(header in part.own for part in parts)]
     for header in (header for header in headers if required and header not in found):
-        raise no_such_header(parts[0].sheet.header, header, f"data.{key}", parts[0].at)
+        position_of(parts[0].sheet.header, header, parts[0].at, f"data.{key}")
     return found
 
 

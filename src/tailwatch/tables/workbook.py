@@ -1,25 +1,20 @@
 """Workbooks, read as they look in a spreadsheet program."""
 
 import json
-import posixpath
 import re
-import sys
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import cached_property
 from io import BytesIO
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring, iterparse
-from zipfile import ZipFile
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection
@@ -28,6 +23,8 @@ from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading,
 from tailwatch.tables.sheet import NO_RESULT, Origin, Sheet, as_text, encoded
 
 Place = tuple[int, int]
+# How a cell shows other than its value, by row and column from 0: "%", "000" or an error's text.
+Marks = dict[Place, str]
 
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]')
@@ -39,233 +36,26 @@ _REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 _SHARED_HEADERS, _MISSPELT = 0.6, 0.8
 
 
-@dataclass
-class Marks:
-    """Cells that show something other than their value, by row and column from 0."""
-
-    percent: list[Place] = field(default_factory=list)
-    padded: dict[Place, int] = field(default_factory=dict)
-    replaced: dict[Place, str] = field(default_factory=dict)
-    merged: list[tuple[Place, Place]] = field(default_factory=list)
-
-
-@dataclass
-class Xlsx:
-    archive: ZipFile
-
-    def marks(self, sheet: str) -> Marks:
-        xml, marks = self.archive.read(self._sheet_part(sheet)), Marks()
-        # Some programs store 0 for a formula that they did not compute, and leave it to Excel.
-        uncomputed = b'fullCalcOnLoad="1"' in self._part("workbook.xml") and b"f>" in xml
-        styled = any(f's="{style}"'.encode() in xml for style in self._formats)
-        if not (styled or uncomputed or (b"f>" in xml and _EMPTY_RESULT.search(xml))):
-            return marks
-        unknown = ("", "0") if uncomputed else ("",)
-        for place, cell in _xlsx_cells(xml):
-            if (code := self._formats.get(cell.get("s", "0"))) and "%" in code:
-                marks.percent.append(place)
-            elif code:
-                marks.padded[place] = len(code)
-            is_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1  # "" is a result
-            if (
-                cell.find("{*}f") is not None
-                and not is_text
-                and cell.findtext("{*}v", "") in unknown
-            ):
-                marks.replaced[place] = NO_RESULT
-        return marks
-
-    @cached_property
-    def _formats(self) -> dict[str, str]:
-        """The format of each cell style that shows a percentage or leading zeros."""
-        styles = fromstring(self._part("styles.xml"))
-        custom = styles.iterfind("{*}numFmts/*")
-        codes = _BUILT_IN_FORMATS | {f.get("numFmtId"): f.get("formatCode", "") for f in custom}
-        used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
-        bare = enumerate(_LITERAL.sub("", code) for code in used)
-        return {str(style): code for style, code in bare if re.fullmatch("00+|.*%.*", code)}
-
-    def _sheet_part(self, name: str) -> str:
-        sheets = fromstring(self._part("workbook.xml")).iterfind("{*}sheets/*")
-        link = {_plain(sheet)["name"]: _plain(sheet)["id"] for sheet in sheets}[name]
-        targets = {
-            r.get("Id"): r.get("Target", "") for r in fromstring(self._part("workbook.xml.rels"))
-        }
-        return self._named(posixpath.basename(targets[link]))[0]
-
-    def _named(self, part: str) -> list[str]:
-        return [
-            n for n in self.archive.namelist() if re.split(r"[/\\]", n)[-1].lower() == part.lower()
-        ]
-
-    def _part(self, part: str) -> bytes:
-        return next(map(self.archive.read, self._named(part)), b"<absent/>")
-
-
-def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
-    row = -1
-    for _, element in iterparse(BytesIO(xml)):
-        if element.tag.endswith("}row"):
-            row, column = int(element.get("r", row + 2)) - 1, -1
-            for cell in element:
-                reference = _REFERENCE.match(cell.get("r", ""))
-                column = _column_number(reference[1]) if reference else column + 1
-                yield (row, column), cell
-            element.clear()
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
-
-
-@dataclass
-class Ods:
-    archive: ZipFile
-
-    def marks(self, sheet: str) -> Marks:
-        marks = Marks()
-        for (row, column), cell in self._cells(sheet):
-            about = _plain(cell)
-            if about.get("value-type") == "percentage":
-                marks.percent.append((row, column))
-            elif about.get("value-type") == "error":
-                marks.replaced[row, column] = "".join(cell.itertext())
-            elif "formula" in about and "value-type" not in about and not len(cell):
-                marks.replaced[row, column] = NO_RESULT
-            if (rows := int(about.get("number-rows-spanned", 1))) > 1:
-                marks.merged.append(((row, column), (row + rows - 1, column)))
-        return marks
-
-    def _cells(self, sheet: str) -> Iterator[tuple[Place, Element]]:
-        """Each cell that holds something. Equal neighbours are stored once, with a count."""
-        row, inside = 0, False
-        for event, element in iterparse(self.archive.open("content.xml"), ("start", "end")):
-            if element.tag.endswith("}table") and event == "start":
-                row, inside = 0, _plain(element).get("name") == sheet
-            elif element.tag.endswith("}table-row") and event == "end":
-                height, column = int(_plain(element).get("number-rows-repeated", 1)), 0
-                for cell in element if inside else ():
-                    about = _plain(cell)
-                    width = int(about.get("number-columns-repeated", 1))
-                    if about.keys() & {"value-type", "formula"}:
-                        for down, across in product(range(height), range(width)):
-                            yield (row + down, column + across), cell
-                    column += width
-                row += height
-                element.clear()
-
-
-def _plain(element: Element) -> dict[str, str]:
-    """An element's attributes without their namespaces."""
-    return {name.rpartition("}")[2]: value for name, value in element.attrib.items()}
-
-
 def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Sheet]:
-    with ExitStack() as opened:
-        markup = None
-        if zipfile.is_zipfile(file):
-            markup = _markup(file, opened.enter_context(zipfile.ZipFile(file)))
-        # From a stream, calamine goes by the content and not by the file's name.
-        book = CalamineWorkbook.from_filelike(opened.enter_context(file.open("rb")))
-        every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-        visible = [about.name for about in every if about.visible == SheetVisibleEnum.Visible]
-        asked = options.sheet or ("*",)  # a hidden sheet must be asked for by name
-        names = [s.name for s in every if _is_asked(s.name, asked, patterns=s.name in visible)]
-        if options.sheet and not names:
-            raise _no_sheet(file.name, asked, visible)
-        found = {name: _Worksheet(file, book, name, markup, sought) for name in names}
-        headings = {
-            name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)
-        }
-        filled = [name for name in headings if found[name].height > headings[name].row]
-        chosen = _choose_sheets(file.name, headings, filled, sought, options)
-        unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
-        origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
-        return [found[name].sheet(origin) for name in chosen]
-
-
-def _markup(file: Path, archive: zipfile.ZipFile) -> Xlsx | Ods | None:
-    unpacked = sum(member.file_size for member in archive.infolist())
-    limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
-    if "content.xml" in archive.namelist():
-        return Ods(archive)
-    return Xlsx(archive) if any(n.endswith("workbook.xml") for n in archive.namelist()) else None
-
-
-class _Worksheet:
-    def __init__(
-        self,
-        file: Path,
-        book: CalamineWorkbook,
-        name: str,
-        markup: Xlsx | Ods | None,
-        sought: Sought,
-    ) -> None:
-        self.file, self.name, self.markup = file, name, markup
-        is_ods = isinstance(markup, Ods)
-        try:
-            self.values = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-        except CalamineError as error:
-            if "limit exceeded" in str(error):  # calamine's own limit, which is above ours
-                limits.enforce(file, sys.maxsize, limits.WORKBOOK_CELLS, "cells in a sheet")
-            raise
-        self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
-        limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
-        self.merged = self.marks.merged if is_ods else self.values.merged_cell_ranges
-        top = [list(map(as_text, row)) for row in self._rows(SEARCH_ROWS)]
-        down = [(a, b) for (a, column), (b, _) in self.merged if a < b and _filled(top, a, column)]
-        self.heading: Heading = find_heading(top, sought.names, down)
-
-    @cached_property
-    def marks(self) -> Marks:
-        return self.markup.marks(self.name) if self.markup else Marks()
-
-    def sheet(self, origin: Origin) -> Sheet:
-        limits.enforce_shape(self.file, self.height, self.width)
-        names = self.heading.names
-        rows = self._as_shown()
-        repeats = {names[column]: row + 1 for row, column in self._fill_merged(rows)[::-1]}
-        columns = list(zip(*rows[self.heading.row :], strict=True)) or [()] * len(names)
-        text, native = zip(*(encoded(pd.Series(c, dtype=object)) for c in columns), strict=True)
-        origin = replace(
-            origin, sheet=self.name, title=self.heading.title, merged_numbers=(*repeats.items(),)
-        )
-        return Sheet.of(origin, self.heading.row, names, text, native)
-
-    def _rows(self, count: int | None = None) -> list[list[Any]]:
-        return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
-
-    def _as_shown(self) -> list[list[Any]]:
-        """0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
-        rows = self._rows()
-        for row, column in self.marks.percent:
-            if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
-                rows[row][column] = float(f"{rows[row][column] * 100:.15g}")
-        for (row, column), digits in self.marks.padded.items():
-            if _filled(rows, row, column) and type(rows[row][column]) in (int, float):
-                rows[row][column] = as_text(rows[row][column]).zfill(digits)
-        for (row, column), text in self.marks.replaced.items():
-            if row < self.height and column < self.width:
-                rows[row][column] = text
-        return rows
-
-    def _fill_merged(self, rows: list[list[Any]]) -> list[Place]:
-        """Give each row of a merged cell its value. Returns where that repeats a number."""
-        # A row with nothing of its own is only the lower half of a tall one.
-        has_own = [any(cell != "" for cell in row) for row in rows] if self.merged else []
-        repeats = []
-        for (first, column), (last, _) in self.merged:
-            if first >= self.heading.row and _filled(rows, first, column):
-                value, lower = rows[first][column], range(first + 1, min(last + 1, self.height))
-                for row in filter(has_own.__getitem__, lower):
-                    rows[row][column] = value
-                    if re.search("[1-9]", as_text(value)):
-                        repeats.append((row, column))
-        return sorted(repeats)
-
-
-def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
-    return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
+    with file.open("rb") as stream:  # from a stream, calamine goes by the content and not the name
+        book = CalamineWorkbook.from_filelike(stream)
+    every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    visible = [about.name for about in every if about.visible == SheetVisibleEnum.Visible]
+    asked = options.sheet or ("*",)  # a hidden sheet must be asked for by name
+    names = [s.name for s in every if _is_asked(s.name, asked, patterns=s.name in visible)]
+    if options.sheet and not names:
+        raise _no_sheet(file.name, asked, visible)
+    found = {name: _Worksheet(file, book, name, sought) for name in names}
+    headings = {name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)}
+    filled = [name for name in headings if found[name].height > headings[name].row]
+    chosen = _choose_sheets(file.name, headings, filled, sought, options)
+    unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
+    origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
+    return [found[name].sheet(origin) for name in chosen]
 
 
 def _choose_sheets(
@@ -278,9 +68,8 @@ def _choose_sheets(
     """Of the sheets opened, those to read. `filled` have rows under their header."""
     if not headings:
         raise InputError(f"{file} is empty. Export the table again, with its header row.")
-    best = max(
-        headings, key=lambda n: (n in filled and headings[n].score[0] > 0, headings[n].score)
-    )
+    scores = {name: heading.score for name, heading in headings.items()}
+    best = max(scores, key=lambda name: (name in filled and scores[name][0] > 0, scores[name]))
     named = [name for name in filled if _is_asked(name, options.sheet, patterns=False)]
     similar = [name for name in filled if _alike(headings[name], headings[best], sought)]
     alike = [name for name in headings if name in (best, *named, *similar)]
@@ -324,3 +113,158 @@ def _no_sheet(file: str, asked: Sequence[str], names: Sequence[str]) -> InputErr
         f"{file} has no sheet {wanted}.{did_you_mean(asked[0], names)} "
         f"Set data.sheet to one or more of: {', '.join(names)}."
     )
+
+
+class _Worksheet:
+    def __init__(self, file: Path, book: CalamineWorkbook, name: str, sought: Sought) -> None:
+        self.file, self.name = file, name
+        content = _part(file, "content.xml")  # only ods has one
+        self.values = book.get_sheet_by_name(name, load_merged_cells=not content)
+        self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
+        limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
+        self.ods_marks = _ods_marks(content, name) if content else None
+        self.merged = self.ods_marks[1] if self.ods_marks else self.values.merged_cell_ranges
+        top = [list(map(as_text, row)) for row in self._rows(SEARCH_ROWS)]
+        down = [(a, b) for (a, column), (b, _) in self.merged if a < b and _filled(top, a, column)]
+        self.heading: Heading = find_heading(top, sought.names, down)
+
+    def sheet(self, origin: Origin) -> Sheet:
+        limits.enforce_shape(self.file, self.height, self.width)
+        names, title, rows = self.heading.names, self.heading.title, self._as_shown()
+        repeats = {names[column]: row + 1 for row, column in self._fill_merged(rows)[::-1]}
+        columns = list(zip(*rows[self.heading.row :], strict=True)) or [()] * len(names)
+        text, native = zip(*(encoded(pd.Series(c, dtype=object)) for c in columns), strict=True)
+        origin = replace(origin, sheet=self.name, title=title, merged_numbers=(*repeats.items(),))
+        return Sheet.of(origin, self.heading.row, names, text, native)
+
+    def _rows(self, count: int | None = None) -> list[list[Any]]:
+        return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+
+    def _as_shown(self) -> list[list[Any]]:
+        """0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
+        rows = self._rows()
+        marks = self.ods_marks[0] if self.ods_marks else _xlsx_marks(self.file, self.name)
+        for (row, column), mark in marks.items():
+            if row >= self.height or column >= self.width:
+                continue
+            if mark.strip("%0"):
+                rows[row][column] = mark
+            elif type(value := rows[row][column]) in (int, float):
+                padded = as_text(value).zfill(len(mark))
+                rows[row][column] = float(f"{value * 100:.15g}") if mark == "%" else padded
+        return rows
+
+    def _fill_merged(self, rows: list[list[Any]]) -> list[Place]:
+        """Give each row of a merged cell its value. Returns where that repeats a number."""
+        # A row with nothing of its own is only the lower half of a tall one.
+        has_own = [any(cell != "" for cell in row) for row in rows] if self.merged else []
+        repeats = []
+        for (first, column), (last, _) in self.merged:
+            if first >= self.heading.row and _filled(rows, first, column):
+                value, lower = rows[first][column], range(first + 1, min(last + 1, self.height))
+                for row in filter(has_own.__getitem__, lower):
+                    rows[row][column] = value
+                    if re.search("[1-9]", as_text(value)):
+                        repeats.append((row, column))
+        return sorted(repeats)
+
+
+def _filled(rows: list[list[Any]], row: int, column: int) -> bool:
+    return row < len(rows) and column < len(rows[row]) and rows[row][column] != ""
+
+
+def _part(file: Path, name: str) -> bytes:
+    """The topmost member of a zipped workbook that has this name; empty if none has."""
+    if not zipfile.is_zipfile(file):
+        return b""
+    with zipfile.ZipFile(file) as archive:
+        found = (p for p in archive.namelist() if PureWindowsPath(p).name.lower() == name.lower())
+        return next(map(archive.read, sorted(found, key=len)), b"")
+
+
+def _xlsx_marks(file: Path, sheet: str) -> Marks:
+    """What calamine does not tell of a sheet, from its XML."""
+    if not (book := _part(file, "workbook.xml")):  # xls and xlsb have none
+        return {}
+    links = {_plain(s)["name"]: _plain(s)["id"] for s in fromstring(book).iterfind("{*}sheets/*")}
+    targets = {
+        r.get("Id"): r.get("Target", "") for r in fromstring(_part(file, "workbook.xml.rels"))
+    }
+    xml, formats = _part(file, PureWindowsPath(targets[links[sheet]]).name), _xlsx_formats(file)
+    # Some programs store 0 for a formula that they did not compute, and leave it to Excel.
+    unknown = ("", "0") if b'fullCalcOnLoad="1"' in book else ("",)
+    uncomputed = b"f>" in xml and ("0" in unknown or _EMPTY_RESULT.search(xml))
+    if not (uncomputed or any(f's="{style}"'.encode() in xml for style in formats)):
+        return {}
+    marks = {}
+    for place, cell in _xlsx_cells(xml):
+        has_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1  # "" is a result
+        if cell.find("{*}f") is not None and not has_text and cell.findtext("{*}v", "") in unknown:
+            marks[place] = NO_RESULT
+        elif code := formats.get(cell.get("s", "0")):
+            marks[place] = "%" if "%" in code else code
+    return marks
+
+
+def _xlsx_formats(file: Path) -> dict[str, str]:
+    """The format of each cell style that shows a percentage or leading zeros."""
+    styles = fromstring(_part(file, "styles.xml") or b"<none/>")
+    custom = styles.iterfind("{*}numFmts/*")
+    codes = _BUILT_IN_FORMATS | {f.get("numFmtId"): f.get("formatCode", "") for f in custom}
+    used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
+    bare = enumerate(_LITERAL.sub("", code) for code in used)
+    return {str(style): code for style, code in bare if re.fullmatch("00+|.*%.*", code)}
+
+
+def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
+    row = -1
+    for _, element in iterparse(BytesIO(xml)):
+        if element.tag.endswith("}row"):
+            row, column = int(element.get("r", row + 2)) - 1, -1
+            for cell in element:
+                reference = _REFERENCE.match(cell.get("r", ""))
+                column = _column_number(reference[1]) if reference else column + 1
+                yield (row, column), cell
+            element.clear()
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
+
+
+def _ods_marks(xml: bytes, sheet: str) -> tuple[Marks, list[tuple[Place, Place]]]:
+    """What calamine does not tell of a sheet, and the first and last cell of each merged run."""
+    marks, merged = {}, []
+    for (row, column), cell in _ods_cells(xml, sheet):
+        about = _plain(cell)
+        if (kind := about.get("value-type")) in ("percentage", "error"):
+            marks[row, column] = "%" if kind == "percentage" else "".join(cell.itertext())
+        elif not (kind or len(cell)):
+            marks[row, column] = NO_RESULT
+        if (rows := int(about.get("number-rows-spanned", 1))) > 1:
+            merged.append(((row, column), (row + rows - 1, column)))
+    return marks, merged
+
+
+def _ods_cells(xml: bytes, sheet: str) -> Iterator[tuple[Place, Element]]:
+    """Each cell that holds something. Equal neighbours are stored once, with a count."""
+    row, inside = 0, False
+    for event, element in iterparse(BytesIO(xml), ("start", "end")):
+        if element.tag.endswith("}table") and event == "start":
+            row, inside = 0, _plain(element).get("name") == sheet
+        elif element.tag.endswith("}table-row") and event == "end":
+            height, column = int(_plain(element).get("number-rows-repeated", 1)), 0
+            for cell in element if inside else ():
+                about = _plain(cell)
+                width = int(about.get("number-columns-repeated", 1))
+                if about.keys() & {"value-type", "formula"}:
+                    for down, across in product(range(height), range(width)):
+                        yield (row + down, column + across), cell
+                column += width
+            row += height
+            element.clear()
+
+
+def _plain(element: Element) -> dict[str, str]:
+    """An element's attributes without their namespaces."""
+    return {name.rpartition("}")[2]: value for name, value in element.attrib.items()}

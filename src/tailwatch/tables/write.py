@@ -1,7 +1,5 @@
 """CSV that is safe to open in a spreadsheet."""
 
-import codecs
-from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -13,39 +11,29 @@ _BLOCK_ROWS = 50_000
 _EMPTY = '""'  # a row of one missing value, which would otherwise be a blank line
 
 
-def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """The frame as CSV, without its index.
+def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write the frame as CSV, without its index.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
-
-    >>> print(csv_bytes(pd.DataFrame({"name": ["=1+1"], "change": [-2.5]})).decode(), end="")
-    name,change
-    '=1+1,-2.5
     """
-    return b"".join(_blocks(frame))
-
-
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write the same bytes as `csv_bytes` to the path, a block of rows at a time."""
-    with Path(path).open("wb") as file:
-        file.writelines(_blocks(frame))
+    header, columns = _header(frame), [_writable(column) for _, column in frame.items()]
+    texts = [column.dictionary for column in columns if isinstance(column, pa.DictionaryArray)]
+    is_ascii = header.isascii() and not any(pc.string_is_ascii(t).false_count for t in texts)
+    # Excel assumes a legacy encoding unless UTF-8 announces itself.
+    with Path(path).open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
+        file.write(f"{header}\n")
+        for start in range(0, len(frame), _BLOCK_ROWS):
+            lines = _lines([column.slice(start, _BLOCK_ROWS) for column in columns])
+            file.write("\n".join([*lines, ""]))
 
 
 def csv_lines(frame: pd.DataFrame) -> list[str]:
-    """The header, then each row, as `csv_bytes` writes them."""
+    """The header, then each row, as `write_csv` writes them.
+
+    >>> csv_lines(pd.DataFrame({"name": ["=1+1"], "change": [-2.5]}))
+    ['name,change', "'=1+1,-2.5"]
+    """
     return [_header(frame), *_lines([_writable(column) for _, column in frame.items()])]
-
-
-def _blocks(frame: pd.DataFrame) -> Iterator[bytes]:
-    header = _header(frame)
-    columns = [_writable(column) for _, column in frame.items()]
-    texts = [column.dictionary for column in columns if isinstance(column, pa.DictionaryArray)]
-    if not header.isascii() or any(pc.string_is_ascii(text).false_count for text in texts):
-        yield codecs.BOM_UTF8  # Excel assumes a legacy encoding unless UTF-8 announces itself
-    yield f"{header}\n".encode()
-    for start in range(0, len(frame), _BLOCK_ROWS):
-        lines = _lines([column.slice(start, _BLOCK_ROWS) for column in columns])
-        yield "\n".join([*lines, ""]).encode()
 
 
 def _header(frame: pd.DataFrame) -> str:
