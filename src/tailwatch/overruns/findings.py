@@ -127,8 +127,8 @@ def watchlist(study: Overruns, projects: pd.DataFrame) -> ResultTable:
         f"rank name project_id agency size expected_loss completion {risks} delay_p50 delay_p80 "
         "growth_p50 growth_p80 finish_p50 finish_p80 reasons doubt"
     )
-    detail = [name for name in ("cost_risk", "schedule_risk") if name in risks.split()]
-    detail += [f"{name}_p50 {name}_p80" for name in _AMOUNTS if name not in skilful]
+    detail = [f"{name}_p50 {name}_p80" for name in _AMOUNTS if name not in skilful]
+    detail += [name for name in risks.split() if name != "risk"]
     detail.append("project_id finish_p80 caution sector region previous_rank")
     return ResultTable(
         projects,

@@ -321,7 +321,7 @@ class OverrunsTracker(Tracker):
         start = start.assign(month=month.start_time, state="running")
         reports = pd.concat([start, later], ignore_index=True).astype({"project_id": "category"})
         reports = reports.sort_values(["project_id", "month"])
-        overrun = Overrun(cost_percent=cost, schedule_months=delay)
+        overrun = Overrun(cost_percent=cost, schedule_months=int(delay))
         labels = outcomes.label(reports, int(horizon), overrun).loc[start.index]
         seen = outcomes.so_far(reports, int(horizon)).loc[start.index]
         growth, price = seen["cost_growth"], self._params.delay_cost_percent

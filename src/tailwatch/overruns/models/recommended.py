@@ -221,7 +221,8 @@ def _validation_rows(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
     """Earlier reports, each with a forecast made before it and with what is known of it now."""
     history, month = past.history, past.history.timeline.month
     usable = past.started & (month <= past.month - LEAST_OBSERVED * history.horizon)
-    months, parts = np.unique(month[usable]), []
+    months = np.unique(month[usable])
+    parts: list[pd.DataFrame] = []
     # A short panel is cut into shorter rounds, so that the first has something to learn from.
     length = np.clip(np.ptp(months) / (ROUNDS + 1), 1, history.horizon) if len(months) else 0
     while len(parts) < ROUNDS and len(months) and months[0] <= months[-1] - length:
