@@ -19,10 +19,30 @@ def fitted():
     return study().fit(TABLE)
 
 
+@pytest.fixture(scope="module")
+def evidence(fitted):
+    return fitted.evaluate()
+
+
 def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted):
     assert fitted.evaluate().balancing_helps
     assert findings.summary(fitted.verdict_)[0].startswith("Balancing helps")
     assert fitted.verdict_.important["column"].tolist() == ["size"]
+
+
+def test_every_model_has_skill_and_each_treatment_does_better_than_plain_on_rare_rows(evidence):
+    errors = evidence.scores.pivot(index="method", columns="metric", values="value")
+    # The faults alone leave an RMSE of 5.6, and the target's standard deviation is 8.3.
+    assert errors["rmse"].drop("mean").between(5, 7).all()
+    treated = errors["rare_rmse"][["smogn", "lds", "smogn_lds", "naive", "recommended"]]
+    assert (treated < errors["rare_rmse"]["plain"]).all()
+
+
+def test_the_recipe_adds_up_to_the_model_that_predicts(fitted):
+    recipe, rows = fitted.recipe_, fitted.predict(NEW[:50])
+    assert recipe["share"].sum() == pytest.approx(1)
+    assert recipe["lean"][0] > 0
+    assert (rows["prediction"] - rows["expected"])[NEW["size"][:50] > 0.85].min() > 0
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -87,8 +107,8 @@ def test_under_time_a_changed_future_moves_no_earlier_prediction():
     assert_frame_equal(after.loc[first, said], before.loc[first, said])
 
 
-def test_every_row_is_tested_once_and_the_naive_rule_is_plain_plus_a_constant(fitted):
-    rows = fitted.evaluate().backtest
+def test_every_row_is_tested_once_and_the_naive_rule_is_plain_plus_a_constant(evidence):
+    rows = evidence.backtest
     assert rows["row"].tolist() == list(range(600))
     assert rows["actual"].tolist() == TABLE["cost"].tolist()
     for fold, tested in rows.groupby("fold"):

@@ -90,3 +90,11 @@ def test_bands_cover_every_row_and_show_where_the_error_is():
     bands = evaluate.by_band(judged(41, 1).rows)
     assert bands["rows"].sum() == 400
     assert bands["recommended"].tolist() == [3, 3, 1, 1, 1, 1, 1]
+
+
+def test_each_fold_is_compared_with_the_naive_rule():
+    first = evaluate.by_fold(judged(40, on_rare=2).rows).iloc[0]
+    assert first[["rows", "rare_rows", "shift"]].tolist() == [200, 20, 0.5]
+    assert first["rare_ratio"] == pytest.approx(2 / 3.5)
+    squared = (20 * 2**2 + 180 * 1**2) / (20 * 3.5**2 + 180 * 1.5**2)
+    assert first["overall_ratio"] == pytest.approx(squared**0.5)

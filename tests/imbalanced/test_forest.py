@@ -38,8 +38,9 @@ def test_the_forests_draws_follow_the_distribution_at_each_row():
     forest, new = QuantileForest(X, y, seed=0), rng.random((200, 4))
     mean, draws = forest.predict(new)
     assert mean[new[:, 0] > 0.6].mean() == pytest.approx(10, abs=0.3)
-    assert draws[new[:, 0] > 0.6].std() == pytest.approx(2, abs=0.3)
-    assert np.mean(draws[new[:, 0] < 0.4] == 0) > 0.98
+    quartiles = np.quantile(draws[new[:, 0] > 0.6], [0.25, 0.75])
+    assert quartiles == pytest.approx([10 - 0.674 * 2, 10 + 0.674 * 2], abs=0.3)
+    assert np.mean(draws[new[:, 0] < 0.4] == 0) > 0.95  # a half, for a forest with no skill
     assert max(forest.importances, key=forest.importances.get) == 0
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from tailwatch.imbalanced import ForwardFolds, LeaningRegressor
-from tailwatch.imbalanced.leaning import best_shift
+from tailwatch.imbalanced.leaning import best_blend, best_shift
 
 
 @given(st.integers(0, 1000), st.floats(1, 2))
@@ -55,3 +55,17 @@ def test_the_targets_unit_and_origin_change_nothing(scale, offset):
     y = y + 100
     usual, other = (LeaningRegressor(Ridge()).fit(X, t).predict(X) for t in (y, y * scale + offset))
     assert np.abs((other - offset) / scale - usual).mean() < 0.1
+
+
+def test_the_blend_weighs_independent_errors_by_their_precision():
+    errors = np.random.default_rng(0).normal(size=(20_000, 3)) * [1, 2, 100]
+    precision = 1 / (np.array([1, 4, 10_000]) + 0.05)  # the penalty adds 0.05 to each variance
+    shares = best_blend(errors, np.zeros(20_000))
+    assert shares == pytest.approx(precision / precision.sum(), abs=0.01)
+
+
+def test_a_target_that_is_mostly_zero_gets_no_negative_value():
+    X, y = risky(300, 0)
+    rows = LeaningRegressor(Ridge(), cv=2).fit(X, np.where(y > 5, y, 0)).predict_each(X)
+    assert rows["plain"].min() < 0
+    assert rows[["prediction", "expected", "low"]].min(axis=None) == 0
