@@ -21,7 +21,6 @@ from tailwatch.errors import InputError
 from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
-TRADE = (*ROUTE_AND_HANDLERS, "cargo")
 ADDED = f"{OWN}added_"
 
 # Judgements, tried on the first 75% of the logs in docs/cargo.md.
@@ -62,6 +61,12 @@ def ship_sizes(calls: pd.DataFrame) -> np.ndarray:
 def own_columns(calls: pd.DataFrame) -> list[str]:
     """The user's: those of `data.features`, and the added features."""
     return [name for name in calls if name.startswith(OWN)]
+
+
+def trade_columns(calls: pd.DataFrame) -> list[str]:
+    """Ports, stevedores and cargo. Without deadweight, the user's text columns count too."""
+    own = [c for c in own_columns(calls) if "vesseldwt" not in calls and calls[c].dtype.kind != "f"]
+    return [column for column in (*ROUTE_AND_HANDLERS, "cargo", *own) if column in calls]
 
 
 def added(calls: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
@@ -121,7 +126,7 @@ class CallEncoder:
         self._profiles = {
             column: np.c_[_target_encoding(matrix, sizes), np.log1p(matrix.sum(axis=0))]
             for column, matrix in all_names.items()
-            if column in TRADE
+            if column in trade_columns(calls)
         }
         self._common = {c: self._commonest(names[c]) for c in names if c != "vesselid"}
         self._encodings = {c: _target_encoding(names[c], outcomes) for c in names if c not in KINDS}

@@ -22,12 +22,12 @@ from tailwatch.cargo.calls import (
     tonnes,
 )
 from tailwatch.cargo.features import (
-    TRADE,
     CallEncoder,
     known_names,
     multi_hot,
     own_columns,
     ship_sizes,
+    trade_columns,
 )
 from tailwatch.cargo.params import TARGETS, Model
 from tailwatch.imbalanced import LeafMembers, find_leaves
@@ -233,7 +233,7 @@ class AnalogueForest:
         """Each call's tonnes at `DRAWS` evenly spaced quantiles, and the analogue behind each."""
         sizes, full = ship_sizes(calls)[:, None], np.quantile(self._share, FULL_QUANTILE)
         codes = []
-        for column in calls.columns.intersection(TRADE):
+        for column in trade_columns(self.cargoes):
             theirs, names = pd.factorize(labels(self.cargoes, column))
             own = labels(calls, column)
             codes.append((np.where(own == "", -1, names.get_indexer(own)), theirs))
