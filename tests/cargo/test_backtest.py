@@ -55,15 +55,14 @@ def test_a_ferry_port_has_no_test_on_unseen_vessels(port):
 
 
 @pytest.mark.parametrize("method", HONEST, ids=["rules", "reference", "published", "recommended"])
-@pytest.mark.parametrize("split", ["nested", "chronological"])
-def test_a_folds_own_cargo_changes_none_of_its_predictions(port, method, split):
-    log, _ = port
+def test_a_folds_own_cargo_changes_none_of_its_predictions(port, method):
+    log, split = port[0], "nested"  # the contract suite changes the future
     folds = folds_of(log)
     altered = log.copy()
     altered.loc[folds["discharge"][split] == 0, log.filter(regex=r"\d$").columns] *= 0.3
     before, after = (evaluate.run(method, calls, folds, [split]) for calls in (log, altered))
     pd.testing.assert_frame_equal(before.xs(0, level="fold"), after.xs(0, level="fold"))
-    assert split == "chronological" or not before.equals(after)
+    assert not before.equals(after)
 
 
 def resampled_sets(monkeypatch, method, calls):

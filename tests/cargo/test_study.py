@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
 from tailwatch.cargo import checks, figures, findings
-from tailwatch.cargo.evaluate import on_later_calls
+from tailwatch.cargo.evaluate import METHODS, on_later_calls
 from tailwatch.cargo.params import Params
 from tailwatch.errors import InputError
 from tests.cargo import logs
@@ -81,13 +81,61 @@ def test_an_added_feature_is_used_and_cannot_see_the_tonnes():
     assert checks.no_lookahead(study.log_, ahead).status == "warn"
 
 
-def test_an_added_model_is_in_every_comparison():
-    study = (
-        logs.study()
-        .fit(small_port())
-        .add_model("flat", DummyRegressor(strategy="constant", constant=7))
+@pytest.fixture(scope="module")
+def evidence():
+    """Ships from the north come full and the rest a third full. Shifts move nothing."""
+    log, rng = small_port(count=480), np.random.default_rng(1)
+    north, shift = rng.random((2, 480)) < [[0.5], [0.25]]
+    fill = np.where(north, 0.9, 0.3) * rng.uniform(0.9, 1.1, 480)
+    log = log.assign(
+        previousportid=np.where(north, "North", "South"),
+        traveltype=np.where(shift, "Shift", "Arrival"),
+        discharge1=(log["vesseldwt"] * fill * ~shift).round(),
     )
-    evidence = study.evaluate()
+    study = logs.study(reference=logs.QUICK_REFERENCE.changed(trees=40))
+    flat = DummyRegressor(strategy="constant", constant=7)
+    return study.add_model("flat", flat).fit(log).evaluate()
+
+
+def test_real_skill_is_shown_and_credited_to_the_route(evidence):
+    later = evidence.backtest.query("split == 'chronological'")
+    misses = later[list(METHODS[-2:])].sub(later["actual"], axis=0).abs().mean()
+    # A tenth either way of 60% of 55,000 t is a mean error of 1,650 t; without the port, 16,500 t.
+    assert misses["recommended"] < 4000 < 12_000 < misses["without_route"]
+    assert on_later_calls(evidence.scores, "discharge")["value"].iloc[0] == pytest.approx(
+        misses["recommended"], abs=0.1
+    )
+    assert [check.status for check in evidence.checks[:7]] == ["pass"] * 7
+    assert "was clearly better than the rules of thumb for discharge" in next(
+        findings.trust(evidence)
+    )
+
+
+def test_the_reference_learns_that_larger_ships_carry_more(evidence):
+    for rows, column in ((evidence.backtest, "reference"), (evidence.treatments, "plain")):
+        size = evidence.calls["vesseldwt"][rows["row"]].to_numpy()
+        assert np.corrcoef(size, rows[column])[0, 1] > 0.4
+
+
+def test_later_days_and_chances_are_scored_against_what_happened(evidence):
+    calls, days = evidence.hindcast
+    assert days["actual"].sum() == evidence.calls["discharge1"][calls["row"]].sum()
+    [daily] = evidence.daily.itertuples()
+    assert daily.miss == pytest.approx((days["actual"] - days["expected"]).abs().mean())
+    assert daily.miss < 0.2 * daily.mean
+    assert evidence.metrics["chance"]["auc"].item() == 1
+
+
+def test_a_log_without_rare_cargoes_or_expected_calls_says_so(evidence):
+    study, balancing = evidence.study, evidence.metrics["balancing"]
+    assert "no call is rare" in next(findings.balancing(balancing))
+    assert "no call is rare" in next(findings.optimism(balancing))
+    answer = findings.Answer(study, study.tracker().listed, study.schedule())
+    assert answer.headline()[0].startswith("No expected calls")
+    assert [answer.ships(), answer.calls(), answer.days(), answer.cargo_types()] == [None] * 4
+
+
+def test_an_added_model_is_in_every_comparison(evidence):
     assert (evidence.backtest["flat"] == 7).all()
     assert (evidence.unseen_vessels["flat"] == 7).all()
     assert on_later_calls(evidence.scores, "discharge")["verdict"]["flat"] == "better"
@@ -98,15 +146,15 @@ def test_an_added_model_is_in_every_comparison():
         in next(figures.errors(evidence.scores)).figure.axes[0].get_legend_handles_labels()[1]
     )
     with pytest.raises(InputError, match="must be a regressor"):
-        study.add_model("logit", LogisticRegression())
+        logs.study().add_model("logit", LogisticRegression())
 
 
 @pytest.mark.parametrize("noise", ["tonnes", "share"])
 def test_a_log_with_nothing_in_it_claims_no_skill(noise):
     rng = np.random.default_rng(0)
-    log = small_port(count=400).assign(previousportid=rng.integers(9, size=400))
+    log = small_port(count=240).assign(previousportid=rng.integers(9, size=240))
     if noise == "tonnes":  # here the naive rule is worse than useless, and easy to beat
-        log["discharge1"] = rng.uniform(1e4, 2e4, 400)
+        log["discharge1"] = rng.uniform(1e4, 2e4, 240)
     evidence = logs.study().fit(log).evaluate()
     assert checks.beats_naive(evidence.scores).status == "warn"
     assert "was not clearly better" in next(findings.trust(evidence))

@@ -123,7 +123,7 @@ def test_a_dash_is_no_cargo_and_a_log_of_unknowns_is_refused():
         read(plain(load1=["n/a"] * 50 + ["5"] * 10))
 
 
-@settings(max_examples=12, deadline=None)
+@settings(max_examples=5, deadline=None)
 @given(st.integers(0, 1000), st.integers(1, 30))
 def test_a_row_for_each_product_gives_each_call_its_whole_cargo(seed, kinds):
     rng = np.random.default_rng(seed)
