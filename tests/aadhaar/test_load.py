@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.aadhaar import load
-from tailwatch.aadhaar.load import places
+from tailwatch.aadhaar import load, places
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params
 from tailwatch.aadhaar.training import training_end
 from tailwatch.anomalies.params import Weights
@@ -206,7 +205,7 @@ def test_the_simulator_has_the_published_faults():
 
 
 @pytest.mark.parametrize(
-    ("name", "months", "pincodes"), [("telangana", 1085, 659), ("national_shard", 0, 18_506)]
+    ("name", "months", "pincodes"), [("telangana", 1088, 659), ("national_shard", 0, 18_506)]
 )
 def test_awkward_real_files_are_read(shared, name, months, pincodes):
     file = shared / f"data/aadhaar/awkward/{name}_demographic.csv"

@@ -185,7 +185,7 @@ def test_overlapping_downloads_count_once_under_time(table):
 
 def test_a_file_in_another_unit_stops_the_run(table):
     files = [table[:30], table[30:].assign(cost=table["cost"] * 1000)]
-    with pytest.raises(InputError, match=r"frame 2, column 'cost'.*another unit"):
+    with pytest.raises(InputError, match=r"frame 2, row 1, column 'cost'.*another unit"):
         load.load(Params().changed(data={"table": files}, target="cost"))
 
 

@@ -155,7 +155,7 @@ def test_a_call_in_two_downloads_counts_once_as_the_later_has_it():
 
 
 def test_a_change_of_unit_stops_the_run():
-    with pytest.raises(InputError, match="the unit changes"):
+    with pytest.raises(InputError, match="1,000 times smaller"):
         logs.study().load(plain(discharge1=[800] * 30 + [0.8] * 30))
     with pytest.raises(InputError, match="another unit"):
         logs.study().load(plain(), expected=plain(4, vesseldwt=1))

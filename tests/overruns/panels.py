@@ -6,7 +6,6 @@ import pandas as pd
 from tailwatch import Overruns
 from tailwatch.overruns import load, outcomes
 from tailwatch.overruns.history import History
-from tailwatch.overruns.load import panel
 from tailwatch.overruns.params import Overrun, Params
 
 QUICK = {"recommended": {"trees": 10}, "reference": {"trees": 10, "min_child_samples": 10}}
@@ -14,11 +13,11 @@ QUICK = {"recommended": {"trees": 10}, "reference": {"trees": 10, "min_child_sam
 
 def assembled(reports):
     """The panel of a frame whose dates are YYYY-MM text."""
-    types = dict.fromkeys(("project_id", *panel.LABELS), "category")
-    types |= dict.fromkeys(("month", *panel.DATES), "datetime64[s]")
-    types |= dict.fromkeys(panel.NUMBERS, float)
+    types = dict.fromkeys(("project_id", *load.LABELS), "category")
+    types |= dict.fromkeys(("month", *load.DATES), "datetime64[s]")
+    types |= dict.fromkeys(load.NUMBERS, float)
     typed = reports.astype({name: types[name] for name in reports})
-    return panel.assemble(typed).reset_index(drop=True)
+    return load.assemble(typed).reset_index(drop=True)
 
 
 def one_project(month, **columns):

@@ -20,7 +20,8 @@ def test_every_row_is_accounted_for_by_its_row_in_the_file(read):
         Column("id", "id", key=True),
         month="month",
         cost="number",
-    ).unique_by(["id", "month"])
+    )
+    table = table.set_aside(table.frame.duplicated(), "exact duplicate")
     dataset = Dataset(table.frame, {"log": table}, simulated=False)
     assert dataset.accounts().iloc[0].tolist() == ["log", 6, 1, 5]
     assert sorted(dataset.listed("aside")[["file_row", "row", "reason"]].to_numpy().tolist()) == [
@@ -35,7 +36,7 @@ def test_every_row_is_accounted_for_by_its_row_in_the_file(read):
 def test_rows_that_disagree_are_both_named(read):
     table = read("id,Cost\na,1\nb,2\na,3\n", id="id", cost="number")
     with pytest.raises(InputError, match=r"row 4, column 'Cost'.*row 2.*1 there, 3 here"):
-        table.unique_by(["id"])
+        table.refuse_clashes(["id"])
 
 
 def test_rows_cannot_leave_without_a_reason(read):

@@ -1,17 +1,15 @@
 """What the loaders of both studies share."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies.layout import Layout
 from tailwatch.common import fmt
-from tailwatch.tables import Column, Dataset, Table, breaks
+from tailwatch.tables import Column, Dataset, Table
 
-# Starts the name of each column of `data.carry` in a table of unit-days.
-CARRIED = "carried_"
 POSITION = ["latitude", "longitude"]
 
 
@@ -21,6 +19,16 @@ class UnitDays(Dataset):
 
     layout: Layout
     events: bool = False
+    new_from: pd.Timestamp | None = None
+
+    def after(self, fitted: Dataset, first_new: pd.Timestamp) -> Self:
+        """These rows as the fitted ones and new ones. `new_from` is the first period with any."""
+        numbers = self.layout.numbers(pd.DatetimeIndex([first_new, *self.frame["date"].unique()]))
+        dates = self.frame["date"].unique()[numbers[1:] >= numbers[0]]
+        start = dates.min() if len(dates) else first_new
+        return replace(
+            self, frame=fitted.with_new(self.frame, self.frame["date"] >= start), new_from=start
+        )
 
 
 def position_columns(*, key: bool) -> tuple[Column, Column]:
@@ -37,27 +45,6 @@ def off_the_map(rows: pd.DataFrame) -> pd.Series:
 
 def on_the_map(table: Table) -> Table:
     return table.set_aside(off_the_map(table.frame), "not a position on the map")
-
-
-def without_months(
-    table: Table,
-    earlier: Table | None,
-    counts: list[str],
-    unit: str,
-    region: Callable[[pd.Series], np.ndarray] | None = None,
-) -> Table:
-    """Set aside monthly totals. A few new rows are told from them by the `earlier` rows."""
-    rows = table.frame
-    if earlier is not None:
-        past = earlier.frame[earlier.frame["date"] < rows["date"].min()]
-        rows = pd.concat([past.set_axis(-1 - past.index), rows])
-    regions = region and pd.Series(region(rows[unit]), rows.index)
-    judged = breaks.monthly_totals(
-        replace(table, frame=rows, aside=()), counts, unit=unit, time="date", region=regions
-    )
-    for reason, months in judged.aside:
-        table = table.set_aside(table.frame.index.isin(months.index), reason)
-    return replace(table, repairs=judged.repairs)
 
 
 def own_by_day(own: pd.DataFrame, keys: Iterable[pd.Series]) -> pd.DataFrame:

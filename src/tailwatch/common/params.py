@@ -138,6 +138,31 @@ def _as_encoding(name: str) -> str:
     return name
 
 
+BreakKind = Literal[
+    "totals_row",
+    "repeated_record",
+    "month_total",
+    "running_total",
+    "stray_date",
+    "unit_change",
+    "jump",
+    "blip",
+    "shares",
+    "impossible_cargo",
+    "unknown_cargo",
+]
+
+
+def _known_breaks(choices: Any) -> Any:
+    kinds = get_args(BreakKind)
+    if not isinstance(choices, dict):
+        raise ValueError("map each kind of break to keep or mend, as in {stray_date: keep}")
+    for kind in (kind for kind in choices if kind not in kinds):
+        hint = did_you_mean(str(kind), kinds) or f" Known: {', '.join(kinds)}."
+        raise ValueError(f"'{kind}' is not a kind of break.{hint}")
+    return choices
+
+
 class DataSection(Section):
     """How to read the user's files. Each study adds the keys that name them."""
 
@@ -149,6 +174,7 @@ class DataSection(Section):
     month_from: Literal["file", "sheet", "title"] | None = None
     features: Names = ()
     carry: Names = ()
+    breaks: Annotated[dict[BreakKind, Literal["keep", "mend"]], BeforeValidator(_known_breaks)] = {}
 
     def files(self) -> list[Path]:
         """Every file named in this section."""
@@ -221,7 +247,8 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message += f", not '{problem['input']}'"
-    return f"'{key}': {message}." if key else f"{message}."
+    end = "" if message.endswith("?") else "."
+    return f"'{key}': {message}{end}" if key else f"{message}{end}"
 
 
 def _keys_at(annotation: Any, location: tuple[int | str, ...]) -> list[str]:

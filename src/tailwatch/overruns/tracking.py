@@ -17,11 +17,10 @@ from tailwatch.overruns import outcomes
 from tailwatch.overruns.evaluate import coverage
 from tailwatch.overruns.features.outlook import TOPICS
 from tailwatch.overruns.history import History, month_dates
-from tailwatch.overruns.load.panel import CARRIED
 from tailwatch.overruns.models import recommended
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.params import Overrun, Params
-from tailwatch.tables import OWN
+from tailwatch.tables import CARRIED, OWN
 
 # What decides the order, and then what breaks ties or stands in where there is no model.
 ORDER = {

@@ -14,7 +14,7 @@ from tailwatch.common import fmt
 from tailwatch.common.params import files_named
 from tailwatch.common.registry import StudyEntry
 from tailwatch.counts.shape import COUNT, are_totals, likely_measures
-from tailwatch.overruns.load import status
+from tailwatch.overruns import status
 from tailwatch.overruns.params import Status
 from tailwatch.starter.survey import Inputs, Surveyed, complete_keys, is_named, survey
 from tailwatch.tables.dates import MONTHS, month_in

@@ -54,6 +54,7 @@ class Parsed:
     flags: dict[str, np.ndarray] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
     habit: Habit = ()
+    percent: np.ndarray = field(default_factory=lambda: _NONE)
 
 
 def parse_defined(
@@ -134,7 +135,8 @@ def _measure(
     flags = {_ERROR: cells.rows_with(is_error(cells.values))}
     if column.kind in NUMBER_KINDS:
         values = np.concatenate(list(map(partial(_numbers, column, options), parts, at)))
-        return Parsed(cells.per_row(values), _unknown(cells), flags)
+        percent = cells.rows_with(cells.values.str.endswith("%"))
+        return Parsed(cells.per_row(values), _unknown(cells), flags, percent=percent)
     dates = Dates(cells)
     # A log's quarter goes by its first day; a report's or a deadline's by its last month.
     times, placeholder = dates.checked(
@@ -192,7 +194,8 @@ def _first_filled(first: Parsed, second: Parsed, zero: bool) -> Parsed:
     values = np.where(empty, second.values, first.values)
     unknown = pd.isna(values) & (first.unknown | second.unknown)
     flags = {why: rows | second.flags[why] & empty for why, rows in first.flags.items()}
-    return Parsed(values, unknown, flags, first.repairs + second.repairs)
+    percent = np.where(empty, second.percent, first.percent)
+    return Parsed(values, unknown, flags, first.repairs + second.repairs, percent=percent)
 
 
 def _first_filled_text(first: Cells, second: Cells) -> Cells:

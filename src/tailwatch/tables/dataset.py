@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from tailwatch.common.params import DataSection, StudyParams
 from tailwatch.errors import InputError
@@ -24,7 +25,8 @@ class Dataset:
     """A study's cleaned frame, and the tables that it came from by their key under `data:`.
 
     `keys` are the columns that match the frame's rows to the tables' rows. Without them the frame
-    shares its index with the first table.
+    shares its index with the first table. `unrepaired` has the tables before any cleaning, so that
+    new rows can be cleaned with them as a fresh fit would.
     """
 
     frame: pd.DataFrame
@@ -35,6 +37,7 @@ class Dataset:
     keys: tuple[str, ...] = ()
     params: StudyParams | None = None
     edits: tuple[str, ...] = ()
+    unrepaired: dict[str, Table] = field(default_factory=dict, repr=False)
     as_read: pd.DataFrame | None = field(default=None, repr=False)
 
     @property
@@ -59,6 +62,14 @@ class Dataset:
             frame = frame.reset_index(drop=True)
         changes: dict[str, Any] = {"tables": tables, "period": period, "edits": tuple(edits)}
         return replace(self, frame=frame, as_read=frame.copy(deep=False), **changes)
+
+    def with_new(self, fresh: pd.DataFrame, is_new: ArrayLike) -> pd.DataFrame:
+        """`fresh` has these rows and new ones, cleaned as one. The analyst's edits are put back."""
+        if self.edits:
+            labels = fresh.select_dtypes("category").columns
+            fresh = pd.concat([self.frame, fresh[is_new]]).astype(dict.fromkeys(labels, "category"))
+            fresh = fresh.drop_duplicates(list(self.keys), keep="last").sort_values(list(self.keys))
+        return fresh.reset_index(drop=True)
 
     def _without(self, rows: pd.DataFrame) -> dict[str, Table]:
         tables, keys = dict(self.tables), list(self.keys)

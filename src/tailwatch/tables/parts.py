@@ -1,6 +1,6 @@
 """Open the files and sheets of one input, and find each column in each of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
@@ -29,6 +29,7 @@ class Part:
     name: str
     sheet: Sheet
     furniture: pd.Series
+    like_totals: np.ndarray
     positions: dict[str, list[int]] = field(default_factory=dict)
     own: dict[str, int] = field(default_factory=dict)
     numerals: dict[int, Numerals] = field(default_factory=dict)
@@ -91,13 +92,13 @@ def open_parts(
     parts: list[Part] = []
     for file, name in zip(files, _names(files), strict=True):
         for sheet in read_sheets(file, sought, options):
-            sheet, furniture = strip_furniture(sheet, only_blanks=tidy)
+            sheet, furniture, like_totals = strip_furniture(sheet, tidy, options.breaks)
             if dated and set(map(fold, dated[0])).isdisjoint(map(fold, sheet.header)):
                 if options.month_from:
                     sheet = _with_month(sheet, dated[0][0], file, options.month_from)
                 else:
                     sheet = with_dates_down(sheet, dated[0][0], across)
-            parts.append(Part(sheet.origin.called(name), sheet, furniture))
+            parts.append(Part(sheet.origin.called(name), sheet, furniture, like_totals))
         total = sum(len(part.sheet.lines) for part in parts)
         limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
     refuse_misspelt_sheets([part.sheet.origin for part in parts], options.sheet)
@@ -186,26 +187,34 @@ def _names(files: Sequence[Path | Frame]) -> list[str]:
 _FEWEST_COLUMNS_FOR_NOTES = 3
 
 
-def strip_furniture(sheet: Sheet, *, only_blanks: bool = False) -> tuple[Sheet, pd.Series]:
-    """The data rows, and by row number the reason for each other row that is not blank."""
+def strip_furniture(
+    sheet: Sheet, only_blanks: bool = False, choices: Mapping | None = None
+) -> tuple[Sheet, pd.Series, np.ndarray]:
+    """The data rows; by row number, the reason for each other; and those kept but like totals."""
     empty = [(cells.values == "").to_numpy() for cells in sheet.columns]
     blank = _rows_where(sheet, empty)
     found = {}
     if not sheet.header_line:  # in a frame, `row` stays each row's position
         found["blank row"] = blank
-    kept = ~blank
+    kept, suspect = ~blank, np.zeros_like(blank)
     if not only_blanks:
         headers = [(cells.values == cells.header).to_numpy() for cells in sheet.columns]
         found["repeated header row"] = _rows_where(sheet, headers) & kept
         kept &= ~found["repeated header row"]
         found["note or heading"] = _notes(sheet, empty, kept)
         kept &= ~found["note or heading"]
-        found["totals row"] = summary_rows(sheet, kept)
+        proven, suspect = summary_rows(sheet, kept)
+        suspect, choice = suspect | proven, (choices or {}).get("totals_row")
+        found["totals row"] = {None: proven, "mend": suspect, "keep": np.zeros_like(kept)}[choice]
         kept &= ~found["totals row"]
     reasons = [pd.Series(why, sheet.lines[rows], dtype="str") for why, rows in found.items()]
     if not kept.all():
         sheet = replace(sheet, columns=[cells.rows(kept) for cells in sheet.columns])
-    return sheet, pd.concat(reasons or [pd.Series(dtype="str")]).sort_index()
+    return (
+        sheet,
+        pd.concat(reasons or [pd.Series(dtype="str")]).sort_index(),
+        sheet.lines[suspect[kept]],
+    )
 
 
 def _rows_where(sheet: Sheet, chosen: list[np.ndarray]) -> np.ndarray:

@@ -17,6 +17,7 @@ from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
 from tailwatch.tables.sheet import Stack
 from tailwatch.tables.table import Table
+from tailwatch.tables.totals import told_of_totals
 
 Readable: TypeAlias = str | Path | Frame | pd.DataFrame
 
@@ -85,9 +86,13 @@ def read_table(
         inferred=kinds,
         habits={header: one.habit for header, one in (parsed | inferred).items()},
         _unknown={name: rows[one.unknown] for name, one in in_frame.items() if one.unknown.any()},
+        choices=options.breaks,
+        _percent={name: rows[one.percent] for name, one in parsed.items() if one.percent.any()},
         _features=pd.DataFrame({header: inferred[header].values for header in features}, rows),
         _carried=pd.DataFrame({header: as_written(header, parts) for header in carry}, rows),
     )
+    like_totals = [np.isin(part.sheet.lines, part.like_totals) for part in parts]
+    table = told_of_totals(table, np.concatenate(like_totals))
     for name, one in (*parsed.items(), *inferred.items()):
         for reason, found in one.flags.items():
             table = table.flag(found, reason.format(name)) if found.any() else table

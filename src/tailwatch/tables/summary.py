@@ -13,7 +13,7 @@ def describe(dataset: Dataset) -> str:
         lines += (f"  {line}" for line in _table_lines(dataset, name, table))
     if dataset.period:
         lines.append("Period: {} to {}".format(*(str(end)[:10] for end in dataset.period)))
-    return "\n".join([*lines, *dataset.notes])
+    return "\n".join([*lines, *dataset.repairs, *dataset.notes])
 
 
 def _table_lines(dataset: Dataset, name: str, table: Table) -> Iterator[str]:

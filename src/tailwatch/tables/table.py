@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,8 @@ def _encoding_name(codec: str) -> str:
 
 # Starts the name of each of `Table.features`, and of no column that a study defines.
 OWN = "own_"
+# Starts the name of each column of `data.carry` in a cleaned frame.
+CARRIED = "carried_"
 # How an inferred column was written: its categories, its decimal mark, or its order of dates.
 Habit = Collection[str]
 
@@ -67,6 +69,7 @@ class Table:
     The frame's index, `row`, counts the data rows of the files from 0. `repairs` are sentences on
     what was done about breaks in the data. `inferred` gives the kind of each column that was typed
     by its content, and `habits` how it was written, so that new rows are read the same way.
+    `choices` is `data.breaks`, and `doubts` has a sentence for each row whose values are doubted.
     """
 
     frame: pd.DataFrame
@@ -77,7 +80,10 @@ class Table:
     repairs: tuple[str, ...] = ()
     inferred: Mapping[str, Kind] = field(default_factory=dict)
     habits: Mapping[str, Habit] = field(default_factory=dict)
+    choices: Mapping[Any, str] = field(default_factory=dict)
+    doubts: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
     _unknown: Mapping[str, pd.Index] = field(default_factory=dict)
+    _percent: Mapping[str, pd.Index] = field(default_factory=dict)
     _features: pd.DataFrame = field(default_factory=pd.DataFrame)
     _carried: pd.DataFrame = field(default_factory=pd.DataFrame)
 
@@ -104,12 +110,32 @@ class Table:
         """The columns of `data.carry` for the frame's rows, as written and under their headers."""
         return self._carried.reindex(self.frame.index)
 
+    @property
+    def own(self) -> pd.DataFrame:
+        """The features, the carried columns, and `doubt` if any row has one."""
+        own = self.features.join(self.carried.add_prefix(CARRIED))
+        doubts = self.doubts.reindex(own.index).astype("category")
+        return own.assign(doubt=doubts) if doubts.notna().any() else own
+
     def unknown(self, *names: str) -> pd.Series:
         """The rows where one of these columns is missing because it is unknown, and not blank."""
         rows = pd.Series(False, self.frame.index)
         for name in self._unknown.keys() & set(names):
             rows |= self.frame.index.isin(self._unknown[name])
         return rows
+
+    def in_percent(self, name: str) -> np.ndarray:
+        """The rows where this column is written with a percent sign."""
+        return self.frame.index.isin(self._percent.get(name, ()))
+
+    def doubted(self, doubts: pd.Series) -> Self:
+        """Add a sentence to each of these rows, for the list or finding that it ends up in."""
+        return replace(
+            self,
+            doubts=pd.concat([self.doubts, doubts]).groupby(level=0).agg(" ".join)
+            if len(self.doubts)
+            else doubts,
+        )
 
     def repaired(self, sentence: str) -> Self:
         """Record what was done about a break in the data, for the finding."""
@@ -141,7 +167,7 @@ class Table:
         rows = self.frame.index[self._chosen(mask)]
         if len(rows):
             others = more_rows(len(rows) - 1)
-            where = self._place(rows.min(), column)
+            where = self.place(rows.min(), column)
             raise InputError(f"{where}: {problem.rstrip('.')}{others}. {remedy.rstrip('.')}.")
 
     def refuse_merged(self, *names: str) -> None:
@@ -155,15 +181,14 @@ class Table:
                         "above, so it could belong to either or to each. Unmerge the cells."
                     )
 
-    def unique_by(self, keys: Sequence[str]) -> Self:
-        """One row per key: exact copies are set aside, and rows that disagree are an error."""
-        sharing = self.frame[self.frame.duplicated(keys, keep=False)]
-        copies = sharing.duplicated()
-        distinct = sharing[~copies]
+    def refuse_clashes(self, keys: Sequence[str], among: pd.Index | None = None) -> None:
+        """Stop at two rows that share these keys and differ in another column."""
+        rows = self.frame if among is None else self.frame[self.frame.index.isin(among)]
+        distinct = rows[rows.duplicated(keys, keep=False)].drop_duplicates()
         if (clashes := distinct.duplicated(keys)).any():
             later = distinct.loc[clashes.idxmax()]
             earlier = distinct[(distinct[list(keys)] == later[list(keys)]).all(axis=1)].iloc[0]
-            column = earlier.compare(later).index[0]
+            column = earlier.compare(later).index[-1 if among is not None else 0]
             file, line = self.locate([earlier.name]).iloc[0]
             key = " and ".join(f"{name} {_shown(later[name])}" for name in keys)
             self.refuse(
@@ -173,7 +198,41 @@ class Table:
                 f"({_shown(earlier[column])} there, {_shown(later[column])} here)",
                 "Keep the right row and delete the other",
             )
-        return self.set_aside(self.frame.index.isin(sharing.index[copies]), "exact duplicate")
+
+    def followed_by(self, new: Self, replacing: Sequence[str] = ()) -> Self:
+        """Two tables as read, as one. A new row replaces any with the same `replacing` columns."""
+
+        def both(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+            labels = {*ours.select_dtypes("category"), *theirs.select_dtypes("category")}
+            rows = pd.concat([ours, theirs.set_axis(theirs.index + self.rows_read)])
+            return rows.astype(dict.fromkeys(labels, "str")).astype(
+                dict.fromkeys(labels, "category")
+            )
+
+        def rows(ours: Mapping[str, pd.Index], theirs: Mapping[str, pd.Index]) -> dict:
+            moved = {name: at + self.rows_read for name, at in theirs.items()}
+            return {**ours, **{name: at.union(ours.get(name, at)) for name, at in moved.items()}}
+
+        table = replace(
+            self,
+            frame=both(self.frame, new.frame),
+            sources=(*self.sources, *new.sources),
+            aside=(*self.aside, *((why, both(at[:0], at)) for why, at in new.aside)),
+            flags=(*self.flags, *((why, both(at[:0], at)) for why, at in new.flags)),
+            repairs=(*self.repairs, *new.repairs),
+            doubts=pd.concat([self.doubts, new.doubts.set_axis(new.doubts.index + self.rows_read)]),
+            _unknown=rows(self._unknown, new._unknown),
+            _percent=rows(self._percent, new._percent),
+            _features=both(self._features, new._features),
+            _carried=both(self._carried, new._carried),
+        )
+        if not replacing:
+            return table
+        is_new = pd.Series(table.frame.index >= self.rows_read, table.frame.index)
+        again = is_new.groupby([table.frame[name] for name in replacing], dropna=False).transform(
+            "any"
+        )
+        return table.set_aside(again & ~is_new, "given again in the new rows")
 
     def locate(self, rows: ArrayLike) -> pd.DataFrame:
         """Each row's file, and its row number there as a spreadsheet shows it."""
@@ -186,7 +245,7 @@ class Table:
         ends = np.cumsum([len(source.lines) for source in self.sources])
         return np.asarray(np.searchsorted(ends, np.asarray(rows), side="right"))
 
-    def _place(self, row: int, column: str) -> str:
+    def place(self, row: int, column: str) -> str:
         file, line = self.locate([row]).iloc[0]
         headers = self.sources[int(self.file_of(row))].used.get(column, [column])
         return place(file, line, " / ".join(headers))

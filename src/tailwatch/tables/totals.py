@@ -1,159 +1,132 @@
 """Totals, subtotals and averages, wherever they stand.
 
-A label is not enough: Total is also a company, and Average a rating. The rows that carry one must
-also lack what data rows have, or add up as a total does.
+A word is no proof: Total is also a company, and "Total outage" a remark. A labelled row is proven
+to be a total if it equals the sum or mean of the rows it covers, or if it cannot be a record.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from tailwatch.common import fmt
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, sentence, settle
+from tailwatch.tables.dates import looks_like_dates
 from tailwatch.tables.numbers import Numerals, looks_numeric
 from tailwatch.tables.sheet import Cells, Sheet, is_missing
+from tailwatch.tables.table import Table
 
 _SUM = (
     r"(?:grand |sub[- ]?|overall )?(?:totals?|sum|totaa?l[et]?|totais|totaux|summe|soma|suma)"
     "|gesamt(?:summe|ergebnis)?|insgesamt|zwischensumme|ergebnis|sous-total|razem"
     "|итого|всего|合计|总计|小计|合計|कुल|योग"
 )
-_OTHER = (
-    r"(?:grand |overall )?(?:average|avg\.?|mean|median|count|min|max)|overall"
-    "|média|promedio|moyenne|mittelwert|durchschnitt"
+_MEAN = (
+    r"(?:grand |overall )?(?:average|avg\.?|mean)|média|promedio|moyenne|mittelwert|durchschnitt"
 )
-_WORD = f"(?:{_SUM}|{_OTHER}|all)"
+_WORD = f"(?:{_SUM}|{_MEAN}|median|count|min|max|overall|all)"
 _MARK = r"[ -/:-@\[-`–—]"
 _EXACT = f"{_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
-_FORMS = (_EXACT, f"{_MARK}*{_WORD}{_MARK}.*", f".*{_MARK}{_WORD}{_MARK}*")
-_ANY = "|".join(f"^(?:{form})$" for form in _FORMS)
-_NEARLY_ALL = 0.9
-_SPARSE = 1 / 3
-_ROUNDING = 2e-3
-_MOST_LEVELS = 3
-_FEWEST_UNDER_A_BARE_TOTAL = 5
+_LEADING, _TRAILING = f"{_MARK}*{_WORD}{_MARK}.*", f".*{_MARK}{_WORD}{_MARK}*"
+_ROUNDING = 2e-3  # a total of figures that were rounded afterwards; a judgement
 
 
-def summary_rows(grid: Sheet, rows: np.ndarray) -> np.ndarray:
-    """Which of these rows sum up others."""
-    found = np.zeros(len(rows), bool)
-    labelled = [one for cells in grid.columns for one in _labelled(cells, rows)]
+def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of these rows are proven to sum up others, and which only look as if they did."""
+    proven, doubtful = np.zeros((2, len(rows)), bool)
+    labelled = [one for cells in sheet.columns for one in _labelled(cells, rows)]
+    numbers = [_numbers(cells) for cells in sheet.columns] if labelled else []
     # The surest labels first, so that the rest are judged against data alone.
     for cells, exact, chosen in sorted(labelled, key=lambda one: (not one[1], one[2].sum())):
-        related = np.logical_or.reduce([other for c, _, other in labelled if c is cells])
-        data = rows & ~found & ~related
-        if (chosen := chosen & ~found).any() and data.any():
-            found |= _Candidates(grid, cells, chosen, data).summaries(exact)
-    return found | _bare_total(grid, rows & ~found)
+        data = rows & ~proven & ~np.any([at for c, _, at in labelled if c is cells], axis=0)
+        if not ((chosen := chosen & ~proven).any() and data.any()):
+            continue
+        amounts = [
+            n for n in numbers if np.nan_to_num(n[chosen]).any() and np.ptp(np.nan_to_num(n[data]))
+        ]
+        label = cells.values.iloc[cells.codes[chosen][:1]].str.lower()
+        if _adds_up(amounts, chosen, data, mean=label.str.contains(_MEAN).item()):
+            proven |= chosen
+        else:
+            proven[chosen] = _no_records(sheet, cells, chosen, data, exact=exact)
+            if label.str.fullmatch(_SUM).item():
+                doubtful |= chosen & any(np.nanmin(n[chosen]) > np.nanmax(n[data]) for n in amounts)
+    return proven | _bare_total(sheet, rows & ~proven), doubtful & ~proven
+
+
+def told_of_totals(table: Table, left_in: np.ndarray) -> Table:
+    """Say which totals were set aside in reading, and settle the rows like them that are left."""
+    for rows in (rows.index for reason, rows in table.aside if reason == "totals row"):
+        seen = fmt.say("{rows:# row is a total|# rows are totals} of others", rows=len(rows))
+        table = table.repaired(sentence(table, "totals_row", rows, seen, "mend"))
+    seen = fmt.say("{rows:# row is|# rows are} labelled as a total", rows=left_in.sum())
+    return settle(table, "totals_row", "doubtful", left_in, seen)
 
 
 def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.ndarray]]:
     """The rows of each exact label, then those that start with one, then those that end so."""
     labels = cells.values.str.lower()
-    for pattern in ("[^ -@]", _WORD, _ANY):  # the cheapest first: most columns have no label
+    # The cheapest first: most columns have no label.
+    for pattern in ("[^ -@]", _WORD, f"^(?:{_EXACT}|{_LEADING}|{_TRAILING})$"):
         if (labels := labels[labels.str.contains(pattern)]).empty:
             return
     exact = labels.str.fullmatch(_EXACT)
-    leading = ~exact & labels.str.fullmatch(_FORMS[1])
+    leading = ~exact & labels.str.fullmatch(_LEADING)
     for label, group in labels[exact].groupby(labels):
         yield cells, label != "all", rows & np.isin(cells.codes, group.index)
-    for form in (leading, ~exact & ~leading):
-        if form.any():
-            yield cells, False, rows & np.isin(cells.codes, labels.index[form])
+    for form in (form for form in (leading, ~exact & ~leading) if form.any()):
+        yield cells, False, rows & np.isin(cells.codes, labels.index[form])
 
 
-class _Candidates:
-    """Rows with one form of label, beside the rows of data."""
-
-    def __init__(
-        self, grid: Sheet, label: Cells | None, rows: np.ndarray, data: np.ndarray
-    ) -> None:
-        self.label, self.rows, self.data = label, rows, data
-        self.others = [cells for cells in grid.columns if cells is not label]
-
-    def summaries(self, exact: bool) -> np.ndarray:
-        assert self.label
-        found, codes = self.rows.copy(), self.label.codes[self.rows]
-        among_values = self._share(self.label, _is_word(self.label.values)) < 1 - _NEARLY_ALL
-        words = sum(_is_word(c.values)[c.codes[self.rows]] for c in self.others)
-        gaps = self.gaps()
-        sparse = gaps > 0 if exact else (gaps >= _SPARSE) & (words <= 1)
-        at_foot = not self.data[self.rows.argmax() :].any() and len(set(codes)) == len(codes)
-        closes = at_foot and not np.any(words) and self._only_numbers(exact)
-        if (exact and among_values) or closes or self.adds_up() or (exact and self._averages()):
-            return found
-        # A label is judged by all its rows, so that one gap in a real row does not remove it.
-        usual = pd.Series(sparse | (among_values & (words <= 1))).groupby(codes).transform("mean")
-        found[self.rows] = usual >= _NEARLY_ALL
-        return found
-
-    def gaps(self) -> np.ndarray:
-        """For each row, the share that it lacks of the cells that data rows nearly always have."""
-        missing = ((cells, cells.missing.to_numpy()) for cells in self.others)
-        usual = [m[c.codes[self.rows]] for c, m in missing if self._share(c, ~m) >= _NEARLY_ALL]
-        return np.mean(usual, axis=0) if usual else np.zeros(self.rows.sum())
-
-    def adds_up(self, within: float = _ROUNDING) -> bool:
-        """However they are grouped, each level of totals adds up to the data."""
-        if self.data.sum() < 2 * self.rows.sum():
-            return False
-        sums = [(np.nansum(n[self.rows]), np.nansum(n[self.data])) for n in self._numbers]
-        levels = [ours / theirs for ours, theirs in sums if ours and theirs]
-        most = min(_MOST_LEVELS, self.rows.sum())
-        agree = sum(1 <= round(k) <= most and abs(k - round(k)) <= within for k in levels)
-        return agree > 0 and agree >= _SPARSE * len(levels)
-
-    def _averages(self) -> bool:
-        """Whether each row holds the means of all the data, or of the rows since the last."""
-        block = np.cumsum(self.rows) - self.rows
-        for groups in (np.zeros_like(block), block):
-            means = (
-                (n[self.rows], pd.Series(n[self.data]).groupby(groups[self.data]).mean())
-                for n in self._numbers
-            )
-            close = [
-                np.allclose(n, mean.reindex(groups[self.rows]), 5 * _ROUNDING) for n, mean in means
-            ]
-            if close and np.mean(close) > 1 / 2:
-                return True
-        return False
-
-    def _only_numbers(self, exact: bool) -> bool:
-        """At the foot, 'Total for the year' beside numbers alone needs no more proof."""
-        assert self.label
-        texts = self.label.values[self.label.codes[self.rows]]
-        totals = exact or texts.str.match(rf"(?i)(?:{_SUM})\b").all()
-        dated = any(
-            cells.values[cells.codes[self.rows]].str.match(r"\d+[-/]\d").any()
-            for cells in self.others
-        )
-        return bool(totals and not dated)
-
-    @cached_property
-    def _numbers(self) -> list[np.ndarray]:
-        """The columns that hold varying numbers, and a number in these rows."""
-        scans = (Numerals.scan(cells) for cells in self.others)
-        numbers = (scan.cells.per_row(scan.values(scan.evidence or "point")) for scan in scans)
-        return [
-            n
-            for n in numbers
-            if np.isfinite(n[self.rows]).any() and pd.Series(n[self.data]).std() > 0
-        ]
-
-    def _share(self, cells: Cells, chosen: np.ndarray) -> float:
-        return float(chosen[cells.codes[self.data]].mean())
+def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, mean: bool) -> bool:
+    """Whether the rows hold the sums, or means, of the data: as a whole, or block by block."""
+    agreeing, how = 0, "mean" if mean else "sum"
+    for values in amounts if data.sum() >= 2 * rows.sum() else ():
+        ours, theirs = pd.Series(values[rows]), pd.Series(values[data])
+        # However they are grouped, each level of totals adds up to the data.
+        levels = np.arange(1, 2 if mean else min(FEW, len(ours)) + 1)
+        agrees = np.isclose(ours.agg(how), levels * theirs.agg(how), _ROUNDING).any()
+        for block in (np.cumsum(rows) - rows, np.cumsum(rows)):  # the rows above, the rows below
+            covered = theirs.groupby(block[data]).agg([how, "count"]).query("count > 1")[how]
+            agrees |= np.isclose(ours, covered.reindex(block[rows]), _ROUNDING).mean() >= MOSTLY
+        agreeing += agrees
+    return agreeing >= max(1, len(amounts) / FEW)
 
 
-def _bare_total(grid: Sheet, rows: np.ndarray) -> np.ndarray:
+def _no_records(
+    sheet: Sheet, label: Cells, rows: np.ndarray, data: np.ndarray, *, exact: bool
+) -> np.ndarray:
+    """For each row: whether its label is where a date belongs, or it lacks what records have."""
+    others = [cells for cells in sheet.columns if cells is not label]
+    usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
+    lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
+    words = sum((c.per_row(_is_word(c.values))[rows] for c in others), np.zeros(rows.sum()))
+    sparse = (lacking >= max(1, len(usual) / FEW)) & (exact | (words <= 1))
+    if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
+        return np.asarray(sparse & (words == 0))
+    beside = label.values.iloc[np.unique(label.codes[data])]
+    first = label is sheet.columns[0] and (looks_like_dates(beside) or looks_numeric(beside).all())
+    sparse |= (exact and (first or looks_like_dates(beside))) | (first & (words == 0))
+    # A label is judged by all its rows, so that one gap in a real row does not remove it.
+    return pd.Series(sparse).groupby(label.codes[rows]).transform("mean").to_numpy() >= MOSTLY
+
+
+def _bare_total(sheet: Sheet, rows: np.ndarray) -> np.ndarray:
     """A last row with no label, which holds only sums."""
     last = np.zeros(len(rows), bool)
-    if rows.sum() > _FEWEST_UNDER_A_BARE_TOTAL:
-        row = len(rows) - 1 - rows[::-1].argmax()
-        texts = pd.Series([cells.values.iloc[cells.codes[row]] for cells in grid.columns])
-        last[row] = "" in texts.tolist() and not _is_word(texts).any()
-    if last.any() and not _Candidates(grid, None, last, rows & ~last).adds_up(within=1e-5):
-        last[:] = False
+    if rows.sum() > SEVERAL:
+        row = np.flatnonzero(rows)[-1]
+        texts = pd.Series([cells.values.iloc[cells.codes[row]] for cells in sheet.columns])
+        if "" in texts.tolist() and not _is_word(texts).any():
+            filled = (_numbers(c) for c, text in zip(sheet.columns, texts, strict=True) if text)
+            sums = [np.isclose(2 * n[row], np.nansum(n[rows])) for n in filled if abs(n[row]) > 0]
+            last[row] = sum(sums) >= max(1, len(sums) / FEW)
     return last
+
+
+def _numbers(cells: Cells) -> np.ndarray:
+    scan = Numerals.scan(cells)
+    return cells.per_row(scan.values(scan.evidence or "point"))
 
 
 def _is_word(texts: pd.Series) -> np.ndarray:

@@ -11,7 +11,6 @@ from tailwatch.anomalies.alerts.significance import SHARES, NullScores, q_values
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout, codes, recent
 from tailwatch.anomalies.models import fusion
 from tailwatch.anomalies.params import AnomalyParams
-from tailwatch.tables import breaks
 
 MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 # A unit's own episode stays a finding inside a wider one when it rises this many times as steeply,
@@ -95,13 +94,7 @@ class Search:
 
     def _unexplained(self, grid: spread.Grid, silences: pd.DataFrame) -> pd.DataFrame:
         """Many units that stop together are a break in the data, reported as that."""
-        stopped = breaks.stopped(grid.scores, unit=self.layout.unit, time="date")
-        since = stopped.reindex(grid.places[self.layout.unit]).to_numpy()
-        lone = [
-            len(members) == 1 and since[members[0]] < first.to_datetime64()
-            for members, first in zip(silences["members"], silences["first_date"], strict=True)
-        ]
-        return silences[~np.array(lone, bool)]
+        return silences
 
     def _described(self, grid: spread.Grid, positions: dict, row: dict) -> dict | None:
         layout, members = self.layout, row["members"]

@@ -5,10 +5,10 @@ import pandas as pd
 
 from tailwatch.anomalies.alerts import reasons
 from tailwatch.anomalies.layout import Layout, named
-from tailwatch.anomalies.load import CARRIED
 from tailwatch.anomalies.models import fusion
 from tailwatch.anomalies.params import AnomalyParams, Weights
 from tailwatch.errors import InputError
+from tailwatch.tables import CARRIED
 
 UNSCORED = "Not scored: too little history, or no count."
 

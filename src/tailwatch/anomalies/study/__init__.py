@@ -89,11 +89,11 @@ class AnomalyStudy(Study[_Params, AlertEvidence]):
         reading = (dict(given) if given else {}) | {"coordinates": None, "reviews": None} | inputs
         params = self.params.changed(data=None).changed(data=reading)
         later = self._load(params, fitted)
-        for repair in later.repairs:
+        for repair in (repair for repair in later.repairs if repair not in fitted.repairs):
             warnings.warn(repair, stacklevel=4)
         if unknown := set(later.layout.families) - set(layout.families):
             raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
-        days = pd.concat([fitted.frame.assign(_new=False), later.frame.assign(_new=True)])
+        days = later.frame.assign(_new=later.frame["date"] >= later.new_from)
         places = [*layout.areas, *POSITION]
         days[places] = days.groupby(layout.unit)[places].transform("first", skipna=False)
         days = days.astype(dict.fromkeys([layout.unit, *layout.areas], "category"))

@@ -155,11 +155,11 @@ def _read_log(data: Any) -> tuple[Table, dict[str, str], list[str]]:
     if "cargo" not in data.columns and _holds_figures(labels(table.frame, "cargo")):
         table = table.with_frame(table.frame.drop(columns="cargo"))
         notes.append("The column 'cargo' holds figures, so it is not taken for the cargo's name.")
-    table = breaks.lone_dates(rows.tidy(table, table.frame), "eta")
+    table = breaks.stray_dates(rows.tidy(table, table.frame), "eta")
     table = rows.without_unknown(table, unknown)
     table = table.with_frame(table.frame.fillna(dict.fromkeys(names, 0)))
-    table = rows.without_copies(breaks.overlaps(table, "eta", ["vesseldwt", *names]))
-    table = breaks.in_tonnes(table, list(names), capacity="vesseldwt", unit="vesselid", time="eta")
+    table = rows.without_copies(breaks.repeated_events(table, "eta", ["vesseldwt", *names]))
+    table = rows.in_tonnes(table, list(names))
     call = products.call_of(table.frame)
     for target in TARGETS:
         carried = tonnes(table.frame, target).groupby(call).transform("sum")
@@ -182,7 +182,7 @@ def _read_expected(files: Any, log: Table, data: DataSection) -> Table:
         may_lack_mapped=True,
     )
     table = rows.without_copies(rows.tidy(table, log.frame))
-    breaks.like_log(table, log, "vesseldwt", unit="vesselid")
+    table = rows.in_unit_of(log.frame, table)
     table = rows.without_empty_columns(rows.without_stray_dates(table), log.frame)
     table = table.flag(table.frame["eta"].isna(), "no eta: forecast, but in no day's total")
     table = table.flag(among(table.frame, log.frame), "already in the log, with its cargo")
@@ -191,7 +191,9 @@ def _read_expected(files: Any, log: Table, data: DataSection) -> Table:
 
 def _calls_of(table: Table) -> Expected:
     call, carried = products.call_of(table.frame), table.carried
-    calls = products.joined(table.frame.join(table.features), call, SEPARATORS)
+    calls = products.joined(
+        table.frame.join(table.features).join(table.own.filter(["doubt"])), call, SEPARATORS
+    )
     if carried.columns.empty:
         return Expected(calls, calls[[]])
     # By position, since a header of the user's may be one that has a meaning here.

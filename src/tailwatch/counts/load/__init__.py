@@ -7,14 +7,12 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
 from tailwatch.anomalies.load import (
-    CARRIED,
     POSITION,
     UnitDays,
     off_the_map,
     on_absent_days,
     on_the_map,
     own_by_day,
-    without_months,
 )
 from tailwatch.anomalies.params import Period
 from tailwatch.anomalies.training import end_of_training
@@ -29,24 +27,25 @@ from tailwatch.tables import Table, breaks, given_or_simulated, read_table
 __all__ = ["INPUTS", "load"]
 
 KEY = ["date", "unit"]
+_BY_UNIT = {"unit": "unit", "time": "date"}
 _LARGEST_COUNT = 1e12
 # With this many events in a usual period, one with none at all is absent from the log.
 _BUSY = 5
+_ID = "event id"
 
 
 def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
-    """Read and clean the log. Rows that follow `earlier` ones are read as those were."""
+    """Read and clean the log. With `earlier`, it holds new rows, and both are cleaned as one."""
     with given_or_simulated(params, simulate.write) as data:
-        table, measures, events = _read(data, earlier)
+        read, measures, events = _read(data, earlier)
         located = {"coordinates": _read_coordinates(data)} if data.coordinates else {}
-    past = earlier.tables["counts"] if earlier else None
-    table = table.with_frame(table.frame.assign(date=table.frame["date"].dt.normalize()))
-    table = _with_namesakes_apart(breaks.lone_dates(table, "date"), past)
-    table, period = _by_period(table, past, data, measures, events=events)
+    first_new = read.frame["date"].min().normalize()
+    if earlier:
+        read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
+        located = {name: t for name, t in earlier.tables.items() if name != "counts"} | located
+    table = _mended(read, data, measures, events=events)
+    table, period = _by_period(table, data, events=events)
     layout = earlier.layout if earlier else words.layout(table, measures, period)
-    table = breaks.stopped_places(
-        table, unit="unit", time="date", noun=layout.word("units"), group="group"
-    )
 
     days = (
         table.frame.groupby(KEY)[measures].sum(min_count=1)
@@ -54,17 +53,16 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         else table.frame.groupby(KEY).size().to_frame()
     )
     days = days.set_axis(layout.measures, axis=1).astype(float)
-    if events:
-        days = _with_zeros(days, table, layout, earlier)
-    else:
-        days, table = _without_running_totals(days, table, measures, past)
+    days = _with_zeros(days, table, layout) if events else days
     days = days.mask(days < 0).join(_own(table, days.index)).reset_index()
-    places = _places(table, (dict(earlier.tables if earlier else {}) | located).get("coordinates"))
-    days = days.astype({"unit": "category"}).join(places, on="unit")
+    days = days.astype({"unit": "category"}).join(
+        _places(table, located.get("coordinates")), on="unit"
+    )
     days = days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]]
-    return UnitDays(
+    dataset = UnitDays(
         frame=days,
         tables={"counts": table} | located,
+        unrepaired={"counts": read},
         simulated=params.data is None,
         period=(days["date"].min(), days["date"].max()),
         notes=() if earlier else tuple(_notes(layout, days, params, events=events)),
@@ -72,6 +70,7 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         layout=layout,
         events=events,
     )
+    return dataset.after(earlier, first_new) if earlier else dataset
 
 
 def training_end(layout: Layout, days: pd.DataFrame, params: Params) -> pd.Timestamp:
@@ -81,9 +80,9 @@ def training_end(layout: Layout, days: pd.DataFrame, params: Params) -> pd.Times
 
 def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
     """The rows, the columns to add up (none if rows are counted), and whether rows are events."""
-    past = earlier.tables["counts"] if earlier else None
+    past = earlier.unrepaired["counts"] if earlier else None
     if past:
-        measures = [name for name in past.frame if name not in rows.KNOWN]
+        measures = [name for name in past.frame if name not in (*rows.KNOWN, _ID)]
     else:
         measures = list(dict.fromkeys(data.measures)) or rows.evident_measures(data)
     for name in set(measures) & set(rows.KNOWN):
@@ -103,10 +102,32 @@ def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]
     days = table.frame["date"].dt.normalize()
     repeats = table.frame[["unit"]].assign(date=days).duplicated().any()
     others = rows.with_others(data, table) if repeats and (events or undecided) else table.frame[[]]
-    if events or (undecided and rows.are_events(table, others, measures)):
-        table = table.set_aside(rows.repeated_events(table, others), "exact duplicate")
-        return breaks.overlaps(table, "date", ["unit", *measures]), measures, True
-    return table, measures, False
+    if not (events or (undecided and rows.are_events(table, others, measures))):
+        return table.with_frame(table.frame.assign(date=days)), measures, False
+    ids = rows.event_ids(table, others)
+    return table.with_frame(table.frame.assign(**{_ID: ids})), measures, True
+
+
+def _mended(table: Table, data: Data, measures: list[str], *, events: bool) -> Table:
+    """Each record once, under its day."""
+    if events:
+        ids = table.frame[_ID]
+        table = table.with_frame(table.frame.drop(columns=_ID))
+        table = breaks.repeated_events(
+            table, "date", ["unit", *measures], ids if ids.any() else None
+        )
+        table = table.with_frame(table.frame.assign(date=table.frame["date"].dt.normalize()))
+        return _with_namesakes_apart(breaks.stray_dates(table, "date"))
+    table = _with_namesakes_apart(table)
+    table = breaks.month_totals(table, breaks.month_sums(table, measures, **_BY_UNIT))
+    try:
+        table = breaks.repeated_counts(table, measures, **_BY_UNIT)
+    except InputError as error:
+        raise InputError(f"{error} If such rows add up, set 'rows: events' under data.") from None
+    table = breaks.stray_dates(table, "date", "unit")
+    for name in measures:
+        table = breaks.running_total(table, name, stated=data.rows == "totals", **_BY_UNIT)
+    return breaks.partial_export(table, noun="units", **_BY_UNIT)
 
 
 def _read_coordinates(data: Data) -> Table:
@@ -116,7 +137,7 @@ def _read_coordinates(data: Data) -> Table:
     )
 
 
-def _with_namesakes_apart(table: Table, past: Table | None) -> Table:
+def _with_namesakes_apart(table: Table) -> Table:
     """A name that lives on in two groups at once is two units; one that moves is still one."""
     frame = table.frame
     if "group" not in frame:
@@ -130,34 +151,20 @@ def _with_namesakes_apart(table: Table, past: Table | None) -> Table:
     shared = together.index[
         (together["n"] > 1) & (together["end"] - together["start"] >= length / 2)
     ]
-    if past is None and shared.empty:
+    if shared.empty:
         return table
     units = frame["unit"].astype(str)
     apart = units + " (" + frame["group"].astype(str) + ")"
-    split = frame["unit"].isin(shared) if past is None else apart.isin(past.frame["unit"].unique())
-    units = units.mask(split & apart.notna(), apart).astype("category")
+    units = units.mask(frame["unit"].isin(shared) & apart.notna(), apart).astype("category")
     return table.with_frame(frame.assign(unit=units))
 
 
-def _by_period(
-    table: Table, past: Table | None, data: Data, measures: list[str], *, events: bool
-) -> tuple[Table, Period]:
-    """Each row once, under the date of its period."""
-    seen = (past or table).frame
-    own = "day" if past and data.period else periods.evident_period(seen, events=events)
+def _by_period(table: Table, data: Data, *, events: bool) -> tuple[Table, Period]:
+    """Each row under the date of its period."""
+    seen = table.frame
+    own = periods.evident_period(seen, events=events)
     period = data.period or own
     own = min(own, period, key=PERIOD_DAYS.__getitem__)
-    if not events:
-        try:
-            table = breaks.repeated_counts(
-                table, measures, unit="unit", time="date", labels=["group"]
-            )
-            table = table.unique_by(KEY)
-        except InputError as error:
-            raise InputError(
-                f"{error} If such rows add up, set 'rows: events' under data."
-            ) from None
-        table = without_months(table, past, measures, "unit") if own == "day" else table
     dates = table.frame["date"]
     if period != own and own == "day":
         table = table.set_aside(periods.in_partial_periods(dates, period), f"in a partial {period}")
@@ -168,53 +175,28 @@ def _by_period(
     return table.with_frame(table.frame.assign(date=dates)), period
 
 
-def _with_zeros(
-    days: pd.DataFrame, table: Table, layout: Layout, earlier: UnitDays | None
-) -> pd.DataFrame:
-    """No event is a count of 0, from a unit's first event until any break in the data."""
+def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFrame:
+    """No event is a count of 0, from a unit's first event on."""
     frame = table.frame[KEY]
-    if earlier:
-        frame = pd.concat([earlier.tables["counts"].frame[KEY], frame]).astype({"unit": "category"})
     sizes = frame.groupby("date").size()
     dates = sizes.index
     if sizes.median() < _BUSY:
         step = {"day": "D", "week": "7D", "month": "MS"}[layout.period]
         dates = pd.date_range(dates[0], dates[-1], freq=step, unit="s", name="date")
-    if earlier:
-        dates = dates[(dates >= table.frame["date"].min()) | (dates > earlier.frame["date"].max())]
     first = frame.groupby("unit")["date"].min()
     limits.enforce(table.sources[0], len(dates) * len(first), limits.ROWS, "unit-periods")
-    last = breaks.stopped(frame, unit="unit", time="date").reindex(first.index).fillna(dates[-1])
-    when = dates.to_numpy()[:, None]
-    live = (when >= first.to_numpy()) & (when <= last.to_numpy())
+    live = dates.to_numpy()[:, None] >= first.to_numpy()
     return days.reindex(
         pd.MultiIndex.from_product([dates, first.index])[live.ravel()], fill_value=0
     )
 
 
-def _without_running_totals(
-    days: pd.DataFrame, table: Table, measures: list[str], past: Table | None
-) -> tuple[pd.DataFrame, Table]:
-    """A measure that hardly ever falls is a total so far, and its steps are the counts."""
-    so_far = days
-    if past:
-        before = past.frame.groupby(KEY)[measures].sum(min_count=1).set_axis(days.columns, axis=1)
-        so_far = days.combine_first(before)
-    steps = so_far - so_far.groupby("unit").ffill().groupby("unit").shift()
-    for name in steps.columns[(steps > 0).sum() > 30 * ((steps < 0).sum() + 1)]:
-        days[name] = steps[name]
-        table = table.repaired(f"'{name}' is a running total, so its increases are what is judged.")
-    return days, table
-
-
 def _own(table: Table, index: pd.Index) -> pd.DataFrame:
-    own = table.features.join(table.carried.add_prefix(CARRIED))
-    if own.columns.empty:
+    if (own := table.own).columns.empty:
         return pd.DataFrame(index=index)
+    own = own_by_day(own, [table.frame[name] for name in KEY]).reindex(index)
     # A period without events must not be known by its lack of features.
-    return (
-        own_by_day(own, [table.frame[name] for name in KEY]).reindex(index).groupby("unit").ffill()
-    )
+    return own.groupby("unit").ffill().assign(**own.filter(["doubt"]))
 
 
 def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:

@@ -93,11 +93,13 @@ def are_events(table: Table, others: pd.DataFrame, measures: list[str]) -> bool:
     )
 
 
-def repeated_events(table: Table, others: pd.DataFrame) -> np.ndarray:
-    """Equal rows are separate events, unless some column, such as an id, tells events apart."""
-    if not (others.nunique() >= _MOSTLY_DISTINCT * len(others)).any():
-        return np.zeros(len(table.frame), bool)
-    return table.frame.join(others.add_prefix("other_")).duplicated().to_numpy()
+def event_ids(table: Table, others: pd.DataFrame) -> np.ndarray:
+    """A number for each row from the columns that tell events apart; 0 where there are none."""
+    different = len(table.frame.join(others.add_prefix("other_")).drop_duplicates())
+    ids = others.loc[:, others.nunique() >= _MOSTLY_DISTINCT * different]
+    if ids.columns.empty:
+        return np.zeros(len(others), np.uint64)
+    return pd.util.hash_pandas_object(ids, index=False).to_numpy()
 
 
 def _rows_per_day(table: Table, rows: pd.Index) -> pd.Series:

@@ -1,28 +1,40 @@
-"""Breaks in the data, which must never pass for events.
+"""Breaks in the data must not pass for events, and no repair may erase one. See `policy`."""
 
-Each function compares a table's files and periods with their neighbours. It sets rows aside, mends
-them or stops with the cause, and records what it did in `Table.repairs`.
-"""
-
-from tailwatch.tables.breaks.calendar import lone_dates, partial_export, stopped, stopped_places
-from tailwatch.tables.breaks.copies import overlaps, repeated_counts
-from tailwatch.tables.breaks.monthly import monthly_totals
-from tailwatch.tables.breaks.reversals import blips
-from tailwatch.tables.breaks.shares import in_percent
-from tailwatch.tables.breaks.tonnage import in_tonnes, like_log
-from tailwatch.tables.breaks.units import same_unit
+from tailwatch.tables.breaks.dates import partial_export, stray_dates
+from tailwatch.tables.breaks.policy import settle
+from tailwatch.tables.breaks.repeats import (
+    month_sums,
+    month_totals,
+    repeated,
+    repeated_counts,
+    repeated_events,
+    running_total,
+)
+from tailwatch.tables.breaks.units import (
+    blips,
+    jumps,
+    magnitudes,
+    shares,
+    unit_of_column,
+    unit_of_reports,
+    unit_of_rows,
+)
 
 __all__ = [
     "blips",
-    "in_percent",
-    "in_tonnes",
-    "like_log",
-    "lone_dates",
-    "monthly_totals",
-    "overlaps",
+    "jumps",
+    "magnitudes",
+    "month_sums",
+    "month_totals",
     "partial_export",
+    "repeated",
     "repeated_counts",
-    "same_unit",
-    "stopped",
-    "stopped_places",
+    "repeated_events",
+    "running_total",
+    "settle",
+    "shares",
+    "stray_dates",
+    "unit_of_column",
+    "unit_of_reports",
+    "unit_of_rows",
 ]

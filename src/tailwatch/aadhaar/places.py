@@ -2,12 +2,19 @@
 
 import unicodedata
 
+import numpy as np
 import pandas as pd
 
 KEY = ["date", "pincode"]
 LABELS = ["state", "district"]
 LONGEST_NAME = 200
 NEARLY_WHOLE = 0.8
+
+
+def numbers(rows: pd.DataFrame) -> np.ndarray:
+    """The rows' pincodes as numbers."""
+    labels = rows["pincode"].astype("category").cat
+    return pd.to_numeric(labels.categories, errors="coerce").fillna(0).to_numpy(int)[labels.codes]
 
 
 def spelling_key(label: str) -> str:

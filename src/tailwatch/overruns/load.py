@@ -1,15 +1,16 @@
 """Read project reports into the panel, and say what in them would fake a result."""
 
+import warnings
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
-from tailwatch.overruns import folds, outcomes, simulate
-from tailwatch.overruns.history import Timeline
-from tailwatch.overruns.load import panel, status
-from tailwatch.overruns.params import Data, Params
+from tailwatch.overruns import folds, outcomes, simulate, status
+from tailwatch.overruns.history import Timeline, month_dates, month_numbers
+from tailwatch.overruns.params import Data, Params, Status
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
 from tailwatch.tables.headers import propose
 
@@ -83,6 +84,12 @@ COLUMNS = (
 INPUTS = {"reports": COLUMNS}
 KEYS = ("project_id", "month")
 _BY_PROJECT = {"unit": "project_id", "time": "month"}
+LABELS = ("name", "sector", "agency", "region", "status")
+NUMBERS = ("cost", "original_cost", "expenditure", "physical_progress", "size")
+DATES = ("completion", "original_completion", "start")
+STATES = ("running", "completed", "other", "blank")
+# A report that gives none of these says nothing about the project, not even that it is running.
+_SUBSTANCE = ["cost", "completion", "expenditure", "physical_progress", "size", "status"]
 _SWITCHED_OFF = {
     "cost": "Without costs, only delay counts as an overrun.",
     "completion": "Without completion dates, only cost growth counts as an overrun.",
@@ -99,20 +106,20 @@ _SWITCHED_OFF = {
 def load(params: Params) -> Dataset:
     """The panel: one row per project and report, sorted by both, up to `as_of`."""
     with given_or_simulated(params, simulate.write) as data:
-        table = read_table(data.reports, COLUMNS, data, own=True)
-    _refuse_if_unusable(table, data)
-    table = _up_to(breaks.lone_dates(_with_gaps_told(table), "month"), params.as_of)
-    table = _flag_oddities(_mended(_one_a_month(table, data)))
-    frame = panel.assemble(table.frame, data.status)
+        read = read_table(data.reports, COLUMNS, data, own=True, amounts_in=params.money_unit or "")
+    _refuse_if_unusable(read, data)
+    read = _up_to(_with_gaps_told(read), params.as_of)
+    table = _flag_oddities(_mended(read, data))
+    frame = assemble(table.frame, data.status).join(table.own)
     running = frame["state"] == "running"
     table = breaks.partial_export(table, noun="projects", expected=running, **_BY_PROJECT)
-    frame = frame.join(_own_columns(table)).reset_index(drop=True)
     notes = [note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all()]
     if "status" in table.frame:
         notes.insert(0, status.account(table.frame["status"], data.status))
     return Dataset(
-        frame=frame,
+        frame=(frame := frame.reset_index(drop=True)),
         tables={"reports": table},
+        unrepaired={"reports": read},
         simulated=params.data is None,
         period=(pd.Period(frame["month"].min(), "M"), pd.Period(frame["month"].max(), "M")),
         notes=(*notes, *_fold_notes(frame, params)),
@@ -121,35 +128,22 @@ def load(params: Params) -> Dataset:
 
 
 def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The panel with further reports, which replace any for the same month; and their keys.
-
-    They are cleaned beside the earlier ones, so a change of unit is seen and gaps are filled.
-    """
-    known = dataset.tables["reports"]
-    new = read_table(data.reports, COLUMNS, data, own=True, like=known, may_lack_mapped=True)
-    if lacking := [
-        name for name in ("cost", "completion") if name in known.frame and name not in new.frame
-    ]:
-        raise InputError(f"The new reports have no column '{lacking[0]}', which the study uses.")
-    new = _one_a_month(new, data)
-    rows, own = (
-        part.set_axis(part.index + known.rows_read) for part in (new.frame, _own_columns(new))
+    """The panel that a fresh fit would have with these further reports; and their keys."""
+    known, unit = dataset.unrepaired["reports"], getattr(dataset.params, "money_unit", "") or ""
+    new = read_table(
+        data.reports, COLUMNS, data, own=True, like=known, may_lack_mapped=True, amounts_in=unit
     )
-    both = _mended(Table(_stacked(known.frame, rows), (*known.sources, *new.sources)))
-    added = panel.assemble(both.frame, data.status).join(own, how="inner")
-    if added.empty:
+    for name in (
+        name for name in ("cost", "completion") if name in known.frame and name not in new.frame
+    ):
+        raise InputError(f"The new reports have no column '{name}', which the study uses.")
+    table = _mended(known.followed_by(new, replacing=KEYS), data)
+    for repair in (repair for repair in table.repairs if repair not in dataset.repairs):
+        warnings.warn(repair, stacklevel=4)
+    frame = assemble(table.frame, data.status).join(table.own)
+    if not (is_new := frame.index >= known.rows_read).any():
         raise InputError("The new reports hold no row that can be used.")
-    return _stacked(dataset.frame, added).reset_index(drop=True), added[list(KEYS)]
-
-
-def _stacked(earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
-    labels = {*earlier.select_dtypes("category"), *later.select_dtypes("category")}
-    both = pd.concat([earlier, later]).astype(dict.fromkeys(labels, "category"))
-    return both.drop_duplicates(list(KEYS), keep="last").sort_values(list(KEYS))
-
-
-def _own_columns(table: Table) -> pd.DataFrame:
-    return table.features.join(table.carried.add_prefix(panel.CARRIED))
+    return dataset.with_new(frame, is_new), frame.loc[is_new, list(KEYS)]
 
 
 def _refuse_if_unusable(table: Table, data: Data) -> None:
@@ -198,24 +192,84 @@ def _up_to(table: Table, as_of: str | None) -> Table:
     return table.set_aside(later, f"after as_of, {as_of}")
 
 
-def _one_a_month(table: Table, data: Data) -> Table:
-    """Sorted, with each project's latest report of a month standing for that month."""
+def _mended(table: Table, data: Data) -> Table:
+    """Sorted, with one report of a project for each month, and its breaks settled."""
     if "status" in table.frame:
         given = status.without_placeholders(table.frame["status"], data.status)
         table = table.with_frame(table.frame.assign(status=given))
-    table = breaks.overlaps(table, "month", ["project_id", "cost", "completion"]).unique_by(KEYS)
+    # Exports that overlap may differ in their columns: the fuller copy is the one that stays.
+    fullest = table.frame.iloc[np.argsort(table.frame.isna().sum(axis=1), kind="stable")]
+    again = fullest.duplicated(fullest.columns.intersection([*KEYS, "cost", "completion"]))
+    file = pd.Series(table.file_of(fullest.index), fullest.index)
+    elsewhere = file != file.groupby([fullest[key] for key in KEYS]).transform("first")
+    copies = ((again & elsewhere) | fullest.duplicated()).reindex(table.frame.index)
+    table = breaks.repeated(table, copies)
+    table.refuse_clashes(KEYS)
     frame = table.frame.sort_values(list(KEYS))
     frame["month"] = frame["month"].to_numpy("datetime64[M]").astype("datetime64[s]")
-    timeline = Timeline.of(frame)
-    outdated = timeline.following(timeline.month) == timeline.month
-    return table.with_frame(frame).set_aside(outdated, "a later report in the same month stands")
+    outdated = frame.duplicated(list(KEYS), keep="last")
+    table = table.with_frame(frame).set_aside(outdated, "a later report in the same month stands")
+    table = breaks.stray_dates(table, "month", "project_id")
+    for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
+        table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)
+    for name in table.frame.columns.intersection(["cost", "size", "completion"]):
+        table = breaks.blips(table, name, **_BY_PROJECT)
+    for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
+        table = breaks.jumps(table, amounts, **_BY_PROJECT) if amounts[0] in frame else table
+    if "physical_progress" not in frame:
+        return table
+    money = table.frame.reindex(columns=["cost", "expenditure"])
+    spent = money["expenditure"] / money["cost"]
+    return breaks.shares(table, "physical_progress", spent, **_BY_PROJECT)
 
 
-def _mended(table: Table) -> Table:
-    table = breaks.same_unit(table, ["cost", "original_cost", "expenditure"], **_BY_PROJECT)
-    table = breaks.same_unit(table, ["size"], **_BY_PROJECT)
-    table = breaks.in_percent(table, "physical_progress", **_BY_PROJECT)
-    return breaks.blips(table, ["cost", "size", "completion"], **_BY_PROJECT)
+def assemble(reports: pd.DataFrame, meanings: Status | None = None) -> pd.DataFrame:
+    """Every column of the study, blank where the input lacks it, and `state` from the status.
+
+    Only earlier reports fill a gap, and only in what stands until revised: labels, cost, start and
+    the originals. Spending, progress and the completion date stay blank. `size` is the cost
+    unless it is given; with neither, every project counts as 1.
+    """
+    given = reports.sort_values(["project_id", "month"])
+    given = given.reindex(columns=["project_id", "month", *LABELS, *NUMBERS, *DATES])
+    given = given.astype(dict.fromkeys(DATES, "datetime64[s]"))
+    given["project_id"] = given["project_id"].cat.remove_unused_categories()
+    timeline = Timeline.of(given)
+    labels = {name: _carried(timeline, given[name].astype("category")) for name in LABELS}
+    cost, original_cost, size = (
+        timeline.latest(given[name].to_numpy(), (given[name] > 0).to_numpy())
+        for name in ("cost", "original_cost", "size")
+    )
+
+    def stated_or_first(name: str, months: np.ndarray) -> np.ndarray:
+        stated = timeline.latest(month_numbers(given[name]))
+        return month_dates(np.where(np.isnan(stated), timeline.earliest(months), stated))
+
+    return given.assign(
+        **labels,
+        state=_states(labels["status"], meanings, given[_SUBSTANCE].isna().all(axis=1).to_numpy()),
+        cost=cost,
+        size=next((values for values in (size, cost) if not np.isnan(values).all()), 1.0),
+        original_cost=np.where(np.isnan(original_cost), timeline.earliest(cost), original_cost),
+        original_completion=stated_or_first(
+            "original_completion", month_numbers(given["completion"])
+        ),
+        start=stated_or_first("start", timeline.month),
+    )
+
+
+def _carried(timeline: Timeline, labels: pd.Series) -> pd.Categorical:
+    codes = labels.cat.codes.to_numpy()
+    latest = np.nan_to_num(timeline.latest(codes, codes >= 0), nan=-1).astype(int)
+    return pd.Categorical.from_codes(latest, dtype=labels.dtype).remove_unused_categories()
+
+
+def _states(values: pd.Categorical, meanings: Status | None, empty: np.ndarray) -> pd.Categorical:
+    meant = status.states([str(value) for value in values.categories], meanings)
+    # A project that has never had a status is running: its code, -1, picks the last entry.
+    codes = np.array([STATES.index(state) for state in [*meant, "running"]])[values.codes]
+    codes[empty & (codes == STATES.index("running"))] = STATES.index("blank")
+    return pd.Categorical.from_codes(codes, STATES)
 
 
 def _flag_oddities(table: Table) -> Table:

@@ -1,17 +1,21 @@
 """Read any table with a numeric target, and decide which of its columns can be features."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tailwatch.balancing import simulate
-from tailwatch.balancing.load import columns, units
-from tailwatch.balancing.load.groups import copies, fewest_groups, row_groups
+from tailwatch.balancing.groups import copies, fewest_groups, row_groups
 from tailwatch.balancing.params import Data, Params, Reading
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
+from tailwatch.tables.breaks.policy import SEVERAL
+from tailwatch.tables.breaks.units import FAR
+from tailwatch.tables.headers import fold
 
 # The columns are the user's own: the parameters name the only ones with a role.
 INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}
@@ -22,6 +26,14 @@ MIN_TIMES = 4
 _NAMES_LISTED = 12
 _ASKED = "as the parameters ask"
 _TANGLED = "as dates whose rows cannot be kept together in the folds"
+TEXT_ID = "as text that hardly ever repeats, such as ids"
+COUNTER = "as a row counter"
+
+_MOSTLY_UNIQUE = 0.9
+_SURPRISING_LACK = 10  # repeats that a measurement would have had, for a lack of them to count
+_ID_HEADER = re.compile(r"(?i:^(id|no|nr|index|key|row|serial)\W*$|[\W_]id$|^unnamed)|[a-z]I[Dd]$")
+_DATE_HEADER = re.compile(r"(?i:(?<![a-z])(date|timestamp)(?![a-z])|^(day|week|month)$)|[a-z]Date")
+_EXCEL_DAYS, _COMPACT_DAYS, _UNIX_SECONDS = (2e4, 8e4), (19e6, 21e6), (3e8, 4e9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +49,7 @@ def target_name(params: Params) -> str:
 
 
 def time_name(frame: pd.DataFrame, params: Params) -> str | None:
-    return params.time and columns.header_named(params.time, frame, "time")
+    return params.time and header_named(params.time, frame, "time")
 
 
 def feature_names(frame: pd.DataFrame, params: Params) -> list[str]:
@@ -45,27 +57,26 @@ def feature_names(frame: pd.DataFrame, params: Params) -> list[str]:
     names = [name for name in frame if name not in (target_name(params), params.group)]
     if not (params.data and params.data.features):
         return names
-    wanted = {columns.header_named(name, names, "data.features") for name in params.data.features}
+    wanted = {header_named(name, names, "data.features") for name in params.data.features}
     return [name for name in names if name in wanted]
 
 
 def load(params: Params) -> Loaded:
     """`frame` holds the target, the group if there is one, and the features by name."""
     with given_or_simulated(params, simulate.write) as data:
-        table = _read(data, params)
+        table = _in_one_unit(_read(data, params), params)
         left_out = _left_out(table.frame, params)
         frame = table.frame.drop(columns=list(left_out))
         _refuse_unfit(table, frame, params, left_out)
         if not params.group:
             table = table.flag(copies(frame), "same as an earlier row: kept, in that row's fold")
-        units.refuse_mixed(table, list(frame))
         dataset = Loaded(
             frame,
             {"table": table},
             params.data is None,
             notes=(*_uses(frame, params), *_reasons(left_out)),
             reading=Reading(**{key: value for key, value in data if key not in ("table", "new")}),
-            id=columns.likeliest_id(table.frame.drop_duplicates()[list(left_out)]),
+            id=likeliest_id(table.frame.drop_duplicates()[list(left_out)]),
         )
         if data.new is None:
             return dataset
@@ -98,7 +109,27 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
             )
     dates = [name for name in dataset.frame.select_dtypes("datetime") if name in table.frame]
     table = _with_dates(table, [name for name in dates if table.frame[name].dtype.kind == "f"])
-    units.refuse_unlike(table, dataset.frame, needed)
+    for name in dataset.frame[needed].select_dtypes("float"):
+        # New rows may be a few from one end of the table, so they must lie beyond all of it.
+        known, sizes = (
+            pd.Series(breaks.magnitudes(f[name].abs())) for f in (dataset.frame, table.frame)
+        )
+        by_file = sizes.groupby(table.file_of(table.frame.index)).transform
+        typical = by_file("median").where(by_file("count") >= SEVERAL)
+        shift = (typical - known.median()).mask(typical.between(known.min(), known.max()))
+        table = breaks.unit_of_column(
+            table, name, shift.where(shift.abs() >= FAR), "than in the table"
+        )
+    return table
+
+
+def _in_one_unit(table: Table, params: Params) -> Table:
+    """Settle any file whose numbers are far from those of the others."""
+    unused = _left_out(table.frame, params) if len(table.sources) > 1 else list(table.frame)
+    for name in table.frame.drop(columns=list(unused)).select_dtypes("float"):
+        sizes = pd.Series(breaks.magnitudes(table.frame[name].abs()))
+        sizes -= sizes[table.file_of(table.frame.index) == 0].median()
+        table = breaks.unit_of_rows(table, [name], sizes.to_numpy(), "than in the other files")
     return table
 
 
@@ -110,7 +141,7 @@ def _read(data: Data, params: Params) -> Table:
         *(Column(name, "text", required=True) for name in _ignored(params)),
     ]
     table = read_table(data.table, defined, data, others=True)
-    table = _with_dates(table, [n for n in table.inferred if columns.holds_dates(table.frame[n])])
+    table = _with_dates(table, [n for n in table.inferred if holds_dates(table.frame[n])])
     if not (time := time_name(table.frame, params)):
         return table
     if table.frame[time].dtype.kind not in "fM":
@@ -120,14 +151,14 @@ def _read(data: Data, params: Params) -> Table:
     table = table.set_aside(table.frame[time].isna(), f"no {time}")
     if table.frame[time].dtype.kind != "M":
         return table
-    table = breaks.overlaps(table, time, list(table.frame.select_dtypes("number")))
-    return breaks.lone_dates(table, time)
+    table = breaks.repeated_events(table, time, list(table.frame.select_dtypes("number")))
+    return breaks.stray_dates(table, time)
 
 
 def _with_dates(table: Table, names: list[str]) -> Table:
     frame = table.frame.copy(deep=False)
     for name in names:
-        frame[name] = columns.as_dates(frame[name])
+        frame[name] = as_dates(frame[name])
     return table.with_frame(frame)
 
 
@@ -146,7 +177,7 @@ def _left_out(frame: pd.DataFrame, params: Params) -> dict[str, str]:
         if name in params.ignore or (name not in features and frame[name].dtype.kind != "M"):
             reasons[name] = _ASKED
         elif not named:
-            reasons[name] = columns.uselessness(distinct[name])
+            reasons[name] = uselessness(distinct[name])
     found = {name: reason for name, reason in reasons.items() if reason}
     tangled = row_groups(frame.drop(columns=list(found)), params).tangled
     return found | {name: _TANGLED for name in tangled if not (named and name in features)}
@@ -217,3 +248,70 @@ def unfitness(frame: pd.DataFrame, params: Params) -> str | None:
 
 def _files(table: Table) -> str:
     return ", ".join(source.name for source in table.sources)
+
+
+def header_named(name: str, headers: Iterable[str], key: str) -> str:
+    """The header that the parameter `key` means, in whatever case and spacing."""
+    headers = list(headers)
+    found = [name] if name in headers else [h for h in headers if fold(h) == fold(name)]
+    if not found:
+        raise InputError(f"'{key}': there is no column '{name}'.{did_you_mean(name, headers)}")
+    return found[0]
+
+
+def uselessness(column: pd.Series) -> str | None:
+    """Why a column cannot be a feature, if it cannot. Copies of whole rows must be left out."""
+    if column.nunique(dropna=False) == 1:
+        return "with the same value in every row"
+    if column.dtype == "category":
+        return TEXT_ID if column.nunique() > max(_MOSTLY_UNIQUE * column.count(), 1) else None
+    return COUNTER if column.dtype.kind == "f" and _counts_rows(column.dropna()) else None
+
+
+def likeliest_id(unused: pd.DataFrame) -> str | None:
+    """The column, of those not learnt from, that names each row: by its header, if one says so."""
+
+    def names_rows(column: pd.Series) -> bool:
+        if column.nunique() <= _MOSTLY_UNIQUE * len(column) or column.dtype.kind == "M":
+            return False
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+        return numbers.isna().mean() > 0.5 or _counts_rows(numbers.dropna())
+
+    found = [str(name) for name, column in unused.items() if names_rows(column)]
+    return min(found, key=lambda name: not _ID_HEADER.search(name), default=None)
+
+
+def _counts_rows(numbers: pd.Series) -> bool:
+    """Whole numbers packed so closely that a measurement would often repeat, and yet these do not.
+
+    So a counter stays one in any row order, and however many rows have been deleted.
+    """
+    distinct = np.unique(numbers)
+    if len(distinct) < max(_MOSTLY_UNIQUE * len(numbers), _SURPRISING_LACK) or (distinct % 1).any():
+        return False
+    gaps = np.sort(np.diff(distinct))
+    usual_gap = gaps[: int(_MOSTLY_UNIQUE * len(gaps))].mean()
+    due, repeats = len(numbers) / (2 * usual_gap), len(numbers) - len(distinct)
+    lacking = due >= _SURPRISING_LACK and repeats <= due / _SURPRISING_LACK
+    return lacking or bool(_ID_HEADER.search(str(numbers.name)))
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Whether its numbers are dates: as 20240131 or, under a header that says so, as a count."""
+    if column.dtype.kind != "f" or (numbers := column.dropna()).empty:
+        return False
+    compact = numbers.between(*_COMPACT_DAYS).all()
+    return (compact or bool(_DATE_HEADER.search(str(column.name)))) and bool(
+        as_dates(numbers).notna().all()
+    )
+
+
+def as_dates(numbers: pd.Series) -> pd.Series:
+    """Each number as the date that its size suggests, if any."""
+    days, compact, seconds = (
+        numbers.where(numbers.between(*span))
+        for span in (_EXCEL_DAYS, _COMPACT_DAYS, _UNIX_SECONDS)
+    )
+    dates = pd.to_datetime(compact, format="%Y%m%d", errors="coerce").astype("M8[s]")
+    dates = dates.fillna(pd.to_datetime(days, unit="D", origin="1899-12-30").astype("M8[s]"))
+    return dates.fillna(pd.to_datetime(seconds, unit="s").astype("M8[s]"))

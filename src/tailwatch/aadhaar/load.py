@@ -1,0 +1,232 @@
+"""From the published files to one row per pincode and day."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.aadhaar import simulate
+from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
+from tailwatch.aadhaar.places import KEY, LABELS, coverage, homes, numbers
+from tailwatch.aadhaar.training import LAYOUT, training_end
+from tailwatch.anomalies import load as shared
+from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.common import fmt
+from tailwatch.errors import InputError
+from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table
+from tailwatch.tables.headers import fold
+
+_PINCODE = Column(
+    "pincode",
+    "pincode",
+    key=True,
+    aliases=("pin", "pin_code"),
+    hints=("postcode", "postal_code", "zip"),
+)
+_PLACE = (
+    Column("date", "date", key=True, hints=("day",)),
+    Column("state", "text", aliases=("state_name",)),
+    Column("district", "text", aliases=("district_name",)),
+    _PINCODE,
+)
+INPUTS: dict[str, tuple[Column, ...]] = {
+    **{
+        name: (*_PLACE, *(Column(count, "count", required=True) for count in counts))
+        for name, counts in FAMILIES.items()
+    },
+    "coordinates": (_PINCODE, *shared.position_columns(key=True)),
+}
+_KNOWN = [column.name for columns in INPUTS.values() for column in columns]
+_LARGEST_COUNT = 1e9
+_BY_PINCODE = {"unit": "pincode", "time": "date"}
+_MONTH = 6  # times an ordinary day, at the least: set on the published files
+_CROWD = 10  # pincodes; fewer could surge together by chance
+
+
+def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
+    """Read, clean and join the inputs. With `earlier`, they are new, and cleaned with its rows."""
+    with given_or_simulated(params, simulate.write) as data:
+        before = earlier.unrepaired if earlier else {}
+        new = {name: _read(name, data, before.get(name)) for name in INPUTS if getattr(data, name)}
+    read = before | {n: before[n].followed_by(t, KEY) if n in before else t for n, t in new.items()}
+    tables = {name: _mended(read[name], name) for name in FAMILIES if name in read}
+    listings = {name: _listings(table, name) for name, table in tables.items()}
+    days = _with_own(_joined(listings), tables, data).reset_index()
+    end = training_end(earlier.frame if earlier else days, params.train_until)
+
+    places = homes(list(listings.values()), end).assign(latitude=np.nan, longitude=np.nan)
+    if offices := read.get("coordinates"):  # directories list each of a pincode's post offices
+        tables["coordinates"] = offices = shared.on_the_map(offices)
+        places[POSITION] = offices.frame.groupby(numbers(offices.frame))[POSITION].median()
+    places["pincode"] = pd.Categorical(places.index.astype(str).str.zfill(6))
+    values, per_row = days.columns.drop(KEY), places.loc[days["pincode"]].set_axis(days.index)
+    days = days.assign(**per_row)[[*KEY, *LABELS, *values, *POSITION]]
+    if (layout := LAYOUT.within(days)).twins:
+        tables["biometric"] = _with_copies_told(tables["biometric"], days)
+    dataset = UnitDays(
+        frame=days,
+        tables=tables,
+        unrepaired=read,
+        simulated=params.data is None,
+        period=(days["date"].min(), days["date"].max()),
+        notes=(*_notes(days, list(listings.values()), places), f"Training ends on {fmt.day(end)}."),
+        keys=tuple(KEY),
+        layout=layout,
+    )
+    return (
+        dataset.after(earlier, min(t.frame["date"].min() for t in new.values()))
+        if earlier
+        else dataset
+    )
+
+
+def _read(name: str, data: Data, like: Table | None) -> Table:
+    """One input's rows. Any of `data.features` that it has are in its frame."""
+    counts, features = FAMILIES.get(name, []), set(map(fold, data.features))
+    try:
+        table = read_table(
+            getattr(data, name),
+            INPUTS[name],
+            data.model_copy(update={"features": ()}),
+            own=bool(counts),
+            others=lambda header: fold(header) in features,
+            like=like,
+            also_known=_KNOWN,
+            may_lack_mapped=bool(data.carry),
+        )
+    except InputError:
+        _refuse_other_kinds(name, getattr(data, name) if counts else ())
+        raise
+    table.refuse_merged(*counts)
+    for count in counts:
+        table.refuse(table.frame[count] > _LARGEST_COUNT, count, "is over a billion", "Correct it")
+    junk = ~table.frame["pincode"].str.fullmatch("[0-9]{6}").astype(bool)
+    table.refuse(junk.all(), "pincode", "no pincode has six digits", "Map the right column")
+    return table.set_aside(junk, "pincode is not six digits")
+
+
+def _refuse_other_kinds(name: str, files: tuple) -> None:
+    """Say so when a file that failed to read is simply another of the published tables."""
+    for file in files:
+        found = read_table([file], [Column(c, "text") for f in FAMILIES.values() for c in f]).frame
+        kinds = [kind for kind, counts in FAMILIES.items() if set(counts[:2]) <= set(found)]
+        if kinds and name not in kinds:
+            raise InputError(
+                f"{file.name}: this is {kinds[0]} data, but data.{name} needs the columns"
+                f" {fmt.listing(FAMILIES[name])}. Name it under data.{kinds[0]}."
+            ) from None
+
+
+def _mended(table: Table, name: str) -> Table:
+    """The input's daily rows, each once."""
+    counts = FAMILIES[name]
+    table = table.set_aside(table.frame[counts].isna().all(axis=1), "no counts")
+    table = breaks.month_totals(table, breaks.month_sums(table, counts, **_BY_PINCODE))
+    table = _without_months(table, counts)
+    table = breaks.repeated_counts(table, counts, labels=LABELS, **_BY_PINCODE)
+    if table.frame.empty:
+        raise InputError(
+            f"{table.sources[0].name}: too little history. No row is a day's count, as opposed to"
+            f" a total for a whole month. Give files with daily rows under data.{name}."
+        )
+    return breaks.stray_dates(table, "date", "pincode")
+
+
+def _without_months(table: Table, counts: list[str]) -> Table:
+    """The publisher gave each month as one row, dated the 1st, before it turned to daily rows.
+
+    Regions turned at different times, and some pincodes later than their region.
+    """
+    date, total = table.frame["date"], table.frame[counts].sum(axis=1)
+    pincode, month, first = numbers(table.frame), date.to_numpy("M8[M]"), date.dt.is_month_start
+    usual = total.mask(first).groupby([month, pincode]).mean().unstack()
+    usual = usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)
+    months, late, was_total = np.zeros(len(date), bool), False, pd.Index([])
+    daily, turned = pd.DatetimeIndex(date[~first].unique()), False
+    for day, rows in total[first].groupby([date[first], pincode[first]]).max().groupby(level=0):
+        ratio = rows.droplevel(0) / usual.loc[day].reindex(rows.index.get_level_values(1))
+        region = ratio.groupby(ratio.index // 1000).transform
+        typical = region("median").where(region("count") >= _CROWD, ratio.median())
+        among_days = ((daily < day) & (daily >= day - pd.Timedelta(weeks=1))).any()
+        crowd = (typical >= _MONTH) & (len(ratio) >= _CROWD) if among_days else ~(typical < _MONTH)
+        is_total = crowd | (ratio.index.isin(was_total) & ~(ratio < _MONTH))
+        late |= turned and among_days and crowd.any() and was_total.empty
+        turned, was_total = turned or not is_total.any(), ratio.index[is_total]
+        months |= (date == day).to_numpy() & np.isin(pincode, was_total)
+    return breaks.month_totals(table, months, "undecided" if late else "proven")
+
+
+def _listings(table: Table, name: str) -> pd.DataFrame:
+    """The input's rows with a `total`, both labels, and pincodes as numbers, which join quickly."""
+    rows = table.frame.reindex(columns=[*KEY, *LABELS, *FAMILIES[name]])
+    return rows.assign(pincode=numbers(rows), total=np.nansum(rows[FAMILIES[name]], axis=1))
+
+
+def _joined(listings: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Every input's counts and coverage, by date and pincode."""
+    families = SIDES | {name: FAMILIES[name] for name in listings}
+    totals = [rows.groupby(KEY)[families[name]].sum(min_count=1) for name, rows in listings.items()]
+    counts = [count for family in families.values() for count in family]
+    days = pd.concat(totals, axis=1).sort_index().reindex(columns=counts)
+    for name in families:
+        shares = coverage(listings[name]).reindex(days.index).fillna(1) if name in listings else 1.0
+        days[f"{name}_coverage"] = shares
+    return days
+
+
+def _with_own(days: pd.DataFrame, tables: dict[str, Table], data: Data) -> pd.DataFrame:
+    """With the user's columns and any doubts, each from the first input that has it for the day."""
+    found = days[[]]
+    for table in tables.values():
+        own = table.frame[list(table.inferred)].add_prefix(OWN)
+        if len((own := own.join(table.own.dropna(axis=1, how="all"))).columns):
+            keys = [table.frame["date"], pd.Series(numbers(table.frame), own.index, name="pincode")]
+            found = found.combine_first(shared.own_by_day(own, keys))
+    for key, prefix in (("features", OWN), ("carry", CARRIED)):
+        if sum(name.startswith(prefix) for name in found) < len(getattr(data, key)):
+            lacking = next(name for name in getattr(data, key) if prefix + name not in found)
+            raise InputError(f"data.{key}: no file of counts has a column '{lacking}'.")
+    return days.join(found)
+
+
+def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
+    """Flag the days that are the same on both sides, and say so if chance cannot explain them."""
+    layout, both = LAYOUT.within(days[COUNTS]), days[[*KEY, *COUNTS]].dropna()
+    same = pd.MultiIndex.from_frame(both.loc[layout.mirrored(both[COUNTS].to_numpy()), KEY])
+    copies = pd.MultiIndex.from_frame(biometric.frame[KEY]).isin(same)
+    biometric = biometric.flag(copies, "same counts on both sides, so judged on one")
+    # Matching a day with the pincode's previous one shows how often counts agree by chance.
+    previous = both[SIDES["demographic"]].groupby(both["pincode"]).shift()
+    chance = layout.mirrored(both[SIDES["biometric"]].join(previous).to_numpy()).sum()
+    if len(same) <= 2 * chance + _CROWD:
+        return biometric
+    return biometric.repaired(
+        f"{len(same):,} pincode-days have the same counts for biometric and demographic updates,"
+        f" against about {chance:,} by chance. They seem to be copies, and are judged once."
+    )
+
+
+def _notes(days: pd.DataFrame, sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:
+    """What cleaning found: absent days and sides, spellings, and pincodes without a position."""
+    families = SIDES | LAYOUT.within(days).families
+    has = pd.DataFrame({name: days[c].notna().any(axis=1) for name, c in families.items()})
+    for name in families:
+        yield from shared.on_absent_days(LAYOUT, f"daily {name} counts", days["date"][has[name]])
+    spelt = {name for rows in sides for name in rows["district"].dropna().unique()}
+    yield fmt.say(
+        "Of {days:count} pincode-days, {one_sided:count} have one side only and are scored on that"
+        " side: an absent count is never read as zero.[ {partial:count} lack a row under one of the"
+        " pincode's usual district names, which excuses a shortfall of that row's usual share.]",
+        days=len(days),
+        one_sided=(has[list(SIDES)].sum(axis=1) == 1).sum(),
+        partial=(days.filter(regex="_coverage$") < 1).any(axis=1).sum() or None,
+    )
+    yield fmt.say(
+        "Each pincode is given its main district. District spellings: {spelt:count}, reduced to"
+        " {districts:count}.[ Rows added to another of the same pincode and day: {added:count}.]"
+        "[ Pincodes without coordinates, whose neighbours go by prefix: {unplaced:count}.]",
+        spelt=len(spelt),
+        districts=places["district"].nunique(),
+        added=sum(rows.duplicated(KEY).sum() for rows in sides) or None,
+        unplaced=places["latitude"].isna().sum() or None,
+    )

@@ -1,0 +1,155 @@
+"""The one policy on breaks in the data, and the few measures that every search for one shares.
+
+A search only says what it saw and how sure that is. `settle` does the rest:
+
+- proven: mend it, and say so;
+- doubtful: the values stand, and the doubt is shown on those rows;
+- undecided, where the two readings give different reports: stop, and give both.
+
+`data.breaks` replaces any of the three with the user's own choice.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.common.params import BreakKind
+from tailwatch.errors import InputError
+from tailwatch.tables.table import Table
+
+Verdict = Literal["proven", "doubtful", "undecided"]
+
+# These are judgements. Each leaves the public data sets in docs/breaks.md as they should be.
+FEW = 3  # rows or units that must agree before it is more than a coincidence
+SEVERAL = 5  # values from which a median is trusted
+MOSTLY = 0.8  # the share of a file or period that stands for the whole of it
+THIN = 0.25  # of the usual rows: a date that has no more is not a whole report
+
+
+class Readings(NamedTuple):
+    """The two ways to read a break, what mending does, and the ledger's reason for those rows."""
+
+    real: str
+    fault: str
+    mending: str
+    reason: str
+
+
+READINGS: dict[BreakKind, Readings] = {
+    "totals_row": Readings("they are records", "they sum up others", "set aside", "totals row"),
+    "repeated_record": Readings(
+        "they are separate records", "they were given twice", "counted once", "exact duplicate"
+    ),
+    "month_total": Readings(
+        "they are one day's counts", "they cover a month", "set aside", "total for a whole month"
+    ),
+    "running_total": Readings(
+        "each is one period's count", "each is a total so far", "judged by its increases", ""
+    ),
+    "stray_date": Readings(
+        "the dates are right", "they are mistyped", "set aside", "date far outside the rest"
+    ),
+    "unit_change": Readings(
+        "the amounts are real", "they are in another unit", "converted", "in another unit"
+    ),
+    "jump": Readings("the move is real", "it is in another unit", "converted", "in another unit"),
+    "blip": Readings(
+        "the move was real", "it was a slip", "set aside", "jumps for one report and comes back"
+    ),
+    "shares": Readings(
+        "0.41 means 0.41%", "0.41 means 41%", "multiplied by 100", "in another unit"
+    ),
+    "impossible_cargo": Readings(
+        "the figures are right", "one is mistyped", "set aside", "cargo far over the deadweight"
+    ),
+    "unknown_cargo": Readings(
+        "no cargo moved", "the cargo was not recorded", "set aside", "cargo not recorded"
+    ),
+}
+
+
+def settle(
+    table: Table,
+    kind: BreakKind,
+    verdict: Verdict,
+    rows: np.ndarray | pd.Series,
+    seen: str,
+    *,
+    column: str | None = None,
+    mend: Callable[[Table], Table] | None = None,
+    doubts: pd.Series | None = None,
+) -> Table:
+    """Apply the policy to the `rows` that show a break. `seen` says what they show, as a clause.
+
+    Mending sets the rows aside, unless `mend` does something else. `doubts` words the doubt for
+    each row that it bears on, where `seen` would be too general.
+    """
+    found = table.frame.index[np.asarray(rows, bool)]
+    if found.empty:
+        return table
+    real, fault, mending, reason = READINGS[kind]
+    choice = table.choices.get(kind, "mend" if verdict == "proven" else None)
+    told = sentence(table, kind, found, seen, choice)
+    if choice == "keep":
+        return table.repaired(told)
+    if choice == "mend":
+        return (mend(table) if mend else table.set_aside(np.asarray(rows), reason)).repaired(told)
+    if verdict == "doubtful":
+        doubts = pd.Series(f"Check the data: {seen}.", found) if doubts is None else doubts
+        return table.flag(np.asarray(rows), f"doubted: {kind}").doubted(doubts).repaired(told)
+    where = table.place(found.min(), column or table.frame.columns[0])
+    raise InputError(
+        f"{where}: {seen}. Either {real}, or {fault}, and the report depends on which. Correct the"
+        " data, or choose with data.breaks, by putting one of these lines under 'data:'.\n"
+        f"  {_line(table, kind, 'keep')}  # {real}: taken as given\n"
+        f"  {_line(table, kind, 'mend')}  # {fault}: {mending}"
+    )
+
+
+def sentence(table: Table, kind: BreakKind, rows: pd.Index, seen: str, choice: str | None) -> str:
+    """What was seen and where, what was done, and the setting that would do otherwise."""
+    file, line = table.locate([rows.min()]).iloc[0]
+    where = f"{file}, row {line}" if len(rows) == 1 else f"{file}, from row {line}"
+    done = READINGS[kind].mending if choice == "mend" else "taken as given"
+    other = f"unless data.breaks says '{kind}: {'keep' if choice else 'mend'}'"
+    ending = "as data.breaks asks" if kind in table.choices else other
+    return f"{seen[:1].upper()}{seen[1:]} ({where}): {done}, {ending}."
+
+
+def _line(table: Table, kind: BreakKind, choice: str) -> str:
+    """The setting, with the choices made so far, so that it can replace the line that is there."""
+    choices = {**table.choices, kind: choice}
+    return "breaks: {" + ", ".join(f"{key}: {value}" for key, value in choices.items()) + "}"
+
+
+def codes(labels: pd.Series) -> np.ndarray:
+    """Labels as whole numbers from 0; a blank is one more label."""
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        return labels.cat.codes.to_numpy(np.int64) + 1
+    return pd.factorize(labels, use_na_sentinel=False)[0]
+
+
+def days(dates: pd.Series) -> np.ndarray:
+    """Days since 1970."""
+    return dates.to_numpy("M8[D]").astype(np.int64)
+
+
+def files(table: Table) -> np.ndarray:
+    """Each row's position in `table.sources`."""
+    return table.file_of(table.frame.index)
+
+
+def slices(keys: np.ndarray) -> Iterator[np.ndarray]:
+    """The positions of each key's rows, in the order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    starts = np.flatnonzero(np.diff(keys[order])) + 1
+    return (order[a:b] for a, b in pairwise([0, *starts, len(keys)]) if b > a)
+
+
+def marked(table: Table, positions: np.ndarray) -> np.ndarray:
+    mask = np.zeros(len(table.frame), bool)
+    mask[positions] = True
+    return mask
