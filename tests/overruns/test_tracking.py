@@ -14,7 +14,7 @@ BEFORE, AFTER = ("2024-01", 100, "2025-08"), ("2024-03", 100, "2025-08")
 LAST = ("2025-02", 110, "2027-08")  # ends the window, 10% dearer and 24 months later
 
 
-def scored(tmp_path, issued, reports):
+def scored(tmp_path, issued, reports, project="A"):
     """The track record of a row issued with this cost and date, given today's reports."""
     cost, completion = issued
     listed = {
@@ -23,7 +23,8 @@ def scored(tmp_path, issued, reports):
         **{"horizon_months": 12, "cost_percent": 5, "schedule_months": 3},
     }
     pd.DataFrame([listed]).dropna(axis=1).to_csv(tmp_path / f"{ISSUED}.csv", index=False)
-    frame = pd.DataFrame(reports, columns=["month", "cost", "completion"]).assign(project_id="A")
+    frame = pd.DataFrame(reports, columns=["month", "cost", "completion"])
+    frame["project_id"] = project
     params, panel = params_for(frame, tmp_path / "data"), assembled(frame)
     cycle = Cycle(params, pd.Period("2025-02"), panel[["project_id"]], tmp_path)
     return OverrunsTracker(cycle, pd.DataFrame(), panel, params).track_record.iloc[0]
@@ -63,6 +64,12 @@ def test_with_no_report_since_or_nothing_to_measure_from_there_is_no_verdict(
     row = scored(tmp_path, issued, reports)
     assert np.isnan(row["overran"])
     assert not row["settled"]
+
+
+def test_a_project_that_has_left_the_files_stays_in_the_record_with_no_verdict(tmp_path):
+    row = scored(tmp_path, (100, "2025-08"), [BEFORE, AFTER, LAST], project="B")
+    assert row["project_id"] == "A"
+    assert np.isnan(row["overran"])
 
 
 def test_a_project_listed_first_for_a_blip_is_scored_once_the_blip_is_known(tmp_path):

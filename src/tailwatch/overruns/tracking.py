@@ -248,6 +248,7 @@ def _label(name: str, facts: Facts) -> str:
 
 
 _TERMS = ["horizon_months", "cost_percent", "schedule_months"]  # of an overrun, when it was issued
+_SEEN = ["overran", "settled", "delay_months", "cost_growth", "loss"]
 _KEPT = {
     **{"project_id": "str", "name": "str", "month": "period[M]", "headline": "bool"},
     **dict.fromkeys(["rank", "risk", "size", "expected_loss"], "float"),
@@ -304,51 +305,46 @@ class OverrunsTracker(Tracker):
         return self.cycle.mark(self._watchlist, "project_id", stake=stake, places=places)
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
-        if issued.empty:
-            seen = ["overran", "settled", "delay_months", "cost_growth", "loss"]
-            return issued.reindex(columns=[*issued, *seen])
-        scored = [self._scored(rows, *key) for key, rows in issued.groupby(["month", *_TERMS])]
-        return pd.concat(scored).sort_values("rank")
-
-    def _scored(
-        self, rows: pd.DataFrame, month: pd.Period, horizon: float, cost: float, delay: float
-    ) -> pd.DataFrame:
-        """One list, against the reports since. Those of its own month may have left the panel."""
-        panel = self._panel[["project_id", "month", "state", "cost", "completion", "size"]]
-        later = panel[panel["month"] > month.start_time]
-        start = _starting_values(rows, panel, month.start_time).reset_index()
-        start = start.assign(month=month.start_time, state="running")
-        reports = pd.concat([start, later], ignore_index=True).astype({"project_id": "category"})
-        reports = reports.sort_values(["project_id", "month"])
-        overrun = Overrun(cost_percent=cost, schedule_months=int(delay))
-        labels = outcomes.label(reports, int(horizon), overrun).loc[start.index]
-        seen = outcomes.so_far(reports, int(horizon)).loc[start.index]
-        growth, price = seen["cost_growth"], self._params.delay_cost_percent
-        reported = seen.notna().any(axis=1)
-        found = {
-            "overran": labels["event_month"].notna().astype(float).where(reported),
-            "settled": labels["outcome"].notna() & reported,
-            **seen,
-            "loss": outcomes.loss(start["size"], growth, seen["delay_months"], price),
-        }
-        return rows.reset_index(drop=True).assign(**found)
+        panel = self._panel[["project_id", "month", "cost", "completion", "size", "state"]]
+        known = issued[issued["project_id"].isin(panel["project_id"].cat.categories)]
+        if known.empty:
+            return issued.assign(**dict.fromkeys(_SEEN, np.nan) | {"settled": False})
+        start = _starting_values(known, panel)
+        lists = known.groupby([*_TERMS, "month"]).groups
+        seen = [_seen_since(start.loc[rows], panel, *key[:-1]) for key, rows in lists.items()]
+        rows, price = issued.join(pd.concat(seen)), self._params.delay_cost_percent
+        loss = outcomes.loss(start["size"], rows["cost_growth"], rows["delay_months"], price)
+        return rows.assign(settled=rows["settled"].eq(True), loss=loss).sort_values("rank")
 
 
-def _starting_values(rows: pd.DataFrame, panel: pd.DataFrame, month: pd.Timestamp) -> pd.DataFrame:
-    """The cost, completion and size that an issued row's overrun is measured from.
+def _starting_values(issued: pd.DataFrame, panel: pd.DataFrame) -> pd.DataFrame:
+    """The issued rows as reports, with the values that their overruns are measured from.
 
-    They are those of its report as now read. Without that, they are as issued, unless the reports
+    They are those of the report as now read. Without that, they are as issued, unless the reports
     before and after both lie to one side: then the issued value was a blip, and the earlier stands.
     """
-    issued = rows.set_index("project_id")[["money_at_stake", "completion", "size"]]
-    issued.columns = ["cost", "completion", "size"]
-    issued["completion"] = issued["completion"].dt.to_timestamp().astype(panel["completion"].dtype)
+    keys, values = ["project_id", "month"], ["cost", "completion", "size"]
+    rows = issued.assign(cost=issued["money_at_stake"], state="running")
+    rows = rows[panel.columns].astype(panel.dtypes)
+    now = rows[keys].join(panel.set_index(keys), keys)[values]
+    # Each issued row is put, blank, just ahead of its month's report, and filled from either side.
+    stacked = pd.concat({"issued": rows[keys], "panel": panel}).sort_values(keys)
+    by_project = stacked.groupby("project_id")[values]
+    before = by_project.ffill().loc["issued"].reindex(rows.index)
+    after = by_project.bfill().loc["issued"].reindex(rows.index)
+    then = rows[values]
+    blip = ((then > before) & (then > after)) | ((then < before) & (then < after))
+    return rows.assign(**now.fillna(then.mask(blip)).fillna(before))
 
-    def by_project(reports: pd.Series) -> Any:
-        return panel[reports].groupby("project_id")[list(issued)]
 
-    now = by_project(panel["month"] == month).last().reindex(issued.index)
-    before = by_project(panel["month"] < month).last().reindex(issued.index)
-    after = by_project(panel["month"] > month).first().reindex(issued.index)
-    blip = ((issued > before) & (issued > after)) | ((issued < before) & (issued < after))
-    return now.fillna(issued.mask(blip)).fillna(before)
+def _seen_since(
+    start: pd.DataFrame, panel: pd.DataFrame, horizon: float, cost: float, delay: float
+) -> pd.DataFrame:
+    """The outcomes so far of one list's rows, for those with a report in their window."""
+    later = panel[panel["month"] > start["month"].max()]
+    reports = pd.concat({"start": start, "later": later}).sort_values("project_id", kind="stable")
+    overrun = Overrun(cost_percent=cost, schedule_months=int(delay))
+    labels = outcomes.label(reports, int(horizon), overrun).loc["start"]
+    amounts = outcomes.so_far(reports, int(horizon)).loc["start"].dropna(how="all")
+    overran, settled = labels["event_month"].notna().astype(float), labels["outcome"].notna()
+    return pd.DataFrame({"overran": overran, "settled": settled}).join(amounts, how="inner")
