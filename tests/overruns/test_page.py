@@ -117,16 +117,16 @@ def test_a_finished_portfolio_has_no_list(page, reports):
 
 
 def test_a_test_period_with_no_overrun_claims_no_skill(page, reports):
-    steady = reports[BARE].copy()
-    steady.loc[steady["month"] >= "2019-01", ["cost", "completion"]] = 100, "2030-01"
-    text = page(steady, folds=[{"test_from": "2019-01", "test_to": "2019-03"}]).get_text()
+    steady = reports.loc[reports["month"] <= "2019-01", BARE]
+    steady.loc[steady["month"] >= "2018-01", ["cost", "completion"]] = 100, "2030-01"
+    text = page(steady, folds=one_fold("2018-01")).get_text()
     assert "How often such a list is right is not known" in text
 
 
 def test_one_long_project_is_enough_for_a_page(page):
-    months = pd.period_range("1980-01", periods=500, freq="M")
+    months = pd.period_range("1980-01", periods=240, freq="M")
     due = (months.asfreq("Y-DEC").year // 3 * 3 + 4).astype(str) + "-01"
     reports = pd.DataFrame({"project_id": "A", "month": months, "cost": 5, "completion": due})
-    text = page(reports, folds=[{"test_from": "2010-01", "test_to": "2012-12"}]).get_text()
+    text = page(reports, folds=[{"test_from": "1995-01", "test_to": "1997-12"}]).get_text()
     assert "Of 1 running project, about" in text
     assert "its order was not tested" in text
