@@ -90,7 +90,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
             feature_weights=[favoured.get(n, 1) for n in self.encoder_.names] if favoured else None,
             nthread=1,
         )
-        # `XGBRegressor` grows the same trees, but takes a tenth to a third longer on small tables.
+        # `XGBRegressor` grows the same trees, but takes up to a third longer on small tables.
         self.booster_ = xgboost.Booster(settings, [data])
         for tree in range(trees):
             self.booster_.update(data, tree)
