@@ -124,6 +124,8 @@ def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
         study().add_feature("leak", lambda rows: rows["cost"]).fit(TABLE)
     with pytest.raises(InputError, match="changes when other rows"):
         study().add_feature("leak", lambda rows: rows["size"].shift(-1)).fit(TABLE)
+    with pytest.raises(InputError, match="changes when other rows"):
+        study().add_feature("place", lambda rows: rows.index).fit(TABLE)
 
 
 def test_an_added_model_is_in_every_comparison():

@@ -29,10 +29,10 @@ def change(ratio: float, digits: int = 0) -> str:
     return f"{round(100 * (ratio - 1), digits):+z,g}%".replace("-", "−").replace("+0%", "0%")
 
 
-def amount(value: float) -> str:
+def value_text(value: float) -> str:
     """A value of the target, which may be a year or a price, so finer than an error needs.
 
-    >>> amount(2014), amount(0.123456), amount(29.0), amount(2_345_678)
+    >>> value_text(2014), value_text(0.123456), value_text(29.0), value_text(2_345_678)
     ('2,014', '0.1235', '29', '2.35 million')
     """
     text = fmt.rounded(value, 4) if abs(value) < 1e6 else fmt.compact(value)
@@ -173,7 +173,7 @@ def relevance(target: pd.Series, rarity: Rarity) -> Chart:
 
 
 def _span(low: float, high: float) -> str:
-    return " to ".join(dict.fromkeys(map(amount, (low, high))))
+    return " to ".join(dict.fromkeys(map(value_text, (low, high))))
 
 
 def _short(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.balancing.evaluate import ENOUGH_RARE_ROWS, Verdict, beats_shift, estimate
-from tailwatch.balancing.figures import amount, change, label
+from tailwatch.balancing.figures import change, label, value_text
 from tailwatch.balancing.models import Design
 from tailwatch.balancing.tracking import COLUMNS, Tracker
 from tailwatch.cycles import CYCLE_COLUMNS
@@ -18,7 +18,7 @@ _AMONG = {"all": "All", "high": "The tenth predicted highest", "low": "The tenth
 GLOSSARY = Glossary(
     "imbalanced",
     {
-        "amount": amount,
+        "value_text": value_text,
         "method": label,
         "among": _AMONG.__getitem__,
         "ratio": change,
@@ -80,7 +80,7 @@ def summary(verdict: Verdict) -> list[str]:
         "over_shift": _compared(own("rare_rmse", "over_shift").value),
         "cost": _compared(own("rmse").value),
         "doubt": None if own("rare_rmse", "over_naive").low > 1 else "which could be chance",
-        "value": amount(verdict.target[row]),
+        "value": value_text(verdict.target[row]),
     }
     sentences = _FINDINGS[verdict.answer]
     return [say(each, **facts, row=row, share=share, enough=ENOUGH_RARE_ROWS) for each in sentences]
@@ -106,7 +106,7 @@ def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
     runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
     spans = [f"{fmt.plural(len(run), 'row')} {_from_to(run)}" for _, run in runs]
     sentence = "{name} runs {whole}, with a median of {median}.[ Rare: {spans:listing}.]"
-    median = amount(values.median())
+    median = value_text(values.median())
     return say(
         sentence, name=values.name, whole=_from_to(values), median=median, spans=spans or None
     )
@@ -171,7 +171,7 @@ def columns(verdict: Verdict) -> str:
 def track_sentence(record: pd.DataFrame) -> str | None:
     if record.empty:
         return None
-    error, guess = (amount(rmse(record["actual"], record[n])) for n in ("prediction", "usual"))
+    error, guess = (value_text(rmse(record["actual"], record[n])) for n in ("prediction", "usual"))
     held, top = record["held"], record["rare"][record["headline"]]
     listed = "Of the {top:count} singled out, {rare:count} turned out rare."
     return (
@@ -199,7 +199,7 @@ def trust(verdict: Verdict, scores: pd.DataFrame, coverage: pd.DataFrame) -> lis
     return [
         f"On {fmt.plural(len(verdict.rows), 'row')} kept from the model, its 90% ranges held"
         f" {held['all']}, and {held['high']} of those predicted highest.",
-        f"RMSE was {amount(error)}, against {amount(guess)} for always guessing the mean.",
+        f"RMSE was {value_text(error)}, against {value_text(guess)} for always guessing the mean.",
         treatments(verdict, scores),
     ]
 
@@ -253,7 +253,7 @@ def _list_fields(rows: pd.DataFrame, entries: str, detail: str = "") -> dict[str
 
 
 def _from_to(values: pd.Series) -> str:
-    return f"from {amount(values.min())} to {amount(values.max())}"
+    return f"from {value_text(values.min())} to {value_text(values.max())}"
 
 
 def _expected(rows: float) -> str:

@@ -38,7 +38,8 @@ def check_settings(estimator: Any) -> None:
 
 @cache
 def _rules(kind: type) -> dict[str, TypeAdapter]:
-    return {f.name: TypeAdapter(f.type) for f in fields(kind) if get_origin(f.type) is Annotated}
+    hints: dict[str, Any] = {field.name: field.type for field in fields(kind)}
+    return {name: TypeAdapter(h) for name, h in hints.items() if get_origin(h) is Annotated}
 
 
 def as_target(y: ArrayLike) -> np.ndarray:
