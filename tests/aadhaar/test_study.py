@@ -101,7 +101,10 @@ SPIKE = ["600001", "surge"]
 def test_a_mistyped_year_and_a_respelt_download_change_no_finding(spiked):
     rows = side_file(spiked, "biometric")
     again = rows[rows["date"] > day(66)].assign(district=rows["district"].str.upper())
-    typo = rows[:1].assign(date=day(365 + 30))
+    rows, typo = (
+        rows.drop(500),
+        rows.loc[[500]].assign(date=lambda row: row["date"] + pd.DateOffset(years=1)),
+    )
     study = Aadhaar().fit([pd.concat([rows, typo]), again])
     pd.testing.assert_frame_equal(study.predict(), Aadhaar().fit(rows).predict())
     assert findings(study.predict()) == [SPIKE]

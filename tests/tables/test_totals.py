@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tailwatch.common.params import DataSection
 from tailwatch.tables import read_table
 
 
@@ -73,3 +74,25 @@ def test_a_name_is_not_enough(name):
     data.loc[5, "price"] = np.nan
     assert len(kept(data)) == 18
     assert len(kept(sales(), {"shop": name, "day": "2024-01-03", "units": 9, "price": 12.5})) == 19
+
+
+@pytest.mark.parametrize("remark", ["Total outage", "All tills down", "Max", "Total", "Sum owed"])
+def test_a_remark_is_no_proof(remark):
+    data = sales().assign(note="", capacity="50")
+    data.loc[17, ["units", "price", "note", "capacity"]] = 4000, np.nan, remark, remark
+    assert len(read_table(data, [], others=True).frame) == 18
+
+
+def test_the_user_has_the_last_word_on_a_total():
+    data = sales()
+    total = {"shop": "Total", "day": "2024-01-03", **data[["units", "price"]].sum()}
+
+    def read(row, **breaks):
+        frame = pd.concat([data, pd.DataFrame([row])])
+        return read_table(frame, [], DataSection(breaks=breaks), others=True)
+
+    assert [len(read(total).frame), len(read(total, totals_row="keep").frame)] == [18, 19]
+    assert "'totals_row: keep'" in read(total).repairs[0]
+    larger = total | {"units": 5000, "price": 5000}
+    assert read(larger).doubts.index.tolist() == [18]
+    assert len(read(larger, totals_row="mend").frame) == 18

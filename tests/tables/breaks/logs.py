@@ -1,26 +1,11 @@
 """Clean logs for the tests to break."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from tailwatch.common.params import Frame
-from tailwatch.tables import Column, read_table
-
-PANEL = {"unit": "project", "time": "month"}
-DAILY = {"unit": "place", "time": "date"}
-_KINDS = {
-    **dict.fromkeys(["project", "place", "vessel"], "id"),
-    **dict.fromkeys(["month", "due"], "month"),
-    **{"date": "date", "eta": "time", "district": "text"},
-}
-
-
-def table(*files):
-    names = dict.fromkeys(name for file in files for name in file)
-    return read_table(
-        [Frame(file, f"{letter}.csv") for letter, file in zip("abcdefghijkl", files, strict=False)],
-        [Column(name, _KINDS.get(name, "number")) for name in names],
-    )
+from tailwatch.errors import InputError
 
 
 def panel(seed=0, projects=20, months=30):
@@ -33,12 +18,12 @@ def panel(seed=0, projects=20, months=30):
     built = rng.uniform(0.2, 3, (projects, months)).cumsum(axis=1).round(1)
     return pd.DataFrame(
         {
-            "project": np.repeat([f"P{n:02}" for n in range(projects)], months),
+            "project_id": np.repeat([f"P{n:02}" for n in range(projects)], months),
             "month": np.tile(pd.date_range("2020-01", periods=months, freq="MS"), projects),
             "cost": cost.ravel(),
-            "spent": (cost * built / 100).round(2).ravel(),
-            "built": built.ravel(),
-            "due": pd.Timestamp("2025-06-01"),
+            "expenditure": (cost * built / 100).round(2).ravel(),
+            "physical_progress": built.ravel(),
+            "completion": pd.Timestamp("2025-06-01"),
         }
     )
 
@@ -46,12 +31,23 @@ def panel(seed=0, projects=20, months=30):
 def counts(seed=0, places=24, first="2025-03-03", last="2025-05-20", level=20):
     rng = np.random.default_rng(seed)
     rows = pd.MultiIndex.from_product(
-        [pd.date_range(first, last), range(100, 100 + places)], names=["date", "place"]
+        [pd.date_range(first, last), range(100, 100 + places)], names=["date", "unit"]
     ).to_frame(index=False)
     return rows.assign(
-        district=np.where(rows["place"] % 2, "North End", "South End"),
-        young=rng.poisson(level / 4, len(rows)),
-        old=rng.poisson(level, len(rows)),
+        count=rng.poisson(level, len(rows)).astype(float),
+    )
+
+
+def published(log):
+    """A log of counts, as Aadhaar's publisher writes it."""
+    return pd.DataFrame(
+        {
+            "date": log["date"],
+            "district": np.where(log["unit"] % 2, "North End", "South End"),
+            "pincode": 600_000 + log["unit"],
+            "bio_age_5_17": log["count"] // 4,
+            "bio_age_17_": log["count"].round(),
+        }
     )
 
 
@@ -65,9 +61,9 @@ def calls(seed=0, size=240):
         {
             "eta": pd.Timestamp("2024-01-01")
             + pd.to_timedelta(rng.exponential(20, size).cumsum().round(), "h"),
-            "vessel": vessel,
-            "dwt": fleet[vessel],
-            "tonnes": (fleet[vessel] * fill * (rng.random(size) < 0.67)).round(),
+            "vesselid": vessel,
+            "vesseldwt": fleet[vessel],
+            "discharge": (fleet[vessel] * fill * (rng.random(size) < 0.67)).round(),
         }
     )
 
@@ -76,5 +72,16 @@ def scaled(frame, rows, factor, *columns):
     return frame.assign(**{name: frame[name] * np.where(rows, factor, 1) for name in columns})
 
 
-def untouched(result):
-    return not (result.aside or result.repairs)
+def loaded(study, *files, breaks=None, **data):
+    return study(data=data | {"breaks": breaks or {}}).load(list(files))
+
+
+def loaded_or_asked(study, *files, **data):
+    """The dataset; after a stop, which must offer the choice, the one that 'keep' gives."""
+    try:
+        return loaded(study, *files, **data)
+    except InputError as error:
+        kind = re.search(r"breaks: \{(\w+): keep\}", str(error))
+        if not kind:
+            raise
+        return loaded(study, *files, breaks={kind[1]: "keep"}, **data)
