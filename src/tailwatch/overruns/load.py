@@ -213,7 +213,7 @@ def _mended(table: Table, data: Data) -> Table:
     for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
         table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)
     for name in table.frame.columns.intersection(["cost", "size", "completion"]):
-        table = breaks.blips(table, name, **_BY_PROJECT)
+        table = breaks.blips(table, name, unit="project_id")
     for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
         table = breaks.jumps(table, amounts, **_BY_PROJECT) if amounts[0] in frame else table
     if "physical_progress" not in frame:

@@ -80,17 +80,18 @@ def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.
 
 def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, mean: bool) -> bool:
     """Whether the rows hold the sums, or means, of the data: as a whole, or block by block."""
-    agreeing, how = 0, "mean" if mean else "sum"
+    agreeing, how, within = (0, "mean", SEVERAL * _ROUNDING) if mean else (0, "sum", _ROUNDING)
     for values in amounts if data.sum() >= 2 * rows.sum() else ():
         ours, theirs = pd.Series(values[rows]), pd.Series(values[data])
         # However they are grouped, each level of totals adds up to the data.
         levels = np.arange(1, 2 if mean else min(FEW, len(ours)) + 1)
-        agrees = np.isclose(ours.agg(how), levels * theirs.agg(how), _ROUNDING).any()
+        agrees = np.isclose(ours.agg(how), levels * theirs.agg(how), within).any()
         for block in (np.cumsum(rows) - rows, np.cumsum(rows)):  # the rows above, the rows below
             covered = theirs.groupby(block[data]).agg([how, "count"]).query("count > 1")[how]
-            agrees |= np.isclose(ours, covered.reindex(block[rows]), _ROUNDING).mean() >= MOSTLY
+            agrees |= np.isclose(ours, covered.reindex(block[rows]), within).mean() >= MOSTLY
         agreeing += agrees
-    return agreeing >= max(1, len(amounts) / FEW)
+    # Codes and years have the same mean in any rows, so one mean that agrees is no proof.
+    return agreeing >= max(1, len(amounts) / (1 if mean else FEW))
 
 
 def _no_records(

@@ -139,9 +139,10 @@ def test_steady_growth_is_not_differenced_without_the_users_word():
 
 def test_a_fall_in_a_running_total_is_listed():
     so_far = CLEAN.assign(count=CLEAN.groupby("unit")["count"].cumsum())
-    flags = loaded(Counts, scaled(so_far, CLEAN.index == CLEAN.index[-1], 0.2, "count")).listed(
-        "flags"
-    )
+    last = CLEAN.index == CLEAN.index[-1]
+    with pytest.raises(InputError, match="running_total: keep"):
+        loaded(Counts, scaled(so_far, last, 0.2, "count"))
+    flags = loaded(Counts, scaled(so_far, last, 0.9, "count"), measures="count").listed("flags")
     assert flags.loc[flags["reason"].str.contains("falls"), "row"].tolist() == [CLEAN.index[-1]]
 
 

@@ -97,6 +97,11 @@ def in_tonnes(table: Table, names: list[str]) -> Table:
         table = breaks.unit_of_rows(
             table, ["vesseldwt"], size - _ORDINARY_SHIP, rest, least=_OTHER_SHIPS, time="eta"
         )
+        if abs(
+            apart := pd.Series(breaks.magnitudes(table.frame["vesseldwt"])).median()
+            - _ORDINARY_SHIP
+        ) >= _OTHER_SHIPS and (abs(_fill(table.frame, names[0]).median()) >= _OTHER_SHIPS / 2):
+            table = breaks.unit_of_column(table, "vesseldwt", apart, "than a ship's")
     calls = table.frame
     # Grain fills a ship and cars do not, so a tenfold change counts only within one trade.
     trades = [labels(calls, c) for c in ("cargo", "vesseltype") if c in calls] or [
@@ -114,7 +119,7 @@ def in_tonnes(table: Table, names: list[str]) -> Table:
             table, [name], _fill(table.frame, name).to_numpy(), against, time="eta"
         )
         fill = _fill(table.frame, name)
-        within = (fill - fill.groupby(trades).transform("max")).to_numpy()
+        within = (fill - fill.groupby(trades).transform("max")).replace(0, np.nan).to_numpy()
         if "vesseldwt" in calls and table.choices.get("unit_change") != "keep":
             table = breaks.unit_of_rows(table, [name], within, against, least=_TENFOLD, time="eta")
     return _without_impossible(table, names) if "vesseldwt" in calls else table

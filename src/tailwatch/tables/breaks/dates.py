@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.tables.breaks.policy import FEW, SEVERAL, THIN, Verdict, codes, days, settle, slices
+from tailwatch.tables.breaks.policy import FEW, SEVERAL, THIN, Verdict, days, settle
 from tailwatch.tables.table import Table
 
 _YEAR, _FORTNIGHT = 365, 14  # days
 _TENTH = 0.1  # of the rows or units: a judgement of what is still a small part
+_SLIPS = 0.005  # of the rows: a judgement of how many may be mistyped
 
 
 def stray_dates(table: Table, time: str, unit: str | None = None) -> Table:
@@ -17,68 +18,52 @@ def stray_dates(table: Table, time: str, unit: str | None = None) -> Table:
     `unit` is given where each unit has one row a date, so that a mistyped date leaves a hole.
     """
     for sign, side in ((1, "after"), (-1, "before")):
-        dated = table.frame[time].notna().to_numpy()
-        when = sign * days(table.frame[time])
+        dated, when = table.frame[time].notna().to_numpy(), sign * days(table.frame[time])
         sizes = pd.Series(when[dated]).value_counts().sort_index()
         if not (found := _far_end(sizes)):
             continue
-        edge, gap, usual_size = found
-        rows, strays = dated & (when > edge), sizes[sizes.index > edge]
-        thin = strays.max() <= THIN * usual_size
+        edge, gap, thin = found
+        rows, largest = dated & (when > edge), sizes[sizes.index > edge].max()
         holes = _fills_a_hole(table.frame, rows, time, unit)
-        few = strays.max() <= max(1, THIN * usual_size) and rows.sum() <= max(
-            FEW, dated.sum() / 200
-        )
         # Without units every date has room, so a hole is proof only for a very few rows.
-        telling = holes & (unit is not None or rows.sum() <= max(1, THIN * usual_size))
-        verdict: Verdict
-        if few and gap > _YEAR / 2 and (telling | (when[rows] - edge > 2 * _YEAR)).all():
+        wrong_year = holes & (unit is not None or rows.sum() <= max(1, thin))
+        wrong_year |= when[rows] - edge > 2 * _YEAR
+        few = largest <= max(1, thin) and rows.sum() <= max(FEW, _SLIPS * dated.sum())
+        verdict: Verdict = "doubtful"
+        if few and gap > _YEAR / 2 and wrong_year.all():
             verdict = "proven"
-        elif sign > 0 and (thin or gap > 2 * _YEAR or (unit and holes.all())):
+        elif side == "after" and (largest <= thin or wrong_year.all()):
             verdict = "undecided"  # these rows would be the latest report
-        elif gap > _YEAR / 2:
-            verdict = "doubtful"
-        else:
+        elif gap <= _YEAR / 2:
             continue
-        seen = fmt.say(
-            "{rows:# row is|# rows are} dated {gap:# day} or more {side} the rest, from {day:day}",
-            rows=rows.sum(),
-            gap=gap,
-            side=side,
-            day=table.frame.loc[rows, time].min(),
-        )
+        seen = fmt.say("{n:# row is|# rows are} dated {gap:# day}", n=rows.sum(), gap=gap)
+        seen += f" or more {side} the rest, from {fmt.day(table.frame[time][rows].min())}"
         table = settle(table, "stray_date", verdict, rows, seen, column=time)
     return table
 
 
 def _far_end(sizes: pd.Series) -> tuple[int, int, float] | None:
-    """From the rows on each date: the last date of the body, the gap, and its usual rows a date."""
+    """From the rows on each date: the last date of the body, the gap, and a thin date's rows."""
     dates, counts = sizes.index.to_numpy(), sizes.to_numpy()
     gaps, beyond = np.diff(dates), counts.sum() - np.cumsum(counts)[:-1]
-    for at in np.flatnonzero((beyond <= _TENTH * counts.sum()) & (gaps >= _FORTNIGHT)):
-        if not at:
-            continue
-        usual_size, tail = np.median(counts[: at + 1][-_FORTNIGHT:]), counts[at + 1 :]
-        skipped = gaps[at] / np.quantile(gaps[:at], 1 - _TENTH)
-        if (skipped > 1.5 and tail.max() <= THIN * usual_size) or (
-            skipped >= SEVERAL and len(tail) <= FEW
-        ):
-            return dates[at], gaps[at], usual_size
+    for at in np.flatnonzero(((beyond <= _TENTH * counts.sum()) & (gaps >= _FORTNIGHT))[1:]) + 1:
+        thin, tail = THIN * np.median(counts[: at + 1][-_FORTNIGHT:]), counts[at + 1 :]
+        periods = round(gaps[at] / np.quantile(gaps[:at], 1 - _TENTH))
+        if (periods > 1 and tail.max() <= thin) or (periods >= SEVERAL and len(tail) <= FEW):
+            return dates[at], gaps[at], thin
     return None
 
 
 def _fills_a_hole(frame: pd.DataFrame, rows: np.ndarray, time: str, unit: str | None) -> np.ndarray:
     """For each of the rows: whether, in another year, its date is one that its unit lacks."""
-    when, body = frame[time].dt.normalize(), frame[time][~rows].dt.normalize()
-    fits = np.zeros(rows.sum(), bool)
-    for year in range(body.min().year, body.max().year + 1):
-        moved = pd.Series([day + pd.DateOffset(year=year) for day in when[rows]])
-        room = moved.between(body.min(), body.max()).to_numpy()
-        if unit:
-            held = pd.MultiIndex.from_arrays([frame[unit], when])[when.isin(moved) & ~rows]
-            room = room & ~pd.MultiIndex.from_arrays([frame[unit][rows], moved]).isin(held)
-        fits |= room
-    return fits
+    dates = frame[time].dt.normalize()
+    calendar, day = (
+        pd.date_range(dates[~rows].min(), dates[~rows].max()),
+        dates.dt.month * 100 + dates.dt.day,
+    )
+    room = day[rows].map((calendar.month * 100 + calendar.day).value_counts())
+    taken = dates.mask(rows).groupby([frame[unit], day]).transform("nunique")[rows] if unit else 0
+    return np.asarray(room > taken)
 
 
 def partial_export(
@@ -88,23 +73,23 @@ def partial_export(
 
     `expected` marks the rows after which a unit should report again.
     """
-    frame = table.frame
-    units, when = codes(frame[unit]), days(frame[time])
-    due = np.full(len(frame), True) if expected is None else expected[frame.index].to_numpy(bool)
-    reports = list(slices(when))
-    held = np.array([due[rows].sum() for rows in reports[:-1]])
+    frame = table.frame[[time, unit]].drop_duplicates().sort_values(time, kind="stable")
+    report = frame[time].rank(method="dense") - 1
+    sizes = report.value_counts().sort_index().to_numpy()
     # How many reports each row's unit then misses, so that units which skip some are usual too.
-    missed, next_seen = [], np.full(units.max(initial=0) + 1, np.inf)
-    for at, rows in reversed(list(enumerate(reports))):
-        missed.append(next_seen[units[rows[due[rows]]]] - at - 1)
-        next_seen[units[rows]] = at
-    for at in range(max(len(held) - FEW, 0), len(held)):
-        lost = np.array([(counts >= len(held) - at).sum() for counts in missed[:0:-1]])
-        usual = np.median(lost[:at] / np.maximum(held[:at], 1)) if at else _TENTH
-        shrunk = at == len(held) - 1 or len(reports[-1]) <= (1 - _TENTH / 2) * len(reports[at])
-        if shrunk and lost[at] >= max(FEW, (_TENTH + 2 * usual) * held[at]):
+    missed = report.groupby(frame[unit]).shift(-1).fillna(np.inf) - report - 1
+    missed = missed if expected is None else missed[expected[missed.index]]
+    for back in range(min(FEW, len(sizes) - 1), 0, -1):
+        at = len(sizes) - 1 - back
+        lost = (missed >= back).groupby(report).agg(["sum", "size", "mean"]).reindex(range(at + 1))
+        (gone, held, share), usual = (
+            lost.iloc[-1],
+            lost["mean"][:at].fillna(0).median() if at else _TENTH,
+        )
+        shrunk = back == 1 or sizes[-1] <= (1 - _TENTH / 2) * sizes[at]
+        if shrunk and gone >= FEW and share >= _TENTH + 2 * usual:
             return table.repaired(
-                f"The latest export looks partial: it lacks {lost[at]:,} of the {held[at]:,} {noun}"
-                f" open on {fmt.day(frame[time].iloc[reports[at][0]])} ({lost[at] / held[at]:.0%})."
+                f"The latest export looks partial: it lacks {gone:,.0f} of the {held:,.0f} {noun}"
+                f" listed for {fmt.day(frame[time][report == at].iloc[0])} ({share:.0%})."
             )
     return table

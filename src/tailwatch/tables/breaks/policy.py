@@ -11,7 +11,7 @@ A search only says what it saw and how sure that is. `settle` does the rest:
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -29,45 +29,27 @@ MOSTLY = 0.8  # the share of a file or period that stands for the whole of it
 THIN = 0.25  # of the usual rows: a date that has no more is not a whole report
 
 
-class Readings(NamedTuple):
-    """The two ways to read a break, what mending does, and the ledger's reason for those rows."""
-
-    real: str
-    fault: str
-    mending: str
-    reason: str
-
-
-READINGS: dict[BreakKind, Readings] = {
-    "totals_row": Readings("they are records", "they sum up others", "set aside", "totals row"),
-    "repeated_record": Readings(
-        "they are separate records", "they were given twice", "counted once", "exact duplicate"
-    ),
-    "month_total": Readings(
-        "they are one day's counts", "they cover a month", "set aside", "total for a whole month"
-    ),
-    "running_total": Readings(
-        "each is one period's count", "each is a total so far", "judged by its increases", ""
-    ),
-    "stray_date": Readings(
-        "the dates are right", "they are mistyped", "set aside", "date far outside the rest"
-    ),
-    "unit_change": Readings(
-        "the amounts are real", "they are in another unit", "converted", "in another unit"
-    ),
-    "jump": Readings("the move is real", "it is in another unit", "converted", "in another unit"),
-    "blip": Readings(
-        "the move was real", "it was a slip", "set aside", "jumps for one report and comes back"
-    ),
-    "shares": Readings(
-        "0.41 means 0.41%", "0.41 means 41%", "multiplied by 100", "in another unit"
-    ),
-    "impossible_cargo": Readings(
-        "the figures are right", "one is mistyped", "set aside", "cargo far over the deadweight"
-    ),
-    "unknown_cargo": Readings(
-        "no cargo moved", "the cargo was not recorded", "set aside", "cargo not recorded"
-    ),
+# For each kind: the reading under which the data is right, the other, and what mending does.
+_READINGS: dict[BreakKind, tuple[str, str, str]] = {
+    "totals_row": ("they are records", "they sum up others", "set aside"),
+    "repeated_record": ("they are separate records", "they were given twice", "counted once"),
+    "month_total": ("they are one day's counts", "they cover a month", "set aside"),
+    "running_total": ("each is one period's count", "each is a total so far", "read as increases"),
+    "stray_date": ("the dates are right", "they are mistyped", "set aside"),
+    "unit_change": ("the amounts are real", "they are in another unit", "converted"),
+    "jump": ("the move is real", "it is in another unit", "converted"),
+    "blip": ("the move was real", "it was a slip", "set aside"),
+    "shares": ("0.41 means 0.41%", "0.41 means 41%", "multiplied by 100"),
+    "impossible_cargo": ("the figures are right", "one is mistyped", "set aside"),
+    "unknown_cargo": ("no cargo moved", "the cargo was not recorded", "set aside"),
+}
+_SET_ASIDE_AS = {
+    "repeated_record": "exact duplicate",
+    "month_total": "total for a whole month",
+    "stray_date": "date far outside the rest",
+    "blip": "a value jumps for one report and comes straight back",
+    "impossible_cargo": "cargo over five times the deadweight",
+    "unknown_cargo": "cargo not recorded",
 }
 
 
@@ -77,7 +59,6 @@ def settle(
     verdict: Verdict,
     rows: np.ndarray | pd.Series,
     seen: str,
-    *,
     column: str | None = None,
     mend: Callable[[Table], Table] | None = None,
     doubts: pd.Series | None = None,
@@ -90,13 +71,14 @@ def settle(
     found = table.frame.index[np.asarray(rows, bool)]
     if found.empty:
         return table
-    real, fault, mending, reason = READINGS[kind]
+    real, fault, mending = _READINGS[kind]
     choice = table.choices.get(kind, "mend" if verdict == "proven" else None)
     told = sentence(table, kind, found, seen, choice)
     if choice == "keep":
         return table.repaired(told)
     if choice == "mend":
-        return (mend(table) if mend else table.set_aside(np.asarray(rows), reason)).repaired(told)
+        table = mend(table) if mend else table.set_aside(np.asarray(rows), _SET_ASIDE_AS[kind])
+        return table.repaired(told)
     if verdict == "doubtful":
         doubts = pd.Series(f"Check the data: {seen}.", found) if doubts is None else doubts
         return table.flag(np.asarray(rows), f"doubted: {kind}").doubted(doubts).repaired(told)
@@ -113,7 +95,7 @@ def sentence(table: Table, kind: BreakKind, rows: pd.Index, seen: str, choice: s
     """What was seen and where, what was done, and the setting that would do otherwise."""
     file, line = table.locate([rows.min()]).iloc[0]
     where = f"{file}, row {line}" if len(rows) == 1 else f"{file}, from row {line}"
-    done = READINGS[kind].mending if choice == "mend" else "taken as given"
+    done = _READINGS[kind][-1] if choice == "mend" else "taken as given"
     other = f"unless data.breaks says '{kind}: {'keep' if choice else 'mend'}'"
     ending = "as data.breaks asks" if kind in table.choices else other
     return f"{seen[:1].upper()}{seen[1:]} ({where}): {done}, {ending}."
@@ -123,13 +105,6 @@ def _line(table: Table, kind: BreakKind, choice: str) -> str:
     """The setting, with the choices made so far, so that it can replace the line that is there."""
     choices = {**table.choices, kind: choice}
     return "breaks: {" + ", ".join(f"{key}: {value}" for key, value in choices.items()) + "}"
-
-
-def codes(labels: pd.Series) -> np.ndarray:
-    """Labels as whole numbers from 0; a blank is one more label."""
-    if isinstance(labels.dtype, pd.CategoricalDtype):
-        return labels.cat.codes.to_numpy(np.int64) + 1
-    return pd.factorize(labels, use_na_sentinel=False)[0]
 
 
 def days(dates: pd.Series) -> np.ndarray:
@@ -147,9 +122,3 @@ def slices(keys: np.ndarray) -> Iterator[np.ndarray]:
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order])) + 1
     return (order[a:b] for a, b in pairwise([0, *starts, len(keys)]) if b > a)
-
-
-def marked(table: Table, positions: np.ndarray) -> np.ndarray:
-    mask = np.zeros(len(table.frame), bool)
-    mask[positions] = True
-    return mask

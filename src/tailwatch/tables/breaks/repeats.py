@@ -6,18 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.tables.breaks.policy import (
-    FEW,
-    MOSTLY,
-    SEVERAL,
-    Verdict,
-    codes,
-    days,
-    files,
-    marked,
-    settle,
-    slices,
-)
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, Verdict, files, settle, slices
 from tailwatch.tables.table import Table
 
 # Counts that match are worth log(1 + count) each, since 1 and 1 often agree by chance. A judgement.
@@ -42,9 +31,7 @@ def repeated_events(
     names = [time, *(name for name in columns if name in table.frame)]
     content = pd.util.hash_pandas_object(table.frame[names], index=False)
     if ids is not None:
-        record = pd.util.hash_pandas_object(
-            pd.concat([content, ids[content.index]], axis=1), index=False
-        )
+        record = content + ids[content.index]
         copies = record.groupby([record, files(table)]).transform("size")
         # An "id" that comes a hundred times is a customer's or a batch's, and not the event's.
         table = repeated(table, record.duplicated() & (copies <= FEW) & (ids != 0))
@@ -98,72 +85,58 @@ def repeated_counts(
     A listing is a copy if its counts match another's too often for chance. Two that disagree stop
     the run, unless their labels differ or they are rare.
     """
-    keys = [time, unit, *(name for name in labels if name in table.frame)]
-    shared = table.frame.duplicated([time, unit], keep=False).to_numpy()
-    rows = table.frame.loc[shared, [*keys, *counts]].assign(_file=files(table)[shared])
-    copies = rows.duplicated([*keys, *counts])
-    if len(keys) > 2:
-        copies |= _relisted(rows[~copies], keys, list(counts)).reindex(rows.index, fill_value=False)
-    settled = repeated(table, marked(table, np.flatnonzero(shared)[copies]))
-    rows = rows[~copies]
-    named = rows[keys[2:]].apply(lambda names: names.str.lower().str.replace(r"\W", "", regex=True))
-    clashes = rows.assign(**named).duplicated(keys, keep=False)
-    if len(keys) > 2:  # a file without the names clashes with any listing
-        unnamed = rows[keys[2:]].isna().any(axis=1).groupby([rows[time], rows[unit]])
-        clashes |= unnamed.transform("any") & (
-            rows.groupby(keys[:2])["_file"].transform("nunique") > 1
-        )
-    clashing = settled.frame.index.isin(rows.index[clashes])
-    # A publisher lists a few places twice. More than that are two downloads mixed.
-    on_the_day = pd.Series(clashing).groupby(days(settled.frame[time])).transform
-    mixed = (on_the_day("sum") >= 2 * FEW) & (on_the_day("mean") >= MOSTLY / 2)
-    if clashing.any() and (not labels or mixed.any()):
-        settled.refuse_clashes([time, unit], among=rows.index[clashes])
-    return settled.flag(clashing, "listed twice with different counts, which were added")
+    tolerant = bool(labels)
+    place, labels = [time, unit], [name for name in labels if name in table.frame]
+    rows = table.frame[[*place, *labels, *counts]].assign(_file=files(table))
+    rows = rows[rows.duplicated(place, keep=False)]
+    copies = rows.duplicated([*place, *labels, *counts])
+    if labels:
+        copies[~copies] = _relisted(rows[~copies], place, labels, list(counts))
+    table, rows = repeated(table, table.frame.index.isin(rows.index[copies])), rows[~copies]
+    names = {name: rows[name].str.lower().str.replace(r"\W", "", regex=True) for name in labels}
+    clashes = rows.assign(**names).duplicated([*place, *labels], keep=False)
+    # A file without the names clashes with any listing in another.
+    places = rows.assign(_nameless=rows[labels].isna().any(axis=1)).groupby(place)
+    clashes |= places["_nameless"].transform("any") & (places["_file"].transform("nunique") > 1)
+    clashing = pd.Series(table.frame.index.isin(rows.index[clashes]), table.frame.index)
+    # A publisher lists a few places twice. Much of a day is two downloads mixed.
+    by_day = clashing.groupby(table.frame[time]).agg(["sum", "mean"])
+    if not tolerant or ((by_day["sum"] > SEVERAL) & (by_day["mean"] >= MOSTLY / 2)).any():
+        table.refuse_clashes(place, among=rows.index[clashes])
+    return table.flag(clashing, "listed twice with different counts, which were added")
 
 
-def _relisted(rows: pd.DataFrame, keys: list[str], counts: list[str]) -> pd.Series:
+def _relisted(
+    rows: pd.DataFrame, place: list[str], labels: list[str], counts: list[str]
+) -> pd.Series:
     """Rows equal to an earlier listing's, or to a file's sum, too often for that to be chance."""
-    place, (time, _, *labels) = keys[:2], keys
     listing = rows.groupby([*labels, "_file"], dropna=False).ngroup()
     rank = [-listing.map(listing.value_counts()), rows["_file"], rows[labels].isna().sum(axis=1)]
     rows = rows.assign(_listing=listing).iloc[np.lexsort([listing, *rank])]
-    sums = rows.groupby([*place, "_file"], sort=False)[counts].transform("sum")
-    summed = rows[place].join(sums).assign(_file=rows["_file"])
-    twin = rows.duplicated([*place, *counts]) | (
-        summed["_file"] != summed.groupby([*place, *counts])["_file"].transform("first")
-    )
+    sums = rows.assign(**rows.groupby([*place, "_file"])[counts].transform("sum"))
+    twin = rows.duplicated([*place, *counts])
+    twin |= sums["_file"] != sums.groupby([*place, *counts])["_file"].transform("first")
     later = rows["_listing"] != rows.groupby(place)["_listing"].transform("first")
     weight = np.log1p(rows[counts].abs()).sum(axis=1)
     weights = pd.DataFrame({"same": weight * twin, "all": weight * (later | twin)})
     copies = pd.Series(False, rows.index)
-    for by, least in (
-        (["_listing"], _CONVINCING),
-        (["_listing", time], 2.5 * _CONVINCING),
-        (["_file", time], 2.5 * _CONVINCING),
-    ):
+    # There are many days to choose from, so a match on one alone must be better.
+    for by, times in (["_listing"], 1), (["_listing", place[0]], FEW), (["_file", place[0]], FEW):
         total = weights.groupby([rows[name] for name in by]).transform("sum")
-        copies |= twin & (total["same"] >= np.maximum(least, MOSTLY * total["all"]))
+        copies |= twin & (total["same"] >= np.maximum(times * _CONVINCING, MOSTLY * total["all"]))
     return copies
 
 
 def month_sums(table: Table, counts: Sequence[str], *, unit: str, time: str) -> np.ndarray:
-    """The rows, dated a month's first or last day, that equal the sum of the unit's other days."""
-    frame = table.frame
-    month = frame[time].to_numpy("M8[M]").astype(np.int64)
-    total = pd.Series(np.nansum(frame[list(counts)].to_numpy(float), axis=1))
-    when, key = days(frame[time]), codes(frame[unit]) * 2**20 + month
-    first = when == month.astype("M8[M]").astype("M8[D]").astype(np.int64)
-    last = when + 1 == (month + 1).astype("M8[M]").astype("M8[D]").astype(np.int64)
-    found, sums = np.zeros(len(frame), bool), total.groupby(key).sum()
-    busy = (total > 0).groupby(key).sum() > SEVERAL
-    for at in slices(np.where(first | last, when, when.min() - 1)):
-        at = at[first[at] | last[at]]
-        value = total.to_numpy()[at]
-        own, before = (sums.where(busy).reindex(key[at] - back).to_numpy() for back in (0, 1))
-        found[at] = (value > 0) & ((2 * value == own) | (first[at] & (value == before)))
-        sums = sums.sub((total[at] * found[at]).groupby(key[at]).sum(), fill_value=0)
-    return found
+    """The rows, dated a month's first or last day, that equal the sum of its other rows."""
+    units, dates = table.frame[unit], table.frame[time].dt
+    total = pd.Series(np.nansum(table.frame[list(counts)], axis=1), units.index).replace(0, np.nan)
+    first, month = dates.is_month_start, dates.year * 12 + dates.month
+    large = (first | dates.is_month_end) & (total > 2 * total.groupby(units).transform("mean"))
+    sums = total.mask(large).groupby([units, month]).sum(min_count=SEVERAL)
+    own, before = (sums.reindex([units[large], month[large] - back]).to_numpy() for back in (0, 1))
+    large[large] = (total[large] == own) | (first[large] & (total[large] == before))
+    return np.asarray(large)
 
 
 def month_totals(table: Table, rows: np.ndarray, verdict: Verdict = "proven") -> Table:
@@ -181,28 +154,29 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
     value, units, dates = rows[name], rows[unit], rows[time]
     step = value.groupby(units).diff()
     ahead = pd.concat([step.groupby(units).shift(-n) for n in range(1, FEW + 1)], axis=1)
-    ahead = ahead.median(axis=1).fillna(step.groupby(units).shift())
-    opening = value[step.isna()].sum() <= _OPENING * ahead[step.isna()].sum()
-    restart = ((step < 0).groupby(dates).transform("mean") >= MOSTLY) & (
-        value.groupby(dates).transform("sum") <= _OPENING * ahead.groupby(dates).transform("sum")
-    )
-    rises, falls = (step > 0).sum(), ((step < 0) & ~restart).sum()
-    if rises <= max(_RISES_TO_A_FALL * falls, SEVERAL * restart.sum(), _RISES_TO_A_FALL / 2):
+    excess = value - _OPENING * ahead.median(axis=1).fillna(step.groupby(units).shift())
+    opening = excess[step.isna()].sum() <= 0
+    restart = (step < 0).groupby(dates).transform("mean") >= MOSTLY
+    restart &= excess.groupby(dates).transform("sum") <= 0
+    rises, falls = (step > 0).sum(), (step < 0) & ~restart
+    if rises <= max(_RISES_TO_A_FALL * max(falls.sum(), 1 / 2), SEVERAL * restart.sum()):
         return table
     seen = f"'{name}' hardly ever falls, like a running total"
     if stated and "running_total" not in table.choices:
         return table.repaired(f"{seen}, but is taken as given because data.rows says totals.")
 
     def mend(table: Table) -> Table:
-        consecutive = dates.rank(method="dense").groupby(units).diff() == 1
+        gap = dates.rank(method="dense").groupby(units).diff()
+        periods = (gap / gap.median()).round().clip(lower=1)
         from_zero = restart | ((dates == dates.min()) & opening & restart.any())
-        counts = step.where(consecutive).mask(from_zero, value)
-        fell = counts.index[counts < 0]
+        counts = (step / periods).mask(from_zero, value)
         table = table.flag(counts.isna(), f"no earlier {name} to subtract, so not judged")
+        table = table.flag(periods > 1, f"increase in {name} over a gap, read as its mean")
         table = table.flag(counts < 0, f"running total of {name} falls, read as a correction")
-        table = table.doubted(pd.Series(f"Check the data: the total of {name} falls.", fell))
         return table.with_frame(table.frame.assign(**{name: counts}))
 
-    verdict: Verdict = "proven" if opening or dates[restart].nunique() > 1 else "undecided"
-    everywhere = table.frame[name].notna()
-    return settle(table, "running_total", verdict, everywhere, seen, column=name, mend=mend)
+    # A total that loses half of itself is not being corrected: it may be a count that dropped.
+    collapses = (falls & (-step > np.maximum(value, FEW * step.median()))).any()
+    proven = (opening or dates[restart].nunique() > 1) and not collapses
+    verdict: Verdict = "proven" if proven else "undecided"
+    return settle(table, "running_total", verdict, table.frame[name].notna(), seen, name, mend)

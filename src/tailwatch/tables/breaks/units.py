@@ -6,28 +6,19 @@ way `_settle_shifts` words the break and converts it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.params import BreakKind
-from tailwatch.tables.breaks.policy import (
-    FEW,
-    MOSTLY,
-    SEVERAL,
-    THIN,
-    Verdict,
-    codes,
-    days,
-    files,
-    marked,
-    settle,
-    slices,
-)
+from tailwatch.tables.breaks import policy
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.table import Table
+
+Shifts = Mapping[str, np.ndarray]  # by column, for each row
 
 # Factors, all of them judgements.
 _EXACT, _ROUGHLY = np.log10([1.01, 1.3])  # an amount that was rounded; one that was also revised
@@ -36,25 +27,9 @@ _GROWTH = np.log10(20)  # spending multiplies by itself in its first months
 FAR = np.log10(50)  # between the levels of two sets of rows that have nothing in common
 _DIP, _SPIKE = np.log10([1.5, 2])  # smaller revisions are really made and withdrawn
 _DATE_MOVE = 3 * 365  # days
+_COINCIDE = 0.002  # of the projects in a report
 _LARGEST_SHARE, _SMALL_PERCENT = 1.05, 1.5
 _OWN_REPORTS = "than in the same projects' other reports"
-
-
-class _History(NamedTuple):
-    """The usable rows by project, then time: their positions, projects, and steps from the last."""
-
-    rows: np.ndarray
-    project: np.ndarray
-    step: np.ndarray
-
-    @classmethod
-    def of(cls, table: Table, values: np.ndarray, unit: str, time: str) -> "_History":
-        rows = np.flatnonzero(~np.isnan(values))
-        projects = codes(table.frame[unit])[rows]
-        order = np.lexsort((days(table.frame[time])[rows], projects))
-        rows, projects = rows[order], projects[order]
-        step = np.diff(values[rows], prepend=np.nan)
-        return cls(rows, projects, np.where(np.diff(projects, prepend=-1), np.nan, step))
 
 
 def magnitudes(values: pd.Series) -> np.ndarray:
@@ -62,41 +37,36 @@ def magnitudes(values: pd.Series) -> np.ndarray:
     return np.asarray(np.log10(values.where(values > 0).to_numpy(float)))
 
 
+def _steps(values: np.ndarray, projects: pd.Series) -> pd.Series:
+    """Each known value less the project's last one, by position. A panel is sorted by project."""
+    known = pd.Series(values).dropna()
+    return known.groupby(projects.cat.codes.to_numpy()[known.index]).diff()
+
+
+def _per_row(table: Table, values: pd.Series) -> np.ndarray:
+    """Values that are given for some positions, with 0 at the others."""
+    return np.asarray(values.reindex(range(len(table.frame)), fill_value=0))
+
+
 def _settle_shifts(
-    table: Table,
-    kind: BreakKind,
-    verdict: Verdict,
-    shifts: Mapping[str, np.ndarray],
-    against: str,
+    table: Table, kind: BreakKind, verdict: Verdict, shifts: Shifts, against: str
 ) -> Table:
     """Settle the rows that are shifted in the first of these columns. Mending converts them all."""
-    name = next(iter(shifts))
-    rows = (shifts[name] != 0) & (table.frame[name].abs() > 0).to_numpy()
-    if not rows.any():
+    name, shift = next(iter(shifts.items()))
+    if not (rows := (shift != 0) & (table.frame[name].abs() > 0).to_numpy()).any():
         return table
-
-    usual = pd.Series(shifts[name][rows]).mode()[0]
-    seen = fmt.say(
-        "{name} is {mostly}about {factor:compact} times {size} {against} in {rows:# row}",
-        name=_words(name),
-        mostly="" if (shifts[name][rows] == usual).all() else "most often ",
-        factor=10 ** abs(usual),
-        size="larger" if usual > 0 else "smaller",
-        against=against,
-        rows=rows.sum(),
-    )
-    return settle(
-        table, kind, verdict, rows, seen, column=name, mend=lambda t: _converted(t, shifts)
-    )
+    usual = pd.Series(shift[rows]).mode()[0]
+    size = f"about {fmt.compact(10 ** abs(usual))} times {'larger' if usual > 0 else 'smaller'}"
+    seen = f"{_words(name)} is {size} {against} in {fmt.plural(rows.sum(), 'row')}"
+    return settle(table, kind, verdict, rows, seen, name, partial(_converted, shifts))
 
 
-def _converted(table: Table, shifts: Mapping[str, np.ndarray]) -> Table:
+def _converted(shifts: Shifts, table: Table) -> Table:
     for name, shift in shifts.items():
         amounts = table.frame[name].to_numpy(float) / 10.0**shift
         moved = (shift != 0) & (np.abs(amounts) > 0)
         # Rounding off the division's last bits keeps an unchanged amount equal to its neighbours.
-        scale = 10.0 ** (11 - np.floor(np.log10(np.abs(amounts[moved]))))
-        amounts[moved] = np.round(amounts[moved] * scale) / scale
+        amounts[moved] = [float(f"{amount:.12g}") for amount in amounts[moved]]
         table = table.flag(moved, f"{_words(name)} in another unit, converted")
         table = table.with_frame(table.frame.assign(**{name: amounts}))
     return table
@@ -116,8 +86,7 @@ def unit_of_rows(
     `logs` are near 0 in an ordinary row. Such rows vary too much to prove a factor.
     """
     known = np.flatnonzero(~np.isnan(logs))
-    values = logs[known]
-    when = days(table.frame[time])[known] if time else None
+    values, when = logs[known], days(table.frame[time])[known] if time else None
     for found in _parts(values, files(table)[known], when, least):
         if min(found.sum(), (~found).sum()) < SEVERAL:
             continue
@@ -129,7 +98,7 @@ def unit_of_rows(
         # A port that moves small parcels too has them in every period, and some fall in a row.
         by_chance = len(known) * max(mixed, 1e-3) ** (clear & part).sum() > 1e-6
         if abs(shift) >= least and min(clear[part].mean(), 1 - mixed) >= MOSTLY and not by_chance:
-            shifts = dict.fromkeys(names, np.round(shift) * marked(table, known[part]))
+            shifts = dict.fromkeys(names, _per_row(table, pd.Series(round(shift), known[part])))
             return _settle_shifts(table, "unit_change", "undecided", shifts, against)
     return table
 
@@ -137,13 +106,14 @@ def unit_of_rows(
 def _parts(
     logs: np.ndarray, file: np.ndarray, when: np.ndarray | None, least: float
 ) -> Iterator[np.ndarray]:
-    """Masks worth testing: each file; and, given dates, the furthest periods and separate heaps."""
+    """Masks worth testing: outlying files; and, given dates, outlying periods and heaps."""
     if len(logs) < 2 * SEVERAL:
         return
     low, middle, high = np.quantile(logs, [0.25, 0.5, 0.75])
-    for rows in slices(file):
-        if max(high - np.median(logs[rows]), np.median(logs[rows]) - low) >= least * MOSTLY:
-            yield file == file[rows[0]]
+    by_file = pd.Series(logs).groupby(file).transform
+    level = by_file("median").where(by_file("size") >= SEVERAL)
+    yield np.asarray(level <= level.max() - least * MOSTLY)
+    yield np.asarray(level >= level.min() + least * MOSTLY)
     if when is None:
         return
     order = np.argsort(when, kind="stable")
@@ -165,60 +135,64 @@ def unit_of_column(table: Table, name: str, shift: float | np.ndarray, against: 
 
 
 def unit_of_reports(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Table:
-    """Settle the changes of unit in a panel, by file or period, and by project for a while.
+    """Settle the changes of unit in a sorted panel: by file or period, and by project for a while.
 
     The first column leads. The others are in its unit, and may change with it or by themselves.
     """
     names = [name for name in columns if name in table.frame and (table.frame[name] > 0).any()]
     if not names:
         return table
-    lead, *others = names
-    shift, verdict = _shared_shifts(table, magnitudes(table.frame[lead]), unit, time)
-    shifts = _with_followers(table, names, shift, unit, time, each=False)
+    (lead, *others), projects = names, table.frame[unit]
+    shift, verdict = _shared_shifts(table, lead, unit, time)
+    shifts = _with_followers(table, names, shift, projects, each=False)
     table = _settle_shifts(table, "unit_change", verdict, shifts, _OWN_REPORTS)
 
-    logs = magnitudes(table.frame[lead])
-    projects = table.frame[unit].groupby(files(table)).transform("nunique").to_numpy()
-    level = np.where(projects >= SEVERAL, logs - np.nanmedian(logs), np.nan)
+    # Files with no project in common have only their sizes to be compared by.
+    logs, file = magnitudes(table.frame[lead]), pd.Series(files(table), projects.index)
+    apart = file.groupby(projects).transform("nunique") == 1
+    apart &= projects[apart].groupby(file).transform("nunique") >= SEVERAL
+    level = np.where(apart, logs - np.nanmedian(logs), np.nan)
     table = unit_of_rows(table, names, level, "than in the other files")
 
-    shifts = _with_followers(table, names, _slips(table, lead, unit, time), unit, time, each=True)
+    slips = _slips(table, lead, projects) * (shift == 0)  # the others are settled
+    shifts = _with_followers(table, names, slips, projects, each=True)
     table = _settle_shifts(table, "jump", "proven", shifts, "than before and after")
     for name in others:
-        over = magnitudes(table.frame[name]) - magnitudes(table.frame[lead])
-        logs = magnitudes(table.frame[name])
-        shift, verdict = _shared_shifts(table, logs, unit, time, started=over > -FAR)
+        started = table.frame[name] / table.frame[lead] > 10**-FAR
+        shift, verdict = _shared_shifts(table, name, unit, time, started.to_numpy())
         table = _settle_shifts(table, "unit_change", verdict, {name: shift}, _OWN_REPORTS)
-        over = pd.Series(magnitudes(table.frame[name]) - magnitudes(table.frame[lead]))
-        if over.count() >= SEVERAL and over.median() >= _GROWTH:
-            table = unit_of_column(table, name, over.quantile(0.95), f"than the {_words(lead)}")
+        over = pd.Series(
+            magnitudes(table.frame[name] / table.frame[lead].replace(0, np.nan))
+        ).dropna()
+        if len(over) >= SEVERAL and over.median() >= _GROWTH:
+            table = unit_of_column(table, name, over.quantile(MOSTLY), f"than the {_words(lead)}")
     return table
 
 
 def _shared_shifts(
-    table: Table, logs: np.ndarray, unit: str, time: str, started: np.ndarray | None = None
+    table: Table, name: str, unit: str, time: str, started: np.ndarray | None = None
 ) -> tuple[np.ndarray, Verdict]:
     """Each row's shift, shared by its whole file and period and decided from earlier ones.
 
     It is proven if it is a power of ten. `started` is for an amount that grows by itself, and
     marks the rows that are far enough along to be compared with.
     """
-    units, when, file = codes(table.frame[unit]), days(table.frame[time]), files(table)
+    logs, when, file = magnitudes(table.frame[name]), days(table.frame[time]), files(table)
+    units = table.frame[unit].cat.codes.to_numpy(int)
     least, exact = (_LEAST_UNIT, _EXACT) if started is None else (_GROWTH, _ROUGHLY)
     standing, shifts = np.full(units.max() + 1, np.nan), np.zeros(len(logs))
     by_file: dict[int, float] = {}
     shift, proven, size = 0.0, True, 0
-    for rows in slices(when * len(table.sources) + file):
+    for rows in policy.slices(when * len(table.sources) + file):
         shift = by_file.get(file[rows[0]], shift)
         steps = logs[rows] - standing[units[rows]]
         steps = steps[~np.isnan(steps)]
         if len(steps) and abs((step := float(np.median(steps))) - shift) >= least:
             agreeing = np.sum(np.abs(steps - step) <= max(_ROUGHLY, abs(step - shift) / SEVERAL))
-            whole = agreeing >= SEVERAL and len(rows) > THIN * size
-            if agreeing >= (1 - THIN) * len(steps) and (whole or abs(step) <= _ROUGHLY):
-                is_power = np.mean(np.abs(steps - round(step)) <= exact) >= THIN
-                is_power |= abs(step) <= _ROUGHLY  # back in the first unit
-                shift, proven = round(step) if is_power else step, proven and bool(is_power)
+            whole, back = agreeing >= SEVERAL and len(rows) > THIN * size, abs(step) <= _ROUGHLY
+            if agreeing >= (1 - THIN) * len(steps) and (whole or back):
+                is_power = back or bool(np.mean(np.abs(steps - round(step)) <= exact) >= THIN)
+                shift, proven = round(step) if is_power else step, proven and is_power
         shifts[rows] = by_file[file[rows[0]]] = shift
         kept = rows[~np.isnan(logs[rows]) & (started is None or started[rows])]
         standing[units[kept]], size = logs[kept] - shift, len(rows)
@@ -229,110 +203,89 @@ def _shared_shifts(
 
 
 def _with_followers(
-    table: Table, names: Sequence[str], shift: np.ndarray, unit: str, time: str, *, each: bool
-) -> dict[str, np.ndarray]:
+    table: Table, names: Sequence[str], shift: np.ndarray, projects: pd.Series, *, each: bool
+) -> Shifts:
     """The first column's shift for each that jumps with it: in `each` project, or in most."""
     shifts = {names[0]: shift}
     for name in names[1:] if shift.any() else ():
-        rows, project, step = _History.of(table, magnitudes(table.frame[name]), unit, time)
-        jump = np.diff(shift[rows], prepend=0)
-        follows = pd.Series(np.abs(step - jump) < np.abs(step)).where((jump != 0) & ~np.isnan(step))
-        share = follows.astype(float).groupby(project * each).transform("mean")
-        shifts[name] = shift * marked(table, rows[~(share < 0.5)])
+        step = _steps(magnitudes(table.frame[name]), projects)
+        jump = np.diff(shift[step.index], prepend=0)
+        gain = np.sign(step.abs() - (step - jump).abs())  # 1 where the shift explains the step
+        by = projects.cat.codes.to_numpy()[step.index] if each else np.zeros(len(step))
+        shifts[name] = shift * _per_row(table, 1 * (gain.groupby(by).transform("sum") >= 0))
     return shifts
 
 
-def _slips(table: Table, name: str, unit: str, time: str) -> np.ndarray:
-    """The shifts of projects that leave by an exact power of ten, and come back by it.
+def _slips(table: Table, name: str, projects: pd.Series) -> np.ndarray:
+    """The shifts of projects that leave by a power of ten and come back, one way exactly.
 
     Tenfold revisions are really made and withdrawn, so those must be undone by the next report.
     """
-    rows, project, step = _History.of(table, magnitudes(table.frame[name]), unit, time)
-    power, shifts = np.nan_to_num(np.round(step)), np.zeros(len(table.frame))
-    moves, returned = np.flatnonzero(power), -1
-    for away, back in pairwise(moves):
-        if away == returned or project[away] != project[back] or power[away] != -power[back]:
+    step = _steps(magnitudes(table.frame[name]), projects)
+    power, shifts, returned = step.round().fillna(0), np.zeros(len(table.frame)), -1
+    for away, back in pairwise(power.index[power != 0]):
+        path = step.loc[away:back]
+        if away == returned or path.hasnans or power[away] != -power[back]:
             continue
-        undone = back == away + 1 and abs(step[away] + step[back]) <= _ROUGHLY
-        if abs(step[away] - power[away]) <= _EXACT and (undone or abs(power[away]) > 1):
-            shifts[rows[away:back]], returned = power[away], back
+        undone = len(path) == 2 and abs(path.sum()) <= _ROUGHLY
+        exact = min(abs(step[at] - power[at]) for at in (away, back)) <= _EXACT
+        if exact and (undone or abs(power[away]) > 1):
+            shifts[away:back], returned = power[away], back
     return shifts
 
 
-def blips(table: Table, name: str, *, unit: str, time: str) -> Table:
+def blips(table: Table, name: str, *, unit: str) -> Table:
     """Settle each report whose amount or date jumps, where the next report undoes the jump.
 
     It is set aside, since mending it would tell that report what came next.
     """
-    column = table.frame[name]
-    is_date = column.dtype.kind == "M"
+    column, is_date = table.frame[name], table.frame[name].dtype.kind == "M"
     values = np.where(column.notna(), days(column), np.nan) if is_date else magnitudes(column)
-    rows, _, step = _History.of(table, values, unit, time)
-    large = np.abs(step) >= _DATE_MOVE if is_date else (step <= -_DIP) | (step >= _SPIKE)
-    away = large & (np.abs(step + np.roll(step, -1)) <= THIN * np.abs(step))
-    for at in np.flatnonzero(away[1:]):
-        away[at + 1] = not away[at]  # in 9, 1, 9, 1, 9 the middle 9 is a return
+    step = _steps(values, table.frame[unit])
+    large = step.abs() >= _DATE_MOVE if is_date else (step <= -_DIP) | (step >= _SPIKE)
+    away = large & ((step + step.shift(-1)).abs() <= THIN * step.abs())
+    away &= away.groupby((~away).cumsum()).cumsum() % 2 == 1  # in 9, 1, 9, 1, 9 the 9s are returns
     if not away.any():
         return table
-    worst = int(np.where(away, np.abs(step), 0).argmax())
-    path = map(fmt.month if is_date else fmt.compact, column.iloc[rows[worst - 1 : worst + 2]])
-    seen = fmt.say(
-        "{name} jumps and comes straight back in {count:# report}, as in project {whose}: {path}",
-        name=_words(name),
-        count=away.sum(),
-        whose=table.frame[unit].iloc[rows[worst]],
-        path=" → ".join(path),
+    worst = int((step.abs() * away).argmax())
+    rows = step.index[worst - 1 : worst + 2]
+    path = " → ".join(map(fmt.month if is_date else fmt.compact, column.iloc[rows]))
+    seen = (
+        f"{_words(name)} jumps and comes straight back in {fmt.plural(away.sum(), 'report')}, as in"
+        f" project {table.frame[unit].iloc[rows[0]]}: {path}"
     )
-    return settle(table, "blip", "proven", marked(table, rows[away]), seen)
+    return settle(table, "blip", "proven", _per_row(table, 1 * away) > 0, seen)
 
 
 def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Table:
     """Settle lasting moves of tenfold or more in the first column. The others may move with it."""
-    name, frame = columns[0], table.frame
-    names = [column for column in columns if column in frame]
-    rows, project, step = _History.of(table, magnitudes(frame[name]), unit, time)
-    when, power = days(frame[time])[rows], np.nan_to_num(np.round(step))
-    exact = pd.Series((power != 0) & (np.abs(step - power) <= _EXACT))
+    frame, name, names = table.frame, columns[0], [c for c in columns if c in table.frame]
+    step = _steps(magnitudes(frame[name]), frame[unit])
+    known, power = frame.iloc[step.index].set_axis(step.index), step.round().fillna(0)
+    exact = (power != 0) & ((step - power).abs() <= _EXACT)
     # In a large panel, slips of the pen coincide.
-    enough = np.maximum(FEW, exact.groupby(when).transform("size") / 500)
-    together = (exact & (exact.groupby([when, power]).transform("sum") >= enough)).to_numpy()
-    alone = (np.abs(step) >= 1 - _EXACT) & ~together
+    enough = np.maximum(FEW, _COINCIDE * exact.groupby(known[time]).transform("size"))
+    together = exact.groupby([known[time], power]).transform("sum") >= enough
+    alone = (step.abs() >= 1 - _EXACT) & ~together
 
-    def shifts(moves: np.ndarray) -> dict[str, np.ndarray]:
-        shift = np.zeros(len(frame))
-        shift[rows] = pd.Series(power * moves).groupby(project).cumsum()
-        return _with_followers(table, names, shift, unit, time, each=True)
+    def shifts(moves: pd.Series) -> Shifts:
+        shift = _per_row(table, (power * moves).groupby(known[unit]).cumsum())
+        return _with_followers(table, names, shift, frame[unit], each=True)
 
-    against = f"than before, for {fmt.plural(len(set(project[together])), 'project')} at once,"
+    against = f"than before, for {known[unit][together].nunique()} projects at once,"
     table = _settle_shifts(table, "unit_change", "undecided", shifts(together), against)
-    amounts, dates, said = (
-        frame[name].to_numpy(),
-        frame[time],
-        pd.Series(index=frame.index, dtype="str"),
-    )
-    said.iloc[rows[alone]] = [
-        f"Check the data: {_words(name)} went from {fmt.compact(amounts[rows[at - 1]])} to"
-        f" {fmt.compact(amounts[rows[at]])} in {fmt.month(dates.iloc[rows[at]])}, which is taken"
-        " as given but may be a change of unit."
-        for at in np.flatnonzero(alone)
+    moves = known[[unit, time]].assign(old=known[name].shift(), new=known[name])[alone]
+    said = [
+        f"Check the data: {_words(name)} went from {fmt.compact(old)} to {fmt.compact(new)} in"
+        f" {fmt.month(month)}, which is taken as given but may be a change of unit."
+        for _, month, old, new in moves.to_numpy()
     ]
-    doubts = said[dates.sort_values().index].groupby(frame[unit]).ffill().dropna()
-    whose = frame[unit].iloc[rows[alone][np.argsort(-when[alone], kind="stable")]].unique()
-    seen = fmt.say(
-        "{name} moves tenfold or more, and stays there, for {count:project|projects} {whose}",
-        name=_words(name),
-        count=len(whose),
-        whose=fmt.listing(map(str, whose), most=FEW),
-    )
-    return settle(
-        table,
-        "jump",
-        "doubtful",
-        marked(table, rows[alone]),
-        seen,
-        mend=lambda table: _converted(table, shifts(alone)),
-        doubts=doubts,
-    )
+    doubts = pd.Series(said, frame.index[moves.index], "str").reindex(frame.index)
+    doubts = doubts.groupby(frame[unit]).ffill().dropna()
+    whose = fmt.listing(map(str, moves.sort_values(time)[unit][::-1].unique()), most=FEW)
+    seen = f"{_words(name)} moves tenfold or more, and stays there, for project {whose}"
+    rows, mend = _per_row(table, 1 * alone) > 0, partial(_converted, shifts(alone))
+    return settle(table, "jump", "doubtful", rows, seen, name, mend, doubts)
 
 
 def shares(table: Table, name: str, spent: pd.Series, *, unit: str, time: str) -> Table:
@@ -340,66 +293,45 @@ def shares(table: Table, name: str, spent: pd.Series, *, unit: str, time: str) -
 
     A cell with a percent sign is a percentage. So is one that agrees with the share `spent`.
     """
-    values, units = table.frame[name].to_numpy(), codes(table.frame[unit])
-    given = values > 0
-    small = given & (values <= _SMALL_PERCENT) & ~table.in_percent(name)
-    by_project = pd.Series(np.where(given, values, np.nan)).groupby(units).transform
-    low = small & (by_project("max") <= _SMALL_PERCENT).to_numpy()
-    agreement = (magnitudes(spent) - magnitudes(table.frame[name]))[low]  # 0 for shares, else -2
-    low &= np.sum(agreement < -1) <= np.sum(agreement >= -1)
-
-    def settled(verdict: Verdict, rows: np.ndarray) -> Table:
-        seen = f"{_words(name)} looks like shares, such as 0.41, in {fmt.plural(rows.sum(), 'row')}"
-        shifts = {name: -2.0 * rows}
-        return settle(
-            table, "shares", verdict, rows, seen, column=name, mend=lambda t: _converted(t, shifts)
-        )
-
-    if low[given].all():
-        fractional = (values[given] % 1 > 0).any()
-        return settled(
-            "proven" if values[given].max(initial=0) <= _LARGEST_SHARE else "undecided",
-            low & fractional,
-        )
-    joined = _continuing(table, np.where(given, values, np.nan), small, unit, time)
-    export = days(table.frame[time]) * len(table.sources) + files(table)
-    tally = (
-        pd.DataFrame({"given": given, "small": small, "joined": joined})
-        .groupby(export)
-        .transform("sum")
-    )
-    whole = (
-        small
-        & (
-            (tally["small"] >= MOSTLY * tally["given"])
-            & (tally["joined"] >= np.maximum(FEW, THIN * tally["given"]))
-        ).to_numpy()
-    )
-    whole |= small & np.isin(units, units[whole]) & joined
-    table = settled("proven", whole)
-    habitual = (by_project("max") <= _LARGEST_SHARE) & (by_project("nunique") >= SEVERAL)
-    rest = ~whole & (joined | (low & habitual.to_numpy()))
-    many = len(set(units[rest])) >= max(FEW, THIN * len(set(units[given])))
-    return settled("undecided" if many else "doubtful", rest)
+    value, projects = table.frame[name].where(table.frame[name] > 0), table.frame[unit]
+    small = (value <= _SMALL_PERCENT) & ~table.in_percent(name)
+    highest = value.groupby(projects).transform("max")
+    low = small & (highest <= _SMALL_PERCENT)
+    ratio = (spent / value)[low].dropna()  # near 1 for shares, and near 0.01 for percentages
+    low &= (ratio < 0.1).sum() <= len(ratio) / 2
+    verdict: Verdict
+    if low.sum() == value.count():
+        rows = low & (value % 1 > 0).any()
+        verdict = "proven" if value.max() <= _LARGEST_SHARE else "undecided"
+    else:
+        rows = _continuing(value.dropna(), small, projects).reindex(value.index, fill_value=False)
+        export = pd.DataFrame({"small": small, "rows": rows}).astype(float).where(value > 0)
+        export = export.groupby([table.frame[time], files(table)]).transform("mean")
+        whole = small & (export["small"] >= MOSTLY) & (export["rows"] >= THIN)
+        if projects[whole].nunique() >= FEW:
+            rows, verdict = rows | whole, "proven"
+        else:  # also the projects that advance report after report and never pass 1
+            advancing = value.groupby(projects).transform("nunique") >= SEVERAL
+            rows |= low & advancing & (highest <= _LARGEST_SHARE)
+            many = projects[rows].nunique() >= max(FEW, THIN * projects[value > 0].nunique())
+            verdict = "undecided" if many else "doubtful"
+    seen = f"{_words(name)} looks like shares, such as 0.41, in {fmt.plural(rows.sum(), 'row')}"
+    mend = partial(_converted, {name: -2.0 * rows.to_numpy()})
+    return settle(table, "shares", verdict, rows, seen, name, mend)
 
 
-def _continuing(
-    table: Table, values: np.ndarray, small: np.ndarray, unit: str, time: str
-) -> np.ndarray:
+def _continuing(value: pd.Series, small: pd.Series, projects: pd.Series) -> pd.Series:
     """Runs of small values that, times 100, carry on from the percentage before or into the next.
 
     Progress that was reset to under 1% does not.
     """
-    rows, _, step = _History.of(table, values, unit, time)
-    value, small = values[rows], small[rows]
-    before, after = value - step, value + np.roll(step, -1)
-    run = np.cumsum(np.isnan(step) | (small != np.roll(small, 1)))
-    carries_on = (
-        (before >= SEVERAL) & (100 * value >= before - 1) & (100 * value <= before + 100 * THIN)
-    )
-    leads_in = (after >= SEVERAL) & (np.abs(after - 100 * value) <= SEVERAL)
-    leads_in &= np.bincount(run, step > 0)[run] >= FEW - 1
-    return marked(table, rows[np.bincount(run, small & (carries_on | leads_in))[run] > 0])
+    before, after = (value.groupby(projects).shift(by) for by in (1, -1))
+    small = small[value.index]
+    run = (before.isna() | (small != small.shift())).cumsum()
+    carries_on = (before >= SEVERAL) & (100 * value - before).between(-1, 100 * THIN)
+    leads_in = (after >= SEVERAL) & ((after - 100 * value).abs() <= SEVERAL)
+    leads_in &= value.groupby(run).transform("nunique") >= FEW
+    return (small & (carries_on | leads_in)).groupby(run).transform("any")
 
 
 def _words(column: str) -> str:
