@@ -65,7 +65,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees. Weights should average 1: `min_child_weight` is measured in them."""
-        import xgboost  # slow to import
+        from xgboost import XGBRegressor  # slow to import
 
         features, target = training_examples(self, X, y)
         weights = None if sample_weight is None else _checked(sample_weight, target)
@@ -77,29 +77,21 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         # and dividing by a power of two, penalties included, change nothing else.
         self.centre_ = np.average(target, weights=weights)
         self.unit_ = min(1.0, 2.0 ** np.frexp(target.std())[1])
+        favoured = self.feature_weights or None
         settings = self.get_params() | {
             "gamma": self.gamma / self.unit_**2,
             "reg_alpha": self.reg_alpha / self.unit_,
-            "nthread": 1,
+            "feature_weights": favoured and [favoured.get(n, 1) for n in self.encoder_.names],
         }
-        trees, favoured = settings.pop("n_estimators"), settings.pop("feature_weights")
-        data = xgboost.DMatrix(
-            self.encoder_(features),
-            label=(target - self.centre_) / self.unit_,
-            weight=weights,
-            feature_weights=[favoured.get(n, 1) for n in self.encoder_.names] if favoured else None,
-            nthread=1,
+        self.regressor_ = XGBRegressor(**settings, n_jobs=1).fit(
+            self.encoder_(features), (target - self.centre_) / self.unit_, sample_weight=weights
         )
-        # `XGBRegressor` grows the same trees, but takes up to a third longer on small tables.
-        self.booster_ = xgboost.Booster(settings, [data])
-        for tree in range(trees):
-            self.booster_.update(data, tree)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
         features = as_fitted(self, X)
-        predicted = self.booster_.inplace_predict(self.encoder_(features))
+        predicted = self.regressor_.predict(self.encoder_(features))
         return self.centre_ + predicted.astype(float) * self.unit_
 
     def prediction_bounds(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
