@@ -6,12 +6,12 @@ title: Unusual counts
 ## Paths are relative to this file; each may be a file, a pattern or a list.
 # data:
 #   counts: data/log*.csv  # date, unit, your counts, and optionally group, latitude, longitude
-#   measures: [withdrawals, disputes]  # the columns of counts; leave out to count the rows
+#   measures: [withdrawals, disputes]  # the columns to add up; [] counts the rows
 #   columns:  # optional: our name, then your header, which the page then uses
 #     unit: branch
 #     group: region
 #   rows: totals  # or events, which are added up; needed only when the log cannot show it
-#   period: day  # or week or month, to add days up; by default the log's own
+#   period: day  # or week, fortnight, half-month, month or quarter; by default the log's own
 #   coordinates: data/places.csv  # optional: unit, latitude, longitude
 #   features: [holiday]  # optional: your own columns that help to explain the counts
 #   carry: [manager]  # optional: your own columns to copy into the lists

@@ -4,16 +4,16 @@ import pytest
 
 from tailwatch import Counts
 from tailwatch.errors import InputError
-from tests.counts.helpers import day, flat, log
+from tests.counts.helpers import day, findings, flat, log
 
 
-def load(rows, **data):
+def load(rows, /, **data):
     return Counts(data=data).load(rows)
 
 
 @pytest.fixture
 def totals():
-    return log(flat(days=42, shops=6, mean=6))
+    return log(flat(days=56, shops=6, mean=6))
 
 
 def events(totals):
@@ -130,3 +130,146 @@ def test_new_rows_are_read_as_the_fitted_ones_were(shape):
     new = Counts().fit(rows[rows["date"] < cut]).score(rows[rows["date"] == cut])
     assert new["unit"].tolist() == whole["unit"].tolist()
     np.testing.assert_allclose(new["risk"], whole["risk"], atol=1e-5)
+
+
+def counts_of(dataset):
+    return dataset.frame[dataset.layout.measures[0]].tolist()
+
+
+def test_every_column_that_measures_is_judged_and_none_that_labels(totals):
+    shop, weekday = totals["unit"].str[1:].astype(int), totals["date"].dt.day_of_week
+    labels = {"area": 90 * shop, "rain": weekday, "Till no.": totals["sales"] + 1}
+    rows = totals.assign(takings=totals["sales"] * 1.25, promo=totals["sales"] % 2, **labels)
+    assert load(rows.reset_index(names="line")).layout.measures == ["sales", "takings"]
+
+
+@pytest.mark.parametrize("name", ["count", "qty"])
+def test_a_late_second_row_is_added_where_rows_are_said_to_be_events(totals, name):
+    rows = pd.concat([totals, totals[:1].assign(sales=100)]).rename(columns={"sales": name})
+    dataset = load(rows, rows="events")
+    assert counts_of(dataset) == [totals["sales"][0] + 100, *totals["sales"][1:]]
+
+
+@pytest.mark.parametrize("data", [{}, {"rows": "events"}])
+def test_events_with_amounts_are_counted_only_when_asked(totals, data):
+    rows = events(totals).assign(paid=lambda f: np.random.default_rng(0).gamma(2, 5, len(f)))
+    with pytest.raises(InputError, match=r"cannot tell what to count.*such as paid"):
+        load(rows, **data)
+    assert sum(counts_of(load(rows, measures=[], **data))) == len(rows)
+
+
+def test_totals_are_never_judged_by_their_rows(totals):
+    with pytest.raises(InputError, match="cannot tell what to count"):
+        load(totals, measures=[])
+    with pytest.raises(InputError, match="cannot tell what to count"):
+        load(totals.assign(sales=totals["sales"].astype(str) + " boxes"))
+
+
+def test_a_log_without_units_is_one_series(totals):
+    one = totals[totals["unit"] == "S000"]
+    for rows in (one[["date", "sales"]].assign(note="fine"), events(one)[["date"]]):
+        dataset = load(rows)
+        assert (counts_of(dataset), set(dataset.frame["unit"])) == (list(one["sales"]), {"All"})
+
+
+@pytest.mark.parametrize("header", ["outlet", "", "group"])
+def test_units_under_another_header_are_not_added_up_unasked(totals, header):
+    rows = totals.drop(columns="group").rename(columns={"unit": header})
+    for data in ({}, {"measures": "sales"}):
+        with pytest.raises(InputError, match=f"no column 'unit'.*{header}"):
+            load(rows, **data)
+    summed = load(rows, measures="sales", rows="events", columns={"unit": []})
+    assert counts_of(summed) == totals.groupby("date")["sales"].sum().tolist()
+
+
+@pytest.mark.parametrize("data", [{}, {"measures": "sales"}])
+def test_dates_across_the_columns(totals, data):
+    wide = totals.pivot(index=["unit", "group"], columns="date", values="sales")
+    dataset = load(wide.assign(Total=wide.sum(axis=1)), **data)
+    assert counts_of(dataset) == totals["sales"].tolist()
+    assert dataset.frame["date"].tolist() == totals["date"].tolist()
+
+
+def dated(dates):
+    return log(flat(days=len(dates), shops=4)).assign(date=pd.DatetimeIndex(dates).repeat(4))
+
+
+MONTHS = pd.date_range("2022-01-01", periods=20, freq="MS")
+HALVES = MONTHS.union(MONTHS + pd.Timedelta(days=15))
+
+
+@pytest.mark.parametrize(
+    ("dates", "period", "expected"),
+    [
+        (HALVES, "half-month", HALVES),
+        (MONTHS.union(MONTHS + pd.Timedelta(days=14)), "half-month", HALVES),
+        (pd.date_range("2022-01-15", periods=40, freq="SME"), "half-month", HALVES),
+        (HALVES + pd.Timedelta(days=4), "half-month", HALVES),
+        (pd.date_range("2022-01-07", periods=30, freq="14D"), "fortnight", None),
+        (pd.date_range("2016-01-01", periods=20, freq="QS"), "quarter", None),
+        (
+            pd.date_range("2016-03-31", periods=20, freq="QE"),
+            "quarter",
+            pd.date_range("2016-01-01", periods=20, freq="QS"),
+        ),
+        (MONTHS + pd.offsets.BMonthEnd(), "month", MONTHS),
+    ],
+)
+def test_the_period_is_told_from_the_dates(dates, period, expected):
+    dataset = load(dated(dates))
+    assert dataset.layout.period == period
+    assert list(dataset.frame["date"].unique()) == list(dates if expected is None else expected)
+    assert any(f"no {period} absent" in note for note in dataset.notes)
+
+
+def test_two_four_weekly_reports_are_not_added_into_one_month():
+    rows = dated(pd.date_range("2022-01-03", periods=40, freq="28D"))
+    assert counts_of(load(rows)) == rows["sales"].tolist()
+
+
+def test_months_add_up_to_whole_quarters_on_request():
+    rows = dated(pd.date_range("2016-02-01", "2021-02-01", freq="MS"))
+    frame = load(rows, period="quarter").frame
+    whole = rows[rows["date"].between("2016-04-01", "2020-12-31")]
+    assert (frame["date"].nunique(), frame["sales"].sum()) == (19, whole["sales"].sum())
+
+
+def hourly(shops=4, end="2024-02-15 09:00"):
+    hours = pd.date_range("2023-12-18", end, freq="3h")
+    return log(flat(days=len(hours), shops=shops, mean=20)).assign(date=hours.repeat(shops))
+
+
+@pytest.mark.parametrize("shape", ["buckets", "one series", "events"])
+def test_a_last_day_that_is_cut_off_is_set_aside(shape):
+    rows = (
+        hourly(shops=1, end="2024-02-15 18:00").drop(columns=["unit", "group"])
+        if shape == "one series"
+        else hourly()
+    )
+    if shape == "events":
+        rows = events(rows)
+        rows["date"] += pd.to_timedelta(
+            np.random.default_rng(0).integers(10800, size=len(rows)), "s"
+        )
+    dataset = load(rows)
+    assert dataset.frame["date"].max() == pd.Timestamp("2024-02-14")
+    assert "15 Feb 2024 is a partial day" in dataset.repairs[0]
+    kept = load(rows, breaks={"partial_day": "keep"})
+    assert kept.frame["date"].max() == pd.Timestamp("2024-02-15")
+
+
+def test_a_surge_on_a_partial_day_is_found_and_the_other_units_have_not_dropped():
+    rows = hourly(shops=8)
+    rows.loc[(rows["unit"] == "S002") & (rows["date"] >= "2024-02-15"), "sales"] *= 6
+    found = findings(Counts().fit(rows)).query("last_date >= '2024-02-15'")
+    assert found[["unit", "kind"]].to_numpy().tolist() == [["S002", "surge"]]
+
+
+def test_a_short_saturday_or_a_quiet_day_is_not_cut_off():
+    rows = hourly(end="2024-02-17 21:00")
+    saturday, last = rows["date"].dt.day_of_week == 5, rows["date"] >= "2024-02-17"
+    assert not load(rows[~(saturday & (rows["date"].dt.hour > 12))]).repairs
+    quiet = events(rows)
+    random = np.random.default_rng(0)
+    quiet["date"] += pd.to_timedelta(random.integers(10800, size=len(quiet)), "s")
+    assert not load(quiet[~last[quiet.index] | (random.random(len(quiet)) < 0.02)]).repairs

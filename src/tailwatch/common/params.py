@@ -144,6 +144,7 @@ BreakKind = Literal[
     "month_total",
     "running_total",
     "stray_date",
+    "partial_day",
     "unit_change",
     "jump",
     "blip",

@@ -12,7 +12,7 @@ class Data(AnomalyData):
     """The log, and what it cannot always show of its own shape."""
 
     counts: Files
-    measures: Names = ()
+    measures: Names | None = None
     rows: Literal["totals", "events"] | None = None
     period: Period | None = None
 

@@ -107,7 +107,9 @@ class Surveyed:
 
     @property
     def is_one_series(self) -> bool:
-        return not self.codes("date").duplicated().any() or not self.spare
+        labels = [found for found in self.spare.values() if found.kind == "category"]
+        times = self.table[self.mapping["date"][0]] if "date" in self.mapping else None
+        return self.codes("date").is_unique or bool(times and not (times.repeats or labels))
 
 
 def survey(files: Sequence[Path], inputs: Inputs, to_do: list[str]) -> list[Surveyed]:

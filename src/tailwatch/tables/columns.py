@@ -146,7 +146,7 @@ def _measure(
     local = local_midnights(times)
     times, repairs = (times, ()) if local is None else (local, (_MIDNIGHTS,))
     values = times.astype(_DATE_UNITS[column.kind]).astype("M8[s]")
-    return Parsed(cells.per_row(values), _unknown(cells), flags, repairs, dates.habit)
+    return Parsed(cells.per_row(values), _unknown(cells), flags, repairs, dates.habit or habit)
 
 
 def _convention(

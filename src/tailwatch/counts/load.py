@@ -1,0 +1,280 @@
+"""From any log of counts to one row per unit and period."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.anomalies import load as shared
+from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
+from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.anomalies.params import Period
+from tailwatch.anomalies.training import end_of_training
+from tailwatch.common import fmt, limits
+from tailwatch.counts import shape, simulate
+from tailwatch.counts.params import Data, Params
+from tailwatch.errors import InputError
+from tailwatch.tables import Column, Table, breaks, given_or_simulated, read_table
+from tailwatch.tables.headers import fold
+
+_DATE = Column("date", "time", key=True, hints=("day", "week", "month", "timestamp", "time"))
+_HINTS = ("branch", "store", "shop", "site", "station", "sensor", "host", "location", "pincode")
+_UNIT = Column("unit", "id", key=True, hints=_HINTS)
+_GROUP = Column("group", "category", hints=("region", "district", "area", "state"))
+INPUTS: dict[str, tuple[Column, ...]] = {
+    "counts": (_DATE, _UNIT, _GROUP, *shared.position_columns(key=False)),
+    "coordinates": (_UNIT, *shared.position_columns(key=True)),
+}
+_KNOWN = [column.name for column in INPUTS["counts"]]
+KEY = ["date", "unit"]
+_BY_UNIT = {"unit": "unit", "time": "date"}
+_LARGEST_COUNT = 1e12
+# With this many events in a usual period, one with none at all is absent from the log.
+_BUSY = 5
+_LOWER_BOUND = 1e-6  # a coverage that excuses any shortfall
+_ID = "event id"
+
+
+def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
+    """Read and clean the log. With `earlier`, it holds new rows, and both are cleaned as one."""
+    with given_or_simulated(params, simulate.write) as data:
+        read, measures, events = _read(data, earlier)
+        centres = earlier.tables.get("coordinates") if earlier else None
+        if data.coordinates:
+            known = [*_KNOWN, *measures]
+            centres = read_table(data.coordinates, INPUTS["coordinates"], data, also_known=known)
+            centres = shared.on_the_map(centres)
+    first_new = read.frame["date"].min().normalize()
+    if earlier:
+        read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
+    table, unfinished = _mended(read, data, measures, events=events)
+    table, period = _by_period(table, data, events=events)
+    layout = earlier.layout if earlier else shape.layout(table, measures, period)
+
+    rows = table.frame.groupby(KEY)
+    days = rows[measures].sum(min_count=1) if measures else rows.size().to_frame()
+    days = days.set_axis(layout.measures, axis=1).astype(float)
+    days = _with_zeros(days, table, layout) if events else days
+    days = days.mask(days < 0).join(_own(table, days.index)).reset_index()
+    for name in layout.families if unfinished else ():
+        days[f"{name}_coverage"] = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
+    days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
+    days = days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]]
+    dataset = UnitDays(
+        frame=days,
+        tables={"counts": table} | ({"coordinates": centres} if centres else {}),
+        unrepaired={"counts": read},
+        simulated=params.data is None,
+        period=(days["date"].min(), days["date"].max()),
+        notes=() if earlier else tuple(_notes(layout, days, params, events=events)),
+        keys=tuple(KEY),
+        layout=layout,
+        events=events,
+    )
+    return dataset.after(earlier, first_new) if earlier else dataset
+
+
+def training_end(layout: Layout, days: pd.DataFrame, params: Params) -> pd.Timestamp:
+    inputs = {f"counts ({name})": family for name, family in layout.families.items()}
+    return end_of_training(layout, days, params.train_until, inputs)
+
+
+def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
+    """The rows, the columns to add up (none if rows are counted), and whether rows are events."""
+    past = earlier.unrepaired["counts"] if earlier else None
+    fitted = list(past.frame.columns.drop([*_KNOWN, _ID], errors="ignore")) if past else []
+    measures = fitted if past else list(dict.fromkeys(data.measures or _evident_measures(data)))
+    for name in set(measures) & set(_KNOWN):
+        raise InputError(f"data.measures: '{name}' is not a count. Name only columns of counts.")
+    table = _table(data, measures, like=past)
+    if not (past and "unit" in past.absent):
+        _refuse_unnamed_units(table, data, measures, table.ignored)
+    table.refuse_merged(*measures)
+    for name in measures:
+        too_large = table.frame[name].abs() > _LARGEST_COUNT
+        table.refuse(too_large, name, "is more than a trillion", "Correct it")
+        if not (past or table.frame[name].notna().any()):
+            table.refuse(True, name, "no row has a count", "Take it out of data.measures")
+        table = table.flag(table.frame[name] < 0, f"negative {name}, read as a correction")
+    if measures:
+        table = table.set_aside(table.frame[measures].isna().all(axis=1), "no counts")
+    events = earlier.events if earlier else data.rows == "events" or not measures
+    undecided, others = not (earlier or events or data.rows), table.frame[[]]
+    days = table.frame["date"].dt.normalize()
+    repeats = table.frame[["unit"]].assign(date=days).duplicated().any()
+    if repeats and table.ignored and (events or undecided):
+        like = replace(table, inferred=dict.fromkeys(table.ignored))
+        whole = _table(data, measures, others=True, like=like).frame
+        others = whole.drop(columns=table.frame.columns).reindex(others.index)
+    if not (events or (undecided and repeats and shape.are_events(table, others, measures))):
+        return table.with_frame(table.frame.assign(date=days)), measures, False
+    frame = table.frame.assign(**{_ID: shape.event_ids(table, others)})
+    return table.with_frame(frame), measures, True
+
+
+def _table(data: Data, measures: list[str], **how: Any) -> Table:
+    """The log with these measures. Without a column for the unit, it is one series."""
+    counted = [Column(name, "number", required=True) for name in measures]
+    columns = [_DATE, replace(_UNIT, key=False), *INPUTS["counts"][2:], *counted]
+    given = data.model_copy(update={"columns": {k: v for k, v in data.columns.items() if v}})
+    across = next(iter(measures), "count")
+    table = read_table(data.counts, columns, given, own=True, across=across, **how)
+    if "unit" in table.frame:
+        named = table.frame["unit"].notna()
+        table.refuse(not named.any(), "unit", "no row has a value", "Map another column")
+        return table.set_aside(~named, "no unit")
+    frame = table.frame.drop(columns="group", errors="ignore").assign(unit=UNGROUPED)
+    return table.with_frame(frame.astype({"unit": "category"}))
+
+
+def _refuse_unnamed_units(table: Table, data: Data, measures: list[str], spare: list[str]) -> None:
+    """Several rows a day are one series only where no other column could tell whose they are."""
+    if "unit" in table.absent and "unit" not in data.columns:
+        spare, times = [*spare, *table.sources[0].used.get("group", ())], table.frame["date"]
+        is_plain = not spare and (times.is_unique or data.rows or not measures)
+        if not (is_plain or shape.are_totals(times.dt.normalize())):
+            raise InputError(
+                f"{table.sources[0].name}: no column 'unit', to tell whose each row is. Name yours"
+                f" under data.columns.unit{_such_as(spare)}, or write 'unit: []' there to judge all"
+                " rows as one series."
+            )
+
+
+def _evident_measures(data: Data) -> list[str]:
+    """Where none are named. Rows are counted only where they are not totals in disguise."""
+    table = _table(data, [], others=True)
+    rows = table.frame.drop_duplicates()
+    others = rows.drop(columns=_KNOWN, errors="ignore")
+    measures = shape.likely_measures(others, rows["unit"], rows["date"].dt.normalize())
+    _refuse_unnamed_units(table, data, measures, list(others.columns.drop(measures)))
+    totals = shape.is_panel(rows if measures else table.frame)
+    if data.measures is None and measures:
+        if totals or data.rows == "totals" or fold(measures[0]) in shape.COUNT:
+            return measures
+    elif data.rows != "totals" and not (totals and (measures or not data.rows)):
+        return []
+    raise InputError(
+        f"{table.sources[0].name}: cannot tell what to count. Name it under data.measures"
+        f"{_such_as(measures)}; or, to count the rows, set 'measures: []' and 'rows: events'."
+    )
+
+
+def _such_as(headers: list[str]) -> str:
+    return f", such as {fmt.listing(headers, 'or', most=10)}" if headers else ""
+
+
+def _mended(table: Table, data: Data, measures: list[str], *, events: bool) -> tuple[Table, bool]:
+    """Each record once, under its day; and whether the last day is kept though unfinished."""
+    if events:
+        ids = table.frame[_ID] if table.frame[_ID].any() else None
+        table = table.with_frame(table.frame.drop(columns=_ID))
+        table = breaks.repeated_events(table, "date", ["unit", *measures], ids)
+        times = table.frame["date"]
+        table = table.with_frame(table.frame.assign(date=times.dt.normalize()))
+        table = _with_namesakes_apart(breaks.stray_dates(table, "date"))
+        if shape.is_cut_off(times := times[table.frame.index]):
+            return _with_partial_day(table, times.max(), measures)
+        return table, False
+    table = _with_namesakes_apart(table)
+    table = breaks.month_totals(table, breaks.month_sums(table, measures, **_BY_UNIT))
+    try:
+        table = breaks.repeated_counts(table, measures, **_BY_UNIT)
+    except InputError as error:
+        raise InputError(f"{error} If such rows add up, set 'rows: events' under data.") from None
+    table = breaks.stray_dates(table, "date", "unit")
+    for name in measures:
+        table = breaks.running_total(table, name, stated=data.rows == "totals", **_BY_UNIT)
+    return breaks.partial_export(table, noun="units", **_BY_UNIT), False
+
+
+def _with_partial_day(table: Table, end: pd.Timestamp, measures: list[str]) -> tuple[Table, bool]:
+    """A last day that is cut off is set aside, unless some unit has beaten its record already."""
+    seen = f"{fmt.day(end)} is a partial day, since the log ends at {end:%H:%M}"
+    days = table.frame.assign(_rows=1).groupby(KEY)[measures or ["_rows"]].sum()
+    excess = days.loc[end.normalize()] - days.drop(end.normalize()).groupby("unit").max()
+    if (excess > 0).any(axis=None) and "partial_day" not in table.choices:
+        return table.repaired(f"{seen}. It is judged for surges alone."), True
+    rows = table.frame["date"] == end.normalize()
+    return breaks.settle(table, "partial_day", "proven", rows, seen), False
+
+
+def _with_namesakes_apart(table: Table) -> Table:
+    """A name that lives on in two groups at once is two units; one that moves is still one."""
+    frame = table.frame
+    if "group" not in frame:
+        return table
+    spans = frame.groupby(["unit", "group"])["date"].agg(["min", "max", "nunique"])
+    spans = spans[spans["nunique"] >= 0.1 * spans.groupby("unit")["nunique"].transform("max")]
+    first, last = spans["min"].groupby("unit"), spans["max"].groupby("unit")
+    overlap, length = last.min() - first.max(), last.max() - first.min()
+    twice = length.index[(first.size() > 1) & (overlap >= length / 2)]
+    if not (split := frame["unit"].isin(twice) & frame["group"].notna()).any():
+        return table
+    units = frame["unit"].astype(str)
+    units = units.mask(split, units + " (" + frame["group"].astype(str) + ")")
+    return table.with_frame(frame.assign(unit=units.astype("category")))
+
+
+def _by_period(table: Table, data: Data, *, events: bool) -> tuple[Table, Period]:
+    """Each row under the date of its period."""
+    own = shape.evident_period(table.frame, events=events)
+    period, dates = data.period or own, table.frame["date"]
+    own = min(own, period, key=PERIOD_DAYS.__getitem__)
+    dates = shape.period_dates(dates, own, dates)
+    if period != own:
+        due = shape.calendar(dates, own, margin=PERIOD_DAYS[period])
+        due = due[due.dt.day_of_week.isin(dates.dt.day_of_week) | (own != "day")]
+        lacking = shape.period_dates(due[~due.between(dates.min(), dates.max())], period)
+        dates = shape.period_dates(dates, period)
+        table = table.set_aside(dates.isin(lacking), f"in a partial {period}")
+    if table.frame.empty:
+        raise InputError(f"{table.sources[0].name}: no row is left that covers a whole {period}.")
+    return table.with_frame(table.frame.assign(date=dates)), period
+
+
+def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFrame:
+    """No event is a count of 0, from a unit's first event on."""
+    sizes, first = table.frame.groupby("date").size(), table.frame.groupby("unit")["date"].min()
+    dates = sizes.index.to_series()
+    dates = shape.calendar(dates, layout.period) if sizes.median() < _BUSY else dates
+    limits.enforce(table.sources[0], len(dates) * len(first), limits.ROWS, "unit-periods")
+    live = dates.to_numpy()[:, None] >= first.to_numpy()
+    every = pd.MultiIndex.from_product([dates, first.index], names=KEY)
+    return days.reindex(every[live.ravel()], fill_value=0)
+
+
+def _own(table: Table, index: pd.Index) -> pd.DataFrame:
+    if (own := table.own).columns.empty:
+        return pd.DataFrame(index=index)
+    own = shared.own_by_day(own, [table.frame[name] for name in KEY]).reindex(index)
+    # A period without events must not be known by its lack of features.
+    return own.groupby("unit").ffill().assign(**own.filter(["doubt"]))
+
+
+def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:
+    """Each unit's group and position, as first given, so that later rows move no unit."""
+    frame = table.frame.reindex(columns=[*KEY, "group", *POSITION])
+    frame.loc[shared.off_the_map(frame), POSITION] = np.nan
+    places = frame.sort_values(["date", "group", *POSITION]).groupby("unit").first()
+    places.index = places.index.astype(str)
+    if coordinates:
+        centres = coordinates.frame.astype({"unit": str}).groupby("unit")[POSITION].median()
+        places[POSITION] = centres.reindex(places.index).fillna(places[POSITION])
+    blank = "Other" if places["group"].notna().any() else UNGROUPED
+    groups = places["group"].astype(object).fillna(blank).astype(str).astype("category")
+    return places[POSITION].assign(group=groups)
+
+
+def _notes(layout: Layout, days: pd.DataFrame, params: Params, *, events: bool) -> Iterator[str]:
+    unit, period, measures = layout.word("unit"), layout.period, ", ".join(layout.measures)
+    units = fmt.plural(days["unit"].nunique(), unit, layout.word("units"))
+    yield f"Counted by {period} for {units}: {measures}."
+    yield (
+        f"Rows are events, added up. After a {unit}'s first, a {period} with none counts as 0."
+        if events
+        else f"Rows are totals. A {period} without a row is absent, never zero."
+    )
+    yield from shared.on_absent_days(layout, "counts", days["date"])
+    yield f"Training ends on {fmt.day(training_end(layout, days, params))}."
