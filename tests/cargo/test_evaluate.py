@@ -4,6 +4,7 @@ import pytest
 
 from tailwatch.cargo import checks, evaluate, findings
 from tailwatch.cargo.calls import vessel_types
+from tailwatch.cargo.params import Smogn
 from tailwatch.cargo.schedule import interval_score
 from tailwatch.cargo.study import describe
 from tests.cargo import logs
@@ -103,3 +104,16 @@ def test_cargo_in_other_units_than_deadweight_is_a_warning():
     for factor, status in ((1, "pass"), (7, "warn")):
         cargoes, _ = describe(CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"])
         assert checks.cargo_fits(cargoes).status == status
+
+
+def test_each_balancing_is_scored_against_none_overall_and_on_rare_calls():
+    actual = np.r_[np.linspace(100, 200, 18), 2000, 3000]
+    tested = results(0).assign(actual=actual, plain=actual - np.where(actual > 1000, 500, 10))
+    tested = tested.assign(smogn=actual, lds=actual, smogn_lds=actual + 100, before_split=actual)
+    scores = evaluate.balancing(tested, CALLS, Smogn(coefficient=3, threshold=1), seed=0)
+    both = evaluate.where(scores, baseline="plain", method="smogn_lds").set_index("metric")
+    assert both["difference"]["mae"] == pytest.approx(100 - 59)
+    # The two outliers are rare, and so is 200, where the whisker ends.
+    assert both["difference"]["rare_mae"] == pytest.approx(100 - (10 + 500 + 500) / 3)
+    assert "on the 3 rare calls" in next(findings.balancing(scores))
+    assert "0\xa0t on rare calls (in truth 100\xa0t)" in next(findings.optimism(scores))
