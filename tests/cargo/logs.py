@@ -28,7 +28,7 @@ def written(folder, log, expected=None, data=None, **settings):
 def read(folder, log, expected=None, **settings):
     """The log and the expected calls, as the study sees them."""
     dataset = load.load(written(folder, log, expected, **settings))
-    return dataset.frame, dataset.expected.calls
+    return dataset.frame, dataset.expected()[0]
 
 
 def plain(count=60, **columns):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tailwatch.cargo import load
-from tailwatch.cargo.load.calls import known_in_advance, moving, tonnes
+from tailwatch.cargo.calls import known_in_advance, moving, tonnes
 from tailwatch.cargo.params import Known, Params
 from tailwatch.errors import InputError
 from tests.cargo import logs
@@ -31,7 +31,7 @@ def test_the_simulator_is_seeded_sized_and_ends_with_a_coming_week():
     assert not first.frame.equals(other.frame)
     assert len(first.frame) == 2000
     assert 0.1 < len(moving(first.frame, "discharge")) / 2000 < 0.2
-    coming = first.expected.calls
+    coming = first.expected()[0]
     assert coming["eta"].min() > first.frame["eta"].max()
     assert coming["eta"].nunique() == 7
     assert "discharge1" not in coming
@@ -95,7 +95,7 @@ def test_a_thin_target_is_left_out_unless_it_was_asked_for(tmp_path):
         (plain(39), "40 calls that discharge .* has 39"),
         (plain(eta="2024-01-01"), "with an eta before"),
         (plain().drop(columns="discharge1"), "no cargo column"),
-        (plain().drop(columns="vesseldwt"), "vesseldwt"),
+        (plain().rename(columns={"vesseldwt": "Summer DWT"}), "'Summer DWT' looks like deadweight"),
         (plain(discharge1=-5), "discharge1.*negative"),
         (plain(discharge1=8e7), "discharge1.*not kilograms"),
     ],
@@ -113,7 +113,7 @@ def test_an_unknown_target_is_refused():
 def test_every_expected_call_is_kept_and_the_odd_ones_flagged(tmp_path):
     expected = pd.DataFrame({"eta": ["2024-01-02", None, "2024-06-01"], "vesselid": [1, 2, 3]})
     dataset = load.load(logs.written(tmp_path, plain(), expected))
-    assert len(dataset.expected.calls) == 3
+    assert len(dataset.expected()[0]) == 3
     assert dataset.listed("flags")["row"].tolist() == [1, 0]
 
 
@@ -143,7 +143,7 @@ def test_a_mistyped_year_is_in_no_day_of_the_log_or_the_list():
     log.loc[7, "eta"] = expected.loc[2, "eta"] = pd.Timestamp("2042-03-03")
     dataset = logs.study().load(log, expected=expected)
     assert dataset.frame["eta"].max() == pd.Timestamp("2024-02-29")
-    assert dataset.expected.calls["eta"].isna().tolist() == [False, False, True, False, False]
+    assert dataset.expected()[0]["eta"].isna().tolist() == [False, False, True, False, False]
     assert len(dataset.repairs) == 2
 
 

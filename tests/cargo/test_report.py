@@ -1,6 +1,5 @@
-"""Whole reports on logs that are unlike the simulator's."""
+"""A whole report on a log that is unlike the simulator's."""
 
-import json
 import re
 import subprocess
 import sys
@@ -36,27 +35,12 @@ def built(folder, settings, **files):
     return report, page
 
 
-def test_three_columns_in_which_every_call_discharges_about_the_same(tmp_path):
-    sizes = pd.Series(range(5000, 5600, 10))
-    days = pd.date_range("2024-01-01", periods=60)
-    log = pd.DataFrame({"ETA": days, "DWT": sizes, "Discharge": sizes * 0.8})
-    report, page = built(tmp_path, "data: {calls: calls.csv}", calls=log)
-    assert "No expected calls were given" in page.text
-    assert "no call is rare" in page.text
-    assert "a cut-down reference" in page.text
-    assert pd.read_csv(report / "forecast.csv").empty
-    checks = json.loads((report / "metrics.json").read_bytes())["checks"]
-    verdicts = {check["name"]: check["status"] for check in checks}
-    assert verdicts["Better than the naive rule"] == verdicts["Enough cargoes"] == "warn"
-    assert verdicts["Works for unseen vessels"] == "not applicable"
-
-
-def test_hostile_names_stay_text(tmp_path):
+def test_hostile_names_stay_text_and_no_deadweight_is_assumed(tmp_path):
     log, coming = (
         calls.assign(
             vesseltype=calls["vesseltype"].map({5: HOSTILE, 3: "_Box ship"}).fillna("Bulk"),
             vesselid="@<b>" + calls["vesselid"].astype(str),
-        )
+        ).drop(columns="vesseldwt")
         for calls in logs.raw(1200)
     )
     coming = coming.assign(eta=coming["eta"].where(coming.index > 0)).head(40)
@@ -71,3 +55,7 @@ cargo_types: ['{HOSTILE}', day, day, _]
     assert forecast["row"].tolist() == list(range(len(coming)))
     assert forecast["reference"].notna().all()
     assert forecast["vesselid"].str.startswith("'@<b>").all()
+    assert "the naive rule takes the median tonnes of each vessel type" in page.text
+    assert "a cut-down reference" in page.text
+    assert not re.search(r"(share of|ship's|from|Median|above the) deadweight", page.text)
+    assert not forecast["caveat"].astype("str").str.contains("deadweight").any()

@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
 from tailwatch.cargo import checks, figures, findings
+from tailwatch.cargo.calls import later, moving, tonnes
 from tailwatch.cargo.evaluate import METHODS, on_later_calls
+from tailwatch.cargo.models import HurdleModel
 from tailwatch.cargo.params import Params
 from tailwatch.errors import InputError
 from tests.cargo import logs
@@ -166,6 +168,57 @@ def test_expected_calls_need_only_an_eta():
     table = study.evaluate().with_reference(study.predict())
     assert table["caveat"].tolist() == ["no deadweight given"] * 2
     assert (table[["probability", "prediction", "high", "naive", "reference"]] > 0).all(axis=None)
+
+
+def test_a_doubt_about_an_expected_call_is_among_its_caveats():
+    coming = logs.plain(5).assign(eta=["2024-03-02"] * 4 + ["2024-10-02"])
+    caveats = logs.study().fit(logs.plain(), expected=coming).predict()["caveat"]
+    assert caveats[:4].tolist() == [""] * 4
+    assert "months from the rest" in caveats[4]
+
+
+def test_without_deadweight_the_rule_is_the_median_by_cargo_and_the_terminal_beats_it():
+    rng = np.random.default_rng(0)
+    corn, deep = rng.random((2, 300)) < [[0.5], [0.3]]
+    log = logs.plain(
+        300, cargo=np.where(corn, "Corn", "Oil"), Berth=np.where(deep, "Deep", "Shoal")
+    )
+    moved = np.where(corn, 30_000, 5000) * (1 + deep) + rng.integers(500, size=300)
+    log = log.assign(discharge1=moved).drop(columns="vesseldwt")
+    coming = log.tail(2).assign(cargo=["Corn", "Oil"], Berth="Deep", vesseldwt=70_000)
+    study = logs.study(data={"features": "Berth"}).fit(log, expected=coming)
+    evidence = study.evaluate()
+    forecast = evidence.with_reference(study.predict())
+    medians = log.groupby("cargo")["discharge1"].median().tolist()
+    assert forecast["naive"].tolist() == pytest.approx(medians, abs=20)
+    assert forecast["prediction"].tolist() == pytest.approx([60_000, 10_000], rel=0.06)
+    assert forecast["reference"][0] > forecast["reference"][1]
+    assert on_later_calls(evidence.scores, "discharge")["ratio"]["naive"] < 0.3
+    assert {c.name: c.status for c in evidence.checks}["Cargo fits the ship"] == "not applicable"
+
+
+@pytest.mark.parametrize("given", [0, 10])
+def test_a_log_of_dates_and_tonnes_with_hardly_a_deadweight_runs(given):
+    log = small_port(count=60).drop(columns=["vesselid", "Draught"])
+    log.loc[given:, "vesseldwt"] = 0
+    study = logs.study().fit(log, expected=log[["eta"]].tail(1))
+    assert "deadweight for too few calls" in study.dataset_.notes[0]
+    [[low, prediction, high]] = study.predict()[["low", "prediction", "high"]].to_numpy()
+    assert low < prediction == pytest.approx(log["discharge1"].median(), rel=0.15)
+    assert high > prediction
+    assert study.evaluate().checks[0].status == "warn"
+
+
+def test_argentinas_later_loads_are_a_quarter_under_the_median_by_cargo(shared):
+    params = Params.read(shared / "params" / "argentina.yaml")
+    calls = Cargo(params).fit().calls_
+    tested = later(calls, "load", 0.25)
+    past, coming = calls[~tested], moving(calls[tested], "load")
+    ours = HurdleModel(past, "load", params.model, params.seed).tonnes(coming)["prediction"]
+    past, actual = moving(past, "load"), tonnes(coming, "load")
+    medians = tonnes(past, "load").groupby(past["cargo"].astype(str)).median()
+    rule = coming["cargo"].astype(str).map(medians).fillna(tonnes(past, "load").median())
+    assert (ours - actual).abs().mean() < 0.75 * (rule - actual).abs().mean()
 
 
 def test_the_port_of_itaqui_is_read_whole(shared):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tailwatch.cargo.load.calls import tonnes
-from tailwatch.cargo.load.products import respelt
+from tailwatch.cargo.calls import tonnes
+from tailwatch.cargo.load import respelt
 from tailwatch.errors import InputError
 from tests.cargo import logs
 from tests.cargo.logs import plain

@@ -163,6 +163,11 @@ def test_what_the_log_cannot_tell_is_unknown(study, tmp_path):
     assert "the tonnes for 3 more" in sentence
 
 
+def test_a_log_that_names_its_ships_in_no_way_of_the_lists_cannot_tell(study, tmp_path):
+    issue(study, tmp_path, CALLS[60:61].drop(columns="vesselid"))
+    assert record(study, tmp_path, CALLS.drop(columns="vesseldwt"))["outcome"].item() == "unknown"
+
+
 def test_a_list_from_0_2_0_is_scored_and_outlasts_a_later_morning(study, tmp_path):
     # Release 0.2.0 wrote this from CALLS[:60], for V59 again and for V60, due that day, to V62.
     shutil.copy(Path(__file__).with_name("issued-0.2.0.txt"), tmp_path / FIRST)

@@ -146,7 +146,7 @@ def caveats(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.Seri
             LOGGED: among(coming, history),
         }
     )
-    doubts = coming.reindex(columns=["doubt"], fill_value="")["doubt"].fillna("")
+    doubts = coming.reindex(columns=["doubt"])["doubt"].astype("str").fillna("")
     rows = zip(reasons.to_numpy(), doubts, strict=True)
     texts = ["; ".join(filter(None, [*reasons.columns[row], doubt])) for row, doubt in rows]
     return pd.Series(texts, coming.index, "str")

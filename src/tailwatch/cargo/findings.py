@@ -47,7 +47,7 @@ class Answer:
     def headline(self) -> list[str]:
         """What is coming, and the busiest day."""
         if self.forecast.empty:
-            return ["No expected calls were given, so nothing is forecast; the method is tested."]
+            return ["No expected calls were given, so the method is only tested."]
         calls = self.forecast[~self.forecast["dismissed"]].drop_duplicates("row")
         if calls.empty:
             return ["Every expected call has been dismissed."]
@@ -196,7 +196,7 @@ def trust(evidence: CargoEvidence) -> Iterator[str]:
         won=won or None,
         lost=next((target for target in targets if won and target not in won), None),
     )
-    in_full = evidence.params.reference.in_full
+    in_full = evidence.params.reference.in_full and "vesseldwt" in evidence.calls
     reference = "the published reference method" if in_full else "a cut-down reference"
     for target in targets:
         rows = on_later_calls(evidence.scores, target).rename(_RIVALS | {"reference": reference})
@@ -226,8 +226,8 @@ def rules(log: pd.DataFrame) -> str:
         naive = "The naive rule takes the share of deadweight that is usual for the vessel's type."
         if "cargo" in log:
             naive += " The naive rule by cargo takes the share that is usual for the cargo."
-    among = "the vessel's type" if "vesseltype" in log else "all calls"
-    return f"Rules of thumb set the bar. {naive} The median cargo is that of {among}."
+    among = "the vessel's type" if "vesseltype" in log else "all calls, whatever they carry"
+    return f"Rules of thumb set the bar. {naive} “Median cargo” is the median tonnes of {among}."
 
 
 def accuracy(scores: pd.DataFrame) -> Html:

@@ -75,7 +75,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         added = features.added(self.log_, self.added_features)
         self.calls_ = features.with_own_as_inputs(self.log_.join(added))
         self.cargoes_, self.vessel_types_ = describe(self.calls_, self.targets_)
-        self.expected_, self.carried_ = self._prepared(log.expected)
+        self.expected_, self.carried_ = self._prepared(*log.expected())
         inputs = (self.calls_, self.expected_, log.cargo_types, params.model, params.seed)
         fitted = Parallel(prefer="threads")(delayed(_fitted)(t, *inputs) for t in self.targets_)
         self.schedulers_ = {scheduler.model.target: scheduler for scheduler, _ in fitted}
@@ -109,17 +109,17 @@ class Cargo(Study[Params, "CargoEvidence"]):
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:
         if new is None:
             return self.expected_, self.carried_, self.forecasts_
-        coming, carried = self._prepared(load.expected(new, self.dataset_, self.params.data))
+        coming, carried = self._prepared(*self.dataset_.expected(new))
         return coming, carried, {t: s.model.forecast(coming) for t, s in self.schedulers_.items()}
 
-    def _prepared(self, expected: load.Expected) -> tuple[pd.DataFrame, pd.DataFrame]:
-        coming = in_order(known_in_advance(expected.calls, self.params.known_in_advance))
+    def _prepared(self, coming: pd.DataFrame, carried: pd.DataFrame) -> tuple[pd.DataFrame, ...]:
+        coming = in_order(known_in_advance(coming, self.params.known_in_advance))
         if self.added_features:
             # After the log, so that a feature may look back over earlier calls.
             both = pd.concat([self.log_, coming], ignore_index=True).rename_axis("row")
             added = features.added(both, self.added_features)[len(self.log_) :]
             coming = coming.join(added.set_axis(coming.index))
-        carried = expected.carried.rename(columns=carried_headers(expected.carried, _TAKEN))
+        carried = carried.rename(columns=carried_headers(carried, _TAKEN))
         return features.with_own_as_inputs(coming), carried.astype("str")
 
 
@@ -252,10 +252,11 @@ class CargoEvidence(Evidence[Cargo]):
 
     def with_reference(self, forecast: pd.DataFrame) -> pd.DataFrame:
         """The study's own forecast, with the final reference model's tonnes beside it."""
-        coming, columns = self.study.expected_, features.reference_features(self._plain).columns
+        coming = self.study.expected_.filter(self._plain.columns)
         forecast = forecast.drop(columns="reference", errors="ignore")
         if coming.empty:
             return forecast.assign(reference=None)
+        columns = features.reference_features(self._plain).columns
         seen = features.reference_features(coming).reindex(columns=columns)
         found = {t: pd.Series(m.predict(seen), seen.index) for t, m in self.final_reference.items()}
         return forecast.join(pd.concat(found).round(1).rename("reference"), on=["target", "row"])

@@ -71,8 +71,8 @@ class CargoTracker(Tracker):
 
         arrived, (first, last) = found["logged"].notna(), self.visits["logged"].agg(["min", "max"])
         overdue = rows["due"] + SLIP_LIMITS[0] < last
-        nameless = rows["vesselid"].isna() & rows["vesseldwt"].isna()
-        unknown = arrived | (rows["due"] < first) | (overdue & nameless)
+        names = self.visits[["vesselid", "vesseldwt"]].dropna(axis="columns", how="all").columns
+        unknown = arrived | (rows["due"] < first) | (overdue & rows[names].isna().all(axis=1))
         cases = [rows["actual"].notna(), unknown, overdue]
         rows["outcome"] = np.select(cases, ["arrived", "unknown", "never came"], "not yet")
 
@@ -117,7 +117,7 @@ def _visits(log: Dataset) -> pd.DataFrame:
     calls = pd.concat([used, *aside], ignore_index=True).dropna(subset="eta")
     visits = calls[list(TARGETS)].assign(
         vessel=_vessel(calls),
-        named=labels(calls, "vesselid") != "",
+        vesselid=calls.get("vesselid"),
         vesseldwt=deadweight(calls),
         logged=calls["eta"].astype("M8[s]"),
     )
@@ -133,11 +133,11 @@ def _match(forecasts: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
     # Only neighbouring periods are paired, or a ferry's pairs would grow with the square of time.
     period = (calls["due"] - pd.Timestamp(0)) // SLIP_LIMITS[1]
     calls = pd.concat(calls.assign(period=period + step) for step in (-1, 0, 1))
-    visits = visits.reset_index(names="visit")
+    visits = visits.rename(columns={"vesselid": "logged_id"}).reset_index(names="visit")
     visits["period"] = (visits["logged"] - pd.Timestamp(0)) // SLIP_LIMITS[1]
     by_id = calls.dropna(subset="vesselid").merge(visits, on=["vessel", "period"])
     by_size = calls.dropna(subset="vesseldwt").merge(visits, on=["vesseldwt", "period"])
-    pairs = pd.concat([by_id, by_size[by_size["vesselid"].isna() | ~by_size["named"]]])
+    pairs = pd.concat([by_id, by_size[by_size[["vesselid", "logged_id"]].isna().any(axis=1)]])
     pairs["slip"] = (pairs["logged"] - pairs["due"]).abs()
     since = (pairs["logged"] > pairs["arrives_after"]) | (pairs["logged"] == pairs["due"])
     pairs = pairs[since & (pairs["slip"] <= pairs["most_slip"])].sort_values("slip", kind="stable")
