@@ -154,6 +154,12 @@ def test_a_call_in_two_downloads_counts_once_as_the_later_has_it():
     assert calls["discharge1"].tolist() == [800] * 36 + [900] * 3 + [800] * 21
 
 
+def test_an_expected_calls_parcels_of_one_cargo_raise_no_doubt():
+    dataset = logs.study().load(plain(cargo="Ore"), expected=pd.concat([plain(2, cargo="Ore")] * 2))
+    assert len(dataset.expected()[0]) == 2
+    assert not dataset.repairs
+
+
 def test_a_change_of_unit_stops_the_run():
     with pytest.raises(InputError, match="1,000 times smaller"):
         logs.study().load(plain(discharge1=[800] * 30 + [0.8] * 30))

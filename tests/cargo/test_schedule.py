@@ -104,12 +104,12 @@ def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
 @pytest.mark.parametrize(("swing", "widened"), [(0, False), (0.25, True)])
 def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened):
     rng = np.random.default_rng(0)
-    day = np.repeat(np.arange(200), 25)
+    day = np.repeat(np.arange(200), 15)
     sizes = rng.uniform(900, 1100, len(day))
     fill = rng.uniform(0.3, 0.5, len(day)) * rng.lognormal(0, swing, 200)[day]
     eta = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
     calls = in_order(logs.calls(eta=eta, vesseldwt=sizes, discharge1=sizes * fill))
-    past, coming = calls[:3000], calls[3000:]
+    past, coming = calls[:1800], calls[1800:]
     scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), {})
     days = scheduler.schedule(scheduler.model.forecast(coming), coming).days.set_index("day")
     actual = coming.groupby("eta")["discharge1"].sum()

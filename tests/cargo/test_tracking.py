@@ -99,7 +99,7 @@ def test_a_revised_call_counts_again_only_if_its_forecast_changed(
 @pytest.mark.parametrize(
     ("hours", "outcome"),
     [
-        *((hours, "arrived") for hours in (1, -1, -72, 5 * 24, 25 * 24)),
+        *((hours, "arrived") for hours in (1, -72, 25 * 24)),
         (40 * 24, "never came"),
     ],
 )

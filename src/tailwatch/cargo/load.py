@@ -257,7 +257,8 @@ def _without_copies(table: Table) -> Table:
     # Where calls have several parcels of one cargo, two of them may well be equal.
     parcels = _visits(table.frame[~copies]).join(labels(table.frame, "cargo").rename("cargo"))
     split = "cargo" in table.frame and parcels.duplicated().sum() > copies.sum()
-    table = breaks.repeated(table, copies, "doubtful" if split else "proven")
+    if cargo_columns(table.frame) or "cargo" not in table.frame:  # else they join into one call
+        table = breaks.repeated(table, copies, "doubtful" if split else "proven")
     visits = _visits(table.frame)
     file = pd.Series(table.file_of(visits.index), visits.index)
     # Files of discharges and of loads, or of one product each, may share a call.
