@@ -55,8 +55,8 @@ def test_useless_and_ignored_columns_are_left_out_by_name(table, given):
     )
     dataset = load.load(given(extra, ignore="paid"))
     assert dataset.frame.columns.tolist() == ["cost", "kind", "x"]
-    assert sorted(note.rpartition(": ")[2] for note in dataset.notes[1:]) == [
-        "blank; unit.",
+    assert sorted(note.rpartition(": ")[2].replace("'", "") for note in dataset.notes[1:]) == [
+        "blank and unit.",
         "id.",
         "line.",
         "paid.",
@@ -95,7 +95,7 @@ def test_a_group_column_makes_the_groups_and_is_no_feature(table, given):
         (lambda t: t, {"ignore": "knd"}, "no column 'knd'. Did you mean 'kind'"),
         (lambda t: t.assign(cost=5), {}, "'cost' has the same value in every row"),
         (lambda t: t.assign(cost=t.index % 2), {}, "only two values"),
-        (lambda t: t.head(49), {}, "49 rows have a value of 'cost', and a nested test needs 50"),
+        (lambda t: t.head(49), {}, "49 rows have a 'cost', and a nested test needs 50"),
         (lambda t: t[["cost"]].assign(unit="kg"), {}, "no column is left to predict 'cost'"),
         (lambda t: t, {"group": "kind"}, "2 values of 'kind', and the folds need 8"),
         (lambda t: t, {"target": None}, "'target' is required"),

@@ -156,7 +156,7 @@ def test_status_values_are_matched_ignoring_case(tmp_path, status, states):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        ({}, r"holds 'Late', 'Open', which could"),
+        ({}, r"holds 'Late' and 'Open', which could"),
         ({"status": {"running": ["Open"]}}, r'running: \["Open", "Late"\]'),
         ({"status": {"running": ["Opne"]}}, "Did you mean 'Open'"),
         ({"status": {"running": ["Open"], "completed": ["Lat"]}}, "Did you mean 'Late'"),

@@ -1,6 +1,7 @@
 """From the published files to one row per pincode and day."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,13 +17,8 @@ from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table
 from tailwatch.tables.headers import fold
 
-_PINCODE = Column(
-    "pincode",
-    "pincode",
-    key=True,
-    aliases=("pin", "pin_code"),
-    hints=("postcode", "postal_code", "zip"),
-)
+_POSTCODES = ("postcode", "postal_code", "zip")
+_PINCODE = Column("pincode", "pincode", key=True, aliases=("pin", "pin_code"), hints=_POSTCODES)
 _PLACE = (
     Column("date", "date", key=True, hints=("day",)),
     Column("state", "text", aliases=("state_name",)),
@@ -30,16 +26,14 @@ _PLACE = (
     _PINCODE,
 )
 INPUTS: dict[str, tuple[Column, ...]] = {
-    **{
-        name: (*_PLACE, *(Column(count, "count", required=True) for count in counts))
-        for name, counts in FAMILIES.items()
-    },
-    "coordinates": (_PINCODE, *shared.position_columns(key=True)),
-}
+    name: (*_PLACE, *(Column(count, "count", required=True) for count in counts))
+    for name, counts in FAMILIES.items()
+} | {"coordinates": (_PINCODE, *shared.position_columns(key=True))}
 _KNOWN = [column.name for columns in INPUTS.values() for column in columns]
 _LARGEST_COUNT = 1e9
 _BY_PINCODE = {"unit": "pincode", "time": "date"}
 _MONTH = 6  # times an ordinary day, at the least: set on the published files
+_WHOLE_MONTH = 15, 45  # ordinary days: a month, give or take a half
 _CROWD = 10  # pincodes; fewer could surge together by chance
 
 
@@ -61,8 +55,11 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     places["pincode"] = pd.Categorical(places.index.astype(str).str.zfill(6))
     values, per_row = days.columns.drop(KEY), places.loc[days["pincode"]].set_axis(days.index)
     days = days.assign(**per_row)[[*KEY, *LABELS, *values, *POSITION]]
-    if (layout := LAYOUT.within(days)).twins:
+    layout = LAYOUT.within(days)
+    if layout.twins:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
+    if data.breaks.get("copied_side") == "keep":
+        layout = replace(layout, twins=None)
     dataset = UnitDays(
         frame=days,
         tables=tables,
@@ -73,11 +70,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         keys=tuple(KEY),
         layout=layout,
     )
-    return (
-        dataset.after(earlier, min(t.frame["date"].min() for t in new.values()))
-        if earlier
-        else dataset
-    )
+    first_new = min(new[name].frame["date"].min() for name in FAMILIES if name in new)
+    return dataset.after(earlier, first_new) if earlier else dataset
 
 
 def _read(name: str, data: Data, like: Table | None) -> Table:
@@ -147,10 +141,12 @@ def _without_months(table: Table, counts: list[str]) -> Table:
         ratio = rows.droplevel(0) / usual.loc[day].reindex(rows.index.get_level_values(1))
         region = ratio.groupby(ratio.index // 1000).transform
         typical = region("median").where(region("count") >= _CROWD, ratio.median())
-        among_days = ((daily < day) & (daily >= day - pd.Timedelta(weeks=1))).any()
+        among_days = ((daily < day) & (daily >= day - pd.Timedelta(weeks=1))).sum() > 1
         crowd = (typical >= _MONTH) & (len(ratio) >= _CROWD) if among_days else ~(typical < _MONTH)
         is_total = crowd | (ratio.index.isin(was_total) & ~(ratio < _MONTH))
-        late |= turned and among_days and crowd.any() and was_total.empty
+        # Totals that begin among daily rows are not the habit, and may be a real rush.
+        if among_days and was_total.empty and crowd.any():
+            late |= turned or not typical[crowd].between(*_WHOLE_MONTH).all()
         turned, was_total = turned or not is_total.any(), ratio.index[is_total]
         months |= (date == day).to_numpy() & np.isin(pincode, was_total)
     return breaks.month_totals(table, months, "undecided" if late else "proven")
@@ -194,16 +190,14 @@ def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
     layout, both = LAYOUT.within(days[COUNTS]), days[[*KEY, *COUNTS]].dropna()
     same = pd.MultiIndex.from_frame(both.loc[layout.mirrored(both[COUNTS].to_numpy()), KEY])
     copies = pd.MultiIndex.from_frame(biometric.frame[KEY]).isin(same)
-    biometric = biometric.flag(copies, "same counts on both sides, so judged on one")
+    flagged = biometric.flag(copies, "same counts on both sides, so judged on one")
     # Matching a day with the pincode's previous one shows how often counts agree by chance.
     previous = both[SIDES["demographic"]].groupby(both["pincode"]).shift()
     chance = layout.mirrored(both[SIDES["biometric"]].join(previous).to_numpy()).sum()
-    if len(same) <= 2 * chance + _CROWD:
-        return biometric
-    return biometric.repaired(
-        f"{len(same):,} pincode-days have the same counts for biometric and demographic updates,"
-        f" against about {chance:,} by chance. They seem to be copies, and are judged once."
-    )
+    if len(same) <= 2 * chance + _CROWD and not biometric.choices.get("copied_side"):
+        return flagged
+    seen = f"{len(same):,} pincode-days have the same counts on both sides, against {chance:,} by chance"
+    return breaks.settle(biometric, "copied_side", "proven", copies, seen, mend=lambda _: flagged)
 
 
 def _notes(days: pd.DataFrame, sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:

@@ -23,12 +23,10 @@ class UnitDays(Dataset):
 
     def after(self, fitted: Dataset, first_new: pd.Timestamp) -> Self:
         """These rows as the fitted ones and new ones. `new_from` is the first period with any."""
-        numbers = self.layout.numbers(pd.DatetimeIndex([first_new, *self.frame["date"].unique()]))
-        dates = self.frame["date"].unique()[numbers[1:] >= numbers[0]]
-        start = dates.min() if len(dates) else first_new
-        return replace(
-            self, frame=fitted.with_new(self.frame, self.frame["date"] >= start), new_from=start
-        )
+        dates = self.frame["date"]
+        is_new = self.layout.numbers(dates) >= self.layout.numbers(pd.DatetimeIndex([first_new]))
+        start = dates[is_new].min() if is_new.any() else first_new
+        return replace(self, frame=fitted.with_new(self.frame, is_new), new_from=start)
 
 
 def position_columns(*, key: bool) -> tuple[Column, Column]:

@@ -1,7 +1,7 @@
 """Read any table with a numeric target, and decide which of its columns can be features."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,10 @@ import pandas as pd
 from tailwatch.balancing import simulate
 from tailwatch.balancing.groups import copies, fewest_groups, row_groups
 from tailwatch.balancing.params import Data, Params, Reading
+from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
-from tailwatch.tables.breaks.policy import SEVERAL
+from tailwatch.tables.breaks.policy import SEVERAL, files
 from tailwatch.tables.breaks.units import FAR
 from tailwatch.tables.headers import fold
 
@@ -67,22 +68,22 @@ def load(params: Params) -> Loaded:
         table = _in_one_unit(_read(data, params), params)
         left_out = _left_out(table.frame, params)
         frame = table.frame.drop(columns=list(left_out))
-        _refuse_unfit(table, frame, params, left_out)
+        if problem := unfitness(frame, params):
+            raise InputError(f"{table.sources[0].name}: {problem}")
+        notes = tuple(_notes(frame, params, left_out))
+        if not feature_names(frame, params):
+            raise InputError(
+                f"{table.sources[0].name}: no column is left to predict '{target_name(params)}'"
+                f" from. Add columns of numbers or of repeated categories. {' '.join(notes[1:])}"
+            )
         if not params.group:
             table = table.flag(copies(frame), "same as an earlier row: kept, in that row's fold")
-        dataset = Loaded(
-            frame,
-            {"table": table},
-            params.data is None,
-            notes=(*_uses(frame, params), *_reasons(left_out)),
-            reading=Reading(**{key: value for key, value in data if key not in ("table", "new")}),
-            id=likeliest_id(table.frame.drop_duplicates()[list(left_out)]),
-        )
-        if data.new is None:
-            return dataset
-        return replace(
-            dataset, tables=dataset.tables | {"new": load_new(data.new, dataset, params)}
-        )
+        reading = Reading(**{key: value for key, value in data if key not in ("table", "new")})
+        id = likeliest_id(table.frame.drop_duplicates()[list(left_out)])
+        tables, simulated = {"table": table}, params.data is None
+        dataset = Loaded(frame, tables, simulated, notes=notes, reading=reading, id=id)
+        new = {"new": load_new(data.new, dataset, params)} if data.new else {}
+        return replace(dataset, tables=tables | new)
 
 
 def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
@@ -104,66 +105,55 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
         if absent := [name for name in names if name not in found]:
             why = f"{key} names" if key else f"{target_name(params)} is predicted from"
             raise InputError(
-                f"{_files(table)}: no column '{absent[0]}', which {why}."
+                f"{table.sources[0].name}: no column '{absent[0]}', which {why}."
                 f"{did_you_mean(absent[0], table.ignored)} Add it, blank where it is unknown."
             )
-    dates = [name for name in dataset.frame.select_dtypes("datetime") if name in table.frame]
-    table = _with_dates(table, [name for name in dates if table.frame[name].dtype.kind == "f"])
+    dates = table.frame.filter(list(dataset.frame.select_dtypes("M8"))).select_dtypes("float")
+    table = table.with_frame(table.frame.assign(**{n: as_dates(c) for n, c in dates.items()}))
     for name in dataset.frame[needed].select_dtypes("float"):
         # New rows may be a few from one end of the table, so they must lie beyond all of it.
-        known, sizes = (
-            pd.Series(breaks.magnitudes(f[name].abs())) for f in (dataset.frame, table.frame)
-        )
-        by_file = sizes.groupby(table.file_of(table.frame.index)).transform
+        known = _sizes(dataset.frame[name])
+        by_file = _sizes(table.frame[name]).groupby(files(table)).transform
         typical = by_file("median").where(by_file("count") >= SEVERAL)
         shift = (typical - known.median()).mask(typical.between(known.min(), known.max()))
         table = breaks.unit_of_column(
-            table, name, shift.where(shift.abs() >= FAR), "than in the table"
+            table, name, shift * (shift.abs() >= FAR), "than in the table"
         )
     return table
 
 
 def _in_one_unit(table: Table, params: Params) -> Table:
-    """Settle any file whose numbers are far from those of the others."""
+    """Settle any file whose numbers are far from those of the first."""
     unused = _left_out(table.frame, params) if len(table.sources) > 1 else list(table.frame)
-    for name in table.frame.drop(columns=list(unused)).select_dtypes("float"):
-        sizes = pd.Series(breaks.magnitudes(table.frame[name].abs()))
-        sizes -= sizes[table.file_of(table.frame.index) == 0].median()
+    for name, values in table.frame.drop(columns=list(unused)).select_dtypes("float").items():
+        sizes = _sizes(values) - _sizes(values)[files(table) == 0].median()
         table = breaks.unit_of_rows(table, [name], sizes.to_numpy(), "than in the other files")
     return table
 
 
+def _sizes(values: pd.Series) -> pd.Series:
+    return pd.Series(breaks.magnitudes(values.abs()))
+
+
 def _read(data: Data, params: Params) -> Table:
-    target = target_name(params)
+    ignored = [name for name in dict.fromkeys(params.ignore) if name != params.group]
     defined = [
-        Column(target, "number", key=True),
+        Column(target_name(params), "number", key=True),
         *([Column(params.group, "id", key=True)] if params.group else []),
-        *(Column(name, "text", required=True) for name in _ignored(params)),
+        *(Column(name, "text", required=True) for name in ignored),
     ]
     table = read_table(data.table, defined, data, others=True)
-    table = _with_dates(table, [n for n in table.inferred if holds_dates(table.frame[n])])
+    dates = {n: as_dates(table.frame[n]) for n in table.inferred if holds_dates(table.frame[n])}
+    table = table.with_frame(table.frame.assign(**dates))
     if not (time := time_name(table.frame, params)):
         return table
     if table.frame[time].dtype.kind not in "fM":
-        raise InputError(
-            f"{_files(table)}: 'time' names '{time}', which must hold dates or numbers."
-        )
+        raise InputError(f"'time' names '{time}', which must hold dates or numbers.")
     table = table.set_aside(table.frame[time].isna(), f"no {time}")
     if table.frame[time].dtype.kind != "M":
         return table
     table = breaks.repeated_events(table, time, list(table.frame.select_dtypes("number")))
     return breaks.stray_dates(table, time)
-
-
-def _with_dates(table: Table, names: list[str]) -> Table:
-    frame = table.frame.copy(deep=False)
-    for name in names:
-        frame[name] = as_dates(frame[name])
-    return table.with_frame(frame)
-
-
-def _ignored(params: Params) -> list[str]:
-    return [name for name in dict.fromkeys(params.ignore) if name != params.group]
 
 
 def _left_out(frame: pd.DataFrame, params: Params) -> dict[str, str]:
@@ -183,38 +173,18 @@ def _left_out(frame: pd.DataFrame, params: Params) -> dict[str, str]:
     return found | {name: _TANGLED for name in tangled if not (named and name in features)}
 
 
-def _uses(frame: pd.DataFrame, params: Params) -> list[str]:
-    notes = [f"{target_name(params)} is predicted from: {_listed(feature_names(frame, params))}."]
+def _notes(frame: pd.DataFrame, params: Params, left_out: dict[str, str]) -> Iterator[str]:
+    def listed(names: Iterable[str]) -> str:
+        return fmt.listing(map(repr, names), most=_NAMES_LISTED)  # quoted, for their commas
+
+    yield f"{target_name(params)} is predicted from: {listed(feature_names(frame, params))}."
     if dates := row_groups(frame, params).dates:
-        notes.append(
-            f"Rows with the same day in {_listed(dates)} share a fold, and only its place in the"
+        yield (
+            f"Rows with the same day in {listed(dates)} share a fold, and only its place in the"
             " week, day and year is learnt from. To test forecasts, name it as 'time'."
         )
-    return notes
-
-
-def _reasons(left_out: dict[str, str]) -> list[str]:
-    return [
-        f"Left out {reason}: {_listed(name for name in left_out if left_out[name] == reason)}."
-        for reason in dict.fromkeys(left_out.values())
-    ]
-
-
-def _listed(columns: Iterable[str]) -> str:
-    names = list(columns)
-    more = f" and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return "; ".join(names[:_NAMES_LISTED]) + more
-
-
-def _refuse_unfit(
-    table: Table, frame: pd.DataFrame, params: Params, left_out: dict[str, str]
-) -> None:
-    problem = unfitness(frame, params)
-    if not problem and not feature_names(frame, params):
-        advice = [*_reasons(left_out), "Add columns of numbers or of repeated categories."]
-        problem = f"no column is left to predict '{target_name(params)}' from. {' '.join(advice)}"
-    if problem:
-        raise InputError(f"{_files(table)}: {problem}")
+    for reason in dict.fromkeys(left_out.values()):
+        yield f"Left out {reason}: {listed(name for name in left_out if left_out[name] == reason)}."
 
 
 def unfitness(frame: pd.DataFrame, params: Params) -> str | None:
@@ -222,10 +192,7 @@ def unfitness(frame: pd.DataFrame, params: Params) -> str | None:
     target, time = target_name(params), time_name(frame, params)
     needed = max(MIN_ROWS, 2 * params.search.folds * params.search.inner_folds)
     if len(frame) < needed:
-        return (
-            f"{len(frame)} rows have a value of '{target}', and a nested test needs {needed}."
-            " Add rows."
-        )
+        return f"{len(frame)} rows have a '{target}', and a nested test needs {needed}. Add rows."
     if (values := frame[target].nunique()) < MIN_TARGET_VALUES:
         found = "has the same value in every row" if values == 1 else "has only two values"
         return (
@@ -244,10 +211,6 @@ def unfitness(frame: pd.DataFrame, params: Params) -> str | None:
             " search.folds and search.inner_folds."
         )
     return None
-
-
-def _files(table: Table) -> str:
-    return ", ".join(source.name for source in table.sources)
 
 
 def header_named(name: str, headers: Iterable[str], key: str) -> str:
@@ -300,10 +263,8 @@ def holds_dates(column: pd.Series) -> bool:
     """Whether its numbers are dates: as 20240131 or, under a header that says so, as a count."""
     if column.dtype.kind != "f" or (numbers := column.dropna()).empty:
         return False
-    compact = numbers.between(*_COMPACT_DAYS).all()
-    return (compact or bool(_DATE_HEADER.search(str(column.name)))) and bool(
-        as_dates(numbers).notna().all()
-    )
+    likely = numbers.between(*_COMPACT_DAYS).all() or _DATE_HEADER.search(str(column.name))
+    return bool(likely and as_dates(numbers).notna().all())
 
 
 def as_dates(numbers: pd.Series) -> pd.Series:

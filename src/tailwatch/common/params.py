@@ -143,6 +143,7 @@ BreakKind = Literal[
     "repeated_record",
     "month_total",
     "running_total",
+    "copied_side",
     "stray_date",
     "partial_day",
     "unit_change",

@@ -9,87 +9,56 @@ import pandas as pd
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, outcomes, simulate, status
-from tailwatch.overruns.history import Timeline, month_dates, month_numbers
+from tailwatch.overruns.history import Timeline
 from tailwatch.overruns.params import Data, Params, Status
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
-from tailwatch.tables.headers import propose
+from tailwatch.tables.headers import Kind, propose
 
-COLUMNS = (
-    Column(
-        "project_id",
-        "id",
-        key=True,
-        hints=("pid", "id", "project code", "project number", "code", "project no"),
-    ),
-    Column(
-        "month",
-        "date",
-        key=True,
-        hints=(
-            "date reported as of",
-            "report date",
-            "period",
-            "report month",
-            "reporting month",
-            "as of",
-            "as on",
-            "snapshot",
-        ),
-    ),
-    Column(
-        "cost",
-        "number",
-        zero=False,
-        hints=("budget forecast", "revised cost", "budget", "estimate"),
-    ),
-    Column(
-        "completion",
-        "month",
-        hints=(
-            "forecast completion",
-            "anticipated completion",
-            "expected completion",
-            "end date",
-            "commissioning",
-            "finish",
-            "due date",
-            "cod",
-            "doc",
-        ),
-    ),
-    Column("original_cost", "number", zero=False, hints=("approved cost", "sanctioned cost")),
-    Column("original_completion", "month", hints=("planned completion", "original end date")),
-    Column(
-        "start",
-        "month",
-        hints=("design start", "start date", "approval date", "date of sanction", "commencement"),
-    ),
-    Column(
-        "expenditure",
-        "number",
-        hints=("cumulative expenditure", "spent", "spend to date", "actual cost", "cost incurred"),
-    ),
-    Column("physical_progress", "number", hints=("percent complete", "progress")),
-    Column("size", "number", zero=False, hints=("capacity", "mw")),
-    Column("name", "text", hints=("project name", "title", "project")),
-    Column("sector", "category", hints=("category", "project type", "fuel")),
-    Column(
-        "agency",
-        "category",
-        hints=("managing agency", "department", "ministry", "owner", "developer", "entity"),
-    ),
-    Column("region", "category", hints=("borough", "state", "province", "district", "zone")),
-    Column("status", "category", hints=("project status",)),
-)
-INPUTS = {"reports": COLUMNS}
 KEYS = ("project_id", "month")
-_BY_PROJECT = {"unit": "project_id", "time": "month"}
 LABELS = ("name", "sector", "agency", "region", "status")
 NUMBERS = ("cost", "original_cost", "expenditure", "physical_progress", "size")
 DATES = ("completion", "original_completion", "start")
-STATES = ("running", "completed", "other", "blank")
+_POSITIVE = ("cost", "original_cost", "size")  # 0 means that none was given
+# Each column's kind, and other headers that may stand for it.
+_KINDS: dict[str, tuple[Kind, str]] = {
+    "project_id": ("id", "pid, id, project code, project number, code, project no"),
+    "month": (
+        "date",
+        "date reported as of, report date, period, report month, reporting month, as of, as on,"
+        " snapshot",
+    ),
+    "cost": ("number", "budget forecast, revised cost, budget, estimate"),
+    "completion": (
+        "month",
+        "forecast completion, anticipated completion, expected completion, end date,"
+        " commissioning, finish, due date, cod, doc",
+    ),
+    "original_cost": ("number", "approved cost, sanctioned cost"),
+    "original_completion": ("month", "planned completion, original end date"),
+    "start": ("month", "design start, start date, approval date, date of sanction, commencement"),
+    "expenditure": (
+        "number",
+        "cumulative expenditure, spent, spend to date, actual cost, cost incurred",
+    ),
+    "physical_progress": ("number", "percent complete, progress"),
+    "size": ("number", "capacity, mw"),
+    "name": ("text", "project name, title, project"),
+    "sector": ("category", "category, project type, fuel"),
+    "agency": ("category", "managing agency, department, ministry, owner, developer, entity"),
+    "region": ("category", "borough, state, province, district, zone"),
+    "status": ("category", "project status"),
+}
+COLUMNS = tuple(
+    Column(name, kind, key=name in KEYS, zero=name not in _POSITIVE, hints=tuple(hints.split(", ")))
+    for name, (kind, hints) in _KINDS.items()
+)
+INPUTS = {"reports": COLUMNS}
+_BY_PROJECT = {"unit": "project_id", "time": "month"}
+_OUTCOMES = ["cost", "completion"]
 # A report that gives none of these says nothing about the project, not even that it is running.
-_SUBSTANCE = ["cost", "completion", "expenditure", "physical_progress", "size", "status"]
+_SUBSTANCE = [*_OUTCOMES, "expenditure", "physical_progress", "size", "status"]
+# Until a report states one of these, the project's first value of the other column stands for it.
+_FIRST_OF = {"original_cost": "cost", "original_completion": "completion", "start": "month"}
 _SWITCHED_OFF = {
     "cost": "Without costs, only delay counts as an overrun.",
     "completion": "Without completion dates, only cost growth counts as an overrun.",
@@ -133,10 +102,8 @@ def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     new = read_table(
         data.reports, COLUMNS, data, own=True, like=known, may_lack_mapped=True, amounts_in=unit
     )
-    for name in (
-        name for name in ("cost", "completion") if name in known.frame and name not in new.frame
-    ):
-        raise InputError(f"The new reports have no column '{name}', which the study uses.")
+    if lacking := [name for name in _OUTCOMES if name in known.frame and name not in new.frame]:
+        raise InputError(f"The new reports have no column '{lacking[0]}', which the study uses.")
     table = _mended(known.followed_by(new, replacing=KEYS), data)
     for repair in (repair for repair in table.repairs if repair not in dataset.repairs):
         warnings.warn(repair, stacklevel=4)
@@ -148,14 +115,14 @@ def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _refuse_if_unusable(table: Table, data: Data) -> None:
     """One of cost and completion may be absent, but not just because its header was missed."""
-    lacking = [c for c in COLUMNS if c.name in ("cost", "completion") and c.name in table.absent]
+    lacking = [c for c in COLUMNS if c.name in _OUTCOMES and c.name in table.absent]
     where, headers = table.sources[0].name, [h for h in table.ignored if h not in data.carry]
     for name, header in propose(headers, lacking).items():
         raise InputError(
             f"{where}: no column '{name}'. Did you mean '{header}'? If so, name it under "
             f"data.columns.{name}; if it is something else, list it under data.carry."
         )
-    given = table.frame.reindex(columns=["cost", "completion"])
+    given = table.frame.reindex(columns=_OUTCOMES)
     if given["completion"].isna().all() and not (given["cost"] > 0).any():
         raise InputError(
             f"{where}: no report gives a cost above zero or a completion date, and one of the two "
@@ -165,17 +132,17 @@ def _refuse_if_unusable(table: Table, data: Data) -> None:
 
 def _with_gaps_told(table: Table) -> Table:
     """A renamed header must not pass for a report in which nothing changed."""
-    for name in ("cost", "completion", "status", "size", "expenditure", "physical_progress"):
+    for name in _SUBSTANCE:
         lacking = [source.name for source in table.sources if name not in source.used]
         if lacking and name in table.frame:
             gap = f"There is no column '{name}' in {fmt.listing(lacking, most=3)}"
-            if name in ("cost", "completion"):
+            if name in _OUTCOMES:
                 raise InputError(
                     f"{gap}, though the other files have one. List each of its headers under "
                     f"data.columns.{name}, or add the column."
                 )
             table = table.repaired(f"{gap}, so the last value given stands.")
-        elif lacking and name in ("cost", "completion") and table.ignored:
+        elif lacking and name in _OUTCOMES and table.ignored:
             table = table.repaired(f"No column is mapped to '{name}'. {_SWITCHED_OFF[name]}")
     return table
 
@@ -185,10 +152,8 @@ def _up_to(table: Table, as_of: str | None) -> Table:
         return table
     later = table.frame["month"] >= (pd.Period(as_of, "M") + 1).start_time
     if later.all():
-        first = table.frame["month"].min()
-        raise InputError(
-            f"'as_of' is {as_of}, before the first report. Use {first:%Y-%m} or later."
-        )
+        first = f"{table.frame['month'].min():%Y-%m}"
+        raise InputError(f"'as_of' is {as_of}, before the first report. Use {first} or later.")
     return table.set_aside(later, f"after as_of, {as_of}")
 
 
@@ -199,7 +164,7 @@ def _mended(table: Table, data: Data) -> Table:
         table = table.with_frame(table.frame.assign(status=given))
     # Exports that overlap may differ in their columns: the fuller copy is the one that stays.
     fullest = table.frame.iloc[np.argsort(table.frame.isna().sum(axis=1), kind="stable")]
-    again = fullest.duplicated(fullest.columns.intersection([*KEYS, "cost", "completion"]))
+    again = fullest.duplicated(fullest.columns.intersection([*KEYS, *_OUTCOMES]))
     file = pd.Series(table.file_of(fullest.index), fullest.index)
     elsewhere = file != file.groupby([fullest[key] for key in KEYS]).transform("first")
     copies = ((again & elsewhere) | fullest.duplicated()).reindex(table.frame.index)
@@ -230,66 +195,34 @@ def assemble(reports: pd.DataFrame, meanings: Status | None = None) -> pd.DataFr
     the originals. Spending, progress and the completion date stay blank. `size` is the cost
     unless it is given; with neither, every project counts as 1.
     """
-    given = reports.sort_values(["project_id", "month"])
-    given = given.reindex(columns=["project_id", "month", *LABELS, *NUMBERS, *DATES])
-    given = given.astype(dict.fromkeys(DATES, "datetime64[s]"))
-    given["project_id"] = given["project_id"].cat.remove_unused_categories()
-    timeline = Timeline.of(given)
-    labels = {name: _carried(timeline, given[name].astype("category")) for name in LABELS}
-    cost, original_cost, size = (
-        timeline.latest(given[name].to_numpy(), (given[name] > 0).to_numpy())
-        for name in ("cost", "original_cost", "size")
-    )
-
-    def stated_or_first(name: str, months: np.ndarray) -> np.ndarray:
-        stated = timeline.latest(month_numbers(given[name]))
-        return month_dates(np.where(np.isnan(stated), timeline.earliest(months), stated))
-
-    return given.assign(
-        **labels,
-        state=_states(labels["status"], meanings, given[_SUBSTANCE].isna().all(axis=1).to_numpy()),
-        cost=cost,
-        size=next((values for values in (size, cost) if not np.isnan(values).all()), 1.0),
-        original_cost=np.where(np.isnan(original_cost), timeline.earliest(cost), original_cost),
-        original_completion=stated_or_first(
-            "original_completion", month_numbers(given["completion"])
-        ),
-        start=stated_or_first("start", timeline.month),
-    )
-
-
-def _carried(timeline: Timeline, labels: pd.Series) -> pd.Categorical:
-    codes = labels.cat.codes.to_numpy()
-    latest = np.nan_to_num(timeline.latest(codes, codes >= 0), nan=-1).astype(int)
-    return pd.Categorical.from_codes(latest, dtype=labels.dtype).remove_unused_categories()
-
-
-def _states(values: pd.Categorical, meanings: Status | None, empty: np.ndarray) -> pd.Categorical:
-    meant = status.states([str(value) for value in values.categories], meanings)
-    # A project that has never had a status is running: its code, -1, picks the last entry.
-    codes = np.array([STATES.index(state) for state in [*meant, "running"]])[values.codes]
-    codes[empty & (codes == STATES.index("running"))] = STATES.index("blank")
-    return pd.Categorical.from_codes(codes, STATES)
+    panel = reports.sort_values(list(KEYS)).reindex(columns=[*KEYS, *LABELS, *NUMBERS, *DATES])
+    panel = panel.astype(dict.fromkeys(DATES, "M8[s]") | dict.fromkeys(LABELS, "category"))
+    empty, projects = panel[_SUBSTANCE].isna().all(axis=1), panel["project_id"]
+    panel[list(_POSITIVE)] = panel[list(_POSITIVE)].where(lambda amounts: amounts > 0)
+    standing = [*LABELS, *_POSITIVE, "original_completion", "start"]
+    panel[standing] = panel[standing].groupby(projects).ffill()
+    for name, source in _FIRST_OF.items():
+        so_far = panel[source].notna().groupby(projects).cummax()
+        panel[name] = panel[name].fillna(panel[source].groupby(projects).transform("first")[so_far])
+    for name in ("project_id", *LABELS):
+        panel[name] = panel[name].cat.remove_unused_categories()
+    size = next((panel[name] for name in ("size", "cost") if panel[name].notna().any()), 1.0)
+    return panel.assign(size=size, state=status.per_report(panel["status"], meanings, empty))
 
 
 def _flag_oddities(table: Table) -> Table:
-    frame = table.frame
-    timeline = Timeline.of(frame)
-    flags = {}
-    if "cost" in frame:
-        flags["cost is blank or not positive; the last positive one stands"] = ~(frame["cost"] > 0)
-    if "expenditure" in frame:
-        spent = timeline.latest(frame["expenditure"].to_numpy())
-        flags["spending falls"] = timeline.change(spent) < 0
-        flags["spending is negative"] = frame["expenditure"] < 0
-    if "physical_progress" in frame:
-        built = frame["physical_progress"]
-        flags["physical progress is outside 0 to 100"] = (built < 0) | (built > 100)
-    if "start" in frame and "completion" in frame:
-        flags["completion is before the start"] = frame["completion"] < frame["start"]
-    for reason, mask in flags.items():
-        table = table.flag(mask, reason)
-    return table
+    rows = table.frame.reindex(columns=[*NUMBERS, *DATES]).astype(dict.fromkeys(DATES, "M8[s]"))
+    spent, built, projects = (
+        rows["expenditure"],
+        rows["physical_progress"],
+        table.frame["project_id"],
+    )
+    no_cost = ~(rows["cost"] > 0) & ("cost" in table.frame)
+    table = table.flag(no_cost, "cost is blank or not positive; the last positive one stands")
+    table = table.flag(spent.dropna().groupby(projects).diff() < 0, "spending falls")
+    table = table.flag(spent < 0, "spending is negative")
+    table = table.flag((built < 0) | (built > 100), "physical progress is outside 0 to 100")
+    return table.flag(rows["completion"] < rows["start"], "completion is before the start")
 
 
 def _fold_notes(frame: pd.DataFrame, params: Params) -> Iterator[str]:

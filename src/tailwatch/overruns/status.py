@@ -5,6 +5,7 @@ import re
 
 import pandas as pd
 
+from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.overruns.params import Status
 
@@ -39,6 +40,15 @@ def states(found: list[str], status: Status | None) -> list[str]:
     return [meaning[_folded(value)] for value in found]
 
 
+def per_report(values: pd.Series, status: Status | None, empty: pd.Series) -> pd.Series:
+    """Each report's state. Without a status it is running, or blank if the report is `empty`."""
+    found = list(values.cat.categories)
+    state = values.astype(object).map(dict(zip(found, states(found, status), strict=True)))
+    state = state.astype("str").fillna("running")
+    state = state.mask(empty & (state == "running"), "blank")
+    return state.astype(pd.CategoricalDtype([*_PLAIN_WORDS, "blank"]))
+
+
 def likely(value: str) -> str | None:
     """What a status probably means, if its words say."""
     text = _folded(value)
@@ -54,8 +64,9 @@ def account(values: pd.Series, status: Status | None) -> str:
         f"{value} ({state}) {count:,}"
         for (value, count), state in zip(counts.items(), meanings, strict=True)
     ]
-    blank = [f"blank (the last one stands) {values.isna().sum():,}"] * bool(values.isna().any())
-    return f"Reports by status: {'; '.join(parts + blank)}."
+    if values.hasnans:
+        parts.append(f"blank (the last one stands) {values.isna().sum():,}")
+    return f"Reports by status: {'; '.join(parts)}."
 
 
 def _meanings(status: Status | None) -> dict[str, str]:
@@ -80,7 +91,7 @@ def _request(unclear: list[str], found: list[str], status: Status) -> str:
         lists[likely(value) or "running"].append(value)  # where a doubtful project stays in view
     lines = [f"    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()]
     return (
-        f"The status column holds {', '.join(map(repr, named))}{', ...' * (named != unclear)}, "
+        f"The status column holds {fmt.listing(map(repr, unclear), most=_MOST_NAMED)}, "
         f"which could mean running, completed or neither.{''.join(misspelt)} Paste these lines "
         "under 'data:', and move any value that is in the wrong list. Only running projects "
         "are ranked; 'other' is for those stopped or not yet started.\n  status:\n"

@@ -102,6 +102,18 @@ def test_only_aadhaar_takes_large_firsts_for_months_and_a_pincode_may_turn_late(
     assert values(loaded(Counts, log)) == log["count"].tolist()
 
 
+def test_a_rush_on_a_first_after_an_ordinary_one_asks():
+    with pytest.raises(InputError, match="month_total: keep"):
+        loaded(Aadhaar, published(scaled(CLEAN, DATE == "2025-05-01", 28, "count")))
+
+
+def test_a_side_that_copies_the_other_is_judged_on_both_if_kept():
+    other = ROWS.rename(columns=lambda name: name.replace("bio", "demo"))
+    both = {"biometric": ROWS, "demographic": other}
+    assert "'copied_side: keep'" in Aadhaar().load(both).repairs[0]
+    assert not Aadhaar(data={"breaks": {"copied_side": "keep"}}).load(both).layout.twins
+
+
 def test_events_in_two_downloads_count_once_and_those_of_two_tills_ask():
     first, second = EVENTS[EVENTS["date"] < "2025-04-20"], EVENTS[EVENTS["date"] > "2025-04-10"]
     assert sum(values(loaded(Counts, first, second))) == len(EVENTS)

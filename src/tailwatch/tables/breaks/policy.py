@@ -35,6 +35,7 @@ _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     "repeated_record": ("they are separate records", "they were given twice", "counted once"),
     "month_total": ("they are one day's counts", "they cover a month", "set aside"),
     "running_total": ("each is one period's count", "each is a total so far", "read as increases"),
+    "copied_side": ("both counts are real", "one file copies the other", "judged on one"),
     "stray_date": ("the dates are right", "they are mistyped", "set aside"),
     "partial_day": ("the day is whole", "the export is cut off", "set aside"),
     "unit_change": ("the amounts are real", "they are in another unit", "converted"),
