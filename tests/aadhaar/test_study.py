@@ -143,7 +143,7 @@ def test_copied_rows_reach_the_finding():
     days.loc[days["date"].between(day(40), day(41)), COUNTS[2:]] = days[COUNTS[:2]].set_axis(
         COUNTS[2:], axis=1
     )
-    assert "48 pincode-days have the same counts" in Aadhaar().load(**sides(days)).repairs[0]
+    assert "48 pincode-days are the same" in Aadhaar().load(**sides(days)).repairs[0]
 
 
 def test_new_days_are_scored_as_if_they_had_been_there(spiked):

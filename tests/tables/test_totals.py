@@ -83,6 +83,12 @@ def test_a_remark_is_no_proof(remark):
     assert len(read_table(data, [], others=True).frame) == 18
 
 
+def test_a_record_with_an_id_is_no_total_whatever_its_name_and_gaps():
+    data = sales().assign(name="Corner shop")
+    data.loc[17, ["name", "units", "price"]] = "All Saints", np.nan, np.nan
+    assert len(read_table(data, [], others=True).frame) == 18
+
+
 def test_the_user_has_the_last_word_on_a_total():
     data = sales()
     total = {"shop": "Total", "day": "2024-01-03", **data[["units", "price"]].sum()}

@@ -196,7 +196,7 @@ def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
     chance = layout.mirrored(both[SIDES["biometric"]].join(previous).to_numpy()).sum()
     if len(same) <= 2 * chance + _CROWD and not biometric.choices.get("copied_side"):
         return flagged
-    seen = f"{len(same):,} pincode-days have the same counts on both sides, against {chance:,} by chance"
+    seen = f"{len(same):,} pincode-days are the same on both sides, against {chance:,} by chance"
     return breaks.settle(biometric, "copied_side", "proven", copies, seen, mend=lambda _: flagged)
 
 

@@ -42,7 +42,7 @@ def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         if not ((chosen := chosen & ~proven).any() and data.any()):
             continue
         amounts = [
-            n for n in numbers if np.nan_to_num(n[chosen]).any() and np.ptp(np.nan_to_num(n[data]))
+            n for n in numbers if np.isfinite(n[chosen]).any() and np.ptp(np.nan_to_num(n[data]))
         ]
         label = cells.values.iloc[cells.codes[chosen][:1]].str.lower()
         if _adds_up(amounts, chosen, data, mean=label.str.contains(_MEAN).item()):
@@ -89,7 +89,7 @@ def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, m
         for block in (np.cumsum(rows) - rows, np.cumsum(rows)):  # the rows above, the rows below
             covered = theirs.groupby(block[data]).agg([how, "count"]).query("count > 1")[how]
             agrees |= np.isclose(ours, covered.reindex(block[rows]), within).mean() >= MOSTLY
-        agreeing += agrees
+        agreeing += agrees and ours.any()
     # Codes and years have the same mean in any rows, so one mean that agrees is no proof.
     return agreeing >= max(1, len(amounts) / (1 if mean else FEW))
 
@@ -102,7 +102,7 @@ def _no_records(
     usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
     lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
     words = sum((c.per_row(_is_word(c.values))[rows] for c in others), np.zeros(rows.sum()))
-    sparse = (lacking >= max(1, len(usual) / FEW)) & (exact | (words <= 1))
+    sparse = (lacking >= max(1, len(usual) / FEW)) & (words <= (1 if exact else 0))
     if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
         return np.asarray(sparse & (words == 0))
     beside = label.values.iloc[np.unique(label.codes[data])]

@@ -31,7 +31,7 @@ def surge(log, rng, first_days=True):
     return event.assign(remark=np.where(during & hit, rng.choice(REMARKS), ""))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 153])
 def test_counts(seed):
     rng = np.random.default_rng(seed)
     log = surge(counts(seed, places=rng.choice([4, 12])), rng)

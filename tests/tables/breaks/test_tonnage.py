@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from tailwatch import Cargo
@@ -82,3 +83,9 @@ def test_expected_calls_must_use_the_logs_unit(columns):
     assert not loaded(Cargo, CLEAN, expected=coming).repairs
     with pytest.raises(InputError, match="times smaller than in the log"):
         loaded(Cargo, CLEAN, expected=scaled(coming, True, 0.001, *SIZE))
+
+
+def test_a_wrong_year_among_the_calls_goes_and_a_new_seasons_first_call_stays():
+    for row, left in ((100, len(CLEAN) - 1), (ROW[-1], len(CLEAN))):
+        eta = CLEAN["eta"].mask(row == ROW, pd.Timestamp("2025-04-01"))
+        assert len(loaded(Cargo, CLEAN.assign(eta=eta)).frame) == left

@@ -24,9 +24,7 @@ def stray_dates(table: Table, time: str, unit: str | None = None) -> Table:
             continue
         edge, gap, thin = found
         rows, largest = dated & (when > edge), sizes[sizes.index > edge].max()
-        holes = _fills_a_hole(table.frame, rows, time, unit)
-        # Without units every date has room, so a hole is proof only for a very few rows.
-        wrong_year = holes & (unit is not None or rows.sum() <= max(1, thin))
+        wrong_year = _fills_a_hole(table.frame, rows, time, unit)
         wrong_year |= when[rows] - edge > 2 * _YEAR
         few = largest <= max(1, thin) and rows.sum() <= max(FEW, _SLIPS * dated.sum())
         verdict: Verdict = "doubtful"
@@ -55,15 +53,20 @@ def _far_end(sizes: pd.Series) -> tuple[int, int, float] | None:
 
 
 def _fills_a_hole(frame: pd.DataFrame, rows: np.ndarray, time: str, unit: str | None) -> np.ndarray:
-    """For each of the rows: whether, in another year, its date is one that its unit lacks."""
+    """For each of the rows: whether, in another year, its date is one that its unit lacks.
+
+    Without units every date has room, so the row must also be written among the others.
+    """
     dates = frame[time].dt.normalize()
-    calendar, day = (
-        pd.date_range(dates[~rows].min(), dates[~rows].max()),
-        dates.dt.month * 100 + dates.dt.day,
-    )
+    calendar = pd.date_range(dates[~rows].min(), dates[~rows].max())
+    day = dates.dt.month * 100 + dates.dt.day
     room = day[rows].map((calendar.month * 100 + calendar.day).value_counts())
-    taken = dates.mask(rows).groupby([frame[unit], day]).transform("nunique")[rows] if unit else 0
-    return np.asarray(room > taken)
+    if unit:
+        return np.array(
+            room > dates.mask(rows).groupby([frame[unit], day]).transform("nunique")[rows]
+        )
+    body = frame.index[~rows]
+    return np.array((room > 0) & (room.index > body.min()) & (room.index < body.max()))
 
 
 def partial_export(

@@ -69,7 +69,9 @@ def _overlaps(table: Table, time: str, content: pd.Series) -> tuple[np.ndarray, 
         seen = own.groupby(own).cumcount().to_numpy() < held
         if seen.any():
             shared = (when[rows] >= when[rows[seen]].min()) & (when[rows] <= when[rows[seen]].max())
-            if (own.groupby(own).transform("size") == held)[shared].mean() >= MOSTLY:
+            # One row many times over is a burst, which may be split evenly between two files.
+            varied = own[seen].nunique() >= min(FEW, seen.sum())
+            if varied and (own.groupby(own).transform("size") == held)[shared].mean() >= MOSTLY:
                 same[rows] = seen
             elif seen[shared].mean() >= MOSTLY:
                 alike[rows] = seen
@@ -89,12 +91,14 @@ def repeated_counts(
     place, labels = [time, unit], [name for name in labels if name in table.frame]
     rows = table.frame[[*place, *labels, *counts]].assign(_file=files(table))
     rows = rows[rows.duplicated(place, keep=False)]
-    copies = rows.duplicated([*place, *labels, *counts])
+    names = {name: rows[name].str.lower().str.replace(r"\W", "", regex=True) for name in labels}
+    folded, record = rows.assign(**names), [*place, *labels, *counts]
+    elsewhere = folded.duplicated(record) & ~folded.duplicated([*record, "_file"])
+    copies = rows.duplicated(record) | elsewhere
     if labels:
         copies[~copies] = _relisted(rows[~copies], place, labels, list(counts))
     table, rows = repeated(table, table.frame.index.isin(rows.index[copies])), rows[~copies]
-    names = {name: rows[name].str.lower().str.replace(r"\W", "", regex=True) for name in labels}
-    clashes = rows.assign(**names).duplicated([*place, *labels], keep=False)
+    clashes = folded[~copies].duplicated([*place, *labels], keep=False)
     # A file without the names clashes with any listing in another.
     places = rows.assign(_nameless=rows[labels].isna().any(axis=1)).groupby(place)
     clashes |= places["_nameless"].transform("any") & (places["_file"].transform("nunique") > 1)
@@ -154,7 +158,7 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
     value, units, dates = rows[name], rows[unit], rows[time]
     step = value.groupby(units).diff()
     ahead = pd.concat([step.groupby(units).shift(-n) for n in range(1, FEW + 1)], axis=1)
-    excess = value - _OPENING * ahead.median(axis=1).fillna(step.groupby(units).shift())
+    excess = value - _OPENING * ahead.mean(axis=1).fillna(step.groupby(units).shift())
     opening = excess[step.isna()].sum() <= 0
     restart = (step < 0).groupby(dates).transform("mean") >= MOSTLY
     restart &= excess.groupby(dates).transform("sum") <= 0

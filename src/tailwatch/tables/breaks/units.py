@@ -311,9 +311,11 @@ def shares(table: Table, name: str, spent: pd.Series, *, unit: str, time: str) -
         if projects[whole].nunique() >= FEW:
             rows, verdict = rows | whole, "proven"
         else:  # also the projects that advance report after report and never pass 1
+            count = projects[value > 0].nunique()
+            many = projects[rows].nunique() >= max(FEW, _COINCIDE * count)
             advancing = value.groupby(projects).transform("nunique") >= SEVERAL
             rows |= low & advancing & (highest <= _LARGEST_SHARE)
-            many = projects[rows].nunique() >= max(FEW, THIN * projects[value > 0].nunique())
+            many |= projects[rows].nunique() >= max(FEW, THIN * count)
             verdict = "undecided" if many else "doubtful"
     seen = f"{_words(name)} looks like shares, such as 0.41, in {fmt.plural(rows.sum(), 'row')}"
     mend = partial(_converted, {name: -2.0 * rows.to_numpy()})
