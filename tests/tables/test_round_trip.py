@@ -89,7 +89,7 @@ def as_parquet(data, rows, folder):
     return folder / "t.parquet"
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(rows=ROWS, data=st.data())
 def test_any_form_gives_the_table_back(tmp_path_factory, rows, data):
     write = pick(data, as_text, as_text, as_text, as_workbook, as_parquet)

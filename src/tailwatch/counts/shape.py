@@ -76,8 +76,8 @@ def are_events(table: Table, others: pd.DataFrame, measures: list[str]) -> bool:
 
 def event_ids(table: Table, others: pd.DataFrame) -> np.ndarray:
     """A number for each row from the columns that tell events apart; 0 where there are none."""
-    different = len(table.frame.join(others.add_prefix("other_")).drop_duplicates())
-    ids = others.loc[:, others.nunique() >= _MOSTLY * different]
+    rows = table.frame.join(others.add_prefix("other_")) if others.size else others[:0]
+    ids = others.loc[:, others.nunique() >= _MOSTLY * len(rows.drop_duplicates())]
     return pd.util.hash_pandas_object(ids, index=False).to_numpy() if ids.size else np.array(0)
 
 
@@ -86,10 +86,10 @@ def is_cut_off(times: pd.Series) -> bool:
     days = times.dt.normalize()
     clock, back = times - days, (days.max() - days).dt.days
     today, others = clock[back == 0], clock[(back > 0) & (back % 7 == 0)]
-    beyond = (others > today.max()).groupby(days)
+    beyond = (others > today.max()).groupby(days[others.index])
     after, before = beyond.sum(), beyond.size() - beyond.sum()
     due = (after * len(today) / before).where(before > 0, after - len(today))  # at today's pace
-    ends = others.groupby(days).max()
+    ends = others.groupby(days[others.index]).max()
     return bool(due.median() >= _SEVERAL or (len(ends) > ends.nunique() == 1 and after.all()))
 
 

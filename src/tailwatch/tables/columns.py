@@ -1,7 +1,7 @@
 """One column's typed values, from all the files and sheets of an input."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -10,31 +10,26 @@ import pandas as pd
 
 from tailwatch.common.params import DataSection
 from tailwatch.tables.dates import Dates, local_midnights, looks_like_dates
-from tailwatch.tables.headers import Column, Kind
+from tailwatch.tables.headers import NUMBER_KINDS, Column, Kind
 from tailwatch.tables.labels import is_rounded_id, parse_labels, spelt_like
-from tailwatch.tables.numbers import Numerals, file_convention, looks_numeric
+from tailwatch.tables.numbers import Numerals, looks_numeric
 from tailwatch.tables.parts import Part
 from tailwatch.tables.sheet import NO_RESULT, Cells, Stack, is_error, is_no_label, is_unknown
 from tailwatch.tables.table import Habit
 
-NUMBER_KINDS = ("number", "count")
 _DATE_UNITS = {"month": "M8[M]", "date": "M8[D]", "time": "M8[s]"}
 _ERROR = "error cell in {}, read as unknown"
 _PLACEHOLDER = "placeholder date in {}, read as blank"
 _ROUNDED = "{} in scientific notation, read as blank"
 _KEEP_IDS = "Export the table again with that column as text."
-_ROUNDED_IDS = (
-    f"Values of {{}} that a spreadsheet rounded, like 2.35E+11, are left out. {_KEEP_IDS}"
-)
+_ROUNDED_IDS = "Values of {} that a spreadsheet rounded, like 2.35E+11, are left out. " + _KEEP_IDS
 _STRAY = {"number": "not a number in {}, read as blank", "time": "not a date in {}, read as blank"}
 _GUESSED = {
     "number": "decimal comma in {} is a guess, which data.decimal overrides",
     "time": "order of day and month in {} is a guess, which data.date_order overrides",
 }
-_MIDNIGHTS = (
-    "Times in {} are local midnights in UTC, across a clock change: each is read as its day."
-)
-_NONE = np.array(False)
+_MIDNIGHTS = "Times in {} are local midnights in UTC, across a clock change, and are read as days."
+_NONE = np.False_  # for no rows
 # Judgements, by which a column is typed from its content.
 _MOSTLY, _STRAY_SHARE, _PADDED_CODES = 0.8, 0.02, 0.05
 _FEW_NUMBERS, _FEW_WORDS, _SERIAL_DIGITS = 20, 5, 7
@@ -42,7 +37,8 @@ _SERIAL_HEADER = re.compile(
     r"(?<![a-z])(id|no|nr|number|code|ref|imo|mmsi|account|tel|fax|mobile)\b|phone", re.IGNORECASE
 )
 
-Positions = Sequence[int | None]
+Habits = Mapping[str, Habit]
+Rows = np.ndarray | np.bool
 
 
 @dataclass(frozen=True)
@@ -50,42 +46,42 @@ class Parsed:
     """A value for each row, the rows where it is unknown, and the rows to flag, by reason."""
 
     values: np.ndarray | pd.Categorical
-    unknown: np.ndarray = field(default_factory=lambda: _NONE)
+    unknown: Rows = _NONE
     flags: dict[str, np.ndarray] = field(default_factory=dict)
     repairs: tuple[str, ...] = ()
     habit: Habit = ()
-    percent: np.ndarray = field(default_factory=lambda: _NONE)
+    percent: Rows = _NONE
 
 
 def parse_defined(
-    column: Column, parts: list[Part], options: DataSection, habit: Habit = ()
+    column: Column, parts: list[Part], options: DataSection, habits: Habits
 ) -> Parsed:
     """A study's column, from the first filled of its sources. A cell that does not fit stops it."""
     choices = range(max(len(part.positions.get(column.name, ())) for part in parts))
-    sources = [[part.position(column.name, choice) for part in parts] for choice in choices]
+    sources = [Stack([part.source_of(column.name, choice) for part in parts]) for choice in choices]
     if column.kind in NUMBER_KINDS or column.kind in _DATE_UNITS:
-        each = [_measure(column, parts, positions, options, habit) for positions in sources]
+        each = [_measure(column, cells, parts, options, habits) for cells in sources]
         parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
     else:
-        cells = zip(*(_cells(parts, positions).files for positions in sources), strict=True)
-        parsed = _labels(column, Stack([reduce(_first_filled_text, choice) for choice in cells]))
-    return replace(parsed, unknown=parsed.unknown | _lacking(parts, sources[0]))
+        by_file = zip(*(cells.files for cells in sources), strict=True)
+        parsed = _labels(column, Stack([reduce(_first_filled_text, one) for one in by_file]))
+    return replace(parsed, unknown=parsed.unknown | _lacking(sources[0]))
 
 
 def parse_inferred(
-    kind: Kind, header: str, parts: list[Part], options: DataSection, habit: Habit = ()
+    kind: Kind, header: str, parts: list[Part], options: DataSection, habits: Habits
 ) -> Parsed:
     """One of the user's own columns. A cell that does not fit its kind is flagged and missing."""
-    positions = [part.own.get(header) for part in parts]
-    cells, lacking = _cells(parts, positions), _lacking(parts, positions)
-    usual = next(iter(habit), None)
+    cells, habit = own_cells(header, parts), habits.get(header, ())
+    lacking, usual = _lacking(cells), next(iter(habit), None)
     if kind == "category":
         labels = spelt_like(parse_labels(cells, kind), habit)
         return Parsed(labels, lacking, habit=labels.categories)
     if kind == "number":
-        each = map(partial(_loose_numbers, options, usual), parts, positions)
-        numbers, marked, marks = zip(*each, strict=True)
-        values, guessed, written = np.concatenate(numbers), np.concatenate(marked), marks[-1]
+        each = list(map(partial(_numerals, options, usual), parts, cells.files))
+        values = np.concatenate([numerals.values(mark or "comma") for numerals, mark in each])
+        guessed = np.concatenate([numerals.marked(".,") & (not mark) for numerals, mark in each])
+        written = each[-1][1] or "comma"
     else:
         values, guessed, written = Dates(cells).loosely(options.date_order or usual)
     stray = cells.rows_with(pd.isna(values) & ~cells.missing)
@@ -94,19 +90,18 @@ def parse_inferred(
 
 
 def as_written(header: str, parts: list[Part]) -> pd.Categorical:
-    cells = _cells(parts, [part.own.get(header) for part in parts])
+    cells = own_cells(header, parts)
     codes, texts = pd.factorize(cells.values.mask(cells.values.isin(["", NO_RESULT])), sort=True)
     return pd.Categorical.from_codes(cells.per_row(codes), texts)
 
 
-def _cells(parts: list[Part], positions: Positions) -> Stack:
-    return Stack(list(map(Part.cells, parts, positions)))
+def own_cells(header: str, parts: list[Part]) -> Stack:
+    return Stack([part.own.get(header) or part.blank for part in parts])
 
 
-def _lacking(parts: list[Part], positions: Positions) -> np.ndarray:
+def _lacking(cells: Stack) -> np.ndarray:
     """The rows of the files that do not have a column."""
-    lacking = [position is None for position in positions]
-    return np.repeat(lacking, [len(part.sheet.lines) for part in parts]) if any(lacking) else _NONE
+    return cells.rows_with(np.array([not one.header for one in cells.files])[cells.file])
 
 
 def _unknown(cells: Stack) -> np.ndarray:
@@ -125,23 +120,21 @@ def _labels(column: Column, cells: Stack) -> Parsed:
 
 
 def _measure(
-    column: Column, parts: list[Part], at: Positions, options: DataSection, habit: Habit
+    column: Column, cells: Stack, parts: list[Part], options: DataSection, habits: Habits
 ) -> Parsed:
     """Numbers or dates from one source."""
-    cells = _cells(parts, at)
     for one in (one for one in cells.files if one.missing.all()):
         remedy = "Open the workbook in Excel or LibreOffice and save it again."
         one.refuse(one.values == NO_RESULT, "is a formula saved without its result", remedy)
     flags = {_ERROR: cells.rows_with(is_error(cells.values))}
     if column.kind in NUMBER_KINDS:
-        values = np.concatenate(list(map(partial(_numbers, column, options), parts, at)))
+        each = map(partial(_numerals, options, None), parts, cells.files)
+        values = np.concatenate([numerals.checked(mark, column) for numerals, mark in each])
         percent = cells.rows_with(cells.values.str.endswith("%"))
         return Parsed(cells.per_row(values), _unknown(cells), flags, percent=percent)
-    dates = Dates(cells)
-    # A log's quarter goes by its first day; a report's or a deadline's by its last month.
-    times, placeholder = dates.checked(
-        options.date_order, habit, quarters_end=column.kind != "time"
-    )
+    dates, habit = Dates(cells), habits.get(column.name, ())
+    at_end = column.kind != "time"  # a report or a deadline goes by its quarter's last month
+    times, placeholder = dates.checked(options.date_order, habit, quarters_end=at_end)
     flags[_PLACEHOLDER] = cells.rows_with(placeholder)
     local = local_midnights(times)
     times, repairs = (times, ()) if local is None else (local, (_MIDNIGHTS,))
@@ -149,41 +142,17 @@ def _measure(
     return Parsed(cells.per_row(values), _unknown(cells), flags, repairs, dates.habit or habit)
 
 
-def _convention(
-    numerals: Numerals, part: Part, options: DataSection, usual: str | None = None
-) -> str | None:
-    return (
-        (None if numerals.cells.native_numbers else options.decimal)
-        or numerals.evidence
-        or usual
-        or file_convention(list(part.numerals.values()), part.sheet.origin.delimiter)
-    )
-
-
-def _numbers(column: Column, options: DataSection, part: Part, position: int | None) -> np.ndarray:
-    if position is None:
-        return np.array([np.nan])
-    numerals = part.numerals[position]
-    cells, whole = numerals.cells, column.kind == "count"
-    numbers = numerals.checked(_convention(numerals, part, options), whole=whole)
-    if whole or not column.negative:
-        cells.refuse(numbers < 0, "is negative", "Correct it, or leave it blank if it is unknown.")
-    if whole:
-        cells.refuse(numbers % 1 > 0, "is not a whole count", "Correct it, or set data.decimal.")
-    return numbers
-
-
-def _loose_numbers(
-    options: DataSection, usual: str | None, part: Part, position: int | None
-) -> tuple[np.ndarray, np.ndarray, str]:
-    """A number for each distinct value, which of them rest on a guess, and the decimal mark."""
-    if position is None:
-        return np.array([np.nan]), np.array([False]), "point"
-    numerals = part.numerals[position]
-    known = _convention(numerals, part, options, usual)
-    convention = known or "comma"
-    guessed = np.zeros(len(numerals.bare), bool) if known else numerals.marked.to_numpy()
-    return numerals.values(convention), guessed, convention
+def _numerals(
+    options: DataSection, usual: str | None, part: Part, cells: Cells
+) -> tuple[Numerals, str | None]:
+    """A number column and its decimal mark. For one such as 1,234, the rest of the file decides."""
+    numerals = part.numerals.get(cells.header) or Numerals.scan(cells)
+    if mark := (None if cells.native_numbers else options.decimal) or numerals.evidence or usual:
+        return numerals, mark
+    if shown := {other.evidence for other in part.numerals.values()} - {None}:
+        return numerals, shown.pop() if len(shown) == 1 else None
+    doubt = any(other.dots_look_like_thousands for other in part.numerals.values())
+    return numerals, None if doubt or part.sheet.origin.delimiter == ";" else "point"
 
 
 def _first_filled(first: Parsed, second: Parsed, zero: bool) -> Parsed:
@@ -213,7 +182,7 @@ def infer(cells: Stack) -> Kind:
         return "number"
     if looks_like_dates(texts):
         return "time"
-    header = cells.files[0].header
+    header = max(one.header for one in cells.files)
     if not numeric.any() or _are_codes(texts[numeric], uses[numeric], header, numeric.all()):
         return "category"
     words = uses[~numeric].sum() / uses.sum()

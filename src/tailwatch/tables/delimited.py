@@ -74,13 +74,13 @@ def _encoding(sample: bytes) -> str:
     return found["encoding"] or "utf-8"  # none for a binary file, which its header refuses
 
 
-def _is_gzipped(file: Path) -> bool:
+def _compression(file: Path) -> str | None:
     with file.open("rb") as stream:
-        return stream.read(2) == b"\x1f\x8b"
+        return "gzip" if stream.read(2) == b"\x1f\x8b" else None
 
 
 def _open(file: Path, mode: str, **text: Any) -> Any:
-    return (gzip.open if _is_gzipped(file) else open)(file, mode, **text)
+    return (gzip.open if _compression(file) else open)(file, mode, **text)
 
 
 def _measure(file: Path) -> tuple[int, bytes, bool]:
@@ -149,9 +149,9 @@ def _refuse_odd_layouts(file: Path, header: _Header, sought: Sought) -> None:
 
 def _parse_regular(file: Path, header: _Header, rows: int, encoding: str) -> pa.Table | None:
     """The table, when every line is one complete row: the usual and the fast case."""
-    compression, encoding = "gzip" if _is_gzipped(file) else None, _UTF8.get(encoding, encoding)
+    encoding = _UTF8.get(encoding, encoding)
     try:
-        with pa.input_stream(file, compression) as stream:
+        with pa.input_stream(file, _compression(file)) as stream:
             table = _parse(stream, header, skip_rows=header.last_line, encoding=encoding)
         texts = [chunk.dictionary for column in table.columns for chunk in column.chunks]
         distinct = pa.chunked_array(texts, pa.string())

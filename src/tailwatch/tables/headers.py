@@ -13,6 +13,7 @@ from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
+NUMBER_KINDS = ("number", "count")
 Rows = Sequence[Sequence[str]]
 
 _PROPOSAL_SIMILARITY = 0.8

@@ -18,8 +18,9 @@ _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 def parse_labels(cells: Stack, kind: Kind) -> pd.Categorical:
     """One column's text from every file, with categories in an order that rows cannot change."""
     spellings = pd.concat([_tidy(one.values, kind) for one in cells.files], ignore_index=True)
-    merges = {"category": _category_keys, "id": _id_keys}.get(kind)
-    keys = merges(spellings) if merges else spellings
+    keys = _id_keys(spellings) if kind == "id" else spellings
+    if kind == "category":
+        keys = _mended(spellings, _category_key).str.lower()
     numbers, distinct = pd.factorize(keys.mask(keys == ""), sort=True)
     categories = _usual(cells, spellings, numbers) if keys is not spellings else distinct
     codes = cells.per_row(numbers.astype(np.min_scalar_type(-len(numbers) - 1)))
@@ -47,10 +48,6 @@ def _in_full(texts: pd.Series) -> pd.Series:
 
     short = texts.str.fullmatch(r"[1-9](?:\.[0-9]+)?[Ee]\+[0-9]{2}")
     return texts.mask(short, texts[short].map(digits).astype("str")) if short.any() else texts
-
-
-def _category_keys(spellings: pd.Series) -> pd.Series:
-    return _mended(spellings, _category_key).str.lower()
 
 
 def _id_keys(spellings: pd.Series) -> pd.Series:

@@ -1,7 +1,6 @@
 """Numbers as people type them."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -109,21 +108,21 @@ class Numerals:
         only_comma = int((self.fits["comma"] & ~self.fits["point"]).sum())
         if self.cells.native_numbers or only_point >= max(only_comma, 1):
             return "point"
-        return "comma" if only_comma or (self.large and self._with(".").any()) else None
+        return "comma" if only_comma or (self.large and self.marked(".").any()) else None
 
     @property
     def dots_look_like_thousands(self) -> bool:
         """No program writes the decimals 12.500 beside 950, and few write only 12.000, 7.500."""
-        dotted = self.bare[self._with(".")]
-        undotted = self.fits["point"] & ~self._with(".")
+        dotted = self.bare[self.marked(".")]
+        undotted = self.fits["point"] & ~self.marked(".")
         if self.evidence or dotted.empty:
             return False
         if undotted.any():
             return bool(dotted.str.endswith("0").any())
         return len(dotted) >= _ENOUGH_TO_BE_ROUND and bool(dotted.str.endswith("00").all())
 
-    def _with(self, mark: str) -> pd.Series:
-        return self.bare.str.contains(mark, regex=False) & (self.fits["point"] | self.fits["comma"])
+    def marked(self, marks: str) -> pd.Series:
+        return self.bare.str.contains(f"[{marks}]") & (self.fits["point"] | self.fits["comma"])
 
     def values(self, convention: str | None) -> np.ndarray:
         """One number per distinct value; missing where it is not one. None: marks are thousands."""
@@ -136,28 +135,25 @@ class Numerals:
         numbers = digits.where(fits).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
         return np.where(np.abs(numbers) > _LARGEST, np.nan, numbers + 0.0)  # -0 becomes 0
 
-    def checked(self, convention: str | None, *, whole: bool) -> np.ndarray:
-        """As `values`, but a cell that is neither a number nor missing stops the run."""
-        self.cells.refuse(
-            ~(self.missing | self.fits["point"] | self.fits["comma"]),
-            "is not a number",
-            "Correct it, or leave it blank if it is unknown. If it is garbled, set data.encoding.",
-        )
+    def checked(self, convention: str | None, column: Column) -> np.ndarray:
+        """As `values`, but a cell that is neither missing nor fit for the column stops the run."""
+        refuse, whole = self.cells.refuse, column.kind == "count"
+        correct = "Correct it, or leave it blank if it is unknown."
+        wrong = ~(self.missing | self.fits["point"] | self.fits["comma"])
+        refuse(wrong, "is not a number", f"{correct} If it is garbled, set data.encoding.")
         if convention is not None:
-            self.cells.refuse(
-                ~(self.missing | self.fits[convention]),
-                f"does not fit a decimal {convention}, which the column is read with",
-                "Write every number the same way, and check data.decimal if you set it.",
-            )
+            problem = f"does not fit a decimal {convention}, which the column is read with"
+            remedy = "Write every number the same way, and check data.decimal if you set it."
+            refuse(~(self.missing | self.fits[convention]), problem, remedy)
         elif not whole:
-            self.cells.refuse(
-                self.marked,
-                "could hold a decimal mark or a thousands mark",
-                "Set data.decimal to point or comma in the parameter file.",
-            )
+            remedy = "Set data.decimal to point or comma in the parameter file."
+            refuse(self.marked(".,"), "could hold a decimal mark or a thousands mark", remedy)
         numbers = self.values(convention)
-        too_large = np.isnan(numbers) & ~self.missing
-        self.cells.refuse(too_large, "is too large", "Correct it or leave it blank.")
+        refuse(np.isnan(numbers) & ~self.missing, "is too large", correct)
+        if whole or not column.negative:
+            refuse(numbers < 0, "is negative", correct)
+        if whole:
+            refuse(numbers % 1 > 0, "is not a whole count", "Correct it, or set data.decimal.")
         if self.bare is not self.cells.values:
             self._refuse_mixed_units(np.abs(numbers))
         return numbers
@@ -170,21 +166,7 @@ class Numerals:
             self.cells.refuse(other, f"is not in {sign} like the rest", "Convert to one currency.")
         scaled = self.bare.str.contains("e") & ~texts.str.contains("[0-9]e") & (sizes > 0)
         plain = ~scaled & (sizes > 0)
-        if scaled.any() and not (
-            self.scale or (sizes[plain] * _FAR_SMALLER > sizes[scaled].min()).any()
-        ):
+        largest_plain = sizes[plain].max(initial=0)
+        if scaled.any() and not self.scale and _FAR_SMALLER * largest_plain < sizes[scaled].min():
             problem = f"has no scale, unlike '{self.cells.first(scaled)[1]}'"
             self.cells.refuse(plain, problem, "Write it in every cell, or name it in the header.")
-
-    @property
-    def marked(self) -> pd.Series:
-        return self._with(".") | self._with(",")
-
-
-def file_convention(columns: Sequence[Numerals], delimiter: str | None) -> str | None:
-    """The convention for columns such as 1,234 that fit both: the rest of the file decides."""
-    shown = {column.evidence for column in columns} - {None}
-    if shown:
-        return shown.pop() if len(shown) == 1 else None
-    doubt = delimiter == ";" or any(column.dots_look_like_thousands for column in columns)
-    return None if doubt else "point"

@@ -1,6 +1,6 @@
 """Open the files and sheets of one input, and find each column in each of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
@@ -14,12 +14,15 @@ from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
 from tailwatch.tables.dates import is_date, looks_like_dates, month_in
 from tailwatch.tables.formats import read_sheets
-from tailwatch.tables.headers import Column, Sought, fold, match_headers, position_of
+from tailwatch.tables.headers import Column, Sought, fold, match_headers
 from tailwatch.tables.numbers import Numerals, looks_numeric
 from tailwatch.tables.sheet import Cells, Sheet, Stack, is_missing
 from tailwatch.tables.table import Source
 from tailwatch.tables.totals import summary_rows
 from tailwatch.tables.workbook import refuse_misspelt_sheets
+
+Files = Sequence[Path | Frame]
+_FEWEST_COLUMNS_FOR_NOTES = 3
 
 
 @dataclass
@@ -31,8 +34,8 @@ class Part:
     furniture: pd.Series
     like_totals: np.ndarray
     positions: dict[str, list[int]] = field(default_factory=dict)
-    own: dict[str, int] = field(default_factory=dict)
-    numerals: dict[int, Numerals] = field(default_factory=dict)
+    own: dict[str, Cells] = field(default_factory=dict)
+    numerals: dict[str, Numerals] = field(default_factory=dict)
 
     @property
     def at(self) -> str:
@@ -43,46 +46,29 @@ class Part:
     @cached_property
     def lines(self) -> np.ndarray:
         """The row numbers of data and furniture together."""
-        if self.furniture.empty:
-            return self.sheet.lines
         at = np.searchsorted(self.sheet.lines, self.furniture.index)
         return np.insert(self.sheet.lines, at, self.furniture.index)
 
-    @property
-    def unused(self) -> dict[int, str]:
-        used = {*self.own.values(), *(i for sources in self.positions.values() for i in sources)}
-        return {i: text for i, text in enumerate(self.sheet.header) if text and i not in used}
+    @cached_property
+    def blank(self) -> Cells:
+        """What stands for a column that is not here."""
+        return self.sheet.columns[0].filled_with("", "")
 
-    def cells(self, position: int | None) -> Cells:
-        """A column; all blank for one that is not here."""
-        if position is None:
-            return self.sheet.columns[0].filled_with("", "")
-        return self.sheet.columns[position]
-
-    def position(self, name: str, choice: int) -> int | None:
-        """Where a column's first, second... source is."""
+    def source_of(self, name: str, choice: int) -> Cells:
+        """A column's first, second... source."""
         sources = self.positions.get(name, [])
-        return sources[choice] if choice < len(sources) else None
-
-    def find_own(self, headers: Collection[str]) -> None:
-        for header in headers:
-            if (position := position_of(self.sheet.header, header, self.at)) >= 0:
-                self.own[header] = position
+        return self.sheet.columns[sources[choice]] if choice < len(sources) else self.blank
 
     def source(self) -> Source:
-        header = self.sheet.header
-        used = {key: [header[i] for i in sources] for key, sources in self.positions.items()}
-        own = {name: [header[i]] for name, i in self.own.items()}
-        ignored = sorted(self.unused.values())
-        return Source(self.name, self.sheet.origin, self.lines, own | used, ignored)
+        used = {name: [cells.header] for name, cells in self.own.items()}
+        used |= {name: [self.sheet.header[i] for i in at] for name, at in self.positions.items()}
+        taken = {"", *chain(*used.values()), *(cells.header for cells in self.own.values())}
+        ignored = sorted(header for header in self.sheet.header if header not in taken)
+        return Source(self.name, self.sheet.origin, self.lines, used, ignored)
 
 
 def open_parts(
-    files: Sequence[Path | Frame],
-    columns: Sequence[Column],
-    options: DataSection,
-    across: str | None,
-    tidy: bool,
+    files: Files, columns: Sequence[Column], options: DataSection, across: str | None, tidy: bool
 ) -> list[Part]:
     """Each file or sheet, with its furniture stripped unless it is known to be `tidy`."""
     headers = {c: options.columns.get(c.name, (c.name, *c.aliases)) for c in columns}
@@ -173,18 +159,15 @@ def unused_headers(parts: list[Part]) -> list[str]:
     names: list[str] = []
     for part in parts:
         known = set(map(fold, names))
-        names += (h for h in part.unused.values() if h not in taken and fold(h) not in known)
+        names += (h for h in part.source().ignored if h not in taken and fold(h) not in known)
     return sorted(set(names), key=lambda name: (fold(name), name))
 
 
-def _names(files: Sequence[Path | Frame]) -> list[str]:
+def _names(files: Files) -> list[str]:
     """File names, with as much of their folders as tells them apart."""
     paths = [file.parts if isinstance(file, Path) else (file.name,) for file in files]
     depth = next(n for n in count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
     return ["/".join(path[-depth:]) for path in paths]
-
-
-_FEWEST_COLUMNS_FOR_NOTES = 3
 
 
 def strip_furniture(
@@ -193,9 +176,7 @@ def strip_furniture(
     """The data rows; by row number, the reason for each other; and those kept but like totals."""
     empty = [(cells.values == "").to_numpy() for cells in sheet.columns]
     blank = _rows_where(sheet, empty)
-    found = {}
-    if not sheet.header_line:  # in a frame, `row` stays each row's position
-        found["blank row"] = blank
+    found = {"blank row": blank & (not sheet.header_line)}  # in a frame, `row` stays the position
     kept, suspect = ~blank, np.zeros_like(blank)
     if not only_blanks:
         headers = [(cells.values == cells.header).to_numpy() for cells in sheet.columns]
@@ -208,13 +189,10 @@ def strip_furniture(
         found["totals row"] = {None: proven, "mend": suspect, "keep": np.zeros_like(kept)}[choice]
         kept &= ~found["totals row"]
     reasons = [pd.Series(why, sheet.lines[rows], dtype="str") for why, rows in found.items()]
+    like_totals = sheet.lines[suspect & kept]
     if not kept.all():
         sheet = replace(sheet, columns=[cells.rows(kept) for cells in sheet.columns])
-    return (
-        sheet,
-        pd.concat(reasons or [pd.Series(dtype="str")]).sort_index(),
-        sheet.lines[suspect[kept]],
-    )
+    return sheet, pd.concat(reasons).sort_index(), like_totals
 
 
 def _rows_where(sheet: Sheet, chosen: list[np.ndarray]) -> np.ndarray:

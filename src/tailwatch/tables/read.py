@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,11 +12,10 @@ import pyarrow as pa
 
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables.columns import NUMBER_KINDS, as_written, infer, parse_defined, parse_inferred
-from tailwatch.tables.headers import Column, Kind, position_of
+from tailwatch.tables.columns import as_written, infer, own_cells, parse_defined, parse_inferred
+from tailwatch.tables.headers import NUMBER_KINDS, Column, Kind, position_of
 from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
-from tailwatch.tables.sheet import Stack
 from tailwatch.tables.table import Table
 from tailwatch.tables.totals import told_of_totals
 
@@ -49,7 +49,10 @@ def read_table(
     With `across`, dates may run across the columns, and the cells under them get this header.
     """
     options = options or DataSection()
-    _refuse_unknown_mappings(options, [*(column.name for column in columns), *also_known])
+    known = list(dict.fromkeys([*(column.name for column in columns), *also_known]))
+    for name in (name for name in options.columns if name not in known):
+        hint = did_you_mean(name, known) or f" Known: {', '.join(known)}."
+        raise InputError(f"Unknown parameter 'data.columns.{name}'.{hint}")
     parts = open_parts(_sources(files), columns, options, across, tidy=notes)
     match_columns(parts, columns, options, may_lack_mapped)
     for part in (part for part in parts if not (notes or len(part.sheet.lines))):
@@ -60,29 +63,24 @@ def read_table(
     further = (list(like.inferred) if like else unused_headers(parts)) if others else []
     further = list(filter(others, further)) if callable(others) else further
     further = _find_own(parts, "table", further, required=False)
-    kinds = _kinds(parts, [*features, *further], like)
-    habits = like.habits if like else {}
+    usual, habits = (like.inferred, like.habits) if like else ({}, {})
+    kinds = {h: usual.get(h) or infer(own_cells(h, parts)) for h in (*features, *further)}
     present = [c for c in columns if any(c.name in part.positions for part in parts)]
     for part in parts:
         _scan_numbers(part, present, kinds, amounts_in)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        defined = pool.map(
-            lambda c: (c.name, parse_defined(c, parts, options, habits.get(c.name, ()))), present
-        )
-        typed = pool.map(
-            lambda h: (h, parse_inferred(kinds[h], h, parts, options, habits.get(h, ()))), kinds
-        )
-    parsed, inferred = dict(defined), dict(typed)
+        defined = pool.map(lambda c: parse_defined(c, parts, options, habits), present)
+        typed = pool.map(lambda h: parse_inferred(kinds[h], h, parts, options, habits), kinds)
+    parsed = {column.name: one for column, one in zip(present, defined, strict=True)}
+    inferred = dict(zip(kinds, typed, strict=True))
     rows, furniture = _row_numbers(parts)
     in_frame = parsed | {header: inferred[header] for header in further}
     table = Table(
         pd.DataFrame({name: one.values for name, one in in_frame.items()}, rows, copy=False),
         tuple(part.source() for part in parts),
         absent=tuple(column.name for column in columns if column not in present),
-        aside=tuple(
-            (str(why), pd.DataFrame(index=at.index)) for why, at in furniture.groupby(furniture)
-        ),
+        aside=tuple((str(why), at.to_frame()[[]]) for why, at in furniture.groupby(furniture)),
         inferred=kinds,
         habits={header: one.habit for header, one in (parsed | inferred).items()},
         _unknown={name: rows[one.unknown] for name, one in in_frame.items() if one.unknown.any()},
@@ -95,9 +93,9 @@ def read_table(
     table = told_of_totals(table, np.concatenate(like_totals))
     for name, one in (*parsed.items(), *inferred.items()):
         for reason, found in one.flags.items():
-            table = table.flag(found, reason.format(name)) if found.any() else table
-    for sentence in (s.format(name) for name, one in parsed.items() for s in one.repairs):
-        table = table.repaired(sentence)
+            table = table.flag(found, reason.format(name))
+        for sentence in one.repairs:
+            table = table.repaired(sentence.format(name))
     return _with_keys(table, [column.name for column in present if column.key])
 
 
@@ -108,61 +106,42 @@ def _sources(files: Readable | Sequence[Readable]) -> list[Path | Frame]:
     ]
 
 
-def _refuse_unknown_mappings(options: DataSection, known: list[str]) -> None:
-    for name in options.columns:
-        if name not in known:
-            hint = did_you_mean(name, known) or f" Known: {', '.join(dict.fromkeys(known))}."
-            raise InputError(f"Unknown parameter 'data.columns.{name}'.{hint}")
-
-
 def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: bool) -> list[str]:
     """Those of the headers that some file has."""
-    for part in parts:
-        part.find_own(headers)
+    for part, header in product(parts, headers):
+        if (position := position_of(part.sheet.header, header, part.at)) >= 0:
+            part.own[header] = part.sheet.columns[position]
     found = [header for header in headers if any(header in part.own for part in parts)]
     for header in (header for header in headers if required and header not in found):
         position_of(parts[0].sheet.header, header, parts[0].at, f"data.{key}")
     return found
 
 
-def _kinds(parts: list[Part], headers: Sequence[str], like: Table | None) -> dict[str, Kind]:
-    known = like.inferred if like else {}
-    return {
-        header: known.get(header)
-        or infer(Stack([p.cells(p.own[header]) for p in parts if header in p.own]))
-        for header in headers
-    }
-
-
 def _scan_numbers(
     part: Part, columns: Sequence[Column], kinds: Mapping[str, Kind], unit: str | None
 ) -> None:
     """Look at all the number columns first, since one may show the decimal mark of another."""
-    amounts = {
-        i: c for c in columns if c.kind in NUMBER_KINDS for i in part.positions.get(c.name, ())
-    }
-    unit = "" if unit is None else "; ".join([*(part.cells(i).header for i in amounts), unit])
-    own = {i for header, i in part.own.items() if kinds.get(header) == "number"} - set(amounts)
-    part.numerals = {i: Numerals.scan(part.cells(i), column, unit) for i, column in amounts.items()}
-    part.numerals |= {i: Numerals.scan(part.cells(i)) for i in own}
+    numeric = [column for column in columns if column.kind in NUMBER_KINDS]
+    amounts = [(part.sheet.columns[i], c) for c in numeric for i in part.positions.get(c.name, ())]
+    unit = "" if unit is None else "; ".join([*(cells.header for cells, _ in amounts), unit])
+    own = [(cells, None) for header, cells in part.own.items() if kinds.get(header) == "number"]
+    for cells, column in (*own, *amounts):
+        part.numerals[cells.header] = Numerals.scan(cells, column, unit if column else "")
 
 
 def _row_numbers(parts: list[Part]) -> tuple[pd.Index, pd.Series]:
     """The `row` of each data row, and the reason for each row of furniture by its `row`."""
-    pieces, start = [], 0
-    for part in parts:
-        pieces.append(
-            part.furniture.set_axis(start + np.searchsorted(part.lines, part.furniture.index))
-        )
-        start += len(part.lines)
-    furniture = pd.concat(pieces)
-    return pd.RangeIndex(start, name="row").delete(furniture.index), furniture
+    starts = np.cumsum([0, *(len(part.lines) for part in parts)])
+    furniture = pd.concat(
+        part.furniture.set_axis(start + np.searchsorted(part.lines, part.furniture.index))
+        for part, start in zip(parts, starts, strict=False)
+    )
+    return pd.RangeIndex(starts[-1], name="row").delete(furniture.index), furniture
 
 
 def _with_keys(table: Table, keys: list[str]) -> Table:
     for name in keys:
         blank = table.frame[name].isna()
-        if blank.all() and len(blank):
-            table.refuse(blank, name, "no row has a value", "Fill it in, or map another column")
+        table.refuse(blank.all(), name, "no row has a value", "Fill it in, or map another column")
         table = table.set_aside(blank, f"no {name}")
     return table

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from itertools import repeat
@@ -228,8 +228,6 @@ def as_text(value: Any) -> str:
             return str(int(value)) if value.is_integer() and -1e21 < value < 1e21 else str(value)
         case datetime():
             return value.isoformat(" ", "seconds")[:19].removesuffix(" 00:00:00")
-        case date():
-            return value.isoformat()
         case pd.Period():
             return as_text(value.start_time)
         case CellError():

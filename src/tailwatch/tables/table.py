@@ -1,7 +1,8 @@
 """A typed table, with the ledger that accounts for every row read."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,6 +16,12 @@ from tailwatch.tables.headers import Kind
 from tailwatch.tables.sheet import Origin, more_rows, place
 
 _MOST_NAMES = 12
+# Starts the name of each of `Table.features`, and of no column that a study defines.
+OWN = "own_"
+# Starts the name of each column of `data.carry` in a cleaned frame.
+CARRIED = "carried_"
+# How an inferred column was written: its categories, its decimal mark, or its order of dates.
+Habit = Collection[str]
 
 
 @dataclass(frozen=True)
@@ -26,40 +33,6 @@ class Source:
     lines: np.ndarray
     used: dict[str, list[str]]
     ignored: list[str]
-
-
-def describe_sources(sources: Sequence[Source]) -> list[str]:
-    origins = [source.origin for source in sources]
-    lists: dict[str, Iterable[str]] = {
-        "Sheets read": (origin.sheet for origin in origins if origin.sheet),
-        "Sheets not read": (name for origin in origins for name in origin.unread_sheets),
-        "Text encoding": (_encoding_name(origin.encoding) for origin in origins if origin.encoding),
-        "Dated by name or title": (
-            f"{s.name} ({s.origin.month})" for s in sources if s.origin.month
-        ),
-    }
-    for column in dict.fromkeys(name for source in sources for name in source.used):
-        lists[f"No column {column}, so its values are unknown, in"] = [
-            source.name for source in sources if column not in source.used
-        ]
-    named = {label: list(dict.fromkeys(names)) for label, names in lists.items()}
-    return [
-        f"{label}: {fmt.listing(names, most=_MOST_NAMES)}."
-        for label, names in named.items()
-        if names
-    ]
-
-
-def _encoding_name(codec: str) -> str:
-    return re.sub(r"^CP(?=125)", "Windows-", codec.removesuffix("-sig").upper())
-
-
-# Starts the name of each of `Table.features`, and of no column that a study defines.
-OWN = "own_"
-# Starts the name of each column of `data.carry` in a cleaned frame.
-CARRIED = "carried_"
-# How an inferred column was written: its categories, its decimal mark, or its order of dates.
-Habit = Collection[str]
 
 
 @dataclass(frozen=True)
@@ -98,7 +71,20 @@ class Table:
     @property
     def provenance(self) -> list[str]:
         """Sentences on the sheets and encodings read, and on what only some of the files have."""
-        return describe_sources(self.sources)
+        lists: dict[str, list[str]] = defaultdict(list)
+        columns = dict.fromkeys(name for source in self.sources for name in source.used)
+        for source in self.sources:
+            origin = source.origin
+            encoding = re.sub("^CP(?=125)", "Windows-", (origin.encoding or "").upper())
+            lists["Sheets read"] += filter(None, [origin.sheet])
+            lists["Sheets not read"] += origin.unread_sheets
+            lists["Text encoding"] += filter(None, [encoding.removesuffix("-SIG")])
+            if origin.month:
+                lists["Dated by name or title"].append(f"{source.name} ({origin.month})")
+            for column in (column for column in columns if column not in source.used):
+                lists[f"No column {column}, so its values are unknown, in"].append(source.name)
+        named = {k: fmt.listing(dict.fromkeys(v), most=_MOST_NAMES) for k, v in lists.items()}
+        return [f"{label}: {names}." for label, names in named.items() if names]
 
     @property
     def features(self) -> pd.DataFrame:
@@ -119,10 +105,8 @@ class Table:
 
     def unknown(self, *names: str) -> pd.Series:
         """The rows where one of these columns is missing because it is unknown, and not blank."""
-        rows = pd.Series(False, self.frame.index)
-        for name in self._unknown.keys() & set(names):
-            rows |= self.frame.index.isin(self._unknown[name])
-        return rows
+        rows = np.concatenate([(), *(self._unknown.get(name, ()) for name in names)])
+        return pd.Series(self.frame.index.isin(rows), self.frame.index)
 
     def in_percent(self, name: str) -> np.ndarray:
         """The rows where this column is written with a percent sign."""
@@ -130,12 +114,9 @@ class Table:
 
     def doubted(self, doubts: pd.Series) -> Self:
         """Add a sentence to each of these rows, for the list or finding that it ends up in."""
-        return replace(
-            self,
-            doubts=pd.concat([self.doubts, doubts]).groupby(level=0).agg(" ".join)
-            if len(self.doubts)
-            else doubts,
-        )
+        if len(self.doubts):
+            doubts = pd.concat([self.doubts, doubts]).groupby(level=0).agg(" ".join)
+        return replace(self, doubts=doubts)
 
     def repaired(self, sentence: str) -> Self:
         """Record what was done about a break in the data, for the finding."""
@@ -149,16 +130,14 @@ class Table:
 
     def set_aside(self, mask: ArrayLike, reason: str) -> Self:
         """Stop using these rows."""
-        chosen = self._chosen(mask)
-        if not chosen.any():
+        if not (chosen := self._chosen(mask)).any():
             return self
         aside = (*self.aside, (reason, self.frame[chosen]))
         return replace(self, frame=self.frame[~chosen], aside=aside)
 
     def flag(self, mask: ArrayLike, reason: str) -> Self:
         """Keep these rows, and tell the reader that they look wrong."""
-        chosen = self._chosen(mask)
-        if not chosen.any():
+        if not (chosen := self._chosen(mask)).any():
             return self
         return replace(self, flags=(*self.flags, (reason, self.frame[chosen])))
 
@@ -205,9 +184,7 @@ class Table:
         def both(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
             labels = {*ours.select_dtypes("category"), *theirs.select_dtypes("category")}
             rows = pd.concat([ours, theirs.set_axis(theirs.index + self.rows_read)])
-            return rows.astype(dict.fromkeys(labels, "str")).astype(
-                dict.fromkeys(labels, "category")
-            )
+            return rows.assign(**{c: rows[c].astype("str").astype("category") for c in labels})
 
         def rows(ours: Mapping[str, pd.Index], theirs: Mapping[str, pd.Index]) -> dict:
             moved = {name: at + self.rows_read for name, at in theirs.items()}
@@ -229,9 +206,8 @@ class Table:
         if not replacing:
             return table
         is_new = pd.Series(table.frame.index >= self.rows_read, table.frame.index)
-        again = is_new.groupby([table.frame[name] for name in replacing], dropna=False).transform(
-            "any"
-        )
+        keys = [table.frame[name] for name in replacing]
+        again = is_new.groupby(keys, dropna=False).transform("any")
         return table.set_aside(again & ~is_new, "given again in the new rows")
 
     def locate(self, rows: ArrayLike) -> pd.DataFrame:
