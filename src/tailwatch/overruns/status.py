@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
@@ -42,11 +43,11 @@ def states(found: list[str], status: Status | None) -> list[str]:
 
 def per_report(values: pd.Series, status: Status | None, empty: pd.Series) -> pd.Series:
     """Each report's state. Without a status it is running, or blank if the report is `empty`."""
-    found = list(values.cat.categories)
-    state = values.astype(object).map(dict(zip(found, states(found, status), strict=True)))
-    state = state.astype("str").fillna("running")
-    state = state.mask(empty & (state == "running"), "blank")
-    return state.astype(pd.CategoricalDtype([*_PLAIN_WORDS, "blank"]))
+    names = [*_PLAIN_WORDS, "blank"]
+    meant = [*states(list(values.cat.categories), status), "running"]  # a blank's code is -1
+    codes = np.array([names.index(state) for state in meant])[values.cat.codes]
+    state = pd.Series(pd.Categorical.from_codes(codes, names), values.index)
+    return state.mask(empty & (state == "running"), "blank")
 
 
 def likely(value: str) -> str | None:

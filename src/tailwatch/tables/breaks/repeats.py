@@ -7,6 +7,7 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, Verdict, files, settle, slices
+from tailwatch.tables.headers import fold
 from tailwatch.tables.table import Table
 
 # Counts that match are worth log(1 + count) each, since 1 and 1 often agree by chance. A judgement.
@@ -91,7 +92,7 @@ def repeated_counts(
     place, labels = [time, unit], [name for name in labels if name in table.frame]
     rows = table.frame[[*place, *labels, *counts]].assign(_file=files(table))
     rows = rows[rows.duplicated(place, keep=False)]
-    names = {name: rows[name].str.lower().str.replace(r"\W", "", regex=True) for name in labels}
+    names = {name: rows[name].map(fold, na_action="ignore").factorize()[0] for name in labels}
     folded, record = rows.assign(**names), [*place, *labels, *counts]
     elsewhere = folded.duplicated(record) & ~folded.duplicated([*record, "_file"])
     copies = rows.duplicated(record) | elsewhere
