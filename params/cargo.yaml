@@ -13,6 +13,7 @@ title: Cargo forecast
 #     cargo: Commodity  # or one column that names the cargo
 #   features: [Draught]  # your own columns to learn from, known before arrival
 #   carry: [Call ref, Ship, Berth]  # your own columns to copy into the forecast
+#   breaks: {unit_change: keep}  # or mend: your word on a repair; see docs/breaks.md
 #   reviews: reviews.csv  # your notes on vessels or calls; a dismissed one leaves the totals
 #   date_order: day-first  # or month-first; needed only when the dates cannot tell
 #   decimal: point  # or comma; needed only when the numbers cannot tell

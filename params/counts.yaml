@@ -15,6 +15,7 @@ title: Unusual counts
 #   coordinates: data/places.csv  # optional: unit, latitude, longitude
 #   features: [holiday]  # optional: your own columns that help to explain the counts
 #   carry: [manager]  # optional: your own columns to copy into the lists
+#   breaks: {running_total: keep}  # or mend: your word on a repair; see docs/breaks.md
 #   reviews: data/reviews.csv  # optional: what you have reviewed or dismissed, and known events
 #   date_order: day-first  # or month-first; needed only when the dates cannot show it
 #   decimal: point  # or comma; needed only when the numbers cannot show it

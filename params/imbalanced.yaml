@@ -9,6 +9,7 @@ title: Does balancing help?
 #   new: booked.csv  # rows to predict, with the same columns; the target may be absent
 #   features: [Machine, Duty]  # learn from these columns only; default: all that can be used
 #   carry: [Site]  # columns of `new` to copy into the predictions, beside its id
+#   breaks: {totals_row: keep}  # or mend: your word on a repair; see docs/breaks.md
 #   reviews: reviews.csv  # your own notes on new rows: id, status, note, until
 #   columns:  # optional: a name used below, then its header in the file
 #     Repair cost: cost_gbp

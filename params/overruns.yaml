@@ -13,6 +13,7 @@ title: Project overruns
 #     other: [Shelved]  # stopped, or not yet started
 #   features: [Current Phase]  # your own columns to learn from, as known at each report
 #   carry: [Contact]  # your own columns to copy into the lists
+#   breaks: {blip: keep}  # or mend: your word on a repair; see docs/breaks.md
 #   reviews: reviews.csv  # your table of projects reviewed or dismissed; never written to
 #   month_from: file  # or sheet or title: where the month is written, if no column has it
 #   date_order: day-first  # or month-first; only needed when the dates cannot tell

@@ -22,7 +22,7 @@ from tailwatch.tables.table import Table
 
 Verdict = Literal["proven", "doubtful", "undecided"]
 
-# These are judgements. Each leaves the public data sets in docs/breaks.md as they should be.
+# These are judgements, checked on the public data sets that the studies' pages name.
 FEW = 3  # rows or units that must agree before it is more than a coincidence
 SEVERAL = 5  # values from which a median is trusted
 MOSTLY = 0.8  # the share of a file or period that stands for the whole of it
