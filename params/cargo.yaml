@@ -8,7 +8,7 @@ title: Cargo forecast
 #   calls: port_calls.csv  # the log, a row per call or per product; a pattern or a list works too
 #   expected: calls_next_week.csv  # optional: calls to forecast, without their tonnes
 #   columns:  # our name, then your header
-#     vesseldwt: Deadweight
+#     vesseldwt: Deadweight  # optional, but forecasts are better with it
 #     discharge: [Ore in, Coal in]  # any number of cargo types; they are added
 #     cargo: Commodity  # or one column that names the cargo
 #   features: [Draught]  # your own columns to learn from, known before arrival

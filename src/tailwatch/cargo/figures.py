@@ -23,7 +23,7 @@ _MOST_DAYS = 92
 _MOST_POINTS = 1500
 _LEAST_SHARE = 0.001  # of the tonnes, for a cargo type to be drawn
 _CARGO_COLOURS = [theme.VERMILION, theme.INK, theme.GREEN, theme.SKY, theme.ORANGE]
-_ABOVE = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "handlelength": 1}
+_ABOVE = {"bbox_to_anchor": (0, 1), "borderaxespad": 0, "handlelength": 1}
 
 
 def method_name(name: str) -> str:
@@ -157,7 +157,7 @@ def _day_axes(axes: Axes, days: pd.Series, target: str) -> None:
     axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
     axes.grid(visible=False, axis="x")
     columns = 3 if len(axes.containers) > 3 else 4
-    axes.legend(ncols=columns, handletextpad=0.3, columnspacing=1, **_ABOVE)
+    axes.legend(ncols=columns, handletextpad=0.3, columnspacing=1, loc="lower left", **_ABOVE)
 
 
 def _bars(scores: pd.DataFrame, by: str, groups: dict[str, str], axis: str) -> Figure:
@@ -175,5 +175,5 @@ def _bars(scores: pd.DataFrame, by: str, groups: dict[str, str], axis: str) -> F
     axes.set(xlabel=axis, ylim=(len(groups) - 0.5, -0.5))
     axes.locator_params(axis="x", nbins=5)
     axes.grid(visible=False, axis="y")
-    axes.legend(ncols=3, **_ABOVE)
+    axes.legend(ncols=3, loc="lower left", **_ABOVE)
     return figure

@@ -130,22 +130,30 @@ def _visits(log: Dataset) -> pd.DataFrame:
 def _match(forecasts: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
     """Within each list, its calls paired one to one with a `visit`, the nearest ETAs first."""
     calls = forecasts.drop_duplicates([*_LIST, "row"])
+    calls = calls.assign(list=calls.groupby(_LIST).ngroup())
     # Only neighbouring periods are paired, or a ferry's pairs would grow with the square of time.
-    period = (calls["due"] - pd.Timestamp(0)) // SLIP_LIMITS[1]
-    calls = pd.concat(calls.assign(period=period + step) for step in (-1, 0, 1))
-    visits = visits.rename(columns={"vesselid": "logged_id"}).reset_index(names="visit")
-    visits["period"] = (visits["logged"] - pd.Timestamp(0)) // SLIP_LIMITS[1]
-    by_id = calls.dropna(subset="vesselid").merge(visits, on=["vessel", "period"])
-    by_size = calls.dropna(subset="vesseldwt").merge(visits, on=["vesseldwt", "period"])
-    pairs = pd.concat([by_id, by_size[by_size[["vesselid", "logged_id"]].isna().any(axis=1)]])
+    own = calls[["list", "row", "vessel", "vesselid", "vesseldwt", "due", "arrives_after"]]
+    own = pd.concat(own.assign(period=_period(own["due"]) + step) for step in (-1, 0, 1))
+    visits = visits.assign(period=_period(visits["logged"]), visit=visits.index)
+    named, by_size = own["vesselid"].notna(), own["vesseldwt"].notna()
+    searches = [
+        (own[named], visits, "vessel"),
+        (own[by_size & ~named], visits, "vesseldwt"),
+        (own[by_size & named], visits[visits["vesselid"].isna()], "vesseldwt"),
+    ]
+    wanted = ["period", "visit", "logged", "most_slip"]
+    pairs = pd.concat(left.merge(right[[key, *wanted]]) for left, right, key in searches)
     pairs["slip"] = (pairs["logged"] - pairs["due"]).abs()
     since = (pairs["logged"] > pairs["arrives_after"]) | (pairs["logged"] == pairs["due"])
     pairs = pairs[since & (pairs["slip"] <= pairs["most_slip"])].sort_values("slip", kind="stable")
-    pairs = pairs[[*_LIST, "row", "visit"]]
-    chosen, taken = [], set()
-    for issued, edition, row, visit in pairs.itertuples(index=False):
-        ends = {(issued, edition, "row", row), (issued, edition, "visit", visit)}
-        chosen.append(taken.isdisjoint(ends))
-        if chosen[-1]:
-            taken |= ends
-    return pairs.loc[chosen]
+    found, taken = {}, set()
+    for number, row, visit in pairs[["list", "row", "visit"]].to_numpy().tolist():
+        if (number, row) not in found and (number, visit) not in taken:
+            found[number, row] = visit
+            taken.add((number, visit))
+    keys = zip(calls["list"], calls["row"], strict=True)
+    return calls[[*_LIST, "row"]].assign(visit=[found.get(key, np.nan) for key in keys])
+
+
+def _period(times: pd.Series) -> pd.Series:
+    return (times - pd.Timestamp(0)) // SLIP_LIMITS[1]
