@@ -222,6 +222,21 @@ def test_the_period_is_told_from_the_dates(dates, period, expected):
     assert any(f"no {period} absent" in note for note in dataset.notes)
 
 
+def test_a_new_report_of_the_15th_is_the_only_new_half_month():
+    rows = dated(MONTHS.union(MONTHS + pd.Timedelta(days=14)))
+    assert set(Counts().fit(rows[:-4]).score(rows[-4:])["date"]) == {HALVES[-1]}
+
+
+def test_new_rows_need_their_units_if_the_fitted_ones_had_them(totals):
+    with pytest.raises(InputError, match="no column 'unit'"):
+        Counts().fit(totals).score(totals[-1:].drop(columns="unit"))
+
+
+def test_a_file_that_lacks_the_unit_of_the_others_stops_the_run(totals):
+    with pytest.raises(InputError, match=r"frame 2.*no row of this file has a unit"):
+        load([totals[:-6], totals[-6:].rename(columns={"unit": "shop"})])
+
+
 def test_two_four_weekly_reports_are_not_added_into_one_month():
     rows = dated(pd.date_range("2022-01-03", periods=40, freq="28D"))
     assert counts_of(load(rows)) == rows["sales"].tolist()

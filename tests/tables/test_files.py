@@ -219,6 +219,14 @@ def test_names_below_many_plain_rows_decide_the_encoding(read):
     assert read(text.encode("cp1251"), place="text").frame["place"].iloc[-1] == "Казань"
 
 
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    for month in ("jan", "feb"):
+        (tmp_path / month).mkdir()
+        (tmp_path / month / "log.csv").write_text("id\na\n")
+    table = read_table(sorted(tmp_path.glob("*/log.csv")), [Column("id", "id")])
+    assert [source.name for source in table.sources] == ["feb/log.csv", "jan/log.csv"]
+
+
 def test_a_given_encoding_decides(read):
     content = "place\nSète\n".encode("mac_roman")
     assert (

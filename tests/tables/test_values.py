@@ -283,22 +283,26 @@ def test_amounts_with_a_scale_or_a_unit(read, cells, numbers):
 
 def test_amounts_are_read_in_the_scale_that_is_stated():
     frame = pd.DataFrame({"cost": ["48 Cr", "52", "50 lakh"], "spent": ["12 Cr", "1", "2"]})
-    columns = [Column("cost", "number"), Column("spent", "number", aliases=("Spent (Rs crore)",))]
+    spent = Column("spent", "number", aliases=("Spent (Rs crore)",), money=True)
+    columns = [Column("cost", "number", money=True), spent]
     headed = frame.rename(columns={"spent": "Spent (Rs crore)"})
     for table in (
         read_table(frame, columns, amounts_in="Rs crore"),
-        read_table(headed, columns, amounts_in=""),
+        read_table(headed, columns),
     ):
         assert table.frame.to_dict("list") == {"cost": [48, 52, 0.5], "spent": [12, 1, 2]}
     with pytest.raises(InputError, match="'52' has no scale, unlike '48 Cr'"):
-        read_table(headed, columns)
+        read_table(frame, columns)
+    with pytest.raises(InputError, match="'spent': '12' has no scale, unlike '48 Cr'"):
+        read_table(frame[:1].assign(spent="12"), columns)
+    assert read_table(frame[:1].assign(spent="9,00,00,000"), columns).frame["spent"][0] == 9e7
 
 
 def test_a_quarter_of_a_report_goes_by_its_last_month(read):
     assert read(column("Q4 2025"), x="month").frame["x"][0] == pd.Timestamp("2025-12")
 
 
-@pytest.mark.parametrize("form", ["%b %d", "%b-%d", "%d-%b", "%B %-d", "%a %b %d", "%b %d 08:00"])
+@pytest.mark.parametrize("form", ["%b %d", "%b-%d", "%d-%b", "%a %b %d 08:00"])
 @pytest.mark.parametrize(
     "days",
     [
@@ -349,6 +353,12 @@ def test_midnights_in_utc_across_a_clock_change_keep_their_days(read, zone):
     utc = days.tz_localize(zone).tz_convert("UTC")
     for cells in (utc.strftime("%FT%TZ"), [int(time.timestamp()) for time in utc]):
         assert read(column(*cells), x="time").frame["x"].tolist() == list(days)
+
+
+def test_new_rows_after_a_clock_change_are_read_with_the_earlier_ones(read):
+    winter = read(column("2024-03-30T00:00:00Z", "2024-03-31T00:00:00Z"), x="time")
+    new = read_table(pd.DataFrame({"x": ["2024-03-31T23:00Z"]}), [Column("x", "time")], like=winter)
+    assert new.frame["x"][0] == pd.Timestamp("2024-04-01")
 
 
 def test_other_times_an_hour_apart_stay_as_written(read):

@@ -31,8 +31,7 @@ _KNOWN = [column.name for column in INPUTS["counts"]]
 KEY = ["date", "unit"]
 _BY_UNIT = {"unit": "unit", "time": "date"}
 _LARGEST_COUNT = 1e12
-# With this many events in a usual period, one with none at all is absent from the log.
-_BUSY = 5
+_BUSY = 5  # with this many events in a usual period, one with none at all is absent from the log
 _LOWER_BOUND = 1e-6  # a coverage that excuses any shortfall
 _ID = "event id"
 
@@ -52,6 +51,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     table, unfinished = _mended(read, data, measures, events=events)
     table, period = _by_period(table, data, events=events)
     layout = earlier.layout if earlier else shape.layout(table, measures, period)
+    if earlier and (new := table.frame.index >= earlier.tables["counts"].rows_read).any():
+        first_new = table.frame["date"][new].min()  # as its period is dated
 
     rows = table.frame.groupby(KEY)
     days = rows[measures].sum(min_count=1) if measures else rows.size().to_frame()
@@ -61,9 +62,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     for name in layout.families if unfinished else ():
         days[f"{name}_coverage"] = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
     days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
-    days = days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]]
     dataset = UnitDays(
-        frame=days,
+        frame=days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]],
         tables={"counts": table} | ({"coordinates": centres} if centres else {}),
         unrepaired={"counts": read},
         simulated=params.data is None,
@@ -89,7 +89,7 @@ def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]
     for name in set(measures) & set(_KNOWN):
         raise InputError(f"data.measures: '{name}' is not a count. Name only columns of counts.")
     table = _table(data, measures, like=past)
-    if not (past and "unit" in past.absent):
+    if not past:
         _refuse_unnamed_units(table, data, measures, table.ignored)
     table.refuse_merged(*measures)
     for name in measures:
@@ -105,7 +105,7 @@ def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]
     days = table.frame["date"].dt.normalize()
     repeats = table.frame[["unit"]].assign(date=days).duplicated().any()
     if repeats and table.ignored and (events or undecided):
-        like = replace(table, inferred=dict.fromkeys(table.ignored))
+        like = replace(table, inferred=dict.fromkeys(table.ignored, "category"))
         whole = _table(data, measures, others=True, like=like).frame
         others = whole.drop(columns=table.frame.columns).reindex(others.index)
     if not (events or (undecided and repeats and shape.are_events(table, others, measures))):
@@ -114,16 +114,18 @@ def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]
     return table.with_frame(frame), measures, True
 
 
-def _table(data: Data, measures: list[str], **how: Any) -> Table:
+def _table(data: Data, measures: list[str], like: Table | None = None, **how: Any) -> Table:
     """The log with these measures. Without a column for the unit, it is one series."""
     counted = [Column(name, "number", required=True) for name in measures]
-    columns = [_DATE, replace(_UNIT, key=False), *INPUTS["counts"][2:], *counted]
+    unit = replace(_UNIT, key=False, required=bool(like and "unit" not in like.absent))
+    columns = [_DATE, unit, *INPUTS["counts"][2:], *counted]
     given = data.model_copy(update={"columns": {k: v for k, v in data.columns.items() if v}})
     across = next(iter(measures), "count")
-    table = read_table(data.counts, columns, given, own=True, across=across, **how)
+    table = read_table(data.counts, columns, given, own=True, across=across, like=like, **how)
     if "unit" in table.frame:
         named = table.frame["unit"].notna()
-        table.refuse(not named.any(), "unit", "no row has a value", "Map another column")
+        lacking = ~np.isin(file := table.file_of(named.index), file[named])
+        table.refuse(lacking, "unit", "no row of this file has a unit", "Map its column too")
         return table.set_aside(~named, "no unit")
     frame = table.frame.drop(columns="group", errors="ignore").assign(unit=UNGROUPED)
     return table.with_frame(frame.astype({"unit": "category"}))

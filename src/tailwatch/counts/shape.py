@@ -120,14 +120,14 @@ def period_dates(dates: pd.Series, period: Period, reports: pd.Series | None = N
         early = 0 if reports is None else length // 2
         late = ((dates - monday).dt.days - usual + early) % length - early
         return (dates - late * _DAY).astype("M8[s]")
+    if period == "half-month" and reports is not None:
+        dates = dates + int(15.5 - reports.dt.day.quantile([1 / 4, 3 / 4]).mean()) * _DAY
     months = dates.to_numpy("M8[M]")
     if period == "quarter":
         months = months - (months.astype(int) % 3).astype("m8[M]")
     starts = pd.Series(months.astype("M8[s]"), dates.index)
-    if period != "half-month":
-        return starts
-    cut = 15 if reports is None else reports.dt.day.quantile([1 / 4, 3 / 4]).mean()
-    return starts.mask(dates.dt.day > cut, starts + 15 * _DAY).astype("M8[s]")
+    second_half = (dates.dt.day > 15) & (period == "half-month")
+    return starts.mask(second_half, starts + 15 * _DAY).astype("M8[s]")
 
 
 def calendar(dates: pd.Series, period: Period, margin: int = 0) -> pd.Series:

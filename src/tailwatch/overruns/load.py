@@ -48,8 +48,16 @@ _KINDS: dict[str, tuple[Kind, str]] = {
     "region": ("category", "borough, state, province, district, zone"),
     "status": ("category", "project status"),
 }
+_MONEY = ("cost", "original_cost", "expenditure")
 COLUMNS = tuple(
-    Column(name, kind, key=name in KEYS, zero=name not in _POSITIVE, hints=tuple(hints.split(", ")))
+    Column(
+        name,
+        kind,
+        key=name in KEYS,
+        zero=name not in _POSITIVE,
+        money=name in _MONEY,
+        hints=tuple(hints.split(", ")),
+    )
     for name, (kind, hints) in _KINDS.items()
 )
 INPUTS = {"reports": COLUMNS}

@@ -136,10 +136,10 @@ def _measure(
     at_end = column.kind != "time"  # a report or a deadline goes by its quarter's last month
     times, placeholder = dates.checked(options.date_order, habit, quarters_end=at_end)
     flags[_PLACEHOLDER] = cells.rows_with(placeholder)
-    local = local_midnights(times)
-    times, repairs = (times, ()) if local is None else (local, (_MIDNIGHTS,))
-    values = times.astype(_DATE_UNITS[column.kind]).astype("M8[s]")
-    return Parsed(cells.per_row(values), _unknown(cells), flags, repairs, dates.habit or habit)
+    local, stamps = local_midnights(times, habit)
+    repairs = () if local is times else (_MIDNIGHTS,)
+    values = cells.per_row(local.astype(_DATE_UNITS[column.kind]).astype("M8[s]"))
+    return Parsed(values, _unknown(cells), flags, repairs, [*(dates.habit or habit), *stamps])
 
 
 def _numerals(

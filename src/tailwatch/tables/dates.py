@@ -353,15 +353,20 @@ class Dates:
         return times, placeholder
 
 
-def local_midnights(times: np.ndarray) -> np.ndarray | None:
-    """The local days, if these are UTC times of the midnights in a zone that changed its clocks."""
-    hours = pd.unique(times[~np.isnat(times)].astype(np.int64) % 86400) / 3600
+def local_midnights(times: np.ndarray, habit: Collection[str]) -> tuple[np.ndarray, list[str]]:
+    """The local days, if these are UTC times of the midnights in a zone that changed its clocks.
+
+    Also one time at each of up to three hours of the day, as the `habit` for later rows.
+    """
+    earlier = np.array([text for text in habit if text[0].isdigit()], "M8[s]")
+    known = np.concatenate([earlier, times[~np.isnat(times)]])
+    hours = pd.Series(known.astype(np.int64) % 86400 / 3600).drop_duplicates()[:3]
     if len(hours) == 2 and np.ptp(hours) in (1, 23):
-        stamps = pd.DatetimeIndex(times, tz="UTC")
-        for zone in sorted(zoneinfo.available_timezones()):
-            if stamps.unique().dropna().tz_convert(zone).is_normalized:
-                return np.asarray(stamps.tz_convert(zone).tz_localize(None))
-    return None
+        stamps = pd.DatetimeIndex(known, tz="UTC").unique()
+        zones = (z for z in zoneinfo.available_timezones() if stamps.tz_convert(z).is_normalized)
+        if zone := min(zones, default=None):
+            times = np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
+    return times, list(map(str, known[hours.index]))
 
 
 def _may_be_year_first(parts: pd.DataFrame) -> bool:
@@ -372,11 +377,9 @@ def _may_be_year_first(parts: pd.DataFrame) -> bool:
         return False
     if (first > 31).any():
         return True
-    varies_as_days = _like_days(last) if last.nunique() > 1 else (last == 1).all()
-    return not _like_days(first) and bool(varies_as_days or last.nunique() > first.nunique())
-
-
-def _like_days(numbers: pd.Series) -> bool:
-    """The first or last of the month, or spread more widely than years of records are."""
-    usual = numbers.isin([1, 28, 29, 30, 31]).all()
-    return bool(usual or (numbers.min() <= 7 and numbers.max() >= 27))
+    # Days are the first or last of the month, or spread more widely than years of records are.
+    first_as_days, last_as_days = (
+        n.isin([1, 28, 29, 30, 31]).all() or (n.min() <= 7 and n.max() >= 27) for n in (first, last)
+    )
+    varies_as_days = last_as_days if last.nunique() > 1 else (last == 1).all()
+    return not first_as_days and bool(varies_as_days or last.nunique() > first.nunique())

@@ -56,9 +56,8 @@ def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> lis
     except PasswordError:
         raise InputError(f"{file.name} is locked by a password. Save a copy without one.") from None
     except UnicodeError as error:
-        raise InputError(
-            f"{file.name} cannot be read as text ({error}). Set data.encoding, or save it as UTF-8."
-        ) from None
+        remedy = "Set data.encoding, or save it as UTF-8."
+        raise InputError(f"{file.name} cannot be read as text ({error}). {remedy}") from None
     except _UNREADABLE as error:
         raise _unreadable(file, getattr(error, "strerror", None) or error) from None
 
@@ -78,9 +77,8 @@ def _refuse_other_formats(file: Path, start: bytes) -> None:
 
 
 def _unreadable(file: Path, reason: object) -> InputError:
-    return InputError(
-        f"{file.name} cannot be read ({reason}). Export it again as CSV, xlsx or Parquet."
-    )
+    remedy = "Export it again as CSV, xlsx or Parquet."
+    return InputError(f"{file.name} cannot be read ({reason}). {remedy}")
 
 
 def _read_parquet(file: Path) -> Sheet:

@@ -33,6 +33,7 @@ class Column:
     aside. `aliases` are other headers that mean the same for certain; `hints` only might, so they
     are proposed by `tailwatch init` and never applied silently. Without `zero`, a 0 is no value,
     and gives way to the next of a list of columns. In a `large` column, 122.000 is 122,000.
+    The `money` columns of a table share one unit.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Column:
     negative: bool = True
     zero: bool = True
     large: bool = False
+    money: bool = False
 
     @property
     def needed(self) -> bool:

@@ -1,6 +1,7 @@
 """Numbers as people type them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -154,19 +155,20 @@ class Numerals:
             refuse(numbers < 0, "is negative", correct)
         if whole:
             refuse(numbers % 1 > 0, "is not a whole count", "Correct it, or set data.decimal.")
-        if self.bare is not self.cells.values:
-            self._refuse_mixed_units(np.abs(numbers))
         return numbers
 
-    def _refuse_mixed_units(self, sizes: np.ndarray) -> None:
-        texts = self.cells.values
+    def refuse_other_units(self, alike: Sequence[Self]) -> None:
+        """Stop at a second currency, or where 48 Cr stands beside 52 in an `alike` column."""
+        if self.bare is (texts := self.cells.values):
+            return
         signed = texts.str.contains(_SIGN)
         for sign in re.findall(_SIGN, texts.iloc[signed.argmax()]):
             other = signed & ~texts.str.contains(sign, regex=False)
             self.cells.refuse(other, f"is not in {sign} like the rest", "Convert to one currency.")
-        scaled = self.bare.str.contains("e") & ~texts.str.contains("[0-9]e") & (sizes > 0)
-        plain = ~scaled & (sizes > 0)
-        largest_plain = sizes[plain].max(initial=0)
-        if scaled.any() and not self.scale and _FAR_SMALLER * largest_plain < sizes[scaled].min():
-            problem = f"has no scale, unlike '{self.cells.first(scaled)[1]}'"
-            self.cells.refuse(plain, problem, "Write it in every cell, or name it in the header.")
+        scaled = self.bare.str.contains("e") & ~texts.str.contains("[0-9]e")
+        for one in alike if scaled.any() and not self.scale else ():
+            ours, theirs = (np.abs(n.values(n.evidence or "point")) for n in (self, one))
+            plain = ~one.bare.str.contains("e") & (theirs > 0)
+            if (_FAR_SMALLER * theirs[plain].max(initial=0) < ours[scaled & (ours > 0)]).all():
+                problem = f"has no scale, unlike '{self.cells.first(scaled)[1]}'"
+                one.cells.refuse(plain, problem, "Write it in every cell, or name it in a header.")

@@ -84,7 +84,7 @@ def open_parts(
                     sheet = _with_month(sheet, dated[0][0], file, options.month_from)
                 else:
                     sheet = with_dates_down(sheet, dated[0][0], across)
-            parts.append(Part(sheet.origin.called(name), sheet, furniture, like_totals))
+            parts.append(Part(replace(sheet.origin, file=name).name, sheet, furniture, like_totals))
         total = sum(len(part.sheet.lines) for part in parts)
         limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
     refuse_misspelt_sheets([part.sheet.origin for part in parts], options.sheet)

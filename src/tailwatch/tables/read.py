@@ -13,7 +13,7 @@ import pyarrow as pa
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables.columns import as_written, infer, own_cells, parse_defined, parse_inferred
-from tailwatch.tables.headers import NUMBER_KINDS, Column, Kind, position_of
+from tailwatch.tables.headers import NUMBER_KINDS, Column, position_of
 from tailwatch.tables.numbers import Numerals
 from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
 from tailwatch.tables.table import Table
@@ -33,7 +33,7 @@ def read_table(
     also_known: Collection[str] = (),
     may_lack_mapped: bool = False,
     notes: bool = False,
-    amounts_in: str | None = None,
+    amounts_in: str = "",
     across: str | None = None,
 ) -> Table:
     """Read the files or frames, one under another, into the given columns.
@@ -45,7 +45,7 @@ def read_table(
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
     With `may_lack_mapped`, a mapped or carried header may be absent unless its column is required.
     `notes` is for a table of remarks: it may have no rows, and none is taken for a total or a note.
-    With `amounts_in`, amounts share the unit that it or a header names: under "crore", 48 Cr is 48.
+    `amounts_in` is the unit of money where no header names one: under "crore", 48 Cr is 48.
     With `across`, dates may run across the columns, and the cells under them get this header.
     """
     options = options or DataSection()
@@ -53,7 +53,10 @@ def read_table(
     for name in (name for name in options.columns if name not in known):
         hint = did_you_mean(name, known) or f" Known: {', '.join(known)}."
         raise InputError(f"Unknown parameter 'data.columns.{name}'.{hint}")
-    parts = open_parts(_sources(files), columns, options, across, tidy=notes)
+    given = [files] if isinstance(files, Readable) else files
+    framed = [Frame(one) if isinstance(one, pd.DataFrame) else one for one in given]
+    sources = [one if isinstance(one, Frame) else Path(one) for one in framed]
+    parts = open_parts(sources, columns, options, across, tidy=notes)
     match_columns(parts, columns, options, may_lack_mapped)
     for part in (part for part in parts if not (notes or len(part.sheet.lines))):
         raise InputError(f"{part.at}: the header has no rows under it. Export the table again.")
@@ -99,13 +102,6 @@ def read_table(
     return _with_keys(table, [column.name for column in present if column.key])
 
 
-def _sources(files: Readable | Sequence[Readable]) -> list[Path | Frame]:
-    return [
-        Frame(f) if isinstance(f, pd.DataFrame) else f if isinstance(f, Frame) else Path(f)
-        for f in ([files] if isinstance(files, Readable) else files)
-    ]
-
-
 def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: bool) -> list[str]:
     """Those of the headers that some file has."""
     for part, header in product(parts, headers):
@@ -117,16 +113,18 @@ def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: boo
     return found
 
 
-def _scan_numbers(
-    part: Part, columns: Sequence[Column], kinds: Mapping[str, Kind], unit: str | None
-) -> None:
+def _scan_numbers(part: Part, columns: Sequence[Column], kinds: Mapping, unit: str) -> None:
     """Look at all the number columns first, since one may show the decimal mark of another."""
+    own = (cells for header, cells in part.own.items() if kinds.get(header) == "number")
+    part.numerals = scans = {cells.header: Numerals.scan(cells) for cells in own}
     numeric = [column for column in columns if column.kind in NUMBER_KINDS]
     amounts = [(part.sheet.columns[i], c) for c in numeric for i in part.positions.get(c.name, ())]
-    unit = "" if unit is None else "; ".join([*(cells.header for cells, _ in amounts), unit])
-    own = [(cells, None) for header, cells in part.own.items() if kinds.get(header) == "number"]
-    for cells, column in (*own, *amounts):
-        part.numerals[cells.header] = Numerals.scan(cells, column, unit if column else "")
+    money = [cells.header for cells, column in amounts if column.money]
+    unit = "; ".join([*money, unit])
+    scans |= {one.header: Numerals.scan(one, c, unit if c.money else "") for one, c in amounts}
+    for header in (cells.header for cells, _ in amounts):
+        alike = money if header in money else [header]
+        scans[header].refuse_other_units([scans[other] for other in alike])
 
 
 def _row_numbers(parts: list[Part]) -> tuple[pd.Index, pd.Series]:

@@ -80,10 +80,7 @@ class Origin:
 
     @property
     def name(self) -> str:
-        return self.called(self.file)
-
-    def called(self, file: str) -> str:
-        return f"{file} [{self.sheet}]" if self.shares_file else file
+        return f"{self.file} [{self.sheet}]" if self.shares_file else self.file
 
 
 @dataclass(frozen=True)
