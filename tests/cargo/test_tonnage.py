@@ -114,7 +114,7 @@ def test_unknown_tonnes_are_not_zero(cell):
     log = plain(discharge1=[cell] * 5 + ["800"] * 55, load1=100)
     dataset = read(log)
     assert dataset.frame.index.tolist() == list(range(5, 60))
-    assert dataset.repairs[0].startswith("5 rows have unknown tonnes (the frame, from row 1): set")
+    assert dataset.repairs[0].startswith("5 rows have unknown tonnes: set aside (from row 1")
 
 
 def test_a_dash_is_no_cargo_and_a_log_of_unknowns_is_refused():

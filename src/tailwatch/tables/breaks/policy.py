@@ -84,7 +84,7 @@ def settle(
         return table.repaired(told)
     if verdict == "doubtful":
         doubts = pd.Series(f"Check the data: {seen}.", found) if doubts is None else doubts
-        return table.flag(np.asarray(rows), f"doubted: {kind}").doubted(doubts).repaired(told)
+        return table.flag(np.asarray(rows), f"doubted ({kind})").doubted(doubts).repaired(told)
     where = table.place(found.min(), column or table.frame.columns[0])
     raise InputError(
         f"{where}: {seen}. Either {real}, or {fault}, and the report depends on which. Correct the"
@@ -97,11 +97,11 @@ def settle(
 def sentence(table: Table, kind: BreakKind, rows: pd.Index, seen: str, choice: str | None) -> str:
     """What was seen and where, what was done, and the setting that would do otherwise."""
     file, line = table.locate([rows.min()]).iloc[0]
-    where = f"{file}, row {line}" if len(rows) == 1 else f"{file}, from row {line}"
+    where = f"row {line} of {file}" if len(rows) == 1 else f"from row {line} of {file}"
     done = _READINGS[kind][-1] if choice == "mend" else "taken as given"
-    other = f"unless data.breaks says '{kind}: {'keep' if choice else 'mend'}'"
-    ending = "as data.breaks asks" if kind in table.choices else other
-    return f"{seen[:1].upper()}{seen[1:]} ({where}): {done}, {ending}."
+    other = f"'{kind}: {'keep' if choice else 'mend'}' in data.breaks overrules this"
+    setting = "as data.breaks asks" if kind in table.choices else other
+    return f"{seen[:1].upper()}{seen[1:]}: {done} ({where}; {setting})."
 
 
 def _line(table: Table, kind: BreakKind, choice: str) -> str:

@@ -58,6 +58,8 @@ def _settle_shifts(
     usual = pd.Series(shift[rows]).mode()[0]
     size = f"about {fmt.compact(10 ** abs(usual))} times {'larger' if usual > 0 else 'smaller'}"
     seen = f"{_words(name)} is {size} {against} in {fmt.plural(rows.sum(), 'row')}"
+    for _, dates in table.frame[rows].select_dtypes("datetime").iloc[:, :1].items():
+        seen += f" dated {' to '.join(dict.fromkeys(map(fmt.day, (dates.min(), dates.max()))))}"
     return settle(table, kind, verdict, rows, seen, name, partial(_converted, shifts))
 
 
@@ -252,7 +254,7 @@ def blips(table: Table, name: str, *, unit: str) -> Table:
     path = " → ".join(map(fmt.month if is_date else fmt.compact, column.iloc[rows]))
     seen = (
         f"{_words(name)} jumps and comes straight back in {fmt.plural(away.sum(), 'report')}, as in"
-        f" project {table.frame[unit].iloc[rows[0]]}: {path}"
+        f" project {table.frame[unit].iloc[rows[0]]} ({path})"
     )
     return settle(table, "blip", "proven", _per_row(table, 1 * away) > 0, seen)
 
@@ -282,8 +284,9 @@ def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     ]
     doubts = pd.Series(said, frame.index[moves.index], "str").reindex(frame.index)
     doubts = doubts.groupby(frame[unit]).ffill().dropna()
-    whose = fmt.listing(map(str, moves.sort_values(time)[unit][::-1].unique()), most=FEW)
-    seen = f"{_words(name)} moves tenfold or more, and stays there, for project {whose}"
+    ids = moves.sort_values(time)[unit][::-1].astype(str).unique()
+    whose = f"{fmt.write(len(ids), 'project|projects')} {fmt.listing(ids, most=FEW)}"
+    seen = f"{_words(name)} moves tenfold or more, and stays there, for {whose}"
     rows, mend = _per_row(table, 1 * alone) > 0, partial(_converted, shifts(alone))
     return settle(table, "jump", "doubtful", rows, seen, name, mend, doubts)
 
