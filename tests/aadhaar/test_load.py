@@ -205,7 +205,7 @@ def test_the_simulator_has_the_published_faults():
 
 
 @pytest.mark.parametrize(
-    ("name", "months", "pincodes"), [("telangana", 1088, 659), ("national_shard", 0, 18_506)]
+    ("name", "months", "pincodes"), [("telangana", 1085, 659), ("national_shard", 0, 18_506)]
 )
 def test_awkward_real_files_are_read(shared, name, months, pincodes):
     file = shared / f"data/aadhaar/awkward/{name}_demographic.csv"

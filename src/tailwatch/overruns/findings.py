@@ -130,6 +130,8 @@ def watchlist(study: Overruns, projects: pd.DataFrame) -> ResultTable:
     detail = [f"{name}_p50 {name}_p80" for name in _AMOUNTS if name not in skilful]
     detail += [name for name in risks.split() if name != "risk"]
     detail.append("project_id finish_p80 caution sector region previous_rank")
+    if projects.filter(["doubt"])[: study.params.capacity].isna().all(axis=None):
+        detail.append("doubt")  # no blank column beside the projects in view
     return ResultTable(
         projects,
         _money_columns(study).fields(projects, columns, detail=" ".join(detail)),

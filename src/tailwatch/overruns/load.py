@@ -211,7 +211,8 @@ def assemble(reports: pd.DataFrame, meanings: Status | None = None) -> pd.DataFr
     panel[standing] = panel[standing].groupby(projects).ffill()
     for name, source in _FIRST_OF.items():
         so_far = panel[source].notna().groupby(projects).cummax()
-        panel[name] = panel[name].fillna(panel[source].groupby(projects).transform("first")[so_far])
+        first = panel[source].groupby(projects).transform("first").where(so_far)
+        panel[name] = panel[name].where(panel[name].notna(), first)
     for name in ("project_id", *LABELS):
         panel[name] = panel[name].cat.remove_unused_categories()
     size = next((panel[name] for name in ("size", "cost") if panel[name].notna().any()), 1.0)

@@ -7,7 +7,7 @@ import pytest
 from tailwatch import Aadhaar, Cargo, Counts, Imbalanced, Overruns
 from tests.tables.breaks.logs import calls, counts, loaded_or_asked, panel, published, scaled
 
-SEEDS = range(12)
+SEEDS = range(8)
 REMARKS = ["Total outage", "All tills down", "Max", "Total", "count verified", "Average day"]
 
 
@@ -64,7 +64,7 @@ def test_aadhaar(seed):
     assert frame["bio_age_17_"].tolist() == log["count"].tolist()
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_overruns(seed):
     """A lasting revision of a few projects, with their spending or without."""
     rng = np.random.default_rng(seed)

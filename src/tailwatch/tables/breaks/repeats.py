@@ -13,6 +13,7 @@ from tailwatch.tables.table import Table
 # Counts that match are worth log(1 + count) each, since 1 and 1 often agree by chance. A judgement.
 _CONVINCING = 6
 _RISES_TO_A_FALL = 30  # a total so far falls only by a correction; a judgement
+_HALF_A_MONTH = 15  # days with a count; a real day has equalled the sum of a sparser month
 _OPENING = 2  # times the next steps: a running total starts at one step
 
 
@@ -138,7 +139,7 @@ def month_sums(table: Table, counts: Sequence[str], *, unit: str, time: str) -> 
     total = pd.Series(np.nansum(table.frame[list(counts)], axis=1), units.index).replace(0, np.nan)
     first, month = dates.is_month_start, dates.year * 12 + dates.month
     large = (first | dates.is_month_end) & (total > 2 * total.groupby(units).transform("mean"))
-    sums = total.mask(large).groupby([units, month]).sum(min_count=SEVERAL)
+    sums = total.mask(large).groupby([units, month]).sum(min_count=_HALF_A_MONTH)
     own, before = (sums.reindex([units[large], month[large] - back]).to_numpy() for back in (0, 1))
     large[large] = (total[large] == own) | (first[large] & (total[large] == before))
     return np.asarray(large)
