@@ -3,7 +3,7 @@ study: counts
 title: Unusual counts
 
 ## Your log. Without `data`, the report runs on an invented bank's branches.
-## Paths are relative to this file; each may be a file, a pattern or a list.
+## Paths are relative to this file; each may be a file, a folder, a pattern or a list.
 # data:
 #   counts: data/log*.csv  # date, unit, your counts, and optionally group, latitude, longitude
 #   measures: [withdrawals, disputes]  # the columns to add up; [] counts the rows
