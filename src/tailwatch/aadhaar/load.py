@@ -55,8 +55,7 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     places["pincode"] = pd.Categorical(places.index.astype(str).str.zfill(6))
     values, per_row = days.columns.drop(KEY), places.loc[days["pincode"]].set_axis(days.index)
     days = days.assign(**per_row)[[*KEY, *LABELS, *values, *POSITION]]
-    layout = LAYOUT.within(days)
-    if layout.twins:
+    if (layout := LAYOUT.within(days)).twins:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
     if data.breaks.get("copied_side") == "keep":
         layout = replace(layout, twins=None)

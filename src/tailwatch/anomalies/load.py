@@ -60,10 +60,7 @@ def on_absent_days(layout: Layout, name: str, dates: pd.Series) -> Iterator[str]
         return
     span = f"{name[:1].upper()}{name[1:]} run from {fmt.day(days[0])} to {fmt.day(days[-1])}"
     gaps = pd.Series(layout.numbers(days)).diff().fillna(1).astype(int) - 1
-    if not gaps.max():
-        yield f"{span}, with no {layout.period} absent."
-        return
-    yield (
-        f"{span}. Whole {layout.period}s absent: {gaps.sum():,}; the longest gap is between"
-        f" {fmt.day(days[gaps.argmax() - 1])} and {fmt.day(days[gaps.argmax()])}."
-    )
+    before, after = (fmt.day(days[gaps.argmax() - back]) for back in (1, 0))
+    longest = f"the longest gap is between {before} and {after}"
+    absent = f". Whole {layout.period}s absent: {gaps.sum():,}; {longest}."
+    yield span + (absent if gaps.any() else f", with no {layout.period} absent.")

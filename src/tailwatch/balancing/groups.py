@@ -31,7 +31,7 @@ def row_groups(frame: pd.DataFrame, params: Params) -> Groups:
 
     Numbers follow the order of the rows. Under `time`, folds are cut by time and no date is tied.
     """
-    numbers = pd.factorize(frame[params.group] if params.group else _twins(frame))[0]
+    numbers = pd.factorize(frame[params.group] if params.group else twins(frame))[0]
     dates, tangled = [], []
     for name in [] if params.time else frame.select_dtypes("datetime"):
         tied = _tied(numbers, pd.factorize(frame[name].dt.normalize())[0])
@@ -44,12 +44,7 @@ def row_groups(frame: pd.DataFrame, params: Params) -> Groups:
     return Groups(numbers, dates, tangled)
 
 
-def copies(frame: pd.DataFrame) -> pd.Series:
-    """The rows that repeat an earlier one."""
-    return _twins(frame).duplicated()
-
-
-def _twins(frame: pd.DataFrame) -> pd.Series:
+def twins(frame: pd.DataFrame) -> pd.Series:
     """One label for identical rows, unless the table is so coarse that rows match by chance."""
     shares = (column.value_counts(normalize=True, dropna=False) for _, column in frame.items())
     chance_twins_per_row = len(frame) * math.prod((share**2).sum() for share in shares)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.balancing import simulate
-from tailwatch.balancing.groups import copies, fewest_groups, row_groups
+from tailwatch.balancing.groups import fewest_groups, row_groups, twins
 from tailwatch.balancing.params import Data, Params, Reading
 from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
@@ -26,10 +26,8 @@ MIN_TARGET_VALUES = 3
 MIN_TIMES = 4
 _NAMES_LISTED = 12
 _ASKED = "as the parameters ask"
+_COPY = "same as an earlier row: kept, in that row's fold"
 _TANGLED = "as dates whose rows cannot be kept together in the folds"
-TEXT_ID = "as text that hardly ever repeats, such as ids"
-COUNTER = "as a row counter"
-
 _MOSTLY_UNIQUE = 0.9
 _SURPRISING_LACK = 10  # repeats that a measurement would have had, for a lack of them to count
 _ID_HEADER = re.compile(r"(?i:^(id|no|nr|index|key|row|serial)\W*$|[\W_]id$|^unnamed)|[a-z]I[Dd]$")
@@ -77,7 +75,7 @@ def load(params: Params) -> Loaded:
                 f" from. Add columns of numbers or of repeated categories. {' '.join(notes[1:])}"
             )
         if not params.group:
-            table = table.flag(copies(frame), "same as an earlier row: kept, in that row's fold")
+            table = table.flag(twins(frame).duplicated(), _COPY)
         reading = Reading(**{key: value for key, value in data if key not in ("table", "new")})
         id = likeliest_id(table.frame.drop_duplicates()[list(left_out)])
         tables, simulated = {"table": table}, params.data is None
@@ -227,8 +225,10 @@ def uselessness(column: pd.Series) -> str | None:
     if column.nunique(dropna=False) == 1:
         return "with the same value in every row"
     if column.dtype == "category":
-        return TEXT_ID if column.nunique() > max(_MOSTLY_UNIQUE * column.count(), 1) else None
-    return COUNTER if column.dtype.kind == "f" and _counts_rows(column.dropna()) else None
+        rare = column.nunique() > max(_MOSTLY_UNIQUE * column.count(), 1)
+        return "as text that hardly ever repeats, such as ids" if rare else None
+    is_counter = column.dtype.kind == "f" and _counts_rows(column.dropna())
+    return "as a row counter" if is_counter else None
 
 
 def likeliest_id(unused: pd.DataFrame) -> str | None:

@@ -129,6 +129,7 @@ class Imbalanced(base.Study[Settings, Evidence]):
             table = self.dataset_.tables.get("new")
         else:
             table = load.load_new(new, self.dataset_, self.params)
+            self.dataset_.warn_of(table)
         if table is None:
             return pd.DataFrame(columns=["row", *tracking.PREDICTED], dtype=float).astype(
                 {"row": int}

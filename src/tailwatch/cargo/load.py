@@ -86,6 +86,7 @@ class PortLog(Dataset):
         if new is not None:
             data = getattr(self.params, "data", None) or DataSection()
             table = _read_expected(_Coming().changed(expected=new).expected, self.tables, data)
+            self.warn_of(table)
         if table is None:
             return self.frame.filter(["eta", *BEFORE_ARRIVAL])[:0], self.frame[[]][:0]
         call = _call_of(table.frame)

@@ -1,6 +1,5 @@
 """Read project reports into the panel, and say what in them would fake a result."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -113,8 +112,7 @@ def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     if lacking := [name for name in _OUTCOMES if name in known.frame and name not in new.frame]:
         raise InputError(f"The new reports have no column '{lacking[0]}', which the study uses.")
     table = _mended(known.followed_by(new, replacing=KEYS), data)
-    for repair in (repair for repair in table.repairs if repair not in dataset.repairs):
-        warnings.warn(repair, stacklevel=4)
+    dataset.warn_of(table)
     frame = assemble(table.frame, data.status).join(table.own)
     if not (is_new := frame.index >= known.rows_read).any():
         raise InputError("The new reports hold no row that can be used.")

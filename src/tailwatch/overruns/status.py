@@ -60,11 +60,8 @@ def likely(value: str) -> str | None:
 def account(values: pd.Series, status: Status | None) -> str:
     """Each status, with its meaning and how many reports give it."""
     counts = values.value_counts().loc[lambda counts: counts > 0]
-    meanings = states(list(counts.index), status)
-    parts = [
-        f"{value} ({state}) {count:,}"
-        for (value, count), state in zip(counts.items(), meanings, strict=True)
-    ]
+    meaning = _meanings(status)
+    parts = [f"{value} ({meaning[_folded(value)]}) {count:,}" for value, count in counts.items()]
     if values.hasnans:
         parts.append(f"blank (the last one stands) {values.isna().sum():,}")
     return f"Reports by status: {'; '.join(parts)}."

@@ -1,7 +1,7 @@
 """One column's typed values, from all the files and sheets of an input."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -64,7 +64,8 @@ def parse_defined(
         parsed = reduce(lambda first, second: _first_filled(first, second, column.zero), each)
     else:
         by_file = zip(*(cells.files for cells in sources), strict=True)
-        parsed = _labels(column, Stack([reduce(_first_filled_text, one) for one in by_file]))
+        cells = Stack([reduce(_first_filled_text, one) for one in by_file])
+        parsed = _labels(column, cells, habits.get(column.name, ()))
     return replace(parsed, unknown=parsed.unknown | _lacking(sources[0]))
 
 
@@ -75,7 +76,7 @@ def parse_inferred(
     cells, habit = own_cells(header, parts), habits.get(header, ())
     lacking, usual = _lacking(cells), next(iter(habit), None)
     if kind == "category":
-        labels = spelt_like(parse_labels(cells, kind), habit)
+        labels = spelt_like(parse_labels(cells, kind), habit, kind)
         return Parsed(labels, lacking, habit=labels.categories)
     if kind == "number":
         each = list(map(partial(_numerals, options, usual), parts, cells.files))
@@ -109,14 +110,15 @@ def _unknown(cells: Stack) -> np.ndarray:
     return cells.rows_with(np.concatenate(each))
 
 
-def _labels(column: Column, cells: Stack) -> Parsed:
+def _labels(column: Column, cells: Stack, habit: Collection[str]) -> Parsed:
     flags = {_ERROR: cells.rows_with(is_no_label(cells.values))}
     if column.kind == "id":
         rounded = is_rounded_id(cells.values)
         cells.refuse(rounded & column.key, "is an id that a spreadsheet has rounded", _KEEP_IDS)
         flags[_ROUNDED] = cells.rows_with(rounded)
     repairs = (_ROUNDED_IDS,) if flags.get(_ROUNDED, _NONE).any() else ()
-    return Parsed(parse_labels(cells, column.kind), flags[_ERROR], flags, repairs)
+    labels = spelt_like(parse_labels(cells, column.kind), habit, column.kind)
+    return Parsed(labels, flags[_ERROR], flags, repairs, labels.categories)
 
 
 def _measure(

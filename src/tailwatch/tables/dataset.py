@@ -1,5 +1,6 @@
 """Everything that a study read: its cleaned frame, and the account of how it got there."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -62,6 +63,11 @@ class Dataset:
             frame = frame.reset_index(drop=True)
         changes: dict[str, Any] = {"tables": tables, "period": period, "edits": tuple(edits)}
         return replace(self, frame=frame, as_read=frame.copy(deep=False), **changes)
+
+    def warn_of(self, new: "Table | Dataset") -> None:
+        """Warn the caller of `predict` of each repair that the new rows have made necessary."""
+        for repair in (repair for repair in new.repairs if repair not in self.repairs):
+            warnings.warn(repair, stacklevel=4)
 
     def with_new(self, fresh: pd.DataFrame, is_new: ArrayLike) -> pd.DataFrame:
         """`fresh` has these rows and new ones, cleaned as one. The analyst's edits are put back."""

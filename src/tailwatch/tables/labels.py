@@ -27,10 +27,13 @@ def parse_labels(cells: Stack, kind: Kind) -> pd.Categorical:
     return pd.Categorical.from_codes(codes, categories, validate=False)
 
 
-def spelt_like(labels: pd.Categorical, known: Collection[str]) -> pd.Categorical:
-    """The categories under the spellings that are known for them."""
-    usual = {_category_key(text): text for text in known}
-    return labels.rename_categories(lambda c: usual.get(_category_key(c), c)) if usual else labels
+def spelt_like(labels: pd.Categorical, known: Collection[str], kind: Kind) -> pd.Categorical:
+    """Ids or categories under the spellings that are known for them."""
+    if kind not in ("id", "category") or not len(known):
+        return labels
+    texts = pd.Series([*known, *labels.categories], dtype="str")
+    keys = _id_keys(texts) if kind == "id" else texts.map(_category_key)
+    return labels.rename_categories(texts.groupby(keys).transform("first")[len(known) :].array)
 
 
 def is_rounded_id(texts: pd.Series) -> pd.Series:

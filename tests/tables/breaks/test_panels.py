@@ -165,6 +165,7 @@ LAST = CLEAN[MONTH == "2022-06"]
     [
         LAST[:3].assign(cost=LAST["cost"][:3] * [3.2, 3.6, 4]),
         scaled(LAST, True, 100, *MONEY),
+        LAST.assign(project_id=LAST["project_id"].str.lower()),
         pd.concat([LAST, LAST[:1].assign(month=pd.Timestamp("2062-06"))]),
     ],
 )
