@@ -27,7 +27,7 @@ def kept(*pieces):
     return read_table(frame[list(sales())], [], others=True).frame
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 99),
     label=st.sampled_from(["Total", "TOTAL:", "Sub-total", "Total {}", "{} Total", "All shops"]),

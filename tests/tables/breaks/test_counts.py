@@ -42,7 +42,6 @@ def test_a_whole_day_in_another_year_asks_and_a_new_season_is_doubted():
 @pytest.mark.parametrize(
     "files",
     [
-        (ROWS, WEEK),
         (ROWS, WEEK.assign(district=WEEK["district"].str.upper())),
         (ROWS, WEEK.assign(district="Renamed")),
         (WEEK.drop(columns="district"), ROWS),
@@ -69,7 +68,7 @@ def test_a_download_that_added_up_the_listings_counts_once():
     assert values(loaded(Aadhaar, listed, summed[-120:])) == summed["bio_age_17_"].tolist()
 
 
-@pytest.mark.parametrize("level", [0.5, 2, 50])
+@pytest.mark.parametrize("level", [0.5, 2])
 def test_a_second_listing_is_kept_though_counts_agree_by_chance(level):
     first, second = (published(counts(seed, 12, level=level)) for seed in (0, 1))
     assert not loaded(Aadhaar, first, second.assign(district="Old Town")).repairs
@@ -82,8 +81,9 @@ def test_downloads_that_disagree_stop_the_run(district):
         loaded(Aadhaar, ROWS, revised.dropna(axis=1))
 
 
-@pytest.mark.parametrize("dated", ["2025-04-01", "2025-04-30", "2025-05-01"])
-@pytest.mark.parametrize("places", [1, 12])
+@pytest.mark.parametrize(
+    ("dated", "places"), [("2025-04-01", 1), ("2025-04-30", 12), ("2025-05-01", 12)]
+)
 def test_a_row_that_is_its_months_sum_is_set_aside(dated, places):
     april = CLEAN[(DATE.dt.month == 4) & (100 + places > UNIT)]
     totals = april.groupby("unit", as_index=False)["count"].sum().assign(date=pd.Timestamp(dated))

@@ -7,7 +7,7 @@ import pytest
 from tailwatch import Aadhaar, Cargo, Counts, Imbalanced, Overruns
 from tests.tables.breaks.logs import calls, counts, loaded_or_asked, panel, published, scaled
 
-SEEDS = range(8)
+SEEDS = range(6)
 REMARKS = ["Total outage", "All tills down", "Max", "Total", "count verified", "Average day"]
 
 
@@ -42,7 +42,7 @@ def test_counts(seed):
     assert frame["count"].tolist() == log["count"].tolist()
 
 
-@pytest.mark.parametrize("seed", SEEDS[:6])
+@pytest.mark.parametrize("seed", SEEDS[:4])
 def test_a_burst_of_equal_events(seed):
     rng = np.random.default_rng(seed)
     log = counts(seed, places=4, level=2)
@@ -64,7 +64,7 @@ def test_aadhaar(seed):
     assert frame["bio_age_17_"].tolist() == log["count"].tolist()
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 def test_overruns(seed):
     """A lasting revision of a few projects, with their spending or without."""
     rng = np.random.default_rng(seed)

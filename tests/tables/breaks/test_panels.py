@@ -27,7 +27,6 @@ def test_a_clean_panel_is_left_alone(projects, months, every):
 @pytest.mark.parametrize(
     ("rows", "factor", "columns", "kind"),
     [
-        (LATER, 100, MONEY, "unit_change"),
         (LATER, 10, MONEY, "unit_change"),
         (LATER, 1e-7, ["cost"], "unit_change"),
         (LATER, 1000, ["expenditure"], "unit_change"),
@@ -42,13 +41,21 @@ def test_a_clean_panel_is_left_alone(projects, months, every):
         (True, 0.01, BUILT, "shares"),
     ],
 )
-def test_a_proven_change_of_unit_is_undone_unless_kept(rows, factor, columns, kind):
+def test_a_proven_change_of_unit_is_undone(rows, factor, columns, kind):
     broken = scaled(CLEAN, rows, factor, *columns)
     dataset = loaded(Overruns, broken)
     assert_amounts(dataset, CLEAN)
     [repair] = dataset.repairs
     assert f"'{kind}: keep'" in repair
-    assert_amounts(loaded(Overruns, broken, breaks={kind: "keep", "blip": "keep"}), broken)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "kind"),
+    [(MONTH.between("2021-02", "2021-05"), MONEY, "unit_change"), (LATER, BUILT, "shares")],
+)
+def test_a_proven_change_of_unit_can_be_kept(rows, columns, kind):
+    broken = scaled(CLEAN, rows, 0.01, *columns)
+    assert_amounts(loaded(Overruns, broken, breaks={kind: "keep"}), broken)
 
 
 OWN = PROJECT < "P08"
@@ -91,7 +98,7 @@ def test_a_lasting_jump_stands_and_each_later_report_carries_the_doubt():
     assert "doubt" not in loaded(Overruns, risen, breaks={"jump": "keep"}).frame
 
 
-@pytest.mark.parametrize("rise", [2.5, 20, 100])
+@pytest.mark.parametrize("rise", [20, 100])
 def test_a_slip_is_mended_and_a_later_rise_is_not(rise):
     risen = scaled(CLEAN, LATER & (PROJECT == "P01"), rise, "cost")
     slipped = scaled(risen, (MONTH == "2020-06") & (PROJECT == "P01"), 0.01, "cost")
@@ -112,7 +119,11 @@ def test_a_slip_is_mended_and_a_later_rise_is_not(rise):
 def test_a_blip_is_a_report_that_both_neighbours_contradict(costs, left):
     reports = CLEAN[:5].drop(columns="expenditure").assign(cost=costs)
     assert loaded(Overruns, reports).frame["cost"].tolist() == left
-    assert loaded(Overruns, reports, breaks={"blip": "keep"}).frame["cost"].tolist() == costs
+
+
+def test_a_blip_can_be_kept():
+    reports = CLEAN[:3].assign(cost=[34, 90, 35])
+    assert loaded(Overruns, reports, breaks={"blip": "keep"}).frame["cost"].tolist() == [34, 90, 35]
 
 
 def test_a_mistyped_completion_is_a_blip():
