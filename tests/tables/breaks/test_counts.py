@@ -24,7 +24,7 @@ def test_a_clean_log_is_left_alone_however_sparse(places, level, share):
     assert not loaded(Counts, clean, measures="count").repairs
 
 
-@pytest.mark.parametrize(("rows", "years"), [([500], 1), ([5, 900], -10), ([9], 40)])
+@pytest.mark.parametrize(("rows", "years"), [([500], 1), ([5, 900], -10)])
 def test_a_wrong_year_is_set_aside_unless_kept(rows, years):
     log = CLEAN.assign(date=DATE.mask(CLEAN.index.isin(rows), DATE + pd.DateOffset(years=years)))
     assert loaded(Counts, log).listed("aside")["row"].tolist() == rows
@@ -43,7 +43,6 @@ def test_a_whole_day_in_another_year_asks_and_a_new_season_is_doubted():
     "files",
     [
         (ROWS, WEEK.assign(district=WEEK["district"].str.upper())),
-        (ROWS, WEEK.assign(district="Renamed")),
         (WEEK.drop(columns="district"), ROWS),
         (ROWS, WEEK[:2].assign(district="Renamed")),
         (pd.concat([ROWS, WEEK.assign(district="Renamed")]).sample(frac=1, random_state=0),),

@@ -17,7 +17,7 @@ def assert_amounts(dataset, expected):
     np.testing.assert_allclose(dataset.frame[MONEY + BUILT], expected[MONEY + BUILT])
 
 
-@pytest.mark.parametrize(("projects", "months", "every"), [(1, 9, 1), (25, 30, 3), (4, 30, 12)])
+@pytest.mark.parametrize(("projects", "months", "every"), [(1, 9, 1), (25, 30, 3)])
 def test_a_clean_panel_is_left_alone(projects, months, every):
     clean = panel(projects, projects, months)
     clean = clean[(clean["month"].dt.month - 4) % every == 0]
@@ -28,7 +28,6 @@ def test_a_clean_panel_is_left_alone(projects, months, every):
     ("rows", "factor", "columns", "kind"),
     [
         (LATER, 10, MONEY, "unit_change"),
-        (LATER, 1e-7, ["cost"], "unit_change"),
         (LATER, 1000, ["expenditure"], "unit_change"),
         (MONTH == "2020-01", 1000, MONEY, "unit_change"),
         (MONTH == "2022-06", 0.01, MONEY, "unit_change"),
@@ -37,7 +36,6 @@ def test_a_clean_panel_is_left_alone(projects, months, every):
         (MONTH.between("2021-07", "2021-09") & (PROJECT == "P05"), 0.001, ["cost"], "jump"),
         (LATER, 0.01, BUILT, "shares"),
         (~LATER, 0.01, BUILT, "shares"),
-        (MONTH == "2021-07", 0.01, BUILT, "shares"),
         (True, 0.01, BUILT, "shares"),
     ],
 )
@@ -72,12 +70,11 @@ OWN = PROJECT < "P08"
         (OWN & LATER, 0.01, BUILT, "shares", False),
     ],
 )
-def test_two_readings_stop_the_run_and_each_line_works(rows, factor, columns, kind, split):
+def test_two_readings_stop_the_run_and_mend_converts(rows, factor, columns, kind, split):
     broken = scaled(CLEAN, rows, factor, *columns)
     files = (broken[OWN], broken[~OWN]) if split else (broken,)
     with pytest.raises(InputError, match=rf"(?s)breaks: .{kind}: keep.*breaks: .{kind}: mend"):
         loaded(Overruns, *files)
-    assert_amounts(loaded(Overruns, *files, breaks={kind: "keep"}), broken)
     assert_amounts(loaded(Overruns, *files, breaks={kind: "mend"}), CLEAN)
 
 

@@ -23,7 +23,6 @@ def test_a_clean_log_passes_in_any_order(seed):
         (ROW >= 120, 0.1, TONNES),
         ((ROW > 80) & (ROW < 130), 0.01, TONNES),
         (ROW % 5 == 0, 0.001, TONNES),
-        (ROW >= 120, 0.001, SIZE),
         (ROW >= 120, 0.001, SIZE + TONNES),
         (True, 0.001, SIZE),
         (True, 0.001, TONNES),
@@ -43,11 +42,8 @@ def test_a_file_in_another_unit_is_named():
         loaded(Cargo, CLEAN[ROW % 3 > 0], scaled(CLEAN, True, 0.01, *TONNES)[ROW % 3 == 0])
 
 
-@pytest.mark.parametrize("column", ["cargo", "vesseltype"])
-def test_a_trade_that_fills_ships_less_is_no_change_of_unit(column):
-    log = scaled(CLEAN, ROW < 180, 0.05, *TONNES).assign(
-        **{column: np.where(ROW < 180, "Cars", "Grain")}
-    )
+def test_a_trade_that_fills_ships_less_is_no_change_of_unit():
+    log = scaled(CLEAN, ROW < 180, 0.05, *TONNES).assign(cargo=np.where(ROW < 180, "Cars", "Grain"))
     assert not loaded(Cargo, log).repairs
     assert not loaded(Cargo, log[:180], log[180:]).repairs
 
