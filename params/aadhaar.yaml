@@ -19,25 +19,20 @@ title: Unusual Aadhaar update activity
 #   decimal: point  # or comma; needed only when the numbers cannot show it
 #   sheet: Sheet1  # which sheets of a workbook
 
-## The last day of the period on which scales are learnt. By default, the first day by which there
-## are 28 days of counts, or 15 days and 20,000 rows. Later days never change an earlier score.
+## Public holidays to expect: a country, a region such as IN-TN, or none.
+# holidays: IN
+
+## The last day of the period that the reference method learns from, and the audit leaves alone.
+## By default, the first day by which there are 28 days of counts, or 15 days and 20,000 rows.
 # train_until: 2025-06-28
 
 # alerts:
 #   false_discovery_rate: 0.1  # the share of findings that may be chance
 #   current_days: 14  # an episode is current if it reaches into the data's last so many days
-#   monitor: 0.4  # risk at which Monitor, and so an episode, starts
+#   monitor: 0.4  # risk at which Monitor starts, which an episode must reach
 #   high_risk: 0.7  # risk at which High Risk starts
 #   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
 #   warning_days: 7  # ...over this many calendar days, short of High Risk
-#   district_swing: 2.5  # a whole district's volume rising or falling by this factor is a swing
-
-# weights:  # the engines' shares of risk; one at 0 is not fitted
-#   surprise: 0.4
-#   behaviour: 0  # Isolation Forest
-#   structure: 0  # autoencoder; needs TensorFlow
-#   trend: 0  # LSTM; needs TensorFlow
-#   neighbours: 0
 
 # reference_weights:  # the reference method's engines
 #   behaviour: 0.3
@@ -46,8 +41,8 @@ title: Unusual Aadhaar update activity
 #   neighbours: 0.2
 
 # model:
-#   fit_rows: 40000  # engines are fitted on at most this many training rows; all rows are scored
-#   neighbours: 8  # a spread rise is sought among half, once and twice this many nearest pincodes
+#   fit_rows: 40000  # the reference and added models learn from at most this many rows
+#   neighbours: 8  # a spread rise is sought in each pincode with this many nearest pincodes
 
 # audit:
 #   plants: 600  # most anomalies to plant in copies of the data; 0 skips the audit

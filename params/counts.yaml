@@ -21,30 +21,25 @@ title: Unusual counts
 #   decimal: point  # or comma; needed only when the numbers cannot show it
 #   sheet: Sheet1  # which sheets of a workbook
 
-## The last day of the period on which scales are learnt. By default, the first day by which there
-## are 28 days of counts, or 15 days and 20,000 rows, or 15 weeks or months.
-## Later days never change an earlier score.
+## Public holidays to expect: a country such as US, or a region such as US-IL. None by default.
+# holidays: none
+
+## The last day of the training period, which the audit leaves alone and added models learn from.
+## By default, the first day by which there are 28 days of counts, or 15 days and 20,000 rows, or
+## 15 longer periods.
 # train_until: 2025-02-02
 
 # alerts:
 #   false_discovery_rate: 0.1  # the share of findings that may be chance
 #   current_days: 14  # an episode is current if it reaches into the data's last so many days
-#   monitor: 0.4  # risk at which Monitor, and so an episode, starts
+#   monitor: 0.4  # risk at which Monitor starts, which an episode must reach
 #   high_risk: 0.7  # risk at which High Risk starts
 #   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
 #   warning_days: 7  # ...over this many calendar days, short of High Risk
-#   district_swing: 2.5  # a whole group's volume rising or falling by this factor is a swing
-
-# weights:  # the engines' shares of risk; one at 0 is not fitted
-#   surprise: 0.4
-#   behaviour: 0  # Isolation Forest
-#   structure: 0  # autoencoder; needs TensorFlow
-#   trend: 0  # LSTM; needs TensorFlow
-#   neighbours: 0
 
 # model:
-#   fit_rows: 40000  # engines are fitted on at most this many training rows; all rows are scored
-#   neighbours: 8  # a spread rise is sought among half, once and twice this many nearest units
+#   fit_rows: 40000  # added models learn from at most this many training rows
+#   neighbours: 8  # a spread rise is sought in each unit with this many nearest units
 
 # audit:
 #   plants: 600  # most anomalies to plant in copies of the data; 0 skips the audit

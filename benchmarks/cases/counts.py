@@ -13,7 +13,7 @@ def write_planted(folder: Path) -> None:
     import numpy as np
 
     from tailwatch import Counts
-    from tailwatch.anomalies.evaluate import planting
+    from tailwatch.anomalies import planting
 
     study = Counts(simulation={"size": 400_000, "anomalies": 0}, audit={"plants": 2400})
     dataset = study.load()

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from tailwatch import Counts
-from tailwatch.anomalies.evaluate.rules import RULES
+from tailwatch.anomalies.evaluate import RULES
 from tailwatch.common import fmt
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.ranking import Ranking

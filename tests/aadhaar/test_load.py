@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 from tailwatch.aadhaar import load, places
-from tailwatch.aadhaar.params import COUNTS, SIDES, Params
+from tailwatch.aadhaar.params import COUNTS, SIDES, Params, ReferenceWeights
 from tailwatch.aadhaar.training import training_end
-from tailwatch.anomalies.params import Weights
 from tailwatch.errors import InputError
 from tests.aadhaar.helpers import day, side_file, steady, write
 
@@ -98,7 +97,7 @@ def test_two_downloads_are_not_added_together(tmp_path, biometric):
 def test_loading_imports_no_model_library():
     code = (
         "import sys; from tailwatch.aadhaar import load; loaded = set(sys.modules);"
-        "from tailwatch.aadhaar.models import detector;"
+        "from tailwatch.aadhaar import models;"
         "sys.exit('sklearn' in loaded or 'tensorflow' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -173,7 +172,7 @@ def test_training_ends_when_each_side_has_four_weeks():
     ("pincodes", "length", "message"),
     [
         (6, 14, "At least 15 days"),
-        (1, 52, "with 50 rows.* 52 days and 49 such rows"),
+        (1, 14, "with 12 rows.* 14 days and 11 such rows"),
         (6, 20, "28 days.*'train_until: 2025-03-17'"),
     ],
 )
@@ -186,7 +185,10 @@ def test_too_little_history_says_how_much_is_needed(pincodes, length, message):
     ("settings", "message"),
     [
         ({"alerts": {"monitor": 0.8}}, "must be below high_risk"),
-        ({"weights": dict.fromkeys(Weights.model_fields, 0)}, "a weight above 0"),
+        (
+            {"reference_weights": dict.fromkeys(ReferenceWeights.model_fields, 0)},
+            "a weight above 0",
+        ),
         ({"data": {}}, "'biometric', 'demographic' or 'enrolment'"),
     ],
 )

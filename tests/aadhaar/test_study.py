@@ -5,20 +5,11 @@ import pandas as pd
 import pytest
 
 from tailwatch import Aadhaar, parallel
-from tailwatch.aadhaar import load, simulate
-from tailwatch.aadhaar.evaluate import fusion
-from tailwatch.aadhaar.models import detector
+from tailwatch.aadhaar import models, simulate
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params
-from tailwatch.aadhaar.training import training_end
-from tailwatch.anomalies.findings import trust
-from tailwatch.anomalies.models import networks
+from tailwatch.anomalies.findings import verdict
 from tailwatch.errors import InputError
 from tests.aadhaar.helpers import at, day, side_file, steady, write
-
-
-def fit(days, params):
-    training = days[days["date"] <= training_end(days, params.train_until)]
-    return detector.fit(detector.recommended(params.model, params.weights), training, params.seed)
 
 
 def scores_file(params):
@@ -59,31 +50,25 @@ def test_no_score_depends_on_later_days_on_order_or_on_workers(tmp_path):
 
 
 def test_levels_mean_what_they_say_on_clean_data():
-    params = Params().changed(simulation={"size": 30_000, "days": 100, "anomalies": 0})
-    days = load.load(params).frame
-    fitted = fit(days, params)
-
-    def levels(counts):
-        return fusion.fuse(days, detector.score(fitted, counts), params.weights, params.alerts)[
-            "level"
-        ]
-
-    shares = levels(days).value_counts(normalize=True)
+    study = Aadhaar(simulation={"size": 30_000, "days": 100, "anomalies": 0})
+    dataset = study.load()
+    shares = study.fit(dataset).score()["level"].value_counts(normalize=True)
     assert shares["High Risk"] <= 0.001
     assert shares["Monitor"] <= 0.02
 
+    days = dataset.frame.copy()
     totals = days[COUNTS].sum(axis=1, min_count=4)
     about_fifty = totals.groupby(days["pincode"]).transform("mean").between(40, 60) & totals.notna()
     spiked = days[about_fifty & (days["date"] > "2025-07-01")].sample(100, random_state=0).index
     days.loc[spiked, COUNTS] *= 5
-    assert (levels(days)[spiked] == "High Risk").mean() >= 0.9
+    levels = study.fit(dataset.with_frame(days)).score()["level"]
+    assert (levels[spiked] == "High Risk").mean() >= 0.9
 
 
 def test_constant_counts_raise_no_alert_for_a_ripple():
     days = steady().assign(**dict(zip(COUNTS, [12.0, 13.0, 4.0, 21.0], strict=True)))
-    fitted = fit(days, Params())
     days.loc[[1000, 1100], "demo_age_17_"] = [24, 105]
-    risk = detector.score(fitted, days)["surprise"]
+    risk = Aadhaar().fit(**sides(days)).score()["risk"]
     assert risk[1000] < 0.4
     assert risk[1100] >= 0.7
 
@@ -169,13 +154,11 @@ def test_own_columns_may_be_in_one_side_only(spiked):
 
 
 def test_without_tensorflow_only_the_reference_is_lost(spiked, monkeypatch):
-    monkeypatch.setattr(networks, "find_spec", lambda name: None)
+    monkeypatch.setattr(models, "find_spec", lambda name: None)
     evidence = Aadhaar().fit(**sides(spiked)).evaluate()
     assert evidence.scores["method"].tolist() == ["recommended", "ears_c2", "naive"]
     assert evidence.reference.isna().all(axis=None)
-    assert list(trust.verdict(evidence))[-1].startswith(
-        "The reference was not run: it needs Tensor"
-    )
+    assert list(verdict(evidence))[-1].startswith("The reference was not run: it needs Tensor")
 
 
 def test_the_top_of_the_real_list_is_not_small_counts(shared):

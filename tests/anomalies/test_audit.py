@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from tailwatch.aadhaar.params import COUNTS
-from tailwatch.anomalies.evaluate import planting, rules
-from tailwatch.anomalies.evaluate.grading import METRIC, Grades
+from tailwatch.anomalies import evaluate, planting
+from tailwatch.anomalies.evaluate import METRIC, Grades
 from tailwatch.anomalies.params import Audit
 from tests.aadhaar.helpers import LAYOUT, TRAIN_UNTIL, day, steady, table
 
@@ -52,8 +52,10 @@ def test_the_rules_by_hand():
     counts = [8, 10, 12, 50, 50, 22, 3]
     days = table([(n, 600001, count, 0, None, None) for n, count in enumerate(counts)])
     spread = np.std(counts[:4], ddof=1)
-    assert rules.ears_c2(LAYOUT, days)[4:] == pytest.approx([np.nan, 6, 17 / spread], nan_ok=True)
-    assert rules.naive(LAYOUT, days)[3:] == pytest.approx([51 / 13, 1, 23 / 51, 4 / 51])
+    assert evaluate.ears_c2(LAYOUT, days)[4:] == pytest.approx(
+        [np.nan, 6, 17 / spread], nan_ok=True
+    )
+    assert evaluate.naive(LAYOUT, days)[3:] == pytest.approx([51 / 13, 1, 23 / 51, 4 / 51])
 
 
 def test_grades_by_hand():

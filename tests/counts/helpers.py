@@ -24,7 +24,7 @@ def log(means, seed=0, step=1):
 
 
 def flat(days=90, shops=30, mean=40.0):
-    return np.full((days, shops), mean)
+    return np.full((days, shops), float(mean))
 
 
 def findings(study):

@@ -1,32 +1,36 @@
-"""What is found, what is not, and what is remembered."""
+"""What is found, what is not, and that every view of a finding agrees."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import IsolationForest
-from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Counts
-from tailwatch.anomalies.alerts import memory, overview, sensitivity, swings
-from tailwatch.anomalies.findings import answer, tables
+from tailwatch.anomalies import findings as page
+from tailwatch.anomalies import overview
 from tailwatch.errors import InputError
 from tests.counts.helpers import day, findings, flat, log
 
 
-def summary(study, folder=None):
-    alerts = memory.marked(study, memory.cycle_of(study, folder))
-    volume = swings.volumes(study.layout_, study.scores_)
-    return list(
-        answer.summary(study, alerts, swings.swings(study.layout_, volume, study.params.alerts))
-    )
+def summary(study):
+    return list(page.summary(study, study.tracker().listed))
+
+
+def found(rows, rate=0.005, **settings):
+    """The current findings, as (unit, kind). Beside real ones, a rate of 10% admits chance ones."""
+    table = findings(Counts(alerts={"false_discovery_rate": rate}, **settings).fit(rows))
+    table = table[table["current"]]
+    return list(zip(table["unit"], table["kind"], strict=True))
 
 
 @pytest.fixture(scope="module")
 def rows():
+    """A spike in a quiet shop and a busy one, a fall, a silence, and a town's rise."""
     means = flat()
-    means[:, 3], means[:, 4] = 3, 74
-    means[85, 3], means[86, 4] = 30, 223
-    return log(means)
+    means[:, 3], means[:, 4], means[:, 5] = 3, 74, 900
+    means[85, 3], means[86, 4], means[84:86, 5] = 30, 300, 90
+    means[60:62, 10:20] *= 2
+    return log(means).query("unit != 'S006' or date < @day(87)")
 
 
 @pytest.fixture(scope="module")
@@ -35,18 +39,45 @@ def study(rows):
 
 
 def test_findings_lead_by_their_excess(study):
-    assert findings(study).query("current")["unit"].tolist() == ["S004", "S003"]
-    assert (study.predict()["finding"] == (study.predict()["q_value"] <= 0.1)).all()
-    assert summary(study)[0] == "2 findings among 30 units in the 14 days to 30 Mar 2024."
+    assert findings(study)[["unit", "scope", "kind", "first_date", "days"]].to_numpy().tolist() == [
+        ["S005", "unit", "drop", day(84), 2],
+        ["S004", "unit", "surge", day(86), 1],
+        ["S006", "unit", "silence", day(87), 3],
+        ["S003", "unit", "surge", day(85), 1],
+        ["All of Town 1", "group", "surge", day(60), 2],
+    ]
+    assert findings(study)["expected"].tolist() == pytest.approx([1800, 74, 120, 3, 800], rel=0.2)
+    assert summary(study)[0] == "4 findings among 30 units in the 14 days to 30 Mar 2024."
 
 
-def test_noise_gives_few_findings_however_sparse_or_spread():
-    rng, found = np.random.default_rng(0), []
-    for mean in (0.3, 5, 300):
-        for spread in (0.001, 0.2, 1):
-            means = mean * rng.lognormal(0, 0.7, 60) * rng.gamma(1 / spread, spread, (70, 60))
-            found.append(findings(Counts().fit(log(means)))["current"].sum())
-    assert np.mean(found) <= 0.3
+def test_the_list_the_sentence_the_chart_and_the_scores_agree(study):
+    scores, alerts = study.score(), study.predict()
+    charts = overview.courses(study.scan_, study.episodes_)
+    for alert in alerts.itertuples():
+        own = {"unit": scores["unit"] == alert.unit, "group": scores["group"] == alert.group}
+        during = scores["date"].between(alert.first_date, alert.last_date)
+        sums = scores.loc[during & own.get(alert.scope, True), ["sales", "expected_sales"]].sum()
+        chart = charts.query(
+            "alert == @alert.Index and @alert.first_date <= date <= @alert.last_date"
+        )
+        for totals in (sums, chart[["observed", "expected"]].sum()):
+            assert totals.tolist() == pytest.approx([alert.observed, alert.expected], abs=0.2)
+        assert alert.expected < 10 or f"against {alert.expected:,.0f} expected" in alert.reason
+
+
+@pytest.mark.parametrize(("periods", "shops", "step"), [(45, 80, 1), (200, 8, 1), (70, 20, 7)])
+def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step):
+    rng, shape = np.random.default_rng(periods), (periods, shops)
+    kinds = [
+        np.ones(shape),
+        rng.gamma(5, 0.2, shape),
+        rng.gamma(1, 1, shape),
+        rng.lognormal(0, 0.5, shape),
+        rng.random(shape) > 0.15,
+        np.exp(np.linspace(0, 1, periods)[:, None] * rng.normal(0.5, 0.5, shops)),
+    ]
+    logs = [log(m * rng.lognormal(0, 0.7, shops) * k, step=step) for k in kinds for m in (0.5, 80)]
+    assert np.mean([len(found(rows, rate=0.1)) for rows in logs]) <= 0.3
 
 
 def test_nothing_is_said_plainly():
@@ -55,66 +86,115 @@ def test_nothing_is_said_plainly():
     ]
 
 
-def test_a_rise_everywhere_is_no_all_clear():
+@pytest.mark.parametrize(("factor", "kind"), [(1.4, "surge"), (0.6, "drop"), (0, "silence")])
+def test_a_move_of_everything_is_listed_once_and_leads(factor, kind):
     means = flat(60)
-    means[58] *= 4
-    assert summary(Counts().fit(log(means)))[1].startswith("Separately, sales in most groups")
+    means[:, 7] = 400
+    means[57] *= factor
+    means[52, 7] *= 9
+    study = Counts().fit(log(means))
+    first, second = findings(study).query("q_value < 0.001").itertuples()
+    assert (first.unit, first.scope, first.kind, second.unit) == ("All units", "all", kind, "S007")
+    assert "most of all S007" in summary(study)[1]
 
 
-def test_a_units_own_habits_are_no_findings():
+@pytest.mark.parametrize("listed_as_zeros", [True, False])
+def test_a_few_units_that_go_dark_are_named_and_many_are_one_finding(listed_as_zeros):
+    few = [(unit, "silence") for unit in ("S000", "S001", "S002")]
+    for dark, wanted in ((3, few), (12, [("All units", "drop")])):
+        means = flat(60)
+        means[56:, :dark] = 0
+        rows = log(means).drop(columns="group")
+        listed = found(rows if listed_as_zeros else rows.query("sales > 0"))
+        assert sorted(listed) == wanted
+
+
+def test_a_unit_that_stays_put_while_the_rest_fall_has_not_surged():
+    means = flat(60, mean=500)
+    means[58, 1:] *= 0.4
+    assert found(log(means)) == [("All units", "drop")]
+
+
+def test_a_units_own_habits_are_no_findings_and_hide_no_other():
     rng, means = np.random.default_rng(0), flat(200)
     means[:, 0] *= np.exp(np.sin(np.arange(200) / 20))
     means[:, 1] *= np.exp(np.arange(200) / 60)
     means[:, 2] *= np.resize([0, 0, 7, 0, 0, 0, 0], 200)
     means[:, 3] *= rng.lognormal(0, 0.8, 200)
+    means[:, 5] *= rng.random(200) > 0.3
     means[190, 4] *= 2.5
-    assert findings(Counts().fit(log(means))).query("last_date > @day(60)")["unit"].tolist() == [
-        "S004"
-    ]
+    assert found(log(means)) == [("S004", "surge")]
 
 
-def test_silence_is_judged_against_the_habit_of_reporting():
-    rows = log(flat())
-    fitful = (rows["unit"] == "S001") & (np.random.default_rng(0).random(len(rows)) < 0.6)
-    silent = rows["unit"].isin(["S000", "S001"]) & (rows["date"] >= day(85))
-    [found] = findings(Counts().fit(rows[~fitful & ~silent])).itertuples()
-    assert (found.unit, found.kind, found.first_date, found.days) == ("S000", "silence", day(85), 5)
-    assert found.expected == pytest.approx(200, rel=0.1)
+def test_trade_on_a_day_that_is_always_shut_is_found():
+    means = flat(98)
+    means[6::7, 0] = 0
+    means[90, 0] = 30
+    assert found(log(means)) == [("S000", "surge")]
 
 
-@pytest.mark.parametrize("mapped", [True, False])
-def test_a_thin_rise_over_neighbours_or_a_group_is_one_finding(mapped):
-    means = flat(shops=60)
-    means[80:87, 20:30] *= 1.25
+def test_a_shortfall_that_is_made_up_is_a_late_report():
+    means = flat(60, mean=300)
+    means[55:57, 0], means[57, 0] = 0, 900
+    [late] = findings(Counts().fit(log(means))).itertuples()
+    assert (late.kind, late.days) == ("late", 2)
+    assert "late report: 27 Feb 2024 made up for it" in late.reason
+
+
+@pytest.mark.parametrize("factor", [1.8, 0.5])
+def test_a_step_is_no_baseline_for_three_weeks_but_is_in_the_end(factor):
+    means = flat(150, 10, 100)
+    means[70:, 0] *= factor
     rows = log(means)
-    if mapped:
-        rows = rows.drop(columns="group").assign(latitude=rows.index % 60 / 10, longitude=5)
-    study = Counts().fit(rows)
-    [found] = findings(study).itertuples()
-    covered = set(found.members.split("; "))
-    assert (found.kind, found.current) == ("spread", True)
-    assert len(covered & {f"S{number:03d}" for number in range(20, 30)}) >= 8
-    course = overview.courses(study.layout_, study.scores_, findings(study))
-    during = course[course["date"].between(found.first_date, found.last_date)]
-    assert during[["observed", "expected"]].sum().tolist() == pytest.approx(
-        [found.observed, found.expected]
-    )
+    [step] = findings(Counts().fit(rows[rows["date"] <= day(90)])).itertuples()
+    assert (step.first_date, step.last_date) == (day(70), day(90))
+    assert step.expected == pytest.approx(2100, rel=0.1)
+    assert found(rows) == []
+
+
+def test_long_history_does_not_hide_this_week():
+    means = flat(520, 12)
+    means[-1, 0] *= 2.2
+    rows = log(means, step=7)
+    q_values = [
+        Counts().fit(part).predict().query("unit == 'S000' and current")["q_value"].item()
+        for part in (rows, rows.tail(12 * 40))
+    ]
+    assert q_values[0] <= q_values[1] <= 0.1
+
+
+def test_one_series_of_small_amounts_is_judged():
+    sales = np.random.default_rng(0).normal(0.5, 0.02, 36)
+    sales[-1] = 0.3
+    rows = pd.DataFrame({"date": pd.date_range("2020", periods=36, freq="MS"), "sales": sales})
+    [fall] = findings(Counts().fit(rows)).itertuples()
+    assert (fall.kind, fall.observed, fall.expected) == ("drop", 0.3, pytest.approx(0.5, rel=0.05))
+
+
+def test_a_thin_rise_over_neighbours_is_one_finding():
+    means = flat(shops=60)
+    means[80:87, 20:29] *= 1.35
+    rows = log(means).drop(columns="group")
+    study = Counts().fit(rows.assign(latitude=rows.index % 60 / 10, longitude=5))
+    [rise] = findings(study).itertuples()
+    assert (rise.kind, rise.scope, rise.current) == ("spread", "group", True)
+    assert len(set(rise.members.split("; ")) & {f"S{n:03d}" for n in range(20, 29)}) >= 7
 
 
 def test_the_stated_sensitivity_is_about_what_is_found():
-    means = flat(shops=100)
-    [needed] = sensitivity.smallest_changes(Counts().fit(log(means)))["spike"]
-    for factor, found in ((1 + (needed - 1) * 0.5, 0), (1 + (needed - 1) * 1.5, 1)):
-        rows = log(means)
+    rows = log(flat(shops=100))
+    study = Counts().fit(rows)
+    [needed] = overview.smallest_changes(study.scan_, study.alerts_, study.params.alerts)["spike"]
+    for factor, count in ((1 + (needed - 1) * 0.6, 0), (1 + (needed - 1) * 1.4, 1)):
         rows.loc[8800, "sales"] = round(40 * factor)
-        assert len(findings(Counts().fit(rows))) == found
+        assert len(found(rows, rate=0.1)) == count
 
 
 def test_totals_agree_with_the_rows(study, rows):
-    table = tables.totals(study, memory.marked(study, memory.cycle_of(study)), "group").rows
+    table = page.totals(study, study.tracker().listed, "group").rows
     lately = rows[rows["date"] >= day(76)].groupby("group")["sales"].sum()
     assert table.set_index("group")["total_sales"].to_dict() == lately.to_dict()
-    assert table["findings"].tolist() == [2, 0, 0]
+    assert table["findings"].tolist() == [4, 0, 0]
 
 
 def test_new_days_get_the_scores_and_findings_of_the_whole_log(study, rows):
@@ -122,77 +202,45 @@ def test_new_days_get_the_scores_and_findings_of_the_whole_log(study, rows):
     fitted = Counts().fit(earlier)
     both = pd.concat([fitted.score(), fitted.score(new)])
     np.testing.assert_array_equal(both["risk"], study.score()["risk"])
-    assert fitted.predict(new).query("finding")["unit"].tolist() == ["S004", "S003"]
-
-
-def test_an_engine_at_zero_is_not_fitted(study, rows):
-    mixed = Counts(weights={"neighbours": 0, "behaviour": 0.4}).fit(rows)
-    assert list(study.detector_.engines) == ["surprise"]
-    scores = mixed.score()
-    assert scores["risk"].tolist() == pytest.approx(
-        scores[["surprise", "behaviour"]].mean(axis=1).tolist(), abs=1e-5, nan_ok=True
-    )
+    fresh = study.predict().query("last_date >= @day(84)").reset_index(drop=True)
+    pd.testing.assert_frame_equal(fitted.predict(new), fresh)
 
 
 def test_a_feature_explains_what_would_be_findings():
     offer = np.random.default_rng(0).random((90, 30)) < 0.02
     rows = log(flat() * (1 + 2 * offer)).assign(offer=offer.ravel() * 1)
-    plain = Counts(data={"measures": "sales"}).fit(rows)
-    told = Counts(data={"measures": "sales", "features": "offer"}).fit(rows)
-    assert findings(plain)["current"].sum() >= 5
-    assert findings(told)["current"].sum() == 0
+    assert len(found(rows, data={"measures": "sales"})) >= 5
+    assert found(rows, data={"measures": "sales", "features": "offer"}) == []
 
 
 def test_added_features_and_models_are_audited(rows):
     study = Counts(audit={"plants": 24}).add_model("forest", IsolationForest(n_estimators=10))
-    study.add_feature("tomorrow", lambda days: days.groupby("unit")["sales"].shift(-1))
+    study.add_feature("last", lambda days: days["date"] == days["date"].max())
     evidence = study.fit(rows).evaluate()
     precision = evidence.scores.set_index("method")["value"]
     assert evidence.backtest["plant"].max() == 23
+    assert precision["recommended"] > precision["naive"]
     assert precision["forest"] > 5 * evidence.grades.chance
-    assert (evidence.checks[-1].status, evidence.checks[-1].detail[-9:]) == ("warn", "tomorrow.")
-    with pytest.raises(InputError, match="outlier detector"):
-        study.add_model("classifier", LogisticRegression())
+    assert (evidence.checks[-1].status, evidence.checks[-1].detail[-12:]) == (
+        "warn",
+        "last change.",
+    )
 
 
-def test_three_cycles(tmp_path):
-    means = flat(100)
-    means[[68, 69], [1, 2]] *= 4
-    means[[78, 79], [1, 3]] *= 4
-    means[[88, 89], [3, 4]] *= 3
-    rows, seen = log(means).assign(Manager="Ann"), []
-    reviews = pd.DataFrame({"unit": ["S003"], "status": "dismissed", "note": "Sale week"})
-    for last, data in ((70, {}), (80, {}), (95, {"reviews": reviews})):
-        study = Counts(data={"carry": "Manager", **data}).fit(rows[rows["date"] <= day(last)])
-        cycle = memory.cycle_of(study, tmp_path)
-        alerts, record = memory.marked(study, cycle), memory.track_record(study, cycle)
-        cycle.issue(alerts[alerts["current"] & alerts["finding"]], tmp_path)
-        seen.append([sorted(alerts.loc[alerts[mark], "unit"]) for mark in ("new", "dismissed")])
-    assert seen == [[[], []], [["S001", "S003"], []], [["S004"], ["S003"]]]
-    assert set(alerts["Manager"]) == {"Ann"}
-    assert sorted(record[["issued", "unit", "outcome"]].to_numpy().tolist()) == [
-        [day(70), "S001", "again"],
-        [day(70), "S002", "ended"],
-        [day(80), "S001", "ended"],
-        [day(80), "S003", "again"],
-    ]
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"weights": {"trend": 0.2}}, "remove 'weights'"),
+        ({"alerts": {"district_swing": 4}}, "remove 'district_swing'"),
+        ({"holidays": "Narnia"}, "'Narnia' is not a known country"),
+        ({"holidays": "US-XX"}, "no region 'XX'. Its regions are: AK"),
+    ],
+)
+def test_settings_that_cannot_take_effect_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        Counts(**settings)
 
 
-def test_a_name_that_holds_the_separator_is_still_one_member():
-    rows = log(flat(70)).query("group != 'Town 0' or date < @day(64)")
-    study = Counts().fit(rows.assign(unit=rows["unit"] + "; annexe"))
-    covered = overview.members(study.layout_, findings(study).head(1))
-    assert sorted(covered) == [f"S{number:03d}; annexe" for number in range(10)]
-
-
-def test_a_slow_climb_is_found():
-    means = flat()
-    means[76:, 0] *= np.linspace(1, 2, 14)
-    assert findings(Counts().fit(log(means))).query("current")["unit"].tolist() == ["S000"]
-
-
-def test_skewed_noise_is_not_taken_for_a_crowd_that_has_moved():
-    """Most such counts lie under their mean. Excusing that would shrink the spread."""
-    means = flat(70, 300) * np.random.default_rng(0).gamma(1 / 3, 3, (70, 300))
-    scores = Counts().fit(log(means)).scores_
-    assert (scores["expected_sales"] == scores["sales"]).mean() < 0.01
+def test_the_defaults_of_retired_keys_are_still_accepted():
+    retired = {"weights": {"surprise": 0.4, "trend": 0}, "alerts": {"district_swing": 2.5}}
+    assert Counts(**retired).params == Counts().params

@@ -1,11 +1,13 @@
 """The Aadhaar study's parameters, and the counts that each input holds."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from tailwatch.anomalies.params import AnomalyData, AnomalyParams, EngineWeights, Place, Weight
-from tailwatch.common.params import Files
+from tailwatch.anomalies.params import AnomalyData, AnomalyParams, Place
+from tailwatch.common.params import Files, Section
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
 
 SIDES = {
     "biometric": ["bio_age_5_17", "bio_age_17_"],
@@ -29,13 +31,19 @@ class Data(AnomalyData):
         return self
 
 
-class ReferenceWeights(EngineWeights):
-    """The reference method's four engines."""
+class ReferenceWeights(Section):
+    """The shares of the reference method's four engines. One at 0 is not fitted."""
 
     behaviour: Weight = 0.3
     structure: Weight = 0.3
     trend: Weight = 0.2
     neighbours: Weight = 0.2
+
+    @model_validator(mode="after")
+    def _not_all_zero(self) -> Self:
+        if not any(dict(self).values()):
+            raise ValueError("give at least one engine a weight above 0")
+        return self
 
 
 class Params(AnomalyParams):

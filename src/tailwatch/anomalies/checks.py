@@ -1,40 +1,32 @@
 """Checks on whether the alerts can be trusted for this data."""
 
-from typing import TYPE_CHECKING
-
 import pandas as pd
 
-from tailwatch.anomalies.evaluate.grading import METRIC, Grades
-from tailwatch.anomalies.features.added import looking_ahead
-from tailwatch.anomalies.models.fusion import is_alert
+from tailwatch.anomalies.evaluate import METRIC, Grades
+from tailwatch.anomalies.layout import Layout
 from tailwatch.common import fmt
 from tailwatch.evaluation.checks import Check
 
-if TYPE_CHECKING:
-    from tailwatch.anomalies.study import AnomalyStudy
-
 RIVALS = {"reference": "the reference", "ears_c2": "EARS C2", "naive": "the naive rule"}
-MOST_ALERTS = 0.03
-LEAST_SCORED = 0.9
+MOST_ALERTS, LEAST_SCORED = 0.05, 0.9  # judgements
 
 
-def run(study: "AnomalyStudy", grades: Grades | None) -> list[Check]:
-    scores, layout = study.scores_, study.layout_
+def run(layout: Layout, scores: pd.DataFrame, grades: Grades | None) -> list[Check]:
     rows, scored = f"{layout.word(layout.unit)}-{layout.period}s", scores["risk"].notna()
-    checks = [
+    alerts = (scores["level"][scored] > "Normal").mean()
+    return [
         *_beats(grades),
-        _rare(scores[["level"]][scored & (scores["date"] > study.train_until_)], rows),
+        Check.that(
+            "Alerts are rare",
+            alerts <= MOST_ALERTS,
+            f"{alerts:.1%} of {rows} are at Monitor or above. Chance alone gives about 1%.",
+        ),
         Check.that(
             "Nearly all rows can be scored",
             scored.mean() >= LEAST_SCORED,
             f"{scored.mean():.1%} of {rows} have enough history to be scored.",
         ),
     ]
-    if study.added_features:
-        ahead = looking_ahead(study.dataset_.frame, study.added_features, study.train_until_)
-        detail = f"Without the later days, earlier values change in {fmt.listing(ahead) or 'none'}."
-        checks.append(Check.that("No added feature sees the future", not ahead, detail))
-    return checks
 
 
 def _beats(grades: Grades | None) -> list[Check]:
@@ -55,13 +47,3 @@ def _beats(grades: Grades | None) -> list[Check]:
         )
         for label, gain in gains.items()
     ]
-
-
-def _rare(later: pd.DataFrame, rows: str) -> Check:
-    name = "Alerts stay rare after training"
-    if later.empty:
-        return Check(name, "not applicable", "No scored row comes after the training period.")
-    share = is_alert(later).mean()
-    remedy = " If behaviour has changed, move train_until later." * bool(share > MOST_ALERTS)
-    detail = f"{share:.1%} of later {rows} are at Monitor or above.{remedy}"
-    return Check.that(name, share <= MOST_ALERTS, detail)

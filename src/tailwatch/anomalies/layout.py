@@ -1,13 +1,11 @@
-"""What the columns of a table of unit-days mean, and the ways of moving through it.
+"""What the columns of a table of unit-days mean.
 
 Such a table is sorted by date, then unit. A count that was not reported is NaN, never zero. A
 "day" is one period of the log, which may also be a week or a month.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ from tailwatch.anomalies.params import Period
 PERIOD_DAYS = {"day": 1, "week": 7, "fortnight": 14, "half-month": 15, "month": 30, "quarter": 91}
 # Columns that the results add to a table of unit-days, and so cannot name a measure.
 RESULT_COLUMNS = frozenset(
-    ["risk", "level", "rise", "reason", "early_warning", "surprise", "plant", "kind", "size"]
+    ["risk", "level", "reason", "early_warning", "surprise", "doubt", "plant", "kind", "size"]
 )
 # The group of every unit in a log that has no groups.
 UNGROUPED = "All"
@@ -82,25 +80,6 @@ class Layout:
         twins = self.twins if self.twins and set(self.twins) <= set(families) else None
         return replace(self, families=families, twins=twins)
 
-    def members(self, sets: Iterable[list[str]]) -> np.ndarray:
-        """A matrix (measures, sets) that is 1 where the measure is in the set."""
-        return np.array([np.isin(self.measures, names) for names in sets], float).T
-
-    def summed(self, values: np.ndarray, sets: Iterable[list[str]]) -> np.ndarray:
-        """Totals (n, sets) of values (n, measures); NaN where a set has none of its values.
-
-        >>> layout = Layout({"mail": ["letters", "parcels"], "calls": ["calls"]})
-        >>> layout.summed(np.array([[1, np.nan, np.nan]]), layout.families.values())
-        array([[ 1., nan]])
-        """
-        totals = []
-        for first, *others in (np.flatnonzero(inside) for inside in self.members(sets).T):
-            total = values[:, first]
-            for other in values.T[others]:
-                total = np.where(np.isnan(total), other, total + np.nan_to_num(other))
-            totals.append(total)
-        return np.column_stack(totals)
-
     def mirrored(self, counts: np.ndarray) -> np.ndarray:
         """Which rows of counts (n, measures) are the same in both twins, and not tiny."""
         if self.twins is None:
@@ -125,44 +104,19 @@ class Layout:
         return -(-calendar_days // PERIOD_DAYS[self.period])
 
     @property
-    def cycle(self) -> int:
-        """After how many periods habits repeat."""
-        return 7 if self.period == "day" else 1
+    def periods_a_year(self) -> float:
+        whole = {"half-month": 24, "month": 12, "quarter": 4}
+        return whole.get(self.period, 365.25 / PERIOD_DAYS[self.period])
 
-    def units(self, days: pd.DataFrame) -> np.ndarray:
-        return codes(days[self.unit])
+    @property
+    def cycle(self) -> int:
+        """After how many periods habits repeat: the weekdays, or a month's two halves."""
+        return {"day": 7, "half-month": 2}.get(self.period, 1)
 
     def places(self, days: pd.DataFrame) -> pd.DataFrame:
-        """A row for each unit, in the order of `units`."""
+        """A row for each unit, in order of first appearance."""
         columns = [self.unit, *self.areas, "latitude", "longitude"]
-        return days.reindex(columns=columns).drop_duplicates(self.unit, ignore_index=True)
-
-    def each_day(self, days: pd.DataFrame) -> Iterator[tuple[int, slice]]:
-        """Each date's number and its rows, in order."""
-        numbers = self.numbers(days["date"])
-        starts = np.flatnonzero(np.diff(numbers, prepend=numbers[:1] - 1))
-        for start, stop in pairwise([*starts, len(days)]):
-            yield int(numbers[start]), slice(start, stop)
-
-    def previous_rows(self, days: pd.DataFrame) -> np.ndarray:
-        """The position of the same unit's previous row, or -1."""
-        positions = pd.Series(np.arange(len(days)))
-        return positions.groupby(self.units(days)).shift(fill_value=-1).to_numpy()
-
-    def since_previous(self, days: pd.DataFrame) -> np.ndarray:
-        """Periods since the same unit's previous row; infinite for its first."""
-        numbers, previous = self.numbers(days["date"]), self.previous_rows(days)
-        return np.where(previous < 0, np.inf, numbers - numbers[previous])
-
-    def rows_at(self, days: pd.DataFrame, lag: int) -> np.ndarray:
-        """The position of the same unit's row exactly `lag` periods earlier, or -1."""
-        keys = self.numbers(days["date"]) * len(days) + self.units(days)
-        return pd.Index(keys).get_indexer(keys - lag * len(days))
-
-
-def named(prefix: str, names: Iterable[str]) -> list[str]:
-    """Column names such as `expected_cases`."""
-    return [f"{prefix}_{name}" for name in names]
+        return days.drop_duplicates(self.unit, ignore_index=True).reindex(columns=columns)
 
 
 def codes(labels: pd.Series) -> np.ndarray:
@@ -177,6 +131,6 @@ def sample(rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(rows, limit, replace=False))
 
 
-def recent(dates: pd.Series, last: pd.Timestamp, calendar_days: int) -> pd.Series:
+def recent(dates: Any, last: pd.Timestamp, calendar_days: int) -> Any:
     """Which dates are among the so many days that end with `last`."""
     return dates > last - pd.Timedelta(days=calendar_days)

@@ -1,12 +1,11 @@
 """The parameters that every study of counts has."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from tailwatch.common.params import DataSection, Day, Files, Section, StudyParams
 
-Weight = Annotated[float, Field(ge=0, le=1000)]
 Period = Literal["day", "week", "fortnight", "half-month", "month", "quarter"]
 
 
@@ -45,31 +44,8 @@ class Simulation(Section):
     anomalies: float = Field(default=0.002, ge=0, le=0.05)
 
 
-class EngineWeights(Section):
-    """Each engine's share of the risk. Only their proportions matter."""
-
-    @model_validator(mode="after")
-    def _not_all_zero(self) -> Self:
-        if not self.in_use():
-            raise ValueError("give at least one engine a weight above 0")
-        return self
-
-    def in_use(self) -> dict[str, float]:
-        return {name: weight for name, weight in self if weight}
-
-
-class Weights(EngineWeights):
-    """The recommended method's engines. One at 0 is not fitted."""
-
-    surprise: Weight = 0.4
-    behaviour: Weight = 0
-    structure: Weight = 0
-    trend: Weight = 0
-    neighbours: Weight = 0
-
-
 class Alerts(Section):
-    """What counts as a finding, a level, an early warning or a swing."""
+    """What counts as a finding, a level or an early warning."""
 
     false_discovery_rate: float = Field(default=0.1, gt=0, le=0.5)
     monitor: float = Field(default=0.4, gt=0, lt=1)
@@ -77,7 +53,18 @@ class Alerts(Section):
     warning_rise: float = Field(default=0.15, gt=0, lt=1)
     warning_days: int = Field(default=7, ge=1, le=365)
     current_days: int = Field(default=14, ge=1, le=3650)
-    district_swing: float = Field(default=2.5, gt=1, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_swing(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "district_swing" in keys:
+            keys = dict(keys)
+            if str(keys.pop("district_swing")) != "2.5":
+                raise ValueError(
+                    "remove 'district_swing': a swing is now a finding, judged against its own"
+                    " usual variation, at the false_discovery_rate"
+                )
+        return keys
 
     @model_validator(mode="after")
     def _levels_in_order(self) -> Self:
@@ -87,7 +74,7 @@ class Alerts(Section):
 
 
 class Model(Section):
-    """How the engines are fitted."""
+    """The most rows that the reference and added models learn from; a neighbourhood's size."""
 
     fit_rows: int = Field(default=40_000, ge=1000, le=1_000_000)
     neighbours: int = Field(default=8, ge=2, le=50)
@@ -113,7 +100,25 @@ class AnomalyParams(StudyParams):
     simulation: Simulation = Simulation()
     holidays: Place | None = None
     train_until: Day | None = None
-    weights: Weights = Weights()
     alerts: Alerts = Alerts()
     model: Model = Model()
     audit: Audit = Audit()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_weights(cls, keys: Any) -> Any:
+        """0.2.0 could mix four more engines into risk. Weights that leave them out still hold."""
+        if isinstance(keys, dict) and "weights" in keys:
+            keys = dict(keys)
+            weights = keys.pop("weights")
+            others = (
+                [v for k, v in weights.items() if k != "surprise"]
+                if isinstance(weights, dict)
+                else [1]
+            )
+            if any(str(weight).strip("0.") for weight in others):
+                raise ValueError(
+                    "remove 'weights': the recommended method now has one engine, since the other"
+                    " four lowered its accuracy. To compare another, use study.add_model"
+                )
+        return keys

@@ -10,9 +10,8 @@ from tailwatch.errors import InputError
 
 # A unit's count is judged once it has been reported this many times.
 WARM_UP_ROWS = 3
-FEWEST_ROWS = 50
-# The forecasting networks look back 14 rows, and need one more to learn from.
 FEWEST_DAYS = 15
+FEWEST_ROWS = FEWEST_DAYS - WARM_UP_ROWS
 USUAL_DAYS = 28
 PLENTY_OF_ROWS = 20_000
 

@@ -1,1 +1,1 @@
-"""The engines that score departures, and the detector that combines them."""
+"""From counts to expected counts, from those to p-values, and from those to episodes."""

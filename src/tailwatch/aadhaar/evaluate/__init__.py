@@ -1,1 +1,0 @@
-"""From engine scores to what an auditor reads: risk, alerts, district swings and the audit."""

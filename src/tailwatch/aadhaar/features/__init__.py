@@ -1,1 +1,0 @@
-"""What the engines see: ratios for the reference, departures from expected counts for ours."""

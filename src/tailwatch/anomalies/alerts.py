@@ -1,0 +1,305 @@
+"""The result frames: every unit-day's verdict, and the list of episodes with their reasons."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.anomalies.features import public_holidays
+from tailwatch.anomalies.layout import UNGROUPED, Layout, codes
+from tailwatch.anomalies.models.episodes import cells
+from tailwatch.anomalies.models.scan import Scan, as_risk
+from tailwatch.anomalies.params import Alerts, AnomalyParams
+from tailwatch.base.additions import carried_headers
+from tailwatch.common import fmt
+from tailwatch.tables import CARRIED
+
+LEVELS = ["Normal", "Monitor", "High Risk"]
+UNSCORED = "Not scored: too little history, or no count."
+MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
+MOST_NAMED, MOST_LISTED = 3, 20  # of the units that moved most: in the reason, and in `members`
+WORTH_A_MENTION = 3.5  # standard deviations of another measure
+A_YEAR_BEFORE = pd.Timedelta(days=365), pd.Timedelta(days=7)  # and the leeway
+
+
+def level(risks: pd.Series, settings: Alerts) -> pd.Series:
+    """Normal, Monitor or High Risk; each level includes its lower threshold."""
+    edges = [-np.inf, settings.monitor, settings.high_risk, np.inf]
+    return pd.cut(risks, edges, right=False, labels=LEVELS)
+
+
+def verdicts(layout: Layout, days: pd.DataFrame, risks: Any, settings: Alerts) -> pd.DataFrame:
+    """`risk`, `level` and `early_warning`: a rise in risk over some days, short of High Risk."""
+    risks = pd.Series(risks, days.index)
+    keys = layout.numbers(days["date"]) * len(days) + codes(days[layout.unit])
+    earlier = pd.Index(keys).get_indexer(keys - layout.periods(settings.warning_days) * len(days))
+    rise = (risks - np.append(risks, np.nan)[earlier]).round(6)
+    warning = (rise > settings.warning_rise) & (risks < settings.high_risk)
+    return pd.DataFrame({"risk": risks, "level": level(risks, settings), "early_warning": warning})
+
+
+def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
+    """The days with their verdicts, their expected counts, and a reason where one is due."""
+    layout, judged = scan.layout, verdicts(scan.layout, days, scan.risk(), settings)
+    due = np.flatnonzero((judged["level"] > "Normal") | judged["early_warning"])
+    reasons = np.where(judged["risk"].isna(), UNSCORED, None)
+    views = scan.rarity.view[scan.cells][due]
+    for number, view in enumerate(layout.views):
+        rows = due[views == number]
+        totals = scan.totals(view, (scan.cells[0][rows], scan.cells[1][rows]))
+        reasons[rows] = [against(layout, view, *pair, 1) for pair in zip(*totals, strict=True)]
+    judged = judged.assign(reason=pd.Categorical(reasons), surprise=judged["risk"])
+    return pd.concat([days, judged.assign(**_expected(scan, scan.cells))], axis=1)
+
+
+def scores_file(
+    scan: Scan, scores: pd.DataFrame, episodes: pd.DataFrame, settings: Alerts
+) -> pd.DataFrame:
+    """The columns of scores.csv. A report that an episode lacks gets a row, with blank counts."""
+    layout = scan.layout
+    columns = [*layout.key, *layout.areas, "risk", "level", "early_warning", "reason", "surprise"]
+    columns += [*layout.measures, *(f"expected_{name}" for name in layout.measures)]
+    table = scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
+    lacking = np.zeros((len(scan.dates), len(scan.places)), bool)
+    for first, last, members in episodes[["first", "last", "members"]].itertuples(index=False):
+        lacking[first : last + 1, members] = True
+    lacking &= np.any([part.silent for part in scan.forecasts.values()], axis=0)
+    lacking[scan.cells] = False
+    at = np.nonzero(lacking)
+    if not len(at[0]):
+        return table
+    added = scan.places.loc[at[1], [layout.unit, *layout.areas]].reset_index(drop=True)
+    risks = pd.Series(as_risk(scan.rarity.value[at].astype(float)))
+    added = added.assign(date=scan.dates[at[0]], risk=risks, surprise=risks, **_expected(scan, at))
+    added = added.assign(level=level(risks, settings), early_warning=False, reason="No report.")
+    table = pd.concat([table, added.set_axis(added.index + table.index.max() + 1)])
+    return table.astype({"reason": "category"}).sort_values(layout.key, kind="stable")
+
+
+def _expected(scan: Scan, at: tuple) -> dict[str, np.ndarray]:
+    return {
+        f"expected_{name}": _rounded(part.expected[at].astype(float), scan.scales[name])
+        for name, part in scan.forecasts.items()
+    }
+
+
+def _rounded(values: Any, scale: float) -> Any:
+    """To two decimals, or more for small amounts."""
+    return np.round(values, max(2, int(np.log10(scale)) + 1))
+
+
+def listed(
+    scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame, params: AnomalyParams
+) -> pd.DataFrame:
+    """The rows of alerts.csv, indexed like `episodes`.
+
+    Current findings come first: the whole log's, then the others by excess times (1 - q).
+    """
+    layout, search = scan.layout, episodes["search"]
+    is_fall, is_late = episodes["sign"] < 0, episodes["made_up"] >= 0
+    kinds = [search == "spread", is_late, is_fall & (episodes["observed"] == 0), is_fall]
+    expected = _rounded(episodes["expected"], max(scan.scales.values()))
+    table = pd.DataFrame(
+        {
+            "scope": search.replace("spread", "group"),
+            "kind": np.select(kinds, ["spread", "late", "silence", "drop"], "surge"),
+            "first_date": scan.dates[episodes["first"]],
+            "last_date": scan.dates[episodes["last"]],
+            "days": episodes["last"] - episodes["first"] + 1,
+            "peak_risk": episodes["peak_risk"],
+            "level": level(episodes["peak_risk"], params.alerts),
+            "view": np.array(list(layout.views))[episodes["view"]],
+            "observed": episodes["observed"].round(10),
+            "expected": expected,
+            "excess": _rounded(episodes["observed"] - expected, max(scan.scales.values())),
+            "direction": np.where(is_fall, "drop", "surge"),
+            "units": episodes["members"].map(len).astype(int),
+        }
+    ).join(episodes[["current", "q_value", "finding"]])
+    where, movers = _where(scan, episodes)
+    table = pd.concat([where, table], axis=1).assign(doubt=_doubts(scan, episodes, days))
+    sentences = [
+        [_counted(layout, row) for row in table.itertuples()],
+        _other_measures(scan, episodes),
+        movers,
+        _remarks(scan, episodes, params.holidays),
+        table["doubt"].fillna(""),
+    ]
+    table["reason"] = pd.array(
+        [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
+    )
+    stake = table["excess"].abs() * (1 - table["q_value"]) * (table["finding"] & ~is_late)
+    leads = table["finding"] & (search == "all") & ~is_late
+    order = np.lexsort((-episodes["rarity"], -stake, ~leads, ~table["finding"], ~table["current"]))
+    return table.iloc[order]
+
+
+def crowd_name(layout: Layout, group: Any = None) -> str:
+    """What stands in the column of units for a group, or for the whole log."""
+    return f"All {layout.word('units')}" if group is None else f"All of {group}"
+
+
+def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Each episode's unit, areas and `members`, and a sentence on the members that moved most."""
+    layout, names = scan.layout, scan.places[scan.layout.unit].astype(str).to_numpy()
+    leaders = episodes["series"].to_numpy(int, copy=True)
+    members, sentences = np.full((2, len(episodes)), "", object)
+    for row in episodes[episodes["search"] != "unit"].itertuples():
+        observed, expected = (each.sum(axis=0) for each in cells(scan, row, row.first, row.last))
+        moved = (observed - expected) * row.sign
+        order = np.argsort(-moved, kind="stable")
+        leaders[row.Index] = row.members[order[0]]
+        order = order if row.search == "spread" else order[moved[order] > 0][:MOST_LISTED]
+        named = names[row.members[order]]
+        members[row.Index] = MEMBER_SEPARATOR.join(
+            name.replace(MEMBER_SEPARATOR, WITHIN_A_NAME) for name in named
+        )
+        most = (
+            f"{name} ({amount(observed[at])} against {amount(expected[at])})"
+            for name, at in zip(named, order[:MOST_NAMED], strict=False)
+        )
+        sentences[row.Index] = fmt.say(
+            "{count:count} of {judged:count} {units} were {way} their expected counts, most of all"
+            " {most:listing}.",
+            count=(moved > 0).sum(),
+            judged=(expected > 0).sum(),
+            units=layout.word("units"),
+            way="above" if row.sign > 0 else "below",
+            most=most,
+        )
+    where = scan.places.loc[leaders, [layout.unit, *layout.areas[::-1]]].reset_index(drop=True)
+    where = where.astype("str").assign(members=pd.Series(members, dtype="str").replace("", None))
+    of_group, of_all = episodes["search"] == "group", episodes["search"] == "all"
+    where.loc[of_group, layout.unit] = [
+        crowd_name(layout, g) for g in where[layout.group][of_group]
+    ]
+    where.loc[of_all, layout.unit] = crowd_name(layout)
+    where.loc[of_all & (where[layout.group] != UNGROUPED), layout.areas] = None
+    return where, list(sentences)
+
+
+def _counted(layout: Layout, alert: Any) -> str:
+    if alert.observed > 0 or alert.scope != "unit":
+        return against(layout, alert.view, alert.observed, alert.expected, alert.days)
+    return fmt.say(
+        "{name}: none reported[ for {periods}], against {expected} expected.",
+        name=heading(layout, alert.view),
+        periods=fmt.plural(alert.days, layout.period) if alert.days > 1 else None,
+        expected=amount(alert.expected),
+    )
+
+
+def against(layout: Layout, view: str, observed: float, expected: float, periods: int) -> str:
+    """
+    >>> against(Layout({"calls": ["calls"]}), "calls", 30, 7.5, 2)
+    'Calls: 30 over 2 days against 7.5 expected (4.0 times as many).'
+    """
+    span = f" over {periods:,} {layout.period}s" if periods > 1 else ""
+    counts = (
+        f"{heading(layout, view)}: {amount(observed)}{span} against {amount(expected)} expected"
+    )
+    if not expected:
+        return f"{counts}."
+    ratio = observed / expected
+    if ratio >= 2:
+        return f"{counts} ({ratio:,.1f} times as many)."
+    return f"{counts} ({fmt.percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'fewer'})."
+
+
+@lru_cache(maxsize=10_000)
+def amount(value: float) -> str:
+    """
+    >>> amount(1234.5), amount(7.0), amount(7.46), amount(0.0512)
+    ('1,234', '7', '7.5', '0.051')
+    """
+    return f"{value:,.0f}" if value >= 10 or value % 1 == 0 else fmt.rounded(value, 2)
+
+
+def heading(layout: Layout, name: str) -> str:
+    word = layout.word(name)
+    return word[:1].upper() + word[1:]
+
+
+def _other_measures(scan: Scan, episodes: pd.DataFrame) -> list[str]:
+    """For a finding, the other family whose total departs most over its periods, if far enough."""
+    layout, sentences = scan.layout, [""] * len(episodes)
+    scores = {view: scan.scores(view) for view in layout.totals} if layout.totals[1:] else {}
+    views, found = (
+        list(layout.views.values()),
+        episodes["finding"] & (episodes["search"] != "spread"),
+    )
+    for row in episodes[found].itertuples() if scores else ():
+        span, periods = slice(row.first, row.last + 1), row.last - row.first + 1
+        strength = {
+            view: abs(np.nansum(values[span, row.series])) / np.sqrt(periods)
+            for view, values in scores.items()
+            if views[row.view][0] not in layout.views[view]
+        }
+        if strength[view := max(strength, key=strength.__getitem__)] >= WORTH_A_MENTION:
+            totals = np.sum(scan.totals(view, (span, row.members)), axis=(1, 2))
+            sentences[row.Index] = against(layout, view, *totals, periods)
+    return sentences
+
+
+def _remarks(scan: Scan, episodes: pd.DataFrame, place: str | None) -> Iterator[str]:
+    """Whether it was made up later, fell on a holiday, or also happened a year before."""
+    year, leeway = A_YEAR_BEFORE
+    keys = ["search", "series", "sign"]
+    starts = episodes[keys].assign(start=scan.dates[episodes["first"]]).sort_values("start")
+    before = pd.merge_asof(
+        starts.assign(start=(starts["start"] - year).astype(starts["start"].dtype)),
+        starts[episodes["finding"][starts.index]].assign(then=lambda rows: rows["start"]),
+        on="start",
+        by=keys,
+        tolerance=leeway,
+        direction="nearest",
+    ).set_axis(starts.index)["then"]
+    calendar = public_holidays(place, scan.dates) if place and scan.layout.period == "day" else {}
+    names = pd.Series(dict(calendar), dtype=object).reindex(scan.dates.date).fillna("").to_numpy()
+    written = fmt.month if scan.layout.period in ("month", "quarter") else fmt.day
+    for row, then in zip(episodes.itertuples(), before.sort_index(), strict=True):
+        remarks = []
+        if row.made_up >= 0:
+            remarks.append(
+                f"This looks like a late report: {written(scan.dates[row.made_up])} made up for it."
+            )
+        if met := list(filter(None, names[row.first : row.last + 1])):
+            remarks.append(f"The expected count allows for {fmt.listing(dict.fromkeys(met))}.")
+        if pd.notna(then):
+            remarks.append(f"The same happened a year before ({written(then)}).")
+        yield " ".join(remarks)
+
+
+def _doubts(scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame) -> pd.Series:
+    """The doubts that cleaning left on each episode's rows."""
+    found = pd.Series(None, episodes.index, "str")
+    if "doubt" not in days:
+        return found
+    numbers, doubts = pd.factorize(days["doubt"])
+    grid = np.full((len(scan.dates), len(scan.places)), -1, np.int32)
+    grid[scan.cells] = numbers
+    for row in episodes.itertuples():
+        inside = grid[row.first : row.last + 1, row.members]
+        if inside.max() >= 0:
+            found[row.Index] = " ".join(doubts[np.unique(inside[inside >= 0])[:MOST_NAMED]])
+    return found
+
+
+def carried_names(days: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, str]:
+    """The header under which each carried column is listed."""
+    own = [name.removeprefix(CARRIED) for name in days if name.startswith(CARRIED)]
+    names = carried_headers(own, taken=[*alerts.columns, "alert"])
+    return {CARRIED + header: name for header, name in names.items()}
+
+
+def with_carried(layout: Layout, alerts: pd.DataFrame, days: pd.DataFrame) -> pd.DataFrame:
+    """Each episode with the carried values that its unit last had by the episode's end."""
+    names = carried_names(days, alerts)
+    if not names:
+        return alerts.copy(deep=False)
+    ends = alerts[[layout.unit, "last_date"]].sort_values("last_date")
+    rows = days[[*layout.key, *names]].astype({layout.unit: "str"})
+    found = pd.merge_asof(ends, rows, left_on="last_date", right_on="date", by=layout.unit)
+    return alerts.join(found[list(names)].set_axis(ends.index).rename(columns=names))

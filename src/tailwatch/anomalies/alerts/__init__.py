@@ -1,1 +1,0 @@
-"""From scored days to episodes, and from episodes to findings."""

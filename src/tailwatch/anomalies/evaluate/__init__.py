@@ -1,1 +1,0 @@
-"""The audit: anomalies planted in copies of the data, and who finds them."""

@@ -1,1 +1,0 @@
-"""What each count was expected to be, and how far it departed from that."""

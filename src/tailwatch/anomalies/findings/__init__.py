@@ -1,1 +1,0 @@
-"""The sentences and tables of the Aadhaar and counts reports."""

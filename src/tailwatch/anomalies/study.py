@@ -1,0 +1,204 @@
+"""What the studies of counts have in common: everything but their files and their reference."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.anomalies import alerts, checks, planting
+from tailwatch.anomalies.evaluate import RULES, Grades
+from tailwatch.anomalies.layout import Layout, sample
+from tailwatch.anomalies.load import UnitDays
+from tailwatch.anomalies.models import episodes
+from tailwatch.anomalies.models.scan import Scan
+from tailwatch.anomalies.overview import volume_bands
+from tailwatch.anomalies.params import AnomalyParams
+from tailwatch.anomalies.tracking import AlertTracker
+from tailwatch.base import additions
+from tailwatch.base.study import Evidence, Study
+from tailwatch.cache import cached
+from tailwatch.errors import InputError
+from tailwatch.evaluation.checks import Check
+from tailwatch.tables import OWN
+
+_Params = TypeVar("_Params", bound=AnomalyParams)
+DESIGN = ["plant", "kind", "size", "volume"]
+
+
+class AnomalyStudy(Study[_Params, "AlertEvidence"]):
+    """`predict` lists the episodes, findings first, and `score` judges every unit-day.
+
+    Fitted, it has `layout_`, `train_until_`, `scan_` (the model's arrays), `scores_` (every
+    unit-day with its expected counts), `alerts_`, and `episodes_` (the same rows, by position).
+    """
+
+    reserved_names = ("recommended", "reference", *RULES, *DESIGN, "date", "unit", "pincode")
+    task = "outlier"
+    dataset_: UnitDays
+
+    def score(self, new: Any = None) -> pd.DataFrame:
+        """The rows of scores.csv: for the fitted days, or for `new` ones."""
+        self._require_fitted()
+        settings = self.params.alerts
+        if new is None:
+            return alerts.scores_file(self.scan_, self.scores_, self.episodes_, settings)
+        dataset = self._extended(new)
+        scan, scores, found, _ = self._judged(dataset)
+        table = alerts.scores_file(scan, scores, found, settings)
+        return table[table["date"] >= dataset.new_from].reset_index(drop=True)
+
+    @abstractmethod
+    def _load(self, params: _Params, earlier: UnitDays | None = None) -> UnitDays: ...
+
+    @abstractmethod
+    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp: ...
+
+    def _fit(self, dataset: Any) -> None:
+        self.train_until_ = self._training_end(dataset.frame)
+        self.layout_: Layout = dataset.layout.within(dataset.frame)
+        self.scan_, self.scores_, self.episodes_, self.alerts_ = self._judged(dataset)
+
+    def _judged(self, dataset: UnitDays) -> tuple[Scan, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        params, days = self.params, with_features(dataset.frame, self.added_features)
+        scan = Scan.of(self.layout_, days, self.train_until_, params.holidays)
+        found = episodes.find(scan, self.train_until_, params)
+        table = alerts.listed(scan, found, days, params)
+        found = found.loc[table.index].reset_index(drop=True)
+        return scan, alerts.scored(scan, days, params.alerts), found, table.reset_index(drop=True)
+
+    def _predict(self, new: Any) -> pd.DataFrame:
+        """With `new` days, the episodes that reach into them."""
+        if new is None:
+            return alerts.with_carried(self.layout_, self.alerts_, self.scores_)
+        dataset = self._extended(new)
+        _, scores, _, table = self._judged(dataset)
+        table = table[table["last_date"] >= dataset.new_from].reset_index(drop=True)
+        return alerts.with_carried(self.layout_, table, scores)
+
+    def _evaluate(self) -> "AlertEvidence":
+        return AlertEvidence(self)
+
+    def _tracker(self, folder: Path | None) -> AlertTracker:
+        return AlertTracker(self.params, self.scan_, self.predict(), folder)
+
+    def _extended(self, new: Any) -> UnitDays:
+        """The fitted days and the new, which replace any that they repeat."""
+        fitted, given = self.dataset_, self.params.data
+        inputs = dict.fromkeys(self._count_inputs) | dict(self._inputs(new))
+        reading = (dict(given) if given else {}) | {"coordinates": None, "reviews": None} | inputs
+        dataset = self._load(self.params.changed(data=None).changed(data=reading), fitted)
+        fitted.warn_of(dataset)
+        if unknown := set(dataset.layout.families) - set(self.layout_.families):
+            raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
+        return dataset
+
+    @property
+    def _count_inputs(self) -> list[str]:
+        return [self.main_input]
+
+
+def with_features(days: pd.DataFrame, features: Mapping[str, additions.Feature]) -> pd.DataFrame:
+    values = {OWN + n: additions.feature_values(n, f, days) for n, f in features.items()}
+    return days.assign(**values)
+
+
+class AlertEvidence(Evidence[AnomalyStudy]):
+    """The report's test of itself: anomalies are planted in copies of the days after training."""
+
+    @cached_property
+    def backtest(self) -> pd.DataFrame:
+        """A row for each unit-day on trial: its plant (-1 for none) and every method's score."""
+        study, layout = self.study, self._planted
+        rng, audit = np.random.default_rng(study.params.seed), study.params.audit
+        days = planting.excerpt(layout, study.dataset_.frame, audit.rows, rng)
+        on_trial = self._comparable(days) & (days["date"] > study.train_until_)
+        totals = days.loc[on_trial, layout.measures].sum(axis=1)
+        volume = volume_bands(totals.groupby(days[layout.unit]).transform("mean"))
+        trials = [
+            copy.assign(volume=volume)[[*layout.key, *DESIGN]]
+            .assign(**self._scores(copy[days.columns], on_trial))
+            .loc[on_trial]
+            for copy in planting.copies(layout, days, on_trial, audit, rng)
+        ]
+        empty = pd.DataFrame(columns=[*layout.key, *DESIGN])
+        return pd.concat(trials, ignore_index=True) if trials else empty
+
+    @cached_property
+    def grades(self) -> Grades | None:
+        """None when too little could be planted."""
+        layout, params = self._planted, self.study.params
+        methods = list(self.backtest.columns.drop([*layout.key, *DESIGN]))
+        return Grades.of(self.backtest, layout.unit, methods, params.alerts.monitor, params.seed)
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        if self.grades is None:
+            return pd.DataFrame(columns=["metric", "method", "value", "low", "high"])
+        table = self.grades.comparison.table("ears_c2")
+        return table.assign(caught=self.grades.plants[self.grades.methods].mean().to_numpy())
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        study = self.study
+        found = checks.run(study.layout_, study.scores_, self.grades)
+        if study.added_features:
+            days, build = (
+                study.dataset_.frame,
+                partial(with_features, features=study.added_features),
+            )
+            ahead = additions.looking_ahead(build, days, days["date"] <= study.train_until_)
+            names = [name.removeprefix(OWN) for name in ahead]
+            found.append(additions.lookahead_check(names, "the days after training"))
+        return found
+
+    @property
+    def not_run(self) -> str | None:
+        """Why a method that belongs in the comparison is missing from it."""
+        return None
+
+    @property
+    def _planted(self) -> Layout:
+        """The measures that every method can see."""
+        return self.study.layout_
+
+    def _comparable(self, days: pd.DataFrame) -> pd.Series:
+        """The rows that every method can score."""
+        return days[self._planted.measures].notna().any(axis=1)
+
+    def _scores(self, days: pd.DataFrame, on_trial: pd.Series) -> dict[str, Any]:
+        study, days = self.study, with_features(days, self.study.added_features)
+        risk, departures = cached(_rescanned)(
+            study.layout_, days, study.train_until_, study.params.holidays
+        )
+        scores = {"recommended": risk} | {n: rule(self._planted, days) for n, rule in RULES.items()}
+        return scores | {name: model.predict(departures) for name, model in self._added.items()}
+
+    @cached_property
+    def _added(self) -> dict[str, additions.AddedModel]:
+        """The analyst's detectors, fitted on the training period's departures."""
+        study, params = self.study, self.study.params
+        if not study.added_models:
+            return {}
+        training = (study.scores_["date"] <= study.train_until_) & study.scores_["risk"].notna()
+        rows = sample(np.flatnonzero(training), params.model.fit_rows, seed=0)
+        inputs = _departures(study.scan_)[rows]
+        return {
+            name: additions.AddedModel(model, "outlier", params.seed).fit(inputs)
+            for name, model in study.added_models.items()
+        }
+
+
+def _rescanned(
+    layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp, place: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    scan = Scan.of(layout, days, train_until, place)
+    return scan.risk(), _departures(scan)
+
+
+def _departures(scan: Scan) -> np.ndarray:
+    """Each row's normal scores, in every view; 0 where there is none."""
+    return np.nan_to_num([scan.scores(view)[scan.cells] for view in scan.layout.views]).T

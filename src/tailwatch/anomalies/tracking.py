@@ -1,0 +1,105 @@
+"""Findings from one cycle to the next: what is new or dismissed, and how earlier ones went on."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, WITHIN_A_NAME, crowd_name
+from tailwatch.anomalies.layout import UNGROUPED
+from tailwatch.anomalies.models.scan import Scan
+from tailwatch.anomalies.params import AnomalyParams
+from tailwatch.cycles import Cycle, Tracker
+
+STILL_THERE = 0.5  # the share of its excess that a finding must keep on today's data; a judgement
+
+
+class AlertTracker(Tracker):
+    """The headline is the current findings that no review dismisses."""
+
+    def __init__(
+        self, params: AnomalyParams, scan: Scan, alerts: pd.DataFrame, folder: Path | None
+    ) -> None:
+        layout = scan.layout
+        known = scan.places[[layout.unit, *layout.areas[::-1]]].astype("str")
+        groups = [group for group in known[layout.group].unique() if group != UNGROUPED]
+        crowds = [crowd_name(layout, group) for group in (None, *groups)]
+        known = known if groups else known.drop(columns=layout.group)
+        known = pd.concat([known, pd.DataFrame({layout.unit: crowds, "scope": "all"})])
+        super().__init__(Cycle(params, scan.dates[-1], known, folder))
+        self.scan, self.alerts, self.unit = scan, alerts, layout.unit
+        self.kept = {
+            **dict.fromkeys([layout.unit, layout.group, "scope", "kind", "view", "members"], "str"),
+            **dict.fromkeys(["first_date", "last_date"], "M8[s]"),
+            "excess": "float",
+            "headline": bool,
+        }
+
+    def to_issue(self) -> pd.DataFrame:
+        return self.listed[self.listed["current"] & self.listed["finding"]]
+
+    def _mark(self) -> pd.DataFrame:
+        cycle, alerts = self.cycle, self.alerts
+        marked = cycle.mark(
+            alerts[
+                list(self.kept)[:3] + self.scan.layout.areas[:-1] + ["first_date", "last_date"]
+            ].assign(stake=alerts["excess"].abs()),
+            self.unit,
+            stake="stake",
+            eligible=alerts["current"] & alerts["finding"],
+            span=("first_date", "last_date"),
+        )
+        rows = alerts.assign(**marked.drop(columns="stake"))
+        if cycle.previous is not None:  # a unit that was listed before can have a new episode too
+            rows["new"] |= rows["headline"] & (rows["first_date"] > cycle.previous)
+            cycle.changes = replace(cycle.changes, new=int(rows["new"].sum()))
+        return rows
+
+    def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
+        """Each finding as first issued. `others_again`: the share of other units with one since."""
+        scan, unit = self.scan, self.unit
+        issued = issued[issued["headline"]].drop_duplicates([unit, "first_date"], ignore_index=True)
+        names = pd.Index(scan.places[unit].astype("str"))
+        latest = self.alerts[self.alerts["finding"]].groupby(unit)["last_date"].max()
+        heard = pd.Series(scan.dates[scan.cells[0]]).groupby(scan.cells[1]).max().to_numpy()
+        outcomes = []
+        for row in issued.rename(columns={unit: "unit", scan.layout.group: "group"}).itertuples():
+            members = self._members(row, names)
+            dates = scan.dates.slice_indexer(row.first_date, row.last_date)
+            observed = expected = 0.0
+            if row.view in scan.layout.views and row.first_date >= scan.dates[0]:
+                observed, expected = np.sum(scan.totals(row.view, (dates, members)), axis=(1, 2))
+            cases = {
+                "again": latest.get(row.unit, pd.NaT) > row.issued,
+                "unchecked": not expected,
+                "withdrawn": (observed - expected) * np.sign(row.excess)
+                < STILL_THERE * abs(row.excess),
+                "ended": (heard[members] > row.issued).any(),
+            }
+            outcomes.append(next((name for name, holds in cases.items() if holds), "unheard"))
+        others = {
+            when: (latest.reindex(names.difference(rows[unit])) > when).mean()
+            for when, rows in issued.groupby("issued")
+        }
+        record = issued.assign(
+            # Lists from 0.2.0 have no scope.
+            scope=issued["scope"].fillna(
+                issued["members"].isna().map({True: "unit", False: "group"})
+            ),
+            outcome=pd.array(outcomes, "str"),
+            others_again=issued["issued"].map(others).astype(float),
+        )
+        return record.drop(columns=["headline", "members", "view"])
+
+    def _members(self, row: Any, names: pd.Index) -> np.ndarray:
+        if row.scope == "all":
+            return np.arange(len(names))
+        if row.scope == "group" and row.kind != "spread":
+            return np.flatnonzero(self.scan.places[self.scan.layout.group] == row.group)
+        listed = [row.unit] if pd.isna(row.members) else row.members.split(MEMBER_SEPARATOR)
+        found = names.get_indexer(
+            [name.replace(WITHIN_A_NAME, MEMBER_SEPARATOR) for name in listed]
+        )
+        return found[found >= 0]

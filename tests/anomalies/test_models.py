@@ -1,0 +1,58 @@
+"""The model's parts against independent formulas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from tailwatch.anomalies.features import Calendar, season
+from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.models.episodes import q_values
+from tailwatch.anomalies.models.noise import deviance, normal_score
+from tailwatch.anomalies.models.scan import runs
+
+
+@pytest.mark.parametrize("count", [0, 3, 11])
+def test_the_deviance_is_the_negative_binomials(count):
+    best, given = (stats.nbinom.logpmf(count, 5, 5 / (5 + mean)) for mean in (count + 1e-12, 12))
+    assert deviance(np.array(float(count)), 12.0, 0.2) == pytest.approx(2 * (best - given))
+
+
+@pytest.mark.parametrize(("count", "mean"), [(8, 1), (70, 40), (15, 40), (1120, 1000)])
+def test_a_score_is_as_rare_as_the_poisson_count(count, mean):
+    tail = min(stats.poisson.sf(count - 1, mean), stats.poisson.cdf(count, mean))
+    score = normal_score(np.array(float(count)), np.array(float(mean)), 1e-9, 1e6)
+    assert score == pytest.approx(np.sign(count - mean) * stats.norm.isf(tail), abs=0.15)
+
+
+def test_q_values_are_benjamini_and_hochbergs():
+    p_values = np.random.default_rng(0).random(50) ** 4
+    wanted = stats.false_discovery_control(p_values)
+    assert q_values(p_values, np.ones(50), tests=50) == pytest.approx(wanted)
+
+
+def test_a_run_adds_up_and_a_spike_does_not_linger():
+    scores = np.array([[0, 0], [3, 9], [3, 0.1], [3, 0.1]], float)
+    rarity, length = runs(scores, False, 0.0)
+    assert length[-1, 0] == 3
+    assert rarity[-1, 0] == pytest.approx(-np.log(30 * stats.norm.sf(9 / np.sqrt(3 * 1.12))))
+    assert rarity[2:, 1].max() < 1
+
+
+def test_a_moving_holiday_keeps_its_terms_and_a_month_its_last_day():
+    dates = pd.DatetimeIndex(["2023-02-28", "2023-03-31", "2023-11-23", "2024-11-28", "2024-12-05"])
+    calendar = Calendar.of(Layout({}), dates, "US")
+    assert calendar.is_holiday.tolist() == [False, False, True, True, False]
+    assert calendar.terms[2].tolist() == calendar.terms[3].tolist()
+    assert calendar.recurrences[0, 0] == calendar.recurrences[1, 0]
+
+
+def test_a_season_needs_two_years_and_no_later_one():
+    months = np.arange(60)
+    counts = np.full((60, 3), 1000.0)
+    counts[months % 12 == 8, 0] *= 2
+    counts[20, 1] *= 2
+    index = season(Layout({}, period="month"), months, counts)
+    assert not index[:24].any()
+    assert index[56] - index[55] == pytest.approx([np.log(2), 0, 0], abs=0.12)
+    assert season(Layout({}, period="month"), months[:45], counts[:45]) == pytest.approx(index[:45])
