@@ -15,6 +15,7 @@ from xml.etree.ElementTree import Element, fromstring, iterparse
 
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection
@@ -31,7 +32,6 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*\]')
 _EMPTY_RESULT = re.compile(
     rb"(?:f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v></[\w:]+>)?\s*</(?:\w+:)?c>"
 )
-_REFERENCE = re.compile(r"([A-Z]+)(\d+)")
 # Judgements: the share of headers that makes two sheets one table, and likeness of a misspelt name.
 _SHARED_HEADERS, _MISSPELT = 0.6, 0.8
 
@@ -222,14 +222,9 @@ def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
         if element.tag.endswith("}row"):
             row, column = int(element.get("r", row + 2)) - 1, -1
             for cell in element:
-                reference = _REFERENCE.match(cell.get("r", ""))
-                column = _column_number(reference[1]) if reference else column + 1
+                column = xl_cell_to_rowcol(name)[1] if (name := cell.get("r")) else column + 1
                 yield (row, column), cell
             element.clear()
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
 
 
 def _ods_marks(xml: bytes, sheet: str) -> tuple[Marks, list[tuple[Place, Place]]]:
