@@ -39,12 +39,17 @@ class Case:
     def Study(self):
         return getattr(tailwatch, self.name.capitalize())
 
-    def study(self, **settings):
-        return self.Study(small(self.name), data=exported(self.name)[0], **self.needs | settings)
+    def study(self, carry=(), **settings):
+        reading = exported(self.name)[0] | ({"carry": carry} if carry else {})
+        return self.Study(small(self.name), data=reading, **self.needs | settings)
 
     @property
     def inputs(self):
         return dict(exported(self.name)[1])
+
+    @property
+    def columns(self):
+        return STUDIES[self.name].room("load").INPUTS
 
     @property
     def main(self):

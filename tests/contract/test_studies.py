@@ -7,6 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tailwatch.common.registry import STUDIES
+from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
 from tests.contract.cases import CASES
 
@@ -106,3 +107,20 @@ def test_a_users_frame_is_left_as_it_was(case):
     case.study().load(given)
     for key, frame in given.items():
         assert_frame_equal(frame, case.inputs[key])
+
+
+def test_a_carried_column_keeps_its_values_under_every_name_that_a_list_uses(case, fitted):
+    plain = fitted.tracker().listed
+    # A header that names an input is read as that input.
+    inputs = {column.name for columns in case.columns.values() for column in columns}
+    inputs |= {name for frame in case.inputs.values() for name in frame}
+    names = [name for name in dict.fromkeys([*plain, *CYCLE_COLUMNS]) if name not in inputs]
+    own = {name: f"my {name}" for name in names}
+    study = case.study(carry=names).fit({k: f.assign(**own) for k, f in case.inputs.items()})
+    tracker = study.tracker()
+    assert {"review", "new", "issued"} <= set(names)
+    for name in names:
+        header = next(each for each in (f"{name} (yours)", name) if each in tracker.listed)
+        assert set(tracker.listed[header].dropna()) == {f"my {name}"}
+    assert not tracker.listed[plain.columns].isin(own.values()).any(axis=None)
+    assert len(tracker.to_issue()) >= 1

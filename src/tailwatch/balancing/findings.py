@@ -9,7 +9,7 @@ import pandas as pd
 from tailwatch.balancing.evaluate import ENOUGH_RARE_ROWS, Verdict, beats_shift, estimate
 from tailwatch.balancing.figures import change, label, value_text
 from tailwatch.balancing.models import Design
-from tailwatch.balancing.tracking import COLUMNS, Tracker
+from tailwatch.balancing.tracking import COLUMNS, ImbalancedTracker
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.evaluation.regression import rmse
 from tailwatch.report import Field, Glossary, ResultTable, fmt, say
@@ -126,7 +126,7 @@ def comparison(scores: pd.DataFrame, caption: str = "Change in error on test row
     return ResultTable(rows, fields, caption=caption)
 
 
-def predictions(tracker: Tracker) -> ResultTable | None:
+def predictions(tracker: ImbalancedTracker) -> ResultTable | None:
     if (rows := tracker.listed).empty:
         return None
     named = (
@@ -145,7 +145,7 @@ def predictions(tracker: Tracker) -> ResultTable | None:
     )
 
 
-def prediction_note(tracker: Tracker, simulated: bool) -> str:
+def prediction_note(tracker: ImbalancedTracker, simulated: bool) -> str:
     if tracker.listed.empty:
         return "To predict further rows, name their file as data.new in the parameters."
     note = (

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tailwatch.balancing import checks, evaluate, features, load, models, tracking
 from tailwatch.balancing.params import Params as Settings
-from tailwatch.base import study as base
+from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
@@ -19,7 +19,7 @@ _FURTHER = ("low", "high", "rare_chance", "rare", "relevance", "expected", "lean
 _CHOICES = ("chosen", "lean", "stretch")
 
 
-class Evidence(base.Evidence["Imbalanced"]):
+class ImbalancedEvidence(Evidence["Imbalanced"]):
     """SMOGN, LDS and any added models, on the same folds as the verdict."""
 
     @property
@@ -86,7 +86,7 @@ class Evidence(base.Evidence["Imbalanced"]):
         return self._with_added.join(cached(models.treatments)(*given))
 
 
-class Imbalanced(base.Study[Settings, Evidence]):
+class Imbalanced(Study[Settings, ImbalancedEvidence]):
     """Predict a skewed target with least error on its rare values, and test whether that helps.
 
     Attributes
@@ -141,8 +141,10 @@ class Imbalanced(base.Study[Settings, Evidence]):
         rows = predicted[list(tracking.PREDICTED)].set_axis(built.index).join(own).reset_index()
         return rows.set_axis(new.index[rows["row"]]) if isinstance(new, pd.DataFrame) else rows
 
-    def _evaluate(self) -> Evidence:
-        return Evidence(self)
+    def _evaluate(self) -> ImbalancedEvidence:
+        return ImbalancedEvidence(self)
 
-    def _tracker(self, folder: Path | None) -> tracking.Tracker:
-        return tracking.Tracker(self.dataset_, self.params, self.predict(), self.test_, folder)
+    def _tracker(self, folder: Path | None) -> tracking.ImbalancedTracker:
+        return tracking.ImbalancedTracker(
+            self.dataset_, self.params, self.predict(), self.test_, folder
+        )

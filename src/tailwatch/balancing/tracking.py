@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from tailwatch import cycles
 from tailwatch.balancing.evaluate import NestedTest
 from tailwatch.balancing.features import fingerprints
 from tailwatch.balancing.load import Loaded, feature_names, time_name
 from tailwatch.balancing.params import Params
 from tailwatch.base.additions import carried_headers
+from tailwatch.cycles import Cycle, Tracker
 from tailwatch.tables import Table
 
 # Both are judgements.
@@ -20,7 +20,7 @@ PREDICTED = ("prediction", "low", "high", "rare_chance", "expected")
 COLUMNS = ("rank", "row", *PREDICTED, "key", "usual")
 
 
-class Tracker(cycles.Tracker):
+class ImbalancedTracker(Tracker):
     """The predictions for `data.new`, likeliest to be rare first; `listed` is empty without any.
 
     A cycle is dated by the table's latest date under `time`. Without one, nothing is remembered.
@@ -44,7 +44,7 @@ class Tracker(cycles.Tracker):
         time = time_name(dataset.frame, params)
         dated = bool(time) and dataset.frame[time].dtype.kind == "M"
         date = dataset.frame[time].max() if dated else pd.Timestamp.today()
-        super().__init__(cycles.Cycle(params, date, self._ids(), folder))
+        super().__init__(Cycle(params, date, self._ids(), folder))
         self.cycle.remembers &= dated
 
     def to_issue(self) -> pd.DataFrame | None:

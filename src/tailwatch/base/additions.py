@@ -45,7 +45,7 @@ def looking_ahead(
     kept = np.asarray(earlier)
     before = (build(frame) if whole is None else whole)[kept]
     after = build(frame[kept].reset_index(drop=True))
-    return [n for n in before if n not in after or not same_values(before[n], after[n])]
+    return [n for n in before if n not in after or not _same_values(before[n], after[n])]
 
 
 def lookahead_check(changed: Collection[str] | None, deleted: str) -> Check:
@@ -59,7 +59,7 @@ def lookahead_check(changed: Collection[str] | None, deleted: str) -> Check:
     return Check(name, "warn", say(sentence, deleted=deleted, changed=changed))
 
 
-def same_values(one: pd.Series, other: pd.Series) -> bool:
+def _same_values(one: pd.Series, other: pd.Series) -> bool:
     """Whether a feature came out the same again, though its categories may be fewer."""
     if isinstance(one.dtype, pd.CategoricalDtype) and one.dtype != other.dtype:
         one, other = one.astype("str"), other.astype("str")
@@ -141,20 +141,3 @@ class AddedModel:
     def _outlier_score(self, inputs: Any) -> np.ndarray:
         method = next(name for name in _OUTLIER_SCORES if hasattr(self.model_, name))
         return getattr(self.model_, method)(inputs)
-
-
-def seeded(model: Any, seed: int) -> Any:
-    """An unfitted copy, in which the study's seed fixes any random choice left open."""
-    from sklearn.base import clone
-
-    model = clone(model)
-    open_ = (n for n, v in model.get_params().items() if n.endswith("random_state") and v is None)
-    return model.set_params(**dict.fromkeys(open_, seed))
-
-
-def refuse_classifier(name: str, model: Any) -> None:
-    """For the studies that compare amounts."""
-    from sklearn.base import BaseEstimator, is_classifier
-
-    if isinstance(model, BaseEstimator) and is_classifier(model):
-        raise InputError(f"The model '{name}' is a classifier. Here it must be a regressor.")

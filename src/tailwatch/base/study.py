@@ -175,8 +175,8 @@ class Study(ABC, Generic[_Params, _Evidence]):
     @abstractmethod
     def _evaluate(self) -> _Evidence: ...
 
-    def _tracker(self, folder: Path | None) -> Tracker:
-        raise NotImplementedError
+    @abstractmethod
+    def _tracker(self, folder: Path | None) -> Tracker: ...
 
     def _inputs(self, data: Any) -> Mapping[str, Any]:
         return data if isinstance(data, Mapping) else {self.main_input: data}

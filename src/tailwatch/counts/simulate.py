@@ -37,7 +37,9 @@ def write(folder: Path, params: Params) -> Data:
 
     day, branch = np.nonzero(rng.random((days, branches)) > 0.01)
     laps, name = np.divmod(region, len(REGIONS))
-    names = [REGIONS[n] + f" {lap + 1}" * bool(lap) for n, lap in zip(name, laps, strict=True)]
+    names = [
+        f"{REGIONS[n]} {lap + 1}" if lap else REGIONS[n] for n, lap in zip(name, laps, strict=True)
+    ]
     centres = rng.uniform([44, 0], [50, 9], (region.max() + 1, 2))
     places = pd.DataFrame(
         {"branch": [f"B{n:04d}" for n in range(1, branches + 1)], "region": names}

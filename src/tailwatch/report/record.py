@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from tailwatch import parallel
 from tailwatch.common.params import StudyParams
 from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
-from tailwatch.cycles import Cycle, Tracker
+from tailwatch.cycles import Tracker
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import theme
@@ -94,11 +94,10 @@ class Report:
         self._sizes[table.caption] = len(html or "")
         return html
 
-    def issue(self, cycle: Cycle | Tracker, rows: pd.DataFrame | None = None) -> Html:
+    def issue(self, tracker: Tracker) -> Html:
         """Keep this cycle's list, save the track record, and show what has changed."""
-        if isinstance(cycle, Tracker):
-            self.save(track_record=cycle.track_record)
-            rows, cycle = cycle.to_issue(), cycle.cycle
+        self.save(track_record=tracker.track_record)
+        rows, cycle = tracker.to_issue(), tracker.cycle
         file = cycle.issue(rows, Path(self._folder, ISSUED)) if self._folder else None
         kept = file.name if file and rows is not None else None
         self._summary["cycle"] = {

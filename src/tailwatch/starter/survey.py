@@ -203,7 +203,7 @@ def complete_keys(sheets: Sequence[Surveyed], inputs: Inputs) -> str | None:
 
 
 def _settle_unit(sheet: Surveyed, column: Column, date: str) -> None:
-    """What is followed over time has one row a date, or else a telling header and many rows."""
+    """What is followed over time has one row a date, or else a header like an id and many rows."""
     days, hinted = sheet.codes(date), sheet.mapping.get(column.name, [])
     if hinted and is_named(column, hinted[0]):
         return
