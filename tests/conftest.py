@@ -25,6 +25,14 @@ def shared():
     return folder
 
 
+@pytest.fixture
+def no_kernel(monkeypatch):
+    """Builds run their notebook in this process."""
+    from tests.in_process import execute_here
+
+    monkeypatch.setattr("tailwatch.build.execute.execute", execute_here)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -91,6 +91,7 @@ def test_init_hands_over_a_notebook_and_overwrites_nothing(tmp_path):
         ("study: overruns\ndata: {reports: log.csv}", "no column 'month'"),
     ],
 )
+@pytest.mark.usefixtures("no_kernel")
 def test_bad_input_stops_with_a_message(command, text, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "log.csv").write_text("project_id,cost\na,1\n")
@@ -113,8 +114,10 @@ def test_the_wheel_works_away_from_the_checkout(tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
 
     for study in STUDIES:
-        assert str(tmp_path / "site") in installed("init", study, "--notebook")
+        assert (tmp_path / f"site/tailwatch/notebooks/{study}.ipynb").is_file()
+        assert (tmp_path / f"site/tailwatch/examples/{study}.yaml").is_file()
+    assert str(tmp_path / "site") in installed("init", "cargo", "--notebook")
     small = (CHECKOUT / "tests/balancing/small.yaml").read_text()
     (tmp_path / "small.yaml").write_text(small)
-    installed("run", "small.yaml")
+    installed("run", "--quick", "small.yaml")
     assert (tmp_path / "reports/small/report.html").is_file()

@@ -14,6 +14,7 @@ def pages_with(language):
 
 
 @pages_with("python")
+@pytest.mark.usefixtures("no_kernel")
 def test_python_examples_give_what_the_page_says(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_examples(page.stem, page.read_text("utf-8"))

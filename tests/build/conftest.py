@@ -1,17 +1,12 @@
-import os
-from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import nbformat
 import pytest
 from click.testing import CliRunner
 
-from tailwatch.build.execute import prepared
 from tailwatch.cli import main
-from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
-from tailwatch.errors import BuildError
+from tests.in_process import execute_here
 
 FINISH = """
 import json, os, pathlib
@@ -61,20 +56,6 @@ class Toy:
 
 def _is_result(file):
     return file.is_file() and file.name[0] != "."
-
-
-def execute_here(job, results, issued, *, quick, progress):
-    """Run the notebook in this process, for the tests that are not about the kernel."""
-    notebook = prepared(job, quick)
-    nbformat.write(notebook, results / "report.ipynb")
-    variables = {RESULTS_VARIABLE: str(results), ISSUED_VARIABLE: str(issued.absolute())}
-    with mock.patch.dict(os.environ, variables), chdir(job.file.parent):
-        try:
-            code = "\n".join(cell.source for cell in notebook.cells[1:] if cell.cell_type == "code")
-            exec(code, {"parameter_file": job.file.name})
-        except ZeroDivisionError as error:
-            raise BuildError(str(error)) from None
-    return notebook
 
 
 @pytest.fixture

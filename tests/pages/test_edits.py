@@ -35,6 +35,7 @@ def edited(study, folder, after):
     return folder / "mine.yaml"
 
 
+@pytest.mark.usefixtures("no_kernel")
 def test_a_setting_a_filter_a_feature_and_a_model_all_reach_the_page(study, tmp_path, monkeypatch):
     monkeypatch.setenv("TAILWATCH_CACHE", str(tmp_path / "cache"))
     feature, model = IDEAS[study.name]
@@ -58,6 +59,7 @@ dataset = dataset.with_frame(dataset.frame.iloc[7:])
     assert not list((tmp_path / "cache").rglob("*.step"))
 
 
+@pytest.mark.usefixtures("no_kernel")
 def test_a_new_horizon_gives_what_the_parameter_file_would(tmp_path):
     study, line = STUDIES["overruns"], "params = params.changed(horizon_months=6)"
     mine = edited(study, tmp_path, {"Params.read": line})

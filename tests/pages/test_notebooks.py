@@ -4,8 +4,10 @@ import re
 
 import nbformat
 import pandas as pd
+import pytest
 from bs4 import BeautifulSoup
 
+from tailwatch.build.run import build
 from tailwatch.common.registry import CHECKOUT
 
 RESULT_COLUMNS = {
@@ -68,7 +70,8 @@ def test_the_page_is_clean_and_opens_with_the_finding(report):
     assert not re.search(r"\b(nan|NaN|NaT|inf|None(?! of))\b", page.main.get_text(" "))
 
 
-def test_new_prose_title_and_worker_count_refit_nothing(study, small, report, run, tmp_path):
+@pytest.mark.usefixtures("no_kernel")
+def test_new_prose_title_and_workers_refit_nothing(study, small, report, tmp_path, monkeypatch):
     notebook = nbformat.read(study.notebook, 4)
     notebook.cells.append(nbformat.v4.new_markdown_cell("## A remark\nAdded by the analyst."))
     nbformat.write(notebook, tmp_path / "mine.ipynb")
@@ -78,7 +81,8 @@ def test_new_prose_title_and_worker_count_refit_nothing(study, small, report, ru
     cache = report.parents[1] / "cache" / study.name
     fitted = set(cache.rglob("*.step"))
 
-    again = run(params, tmp_path / study.name)
+    monkeypatch.setenv("TAILWATCH_CACHE", str(cache))
+    again = build(params, tmp_path / study.name).page.parent
 
     assert fitted
     assert set(cache.rglob("*.step")) == fitted

@@ -54,7 +54,7 @@ def execute(
     job: Job, results: Path, issued: Path, *, quick: bool, progress: bool
 ) -> nbformat.NotebookNode:
     """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
-    notebook = prepared(job, quick)
+    notebook, told = prepared(job, quick), variables(job, results, issued)
     saved = results / "report.ipynb"
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # failures are reported below
     too_long = os.name == "posix" and len(os.fsencode(gettempdir())) > _LONGEST_SOCKET_FOLDER
@@ -67,7 +67,7 @@ def execute(
                 cwd=job.file.parent,
                 kernel_name="python3",
                 language="python",
-                kernel_manager_class=_kernel_manager(job, Path(private), results, issued),
+                kernel_manager_class=_kernel_manager(Path(private), told),
                 extra_arguments=list(_KERNEL_OPTIONS),
                 engine_name=_ENGINE,
                 request_save_on_cell_execute=False,
@@ -121,13 +121,18 @@ def prepared(job: Job, quick: bool) -> nbformat.NotebookNode:
     return notebook
 
 
-def _kernel_manager(
-    job: Job, private: Path, results: Path, issued: Path
-) -> type[AsyncKernelManager]:
-    environment = os.environ | {
+def variables(job: Job, results: Path, issued: Path) -> dict[str, str]:
+    """What a build tells the running notebook, through its environment."""
+    return {
         RESULTS_VARIABLE: str(results),
         ISSUED_VARIABLE: str(issued.absolute()),
         SCOPE_VARIABLE: "" if "code" in edits(job.document) else job.code_fingerprint,
+    }
+
+
+def _kernel_manager(private: Path, told: dict[str, str]) -> type[AsyncKernelManager]:
+    environment = os.environ | {
+        **told,
         "IPYTHONDIR": str(private),  # so the user's profile and startup files do not run
         "PYTHONSAFEPATH": "1",
     }

@@ -1,0 +1,39 @@
+"""Run a build's notebook in the test's own process, which spares a kernel and its imports."""
+
+import ast
+import os
+from contextlib import chdir
+from unittest import mock
+
+import nbformat
+from joblib import parallel_config
+
+from tailwatch.build.execute import prepared, variables
+from tailwatch.build.notebook import tags
+from tailwatch.errors import BuildError
+
+
+def execute_here(job, results, issued, *, quick, progress):
+    """Stands in for `tailwatch.build.execute.execute`."""
+    notebook, names = prepared(job, quick), {"parameter_file": job.file.name}
+    nbformat.write(notebook, results / "report.ipynb")
+    environment = mock.patch.dict(os.environ, variables(job, results, issued))
+    with environment, chdir(job.file.parent), parallel_config():
+        for cell in notebook.cells:
+            if cell.cell_type == "code" and "parameters" not in tags(cell):
+                try:
+                    cell.outputs = _outputs(cell.source, names)
+                except ZeroDivisionError as error:
+                    raise BuildError(str(error)) from None
+    return notebook
+
+
+def _outputs(source, names):
+    steps = ast.parse(source)
+    shows = steps.body and isinstance(steps.body[-1], ast.Expr)
+    last = ast.unparse(steps.body.pop()) if shows else "None"
+    exec(compile(steps, "<cell>", "exec"), names)
+    shown = eval(last, names)
+    if not hasattr(shown, "_repr_mimebundle_"):
+        return []
+    return [nbformat.v4.new_output("display_data", shown._repr_mimebundle_())]
