@@ -52,7 +52,11 @@ def _bars(
     width = min(points * step / ((dates.max() - dates.min()).days + step), 8)
     colours = np.where(inside, theme.ALERT, theme.MUTED)
     axes.vlines(dates, 0, course["observed"], colours, lw=width, capstyle="butt")
-    axes.plot(dates, course["expected"], color=theme.colour("recommended"), lw=1.2)
+    expected = course["expected"].set_axis(dates)
+    gaps = dates[dates.diff() > pd.Timedelta(days=4 * step)] - half  # the line breaks there
+    axes.plot(
+        expected.reindex(expected.index.union(gaps)), color=theme.colour("recommended"), lw=1.2
+    )
     axes.xaxis.set(
         major_locator=AutoDateLocator(minticks=2, maxticks=5),
         major_formatter=DateFormatter("%d %b" if step == 1 else "%b %y"),

@@ -12,12 +12,12 @@ from scipy.spatial import KDTree
 
 from tailwatch.anomalies.layout import recent
 from tailwatch.anomalies.models.forecast import tiers_of
-from tailwatch.anomalies.models.scan import Rarity, Scan, as_risk, runs
+from tailwatch.anomalies.models.scan import LONGEST_RUN, Rarity, Scan, as_risk, runs
 from tailwatch.anomalies.params import AnomalyParams
 
 SCOPES = np.array(["unit", "group", "all"])
 # All are judgements. Each search's share of the false discovery rate:
-SHARES = {"unit": 0.75, "group": 0.05, "all": 0.15, "spread": 0.05}
+SHARES = {"unit": 0.7, "group": 0.05, "all": 0.2, "spread": 0.05}
 MEMBER_RARITY = 2.5  # -log p from which a period belongs to an episode
 EDGE_SHARE, EDGE_RARITY = 0.2, 5.0  # its ends have this share of its peak, or else this much
 LONGEST_GAP = 3  # periods without a report, across which an episode goes on
@@ -244,7 +244,7 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         is_member[row.members] = True
         units = near[width[near] == 0]
         units = units[is_member[series[units]]]
-        found = np.unique(series[units[finding[units]]])
+        found = np.unique(series[units[finding[units] & (first[units] > row.first - LONGEST_RUN)]])
         wide = [at for at in near[width[near] > 0] if is_member[members[at]].any()]
         groups = [members[at] for at in wide if finding[at] and width[at] == 2 < width[row.Index]]
         if _is_explained(scan, row, found, groups):
@@ -253,22 +253,27 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         inside = np.array([*wide, *units] if row.finding else wide, int)
         shared = np.minimum(last[inside], row.last) - np.maximum(first[inside], row.first) + 1
         told = (2 * shared > last[inside] - first[inside]) | (width[inside] == width[row.Index])
-        bar = STANDS_OUT * steepness[row.Index]
-        if row.sign > 0:
-            bar = min(bar, steepness[row.Index] + np.log(STANDS_OUT))
-        stands_out = finding[inside] & (steepness[inside] > bar)
-        stands_out &= width[inside] < width[row.Index]
-        if _is_many((stands_out & (width[inside] == 0)).sum(), len(row.members)):
-            stands_out[:] = False
+        narrower = finding[inside] & (width[inside] < width[row.Index])
+        stands_out = _stands_out(scan, row, steepness[inside] * narrower)
         kept[inside[told & ~stands_out & (row.finding | ~finding[inside])]] = False
     return table[kept]
 
 
+def _stands_out(scan: Scan, crowd: Any, steepness: np.ndarray) -> np.ndarray:
+    """Which log ratios are far steeper than the median member's or, if many are, the total's."""
+    observed, expected = np.sum(cells(scan, crowd, crowd.first, crowd.last), axis=1)
+    typical = np.median(((observed + 0.5) / (expected + 0.5))[expected > 0])
+    for ratio in (typical, (crowd.observed + 0.5) / (crowd.expected + 0.5)):
+        bar = STANDS_OUT * abs(np.log(ratio))
+        steeper = steepness > (min(bar, np.log(STANDS_OUT * ratio)) if ratio > 1 else bar)
+        if not _is_many(steeper.sum(), len(crowd.members)):
+            return steeper
+    return np.zeros(len(steepness), bool)
+
+
 def _is_explained(scan: Scan, crowd: Any, units: np.ndarray, groups: list[np.ndarray]) -> bool:
     """Whether a few units' or groups' own findings hold most of a crowd's excess."""
-    parts = [np.empty(0, int)]
-    if not _is_many(len(units), len(crowd.members)):
-        parts.append(units)
+    parts = [units if len(units) < MANY else units[:0]]
     if len(groups) < MANY and sum(map(len, groups)) < EXPLAINED * len(crowd.members):
         parts += groups
     excess = np.subtract(*cells(scan, crowd, crowd.first, crowd.last)).sum(axis=0)

@@ -12,7 +12,13 @@ from scipy.special import ndtri
 
 from tailwatch.anomalies.features import Calendar, garrote, season
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
-from tailwatch.anomalies.models.noise import Dispersion, normal_score, ratio_at, root_score
+from tailwatch.anomalies.models.noise import (
+    Dispersion,
+    normal_score,
+    ratio_at,
+    root_score,
+    burst_rates,
+)
 from tailwatch.anomalies.models.reporting import BUSY, NEXT_TO_NOTHING, Reporting
 from tailwatch.anomalies.training import WARM_UP_ROWS
 
@@ -22,20 +28,23 @@ HUBER, CROWD_HUBER = 4.0, 3.0
 CUSHION = 0.05  # added to every mean, so that a single event never looks impossible
 # The level's drift is its variance a period over that of the noise.
 FIRST_DRIFTS, DRIFT_RANGE = (0.01, 0.05, 0.05), (3e-4, 2.0)
-OWN_DRIFT_STEP, POOLED_DRIFT_STEP, DRIFT_FADING = 0.03, 0.017, 0.003
+OWN_DRIFT_STEP, POOLED_DRIFT_STEP, DRIFT_FADING = 0.04, 0.017, 0.003
 WEEKDAY_DRIFT, HOLIDAY_DRIFT = 0.02, 0.05  # shares of the level's drift, and of the prior
 MOST_UNCERTAINTY = 2.0
-# An event is in progress while the faded sum of scores is above RUN, and today's above GOES_ON.
-RUN, RUN_FADING, GOES_ON = 2.75, 0.6, 1.5
-# During one, a daily level that drifts this much learns as usual, and steadier ones hardly at all.
-RESTLESS = 0.07
+# An event is in progress while the faded sum of scores is above RUN, and today's score
+# is above GOES_ON or its ratio beyond FAR_RATIO.
+RUN, RUN_FADING, GOES_ON, FAR_RATIO = 2.75, 0.6, 2.25, 1.5
+# During one, a level that usually moves this much a day learns on, and steady ones hardly at all.
+RESTLESS = 0.09
 FAR_OUT = 10.0  # the score at which a count has half its weight
 # Periods after which an event is the new level, and twice which a silence is. A judgement.
 NEW_LEVEL_AFTER = {"day": 28, "week": 13, "fortnight": 8, "half-month": 8, "month": 6, "quarter": 4}
 RECURRENCE_PENALTY = 6.0  # see `garrote`
+REPEATED_ERROR = 0.15  # the standard error of a season or a recurrence, as a share of it
 FEWEST_IN_CROWD = 3
 # A score against the crowd is at most this many times the score against the unit's own habit.
 OWN_HABIT = 5.0
+ORDINARY = 0.5  # a smaller score against that habit is no departure
 CROWD_ROWS, MOST_ROWS = 10, 170  # what the crowd adds to a unit's history, and the most that counts
 FEATURE_PRIOR = 0.25  # the variance of a coefficient; a judgement
 
@@ -84,8 +93,12 @@ def forecast(
         expected[at], chance[at], tests[:, at] = model.step(at, *today)
 
     observed, mean, dispersion, history, limit = tests
-    score = normal_score(observed.astype(float), mean, dispersion, history).astype(np.float32)
-    score = np.clip(score, np.minimum(limit, 0), np.maximum(limit, 0))
+    limits = np.minimum(limit, 0), np.maximum(limit, 0)
+    score = normal_score(observed.astype(float), mean, dispersion, history).clip(*limits)
+    score, bursts = score.astype(np.float32), burst_rates(score)
+    at = np.nonzero(bursts)
+    again = normal_score(*(values[at].astype(float) for values in (*tests[:4], bursts)))
+    score[at] = again.clip(limits[0][at], limits[1][at])
     by_habit = ndtri(np.clip(chance, 1e-37, 0.5))
     by_habit[chance == 0] = np.where(np.isnan(counts[chance == 0]), ndtri(1e-37), -np.inf)
     own = score[:, :units]
@@ -100,13 +113,13 @@ class _Model:
         self.tiers = tiers_of(groups)
         self.is_unit, self.units = self.tiers == 0, slice(len(groups))
         self.new_level_after = NEW_LEVEL_AFTER[layout.period]
-        self.restless = RESTLESS * PERIOD_DAYS[layout.period] ** 0.5
+        self.restless = (RESTLESS * PERIOD_DAYS[layout.period]) ** 2
         self.warm_up = np.where(self.is_unit, WARM_UP_ROWS, max(2 * self.cycle, 5))
         series = len(self.tiers)
         self.effects, self.variances = np.zeros((2, len(calendar.priors), series))
         self.recurring = np.zeros((3, calendar.recurrences.max(initial=0) + 1, series))
         self.rows, self.run, self.run_length, self.last_score = np.zeros((4, series))
-        self.drift, self.sensitivity, self.drift_variance = np.zeros((3, series))
+        self.drift, self.sensitivity, self.drift_variance, self.last_step = np.zeros((4, series))
         self.variance, self.counted = np.ones(series), np.zeros(len(groups), bool)
         self.pooled_drift, self.autocorrelation = np.log(FIRST_DRIFTS), np.zeros(3)
         self.periods, self.last_number = np.zeros(3), calendar.numbers[0]
@@ -127,7 +140,6 @@ class _Model:
         recurring = self._recurring(calendar.recurrences[at])
         special = self._inherited(self.effects[terms[2:]].sum(axis=0) + recurring.sum(axis=0))
         special[units] += season
-        special[len(counts) :] += season @ known / max(known.sum(), 1)
         log_usual = (self._inherited(self.effects[0] + self.effects[terms[1]]) + special)[units]
         log_usual = self._with_newcomers(log_usual + x @ self.coefficients, counts, seen)
         usual = np.exp(log_usual) + CUSHION
@@ -135,11 +147,14 @@ class _Model:
 
         is_warm = self.rows >= self.warm_up
         zero = known & (usual > BUSY) & (counts <= NEXT_TO_NOTHING * expected * is_warm[units])
-        zero &= (coverage == 1) & ~calendar.is_holiday[at]
+        zero &= (coverage == 1) & (~calendar.is_holiday[at] | (self.reporting.spell > 0))
         whole = known & ~zero & (coverage == 1)
         has_crowd = whole.sum() >= FEWEST_IN_CROWD
         variances, is_new = self._variances(at, has_crowd)
-        uncertainty = variances.sum(axis=0)
+        repeated = self._averaged(
+            abs(self._inherited(recurring.sum(axis=0))[units] + season), whole
+        )
+        uncertainty = variances.sum(axis=0) + (REPEATED_ERROR * repeated) ** 2
         if x.shape[1]:
             uncertainty[units] += (x @ np.linalg.inv(self.information) * x).sum(axis=1)
         sizes = np.zeros(len(self.tiers))
@@ -160,7 +175,8 @@ class _Model:
         variance = dispersion + uncertainty + 1 / mean
 
         # A count is ordinary from what the calendar suggests to what a plain day would have had.
-        low, high = np.minimum(habit, plain := habit / np.exp(special)), np.maximum(habit, plain)
+        plain = habit * self._averaged(np.exp(-special[units]), whole)
+        low, high = np.minimum(habit, plain), np.maximum(habit, plain)
         least, most = np.ones((2, len(mean)))
         least[units], most[units] = (
             np.minimum(usual / expected, 1) * coverage,
@@ -186,14 +202,20 @@ class _Model:
         ]
 
         score = root_score(observed / mean, variance) * active
-        in_event = self._in_event(score, against_habit, active)
+        residual = np.log((observed + 0.5) / (mean + 0.5))
+        is_ordinary = abs(against_habit) < ORDINARY
+        is_far = (abs(score) > GOES_ON) | ((abs(score) > 1) & (abs(residual) > np.log(FAR_RATIO)))
+        in_event = self._in_event(score, is_far & ~is_ordinary, active)
         learning = active & ~in_event
-        self._learn(terms, variances, observed / mean, score, variance, active, in_event)
+        self._learn(
+            terms, variances, observed / mean, score, variance, active, in_event, is_ordinary
+        )
         self._learn_drift(score, variance, dispersion + np.minimum(1 / mean, 0.5), learning)
         self.dispersion.update(observed, mean, dispersion, uncertainty, learning, in_crowd)
-        residual = np.log((observed + 0.5) / (mean + 0.5))
         self._learn_recurring(calendar.recurrences[at], residual + recurring, learning)
-        self._accept_new_levels(residual, variance)
+        miss = np.log((observed + CUSHION) / mean)
+        miss[units] += np.log(usual) - log_usual
+        self._accept_new_levels(miss, variance)
         if x.shape[1]:
             self._learn_coefficients(x, counts, expected, own_variance[units], whole)
         reported = known & ~zero & ((counts > 0) | calendar.is_holiday[at] | (usual <= BUSY))
@@ -214,6 +236,12 @@ class _Model:
         if len(own) > len(self.groups) + 1:
             total[self.units] += own[len(self.groups) + self.groups]
         return total
+
+    def _averaged(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """The units' values, followed by their means in each group and in the whole log."""
+        sums, sizes = (np.bincount(self.groups, each) for each in (values * among, among))
+        means = (np.append(sums, sums.sum()) + 1e-9) / (np.append(sizes, sizes.sum()) + 1e-9)
+        return np.append(values, means[len(values) - len(self.tiers) :])
 
     def _with_newcomers(
         self, log_usual: np.ndarray, counts: np.ndarray, seen: np.ndarray
@@ -292,19 +320,13 @@ class _Model:
             crowd[:units] = np.where(active[places][member_of], others, wider)
         return observed, habit, crowd, active
 
-    def _in_event(
-        self, score: np.ndarray, against_habit: np.ndarray, active: np.ndarray
-    ) -> np.ndarray:
+    def _in_event(self, score: np.ndarray, departs: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Which series go on departing the way that they have been."""
-        in_event = (self.run * np.sign(score) > RUN) & (abs(score) > GOES_ON)
-        in_event &= (abs(against_habit) > 0.5) & (self.rows > 2 * self.cycle)
+        in_event = departs & (self.run * np.sign(score) > RUN) & (self.rows > 2 * self.cycle)
         run = RUN_FADING * self.run + (1 - RUN_FADING**2) ** 0.5 * np.clip(score, -4, 4)
         self.run = np.where(active, run, self.run)
         self.run_length = np.maximum(self.run_length + np.where(in_event, 1, -2 * active), 0)
         return in_event
-
-    def _log_drift(self) -> np.ndarray:
-        return self.drift + self.pooled_drift[self.tiers]
 
     def _learn(
         self,
@@ -315,16 +337,23 @@ class _Model:
         variance: np.ndarray,
         active: np.ndarray,
         in_event: np.ndarray,
+        is_ordinary: np.ndarray,
     ) -> None:
         """The conjugate gamma update of the mean, shared among the terms by their variances."""
         clipped = ratio_at(np.clip(score, -HUBER, HUBER), variance)
         is_early = self.rows < np.where(self.is_unit, WARM_UP_ROWS, self.cycle)
         ratio = np.where(is_early, ratio, clipped)
-        following = np.minimum(np.exp(self._log_drift()) / self.restless, 1) ** 2
+        following = np.minimum(self.drift_variance / self.restless, 1) ** 2
         weight = np.where(in_event, following, active) / (1 + (score * ~is_early / FAR_OUT) ** 2)
         uncertainty = variances.sum(axis=0) + 1e-12
         gain, shares = weight * uncertainty / variance, variances / uncertainty
-        self.effects[terms] += shares * np.log(np.maximum(1 + gain * (ratio - 1), 0.01))
+        steps = shares * np.log(np.maximum(1 + gain * (ratio - 1), 0.01))
+        # Where the count is ordinary, it was the calendar or the crowd that missed, not the level.
+        steps[0, is_ordinary & (abs(score) > GOES_ON)] = 0
+        self.effects[terms] += steps
+        # An event is known by its second period, and then what the first taught is taken back.
+        self.effects[0] -= in_event * (1 - following) * self.last_step
+        self.last_step = np.where(active, steps[0] * ~in_event, self.last_step)
 
         variances = variances * (1 - shares * gain * ~in_event)
         if self.cycle > 1:
@@ -348,7 +377,9 @@ class _Model:
         self.sensitivity = np.where(
             learning, kept * self.sensitivity + 0.6 * error, self.sensitivity
         )
-        drift_variance = np.exp(np.clip(self._log_drift(), low, high)) * noise
+        drift_variance = (
+            np.exp(np.clip(self.drift + self.pooled_drift[self.tiers], low, high)) * noise
+        )
         self.drift_variance = np.where(score != 0, drift_variance, self.drift_variance)
 
         learners = np.bincount(self.tiers, learning, 3)

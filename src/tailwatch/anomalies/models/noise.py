@@ -8,8 +8,10 @@ from scipy.special import xlogy
 
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
 # Student's t has 1 / freedom = the sum of four terms: see `normal_score`.
-RISE_TAIL, SKEW_TAIL, FALL_TAIL, ESTIMATION_TAIL = 1 / 60, 0.3, 0.1, 2.0
+RISE_TAIL, SKEW_TAIL, FALL_TAIL, ESTIMATION_TAIL = 1 / 60, 0.2, 0.1, 1.5
 MOST_SKEW = 0.5
+# A series' rate of bursts, beyond the one-offs, is multiplied by BURST_TAIL to give 1 / freedom.
+BURST, BURST_MEMORY, ONE_OFF_BURSTS, BURST_TAIL = 3.5, 365, 2, 4.0
 CONTINUITY = 0.25
 # Deviances above this are capped in a series' own estimate, and left out of the pooled one.
 OUTLYING, TRUNCATED_MEAN = 9.0, 0.97
@@ -48,19 +50,37 @@ def ratio_at(score: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
 
 
 def normal_score(
-    counts: np.ndarray, mean: np.ndarray, dispersion: np.ndarray, history: np.ndarray
+    counts: np.ndarray,
+    mean: np.ndarray,
+    dispersion: np.ndarray,
+    history: np.ndarray,
+    bursts: np.ndarray | float = 0,
 ) -> np.ndarray:
     """The standard normal deviate that is as rare as the count.
 
     The deviance residual is read as Student's t, by Wallace's approximation. Its tail is heavier
-    where more of the variance is not Poisson, and where `history` has fewer rows.
+    where more of the variance is not Poisson, `history` has fewer rows, or `bursts` are common.
     """
     share, rises = dispersion / (dispersion + 1 / mean), counts > mean
     skew = SKEW_TAIL * np.minimum(dispersion, MOST_SKEW)
     tail = RISE_TAIL * share**2 + np.where(rises, skew * share**2, FALL_TAIL * share)
+    tail = np.clip(BURST_TAIL * bursts, tail, np.maximum(tail, 0.4))
     freedom = 1 / (tail + ESTIMATION_TAIL / (history + 1))
     squared = deviance(counts, mean, dispersion) / (freedom - np.minimum(2, freedom / 3))
     return np.where(rises, 1, -1) * np.sqrt(np.maximum(freedom - 0.5, 0.5) * np.log1p(squared))
+
+
+def burst_rates(scores: np.ndarray) -> np.ndarray:
+    """For scores (dates, series), how often the series has lately burst the way that each goes.
+
+    Consecutive periods are one burst, so an event in progress adds little.
+    """
+    rises, falls = scores > BURST, scores < -BURST
+    events = [rises[1:] & ~rises[:-1], falls[1:] & ~falls[:-1], ~np.isnan(scores[1:])]
+    counts = np.pad(np.cumsum(events, axis=1, dtype=np.float32), [(0, 0), (2, 0), (0, 0)])[:, :-1]
+    counts[:, BURST_MEMORY:] -= counts[:, :-BURST_MEMORY].copy()
+    bursts = np.where(scores > 0, counts[0], counts[1])
+    return np.maximum(bursts - ONE_OFF_BURSTS, 0) / np.maximum(counts[2], 1)
 
 
 class Dispersion:
@@ -100,7 +120,7 @@ class Dispersion:
 
         self.own_information = np.minimum(self.own_information + information, OWN_STEP / LEAST_STEP)
         step = OWN_STEP / (self.own_information + np.where(in_crowd, PRIOR_IN_CROWD, PRIOR_ALONE))
-        self.own += step * weight * (np.minimum(squared, OUTLYING) - 1)
+        self.own += np.log1p(step * weight * (np.minimum(squared, OUTLYING) - 1))
         self.own -= OWN_FADING * self.own * (learning & in_crowd)
 
         self.periods += learning.any()

@@ -19,8 +19,7 @@ RUN_PENALTY = 30.0  # multiplies a run's p-value, for the search over its length
 # In a run, an earlier period counts for at most this score, and this many times the last period's.
 RUN_CAP, RUN_RATIO = 3.5, 2.0
 LEAST_AUTOCORRELATION = 0.06
-PART_PENALTY = 4.0  # one measure of a family is less likely to move alone than with the others
-FAMILY_CORRELATION = 0.05
+PART_PENALTY = 3.0  # one measure of a family is less likely to move alone than with the others
 # A unit's p-value is divided by the square of its excess in average periods, within these limits.
 SIZE_RANGE = (0.25, 3.0)
 SIZE_CUSHION = 0.5
@@ -178,9 +177,8 @@ def _combined(parts: list[Forecast]) -> tuple[np.ndarray, np.ndarray]:
     weights = np.array([(part.dispersion + 1 / part.mean) ** -0.5 for part in parts])
     weights[np.isnan(scores) | np.isnan(weights)] = 0
     squares = (weights**2).sum(axis=0)
-    variance = squares + FAMILY_CORRELATION * (weights.sum(axis=0) ** 2 - squares)
     total = (weights * np.nan_to_num(scores)).sum(axis=0)
-    total /= np.sqrt(np.where(squares > 0, variance, np.nan))
+    total /= np.sqrt(np.where(squares > 0, squares, np.nan))
     return np.where(silent, np.fmin.reduce(scores), total), silent
 
 
