@@ -17,12 +17,11 @@ from tailwatch.errors import InputError
 LONGEST_RUN = 7
 RUN_PENALTY = 30.0  # multiplies a run's p-value, for the search over its length
 # In a run, an earlier period counts for at most this score, and this many times the last period's.
-RUN_CAP, RUN_RATIO = 3.5, 2.0
+RUN_CAP, RUN_RATIO = 3.5, 2.5
 LEAST_AUTOCORRELATION = 0.06
 PART_PENALTY = 3.0  # one measure of a family is less likely to move alone than with the others
-# A unit's p-value is divided by the square of its excess in average periods, within these limits.
-SIZE_RANGE = (0.25, 3.0)
-SIZE_CUSHION = 0.5
+# A unit's p-value is divided by a power of its excess in average periods, within these limits.
+SIZE_RANGE, SIZE_POWER, SIZE_CUSHION = (0.45, 2.0), 3, 0.5
 DECIMAL_MEDIAN = 1000  # amounts are rescaled to this, where Poisson noise is slight
 
 
@@ -133,7 +132,7 @@ def rarest(
         means[np.isnan([part.expected for part in parts])] = np.nan
         excess = np.nansum(np.nan_to_num([counts[name] for name in measures]) - means, axis=0)
         weight = np.ones_like(value)
-        weight[:, tiers == 0] = _size(excess, np.nansum(means, axis=0)) ** 2
+        weight[:, tiers == 0] = _size(excess, np.nansum(means, axis=0)) ** SIZE_POWER
         value += np.log(weight)
         better = ~(value <= best.value) & ~np.isnan(value)
         best.value[better], best.sign[better] = value[better], np.sign(scores[better])
