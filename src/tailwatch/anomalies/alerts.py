@@ -20,6 +20,7 @@ LEVELS = ["Normal", "Monitor", "High Risk"]
 UNSCORED = "Not scored: too little history, or no count."
 MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 MOST_NAMED, MOST_LISTED = 3, 20  # of the units that moved most: in the reason, and in `members`
+MOST_TIMES = 100  # a larger ratio says only that next to nothing was expected
 WORTH_A_MENTION = 3.5  # standard deviations of another measure
 A_YEAR_BEFORE = pd.Timedelta(days=365), pd.Timedelta(days=7)  # and the leeway
 
@@ -44,12 +45,13 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     """The days with their verdicts, their expected counts, and a reason where one is due."""
     layout, judged = scan.layout, verdicts(scan.layout, days, scan.risk(), settings)
     due = np.flatnonzero((judged["level"] > "Normal") | judged["early_warning"])
-    reasons = np.where(judged["risk"].isna(), UNSCORED, None)
+    reasons = np.full(len(days), None)
+    reasons[judged["risk"].isna()] = UNSCORED
     views = scan.rarity.view[scan.cells][due]
     for number, view in enumerate(layout.views):
         rows = due[views == number]
-        totals = scan.totals(view, (scan.cells[0][rows], scan.cells[1][rows]))
-        reasons[rows] = [against(layout, view, *pair, 1) for pair in zip(*totals, strict=True)]
+        pairs = zip(*scan.totals(view, (scan.cells[0][rows], scan.cells[1][rows])), strict=True)
+        reasons[rows] = [against(layout, view, count, expected, 1) for count, expected in pairs]
     judged = judged.assign(reason=pd.Categorical(reasons), surprise=judged["risk"])
     return pd.concat([days, judged.assign(**_expected(scan, scan.cells))], axis=1)
 
@@ -181,7 +183,7 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
 
 
 def _counted(layout: Layout, alert: Any) -> str:
-    if alert.observed > 0 or alert.scope != "unit":
+    if alert.observed > 0:
         return against(layout, alert.view, alert.observed, alert.expected, alert.days)
     return fmt.say(
         "{name}: none reported[ for {periods}], against {expected} expected.",
@@ -200,10 +202,9 @@ def against(layout: Layout, view: str, observed: float, expected: float, periods
     counts = (
         f"{heading(layout, view)}: {amount(observed)}{span} against {amount(expected)} expected"
     )
-    if not expected:
+    if not expected or observed > MOST_TIMES * expected:
         return f"{counts}."
-    ratio = observed / expected
-    if ratio >= 2:
+    if (ratio := observed / expected) >= 2:
         return f"{counts} ({ratio:,.1f} times as many)."
     return f"{counts} ({fmt.percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'fewer'})."
 
@@ -238,8 +239,8 @@ def _other_measures(scan: Scan, episodes: pd.DataFrame) -> list[str]:
             if views[row.view][0] not in layout.views[view]
         }
         if strength[view := max(strength, key=strength.__getitem__)] >= WORTH_A_MENTION:
-            totals = np.sum(scan.totals(view, (span, row.members)), axis=(1, 2))
-            sentences[row.Index] = against(layout, view, *totals, periods)
+            observed, expected = np.sum(scan.totals(view, (span, row.members)), axis=(1, 2))
+            sentences[row.Index] = against(layout, view, observed, expected, periods)
     return sentences
 
 

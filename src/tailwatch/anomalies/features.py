@@ -83,7 +83,8 @@ def _holiday_terms(
     """
     if place is None or layout.period not in ("day", "week"):
         return []
-    calendar, found = public_holidays(place, dates), []
+    calendar = public_holidays(place, dates)
+    found: list[tuple[int, tuple, np.ndarray, bool]] = []
     positions = {date: at for at, date in enumerate(dates.date)}
     reach = len(NEAR_HOLIDAY) - 1
     offsets = range(-reach, reach + 1) if layout.period == "day" else range(-6, 8)

@@ -24,16 +24,16 @@ def episode(layout: Layout, course: pd.DataFrame, alert: pd.Series) -> Chart:
 def whole(scan: Scan, alerts: pd.DataFrame, view: str) -> Chart | None:
     """All units together in the latest periods, with the whole log's findings shaded."""
     layout, course = scan.layout, whole_log(scan, view)
-    if course.empty or len(scan.places) == 1:
+    if course.empty:
         return None
-    found = alerts[alerts["finding"] & (alerts["scope"] == "all")]
+    found = alerts[alerts["finding"] & ((alerts["scope"] == "all") | (len(scan.places) == 1))]
     found = found[found["view"].isin([view, *layout.views[view]])]
     figure, axes = theme.canvas("wide", height=2.4)
     _bars(axes, layout, course, found[found["last_date"] >= course["date"].min()], points=450)
     title = fmt.say(
-        "{name} in all {units}, {first:day} to {last:day}",
+        "{name}[ in all {units}], {first:day} to {last:day}",
         name=layout.word(view).capitalize(),
-        units=layout.word("units"),
+        units=layout.word("units") if len(scan.places) > 1 else None,
         first=course["date"].min(),
         last=course["date"].max(),
     )
@@ -50,7 +50,7 @@ def _bars(
         axes.axvspan(first - half, last + half, color=theme.ALERT, alpha=0.18, linewidth=0)
         inside |= dates.between(first, last).to_numpy()
     width = min(points * step / ((dates.max() - dates.min()).days + step), 8)
-    colours = np.where(inside, theme.ALERT, theme.MUTED)
+    colours = np.where(inside, theme.ALERT, theme.MUTED).tolist()
     axes.vlines(dates, 0, course["observed"], colours, lw=width, capstyle="butt")
     expected = course["expected"].set_axis(dates)
     gaps = dates[dates.diff() > pd.Timedelta(days=4 * step)] - half  # the line breaks there

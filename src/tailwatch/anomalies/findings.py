@@ -45,7 +45,9 @@ def summary(study: AnomalyStudy, alerts: pd.DataFrame) -> Iterator[str]:
         yield say(
             "{count:# finding}[ among {units}] in the {window}.", count=len(findings), **known
         )
-        yield f"Look first at {_name(layout, top)}, {_when(layout, top)}. {top['reason']}"
+        where = _name(layout, top) if len(scan.places) > 1 else None
+        when, why = _when(layout, top), top["reason"]
+        yield say("Look first at [{where}, ]{when}. {why}", where=where, when=when, why=why)
     elif not judged:
         yield say("Nothing could be judged in the {window}: there is too little history.", **known)
     elif alerts["dismissed"].any():
@@ -294,7 +296,7 @@ def audit_metrics(evidence: AlertEvidence) -> dict[str, Any]:
 
 
 def _glossary(layout: Layout) -> Glossary:
-    formats = {
+    formats: dict[str, Any] = {
         "quantity": amount,
         "q": lambda value: "<0.001" if value < 0.001 else fmt.number(value, 3),
         "view": partial(heading, layout),
@@ -324,7 +326,8 @@ def _window(study: AnomalyStudy) -> str:
 
 def _name(layout: Layout, alert: pd.Series) -> str:
     return say(
-        "{unit}[ and {others:count} nearby][ ({group})]",
+        "[{noun} ]{unit}[ and {others:count} nearby][ ({group})]",
+        noun=heading(layout, layout.unit) if alert[layout.unit].isdigit() else None,
         unit=alert[layout.unit],
         others=alert["units"] - 1 if alert["kind"] == "spread" else None,
         group=alert[layout.group] if _is_placed(layout, alert) else None,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import recent, sample
 from tailwatch.anomalies.models.episodes import SHARES, cells
-from tailwatch.anomalies.models.forecast import Forecast
+from tailwatch.anomalies.models.forecast import ExpectedCounts
 from tailwatch.anomalies.models.noise import normal_score
 from tailwatch.anomalies.models.scan import Scan, as_risk, rarest
 from tailwatch.anomalies.params import Alerts
@@ -120,7 +120,7 @@ def _rarity_if(scan: Scan, view: str, at: tuple, factors: np.ndarray) -> np.ndar
         counts[name] = mean * factors.repeat(len(at[0]))
         score = normal_score(counts[name], mean, dispersion, history)
         lagged, silent = np.tile(part.autocorrelation[-1], (LASTING, 1)), np.zeros(mean.shape, bool)
-        forecasts[name] = Forecast(mean, score, silent, mean, dispersion, history, lagged)
+        forecasts[name] = ExpectedCounts(mean, score, silent, mean, dispersion, history, lagged)
     layout = replace(scan.layout, families={view: measures})
     rarity = rarest(layout, counts, forecasts, np.zeros(len(factors) * len(at[0]), int))
     return np.reshape([rarity.value, rarity.weight], (2, LASTING, len(factors), -1))

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from tailwatch.anomalies.layout import recent
 from tailwatch.anomalies.models.forecast import tiers_of
-from tailwatch.anomalies.models.scan import LONGEST_RUN, Rarity, Scan, as_risk, runs
+from tailwatch.anomalies.models.scan import LONGEST_RUN, Rarities, Scan, as_risk, runs
 from tailwatch.anomalies.params import AnomalyParams
 
 SCOPES = np.array(["unit", "group", "all"])
@@ -59,7 +59,7 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
         table.loc[rows.index, "q_value"] = q_values(weighted, rows["weight"].to_numpy(), count)
     table["finding"] = table["q_value"] <= settings.false_discovery_rate
 
-    together = _with_totals(scan, _simultaneous(table, [*crowds, everyone]))
+    together = _with_totals(scan, _simultaneous(scan, table, members))
     table = _narrowed(scan, pd.concat([table, together], ignore_index=True), crowds)
     table = _with_late_reports(scan, _told_once(scan, table))
     return table.assign(current=current[table["last"]]).reset_index(drop=True)
@@ -80,7 +80,7 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
     return np.minimum(np.minimum.accumulate(ranked[::-1])[::-1], 1)[np.argsort(order)]
 
 
-def _episodes(rarity: Rarity, reported: np.ndarray) -> pd.DataFrame:
+def _episodes(rarity: Rarities, reported: np.ndarray) -> pd.DataFrame:
     """Rare runs of one series and sign, joined where they touch, with the view of the rarest."""
     series, last = np.nonzero((rarity.value > MEMBER_RARITY).T)
     at = last, series
@@ -104,11 +104,10 @@ def _with_silences_whole(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     table, views = table.reset_index(drop=True), list(scan.layout.views.values())
     first = table["first"].to_numpy(copy=True)
     for row in table[(table["search"] == "unit") & (table["sign"] < 0)].itertuples():
-        due = sum(
-            f.silent[: row.first + 1, row.series] & (f.expected[: row.first + 1, row.series] > 0)
-            for f in map(scan.forecasts.get, views[row.view])
-        )
-        first[row.Index] -= max(np.argmin(due[::-1] > 0) - 1, 0)
+        back = np.s_[row.first :: -1, row.series]
+        parts = (scan.forecasts[name] for name in views[row.view])
+        due = np.any([part.silent[back] & (part.expected[back] > 0) for part in parts], axis=0)
+        first[row.Index] -= max(int(np.argmin(due)) - 1, 0)
     return table.assign(first=first)
 
 
@@ -140,7 +139,7 @@ def _among_neighbours(scan: Scan, count: int) -> pd.DataFrame | None:
         value = np.where(sums > 0, value - np.log(len(layout.totals)), np.nan)
         number = np.full_like(length, list(layout.views).index(view))
         rows = _episodes(
-            Rarity(value, np.ones_like(value), np.ones_like(length), length, number), heard > 2
+            Rarities(value, np.ones_like(value), np.ones_like(length), length, number), heard > 2
         )
         members = pd.Series(list(circles[rows["series"]]), dtype=object)
         found.append(rows.assign(search="spread", members=members))
@@ -182,24 +181,22 @@ def _with_totals(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     return table[np.sign(totals[0] - totals[1]) == table["sign"]]
 
 
-def _is_many(count: int, among: int) -> bool:
-    return count >= max(MANY, MANY_SHARE * among)
+def _is_many(count: Any, among: Any) -> Any:
+    return count >= np.maximum(MANY, MANY_SHARE * among)
 
 
-def _simultaneous(table: pd.DataFrame, crowds: list[np.ndarray]) -> pd.DataFrame:
+def _simultaneous(scan: Scan, table: pd.DataFrame, members: list[np.ndarray]) -> pd.DataFrame:
     """A finding for each crowd in which many units' findings begin together."""
-    units = table[(table["search"] == "unit") & table["finding"]]
-    found = []
-    for _, rows in units.groupby(["sign", "first"]):
-        for series, members in enumerate(crowds if len(rows) >= MANY else (), len(crowds[-1])):
-            inside = rows[np.isin(rows["series"], members)]
-            if _is_many(len(inside), len(members)):
-                search = "all" if members is crowds[-1] else "group"
-                last = inside["last"].quantile(0.5, interpolation="higher")
-                strongest = inside.loc[inside["rarity"].idxmax()].to_dict()
-                crowd = {"search": search, "series": series, "members": members, "last": last}
-                found.append(strongest | crowd)
-    return pd.DataFrame(found, columns=table.columns).astype(table.dtypes)
+    units = table[(table["search"] == "unit") & table["finding"]].sort_values("rarity")
+    rows = [units.assign(search="all", series=len(members) - 1)]
+    if scan.groups.any():
+        groups = len(scan.places) + scan.groups[units["series"]]
+        rows.append(units.assign(search="group", series=groups))
+    crowds = pd.concat(rows).groupby(["series", "sign", "first"])
+    found = crowds.last().assign(last=crowds["last"].quantile(interpolation="higher"))
+    found = found.assign(count=crowds.size()).reset_index()
+    found["members"] = pd.Series([members[series] for series in found["series"]], dtype=object)
+    return found.loc[_is_many(found["count"], found["members"].map(len)), table.columns]
 
 
 def _narrowed(scan: Scan, table: pd.DataFrame, crowds: list[np.ndarray]) -> pd.DataFrame:

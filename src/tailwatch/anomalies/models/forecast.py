@@ -12,17 +12,13 @@ from scipy.special import ndtri
 
 from tailwatch.anomalies.features import Calendar, garrote, season
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
-from tailwatch.anomalies.models.noise import (
-    Dispersion,
-    normal_score,
-    ratio_at,
-    root_score,
-    burst_rates,
-)
+from tailwatch.anomalies.models import noise
+from tailwatch.anomalies.models.noise import ratio_at, root_score
 from tailwatch.anomalies.models.reporting import BUSY, NEXT_TO_NOTHING, Reporting
 from tailwatch.anomalies.training import WARM_UP_ROWS
 
 # Unless marked, these were chosen on planted Aadhaar anomalies, Covid reports and known events.
+
 # Standard deviations to which a count is clipped before its series, or its crowd, learns from it.
 HUBER, CROWD_HUBER = 4.0, 3.0
 CUSHION = 0.05  # added to every mean, so that a single event never looks impossible
@@ -50,7 +46,7 @@ FEATURE_PRIOR = 0.25  # the variance of a coefficient; a judgement
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ExpectedCounts:
     """Arrays (dates, series), of which `expected` and `silent` have the units alone.
 
     `score` is a standard normal deviate, NaN where nothing is judged. Where a unit is `silent`, it
@@ -79,7 +75,7 @@ def forecast(
     counts: np.ndarray,
     coverage: np.ndarray,
     predictors: np.ndarray,
-) -> Forecast:
+) -> ExpectedCounts:
     """`counts` and `coverage` are (dates, units), and `predictors` (dates, units, k)."""
     model = _Model(layout, calendar, groups, predictors.shape[2])
     seasons = season(layout, calendar.numbers, counts)
@@ -87,27 +83,28 @@ def forecast(
     expected, chance = np.full((2, dates, units), np.nan, np.float32)
     tests = np.full((5, dates, series), np.nan, np.float32)
     autocorrelation = np.zeros((dates, 3), np.float32)
-    for at in np.flatnonzero(~np.isnan(counts).all(axis=1)):
-        autocorrelation[at] = model.autocorrelation
-        today = counts[at], coverage[at], seasons[at], predictors[at]
-        expected[at], chance[at], tests[:, at] = model.step(at, *today)
+    for day in np.flatnonzero(~np.isnan(counts).all(axis=1)).tolist():
+        autocorrelation[day] = model.autocorrelation
+        today = counts[day], coverage[day], seasons[day], predictors[day]
+        expected[day], chance[day], tests[:, day] = model.step(day, *today)
 
     observed, mean, dispersion, history, limit = tests
-    limits = np.minimum(limit, 0), np.maximum(limit, 0)
-    score = normal_score(observed.astype(float), mean, dispersion, history).clip(*limits)
-    score, bursts = score.astype(np.float32), burst_rates(score)
+    low, high = np.minimum(limit, 0), np.maximum(limit, 0)
+    score = noise.normal_score(observed.astype(float), mean, dispersion, history).clip(low, high)
+    score, bursts = score.astype(np.float32), noise.burst_rates(score)
     at = np.nonzero(bursts)
-    again = normal_score(*(values[at].astype(float) for values in (*tests[:4], bursts)))
-    score[at] = again.clip(limits[0][at], limits[1][at])
-    by_habit = ndtri(np.clip(chance, 1e-37, 0.5))
-    by_habit[chance == 0] = np.where(np.isnan(counts[chance == 0]), ndtri(1e-37), -np.inf)
-    own = score[:, :units]
+    again = noise.normal_score(*(values[at].astype(float) for values in (*tests[:4], bursts)))
+    score[at] = again.clip(low[at], high[at])
+    own, by_habit = score[:, :units], ndtri(np.clip(chance, np.finfo(np.float32).tiny, 0.5))
+    by_habit[(chance == 0) & ~np.isnan(counts)] = -np.inf
     silent = ~np.isnan(expected) & (np.isnan(counts) | (by_habit > own))
     own[silent] = by_habit[silent]
-    return Forecast(expected, score, silent, mean, dispersion, history, autocorrelation)
+    return ExpectedCounts(expected, score, silent, mean, dispersion, history, autocorrelation)
 
 
 class _Model:
+    """What has been learnt so far: each term's effect and variance, and how fast levels drift."""
+
     def __init__(self, layout: Layout, calendar: Calendar, groups: np.ndarray, k: int) -> None:
         self.calendar, self.cycle, self.groups = calendar, layout.cycle, groups
         self.tiers = tiers_of(groups)
@@ -124,7 +121,7 @@ class _Model:
         self.pooled_drift, self.autocorrelation = np.log(FIRST_DRIFTS), np.zeros(3)
         self.periods, self.last_number = np.zeros(3), calendar.numbers[0]
         self.coefficients, self.information = np.zeros(k), np.eye(k) / FEATURE_PRIOR
-        self.dispersion = Dispersion(self.tiers, self.cycle)
+        self.dispersion = noise.Dispersion(self.tiers, self.cycle)
         self.reporting = Reporting(len(groups), self.cycle, 2 * self.new_level_after)
 
     def step(
@@ -138,23 +135,21 @@ class _Model:
 
         # The forecast, from earlier periods alone.
         recurring = self._recurring(calendar.recurrences[at])
-        special = self._inherited(self.effects[terms[2:]].sum(axis=0) + recurring.sum(axis=0))
-        special[units] += season
-        log_usual = (self._inherited(self.effects[0] + self.effects[terms[1]]) + special)[units]
+        repeated = self._inherited(recurring.sum(axis=0)) + season
+        special = self._inherited(self.effects[terms[2:]].sum(axis=0)) + repeated
+        log_usual = self._inherited(self.effects[0] + self.effects[terms[1]]) + special
         log_usual = self._with_newcomers(log_usual + x @ self.coefficients, counts, seen)
         usual = np.exp(log_usual) + CUSHION
         expected, with_backlog = self.reporting.expected(weekday, usual)
 
+        # Skipped reports are set apart, and the rest give the crowds' and their own variances.
         is_warm = self.rows >= self.warm_up
         zero = known & (usual > BUSY) & (counts <= NEXT_TO_NOTHING * expected * is_warm[units])
         zero &= (coverage == 1) & (~calendar.is_holiday[at] | (self.reporting.spell > 0))
         whole = known & ~zero & (coverage == 1)
-        has_crowd = whole.sum() >= FEWEST_IN_CROWD
+        has_crowd = bool(whole.sum() >= FEWEST_IN_CROWD)
         variances, is_new = self._variances(at, has_crowd)
-        repeated = self._averaged(
-            abs(self._inherited(recurring.sum(axis=0))[units] + season), whole
-        )
-        uncertainty = variances.sum(axis=0) + (REPEATED_ERROR * repeated) ** 2
+        uncertainty = variances.sum(axis=0) + self._averaged(REPEATED_ERROR * repeated, whole) ** 2
         if x.shape[1]:
             uncertainty[units] += (x @ np.linalg.inv(self.information) * x).sum(axis=1)
         sizes = np.zeros(len(self.tiers))
@@ -171,20 +166,18 @@ class _Model:
         observed, habit, crowd, active = self._crowds(counts, expected, spread, voters)
         active[units] = whole
         mean = habit * crowd
-        dispersion = np.where(observed > mean, above, below)
+        dispersion: np.ndarray = np.where(observed > mean, above, below)
         variance = dispersion + uncertainty + 1 / mean
 
         # A count is ordinary from what the calendar suggests to what a plain day would have had.
-        plain = habit * self._averaged(np.exp(-special[units]), whole)
+        plain = habit * self._averaged(np.exp(-special), whole)
         low, high = np.minimum(habit, plain), np.maximum(habit, plain)
         least, most = np.ones((2, len(mean)))
-        least[units], most[units] = (
-            np.minimum(usual / expected, 1) * coverage,
-            with_backlog / expected,
-        )
+        least[units] = np.minimum(usual / expected, 1) * coverage
+        most[units] = np.maximum(with_backlog / expected, 1)
         if calendar.is_holiday[at]:
             low[is_new] = 0  # any series may shut on a holiday that it has not met before
-        ordinary = np.maximum(np.clip(observed, low * least, high * np.maximum(most, 1)), 1e-9)
+        ordinary = np.maximum(np.clip(observed, low * least, high * most), 1e-9)
         own_variance = variance + self.is_unit * has_crowd * spread[-1]
         against_habit = root_score((observed + 1e-9) / ordinary, own_variance)
 
@@ -193,14 +186,13 @@ class _Model:
         in_crowd = self.is_unit & has_crowd
         tests = [
             np.where(judged, observed, np.nan),
-            np.clip(
-                observed, mean * least, np.where(most > 1, np.maximum(mean, habit) * most, mean)
-            ),
+            np.clip(observed, mean * least, np.maximum(mean, habit * (most > 1)) * most),
             dispersion + uncertainty,
             np.minimum(self.rows, MOST_ROWS) + CROWD_ROWS * in_crowd,
             OWN_HABIT * against_habit,
         ]
 
+        # Learning, which an event in progress is kept out of.
         score = root_score(observed / mean, variance) * active
         residual = np.log((observed + 0.5) / (mean + 0.5))
         is_ordinary = abs(against_habit) < ORDINARY
@@ -230,12 +222,9 @@ class _Model:
         return shown, chance, tests
 
     def _inherited(self, own: np.ndarray) -> np.ndarray:
-        """Each series' own value, plus those of the series above it."""
-        total = own + own[-1]
-        total[-1] = own[-1]
-        if len(own) > len(self.groups) + 1:
-            total[self.units] += own[len(self.groups) + self.groups]
-        return total
+        """Each unit's own value, plus its group's and the whole log's."""
+        of_group = own[len(self.groups) + self.groups] if self.tiers[-2] == 1 else 0
+        return own[self.units] + of_group + own[-1]
 
     def _averaged(self, values: np.ndarray, among: np.ndarray) -> np.ndarray:
         """The units' values, followed by their means in each group and in the whole log."""
@@ -258,7 +247,7 @@ class _Model:
         return log_usual
 
     def _variances(self, at: int, has_crowd: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The variances (terms, series) of today's effects, and who has yet to meet the last."""
+        """The variances (terms, series) of today's effects, and who meets a holiday's anew."""
         terms, number = self.calendar.terms[at], self.calendar.numbers[at]
         self.variances[0] += self.drift_variance * (number - self.last_number)
         self.variances[0] = np.minimum(self.variances[0], MOST_UNCERTAINTY)
@@ -300,11 +289,8 @@ class _Model:
             relative = (counts + 1) / (expected * wider + 1)
             centre = _medians(relative[voters], member_of[voters], size)[member_of] * wider
             variance = spread[:units] + 1 / (expected * centre)
-            limits = (
-                centre * ratio_at(-CROWD_HUBER, variance),
-                centre * ratio_at(CROWD_HUBER, variance),
-            )
-            vote = weight * np.clip(ratio, *limits)
+            scores = np.clip(root_score(ratio / centre, variance), -CROWD_HUBER, CROWD_HUBER)
+            vote = weight * centre * ratio_at(scores, variance)
             observed[places] = np.bincount(member_of, vote, number)
             habit[places] = np.bincount(member_of, weight, number) + 1e-6
             active[places] = (size >= FEWEST_IN_CROWD) & ((size < voting) | (number == 1))
@@ -362,7 +348,7 @@ class _Model:
         self.variances[terms] = np.where(active, variances, self.variances[terms])
 
     def _learn_drift(
-        self, score: np.ndarray, variance: np.ndarray, noise: np.ndarray, learning: np.ndarray
+        self, score: np.ndarray, variance: np.ndarray, scale: np.ndarray, learning: np.ndarray
     ) -> None:
         """A gradient step on the forecast error: errors that persist call for a faster level."""
         error = np.clip((ratio_at(score, variance) - 1) / np.sqrt(variance), -2, 2) * learning
@@ -378,7 +364,7 @@ class _Model:
             learning, kept * self.sensitivity + 0.6 * error, self.sensitivity
         )
         drift_variance = (
-            np.exp(np.clip(self.drift + self.pooled_drift[self.tiers], low, high)) * noise
+            np.exp(np.clip(self.drift + self.pooled_drift[self.tiers], low, high)) * scale
         )
         self.drift_variance = np.where(score != 0, drift_variance, self.drift_variance)
 

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
 # Student's t has 1 / freedom = the sum of four terms: see `normal_score`.
 RISE_TAIL, SKEW_TAIL, FALL_TAIL, ESTIMATION_TAIL = 1 / 60, 0.2, 0.1, 1.5
-MOST_SKEW = 0.5
+MOST_SKEW, HEAVIEST_TAIL = 0.5, 0.4
 # A series' rate of bursts, beyond the one-offs, is multiplied by BURST_TAIL to give 1 / freedom.
 BURST, BURST_MEMORY, ONE_OFF_BURSTS, BURST_TAIL = 3.5, 365, 2, 4.0
 CONTINUITY = 0.25
@@ -17,11 +17,12 @@ CONTINUITY = 0.25
 OUTLYING, TRUNCATED_MEAN = 9.0, 0.97
 FIRST_DISPERSIONS = (0.05, 0.02, 0.02)  # of units, groups and the whole log
 SETTLING = 10  # periods over which the pooled estimate comes to ignore them
-FIRST_SLOPE = -0.2
+FIRST_SLOPE, SLOPE_RANGE = -0.2, (-1.0, 0.2)
 # A series' own step is OWN_STEP / (its information so far + a prior), down to LEAST_STEP.
 OWN_STEP, LEAST_STEP, PRIOR_IN_CROWD, PRIOR_ALONE = 2.0, 0.03, 30, 6
 OWN_FADING = 0.005
 POOLED_MEMORY, WEEKDAY_MEMORY = 15, 10  # periods
+SIDE_PRIOR, POOLED_PRIOR, FEWEST_ROWS = 10, 20, 30  # rows' worth of information
 LEAST_WEIGHT = 0.17  # lets a dispersion grow again from near 0
 LOG_RANGE = (-11.5, 1.5)
 LEAST_SHARE = 0.05  # of the Poisson variance
@@ -64,7 +65,7 @@ def normal_score(
     share, rises = dispersion / (dispersion + 1 / mean), counts > mean
     skew = SKEW_TAIL * np.minimum(dispersion, MOST_SKEW)
     tail = RISE_TAIL * share**2 + np.where(rises, skew * share**2, FALL_TAIL * share)
-    tail = np.clip(BURST_TAIL * bursts, tail, np.maximum(tail, 0.4))
+    tail = np.clip(BURST_TAIL * bursts, tail, np.maximum(tail, HEAVIEST_TAIL))
     freedom = 1 / (tail + ESTIMATION_TAIL / (history + 1))
     squared = deviance(counts, mean, dispersion) / (freedom - np.minimum(2, freedom / 3))
     return np.where(rises, 1, -1) * np.sqrt(np.maximum(freedom - 0.5, 0.5) * np.log1p(squared))
@@ -95,7 +96,7 @@ class Dispersion:
         self.by_side = np.log([FIRST_DISPERSIONS] * 2)  # for rises, then falls
         self.by_weekday, self.weekday_information = np.zeros((2, cycle, 3))
         self.information, self.periods = np.zeros(3), 0
-        self.slope, self.slope_information = FIRST_SLOPE, 0.0
+        self.slope, self.slope_information = FIRST_SLOPE, np.zeros(())
 
     def predict(self, weekday: int, sizes: np.ndarray) -> np.ndarray:
         """The dispersions (2, series) above and below the mean."""
@@ -123,7 +124,7 @@ class Dispersion:
         self.own += np.log1p(step * weight * (np.minimum(squared, OUTLYING) - 1))
         self.own -= OWN_FADING * self.own * (learning & in_crowd)
 
-        self.periods += learning.any()
+        self.periods += bool(learning.any())
         early = SETTLING / (SETTLING + self.periods)
         score = weight * np.where(squared < OUTLYING, squared - TRUNCATED_MEAN, early * OUTLYING)
         sided = np.clip((mean - SIDES_FROM[0]) / (SIDES_FROM[1] - SIDES_FROM[0]), 0, 1)
@@ -132,19 +133,20 @@ class Dispersion:
             for values in (score, score * sided * np.sign(counts - mean), information)
         )
         self.information = _faded(self.information, today, POOLED_MEMORY)
-        self.by_side += np.array([total + difference, total - difference]) / (self.information + 10)
+        self.by_side += np.array([total + difference, total - difference]) / (
+            self.information + SIDE_PRIOR
+        )
         self.by_side = np.clip(self.by_side, *LOG_RANGE)
         weekday = self.weekday
         self.weekday_information[weekday] = _faded(
             self.weekday_information[weekday], today, WEEKDAY_MEMORY
         )
-        self.by_weekday[weekday] += total / (self.weekday_information[weekday] + 20)
+        self.by_weekday[weekday] += total / (self.weekday_information[weekday] + POOLED_PRIOR)
         self.by_weekday -= self.by_weekday.mean(axis=0)
         spread = information @ self.sizes**2
         self.slope_information = _faded(self.slope_information, spread, POOLED_MEMORY)
-        self.slope = min(
-            max(self.slope + score @ self.sizes / (self.slope_information + 20), -1), 0.2
-        )
+        self.slope += score @ self.sizes / (self.slope_information + POOLED_PRIOR)
+        self.slope = min(max(self.slope, SLOPE_RANGE[0]), SLOPE_RANGE[1])
 
         rest = self.by_side.mean(axis=0)[self.tiers] + self.slope * self.sizes
         least = np.log(LEAST_SHARE / np.maximum(mean, 1))
@@ -153,6 +155,6 @@ class Dispersion:
         )
 
 
-def _faded(information: np.ndarray | float, today: np.ndarray, memory: int) -> np.ndarray:
-    """Information adds up until it is that of `memory` periods like this one, or of 30 rows."""
-    return np.minimum(information + today, memory * today + 30)
+def _faded(information: np.ndarray, today: np.ndarray, memory: int) -> np.ndarray:
+    """Information adds up until it is that of `memory` periods like this one, and a few rows."""
+    return np.minimum(information + today, memory * today + FEWEST_ROWS)

@@ -9,7 +9,7 @@ from scipy.special import log_ndtr
 
 from tailwatch.anomalies.features import Calendar, predictors
 from tailwatch.anomalies.layout import Layout, codes
-from tailwatch.anomalies.models.forecast import Forecast, forecast, tiers_of
+from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast, tiers_of
 from tailwatch.common import limits
 from tailwatch.errors import InputError
 
@@ -26,7 +26,7 @@ DECIMAL_MEDIAN = 1000  # amounts are rescaled to this, where Poisson noise is sl
 
 
 @dataclass(frozen=True)
-class Rarity:
+class Rarities:
     """Arrays (dates, series): the rarest run's `sign`, `length` and `view`.
 
     Its `value` is -log(p / weight), where the `weight` grows with the size of the change.
@@ -52,8 +52,8 @@ class Scan:
     cells: tuple[np.ndarray, np.ndarray]
     counts: dict[str, np.ndarray]
     scales: dict[str, float]
-    forecasts: dict[str, Forecast]
-    rarity: Rarity
+    forecasts: dict[str, ExpectedCounts]
+    rarity: Rarities
 
     @classmethod
     def of(
@@ -116,11 +116,14 @@ def as_risk(rarity: np.ndarray) -> np.ndarray:
 
 
 def rarest(
-    layout: Layout, counts: dict[str, np.ndarray], forecasts: dict[str, Forecast], tiers: np.ndarray
-) -> Rarity:
+    layout: Layout,
+    counts: dict[str, np.ndarray],
+    forecasts: dict[str, ExpectedCounts],
+    tiers: np.ndarray,
+) -> Rarities:
     """The rarest view of each series and period, with Bonferroni's correction for the views."""
     shape = next(iter(forecasts.values())).score.shape
-    best = Rarity(*np.full((2, *shape), np.nan, np.float32), *np.zeros((3, *shape), np.int16))
+    best = Rarities(*np.full((2, *shape), np.nan, np.float32), *np.zeros((3, *shape), np.int16))
     shares = {view: 1 if view in layout.totals else 1 / PART_PENALTY for view in layout.views}
     for number, (view, measures) in enumerate(layout.views.items()):
         parts = [forecasts[name] for name in measures]
@@ -165,7 +168,7 @@ def runs(
     return np.maximum(alone, together), np.where(together > alone, length, 1)
 
 
-def _combined(parts: list[Forecast]) -> tuple[np.ndarray, np.ndarray]:
+def _combined(parts: list[ExpectedCounts]) -> tuple[np.ndarray, np.ndarray]:
     """Stouffer's sum of the measures' scores, weighted by precision; and where it is a silence."""
     scores = np.array([part.score for part in parts])
     silent = np.zeros(scores.shape[1:], bool)
@@ -182,7 +185,10 @@ def _combined(parts: list[Forecast]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _totals(
-    measures: list[str], counts: dict[str, np.ndarray], forecasts: dict[str, Forecast], at: tuple
+    measures: list[str],
+    counts: dict[str, np.ndarray],
+    forecasts: dict[str, ExpectedCounts],
+    at: tuple,
 ) -> tuple[np.ndarray, np.ndarray]:
     expected = np.array([forecasts[name].expected[at] for name in measures], float)
     observed = np.where(np.isnan(expected), 0, [counts[name][at] for name in measures])
@@ -203,7 +209,7 @@ def _scale(values: pd.Series) -> float:
 
 
 def _excuse_copies(
-    layout: Layout, counts: dict[str, np.ndarray], forecasts: dict[str, Forecast]
+    layout: Layout, counts: dict[str, np.ndarray], forecasts: dict[str, ExpectedCounts]
 ) -> None:
     """Where twin families hold the same counts, the one that fits worse is not judged."""
     if layout.twins is None:
