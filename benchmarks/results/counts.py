@@ -44,14 +44,17 @@ def audits(studies):
 
 
 def on_labels(study, file):
-    """The file has a date, a unit, and `anomaly` or `unclear`, which is not graded."""
+    """The file has a date, a unit, and `anomaly` or `unclear`, which is not graded.
+
+    The labels hold no falls, so only rises are graded.
+    """
     labels = pd.read_csv(file, header=0, names=["date", "unit", "label"], parse_dates=["date"])
     days = study.scores_
     rows = days[["date", "unit"]].assign(
         recommended=days["risk"],
         **{name: rule(study.layout_, days) for name, rule in RULES.items()},
     )
-    rows = rows.astype({"unit": str}).merge(labels, how="left")
+    rows = rows[rises(study)].astype({"unit": str}).merge(labels, how="left")
     rows = rows[(rows["date"] > study.train_until_) & (rows["label"] != "unclear")]
     methods, anomaly = ["recommended", *RULES], rows["label"] == "anomaly"
     rankings = [Ranking(rows[method].fillna(-1), anomaly) for method in methods]
@@ -63,6 +66,14 @@ def on_labels(study, file):
         seed=0,
     )
     return {"Labelled days": fmt.count(anomaly.sum()), **written(paired.table("naive"))}
+
+
+def rises(study):
+    """Days with a count above its median of the previous 14, and none under a quarter of it."""
+    days = study.scores_
+    counts = days[study.layout_.measures]
+    usual = counts.groupby(days["unit"]).transform(lambda c: c.shift().rolling(14, 1).median())
+    return (counts > usual).any(axis=1) & ~(counts < usual / 4).any(axis=1)
 
 
 def written(scores):

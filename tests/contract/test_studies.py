@@ -42,6 +42,7 @@ def test_a_fitted_study_survives_pickling(fitted):
     assert_frame_equal(pickle.loads(pickle.dumps(fitted)).predict(), fitted.predict())
 
 
+@pytest.mark.filterwarnings("ignore:.*rows repeat another")
 def test_a_prediction_does_not_depend_on_its_batch(case, fitted):
     if hasattr(fitted, "score"):
         future = case.future(case.main)

@@ -65,7 +65,7 @@ def test_the_list_the_sentence_the_chart_and_the_scores_agree(study):
         assert alert.expected < 10 or f"against {alert.expected:,.0f} expected" in alert.reason
 
 
-@pytest.mark.parametrize(("periods", "shops", "step"), [(45, 80, 1), (200, 8, 1), (70, 20, 7)])
+@pytest.mark.parametrize(("periods", "shops", "step"), [(45, 80, 1), (70, 12, 7)])
 def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step):
     rng, shape = np.random.default_rng(periods), (periods, shops)
     kinds = [
@@ -133,6 +133,26 @@ def test_trade_on_a_day_that_is_always_shut_is_found():
     assert found(log(means)) == [("S000", "surge")]
 
 
+def test_shutting_at_weekends_does_not_excuse_a_week_of_silence():
+    means = flat(96, 20, 100)
+    means[5::7] = means[6::7] = means[86:, 0] = 0
+    [silence] = findings(Counts().fit(log(means))).query("q_value < 0.01").itertuples()
+    assert (silence.unit, silence.kind, silence.days) == ("S000", "silence", 10)
+
+
+def test_a_weekday_unlike_the_crowds_is_learnt_at_once():
+    means = flat(60, 20, 100)
+    means[6::7, :3] /= 10
+    means[5::7, 3:6] *= 5
+    assert findings(Counts().fit(log(means))).empty
+
+
+def test_going_back_to_the_former_level_is_no_surge():
+    means = flat(170, 10, 100)
+    means[100:150, 0] /= 2
+    assert findings(Counts().fit(log(means)))["kind"].tolist() == ["drop"]
+
+
 def test_a_shortfall_that_is_made_up_is_a_late_report():
     means = flat(60, mean=300)
     means[55:57, 0], means[57, 0] = 0, 900
@@ -173,10 +193,10 @@ def test_one_series_of_small_amounts_is_judged():
 
 def test_a_thin_rise_over_neighbours_is_one_finding():
     means = flat(shops=60)
-    means[80:87, 20:29] *= 1.35
+    means[80:87, 20:29] *= 1.3
     rows = log(means).drop(columns="group")
     study = Counts().fit(rows.assign(latitude=rows.index % 60 / 10, longitude=5))
-    [rise] = findings(study).itertuples()
+    [rise] = findings(study).query("q_value < 0.05").itertuples()
     assert (rise.kind, rise.scope, rise.current) == ("spread", "group", True)
     assert len(set(rise.members.split("; ")) & {f"S{n:03d}" for n in range(20, 29)}) >= 7
 

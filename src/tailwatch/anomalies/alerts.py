@@ -10,6 +10,7 @@ import pandas as pd
 from tailwatch.anomalies.features import public_holidays
 from tailwatch.anomalies.layout import UNGROUPED, Layout, codes
 from tailwatch.anomalies.models.episodes import cells
+from tailwatch.anomalies.models.reporting import BUSY
 from tailwatch.anomalies.models.scan import Scan, as_risk
 from tailwatch.anomalies.params import Alerts, AnomalyParams
 from tailwatch.base.additions import carried_headers
@@ -163,8 +164,9 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
             for name, at in zip(named, order[:MOST_NAMED], strict=False)
         )
         sentences[row.Index] = fmt.say(
-            "{count:count} of {judged:count} {units} were {way} their expected counts, most of all"
-            " {most:listing}.",
+            "{count:count} of {judged:count} {units} were {way} their expected counts"
+            "[ and {silent:count} reported nothing], most of all {most:listing}.",
+            silent=((observed == 0) & (expected > BUSY)).sum() or None,
             count=(moved > 0).sum(),
             judged=(expected > 0).sum(),
             units=layout.word("units"),

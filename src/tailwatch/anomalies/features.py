@@ -115,7 +115,7 @@ def garrote(mean: np.ndarray, squared_error: np.ndarray, penalty: float) -> np.n
 def season(layout: Layout, numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The log seasonal index (dates, units), from two or more earlier years that agree.
 
-    It is a classical decomposition: log counts less their centred yearly mean. The units' median
+    It is a classical decomposition: log counts less their centred yearly median. The units' median
     index is estimated first, and each unit's is shrunk towards it.
     """
     year, at = layout.periods_a_year, numbers - numbers[0]
@@ -126,7 +126,9 @@ def season(layout: Layout, numbers: np.ndarray, counts: np.ndarray) -> np.ndarra
     window = round(year / layout.cycle)
     for weekday in range(layout.cycle):
         alike = logs.iloc[weekday :: layout.cycle]
-        logs.iloc[weekday :: layout.cycle] -= alike.rolling(window, window // 2, center=True).mean()
+        logs.iloc[weekday :: layout.cycle] -= alike.rolling(
+            window, window // 2, center=True
+        ).median()
     index = logs.rolling(SEASON_SMOOTHING.get(layout.period, 1), 1, center=True).median()
     shared = _repeated(index.median(axis=1).to_frame(), year, prior=np.zeros(1))
     return _repeated(index, year, prior=shared)[at]

@@ -20,9 +20,9 @@ SCOPES = np.array(["unit", "group", "all"])
 SHARES = {"unit": 0.7, "group": 0.05, "all": 0.2, "spread": 0.05}
 MEMBER_RARITY = 2.5  # -log p from which a period belongs to an episode
 EDGE_SHARE, EDGE_RARITY = 0.2, 5.0  # its ends have this share of its peak, or else this much
-LONGEST_GAP = 3  # periods without a report, across which an episode goes on
-# So many units' findings, and this share of a crowd, are one finding of the crowd.
-MANY, MANY_SHARE = 5, 0.2
+LONGEST_GAP = 3  # periods without a count, across which an episode goes on
+# So many units' findings, and this many times the root of a crowd's size, are the crowd's.
+MANY, MANY_ROOTS = 5, 1.3
 EXPLAINED = 0.8  # the share of a crowd's excess that makes it a few units' or one group's
 # A unit keeps its own finding at this many times the crowd's log ratio or, in a rise, its ratio.
 STANDS_OUT = 2.5
@@ -37,8 +37,9 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
     settings, groups = params.alerts, scan.groups
     tiers, rarity = tiers_of(groups), scan.rarity
     reported = ~np.isnan(rarity.value)
-    reported[:, tiers == 0] &= sum(np.nan_to_num(f.expected) for f in scan.forecasts.values()) > 0
-    own = _episodes(rarity, reported)
+    busy = reported.copy()
+    busy[:, tiers == 0] &= np.any([counts > 0 for counts in scan.counts.values()], axis=0)
+    own = _episodes(rarity, busy)
     own["search"] = SCOPES[tiers[own["series"]]]
     everyone = np.arange(len(groups))
     crowds = [*pd.Series(everyone).groupby(groups).indices.values()][: (tiers == 1).sum()]
@@ -182,7 +183,7 @@ def _with_totals(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_many(count: Any, among: Any) -> Any:
-    return count >= np.maximum(MANY, MANY_SHARE * among)
+    return count >= np.maximum(MANY, MANY_ROOTS * np.sqrt(among))
 
 
 def _simultaneous(scan: Scan, table: pd.DataFrame, members: list[np.ndarray]) -> pd.DataFrame:
@@ -243,7 +244,7 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         units = units[is_member[series[units]]]
         found = np.unique(series[units[finding[units] & (first[units] > row.first - LONGEST_RUN)]])
         wide = [at for at in near[width[near] > 0] if is_member[members[at]].any()]
-        groups = [members[at] for at in wide if finding[at] and width[at] == 2 < width[row.Index]]
+        groups = [members[at] for at in wide if finding[at] and width[at] < width[row.Index]]
         if _is_explained(scan, row, found, groups):
             kept[row.Index] = False
             continue

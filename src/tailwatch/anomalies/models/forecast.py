@@ -35,6 +35,7 @@ RESTLESS = 0.09
 FAR_OUT = 10.0  # the score at which a count has half its weight
 # Periods after which an event is the new level, and twice which a silence is. A judgement.
 NEW_LEVEL_AFTER = {"day": 28, "week": 13, "fortnight": 8, "half-month": 8, "month": 6, "quarter": 4}
+FORMER_LEVEL = 4  # times as long, for which a return to the level before it is no event
 RECURRENCE_PENALTY = 6.0  # see `garrote`
 REPEATED_ERROR = 0.15  # the standard error of a season or a recurrence, as a share of it
 FEWEST_IN_CROWD = 3
@@ -117,6 +118,8 @@ class _Model:
         self.recurring = np.zeros((3, calendar.recurrences.max(initial=0) + 1, series))
         self.rows, self.run, self.run_length, self.last_score = np.zeros((4, series))
         self.drift, self.sensitivity, self.drift_variance, self.last_step = np.zeros((4, series))
+        self.former, self.former_for = np.zeros((2, series))
+        self.outlying = np.zeros((self.cycle, series))
         self.variance, self.counted = np.ones(series), np.zeros(len(groups), bool)
         self.pooled_drift, self.autocorrelation = np.log(FIRST_DRIFTS), np.zeros(3)
         self.periods, self.last_number = np.zeros(3), calendar.numbers[0]
@@ -169,14 +172,18 @@ class _Model:
         dispersion: np.ndarray = np.where(observed > mean, above, below)
         variance = dispersion + uncertainty + 1 / mean
 
-        # A count is ordinary from what the calendar suggests to what a plain day would have had.
+        # A count is ordinary between the forecast, a plain day's, and the series' former level.
         plain = habit * self._averaged(np.exp(-special), whole)
-        low, high = np.minimum(habit, plain), np.maximum(habit, plain)
+        former = habit * np.exp(-self._shift())
+        low, high = np.min([habit, plain, former], axis=0), np.max([habit, plain, former], axis=0)
         least, most = np.ones((2, len(mean)))
         least[units] = np.minimum(usual / expected, 1) * coverage
         most[units] = np.maximum(with_backlog / expected, 1)
         if calendar.is_holiday[at]:
-            low[is_new] = 0  # any series may shut on a holiday that it has not met before
+            low[is_new[2:].any(axis=0)] = 0  # any series may shut on a holiday that is new to it
+        if self.cycle > 1:
+            first_visit = is_new[1] & (self.rows < self.cycle)
+            low[first_visit], high[first_visit] = 0, np.inf
         ordinary = np.maximum(np.clip(observed, low * least, high * most), 1e-9)
         own_variance = variance + self.is_unit * has_crowd * spread[-1]
         against_habit = root_score((observed + 1e-9) / ordinary, own_variance)
@@ -205,6 +212,12 @@ class _Model:
         self._learn_drift(score, variance, dispersion + np.minimum(1 / mean, 0.5), learning)
         self.dispersion.update(observed, mean, dispersion, uncertainty, learning, in_crowd)
         self._learn_recurring(calendar.recurrences[at], residual + recurring, learning)
+        if self.cycle > 1:
+            # A weekday that is far out on its first visit, or twice running, is learnt afresh.
+            side = np.sign(score) * (learning & (abs(score) > HUBER))
+            unknown = (side != 0) & (is_new[1] | (side == self.outlying[weekday]))
+            self.variances[terms[1], unknown] += residual[unknown] ** 2
+            self.outlying[weekday] = side
         miss = np.log((observed + CUSHION) / mean)
         miss[units] += np.log(usual) - log_usual
         self._accept_new_levels(miss, variance)
@@ -247,7 +260,7 @@ class _Model:
         return log_usual
 
     def _variances(self, at: int, has_crowd: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The variances (terms, series) of today's effects, and who meets a holiday's anew."""
+        """The variances (terms, series) of today's effects, and which of those are new."""
         terms, number = self.calendar.terms[at], self.calendar.numbers[at]
         self.variances[0] += self.drift_variance * (number - self.last_number)
         self.variances[0] = np.minimum(self.variances[0], MOST_UNCERTAINTY)
@@ -256,7 +269,7 @@ class _Model:
         on_top = (self.tiers == 2) | (not has_crowd)
         is_new = variances == 0
         priors = np.where(on_top, shared[:, None], particular[:, None])
-        return np.where(is_new, priors, variances), is_new[2:].any(axis=0)
+        return np.where(is_new, priors, variances), is_new
 
     def _recurring(self, keys: np.ndarray) -> np.ndarray:
         """The effects (keys, series) of the day of the month and of the year, where they repeat."""
@@ -382,10 +395,19 @@ class _Model:
         self.recurring[2, keys] += learning * seen**2
 
     def _accept_new_levels(self, residual: np.ndarray, variance: np.ndarray) -> None:
-        if (settled := self.run_length >= self.new_level_after).any():
-            self.effects[0, settled] += residual[settled]
-            self.variances[0, settled] += variance[settled] + 0.01
-            self.run[settled] = self.run_length[settled] = 0
+        """A long event becomes the level. For a while, the series may go back to its former one."""
+        self.former_for = np.maximum(self.former_for - 1, 0)
+        level, shift = self.effects[0], self._shift()
+        is_back = (self.run * np.sign(shift) < -RUN) & (abs(residual + shift) < abs(residual))
+        if (moved := (self.run_length >= self.new_level_after) | is_back).any():
+            self.former[moved] = level[moved]
+            self.former_for[moved] = FORMER_LEVEL * self.new_level_after * ~is_back[moved]
+            level[moved] += np.where(is_back, -shift, residual)[moved]
+            self.variances[0, moved] += variance[moved] + 0.01
+            self.run[moved] = self.run_length[moved] = 0
+
+    def _shift(self) -> np.ndarray:
+        return (self.effects[0] - self.former) * (self.former_for > 0)
 
     def _learn_coefficients(
         self,

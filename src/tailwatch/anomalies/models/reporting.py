@@ -23,9 +23,10 @@ CATCHES_UP = 0.3  # the least share of a backlog that is expected in the next re
 
 @dataclass(frozen=True)
 class Skips:
-    """Which units skipped, the `chance` of their silences so far, and which were `due`."""
+    """Who skipped, who on an `odd` weekday, the `chance` of their silences, and who was `due`."""
 
     skipped: np.ndarray
+    odd: np.ndarray
     chance: np.ndarray
     due: np.ndarray
 
@@ -36,7 +37,7 @@ class Reporting:
     def __init__(self, units: int, cycle: int, longest: int) -> None:
         self.longest = longest
         self.visits, self.skips, self.starts, self.zero_starts = np.zeros((4, cycle, units))
-        self.spell, self.backlog, self.spells, self.continued = np.zeros((4, units))
+        self.spell, self.odd, self.backlog, self.spells, self.continued = np.zeros((5, units))
         self.chance = np.ones(units)
         self.paid, self.payments = np.zeros((2, units))
 
@@ -56,28 +57,30 @@ class Reporting:
 
         Without the habit, a zero has no chance here, and so is judged as any other count is.
         """
-        visits, on_weekday = self.visits.sum(axis=0), self.visits[weekday] + 1
-        starts = self.starts.sum(axis=0)
+        # A weekday that is mostly skipped says nothing about the others.
+        is_open = 2 * self.skips <= self.visits + 1
+        visits, starts, zero_starts = (
+            (table * is_open).sum(axis=0) for table in (self.visits, self.starts, self.zero_starts)
+        )
         rates = (
-            (self.skips[weekday] - ONE_OFFS) / on_weekday,
+            (self.skips[weekday] - ONE_OFFS) / (self.visits[weekday] + 1),
             (starts - ONE_OFFS) / (visits + 1),
-            (self.zero_starts.sum() - ONE_OFFS) / (visits.sum() + 1),
+            (zero_starts.sum() - ONE_OFFS) / (visits.sum() + 1),
         )
-        weekly, own, common = (
-            np.where(r > low, r, 0) for r, low in zip(rates, HABITUAL, strict=True)
-        )
-        of_zero = np.maximum(np.maximum(weekly, own), common)
+        weekly, own, common = (r * (r > low) for r, low in zip(rates, HABITUAL, strict=True))
         of_absence = np.maximum(starts / (visits + 1), (starts.sum() + 0.2) / (visits.sum() + 10))
-        of_absence = np.maximum(of_absence, self.skips[weekday] / on_weekday)
         lasting = (self.continued.sum() + 0.05) / (self.spells.sum() + 1)
-        lasting = np.maximum((self.continued + 3 * lasting) / (self.spells + 3), weekly)
+        lasting = (self.continued + 3 * lasting) / (self.spells + 3)
 
-        today = np.where(self.spell > 0, lasting, np.where(absent, of_absence, of_zero))
-        today = np.minimum(np.where(absent, today + by_counting, today), 1)
+        today = np.where(absent, of_absence, np.maximum(own, common))
+        today = np.maximum(np.where(self.odd > 0, lasting, today), weekly) + absent * by_counting
         untried = self.visits[weekday] < FEWEST_VISITS[len(self.visits) > 1]
-        chance = np.where(untried | (self.spell >= self.longest), 1, self.chance * today)
+        excused = untried | (self.spell >= self.longest)
+        chance = np.where(excused, 1, self.chance * np.minimum(today, 1))
         skipped = zero | absent
-        return Skips(skipped, chance, skipped & (chance < DUE))
+        return Skips(
+            skipped, skipped & is_open[weekday] & ~untried, chance, skipped & (chance < DUE)
+        )
 
     def update(
         self,
@@ -101,8 +104,8 @@ class Reporting:
             table[weekday] = table[weekday] * kept + (counted & event)
 
         ended = np.flatnonzero(reported & (self.spell > 0) & (self.spell <= SHORT_SPELL))
-        self.spells[ended] += self.spell[ended]
-        self.continued[ended] += self.spell[ended] - 1
+        self.spells[ended] += self.odd[ended]
+        self.continued[ended] += np.maximum(self.odd[ended] - 1, 0)
         owing = ended[self.backlog[ended] > BUSY]
         self.paid[owing] = 0.9 * self.paid[owing] + np.clip(
             surplus[owing] / self.backlog[owing], -1, 1.5
@@ -110,6 +113,7 @@ class Reporting:
         self.payments[owing] = 0.9 * self.payments[owing] + 1
 
         self.spell = np.where(reported, 0, self.spell + skipped)
+        self.odd = np.where(reported, 0, self.odd + skips.odd)
         self.chance = np.where(reported, 1, np.where(skipped, skips.chance, self.chance))
         owed = np.minimum(self.backlog + usual * skipped, LONGEST_BACKLOG * usual)
         self.backlog = np.where(reported, 0, np.where(skipped, owed, self.backlog))
