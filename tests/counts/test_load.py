@@ -268,8 +268,8 @@ def test_a_last_day_that_is_cut_off_is_set_aside(shape):
         )
     dataset = load(rows)
     assert dataset.frame["date"].max() == pd.Timestamp("2024-02-14")
-    assert "15 Feb 2024 is a partial day" in dataset.repairs[0]
-    kept = load(rows, breaks={"partial_day": "keep"})
+    assert "last day is partial, since the log ends on 15 Feb 2024" in dataset.repairs[0]
+    kept = load(rows, breaks={"partial_period": "keep"})
     assert kept.frame["date"].max() == pd.Timestamp("2024-02-15")
 
 

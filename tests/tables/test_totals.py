@@ -50,7 +50,7 @@ def test_subtotals_anywhere(seed, label, dated, above, grand):
         {"shop": "Average", "units": 50},
         {"shop": "Gesamtergebnis", "price": 1},
         {"shop": "a", "day": "Total", "units": 5, "price": 1},
-        {"shop": "Total for the year", "units": 1, "price": 1},
+        {"shop": "Total for the year", "units": sales()["units"].sum()},
         {"shop": "Mean", "day": "2024-01-03", **sales()[["units", "price"]].mean().round(1)},
         {"shop": "Northern region"},
         {"day": "Source: the ministry"},
@@ -102,3 +102,19 @@ def test_the_user_has_the_last_word_on_a_total():
     larger = total | {"units": 5000, "price": 5000}
     assert read(larger).doubts.index.tolist() == [18]
     assert len(read(larger, totals_row="mend").frame) == 18
+
+
+@pytest.mark.parametrize("name", ["All Saints", "Total Fitness", "Total loss"])
+def test_a_name_with_a_gap_beside_it_is_doubted_and_stays(name):
+    rows = sales().replace({"shop": {"c": name}})
+    rows.loc[rows["shop"] == name, "price"] = np.nan
+    table = read_table(rows, [], others=True)
+    assert len(table.frame) == 18
+    assert table.doubts.index.tolist() == [2, 8, 14]
+
+
+def test_a_large_category_called_average_is_not_a_row_of_means():
+    rng = np.random.default_rng(0)
+    grades = rng.choice(["Good", "Fair", "Average", "Poor"], 8000)
+    rows = pd.DataFrame({"grade": grades, "price": rng.poisson(100, 8000)})
+    assert len(read_table(rows, [], others=True).frame) == 8000

@@ -130,8 +130,9 @@ def _without_months(table: Table, counts: list[str]) -> Table:
 
     Regions turned at different times, and some pincodes later than their region.
     """
-    date, total = table.frame["date"], table.frame[counts].sum(axis=1)
-    pincode, month, first = numbers(table.frame), date.to_numpy("M8[M]"), date.dt.is_month_start
+    date, total = table.frame["date"], _totals(table.frame, counts)
+    pincode, month = numbers(table.frame), date.to_numpy("M8[M]").astype(date.dtype)
+    first = date == month
     usual = total.mask(first).groupby([month, pincode]).mean().unstack()
     usual = usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)
     months, late, was_total = np.zeros(len(date), bool), False, pd.Index([])
@@ -147,14 +148,18 @@ def _without_months(table: Table, counts: list[str]) -> Table:
         if among_days and was_total.empty and crowd.any():
             late |= turned or not typical[crowd].between(*_WHOLE_MONTH).all()
         turned, was_total = turned or not is_total.any(), ratio.index[is_total]
-        months |= (date == day).to_numpy() & np.isin(pincode, was_total)
+        months[date == day] = np.isin(pincode[date == day], was_total)
     return breaks.month_totals(table, months, "undecided" if late else "proven")
+
+
+def _totals(rows: pd.DataFrame, counts: list[str]) -> pd.Series:
+    return pd.Series(np.nansum(rows[counts], axis=1), rows.index)
 
 
 def _listings(table: Table, name: str) -> pd.DataFrame:
     """The input's rows with a `total`, both labels, and pincodes as numbers, which join quickly."""
     rows = table.frame.reindex(columns=[*KEY, *LABELS, *FAMILIES[name]])
-    return rows.assign(pincode=numbers(rows), total=np.nansum(rows[FAMILIES[name]], axis=1))
+    return rows.assign(pincode=numbers(rows), total=_totals(rows, FAMILIES[name]))
 
 
 def _joined(listings: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -188,7 +188,8 @@ def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str
     table = _without_unknown(breaks.stray_dates(_tidy(table, table.frame), "eta"), unknown)
     table = table.with_frame(table.frame.fillna(dict.fromkeys(names, 0)))
     amounts = list(table.frame.filter(["vesseldwt", *names]))
-    table = _without_copies(breaks.repeated_events(table, "eta", amounts))
+    table = breaks.repeated_events(table, "eta", amounts)
+    table = _without_copies(table, _unread(table, data))
     table = tonnage.in_tonnes(table, list(names))
     call = _call_of(table.frame)
     for target in TARGETS:
@@ -251,10 +252,22 @@ def _without_unknown(table: Table, unknown: pd.Series) -> Table:
     return breaks.settle(table, "unknown_cargo", "proven", unknown, seen)
 
 
-def _without_copies(table: Table) -> Table:
+def _unread(table: Table, data: Data) -> pd.DataFrame | None:
+    """Where rows are alike, the columns that the study does not use: one may be a call's id."""
+    if not (table.ignored and _visits(table.frame).duplicated().any()):
+        return None
+    like = replace(table, inferred=dict.fromkeys(table.ignored, "category"))
+    known = [*TARGETS, *data.columns]
+    return read_table(data.calls, [_ETA], data, others=True, like=like, also_known=known).frame
+
+
+def _without_copies(table: Table, unread: pd.DataFrame | None = None) -> Table:
     # Without an id, two equal rows may be sister ships; with another reference, two parcels.
     rows = pd.concat([table.frame, table.features, table.carried], axis=1, ignore_index=True)
     copies = (labels(table.frame, "vesselid") != "") & rows.duplicated()
+    if unread is not None:  # each export may number its own rows, so only one file's are compared
+        rows["file"] = table.file_of(rows.index)
+        copies &= ~rows.duplicated() | rows.join(unread.add_prefix("unread_")).duplicated()
     # Where calls have several parcels of one cargo, two of them may well be equal.
     parcels = _visits(table.frame[~copies]).join(labels(table.frame, "cargo").rename("cargo"))
     split = "cargo" in table.frame and parcels.duplicated().sum() > copies.sum()

@@ -48,8 +48,10 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     first_new = read.frame["date"].min().normalize()
     if earlier:
         read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
-    table, unfinished = _mended(read, data, measures, events=events)
-    table, period = _by_period(table, data, events=events)
+    table = _mended(read, data, measures, events=events)
+    times = read.frame["date"][table.frame.index] if events else None
+    table, period, partial = _by_period(table, data, times)
+    table, unfinished = _without_partial_periods(table, partial, period, measures)
     layout = earlier.layout if earlier else shape.layout(table, measures, period)
     if earlier and (new := table.frame.index >= earlier.tables["counts"].rows_read).any():
         first_new = table.frame["date"][new].min()  # as its period is dated
@@ -58,7 +60,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     days = rows[measures].sum(min_count=1) if measures else rows.size().to_frame()
     days = days.set_axis(layout.measures, axis=1).astype(float)
     days = _with_zeros(days, table, layout) if events else days
-    days = days.mask(days < 0).join(_own(table, days.index)).reset_index()
+    days = days.mask(days < 0, 0 if data.breaks.get("negative_count") == "keep" else np.nan)
+    days = days.join(_own(table, days.index)).reset_index()
     for name in layout.families if unfinished else ():
         days[f"{name}_coverage"] = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
     days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
@@ -167,39 +170,27 @@ def _such_as(headers: list[str]) -> str:
     return f", such as {fmt.listing(headers, 'or', most=10)}" if headers else ""
 
 
-def _mended(table: Table, data: Data, measures: list[str], *, events: bool) -> tuple[Table, bool]:
-    """Each record once, under its day; and whether the last day is kept though unfinished."""
+def _mended(table: Table, data: Data, measures: list[str], *, events: bool) -> Table:
+    """Each record once, under its day."""
     if events:
         ids = table.frame[_ID] if table.frame[_ID].any() else None
         table = table.with_frame(table.frame.drop(columns=_ID))
         table = breaks.repeated_events(table, "date", ["unit", *measures], ids)
-        times = table.frame["date"]
-        table = table.with_frame(table.frame.assign(date=times.dt.normalize()))
-        table = _with_namesakes_apart(breaks.stray_dates(table, "date"))
-        if shape.is_cut_off(times := times[table.frame.index]):
-            return _with_partial_day(table, times.max(), measures)
-        return table, False
+        table = table.with_frame(table.frame.assign(date=table.frame["date"].dt.normalize()))
+        return _with_namesakes_apart(breaks.stray_dates(table, "date"))
     table = _with_namesakes_apart(table)
     table = breaks.month_totals(table, breaks.month_sums(table, measures, **_BY_UNIT))
     try:
         table = breaks.repeated_counts(table, measures, **_BY_UNIT)
     except InputError as error:
         raise InputError(f"{error} If such rows add up, set 'rows: events' under data.") from None
-    table = breaks.stray_dates(table, "date", "unit")
+    table = breaks.stray_dates(breaks.summing_units(table, measures, **_BY_UNIT), "date", "unit")
     for name in measures:
         table = breaks.running_total(table, name, stated=data.rows == "totals", **_BY_UNIT)
-    return breaks.partial_export(table, noun="units", **_BY_UNIT), False
-
-
-def _with_partial_day(table: Table, end: pd.Timestamp, measures: list[str]) -> tuple[Table, bool]:
-    """A last day that is cut off is set aside, unless some unit has beaten its record already."""
-    seen = f"{fmt.day(end)} is a partial day, since the log ends at {end:%H:%M}"
-    days = table.frame.assign(_rows=1).groupby(KEY)[measures or ["_rows"]].sum()
-    excess = days.loc[end.normalize()] - days.drop(end.normalize()).groupby("unit").max()
-    if (excess > 0).any(axis=None) and "partial_day" not in table.choices:
-        return table.repaired(f"{seen}. It is judged for surges alone."), True
-    rows = table.frame["date"] == end.normalize()
-    return breaks.settle(table, "partial_day", "proven", rows, seen), False
+    below = (table.frame[measures] < 0).any(axis=1)
+    seen = fmt.say("{rows:# row has|# rows have} a count below 0", rows=below.sum())
+    table = breaks.settle(table, "negative_count", "proven", below, seen, mend=lambda same: same)
+    return breaks.partial_export(table, noun="units", **_BY_UNIT)
 
 
 def _with_namesakes_apart(table: Table) -> Table:
@@ -219,21 +210,44 @@ def _with_namesakes_apart(table: Table) -> Table:
     return table.with_frame(frame.assign(unit=units.astype("category")))
 
 
-def _by_period(table: Table, data: Data, *, events: bool) -> tuple[Table, Period]:
-    """Each row under the date of its period."""
-    own = shape.evident_period(table.frame, events=events)
+def _by_period(
+    table: Table, data: Data, times: pd.Series | None
+) -> tuple[Table, Period, dict[pd.Timestamp, str]]:
+    """Each row under the date of its period; and for each partial period, a clause that says so.
+
+    `times` are those of the rows, if they are events.
+    """
+    own = shape.evident_period(table.frame, events=times is not None)
     period, dates = data.period or own, table.frame["date"]
     own = min(own, period, key=PERIOD_DAYS.__getitem__)
-    dates = shape.period_dates(dates, own, dates)
+    opening = f"The first {period} is partial, since the log starts on {fmt.day(dates.min())}"
+    ending = f"The last {period} is partial, since the log ends on {fmt.day(dates.max())}"
+    dates, lacking = shape.period_dates(dates, own, dates), dates[:0]
     if period != own:
         due = shape.calendar(dates, own, margin=PERIOD_DAYS[period])
         due = due[due.dt.day_of_week.isin(dates.dt.day_of_week) | (own != "day")]
         lacking = shape.period_dates(due[~due.between(dates.min(), dates.max())], period)
         dates = shape.period_dates(dates, period)
-        table = table.set_aside(dates.isin(lacking), f"in a partial {period}")
+    ends = {dates.min(): opening, dates.max(): ending}
+    partial = {date: seen for date, seen in ends.items() if (lacking == date).any()}
+    if times is not None and shape.is_cut_off(times):
+        partial[dates.max()] = f"{ending} at {times.max():%H:%M}"
+    return table.with_frame(table.frame.assign(date=dates)), period, partial
+
+
+def _without_partial_periods(
+    table: Table, partial: dict[pd.Timestamp, str], period: Period, measures: list[str]
+) -> tuple[Table, bool]:
+    """Set them aside, unless a unit has beaten its record in the last one; and whether it has."""
+    for date, seen in partial.items():
+        sums = table.frame.assign(_rows=1).groupby(KEY)[measures or ["_rows"]].sum()
+        excess = sums.loc[date] - sums[sums.index.get_level_values(0) < date].groupby("unit").max()
+        if (excess > 0).any(axis=None) and "partial_period" not in table.choices:
+            return table.repaired(f"{seen}. It is judged for surges alone."), True
+        table = breaks.settle(table, "partial_period", "proven", table.frame["date"] == date, seen)
     if table.frame.empty:
         raise InputError(f"{table.sources[0].name}: no row is left that covers a whole {period}.")
-    return table.with_frame(table.frame.assign(date=dates)), period
+    return table, False
 
 
 def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFrame:

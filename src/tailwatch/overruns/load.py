@@ -169,17 +169,19 @@ def _mended(table: Table, data: Data) -> Table:
         given = status.without_placeholders(table.frame["status"], data.status)
         table = table.with_frame(table.frame.assign(status=given))
     # Exports that overlap may differ in their columns: the fuller copy is the one that stays.
-    fullest = table.frame.iloc[np.argsort(table.frame.isna().sum(axis=1), kind="stable")]
+    twice = table.frame[table.frame.duplicated(KEYS, keep=False)]
+    fullest = twice.iloc[np.argsort(twice.isna().sum(axis=1), kind="stable")]
     again = fullest.duplicated(fullest.columns.intersection([*KEYS, *_OUTCOMES]))
     file = pd.Series(table.file_of(fullest.index), fullest.index)
     elsewhere = file != file.groupby([fullest[key] for key in KEYS]).transform("first")
-    copies = ((again & elsewhere) | fullest.duplicated()).reindex(table.frame.index)
-    table = breaks.repeated(table, copies)
+    copies = fullest.index[(again & elsewhere) | fullest.duplicated()]
+    table = breaks.repeated(table, table.frame.index.isin(copies))
     table.refuse_clashes(KEYS)
     frame = table.frame.sort_values(list(KEYS))
     frame["month"] = frame["month"].to_numpy("datetime64[M]").astype("datetime64[s]")
     outdated = frame.duplicated(list(KEYS), keep="last")
     table = table.with_frame(frame).set_aside(outdated, "a later report in the same month stands")
+    table = breaks.summing_units(table, ["cost", "size"], **_BY_PROJECT)
     table = breaks.stray_dates(table, "month", "project_id")
     for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
         table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)

@@ -28,7 +28,10 @@ _GUESSED = {
     "number": "decimal comma in {} is a guess, which data.decimal overrides",
     "time": "order of day and month in {} is a guess, which data.date_order overrides",
 }
-_MIDNIGHTS = "Times in {} are local midnights in UTC, across a clock change, and are read as days."
+_MIDNIGHTS = (
+    "Times in {} are local midnights in UTC, across a clock change: read as local days"
+    " ('utc_midnight: keep' in data.breaks overrules this)."
+)
 _NONE = np.False_  # for no rows
 # Judgements, by which a column is typed from its content.
 _MOSTLY, _STRAY_SHARE, _PADDED_CODES = 0.8, 0.02, 0.05
@@ -138,7 +141,8 @@ def _measure(
     at_end = column.kind != "time"  # a report or a deadline goes by its quarter's last month
     times, placeholder = dates.checked(options.date_order, habit, quarters_end=at_end)
     flags[_PLACEHOLDER] = cells.rows_with(placeholder)
-    local, stamps = local_midnights(times, habit)
+    in_utc = options.breaks.get("utc_midnight") == "keep"
+    local, stamps = (times, []) if in_utc else local_midnights(times, habit)
     repairs = () if local is times else (_MIDNIGHTS,)
     values = cells.per_row(local.astype(_DATE_UNITS[column.kind]).astype("M8[s]"))
     return Parsed(values, _unknown(cells), flags, repairs, [*(dates.habit or habit), *stamps])

@@ -42,10 +42,10 @@ _ISO = (
 )
 # Seconds from 1979 to 2032, or finer. The next ten digits would be 1990010100, a packed hour.
 _UNIX = r"^([3-9]\d{8}|1[0-8]\d{8}|19[0-8]\d{7})(?:\d{3}){0,3}(?:\.\d+)?$"
-_PACKED = re.compile(r"((?:19|20)\d\d)(\d\d)(?:(\d\d)(?:[t _]?(\d\d)(\d\d)?(\d\d)?z?)?)?")
+_PACKED = re.compile(r"((?:19|20)\d\d)m?(\d\d)(?:(\d\d)(?:[t _]?(\d\d)(\d\d)?(\d\d)?z?)?)?")
 _DECORATION = re.compile(
     r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b|\b(de|of)\b"
-    r"|(?<=\d\d) a$| ?\*$"  # Primavera marks an actual date with A, and a constrained one with *
+    r"|(?<=\d\d) ?a$| ?\*$"  # Primavera marks an actual date with A, and a constrained one with *
 )
 _SEPARATORS = re.compile(r"[-/.,'’ \u2010-\u2015年月日]+")
 _SHAPES = dict.fromkeys(MONTHS, "M") | dict.fromkeys(("w", "wk", "week", "kw"), "W") | {"q": "Q"}

@@ -19,6 +19,7 @@ _SCALES = {"thousand": 3, "kt": 3, "lakh": 5, "lac": 5, "crore": 7, "cr": 7}
 _SCALES |= {"million": 6, "mn": 6, "mln": 6, "mio": 6, "billion": 9, "bn": 9}
 _AFTER_MONEY = _SCALES | {"k": 3, "l": 5, "m": 6, "mm": 6, "b": 9}  # elsewhere, 12 m is metres
 _UNITS = _SCALES | dict.fromkeys(("t", "mt", "ton", "tonne", "tn", "dwt", "mw"), 0)
+_LETTERS = {"T": 0, "k": 3, "K": 3, "M": 6, "MM": 6, "B": 9}
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUPED = r"[1-9][0-9]{0,2}(?:G[0-9]{3})+|[1-9][0-9]?(?:G[0-9]{2})+G[0-9]{3}"
 _NUMBER = rf"[+-]?(?:(?:[0-9]+|{_GROUPED})(?:D[0-9]*)?|D[0-9]+){_EXPONENT}"
@@ -63,7 +64,9 @@ def _bare(texts: pd.Series, scale: int = 0, defined: bool = False) -> pd.Series:
         texts[dressed]
         .str.normalize("NFKC")
         .str.replace("[−–]", "-", regex=True)
-        .str.replace(rf"^([-+(]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|/-)$", r"\1", regex=True)
+        .str.replace(
+            rf"^([-+(]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|/-|M/T)$", r"\1", regex=True
+        )
         .str.replace(r"[ '’]([0-9]{3})", r"\1", regex=True)
         .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
         .str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)
@@ -73,7 +76,7 @@ def _bare(texts: pd.Series, scale: int = 0, defined: bool = False) -> pd.Series:
         word = worded.str.replace("[^A-Za-z]", "", regex=True)
         folded = word.str.lower().str.replace("(..)s$", r"\1", regex=True)
         plain = folded.map(_UNITS).mask(word.isin(["Mt", "T"]))  # megatonnes; a model's name
-        plain = plain.fillna(word.map({"T": 0, "k": 3, "K": 3, "M": 6, "B": 9} if defined else {}))
+        plain = plain.fillna(word.map(_LETTERS if defined else {}))
         money = texts[worded.index].str.contains(_CURRENCY) | (scale > 0)
         power = folded.map(_AFTER_MONEY).where(money, plain).dropna().astype(int)
         digits = worded[power.index].str.replace(r" ?[A-Za-z]+\.?", "", regex=True)

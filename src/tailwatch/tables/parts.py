@@ -108,6 +108,13 @@ def _with_month(sheet: Sheet, header: str, file: Path | Frame, where: str) -> Sh
 
 def with_dates_down(sheet: Sheet, header: str, amount: str | None) -> Sheet:
     """A table with a column for each date, as one with a row for each of its rows and dates."""
+    corner, *rest = sheet.columns
+    # A pivot table does not name its first column, which holds the dates or what they run across.
+    if amount and rest and corner.header in ("", "Row Labels"):
+        if is_date(rest[0].header):
+            sheet = replace(sheet, columns=[replace(corner, header="unit"), *rest])
+        elif looks_like_dates(corner.values):
+            return replace(sheet, columns=[replace(corner, header=header), *rest])
     others = [cells for cells in sheet.columns if not is_date(cells.header)]
     wide = [cells for cells in sheet.columns if is_date(cells.header)]
     if len(wide) < 2 and not (wide and amount and sheet.columns[0] is not wide[0]):

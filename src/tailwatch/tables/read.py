@@ -92,14 +92,14 @@ def read_table(
         _features=pd.DataFrame({header: inferred[header].values for header in features}, rows),
         _carried=pd.DataFrame({header: as_written(header, parts) for header in carry}, rows),
     )
-    like_totals = [np.isin(part.sheet.lines, part.like_totals) for part in parts]
-    table = told_of_totals(table, np.concatenate(like_totals))
     for name, one in (*parsed.items(), *inferred.items()):
         for reason, found in one.flags.items():
             table = table.flag(found, reason.format(name))
         for sentence in one.repairs:
             table = table.repaired(sentence.format(name))
-    return _with_keys(table, [column.name for column in present if column.key])
+    table = _with_keys(table, [column.name for column in present if column.key])
+    like_totals = [np.isin(part.sheet.lines, part.like_totals) for part in parts]
+    return told_of_totals(table, pd.Series(np.concatenate(like_totals), rows))
 
 
 def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: bool) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, sentence, settle
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, ROUNDING, SEVERAL, sentence, settle
 from tailwatch.tables.dates import looks_like_dates
 from tailwatch.tables.numbers import Numerals, looks_numeric
 from tailwatch.tables.sheet import Cells, Sheet, is_missing
@@ -28,7 +28,6 @@ _WORD = f"(?:{_SUM}|{_MEAN}|median|count|min|max|overall|all)"
 _MARK = r"[ -/:-@\[-`–—]"
 _EXACT = f"{_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
 _LEADING, _TRAILING = f"{_MARK}*{_WORD}{_MARK}.*", f".*{_MARK}{_WORD}{_MARK}*"
-_ROUNDING = 2e-3  # a total of figures that were rounded afterwards; a judgement
 
 
 def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,17 +47,19 @@ def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         if _adds_up(amounts, chosen, data, mean=label.str.contains(_MEAN).item()):
             proven |= chosen
         else:
-            proven[chosen] = _no_records(sheet, cells, chosen, data, exact=exact)
+            proven[chosen], sparse = _no_records(sheet, cells, chosen, data, exact=exact)
+            doubtful[chosen] |= sparse
             if label.str.fullmatch(_SUM).item():
                 doubtful |= chosen & any(np.nanmin(n[chosen]) > np.nanmax(n[data]) for n in amounts)
     return proven | _bare_total(sheet, rows & ~proven), doubtful & ~proven
 
 
-def told_of_totals(table: Table, left_in: np.ndarray) -> Table:
+def told_of_totals(table: Table, left_in: pd.Series) -> Table:
     """Say which totals were set aside in reading, and settle the rows like them that are left."""
     for rows in (rows.index for reason, rows in table.aside if reason == "totals row"):
         seen = fmt.say("{rows:# row is a total|# rows are totals} of others", rows=len(rows))
         table = table.repaired(sentence(table, "totals_row", rows, seen, "mend"))
+    left_in = left_in[table.frame.index]
     seen = fmt.say("{rows:# row is|# rows are} labelled as a total", rows=left_in.sum())
     return settle(table, "totals_row", "doubtful", left_in, seen)
 
@@ -80,12 +81,14 @@ def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.
 
 def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, mean: bool) -> bool:
     """Whether the rows hold the sums, or means, of the data: as a whole, or block by block."""
-    agreeing, how, within = (0, "mean", SEVERAL * _ROUNDING) if mean else (0, "sum", _ROUNDING)
+    agreeing, how, within = (0, "mean", SEVERAL * ROUNDING) if mean else (0, "sum", ROUNDING)
     for values in amounts if data.sum() >= 2 * rows.sum() else ():
         ours, theirs = pd.Series(values[rows]), pd.Series(values[data])
         # However they are grouped, each level of totals adds up to the data.
-        levels = np.arange(1, 2 if mean else min(FEW, len(ours)) + 1)
-        agrees = np.isclose(ours.agg(how), levels * theirs.agg(how), within).any()
+        levels = np.arange(1, min(FEW, len(ours)) + 1)
+        agrees = np.isclose(ours.sum(), levels * theirs.sum(), within).any()
+        if mean:  # each row must hold it: any large sample of records has the mean of the rest
+            agrees = np.isclose(ours, theirs.mean(), within).all()
         for block in (np.cumsum(rows) - rows, np.cumsum(rows)):  # the rows above, the rows below
             covered = theirs.groupby(block[data]).agg([how, "count"]).query("count > 1")[how]
             agrees |= np.isclose(ours, covered.reindex(block[rows]), within).mean() >= MOSTLY
@@ -96,20 +99,26 @@ def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, m
 
 def _no_records(
     sheet: Sheet, label: Cells, rows: np.ndarray, data: np.ndarray, *, exact: bool
-) -> np.ndarray:
-    """For each row: whether its label is where a date belongs, or it lacks what records have."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: whether it cannot be a record; and whether it lacks what records have.
+
+    All Saints may lack a region, so gaps prove nothing where the label could be a name or a remark.
+    """
     others = [cells for cells in sheet.columns if cells is not label]
     usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
     lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
     words = sum((c.per_row(_is_word(c.values))[rows] for c in others), np.zeros(rows.sum()))
     sparse = (lacking >= max(1, len(usual) / FEW)) & (words <= (1 if exact else 0))
     if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
-        return np.asarray(sparse & (words == 0))
+        return sparse & (words == 0) & exact, sparse & (words == 0)
     beside = label.values.iloc[np.unique(label.codes[data])]
-    first = label is sheet.columns[0] and (looks_like_dates(beside) or looks_numeric(beside).all())
-    sparse |= (exact and (first or looks_like_dates(beside))) | (first & (words == 0))
+    dates = looks_like_dates(beside)
+    figures = dates or looks_numeric(beside).all()
+    first = figures and label is sheet.columns[0]
+    none = (sparse & (exact or figures)) | (exact and (first or dates)) | (first & (words == 0))
     # A label is judged by all its rows, so that one gap in a real row does not remove it.
-    return pd.Series(sparse).groupby(label.codes[rows]).transform("mean").to_numpy() >= MOSTLY
+    shares = pd.DataFrame({"none": none, "sparse": sparse}).groupby(label.codes[rows])
+    return tuple(shares.transform("mean").to_numpy().T >= MOSTLY)
 
 
 def _bare_total(sheet: Sheet, rows: np.ndarray) -> np.ndarray:

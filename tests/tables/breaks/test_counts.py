@@ -172,3 +172,77 @@ def test_a_partial_last_day_is_told():
 def test_a_choice_that_means_nothing_is_refused(breaks, message):
     with pytest.raises(InputError, match=message):
         loaded(Counts, CLEAN, breaks=breaks)
+
+
+def test_a_unit_that_is_the_sum_of_the_others_is_set_aside_unless_kept():
+    sums = CLEAN.groupby("date", as_index=False)["count"].sum().assign(unit="United Kingdom")
+    log = pd.concat([CLEAN, sums])
+    assert values(loaded(Counts, log)) == CLEAN["count"].tolist()
+    assert len(loaded(Counts, log, breaks={"totals_row": "keep"}).frame) == len(log)
+
+
+def test_one_small_surge_that_equals_its_month_by_chance_stays():
+    log = counts(places=4, level=1)
+    april = (log["unit"] == 101) & (log["date"].dt.month == 4)
+    first = april & (log["date"].dt.day == 1)
+    log.loc[first, "count"] = log.loc[april & ~first, "count"].sum()
+    assert values(loaded(Counts, log)) == log["count"].tolist()
+
+
+@pytest.mark.parametrize("date", ["2026-04-06", "2027-09-01"])
+def test_a_late_reopening_is_not_taken_for_a_wrong_year(date):
+    weekdays = CLEAN[DATE.dt.day_of_week < 5]  # 6 April 2025 was a Sunday
+    with pytest.raises(InputError, match="stray_date: keep"):
+        loaded(Counts, weekdays, weekdays[:2].assign(date=pd.Timestamp(date)))
+
+
+def test_quarters_to_date_are_read_as_increases_and_a_rising_season_asks():
+    log = counts(places=6, first="2016", last="2023-12-31", level=200)
+    log = log[log["date"].dt.is_quarter_start]
+    so_far = log.groupby(["unit", log["date"].dt.year])["count"].cumsum()
+    assert values(loaded(Counts, log.assign(count=so_far))) == log["count"].tolist()
+    season = log["date"].dt.quarter.map({1: 10, 2: 15, 3: 21, 4: 30}) * (100 + log["count"] // 20)
+    with pytest.raises(InputError, match="running_total: keep"):
+        loaded(Counts, log.assign(count=season))
+
+
+def test_a_negative_count_is_stated_and_can_be_judged_as_zero():
+    log = scaled(CLEAN, CLEAN.index == len(CLEAN) - 1, -1, "count")
+    dataset = loaded(Counts, log)
+    assert np.isnan(values(dataset)[-1])
+    assert "'negative_count: keep'" in dataset.repairs[0]
+    assert values(loaded(Counts, log, breaks={"negative_count": "keep"}))[-1] == 0
+
+
+def test_partial_weeks_follow_the_policy():
+    log = counts(places=3, first="2025-01-01", last="2025-05-20")  # Wednesday to Tuesday
+
+    def span(log, **choice):
+        dates = loaded(Counts, log, period="week", breaks=choice).frame["date"]
+        return f"{dates.min():%d %b} to {dates.max():%d %b}"
+
+    first, last = loaded(Counts, log, period="week").repairs
+    assert "first week is partial" in first
+    assert "'partial_period: keep'" in last
+    assert span(log) == "06 Jan to 12 May"
+    assert span(log, partial_period="keep") == "30 Dec to 19 May"
+    surge = scaled(log, log.index == len(log) - 1, 30, "count")
+    assert span(surge) == "06 Jan to 19 May"
+    assert span(surge, partial_period="mend") == "06 Jan to 12 May"
+
+
+def test_local_midnights_can_be_kept_in_utc():
+    utc = DATE.dt.tz_localize("Europe/Berlin").dt.tz_convert("UTC").dt.strftime("%Y-%m-%dT%H:%MZ")
+    log = CLEAN.assign(date=utc)
+    assert loaded(Counts, log).frame["date"].max() == DATE.max()
+    kept = loaded(Counts, log, breaks={"utc_midnight": "keep"})
+    assert kept.frame["date"].max() == DATE.max() - pd.Timedelta(days=1)
+
+
+@pytest.mark.parametrize("corner", ["", "Row Labels"])
+def test_a_pivot_table_need_not_name_its_first_column(corner, tmp_path):
+    wide = CLEAN.pivot_table("count", "unit", "date").rename_axis(corner)
+    wide.to_csv(tmp_path / "wide.csv")
+    assert values(loaded(Counts, tmp_path / "wide.csv")) == CLEAN["count"].tolist()
+    wide.loc[100].rename("count").rename_axis(corner).to_csv(tmp_path / "one.csv")
+    assert values(loaded(Counts, tmp_path / "one.csv")) == CLEAN["count"][UNIT == 100].tolist()

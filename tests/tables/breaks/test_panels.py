@@ -33,7 +33,6 @@ def test_a_clean_panel_is_left_alone(projects, months, every):
         (MONTH == "2022-06", 0.01, MONEY, "unit_change"),
         (MONTH.between("2021-02", "2021-05"), 100, ["cost"], "unit_change"),
         ((MONTH == "2021-07") & (PROJECT == "P05"), 10, MONEY, "jump"),
-        (MONTH.between("2021-07", "2021-09") & (PROJECT == "P05"), 0.001, ["cost"], "jump"),
         (LATER, 0.01, BUILT, "shares"),
         (~LATER, 0.01, BUILT, "shares"),
         (True, 0.01, BUILT, "shares"),
@@ -190,3 +189,22 @@ def test_new_reports_leave_the_analysts_edits_in_place():
     fitted = fitted.with_frame(fitted.frame[fitted.frame["month"] >= "2021-01"])
     frame, _ = load.extended(fitted, fitted.params.changed(data={"reports": LAST}).data)
     assert frame["cost"].tolist() == CLEAN.loc[MONTH >= "2021-01", "cost"].tolist()
+
+
+@pytest.mark.parametrize("factor", [100, 0.001])
+def test_a_move_that_the_next_report_confirms_is_only_doubted_though_it_returns(factor):
+    moved = scaled(CLEAN, MONTH.between("2021-07", "2021-09") & (PROJECT == "P05"), factor, "cost")
+    dataset = loaded(Overruns, moved)
+    assert_amounts(dataset, moved)
+    assert set(dataset.frame.dropna(subset="doubt")["project_id"]) == {"P05"}
+    assert_amounts(loaded(Overruns, moved, breaks={"jump": "mend"}), CLEAN)
+
+
+def test_a_jump_that_is_kept_is_not_then_set_aside_as_a_blip():
+    slip = scaled(CLEAN, (MONTH == "2021-07") & (PROJECT == "P05"), 100, "cost")
+    assert_amounts(loaded(Overruns, slip, breaks={"jump": "keep"}), slip)
+
+
+def test_a_project_that_is_the_sum_of_the_others_is_set_aside():
+    sums = CLEAN.groupby("month", as_index=False)[MONEY].sum().assign(project_id="Portfolio")
+    assert_amounts(loaded(Overruns, pd.concat([CLEAN, sums])), CLEAN)

@@ -84,3 +84,9 @@ def test_a_wrong_year_among_the_calls_goes_and_a_new_seasons_first_call_stays():
     for row, left in ((100, len(CLEAN) - 1), (ROW[-1], len(CLEAN))):
         eta = CLEAN["eta"].mask(row == ROW, pd.Timestamp("2025-04-01"))
         assert len(loaded(Cargo, CLEAN.assign(eta=eta)).frame) == left
+
+
+def test_equal_calls_with_their_own_references_are_two_calls():
+    log = pd.concat([CLEAN, CLEAN[-1:]])
+    assert len(loaded(Cargo, log.assign(ticket=range(241))).frame) == 241
+    assert len(loaded(Cargo, log.assign(ticket=log.index)).frame) == 240

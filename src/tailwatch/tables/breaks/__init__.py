@@ -9,6 +9,7 @@ from tailwatch.tables.breaks.repeats import (
     repeated_counts,
     repeated_events,
     running_total,
+    summing_units,
 )
 from tailwatch.tables.breaks.units import (
     blips,
@@ -34,6 +35,7 @@ __all__ = [
     "settle",
     "shares",
     "stray_dates",
+    "summing_units",
     "unit_of_column",
     "unit_of_reports",
     "unit_of_rows",

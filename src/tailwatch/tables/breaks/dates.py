@@ -24,9 +24,9 @@ def stray_dates(table: Table, time: str, unit: str | None = None) -> Table:
             continue
         edge, gap, thin = found
         rows, largest = dated & (when > edge), sizes[sizes.index > edge].max()
-        wrong_year = _fills_a_hole(table.frame, rows, time, unit)
-        wrong_year |= when[rows] - edge > 2 * _YEAR
         few = largest <= max(1, thin) and rows.sum() <= max(FEW, _SLIPS * dated.sum())
+        wrong_year = _fills_a_hole(table.frame[time], table.frame.get(unit), rows, few)
+        wrong_year |= when[rows] - edge > SEVERAL * _YEAR
         verdict: Verdict = "doubtful"
         if few and gap > _YEAR / 2 and wrong_year.all():
             verdict = "proven"
@@ -52,20 +52,22 @@ def _far_end(sizes: pd.Series) -> tuple[int, int, float] | None:
     return None
 
 
-def _fills_a_hole(frame: pd.DataFrame, rows: np.ndarray, time: str, unit: str | None) -> np.ndarray:
+def _fills_a_hole(
+    at: pd.Series, units: pd.Series | None, rows: np.ndarray, few: bool
+) -> np.ndarray:
     """For each of the rows: whether, in another year, its date is one that its unit lacks.
 
     Without units every date has room, so the row must also be written among the others.
     """
-    dates = frame[time].dt.normalize()
+    dates = at.dt.normalize()
     calendar = pd.date_range(dates[~rows].min(), dates[~rows].max())
+    if few and units is not None and units.nunique() > 1:  # they cannot fill a day that all lack
+        calendar = calendar.intersection(dates[~rows].unique())
     day = dates.dt.month * 100 + dates.dt.day
     room = day[rows].map((calendar.month * 100 + calendar.day).value_counts())
-    if unit:
-        return np.array(
-            room > dates.mask(rows).groupby([frame[unit], day]).transform("nunique")[rows]
-        )
-    body = frame.index[~rows]
+    if units is not None:
+        return np.array(room > dates.mask(rows).groupby([units, day]).transform("nunique")[rows])
+    body = dates.index[~rows]
     return np.array((room > 0) & (room.index > body.min()) & (room.index < body.max()))
 
 
@@ -85,10 +87,8 @@ def partial_export(
     for back in range(min(FEW, len(sizes) - 1), 0, -1):
         at = len(sizes) - 1 - back
         lost = (missed >= back).groupby(report).agg(["sum", "size", "mean"]).reindex(range(at + 1))
-        (gone, held, share), usual = (
-            lost.iloc[-1],
-            lost["mean"][:at].fillna(0).median() if at else _TENTH,
-        )
+        gone, held, share = lost.iloc[-1]
+        usual = lost["mean"][:at].fillna(0).median() if at else _TENTH
         shrunk = back == 1 or sizes[-1] <= (1 - _TENTH / 2) * sizes[at]
         if shrunk and gone >= FEW and share >= _TENTH + 2 * usual:
             return table.repaired(

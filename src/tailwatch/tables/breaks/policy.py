@@ -27,6 +27,7 @@ FEW = 3  # rows or units that must agree before it is more than a coincidence
 SEVERAL = 5  # values from which a median is trusted
 MOSTLY = 0.8  # the share of a file or period that stands for the whole of it
 THIN = 0.25  # of the usual rows: a date that has no more is not a whole report
+ROUNDING = 2e-3  # of a total whose figures were rounded afterwards
 
 
 # For each kind: the reading under which the data is right, the other, and what mending does.
@@ -37,7 +38,8 @@ _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     "running_total": ("each is one period's count", "each is a total so far", "read as increases"),
     "copied_side": ("both counts are real", "one file copies the other", "judged on one"),
     "stray_date": ("the dates are right", "they are mistyped", "set aside"),
-    "partial_day": ("the day is whole", "the export is cut off", "set aside"),
+    "partial_period": ("the period is whole", "the export is cut off", "set aside"),
+    "negative_count": ("the fall is real", "it corrects earlier counts", "not judged"),
     "unit_change": ("the amounts are real", "they are in another unit", "converted"),
     "jump": ("the move is real", "it is in another unit", "converted"),
     "blip": ("the move was real", "it was a slip", "set aside"),
@@ -46,10 +48,11 @@ _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     "unknown_cargo": ("no cargo moved", "the cargo was not recorded", "set aside"),
 }
 _SET_ASIDE_AS = {
+    "totals_row": "totals row",
     "repeated_record": "exact duplicate",
     "month_total": "total for a whole month",
     "stray_date": "date far outside the rest",
-    "partial_day": "partial day",
+    "partial_period": "in a partial period",
     "blip": "a value jumps for one report and comes straight back",
     "impossible_cargo": "cargo over five times the deadweight",
     "unknown_cargo": "cargo not recorded",

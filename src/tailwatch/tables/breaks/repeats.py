@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, Verdict, files, settle, slices
+from tailwatch.tables.breaks import policy
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, files, settle
 from tailwatch.tables.headers import fold
 from tailwatch.tables.table import Table
 
@@ -14,7 +15,8 @@ from tailwatch.tables.table import Table
 _CONVINCING = 6
 _RISES_TO_A_FALL = 30  # a total so far falls only by a correction; a judgement
 _HALF_A_MONTH = 15  # days with a count; a real day has equalled the sum of a sparser month
-_OPENING = 2  # times the next steps: a running total starts at one step
+# A running total starts at one step: times the next steps, on one date and over all its starts.
+_OPENING, _USUAL_OPENING = 2, 1.3
 
 
 def repeated(table: Table, rows: np.ndarray | pd.Series, verdict: Verdict = "proven") -> Table:
@@ -65,7 +67,7 @@ def _overlaps(table: Table, time: str, content: pd.Series) -> tuple[np.ndarray, 
     file, when = files(table), table.frame[time].to_numpy()
     same, alike = np.zeros((2, len(file)), bool)
     earlier = content[:0].value_counts()
-    for rows in sorted(slices(file), key=lambda rows: -len(table.sources[file[rows[0]]].used)):
+    for rows in sorted(policy.slices(file), key=lambda at: -len(table.sources[file[at[0]]].used)):
         own = content.iloc[rows]
         held = earlier.reindex(own, fill_value=0).to_numpy()
         seen = own.groupby(own).cumcount().to_numpy() < held
@@ -119,9 +121,10 @@ def _relisted(
     listing = rows.groupby([*labels, "_file"], dropna=False).ngroup()
     rank = [-listing.map(listing.value_counts()), rows["_file"], rows[labels].isna().sum(axis=1)]
     rows = rows.assign(_listing=listing).iloc[np.lexsort([listing, *rank])]
-    sums = rows.assign(**rows.groupby([*place, "_file"])[counts].transform("sum"))
     twin = rows.duplicated([*place, *counts])
-    twin |= sums["_file"] != sums.groupby([*place, *counts])["_file"].transform("first")
+    if rows["_file"].nunique() > 1:
+        sums = rows.assign(**rows.groupby([*place, "_file"])[counts].transform("sum"))
+        twin |= sums["_file"] != sums.groupby([*place, *counts])["_file"].transform("first")
     later = rows["_listing"] != rows.groupby(place)["_listing"].transform("first")
     weight = np.log1p(rows[counts].abs()).sum(axis=1)
     weights = pd.DataFrame({"same": weight * twin, "all": weight * (later | twin)})
@@ -135,14 +138,34 @@ def _relisted(
 
 def month_sums(table: Table, counts: Sequence[str], *, unit: str, time: str) -> np.ndarray:
     """The rows, dated a month's first or last day, that equal the sum of its other rows."""
-    units, dates = table.frame[unit], table.frame[time].dt
+    units, dates = table.frame[unit].cat.codes, table.frame[time]
     total = pd.Series(np.nansum(table.frame[list(counts)], axis=1), units.index).replace(0, np.nan)
-    first, month = dates.is_month_start, dates.year * 12 + dates.month
-    large = (first | dates.is_month_end) & (total > 2 * total.groupby(units).transform("mean"))
-    sums = total.mask(large).groupby([units, month]).sum(min_count=_HALF_A_MONTH)
+    large = total > 2 * total.groupby(units).transform("mean")
+    large[large] = dates[large].dt.is_month_start | dates[large].dt.is_month_end
+    rest = units.isin(units[large]) & ~large
+    first, month = dates[large].dt.is_month_start, dates.to_numpy("M8[M]").astype(int)
+    sums = total[rest].groupby([units[rest], month[rest]]).sum(min_count=_HALF_A_MONTH)
     own, before = (sums.reindex([units[large], month[large] - back]).to_numpy() for back in (0, 1))
-    large[large] = (total[large] == own) | (first[large] & (total[large] == before))
+    equal = (total[large] == own) | (first & (total[large] == before))
+    # Among many surges, or among small counts, one equals a month's sum by chance.
+    equal &= equal.groupby(dates[large]).transform("mean") >= THIN
+    large[large] = equal & (np.log1p(total[large][equal].abs()).sum() >= _CONVINCING)
     return np.asarray(large)
+
+
+def summing_units(table: Table, names: Sequence[str], *, unit: str, time: str) -> Table:
+    """Settle a unit that is the sum of all the others on most dates, whatever it is called."""
+    frame = table.frame
+    for name in frame.columns.intersection(list(names))[:1]:
+        by_date = frame[name].where(frame[name] > 0).groupby(frame[time]).transform
+        is_sum = np.isclose(2 * frame[name], by_date("sum"), policy.ROUNDING) & (
+            by_date("count") > FEW
+        )
+        matches = is_sum.groupby(frame[unit]).agg(["sum", "mean"])
+        for whose in matches.index[(matches["sum"] >= FEW) & (matches["mean"] >= MOSTLY)]:
+            seen = f"'{whose}' is the sum of all the others"
+            return settle(table, "totals_row", "proven", frame[unit] == whose, seen)
+    return table
 
 
 def month_totals(table: Table, rows: np.ndarray, verdict: Verdict = "proven") -> Table:
@@ -160,12 +183,13 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
     value, units, dates = rows[name], rows[unit], rows[time]
     step = value.groupby(units).diff()
     ahead = pd.concat([step.groupby(units).shift(-n) for n in range(1, FEW + 1)], axis=1)
-    excess = value - _OPENING * ahead.mean(axis=1).fillna(step.groupby(units).shift())
+    ahead = ahead.mean(axis=1).fillna(step.groupby(units).shift())
+    excess = value - _OPENING * ahead
     opening = excess[step.isna()].sum() <= 0
     restart = (step < 0).groupby(dates).transform("mean") >= MOSTLY
     restart &= excess.groupby(dates).transform("sum") <= 0
     rises, falls = (step > 0).sum(), (step < 0) & ~restart
-    if rises <= max(_RISES_TO_A_FALL * max(falls.sum(), 1 / 2), SEVERAL * restart.sum()):
+    if rises <= max(_RISES_TO_A_FALL * max(falls.sum(), 1 / 2), 2 * restart.sum()):
         return table
     seen = f"'{name}' hardly ever falls, like a running total"
     if stated and "running_total" not in table.choices:
@@ -183,6 +207,7 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
 
     # A total that loses half of itself is not being corrected: it may be a count that dropped.
     collapses = (falls & (-step > np.maximum(value, FEW * step.median()))).any()
-    proven = (opening or dates[restart].nunique() > 1) and not collapses
+    starts = restart if dates[restart].nunique() > 1 else step.isna()
+    proven = (value - _USUAL_OPENING * ahead)[starts].sum() <= 0 and not collapses
     verdict: Verdict = "proven" if proven else "undecided"
     return settle(table, "running_total", verdict, table.frame[name].notna(), seen, name, mend)

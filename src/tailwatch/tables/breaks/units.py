@@ -7,7 +7,6 @@ way `_settle_shifts` words the break and converts it.
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -137,7 +136,7 @@ def unit_of_column(table: Table, name: str, shift: float | np.ndarray, against: 
 
 
 def unit_of_reports(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Table:
-    """Settle the changes of unit in a sorted panel: by file or period, and by project for a while.
+    """Settle the changes of unit in a sorted panel: by file or period, and in single reports.
 
     The first column leads. The others are in its unit, and may change with it or by themselves.
     """
@@ -219,21 +218,17 @@ def _with_followers(
 
 
 def _slips(table: Table, name: str, projects: pd.Series) -> np.ndarray:
-    """The shifts of projects that leave by a power of ten and come back, one way exactly.
-
-    Tenfold revisions are really made and withdrawn, so those must be undone by the next report.
-    """
+    """The shift of each report that leaves by a power of ten, where the next report undoes that."""
     step = _steps(magnitudes(table.frame[name]), projects)
-    power, shifts, returned = step.round().fillna(0), np.zeros(len(table.frame)), -1
-    for away, back in pairwise(power.index[power != 0]):
-        path = step.loc[away:back]
-        if away == returned or path.hasnans or power[away] != -power[back]:
-            continue
-        undone = len(path) == 2 and abs(path.sum()) <= _ROUGHLY
-        exact = min(abs(step[at] - power[at]) for at in (away, back)) <= _EXACT
-        if exact and (undone or abs(power[away]) > 1):
-            shifts[away:back], returned = power[away], back
-    return shifts
+    power, back = step.round(), step.shift(-1)
+    exact = np.minimum((step - power).abs(), (back + power).abs()) <= _EXACT
+    away = _departures((power != 0) & exact & ((step + back).abs() <= _ROUGHLY))
+    return _per_row(table, power.where(away, 0))
+
+
+def _departures(undone: pd.Series) -> pd.Series:
+    """Of the steps that the next one undoes, those that leave: in 9, 1, 9, 1, 9 the 9s return."""
+    return undone & (undone.groupby((~undone).cumsum()).cumsum() % 2 == 1)
 
 
 def blips(table: Table, name: str, *, unit: str) -> Table:
@@ -245,8 +240,9 @@ def blips(table: Table, name: str, *, unit: str) -> Table:
     values = np.where(column.notna(), days(column), np.nan) if is_date else magnitudes(column)
     step = _steps(values, table.frame[unit])
     large = step.abs() >= _DATE_MOVE if is_date else (step <= -_DIP) | (step >= _SPIKE)
-    away = large & ((step + step.shift(-1)).abs() <= THIN * step.abs())
-    away &= away.groupby((~away).cumsum()).cumsum() % 2 == 1  # in 9, 1, 9, 1, 9 the 9s are returns
+    if table.choices.get("jump") == "keep" and not is_date:  # these were kept as jumps already
+        large &= step.abs() < 1 - _EXACT
+    away = _departures(large & ((step + step.shift(-1)).abs() <= THIN * step.abs()))
     if not away.any():
         return table
     worst = int((step.abs() * away).argmax())
@@ -263,6 +259,8 @@ def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     """Settle lasting moves of tenfold or more in the first column. The others may move with it."""
     frame, name, names = table.frame, columns[0], [c for c in columns if c in table.frame]
     step = _steps(magnitudes(frame[name]), frame[unit])
+    if not (step.abs() >= 1 - _EXACT).any():
+        return table
     known, power = frame.iloc[step.index].set_axis(step.index), step.round().fillna(0)
     exact = (power != 0) & ((step - power).abs() <= _EXACT)
     # In a large panel, slips of the pen coincide.
@@ -286,7 +284,7 @@ def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     doubts = doubts.groupby(frame[unit]).ffill().dropna()
     ids = moves.sort_values(time)[unit][::-1].astype(str).unique()
     whose = f"{fmt.write(len(ids), 'project|projects')} {fmt.listing(ids, most=FEW)}"
-    seen = f"{_words(name)} moves tenfold or more, and stays there, for {whose}"
+    seen = f"{_words(name)} moves tenfold or more for {whose}"
     rows, mend = _per_row(table, 1 * alone) > 0, partial(_converted, shifts(alone))
     return settle(table, "jump", "doubtful", rows, seen, name, mend, doubts)
 
@@ -308,16 +306,17 @@ def shares(table: Table, name: str, spent: pd.Series, *, unit: str, time: str) -
         verdict = "proven" if value.max() <= _LARGEST_SHARE else "undecided"
     else:
         rows = _continuing(value.dropna(), small, projects).reindex(value.index, fill_value=False)
-        export = pd.DataFrame({"small": small, "rows": rows}).astype(float).where(value > 0)
-        export = export.groupby([table.frame[time], files(table)]).transform("mean")
+        export = pd.DataFrame({"small": small, "rows": rows})[value > 0]
+        by = days(table.frame[time]) * len(table.sources) + files(table)
+        export = export.groupby(by[value > 0]).transform("mean").reindex(value.index)
         whole = small & (export["small"] >= MOSTLY) & (export["rows"] >= THIN)
         if projects[whole].nunique() >= FEW:
             rows, verdict = rows | whole, "proven"
         else:  # also the projects that advance report after report and never pass 1
             count = projects[value > 0].nunique()
             many = projects[rows].nunique() >= max(FEW, _COINCIDE * count)
-            advancing = value.groupby(projects).transform("nunique") >= SEVERAL
-            rows |= low & advancing & (highest <= _LARGEST_SHARE)
+            steps = value[low].groupby(projects[low]).transform("nunique").reindex(value.index)
+            rows |= (steps >= SEVERAL) & (highest <= _LARGEST_SHARE)
             many |= projects[rows].nunique() >= max(FEW, THIN * count)
             verdict = "undecided" if many else "doubtful"
     seen = f"{_words(name)} looks like shares, such as 0.41, in {fmt.plural(rows.sum(), 'row')}"
@@ -335,8 +334,8 @@ def _continuing(value: pd.Series, small: pd.Series, projects: pd.Series) -> pd.S
     run = (before.isna() | (small != small.shift())).cumsum()
     carries_on = (before >= SEVERAL) & (100 * value - before).between(-1, 100 * THIN)
     leads_in = (after >= SEVERAL) & ((after - 100 * value).abs() <= SEVERAL)
-    leads_in &= value.groupby(run).transform("nunique") >= FEW
-    return (small & (carries_on | leads_in)).groupby(run).transform("any")
+    leads_in = leads_in[small] & (value[small].groupby(run[small]).transform("nunique") >= FEW)
+    return (carries_on[small] | leads_in).groupby(run[small]).transform("any")
 
 
 def _words(column: str) -> str:
