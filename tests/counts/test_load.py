@@ -288,3 +288,11 @@ def test_a_short_saturday_or_a_quiet_day_is_not_cut_off():
     random = np.random.default_rng(0)
     quiet["date"] += pd.to_timedelta(random.integers(10800, size=len(quiet)), "s")
     assert not load(quiet[~last[quiet.index] | (random.random(len(quiet)) < 0.02)]).repairs
+
+
+def test_rows_are_not_counted_beside_amounts_that_were_not_understood(totals):
+    rows = events(totals)
+    with pytest.raises(InputError, match=r"cannot tell what to count.*such as weight"):
+        load(rows.assign(weight=[f"{n % 40} kg" for n in range(len(rows))]))
+    with pytest.raises(InputError, match="cannot tell what to count"):
+        load(totals.rename(columns={"sales": "Tickets #"}), rows="events")

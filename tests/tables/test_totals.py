@@ -104,7 +104,7 @@ def test_the_user_has_the_last_word_on_a_total():
     assert len(read(larger, totals_row="mend").frame) == 18
 
 
-@pytest.mark.parametrize("name", ["All Saints", "Total Fitness", "Total loss"])
+@pytest.mark.parametrize("name", ["All Saints", "Total Fitness", "Total loss", "Max"])
 def test_a_name_with_a_gap_beside_it_is_doubted_and_stays(name):
     rows = sales().replace({"shop": {"c": name}})
     rows.loc[rows["shop"] == name, "price"] = np.nan

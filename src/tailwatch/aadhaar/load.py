@@ -33,7 +33,6 @@ _KNOWN = [column.name for columns in INPUTS.values() for column in columns]
 _LARGEST_COUNT = 1e9
 _BY_PINCODE = {"unit": "pincode", "time": "date"}
 _MONTH = 6  # times an ordinary day, at the least: set on the published files
-_WHOLE_MONTH = 15, 45  # ordinary days: a month, give or take a half
 _CROWD = 10  # pincodes; fewer could surge together by chance
 
 
@@ -136,7 +135,7 @@ def _without_months(table: Table, counts: list[str]) -> Table:
     usual = total.mask(first).groupby([month, pincode]).mean().unstack()
     usual = usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)
     months, late, was_total = np.zeros(len(date), bool), False, pd.Index([])
-    daily, turned = pd.DatetimeIndex(date[~first].unique()), False
+    daily = pd.DatetimeIndex(date[~first].unique())
     for day, rows in total[first].groupby([date[first], pincode[first]]).max().groupby(level=0):
         ratio = rows.droplevel(0) / usual.loc[day].reindex(rows.index.get_level_values(1))
         region = ratio.groupby(ratio.index // 1000).transform
@@ -145,9 +144,8 @@ def _without_months(table: Table, counts: list[str]) -> Table:
         crowd = (typical >= _MONTH) & (len(ratio) >= _CROWD) if among_days else ~(typical < _MONTH)
         is_total = crowd | (ratio.index.isin(was_total) & ~(ratio < _MONTH))
         # Totals that begin among daily rows are not the habit, and may be a real rush.
-        if among_days and was_total.empty and crowd.any():
-            late |= turned or not typical[crowd].between(*_WHOLE_MONTH).all()
-        turned, was_total = turned or not is_total.any(), ratio.index[is_total]
+        late |= among_days and was_total.empty and crowd.any()
+        was_total = ratio.index[is_total]
         months[date == day] = np.isin(pincode[date == day], was_total)
     return breaks.month_totals(table, months, "undecided" if late else "proven")
 

@@ -155,14 +155,16 @@ def _evident_measures(data: Data) -> list[str]:
     measures = shape.likely_measures(others, rows["unit"], rows["date"].dt.normalize())
     _refuse_unnamed_units(table, data, measures, list(others.columns.drop(measures)))
     totals = shape.is_panel(rows if measures else table.frame)
-    if data.measures is None and measures:
-        if totals or data.rows == "totals" or fold(measures[0]) in shape.COUNT:
+    numeric = others.select_dtypes("number").shape[1] > 0
+    amounts = measures or shape.worded_amounts(others)
+    if data.measures is None and amounts:
+        if measures and (totals or data.rows == "totals" or fold(measures[0]) in shape.COUNT):
             return measures
-    elif data.rows != "totals" and not (totals and (measures or not data.rows)):
+    elif data.rows != "totals" and not (totals and (numeric or not data.rows)):
         return []
     raise InputError(
         f"{table.sources[0].name}: cannot tell what to count. Name it under data.measures"
-        f"{_such_as(measures)}; or, to count the rows, set 'measures: []' and 'rows: events'."
+        f"{_such_as(amounts)}; or, to count the rows, set 'measures: []' and 'rows: events'."
     )
 
 

@@ -44,6 +44,13 @@ def likely_measures(others: pd.DataFrame, units: pd.Series, days: pd.Series) -> 
     return [name for name in measures if not others[name].dropna().isin([0, 1]).all()] or measures
 
 
+def worded_amounts(others: pd.DataFrame) -> list[str]:
+    """The columns of amounts in a unit that is not read, such as 12 kg."""
+    texts = others.select_dtypes(["category", "str"]).items()
+    pattern = r"[-+0-9.,]+ [^ 0-9]+"
+    return [name for name, cells in texts if cells.dropna().str.fullmatch(pattern).mean() > _MOSTLY]
+
+
 def are_totals(keys: pd.DataFrame | pd.Series) -> bool:
     """Whether each key, such as a unit and a day, has one row, but for a few slips."""
     return bool(keys.duplicated().mean() <= _TWICE)

@@ -181,7 +181,7 @@ def _mended(table: Table, data: Data) -> Table:
     frame["month"] = frame["month"].to_numpy("datetime64[M]").astype("datetime64[s]")
     outdated = frame.duplicated(list(KEYS), keep="last")
     table = table.with_frame(frame).set_aside(outdated, "a later report in the same month stands")
-    table = breaks.summing_units(table, ["cost", "size"], **_BY_PROJECT)
+    table = breaks.summing_units(table, ["cost", "expenditure", "size"], **_BY_PROJECT)
     table = breaks.stray_dates(table, "month", "project_id")
     for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
         table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)

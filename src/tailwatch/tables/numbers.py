@@ -14,6 +14,7 @@ from tailwatch.tables.sheet import Cells, is_missing
 
 _SIGN = "[$€£¥₹₦₩₱]"
 _CURRENCY = rf"(?:US|[RAC])?{_SIGN}|Rs\.?|INR|USD|EUR|GBP|BRL"
+_AFFIXES = rf"^([-+(]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|/-|M/T)$"
 # The power of ten that a word after a number stands for.
 _SCALES = {"thousand": 3, "kt": 3, "lakh": 5, "lac": 5, "crore": 7, "cr": 7}
 _SCALES |= {"million": 6, "mn": 6, "mln": 6, "mio": 6, "billion": 9, "bn": 9}
@@ -64,9 +65,7 @@ def _bare(texts: pd.Series, scale: int = 0, defined: bool = False) -> pd.Series:
         texts[dressed]
         .str.normalize("NFKC")
         .str.replace("[−–]", "-", regex=True)
-        .str.replace(
-            rf"^([-+(]?) ?(?:{_CURRENCY}) ?| ?(?:{_CURRENCY}|%|/-|M/T)$", r"\1", regex=True
-        )
+        .str.replace(_AFFIXES, r"\1", regex=True)
         .str.replace(r"[ '’]([0-9]{3})", r"\1", regex=True)
         .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
         .str.replace(r"^([0-9.,]+)-$", r"-\1", regex=True)

@@ -100,22 +100,20 @@ def _adds_up(amounts: list[np.ndarray], rows: np.ndarray, data: np.ndarray, *, m
 def _no_records(
     sheet: Sheet, label: Cells, rows: np.ndarray, data: np.ndarray, *, exact: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row: whether it cannot be a record; and whether it lacks what records have.
-
-    All Saints may lack a region, so gaps prove nothing where the label could be a name or a remark.
-    """
+    """For each row: whether it cannot be a record; and whether it lacks what records have."""
     others = [cells for cells in sheet.columns if cells is not label]
     usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
     lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
     words = sum((c.per_row(_is_word(c.values))[rows] for c in others), np.zeros(rows.sum()))
     sparse = (lacking >= max(1, len(usual) / FEW)) & (words <= (1 if exact else 0))
+    bare = sparse & exact & (lacking > 1)  # Max or All Saints may just lack a region
     if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
-        return sparse & (words == 0) & exact, sparse & (words == 0)
+        return bare & (words == 0), sparse & (words == 0)
     beside = label.values.iloc[np.unique(label.codes[data])]
     dates = looks_like_dates(beside)
     figures = dates or looks_numeric(beside).all()
-    first = figures and label is sheet.columns[0]
-    none = (sparse & (exact or figures)) | (exact and (first or dates)) | (first & (words == 0))
+    none = bare | (sparse & figures) | (dates & (words == 0))
+    none |= exact and (dates or (figures and label is sheet.columns[0]))
     # A label is judged by all its rows, so that one gap in a real row does not remove it.
     shares = pd.DataFrame({"none": none, "sparse": sparse}).groupby(label.codes[rows])
     return tuple(shares.transform("mean").to_numpy().T >= MOSTLY)

@@ -141,7 +141,7 @@ class _Worksheet:
         return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
 
     def _as_shown(self) -> list[list[Any]]:
-        """0.45 shown as 45% is 45, and 7 shown as 007 is 007."""
+        """0.45 shown as 45% is 45%, and 7 shown as 007 is 007."""
         rows = self._rows()
         marks = self.ods_marks[0] if self.ods_marks else _xlsx_marks(self.file, self.name)
         for (row, column), mark in marks.items():
@@ -151,7 +151,7 @@ class _Worksheet:
                 rows[row][column] = mark
             elif type(value := rows[row][column]) in (int, float):
                 padded = as_text(value).zfill(len(mark))
-                rows[row][column] = float(f"{value * 100:.15g}") if mark == "%" else padded
+                rows[row][column] = f"{value * 100:.15g}%" if mark == "%" else padded
         return rows
 
     def _fill_merged(self, rows: list[list[Any]]) -> list[Place]:

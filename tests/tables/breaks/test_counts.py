@@ -101,9 +101,10 @@ def test_only_aadhaar_takes_large_firsts_for_months_and_a_pincode_may_turn_late(
     assert values(loaded(Counts, log)) == log["count"].tolist()
 
 
-def test_a_rush_on_a_first_after_an_ordinary_one_asks():
+@pytest.mark.parametrize("date", ["2025-04-01", "2025-05-01"])
+def test_a_rush_on_a_first_among_daily_rows_asks(date):
     with pytest.raises(InputError, match="month_total: keep"):
-        loaded(Aadhaar, published(scaled(CLEAN, DATE == "2025-05-01", 28, "count")))
+        loaded(Aadhaar, published(scaled(CLEAN, date == DATE, 28, "count")))
 
 
 def test_a_side_that_copies_the_other_is_judged_on_both_if_kept():

@@ -208,3 +208,17 @@ def test_a_jump_that_is_kept_is_not_then_set_aside_as_a_blip():
 def test_a_project_that_is_the_sum_of_the_others_is_set_aside():
     sums = CLEAN.groupby("month", as_index=False)[MONEY].sum().assign(project_id="Portfolio")
     assert_amounts(loaded(Overruns, pd.concat([CLEAN, sums])), CLEAN)
+
+
+def test_a_fixed_cost_that_equals_the_sum_of_the_others_is_a_project():
+    fixed = CLEAN.assign(cost=np.where(PROJECT == "P00", 1900.0, 100.0))
+    assert_amounts(loaded(Overruns, fixed), fixed)
+
+
+def test_a_workbooks_percent_format_is_a_percent_sign(tmp_path):
+    small = scaled(CLEAN, True, 0.0001, *BUILT).drop(columns="expenditure")
+    with pd.ExcelWriter(tmp_path / "reports.xlsx", engine="xlsxwriter") as writer:
+        small.to_excel(writer, index=False)
+        writer.sheets["Sheet1"].set_column("D:D", 9, writer.book.add_format({"num_format": "0%"}))
+    frame = loaded(Overruns, tmp_path / "reports.xlsx").frame
+    np.testing.assert_allclose(frame[BUILT], CLEAN[BUILT] / 100)

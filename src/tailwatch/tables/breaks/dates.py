@@ -53,13 +53,13 @@ def _far_end(sizes: pd.Series) -> tuple[int, int, float] | None:
 
 
 def _fills_a_hole(
-    at: pd.Series, units: pd.Series | None, rows: np.ndarray, few: bool
+    times: pd.Series, units: pd.Series | None, rows: np.ndarray, few: bool
 ) -> np.ndarray:
     """For each of the rows: whether, in another year, its date is one that its unit lacks.
 
     Without units every date has room, so the row must also be written among the others.
     """
-    dates = at.dt.normalize()
+    dates = times.dt.normalize()
     calendar = pd.date_range(dates[~rows].min(), dates[~rows].max())
     if few and units is not None and units.nunique() > 1:  # they cannot fill a day that all lack
         calendar = calendar.intersection(dates[~rows].unique())

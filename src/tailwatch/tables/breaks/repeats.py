@@ -155,16 +155,15 @@ def month_sums(table: Table, counts: Sequence[str], *, unit: str, time: str) -> 
 
 def summing_units(table: Table, names: Sequence[str], *, unit: str, time: str) -> Table:
     """Settle a unit that is the sum of all the others on most dates, whatever it is called."""
-    frame = table.frame
-    for name in frame.columns.intersection(list(names))[:1]:
-        by_date = frame[name].where(frame[name] > 0).groupby(frame[time]).transform
-        is_sum = np.isclose(2 * frame[name], by_date("sum"), policy.ROUNDING) & (
-            by_date("count") > FEW
-        )
-        matches = is_sum.groupby(frame[unit]).agg(["sum", "mean"])
-        for whose in matches.index[(matches["sum"] >= FEW) & (matches["mean"] >= MOSTLY)]:
+    frame, units = table.frame, table.frame[unit]
+    for _, values in frame.filter(names).items():
+        by_date = values.where(values > 0).groupby(frame[time]).transform
+        is_sum = (by_date("count") > FEW) & np.isclose(2 * values, by_date("sum"), policy.ROUNDING)
+        # Figures that never change may agree by chance, date after date.
+        varied = values[is_sum].groupby(units[is_sum]).nunique().loc[lambda n: n >= FEW].index
+        for whose in (one for one in varied if is_sum[units == one].mean() >= MOSTLY):
             seen = f"'{whose}' is the sum of all the others"
-            return settle(table, "totals_row", "proven", frame[unit] == whose, seen)
+            return settle(table, "totals_row", "proven", units == whose, seen)
     return table
 
 
