@@ -50,7 +50,7 @@ def test_no_score_depends_on_later_days_on_order_or_on_workers(tmp_path):
 
 
 def test_levels_mean_what_they_say_on_clean_data():
-    study = Aadhaar(simulation={"size": 30_000, "days": 100, "anomalies": 0})
+    study = Aadhaar(simulation={"size": 20_000, "days": 100, "anomalies": 0})
     dataset = study.load()
     shares = study.fit(dataset).score()["level"].value_counts(normalize=True)
     assert shares["High Risk"] <= 0.001

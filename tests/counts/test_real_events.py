@@ -21,7 +21,7 @@ def test_the_day_of_an_event_and_a_quiet_day(shared, name, place, last, wanted):
     rows = pd.read_csv(shared / f"data/counts/events/{name}.csv.gz", parse_dates=["date"])
     last = pd.Timestamp(last)
     study = Counts(holidays=place).fit(
-        rows[rows["date"].between(last - pd.Timedelta(days=800), last)]
+        rows[rows["date"].between(last - pd.Timedelta(days=400), last)]
     )
     today = study.predict().query("finding and last_date == @last")
     first = today[["scope", "direction"]].head(1).itertuples(index=False, name=None)

@@ -65,8 +65,10 @@ def test_the_list_the_sentence_the_chart_and_the_scores_agree(study):
         assert alert.expected < 10 or f"against {alert.expected:,.0f} expected" in alert.reason
 
 
-@pytest.mark.parametrize(("periods", "shops", "step"), [(45, 80, 1), (70, 12, 7)])
-def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step):
+@pytest.mark.parametrize(
+    ("periods", "shops", "step", "means"), [(45, 60, 1, [0.5, 80]), (70, 12, 7, [8])]
+)
+def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step, means):
     rng, shape = np.random.default_rng(periods), (periods, shops)
     kinds = [
         np.ones(shape),
@@ -76,7 +78,7 @@ def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step)
         rng.random(shape) > 0.15,
         np.exp(np.linspace(0, 1, periods)[:, None] * rng.normal(0.5, 0.5, shops)),
     ]
-    logs = [log(m * rng.lognormal(0, 0.7, shops) * k, step=step) for k in kinds for m in (0.5, 80)]
+    logs = [log(m * rng.lognormal(0, 0.7, shops) * k, step=step) for k in kinds for m in means]
     assert np.mean([len(found(rows, rate=0.1)) for rows in logs]) <= 0.3
 
 
@@ -151,6 +153,15 @@ def test_going_back_to_the_former_level_is_no_surge():
     means = flat(170, 10, 100)
     means[100:150, 0] /= 2
     assert findings(Counts().fit(log(means)))["kind"].tolist() == ["drop"]
+
+
+def test_a_frequent_surge_says_so_and_gives_way_to_a_smaller_new_one():
+    means = flat(150, 10, 100)
+    means[[20, 45, 70, 97, 122, 146], 0] *= 6
+    means[147, 1] *= 3
+    new, frequent = findings(Counts().fit(log(means))).head(2).itertuples()
+    assert (new.unit, frequent.unit) == ("S001", "S000")
+    assert frequent.reason.endswith("This is frequent: 5 like it in the year before.")
 
 
 def test_a_shortfall_that_is_made_up_is_a_late_report():

@@ -21,6 +21,7 @@ LEVELS = ["Normal", "Monitor", "High Risk"]
 UNSCORED = "Not scored: too little history, or no count."
 MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 MOST_NAMED, MOST_LISTED = 3, 20  # of the units that moved most: in the reason, and in `members`
+OFTEN = 4  # findings in a year
 MOST_TIMES = 100  # a larger ratio says only that next to nothing was expected
 WORTH_A_MENTION = 3.5  # standard deviations of another measure
 A_YEAR_BEFORE = pd.Timedelta(days=365), pd.Timedelta(days=7)  # and the leeway
@@ -98,7 +99,8 @@ def listed(
 ) -> pd.DataFrame:
     """The rows of alerts.csv, indexed like `episodes`.
 
-    Current findings come first: the whole log's, then the others by excess times (1 - q).
+    Current findings come first: the whole log's, then the others by excess times (1 - q),
+    divided by the number of like findings in the year before where those are frequent.
     """
     layout, search = scan.layout, episodes["search"]
     is_fall, is_late = episodes["sign"] < 0, episodes["made_up"] >= 0
@@ -122,18 +124,20 @@ def listed(
         }
     ).join(episodes[["current", "q_value", "finding"]])
     where, movers = _where(scan, episodes)
+    precedents = _precedents(scan, episodes)
     table = pd.concat([where, table], axis=1).assign(doubt=_doubts(scan, episodes, days))
     sentences = [
         [_counted(layout, row) for row in table.itertuples()],
         _other_measures(scan, episodes),
         movers,
-        _remarks(scan, episodes, params.holidays),
+        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
         table["doubt"].fillna(""),
     ]
     table["reason"] = pd.array(
         [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
     )
     stake = table["excess"].abs() * (1 - table["q_value"]) * (table["finding"] & ~is_late)
+    stake /= np.where(precedents >= OFTEN, precedents, 1)
     leads = table["finding"] & (search == "all") & ~is_late
     order = np.lexsort((-episodes["rarity"], -stake, ~leads, ~table["finding"], ~table["current"]))
     return table.iloc[order]
@@ -164,8 +168,8 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
             for name, at in zip(named, order[:MOST_NAMED], strict=False)
         )
         sentences[row.Index] = fmt.say(
-            "{count:count} of {judged:count} {units} were {way} their expected counts"
-            "[ and {silent:count} reported nothing], most of all {most:listing}.",
+            "{count:count} of {judged:count} {units} were {way} their expected counts, most of all"
+            " {most:listing}.[ {silent:count} reported nothing.]",
             silent=((observed == 0) & (expected > BUSY)).sum() or None,
             count=(moved > 0).sum(),
             judged=(expected > 0).sum(),
@@ -246,8 +250,17 @@ def _other_measures(scan: Scan, episodes: pd.DataFrame) -> list[str]:
     return sentences
 
 
+def _precedents(scan: Scan, episodes: pd.DataFrame) -> np.ndarray:
+    """How many findings of the same series and sign began in the year before each episode."""
+    year, starts = A_YEAR_BEFORE[0].days, (scan.dates[episodes["first"]] - scan.dates[0]).days
+    series = episodes.groupby(["search", "series", "sign"]).ngroup().to_numpy(int)
+    keys = series * (year + 1 + np.max(starts.to_numpy(), initial=0)) + starts.to_numpy()
+    found = np.sort(keys[episodes["finding"]])
+    return np.searchsorted(found, keys) - np.searchsorted(found, keys - year)
+
+
 def _remarks(scan: Scan, episodes: pd.DataFrame, place: str | None) -> Iterator[str]:
-    """Whether it was made up later, fell on a holiday, or also happened a year before."""
+    """Whether it was made up later, fell on a holiday, or has happened before."""
     year, leeway = A_YEAR_BEFORE
     keys = ["search", "series", "sign"]
     starts = episodes[keys].assign(start=scan.dates[episodes["first"]]).sort_values("start")
@@ -270,7 +283,9 @@ def _remarks(scan: Scan, episodes: pd.DataFrame, place: str | None) -> Iterator[
             )
         if met := list(filter(None, names[row.first : row.last + 1])):
             remarks.append(f"The expected count allows for {fmt.listing(dict.fromkeys(met))}.")
-        if pd.notna(then):
+        if row.precedents >= OFTEN:
+            remarks.append(f"This is frequent: {row.precedents} like it in the year before.")
+        elif pd.notna(then):
             remarks.append(f"The same happened a year before ({written(then)}).")
         yield " ".join(remarks)
 
