@@ -164,6 +164,11 @@ def test_a_frequent_surge_says_so_and_gives_way_to_a_smaller_new_one():
     assert frequent.reason.endswith("This is frequent: 5 like it in the year before.")
 
 
+def test_rows_that_are_missing_at_random_are_no_findings():
+    rows = log(flat(70, 60))
+    assert findings(Counts().fit(rows.sample(frac=0.96, random_state=0))).empty
+
+
 def test_a_shortfall_that_is_made_up_is_a_late_report():
     means = flat(60, mean=300)
     means[55:57, 0], means[57, 0] = 0, 900

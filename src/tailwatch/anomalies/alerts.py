@@ -58,18 +58,13 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     return pd.concat([days, judged.assign(**_expected(scan, scan.cells))], axis=1)
 
 
-def scores_file(
-    scan: Scan, scores: pd.DataFrame, episodes: pd.DataFrame, settings: Alerts
-) -> pd.DataFrame:
-    """The columns of scores.csv. A report that an episode lacks gets a row, with blank counts."""
+def scores_file(scan: Scan, scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
+    """The columns of scores.csv. A report that was due but is missing gets a row."""
     layout = scan.layout
     columns = [*layout.key, *layout.areas, "risk", "level", "early_warning", "reason", "surprise"]
     columns += [*layout.measures, *(f"expected_{name}" for name in layout.measures)]
     table = scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
-    lacking = np.zeros((len(scan.dates), len(scan.places)), bool)
-    for first, last, members in episodes[["first", "last", "members"]].itertuples(index=False):
-        lacking[first : last + 1, members] = True
-    lacking &= np.any([part.silent for part in scan.forecasts.values()], axis=0)
+    lacking = np.any([part.silent for part in scan.forecasts.values()], axis=0)
     lacking[scan.cells] = False
     at = np.nonzero(lacking)
     if not len(at[0]):

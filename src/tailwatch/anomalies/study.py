@@ -45,11 +45,13 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         self._require_fitted()
         settings = self.params.alerts
         if new is None:
-            return alerts.scores_file(self.scan_, self.scores_, self.episodes_, settings)
+            return alerts.scores_file(self.scan_, self.scores_, settings)
         dataset = self._extended(new)
-        scan, scores, found, _ = self._judged(dataset)
-        table = alerts.scores_file(scan, scores, found, settings)
-        return table[table["date"] >= dataset.new_from].reset_index(drop=True)
+        scan, scores, _, _ = self._judged(dataset)
+        table = alerts.scores_file(scan, scores, settings)
+        given = [name for name in self._inputs(new) if name in self._count_inputs]
+        last = max(dataset.tables[name].frame["date"].max() for name in given)
+        return table[table["date"].between(dataset.new_from, last)].reset_index(drop=True)
 
     @abstractmethod
     def _load(self, params: _Params, earlier: UnitDays | None = None) -> UnitDays: ...

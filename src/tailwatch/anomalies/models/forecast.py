@@ -97,7 +97,6 @@ def forecast(
     again = noise.normal_score(*(values[at].astype(float) for values in (*tests[:4], bursts)))
     score[at] = again.clip(low[at], high[at])
     own, by_habit = score[:, :units], ndtri(np.clip(chance, np.finfo(np.float32).tiny, 0.5))
-    by_habit[(chance == 0) & ~np.isnan(counts)] = -np.inf
     silent = ~np.isnan(expected) & (np.isnan(counts) | (by_habit > own))
     own[silent] = by_habit[silent]
     return ExpectedCounts(expected, score, silent, mean, dispersion, history, autocorrelation)
@@ -159,7 +158,8 @@ class _Model:
         if has_crowd:
             sizes[units] = np.log1p(expected)
             sizes[units] -= sizes[units] @ whole / whole.sum()
-        above, below = self.dispersion.predict(weekday, sizes)
+        sides = self.dispersion.predict(weekday, sizes)
+        above, below = sides[0], sides[1]
         spread = np.sqrt(above * below) + uncertainty
         by_counting = (1 + spread[units] * expected) ** (-1 / spread[units])
         skips = self.reporting.judge(weekday, zero, ~seen & started, by_counting)
@@ -169,7 +169,7 @@ class _Model:
         observed, habit, crowd, active = self._crowds(counts, expected, spread, voters)
         active[units] = whole
         mean = habit * crowd
-        dispersion: np.ndarray = np.where(observed > mean, above, below)
+        dispersion = np.where(observed > mean, above, below)
         variance = dispersion + uncertainty + 1 / mean
 
         # A count is ordinary between the forecast, a plain day's, and the series' former level.

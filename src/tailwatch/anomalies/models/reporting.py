@@ -53,10 +53,7 @@ class Reporting:
     def judge(
         self, weekday: int, zero: np.ndarray, absent: np.ndarray, by_counting: np.ndarray
     ) -> Skips:
-        """`by_counting` is the chance that a count is 0, which may be why a row is absent.
-
-        Without the habit, a zero has no chance here, and so is judged as any other count is.
-        """
+        """`by_counting` is the chance that a count is 0, which is all that excuses a first zero."""
         # A weekday that is mostly skipped says nothing about the others.
         is_open = 2 * self.skips <= self.visits + 1
         visits, starts, zero_starts = (
@@ -73,11 +70,12 @@ class Reporting:
         lasting = (self.continued + 3 * lasting) / (self.spells + 3)
 
         today = np.where(absent, of_absence, np.maximum(own, common))
-        today = np.maximum(np.where(self.odd > 0, lasting, today), weekly) + absent * by_counting
+        skipped = zero | absent
+        today = np.maximum(np.maximum(today, lasting * (self.odd > 0)), weekly)
+        today += skipped * by_counting
         untried = self.visits[weekday] < FEWEST_VISITS[len(self.visits) > 1]
         excused = untried | (self.spell >= self.longest)
         chance = np.where(excused, 1, self.chance * np.minimum(today, 1))
-        skipped = zero | absent
         return Skips(
             skipped, skipped & is_open[weekday] & ~untried, chance, skipped & (chance < DUE)
         )
