@@ -95,7 +95,7 @@ def listed(
     """The rows of alerts.csv, indexed like `episodes`.
 
     Current findings come first: the whole log's, then the others by excess times (1 - q),
-    divided by the number of like findings in the year before where those are frequent.
+    divided by a unit's number of like findings in the year before where those are frequent.
     """
     layout, search = scan.layout, episodes["search"]
     is_fall, is_late = episodes["sign"] < 0, episodes["made_up"] >= 0
@@ -132,7 +132,7 @@ def listed(
         [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
     )
     stake = table["excess"].abs() * (1 - table["q_value"]) * (table["finding"] & ~is_late)
-    stake /= np.where(precedents >= OFTEN, precedents, 1)
+    stake /= np.where((precedents >= OFTEN) & (search == "unit"), precedents, 1)
     leads = table["finding"] & (search == "all") & ~is_late
     order = np.lexsort((-episodes["rarity"], -stake, ~leads, ~table["finding"], ~table["current"]))
     return table.iloc[order]
