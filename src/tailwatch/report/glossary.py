@@ -18,8 +18,7 @@ _Format = Callable[[Any], str]
 
 @cache
 def _sections() -> dict[str, dict[str, str]]:
-    texts = (file.read_text("utf-8") for file in TEMPLATES.glob("glossary*.toml"))
-    return {name: part for text in texts for name, part in tomllib.loads(text).items()}
+    return tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
 
 
 class Glossary:
