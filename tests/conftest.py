@@ -1,7 +1,14 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# The test processes already use every core, and hold large libraries that are slow to search for
+# garbage. These two settings take a quarter off the suite's time.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+gc.set_threshold(100_000, 50, 100)
 
 settings.register_profile(
     "quick",

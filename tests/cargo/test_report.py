@@ -1,13 +1,12 @@
 """A whole report on a log that is unlike the simulator's."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pandas as pd
+import pytest
 from bs4 import BeautifulSoup
 
+from tailwatch.build.run import build
 from tests.cargo import logs
 
 QUICK = """study: cargo
@@ -23,11 +22,7 @@ def built(folder, settings, **files):
     for name, frame in files.items():
         frame.to_csv(folder / f"{name}.csv", index=False)
     (folder / "port.yaml").write_text(QUICK + settings, encoding="utf-8")
-    command = [Path(sys.executable).with_name("tailwatch"), "run", "port.yaml"]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stderr
-    assert "warning" not in (run.stdout + run.stderr).lower()
-    report = folder / "reports" / "port"
+    report = build(folder / "port.yaml", folder / "reports").page.parent
     page = BeautifulSoup((report / "report.html").read_text(encoding="utf-8"), "html.parser").main
     for code in page.select("details.code, footer, script[type]"):
         code.decompose()
@@ -35,6 +30,8 @@ def built(folder, settings, **files):
     return report, page
 
 
+@pytest.mark.usefixtures("no_kernel")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 def test_hostile_names_stay_text_and_no_deadweight_is_assumed(tmp_path):
     log, coming = (
         calls.assign(

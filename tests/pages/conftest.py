@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ def workshop(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session")
 def run(workshop):
+    @cache
     def run(params, out):
         command = [Path(sys.executable).with_name("tailwatch"), "run", params, "--out", out]
         environment = os.environ | {"TAILWATCH_CACHE": str(workshop / "cache" / out.name)}
