@@ -55,3 +55,11 @@ def test_the_sixth_identical_december_is_not_news_but_a_larger_one_is():
     study = Counts().fit(log(means).assign(date=np.repeat(months, 8)))
     assert findings(study).query("current")["unit"].tolist() == ["S001"]
     assert expected(study, "S000", "2024-12-01") == pytest.approx(600, rel=0.1)
+
+
+def test_a_december_that_fails_to_come_is_a_drop():
+    months = pd.date_range("2019", periods=72, freq="MS")
+    means = flat(72, 8, 200)
+    means[11:60:12, 0] *= 3
+    study = Counts().fit(log(means).assign(date=np.repeat(months, 8)))
+    assert findings(study).query("current")[["unit", "kind"]].values.tolist() == [["S000", "drop"]]

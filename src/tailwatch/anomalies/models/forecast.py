@@ -138,8 +138,8 @@ class _Model:
         # The forecast, from earlier periods alone.
         recurring = self._recurring(calendar.recurrences[at])
         repeated = self._inherited(recurring.sum(axis=0)) + season
-        special = self._inherited(self.effects[terms[2:]].sum(axis=0)) + repeated
-        log_usual = self._inherited(self.effects[0] + self.effects[terms[1]]) + special
+        holiday = self._inherited(self.effects[terms[2:]].sum(axis=0))
+        log_usual = self._inherited(self.effects[0] + self.effects[terms[1]]) + (holiday + repeated)
         log_usual = self._with_newcomers(log_usual + x @ self.coefficients, counts, seen)
         usual = np.exp(log_usual) + CUSHION
         expected, with_backlog = self.reporting.expected(weekday, usual)
@@ -172,8 +172,8 @@ class _Model:
         dispersion = np.where(observed > mean, above, below)
         variance = dispersion + uncertainty + 1 / mean
 
-        # A count is ordinary between the forecast, a plain day's, and the series' former level.
-        plain = habit * self._averaged(np.exp(-special), whole)
+        # A count is ordinary between the forecast, the same without a holiday, and a former level.
+        plain = habit * self._averaged(np.exp(-holiday), whole)
         former = habit * np.exp(-self._shift())
         low, high = np.min([habit, plain, former], axis=0), np.max([habit, plain, former], axis=0)
         least, most = np.ones((2, len(mean)))
