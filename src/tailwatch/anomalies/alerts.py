@@ -13,9 +13,8 @@ from tailwatch.anomalies.models.episodes import cells
 from tailwatch.anomalies.models.reporting import BUSY
 from tailwatch.anomalies.models.scan import Scan, as_risk
 from tailwatch.anomalies.params import Alerts, AnomalyParams
-from tailwatch.base.additions import carried_headers
+from tailwatch.base.additions import carried_columns
 from tailwatch.common import fmt
-from tailwatch.tables import CARRIED
 
 LEVELS = ["Normal", "Monitor", "High Risk"]
 UNSCORED = "Not scored: too little history, or no count."
@@ -302,9 +301,7 @@ def _doubts(scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame) -> pd.Series
 
 def carried_names(days: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, str]:
     """The header under which each carried column is listed."""
-    own = [name.removeprefix(CARRIED) for name in days if name.startswith(CARRIED)]
-    names = carried_headers(own, taken=[*alerts.columns, "alert"])
-    return {CARRIED + header: name for header, name in names.items()}
+    return carried_columns(days, taken=[*alerts.columns, "alert"])
 
 
 def with_carried(layout: Layout, alerts: pd.DataFrame, days: pd.DataFrame) -> pd.DataFrame:

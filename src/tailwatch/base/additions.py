@@ -10,6 +10,7 @@ from tailwatch.common.fmt import say
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
+from tailwatch.tables import CARRIED
 
 Feature = Callable[[pd.DataFrame], Any]
 # What a model predicts: the chance of an event, a quantity, or how unusual a row is.
@@ -83,6 +84,12 @@ def carried_headers(headers: Iterable[str], taken: Iterable[str]) -> dict[str, s
         while names[header] in in_use:
             names[header] += " (yours)"
     return names
+
+
+def carried_columns(frame: pd.DataFrame, taken: Iterable[str]) -> dict[str, str]:
+    """`carried_headers` for a cleaned frame, by the name that each column has there."""
+    given = [name.removeprefix(CARRIED) for name in frame if name.startswith(CARRIED)]
+    return {CARRIED + name: header for name, header in carried_headers(given, taken).items()}
 
 
 def refuse_unsuited(name: str, model: Any, task: Task) -> None:

@@ -1,7 +1,6 @@
 """Read the log and the expected calls, and refuse a log that cannot support a forecast."""
 
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -30,7 +29,7 @@ from tailwatch.common.fmt import say
 from tailwatch.common.params import DataSection, Files, Section
 from tailwatch.errors import InputError
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
-from tailwatch.tables.headers import fold
+from tailwatch.tables.headers import fold, unaccented
 
 # All are judgements.
 FEWEST_CARGOES = 2 * FEWEST_TO_LEARN_FROM
@@ -368,12 +367,12 @@ def respelt(names: pd.Series, log: pd.Series) -> pd.Series:
     uses: Counter[str] = Counter()
     spelling: dict[str, str] = {}
     for product in sorted(written, key=lambda product: (-written[product], product)):
-        uses[_unaccented(product)] += written[product]
-        spelling.setdefault(_unaccented(product), product)
+        uses[_spelling_key(product)] += written[product]
+        spelling.setdefault(_spelling_key(product), product)
     common = [key for key, n in uses.most_common(MOST_SPELLINGS) if n >= FEWEST_OF_A_TYPE]
 
     def spelt(product: str) -> str:
-        key = _unaccented(product)
+        key = _spelling_key(product)
         least = RARER * uses[key] if uses[key] >= FEWEST_OF_A_TYPE else 0
         # The first letter and the digits must agree: ethanol is not methanol, nor S10 S50.
         fixed = re.compile(r"^.|\d+").findall
@@ -392,5 +391,5 @@ def _names(text: str, separators: str) -> list[str]:
     return sorted({name.strip() for name in re.split(separators, text)} - {""})
 
 
-def _unaccented(product: str) -> str:
-    return fold(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", product)))
+def _spelling_key(product: str) -> str:
+    return fold(unaccented(product))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch.base.additions import carried_headers
+from tailwatch.base.additions import carried_columns
 from tailwatch.common import fmt
 from tailwatch.cycles import Cycle, Tracker
 from tailwatch.evaluation.ranking import chance_in_top
@@ -20,7 +20,7 @@ from tailwatch.overruns.history import History, month_dates
 from tailwatch.overruns.models import recommended
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.params import Overrun, Params
-from tailwatch.tables import CARRIED, OWN
+from tailwatch.tables import OWN
 
 # What decides the order, and then what breaks ties or stands in where there is no model.
 ORDER = {
@@ -104,9 +104,7 @@ def explained(
 
 def carried(panel: pd.DataFrame) -> dict[str, str]:
     """The header in the list of each carried column: the user's own, unless it is taken."""
-    given = [name.removeprefix(CARRIED) for name in panel if name.startswith(CARRIED)]
-    headers = carried_headers(given, taken=[*COLUMNS, "doubt"])
-    return {CARRIED + name: header for name, header in headers.items()}
+    return carried_columns(panel, taken=[*COLUMNS, "doubt"])
 
 
 def portfolio(projects: pd.DataFrame) -> pd.DataFrame:

@@ -20,7 +20,6 @@ MUTED = "#8a94a0"
 ALERT = VERMILION
 PALETTE = [BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, MUTED, INK]
 SEQUENTIAL = "YlGnBu"
-DIVERGING = "RdBu_r"
 
 _METHODS = {
     "recommended": ("Recommended", BLUE),

@@ -1,7 +1,6 @@
 """Dates as people type them. The order of day and month is never guessed."""
 
 import re
-import unicodedata
 import zoneinfo
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tailwatch.errors import InputError
+from tailwatch.tables.headers import unaccented
 from tailwatch.tables.sheet import Stack
 
 _MONTH_NAMES = (
@@ -99,12 +99,8 @@ class _Parts(NamedTuple):
     short: bool = False
 
 
-def _unaccented(text: str) -> str:
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
-
-
 def _split(text: str) -> _Parts:
-    text, seconds = _unaccented(text).removesuffix("*"), 0
+    text, seconds = unaccented(text).removesuffix("*"), 0
     if packed := _PACKED.fullmatch(text):
         text = (
             "{}-{}-{} {}:{}:{}".format(*packed.groups("00"))
@@ -177,7 +173,7 @@ def looks_like_dates(texts: pd.Series) -> bool:
 def month_in(texts: Iterable[str]) -> str | None:
     """The date in the first of these names or titles that has any, unless it has several."""
     for text in texts:
-        plain = _PRINTED.sub("", _unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
+        plain = _PRINTED.sub("", unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
         for found in filter(None, (form.findall(plain) for form in _FORMS)):
             dates = {re.sub(r"(?<=\d)[m.](?=\d\d?$)| (?=\d\d$)", "-", one) for one in found}
             return dates.pop() if len(dates) == 1 else None

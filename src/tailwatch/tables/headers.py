@@ -70,6 +70,11 @@ def fold(header: str) -> str:
     return _PUNCTUATION.sub("", folded) or folded.strip()
 
 
+def unaccented(text: str) -> str:
+    """The text in lower case, without accents."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
+
+
 def match_headers(
     header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]], at: str
 ) -> dict[str, list[int]]:
