@@ -115,7 +115,6 @@ def test_the_three_risks_agree_with_each_other(backtest):
     assert risk.between(0, 1, inclusive="neither").all()
     assert (kinds.max(axis=1) <= risk).all()
     assert (kinds.sum(axis=1) >= risk - 1e-12).all()
-    assert backtest["months_to_event"].between(1, 12).all()
 
 
 def test_where_only_the_deadline_matters_the_model_keeps_up_with_the_rule(evidence):

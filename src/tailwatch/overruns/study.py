@@ -13,7 +13,16 @@ from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
 from tailwatch.cycles import Cycle
 from tailwatch.evaluation.checks import Check
-from tailwatch.overruns import checks, evaluate, folds, load, outcomes, tracking, walkforward
+from tailwatch.overruns import (
+    checks,
+    evaluate,
+    folds,
+    load,
+    outcomes,
+    portfolio,
+    tracking,
+    walkforward,
+)
 from tailwatch.overruns.evaluate import Scored
 from tailwatch.overruns.features import outlook, reference
 from tailwatch.overruns.history import History, Past, month_number
@@ -80,7 +89,7 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.previous_month_ = earlier[0] if earlier else None
         previous = before[0] if before else None
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
-        self.portfolio_ = tracking.portfolio(now)
+        self.portfolio_ = portfolio.by_group(now)
         self.unreported_ = tracking.unreported(history)
 
     def _predict(self, new: Any) -> pd.DataFrame:

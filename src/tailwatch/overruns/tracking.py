@@ -29,7 +29,7 @@ ORDER = {
 }
 COLUMNS = [
     *("rank", "project_id", "name", "month", "risk", "cost_risk", "schedule_risk"),
-    *("months_to_event", "reasons", "size", "expected_loss", "delay_p50", "delay_p80"),
+    *("reasons", "size", "expected_loss", "delay_p50", "delay_p80"),
     *("growth_p50", "growth_p80", "finish_p50", "finish_p80", "money_at_stake", "completion"),
     *("caution", "sector", "agency", "region", "previous_rank", "previous_risk"),
     *("previous_completion", "previous_expected_loss", "risk_change", "new"),
@@ -105,23 +105,6 @@ def explained(
 def carried(panel: pd.DataFrame) -> dict[str, str]:
     """The header in the list of each carried column: the user's own, unless it is taken."""
     return carried_columns(panel, taken=[*COLUMNS, "doubt"])
-
-
-def portfolio(projects: pd.DataFrame) -> pd.DataFrame:
-    """The whole portfolio, then each agency and each sector, with most at stake first."""
-    groups = {"portfolio": pd.Series("All", projects.index)}
-    groups |= {
-        name: projects[name].astype("str").fillna("Not given")
-        for name in ("agency", "sector")
-        if projects[name].notna().any()
-    }
-    parts = {
-        name: recommended.totals(projects, by)
-        .assign(expected_loss=projects["expected_loss"].groupby(by).sum(min_count=1))
-        .sort_values(["expected_loss", "size"], ascending=False)
-        for name, by in groups.items()
-    }
-    return pd.concat(parts, names=["by", "group"]).reset_index()
 
 
 def unreported(history: History) -> pd.DataFrame:

@@ -52,7 +52,7 @@ PRIOR_SHOCK, PRIOR_ROUNDS = 0.3, 2  # the common shock, and as how many rounds t
 
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
 COLUMNS = [
-    *("risk", "cost_risk", "schedule_risk", "months_to_event"),
+    *("risk", "cost_risk", "schedule_risk"),
     *(f"{name}_{figure}" for name in AMOUNTS for figure in (*QUANTILES, "mean", "sd")),
     *(f"months_to_finish_{label}" for label in QUANTILES),
     *(f"{name}_shock" for name in AMOUNTS),
@@ -154,7 +154,6 @@ class Ensemble:
         rising = np.array([name.endswith(RISING) and not name.startswith(OWN) for name in names])
         self.risk = Risk(history.horizon, trees, repeats, len(np.unique(project)), seed)
         self.risk.fit(inputs, windows, weight, rising)
-        self.report_gap = int((windows["event_by"] - windows["event_free"])[event].median())
         if risk_only:
             return
 
@@ -184,10 +183,7 @@ class Ensemble:
         inputs = self.encoder(features)
         rule = np.log(model.rule.odds(inputs.deadline_only()))
         risk = expit(rule + chosen.shares["risk"] * (model.log_odds(inputs) - rule) + chosen.shift)
-        # The median wait for an overrun, if there is one, rounded up to the report that shows it.
-        wait = model.hazard.wait(inputs, model.hazard.odds(inputs) * (1 - risk) / (2 - risk))
-        wait = np.minimum(np.ceil(wait / self.report_gap) * self.report_gap, model.horizon)
-        forecast = {"risk": risk, "months_to_event": wait}
+        forecast = {"risk": risk}
         forecast |= {f"{name}_shock": shock for name, shock in chosen.shocks.items()}
         if self.severity:
             forecast |= self.severity.predict(
