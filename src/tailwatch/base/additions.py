@@ -57,7 +57,8 @@ def lookahead_check(changed: Collection[str] | None, deleted: str) -> Check:
     if not changed:
         return Check(name, "pass", f"With {deleted} deleted, nothing earlier changes.")
     sentence = "With {deleted} deleted, earlier values of {changed:listing} change."
-    return Check(name, "warn", say(sentence, deleted=deleted, changed=changed))
+    problem = "A feature draws on later data, so the tests flatter the method."
+    return Check(name, "warn", say(sentence, deleted=deleted, changed=changed), problem)
 
 
 def _same_values(one: pd.Series, other: pd.Series) -> bool:

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from tailwatch.build import git
 from tailwatch.common.checksums import checksum
-from tailwatch.common.registry import ISSUED
+from tailwatch.common.registry import ISSUED, PARTS
 from tailwatch.errors import InputError
 
 FORMAT = 2  # 1 knew of no issued lists
@@ -112,7 +112,8 @@ class ReportFolder:
 
     def publish(self, staging: Path, parameter_file: Path, fingerprint: str) -> list[Path]:
         """Replace the report with the staged one. Returns the edited files that were kept."""
-        names = sorted(file.name for file in staging.iterdir() if file.name != ISSUED)
+        files = (file for pattern in ("*", f"{PARTS}/*") for file in staging.glob(pattern))
+        names = sorted(file.relative_to(staging).as_posix() for file in files if file.is_file())
         old = list(self.manifest.files)
         try:
             return self._replace(staging, names, old, _lists(staging), parameter_file, fingerprint)
@@ -134,6 +135,7 @@ class ReportFolder:
             if _is_one_of(self.path / name, checksums):
                 (self.path / name).unlink()
         shutil.rmtree(self._workspace, ignore_errors=True)
+        self._drop_empty_parts()
         edited = {n: sums for n, sums in self.manifest.files.items() if (self.path / n).exists()}
         if not edited and not _lists(self.path):
             (self.path / MANIFEST).unlink()
@@ -173,16 +175,25 @@ class ReportFolder:
         }
         present = [name for name in ours if (self.path / name).exists()]
         edited = [name for name in present if not _is_one_of(self.path / name, ours[name])]
-        (self.path / ISSUED if lists else self.path).mkdir(parents=True, exist_ok=True)
+        for folder in {(self.path / name).parent for name in (*new, *lists)}:
+            folder.mkdir(parents=True, exist_ok=True)
         self._keep_out_of_git(list(during.files))
         obsolete = [name for name in present if name not in (*new, *lists, *edited)]
-        # In this order, no list is issued before its report is in place.
-        return self._apply(staging, edited, [*new, *lists, *obsolete])
+        try:
+            # In this order, no list is issued before its report is in place.
+            return self._apply(staging, edited, [*obsolete, *new, *lists])
+        finally:
+            self._drop_empty_parts()
+
+    def _drop_empty_parts(self) -> None:
+        with suppress(OSError):
+            (self.path / PARTS).rmdir()
 
     def _apply(self, staging: Path, edited: list[str], names: list[str]) -> list[Path]:
         """Move the edited files aside, and make the others as staged. A failure undoes it all."""
         backup = Path(mkdtemp(dir=staging))
-        (backup / ISSUED).mkdir()
+        for folder in (ISSUED, PARTS):
+            (backup / folder).mkdir()
         for name in {MANIFEST, *names} - set(edited):
             with suppress(FileNotFoundError):
                 shutil.copy2(self.path / name, backup / name)
@@ -203,7 +214,7 @@ class ReportFolder:
 
     def _keep_out_of_git(self, names: list[str]) -> None:
         """Ignore the whole folder, unless the user keeps files of their own in it."""
-        ours = [MANIFEST, ISSUED, *names]
+        ours = [MANIFEST, ISSUED, *dict.fromkeys(name.partition("/")[0] for name in names)]
         if {file.name for file in self.path.iterdir()} <= {*ours, git.IGNORE_FILE}:
             git.ignore(self.path, ["*"])
         else:

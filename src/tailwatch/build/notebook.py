@@ -51,11 +51,11 @@ def contents(notebook: Notebook) -> list[tuple[str, str, list[str]]]:
 
 
 def without_evidence(cells: Iterable[Cell]) -> Iterator[Cell]:
-    """What `--quick` runs: all but the sections tagged `evidence`, and always the finish."""
+    """What `--quick` runs: the finish, and all but the sections tagged `evidence` or `steps`."""
     skipping = False
     for cell in cells:
         if heading(cell):
-            skipping = "evidence" in tags(cell)
+            skipping = not {"evidence", "steps"}.isdisjoint(tags(cell))
         finishes = cell["cell_type"] == "code" and "report.finish(" in "".join(cell["source"])
         if finishes or not skipping:
             yield cell

@@ -6,11 +6,12 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from nbconvert import HTMLExporter
-from nbformat import NotebookNode
+from nbformat import NotebookNode, v4
 
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import heading, tags
@@ -31,32 +32,61 @@ class _Section:
 
     @property
     def code(self) -> str:
-        return "\n\n".join(cell.source for cell in self.cells if cell.cell_type == "code")
+        return "\n\n".join(cell.source for cell in self.cells if cell.cell_type == "code").strip()
 
 
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
     """The page for a notebook, given the metrics.json that it wrote."""
-    settings = summary.get("parameters") or job.params.shown()
-    evidence = summary["evidence"] or {}
-    page = {
+    settings, checks = summary["parameters"], summary["checks"]
+    details = {check["problem"]: check["detail"] for check in checks if check["status"] == "warn"}
+    page = _shared(summary)
+    page |= {
         "title": summary["title"],
-        "simulated": summary["simulated"],
-        "quick": summary["quick"],
-        "edited": summary["edited"],
-        "verdict": evidence.get("trust", []),
-        "tested_on": evidence and _day(date.fromisoformat(evidence["date"])),
-        "warnings": [check["name"] for check in summary["checks"] if check["status"] == "warn"],
+        "warnings": [f"{text} {details.get(text, '')}".strip() for text in page["warnings"]],
+        "notes": summary["repairs"],
         "sections": _sections(notebook),
         "files": job.data_checksums[:_MOST_FILES],
-        "checksum": summary.get("data", {}).get("checksum"),
+        "checksum": summary["data"]["checksum"],
         "seed": settings["seed"],
         "parameters": json.dumps(settings, ensure_ascii=False)[:_LONGEST_PARAMETERS],
         "versions": _versions(),
     }
-    exporter = HTMLExporter(
-        template_file="report.html.j2", template_paths=[str(TEMPLATES)], template_name="base"
-    )
-    return exporter.from_notebook_node(notebook, resources={"page": page})[0].strip() + "\n"
+    return _html(notebook, page)
+
+
+def render_part(part: dict[str, Any], summary: dict[str, Any]) -> str:
+    """The page of one part. It has none of the whole report's code, settings, notes or evidence."""
+    cells = []
+    for title, html in part["sections"].items():
+        cells.append(v4.new_markdown_cell(f"## {title}"))
+        cells.append(v4.new_code_cell(outputs=[v4.new_output("display_data", _shown(html))]))
+    page, notebook = _shared(summary), v4.new_notebook()
+    page |= {"title": part["title"], "part": True, "verdict": page["verdict"][:1]}
+    return _html(notebook, page | {"sections": _sections(NotebookNode(cells=cells))})
+
+
+def _shown(html: str) -> dict[str, str]:
+    return {"text/html": f'<div class="tw">{html}</div>'}
+
+
+def _shared(summary: dict[str, Any]) -> dict[str, Any]:
+    """What the whole report and each of its parts say alike."""
+    evidence = summary["evidence"] or {}
+    return {key: summary[key] for key in ("simulated", "quick", "edited")} | {
+        "verdict": evidence.get("trust", []),
+        "tested_on": evidence and _day(date.fromisoformat(evidence["date"])),
+        "warnings": evidence.get("warnings", []),
+    }
+
+
+def _html(notebook: NotebookNode, page: dict[str, Any]) -> str:
+    return _exporter().from_notebook_node(notebook, resources={"page": page})[0].strip() + "\n"
+
+
+@cache
+def _exporter() -> HTMLExporter:
+    paths = [str(TEMPLATES)]
+    return HTMLExporter(template_file="report.html.j2", template_paths=paths, template_name="base")
 
 
 def _sections(notebook: NotebookNode) -> list[_Section]:

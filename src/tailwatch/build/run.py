@@ -12,7 +12,7 @@ from typing import Any
 from tailwatch.build.folder import FAILED, ReportFolder
 from tailwatch.build.job import Job
 from tailwatch.build.notebook import edits
-from tailwatch.common.registry import ISSUED
+from tailwatch.common.registry import ISSUED, PARTS
 from tailwatch.errors import BuildError
 
 _EDITED = "The notebook {} has been edited, so this is not the standard report."
@@ -66,10 +66,11 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
     importing.start()
     notebook = execute(job, staging, folder.path / ISSUED, quick=quick, progress=progress)
     importing.join()
-    from tailwatch.build.page import render
+    from tailwatch.build.page import render, render_part
 
     summary = json.loads((staging / "metrics.json").read_bytes())
-    today = {"date": date.today().isoformat(), "trust": summary.pop("trust", [])}
+    problems = [check["problem"] for check in summary["checks"] if check["status"] == "warn"]
+    today = {"date": date.today().isoformat(), "trust": summary.pop("trust"), "warnings": problems}
     summary |= {
         "quick": quick,
         "edited": job.notebook.name if edits(job.document) else None,
@@ -78,8 +79,12 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
     text = json.dumps(summary, indent=2, ensure_ascii=False)
     (staging / "metrics.json").write_text(text + "\n", encoding="utf-8")
     (staging / "report.html").write_text(render(job, notebook, summary), encoding="utf-8")
+    for file in list(staging.glob(f"{PARTS}/*.json")):
+        page = render_part(json.loads(file.read_bytes()), summary)
+        file.with_suffix(".html").write_text(page, encoding="utf-8")
+        file.unlink()
     warned = warnings_in(notebook)
-    remarks = summary.get("cycle", {}).get("warnings", [])
+    remarks = summary["cycle"]["warnings"]
     return [*remarks, f"The notebook warned:\n{warned}"] if warned else remarks
 
 

@@ -192,6 +192,7 @@ class StudyParams(Section):
     study: str
     title: str
     data: DataSection | None = None
+    split_by: str | None = None
     seed: int = Field(42, ge=0, lt=2**31)
     workers: int | None = Field(None, ge=1, le=1024)
     cluster: str | None = None

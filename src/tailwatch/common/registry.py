@@ -12,16 +12,22 @@ RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its res
 SCOPE_VARIABLE = "TAILWATCH_CACHE_SCOPE"  # and, if it is unedited, which cached steps are its own
 ISSUED_VARIABLE = "TAILWATCH_ISSUED"  # and where the lists of earlier cycles are
 ISSUED = "issued"
+PARTS = "by"  # the folder of a report's parts
 
 
 @dataclass(frozen=True)
 class StudyEntry:
     name: str
     package: str
+    engine: str | None = None  # the package that has its page, where that is shared
 
     def room(self, name: str) -> ModuleType:
         """One of the study's modules, imported only when it is needed."""
         return import_module(f"tailwatch.{self.package}.{name}")
+
+    @property
+    def findings(self) -> ModuleType:
+        return import_module(f"tailwatch.{self.engine or self.package}.findings")
 
     @property
     def notebook(self) -> Path:
@@ -42,8 +48,8 @@ STUDIES = {
     for study in (
         StudyEntry("overruns", "overruns"),
         StudyEntry("cargo", "cargo"),
-        StudyEntry("aadhaar", "aadhaar"),
-        StudyEntry("counts", "counts"),
+        StudyEntry("aadhaar", "aadhaar", "anomalies"),
+        StudyEntry("counts", "counts", "anomalies"),
         StudyEntry("imbalanced", "balancing"),
     )
 }

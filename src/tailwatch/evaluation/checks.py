@@ -19,18 +19,23 @@ COVERAGE_TOLERANCE = 0.03  # a shortfall in coverage that changes no decision
 
 @dataclass(frozen=True)
 class Check:
-    """One check: its plain name, its verdict, and a sentence giving the evidence."""
+    """One check: its plain name, its verdict, and a sentence giving the evidence.
+
+    `problem` is the sentence that says what is wrong when it warns. It names nobody and gives no
+    figure, because it also stands on each part of a split report.
+    """
 
     name: str
     status: Status
     detail: str
+    problem: str = ""
 
     @classmethod
-    def that(cls, name: str, passed: bool | None, detail: str) -> Self:
+    def that(cls, name: str, passed: bool | None, detail: str, problem: str = "") -> Self:
         """A check that passes or warns; with None, one that does not apply."""
         if passed is None:
             return cls(name, "not applicable", detail)
-        return cls(name, "pass" if passed else "warn", detail)
+        return cls(name, "pass", detail) if passed else cls(name, "warn", detail, problem)
 
 
 def ranges_hold(name: str, held: ArrayLike, tested: ArrayLike, level: float, detail: str) -> Check:
@@ -43,7 +48,8 @@ def ranges_hold(name: str, held: ArrayLike, tested: ArrayLike, level: float, det
     """
     hits, trials = np.rint(np.array([held, tested], dtype=float)).astype(int)
     p_values = bdtr(hits, trials, level - COVERAGE_TOLERANCE)
-    return Check.that(name, bool(p_values.min() > SIGNIFICANCE / p_values.size), detail)
+    problem = "In the tests, outcomes fell outside their ranges more often than promised."
+    return Check.that(name, bool(p_values.min() > SIGNIFICANCE / p_values.size), detail, problem)
 
 
 def chances_add_up(parts: pd.DataFrame) -> Check:
@@ -63,4 +69,5 @@ def chances_add_up(parts: pd.DataFrame) -> Check:
         passed &= abs(residuals.sum()) - 0.5 <= ndtri(1 - SIGNIFICANCE / 2) * np.sqrt(variance)
         clause = "{due:count} {event} ({happened:count} happened)"
         counts.append(say(clause, due=chance.sum(), event=event, happened=happened.sum()))
-    return Check.that(name, bool(passed), say("They foresaw {counts:listing}.", counts=counts))
+    detail = say("They foresaw {counts:listing}.", counts=counts)
+    return Check.that(name, bool(passed), detail, "In the tests, the chances were too high or low.")

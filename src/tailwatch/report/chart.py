@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter, ScalarFormatter
@@ -21,13 +22,15 @@ _UNITS = ((1e12, 1e12, "tn"), (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k")
 class Chart:
     """`title` states the takeaway; `alt` says what is drawn, for those who cannot see it.
 
-    With `latest`, a chart too wide for the screen opens at its right-hand end.
+    With `latest`, a chart too wide for the screen opens at its right-hand end. `values` are the
+    figures drawn, under plain headers, for readers who use a keyboard or want the numbers.
     """
 
     figure: Figure
     title: str
     alt: str
     latest: bool = False
+    values: pd.DataFrame | None = None
 
     @property
     def wide(self) -> bool:

@@ -1,4 +1,4 @@
-"""A notebook's link to the build: it collects the finding and writes the result files."""
+"""A fitted study's page, one method for each section, and its result files."""
 
 import dataclasses
 import hashlib
@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,11 @@ from IPython.display import display
 from pydantic import BaseModel
 
 from tailwatch import parallel
-from tailwatch.common.params import StudyParams
-from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
+from tailwatch.base.study import Study
+from tailwatch.common.registry import ISSUED, PARTS, RESULTS_VARIABLE, STUDIES
 from tailwatch.cycles import Tracker
-from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
-from tailwatch.report import theme
+from tailwatch.report import split, theme
 from tailwatch.report.markup import Html, part
 from tailwatch.report.progress import show_progress
 from tailwatch.report.result_table import ResultTable
@@ -33,85 +32,89 @@ _LISTS_ROOM = 3_300_000
 _LIST_SHARE = 0.85  # of what the lists before it have left
 _SIMULATED = "Simulated data: these figures prove nothing about the world."
 
+_Study = TypeVar("_Study", bound=Study)
 
-class Report:
-    """Start one at the top of a notebook, and `finish` it at the end.
 
-    Files are written only under `tailwatch run`, so exploring in JupyterLab never alters a report.
+class Report(Generic[_Study]):
+    """`Report.of(study)` gives the study's own kind, with a method for each section of its page.
+
+    Files are written by `finish`, and only under `tailwatch run`, so exploring in JupyterLab never
+    alters a report. With `split_by`, each part is a report of its own: `part` is its value,
+    `own` picks its rows, and `whole` is the report that it belongs to.
     """
 
-    def __init__(self, params: StudyParams) -> None:
-        parallel.configure(params.workers, params.cluster)
-        theme.apply()
-        self._params = params
+    def __init__(self, study: _Study) -> None:
+        self.study, self.whole = study, self
+        self.part: str | None = None
+        self.evidence: Any = None
+        self._members: pd.Index | None = None
+        self._tracked: tuple[Dataset, Tracker] | None = None
         self._folder = os.environ.get(RESULTS_VARIABLE)
         self._tables: dict[str, ResultTable] = {}
         self._sizes: dict[str, int] = {}
-        self._summary: dict[str, Any] = {
-            "study": params.study,
-            "title": params.title,
-            "simulated": params.data is None,
-            "finding": [],
-            "repairs": [],
-            "trust": [],
-            "checks": [],
-            "metrics": {},
-        }
+        self._summary: dict[str, Any] = {"finding": [], "trust": [], "checks": [], "metrics": {}}
+        parallel.configure(study.params.workers, study.params.cluster)
+        theme.apply()
         if self._folder is None:
             show_progress()
-            display(part("notebook_header", params.title, params.data is None))
+            display(part("notebook_header", study.params.title, study.params.data is None))
 
-    def data(self, dataset: Dataset) -> Html:
-        """The data section. The rows set aside and flagged are saved in full."""
-        if dataset.params and not dataset.params.same_but_for_data(self._params):
-            raise InputError("Report and the study were given different params. Give both one.")
-        self._params = dataset.params or self._params
-        self._summary |= {"simulated": dataset.simulated, "repairs": dataset.repairs}
-        self.save(**{file: dataset.listed(ledger) for ledger, file in LEDGER_FILES.items()})
-        rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
-        self._summary["data"] = {
-            "checksum": hashlib.sha256(rows.tobytes()).hexdigest(),
-            "rows": dataset.accounts(),
-        }
-        return data_section(dataset)
+    @staticmethod
+    def of(study: Study) -> Any:
+        """The report of this study, which may be fitted afterwards."""
+        return STUDIES[study.params.study].findings.StudyReport(study)
 
-    def finding(self, *sentences: str) -> Html:
-        """What the report found. The first sentence is its headline in the index.
+    @property
+    def tracker(self) -> Tracker:
+        """The whole study's list, marked with what is new or dismissed, and its track record."""
+        whole = self.whole
+        if whole._tracked is None or whole._tracked[0] is not self.study.dataset_:
+            tracker = self.study.tracker()
+            whole._tracked = self.study.dataset_, tracker
+        return whole._tracked[1]
 
-        What was done about breaks in the data comes second, since the rest depends on it.
+    def own(self, rows: pd.DataFrame, key: str) -> pd.DataFrame:
+        """The rows that belong in this report. `key` is the column that `_labels` is indexed by."""
+        return rows if self._members is None else rows[rows[key].isin(self._members)]
+
+    def data(self) -> Html:
+        """The account of the rows read, and of what was done about breaks in them."""
+        self._parts()  # a mistaken split_by stops the run before the slow steps
+        return data_section(self.study.dataset_)
+
+    def finding(self, *sentences: str | None) -> Html:
+        """What the report found. The first sentence is its headline.
+
+        The analyst's edits come second, since they change the answer.
         """
-        found = [sentence for sentence in sentences if sentence]
-        self._summary["finding"] = [*found[:1], *self._summary["repairs"], *found[1:]]
-        return part("finding", found, self._summary["repairs"])
+        headline, *rest = filter(None, sentences)
+        edits = () if self.part else self.study.dataset_.edits
+        self._summary["finding"] = [headline, *edits, *rest]
+        return part("finding", self._summary["finding"])
 
     def table(self, table: ResultTable | None) -> Html | None:
         """A main list: whole in the page, and a sheet of results.xlsx."""
         if table is None:
             return None
+        table = dataclasses.replace(table, file=None) if self.part else table
         self._tables[table.caption] = table
         self._sizes.pop(table.caption, None)  # a cell may be run again
         html = table.html(int(_LIST_SHARE * (_LISTS_ROOM - sum(self._sizes.values()))))
         self._sizes[table.caption] = len(html or "")
         return html
 
-    def issue(self, tracker: Tracker) -> Html:
-        """Keep this cycle's list, save the track record, and show what has changed."""
-        self.save(track_record=tracker.track_record)
-        rows, cycle = tracker.to_issue(), tracker.cycle
-        file = cycle.issue(rows, Path(self._folder, ISSUED)) if self._folder else None
-        kept = file.name if file and rows is not None else None
-        self._summary["cycle"] = {
-            "date": cycle.date,
-            "previous": cycle.previous,
-            "issued": kept,
-            "changes": cycle.changes,
-            "unmatched_reviews": cycle.reviews.unmatched,
-            "warnings": cycle_warnings(cycle),
-        }
-        return cycle_section(cycle, kept)
+    def since_last_list(self) -> Html | None:
+        """How the whole list differs from the last one issued. A part shows only its New marks."""
+        return None if self.part else cycle_section(self.tracker)
 
-    def trust(self, *sentences: str) -> Html:
-        """The plain verdict on the evidence, with its figures. Later quick runs quote it."""
+    def trust(self, evidence: Any) -> Html:
+        """How far to trust the report. Later quick runs quote it, and `finish` saves its files."""
+        self.evidence = evidence
+        self._summary["trust"] = list(filter(None, self._trust(evidence)))
+        self._summary["checks"] = evidence.checks
+        return part("paragraph", " ".join(self._summary["trust"]), "trust")
+
+    def verdict(self, *sentences: str) -> Html:  # TEMPORARY, until each study has _trust
         self._summary["trust"] = [sentence for sentence in sentences if sentence]
         return part("paragraph", " ".join(self._summary["trust"]), "trust")
 
@@ -122,7 +125,7 @@ class Report:
     def record(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
         """Add to what metrics.json will hold."""
         self._summary["metrics"] |= metrics
-        self._summary["checks"] += checks
+        self._summary["checks"] = [*self._summary["checks"], *checks]
 
     def save(self, **frames: pd.DataFrame | None) -> None:
         """Write each frame as `<name>.csv`."""
@@ -130,18 +133,95 @@ class Report:
             if frame is not None and self._folder is not None:
                 write_csv(frame, Path(self._folder, f"{name}.csv"))
 
-    def finish(
-        self, metrics: Mapping[str, Any] | None = None, checks: Iterable[Check] = ()
-    ) -> None:
-        """Write results.xlsx, then metrics.json, which marks the notebook as complete."""
-        self.record(metrics or {}, checks)
-        summary = _plain(self._summary | {"parameters": self._params.shown()})
-        if self._folder is not None:
-            warning = [_SIMULATED] if summary["simulated"] else []
-            about = [summary["title"], *warning, *summary["finding"]]
-            write_workbook(Path(self._folder, "results.xlsx"), [*self._tables.values()], about)
-            text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
-            Path(self._folder, "metrics.json").write_text(text + "\n", encoding="utf-8")
+    def finish(self) -> None:
+        """Write the result files, issue the list, and write metrics.json to mark the run whole."""
+        if self._folder is None:
+            return
+        folder, dataset = Path(self._folder), self.study.dataset_
+        self.save(**{file: dataset.listed(ledger) for ledger, file in LEDGER_FILES.items()})
+        self.save(**self._files(), track_record=self.tracker.track_record)
+        self.record(self._metrics())
+        self._write_workbook(folder / "results.xlsx", self.study.params.title)
+        parts = self._parts()
+        for value, name in split.file_names(parts).items():
+            self._for_part(value, parts[value])._write_part(folder / PARTS, name)
+        summary = self._described() | self._summary | {"cycle": self._issue(folder / ISSUED)}
+        summary["finding"] = list(dict.fromkeys([*summary["finding"], *dataset.repairs]))
+        text = json.dumps(_plain(summary), indent=2, ensure_ascii=False, allow_nan=False)
+        (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+
+    def _trust(self, evidence: Any) -> list[str]:
+        """The verdict. Its first sentence is in counts, names nobody, and stands on every part."""
+        return []
+
+    def _files(self) -> Mapping[str, pd.DataFrame | None]:
+        """The result files, by name. `evidence` is None in a quick run."""
+        return {}
+
+    def _metrics(self) -> Mapping[str, Any]:
+        return {}
+
+    def _labels(self) -> pd.DataFrame:
+        """A row for each item, indexed by its key, with each column that `split_by` may name."""
+        return pd.DataFrame()
+
+    def _part_sections(self) -> Mapping[str, Html | None]:
+        """A part's page, by heading. It holds no row, name or figure of another part."""
+        return {}
+
+    def _parts(self) -> dict[str, pd.Index]:
+        params = self.study.params
+        return split.members(self._labels(), params) if params.split_by else {}
+
+    def _for_part(self, value: str, members: pd.Index) -> Self:
+        # A new report, and not a copy, so that nothing worked out for the whole can reach it.
+        report = type(self)(self.study)
+        report.whole, report.part, report._members = self, value, members
+        return report
+
+    def _write_part(self, folder: Path, name: str) -> None:
+        """Its workbook, and the sections from which the build makes its page."""
+        title = f"{self.study.params.title}: {self.part}"
+        sections = {heading: html for heading, html in self._part_sections().items() if html}
+        folder.mkdir(exist_ok=True)
+        self._write_workbook(folder / f"{name}.xlsx", title)
+        (folder / f"{name}.json").write_text(json.dumps({"title": title, "sections": sections}))
+
+    def _write_workbook(self, file: Path, title: str) -> None:
+        dataset = self.study.dataset_
+        warning = [_SIMULATED] if dataset.simulated else []
+        about = [
+            title,
+            *warning,
+            *self._summary["finding"],
+            *([] if self.part else dataset.repairs),
+        ]
+        write_workbook(file, [*self._tables.values()], list(dict.fromkeys(about)))
+
+    def _described(self) -> dict[str, Any]:
+        params, dataset = self.study.params, self.study.dataset_
+        rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
+        checksum = hashlib.sha256(rows.tobytes()).hexdigest()
+        return {
+            "study": params.study,
+            "title": params.title,
+            "simulated": dataset.simulated,
+            "repairs": dataset.repairs,
+            "data": {"checksum": checksum, "rows": dataset.accounts()},
+            "parameters": params.shown(),
+        }
+
+    def _issue(self, folder: Path) -> dict[str, Any]:
+        rows, cycle = self.tracker.to_issue(), self.tracker.cycle
+        file = cycle.issue(rows, folder)
+        return {
+            "date": cycle.date,
+            "previous": cycle.previous,
+            "issued": file.name if file and rows is not None else None,
+            "changes": cycle.changes,
+            "unmatched_reviews": cycle.reviews.unmatched,
+            "warnings": cycle_warnings(cycle),
+        }
 
 
 def _plain(value: Any) -> Any:

@@ -1,11 +1,13 @@
 """Two sections of every page: the account of the rows read, and what this cycle changed."""
 
+import os
+
 import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.fmt import say
-from tailwatch.common.registry import ISSUED
-from tailwatch.cycles import Cycle
+from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
+from tailwatch.cycles import Cycle, Tracker
 from tailwatch.cycles.dismissals import CLEARLY_WORSE
 from tailwatch.report import show
 from tailwatch.report.glossary import Glossary
@@ -18,6 +20,7 @@ _MOST_COLUMNS, _MOST_IDS, _LONGEST_ID = 12, 20, 80
 
 
 def data_section(dataset: Dataset) -> Html:
+    """The repairs are listed only in JupyterLab, since a built page gives them a section."""
     accounts = dataset.accounts()
     first, last = map(_when, dataset.period) if dataset.period else (None, None)
     summary = say(
@@ -29,9 +32,9 @@ def data_section(dataset: Dataset) -> Html:
     )
     by_input = accounts if len(accounts) > 1 else None
     origins = (sentence for table in dataset.tables.values() for sentence in table.provenance)
-    return _joined(
+    return show.together(
         show.text(summary),
-        show.points(*dataset.notes),
+        show.points(*([] if RESULTS_VARIABLE in os.environ else dataset.repairs), *dataset.notes),
         Glossary("all").table(by_input, "input read used set_aside", "Rows by input"),
         _reasons(dataset, "aside", "Rows set aside"),
         _reasons(dataset, "flags", "Rows kept that look wrong"),
@@ -39,15 +42,13 @@ def data_section(dataset: Dataset) -> Html:
     )
 
 
-def cycle_section(cycle: Cycle, kept: str | None) -> Html:
-    """`kept` is the name of the file that this run issues."""
-    return _joined(
+def cycle_section(tracker: Tracker) -> Html:
+    tracker.listed  # noqa: B018  (marking the list is what counts its changes)
+    cycle = tracker.cycle
+    return show.together(
         show.text(_since_last_list(cycle), *_effects_of_reviews(cycle)),
         *(part("paragraph", warning, "notice") for warning in cycle_warnings(cycle)),
-        show.note(
-            kept and f"This list is kept as {ISSUED}/{kept}, for later reports to score.",
-            "This is a replay, so no list is kept." if cycle.remembers and cycle.replay else None,
-        ),
+        show.note("This is a replay, so no list is kept." if cycle.replay else None),
     )
 
 
@@ -64,10 +65,6 @@ def cycle_warnings(cycle: Cycle) -> list[str]:
             "that data was misdated, delete the file."
         )
     return warnings
-
-
-def _joined(*parts: Html | None) -> Html:
-    return Html("".join(filter(None, parts)))
 
 
 def _when(moment: object) -> str:

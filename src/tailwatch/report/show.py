@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
+from tailwatch.common import fmt
 from tailwatch.evaluation.checks import Check
+from tailwatch.report import theme
 from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html, part
@@ -19,6 +22,11 @@ class Card:
     title: str
     text: str
     chart: Chart | None = None
+
+
+def together(*parts: Html | None) -> Html:
+    """Several of the others, one under another."""
+    return Html("".join(filter(None, parts)))
 
 
 def text(*sentences: str | None) -> Html | None:
@@ -45,6 +53,14 @@ def charts(*drawn: Chart | None) -> Html | None:
     """Charts side by side, or stacked on a phone."""
     present = [chart for chart in drawn if chart is not None]
     return part("charts", present) if present else None
+
+
+def plot(values: pd.DataFrame | pd.Series, title: str, **options: Any) -> Chart:
+    """A chart of these values, drawn by their `plot` method with its `options`."""
+    figure, axes = theme.canvas()
+    values.plot(ax=axes, **options)
+    frame = pd.DataFrame(values).reset_index()
+    return Chart(figure, title, f"A chart of {fmt.listing(map(str, frame))}.", values=frame)
 
 
 def cards(items: Iterable[Card]) -> Html | None:
