@@ -7,7 +7,7 @@ from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field
 from tailwatch.report.glossary import Glossary
 from tailwatch.report.record import Report
-from tailwatch.report.result_table import ResultTable
+from tailwatch.report.result_table import ResultTable, Within
 from tailwatch.report.show import Card
 from tailwatch.report.traces import Panel, Traces
 
@@ -20,6 +20,7 @@ __all__ = [
     "Report",
     "ResultTable",
     "Traces",
+    "Within",
     "fmt",
     "say",
     "show",

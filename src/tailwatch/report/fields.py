@@ -22,13 +22,14 @@ class Field:
     """A table column: its plain label, and how to write its values.
 
     `span` names the two columns that hold the value's range. A `detail` is shown only when its
-    row is opened.
+    row is opened. `meaning` explains the label, in a key under the table's caption.
     """
 
     label: str
     format: Callable[[Any], str] | None = None
     span: tuple[str, str] | None = None
     detail: bool = False
+    meaning: str = ""
 
     def write(self, value: Any) -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):

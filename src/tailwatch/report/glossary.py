@@ -64,6 +64,7 @@ class Glossary:
                 self._formats.get(spec) or (partial(fmt.write, spec=spec) if spec else None),
                 span=(low, high) if low in rows and high in rows else None,
                 detail=entry in detail.split(),
+                meaning=fmt.say(self._entries.get(f"{entry}-means", ""), **self._terms),
             )
         return fields
 

@@ -36,12 +36,20 @@ class Packed(NamedTuple):
     items: int
 
 
+class Within(NamedTuple):
+    """The rows of `table` that an opened row shows: those that agree with it in `by`."""
+
+    table: "ResultTable"
+    by: str | tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class ResultTable:
     """Rows in rank order, of which the first `limit` are shown until the reader asks for more.
 
     `carried` are the user's own columns, kept under their headers. `file` names the result file
-    that has these rows, and `sheet` their place in results.xlsx.
+    that has these rows, and `sheet` their place in results.xlsx. `totals` are the fields to add
+    up over the rows that a search or a filter leaves.
     """
 
     rows: pd.DataFrame
@@ -53,6 +61,8 @@ class ResultTable:
     sheet: str | None = None
     carried: Sequence[str] = ()
     traces: Traces | None = None
+    totals: Sequence[str] = ()
+    within: Within | None = None
 
     def columns(self, rows: pd.DataFrame) -> tuple[list[FieldValues], dict[str, FieldValues]]:
         """The fields and carried columns over these rows, and the marks that any of them has."""

@@ -55,9 +55,11 @@ def charts(*drawn: Chart | None) -> Html | None:
     return part("charts", present) if present else None
 
 
-def plot(values: pd.DataFrame | pd.Series, title: str, **options: Any) -> Chart:
+def plot(
+    values: pd.DataFrame | pd.Series, title: str, size: theme.Size = "normal", **options: Any
+) -> Chart:
     """A chart of these values, drawn by their `plot` method with its `options`."""
-    figure, axes = theme.canvas()
+    figure, axes = theme.canvas(size)
     values.plot(ax=axes, **options)
     frame = pd.DataFrame(values).reset_index()
     return Chart(figure, title, f"A chart of {fmt.listing(map(str, frame))}.", values=frame)

@@ -37,9 +37,10 @@ _METHODS = {
     "actual": ("Actual", INK),
 }
 
-Size = Literal["small", "normal", "wide"]
+Size = Literal["small", "low", "normal", "wide"]
 INCHES: dict[Size, tuple[float, float]] = {
     "small": (3.6, 1.7),
+    "low": (4.4, 1.8),  # for the first screen, where the list must show under it on a phone
     "normal": (4.8, 3.1),
     "wide": (9.6, 3.3),
 }
