@@ -1,5 +1,6 @@
 """The `tailwatch` command. Each command imports what it needs, so that help is instant."""
 
+import json
 import signal
 import sys
 import traceback
@@ -13,6 +14,7 @@ from tailwatch.common.registry import STUDIES
 from tailwatch.errors import BuildError, InputError
 
 _EXPECTED = (InputError, BuildError, OSError, MemoryError)
+_FAILED, _HAS_NEW = 1, 3  # exit statuses
 _PATH = click.Path(path_type=Path)
 _out_option = click.option(
     "--out",
@@ -34,42 +36,69 @@ def main() -> None:
 @_out_option
 @click.option("--quick", is_flag=True, help="Give the answer without rerunning the evidence.")
 @click.option("--force", is_flag=True, help="Rebuild reports that are up to date too.")
-def run(params: tuple[Path, ...], out: Path, quick: bool, force: bool) -> None:
-    """Build OUT/<name>/report.html for each parameter file."""
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each report.")
+@click.option("--exit-on-new", is_flag=True, help="Exit with status 3 if a list has new items.")
+def run(
+    params: tuple[Path, ...], out: Path, quick: bool, force: bool, as_json: bool, exit_on_new: bool
+) -> None:
+    """Build OUT/<name>/report.html for each parameter file, and print its finding.
+
+    --json and --exit-on-new count new items once, so the same data raises no second alarm.
+    """
     from tailwatch.build import batch
     from tailwatch.build.index import write_index
-    from tailwatch.build.run import build
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Given this optional module, jsonschema spends a second on a parser that no notebook needs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    failures = 0
+    statuses = set()
     try:
         shared = batch.able_to_share(params, out, quick=quick, force=force)
-        flags = {"--quick": quick, "--force": force}
+        flags = {
+            "--quick": quick,
+            "--force": force,
+            "--json": as_json,
+            "--exit-on-new": exit_on_new,
+        }
         options = [f"--out={out}", *(flag for flag, given in flags.items() if given)]
         with closing(batch.side_by_side(shared, options)) as processes:
             for ended in processes:
-                failures += ended.returncode != 0
+                statuses.add(ended.returncode)
                 click.echo(ended.stdout, nl=False)
                 click.echo(ended.stderr, nl=False, err=True)
         for file in (file for file in params if file not in shared):
-            try:
-                outcome = build(file, out, quick=quick, force=force, progress=sys.stderr.isatty())
-            except Exception as error:  # whatever went wrong, the other reports are still built
-                failures += 1
-                click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
-                continue
-            click.echo(
-                f"{file.stem}: {'built' if outcome.rebuilt else 'up to date'}, {outcome.page}"
-            )
-            for remark in outcome.remarks:
-                click.echo(remark, err=True)
+            statuses.add(_run_one(file, out, quick, force, as_json, exit_on_new))
     finally:
         with _as_message():
             if out.is_dir() and not write_index(out):
                 click.echo(f"{out / 'index.html'} is not Tailwatch's and was left alone.", err=True)
-    sys.exit(1 if failures else 0)
+    sys.exit(_FAILED if statuses - {0, _HAS_NEW} else max(statuses))
+
+
+def _run_one(
+    file: Path, out: Path, quick: bool, force: bool, as_json: bool, exit_on_new: bool
+) -> int:
+    """Build one report, say how that went, and return the exit status."""
+    from tailwatch.build.run import build, digest
+
+    try:
+        outcome = build(file, out, quick=quick, force=force, progress=sys.stderr.isatty())
+        brief = digest(outcome, once=as_json or exit_on_new)
+    except Exception as error:  # whatever went wrong, the other reports are still built
+        click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
+        if as_json:
+            blank = {"finding": None, "data_date": None, "new": 0, "warnings": [], "page": None}
+            click.echo(json.dumps({"name": file.stem, **blank, "error": _message(error)}))
+        return _FAILED
+    if as_json:
+        click.echo(json.dumps(brief))
+    else:
+        click.echo(f"{file.stem}: {'built' if outcome.rebuilt else 'up to date'}, {outcome.page}")
+        finding = "".join(filter(str.isprintable, " ".join(brief["finding"].split())))
+        click.echo(f"  {'Simulated data: ' if brief['simulated'] else ''}{finding}")
+        for warning in brief["warnings"]:
+            click.echo(f"  {warning}", err=True)
+    return _HAS_NEW if exit_on_new and brief["new"] else 0
 
 
 @main.command()

@@ -12,7 +12,8 @@ FINISH = """
 import json, os, pathlib
 results = pathlib.Path(os.environ["TAILWATCH_RESULTS"])
 (results / "list.csv").write_text(pathlib.Path("data.csv").read_text())
-summary = dict(title=parameter_file, simulated=False, finding=["Found it."], checks=[])
+summary = dict(title=parameter_file, simulated=False, finding=["Found it."], checks=[], trust=[])
+summary |= dict(repairs=[], parameters=dict(seed=1), data=dict(checksum=""))
 _ = (results / "metrics.json").write_text(json.dumps(summary))
 """
 

@@ -13,7 +13,7 @@ from tailwatch.tables import Column, Dataset, Table
 POSITION = ["latitude", "longitude"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class UnitDays(Dataset):
     """A row for each unit and period, sorted by date and then unit, and what its columns mean."""
 

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import pandas as pd
 
 from tailwatch.base.additions import Feature, Task, refuse_unsuited
+from tailwatch.common import fmt
 from tailwatch.common.params import StudyParams
 from tailwatch.cycles import Tracker
 from tailwatch.errors import InputError
@@ -26,6 +27,9 @@ class Evidence(ABC, Generic[_Study]):
 
     def __init__(self, study: _Study) -> None:
         self.study = study
+
+    def __repr__(self) -> str:
+        return f"Evidence, each part computed when it is asked for: {fmt.members(self)}."
 
     @property
     @abstractmethod
@@ -68,6 +72,18 @@ class Study(ABC, Generic[_Params, _Evidence]):
         self._features: dict[str, Feature] = {}
         self._models: dict[str, Any] = {}
         self._forget()
+
+    def __repr__(self) -> str:
+        name, added = type(self).__name__, [*self._features, *self._models]
+        if not hasattr(self, "dataset_"):
+            return f"{name}, not yet fitted. Its settings are in .params."
+        return fmt.say(
+            "{name}, fitted to {rows:# row}[, with your {added}].\nIt has {fitted:listing}.",
+            name=name,
+            rows=len(self.dataset_.frame),
+            added=fmt.listing(added) or None,
+            fitted=[each for each in dir(self) if each.endswith("_") and each[0] != "_"],
+        )
 
     @property
     def params(self) -> _Params:

@@ -38,6 +38,8 @@ class Manifest(BaseModel):
     # The latest list to be issued, and a digest of all the lists as the report left them.
     issued: dict[str, list[str]] = {}
     memory: str = ""
+    # A checksum of the new items that a scheduler was last told of.
+    announced: str = ""
 
 
 class ReportFolder:
@@ -128,6 +130,17 @@ class ReportFolder:
         """Keep the staged failed notebook beside the previous report, which stays as it is."""
         self._replace(staging, [FAILED], [FAILED], {}, parameter_file, None)
 
+    def announce(self, checksum: str) -> bool:
+        """Note that a scheduler is told of these new items. False if it was told of them before."""
+        with self.lock(), self.staging() as staging:
+            manifest = self.manifest
+            if manifest.announced == checksum:
+                return False
+            manifest.announced = checksum
+            (staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+            _move(staging / MANIFEST, self.path / MANIFEST)
+        return True
+
     def remove(self) -> None:
         """Delete what was written here and is unchanged, but no issued list; then the folder, if
         that empties it."""
@@ -159,6 +172,7 @@ class ReportFolder:
             parameter_file=self.route_to(source),
             files=_either(before.files, added),
             issued=_either(before.issued, issued),
+            announced=before.announced,
         )
         after = Manifest(
             parameter_file=during.parameter_file,
@@ -166,6 +180,7 @@ class ReportFolder:
             files={name: sums for name, sums in before.files.items() if name not in old} | added,
             issued=issued or before.issued,
             memory=_digest(_lists(self.path) | lists),
+            announced=before.announced,
         )
         # Everything that needs disk space is done before the first file is moved.
         for name, manifest in ((".during", during), (".after", after)):

@@ -43,7 +43,7 @@ def build(
         folder.claim(job.file)
         remarks = [_EDITED.format(job.notebook)] if edits(job.document) else []
         if folder.is_fresh(job.fingerprint, quick=quick) and not force:
-            return Outcome(page, False, remarks)
+            return Outcome(page, False, remarks + _cycle_warnings(folder))
         with folder.staging() as staging:
             try:
                 remarks += _stage(job, folder, staging, quick, progress)
@@ -53,7 +53,24 @@ def build(
                 raise
             kept = folder.publish(staging, job.file, job.fingerprint)
     remarks += [f"The file that you edited is kept as {file}" for file in kept]
-    return Outcome(page, True, remarks)
+    return Outcome(page, True, remarks + _cycle_warnings(folder))
+
+
+def digest(outcome: Outcome, *, once: bool) -> dict[str, Any]:
+    """The report in brief. With `once`, new items count only the first time that it is asked."""
+    folder = ReportFolder(outcome.page.parent)
+    summary = folder.summary
+    cycle, repairs = summary.get("cycle", {}), summary.get("repairs", [])
+    repeated = once and cycle.get("new") and not folder.announce(cycle["new_checksum"])
+    return {
+        "name": folder.path.name,
+        "finding": " ".join(each for each in summary.get("finding", []) if each not in repairs),
+        "data_date": cycle.get("date"),
+        "new": 0 if repeated else cycle.get("new", 0),
+        "warnings": [*(summary.get("evidence") or {}).get("warnings", []), *outcome.remarks],
+        "page": str(outcome.page),
+        "simulated": summary.get("simulated"),
+    }
 
 
 def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress: bool) -> list[str]:
@@ -84,8 +101,11 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
         file.with_suffix(".html").write_text(page, encoding="utf-8")
         file.unlink()
     warned = warnings_in(notebook)
-    remarks = summary["cycle"]["warnings"]
-    return [*remarks, f"The notebook warned:\n{warned}"] if warned else remarks
+    return [f"The notebook warned:\n{warned}"] if warned else []
+
+
+def _cycle_warnings(folder: ReportFolder) -> list[str]:
+    return folder.summary.get("cycle", {}).get("warnings", [])
 
 
 def _last_evidence(folder: ReportFolder, summary: dict[str, Any]) -> dict[str, Any] | None:

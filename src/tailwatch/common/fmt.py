@@ -174,3 +174,8 @@ def say(template: str, /, **values: Any) -> str:
 class _SentenceFormatter(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         return write(value, format_spec)
+
+
+def members(thing: object) -> str:
+    """The public attributes and methods of an object, for its short display."""
+    return listing(name for name in dir(thing) if name[0] != "_")

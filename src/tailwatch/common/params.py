@@ -7,6 +7,7 @@ report is fresh stays quick.
 import glob
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -26,10 +27,12 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
+from tailwatch.common.registry import STUDIES
 from tailwatch.errors import InputError, did_you_mean
 
 _YAML_NULLS = ("", "~", "null")
 _GIVE_FILES = "give a file, a folder, a pattern such as data/*.csv, a DataFrame, or a list of them"
+_TO_START = "'tailwatch init STUDY --data FILE' writes a parameter file that names it."
 _TABLE = re.compile(r"(?i).*\.(csv|tsv|gz|xls[xmb]?|ods|parquet|pq)")
 
 
@@ -121,6 +124,10 @@ class Section(BaseModel):
             merged[name] = current.changed(**value) if nested else value  # type: ignore[union-attr]
         return self._validated(merged, "Parameters", Path.cwd())
 
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """Only the settings that differ from the defaults, and files by their names."""
+        yield from self.model_dump(mode="json", exclude_defaults=True).items()
+
     @classmethod
     def _validated(cls, settings: dict[str, Any], origin: str, folder: Path) -> Self:
         try:
@@ -202,7 +209,13 @@ class StudyParams(Section):
     def read(cls, path: str | Path) -> Self:
         """Read a parameter file; its paths are relative to it."""
         path = Path(path)
-        return cls._validated(read_yaml(path), path.name, path.absolute().parent)
+        settings, own = read_yaml(path), cls.model_fields["study"].default
+        if (named := settings.get("study", own)) != own and str(named) in STUDIES:
+            raise InputError(
+                f"{path.name} is a parameter file of the {named} study, and this is the {own} "
+                f"study. Use the {named} notebook or class, or give a file with 'study: {own}'."
+            )
+        return cls._validated(settings, path.name, path.absolute().parent)
 
     def shown(self) -> dict[str, Any]:
         """The settings as a page states them. A scheduler's address is nobody else's business."""
@@ -215,6 +228,8 @@ class StudyParams(Section):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The file's settings with every value as text: the schema, not YAML, decides the types."""
+    if _TABLE.fullmatch(path.name):
+        raise InputError(f"{path.name} is a data file, not a parameter file. {_TO_START}")
     try:
         settings = YAML(typ="base", pure=True).load(path.read_bytes())
     except OSError as error:
@@ -225,7 +240,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         problem = getattr(error, "problem", None) or "save it as UTF-8"
         raise InputError(f"{path.name}{where}: not valid YAML: {problem}.") from None
     if not isinstance(settings, dict):
-        raise InputError(f"{path.name}: expected 'key: value' lines, such as 'study: overruns'.")
+        raise InputError(
+            f"{path.name} has no 'key: value' lines such as 'study: overruns', so it is not a "
+            f"parameter file. If it is a data file: {_TO_START}"
+        )
     if settings.get("data") in _YAML_NULLS:
         raise InputError(
             f"{path.name}: 'data' is empty. Name your files under it, or remove it to simulate."

@@ -47,6 +47,7 @@ class Cycle:
         self.reviews = Reviews.read(params.data, known)
         self.replay = getattr(params, "as_of", None) is not None
         self.changes = Changes()
+        self.unseen: set[tuple[Any, ...]] = set()  # the new rows' keys; all, on a first list
         self.name = str(self.date)[:10]
         place = folder or os.environ.get(ISSUED_VARIABLE)
         self.remembers = bool(place) and params.data is not None
@@ -100,6 +101,7 @@ class Cycle:
         headline &= np.cumsum(headline) <= (len(rows) if places is None else places)
         now, before = pd.MultiIndex.from_frame(keys), self._last_headline(keys)
         new = rows.get("new", False) & headline if before is None else headline & ~now.isin(before)
+        self.unseen = set(now[headline if before is None else np.asarray(new)])
         explained = judged["explained"].to_numpy()
         self._dismissals[tuple(keys)] = dismissals.to_keep(keys, judged)
         self.changes = Changes(

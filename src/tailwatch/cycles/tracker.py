@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from tailwatch.common import fmt
 from tailwatch.cycles.cycle import Cycle
 
 
@@ -18,6 +19,9 @@ class Tracker(ABC):
 
     def __init__(self, cycle: Cycle) -> None:
         self.cycle = cycle
+
+    def __repr__(self) -> str:
+        return f"The list for {self.cycle.name}: {fmt.members(self)}."
 
     @cached_property
     def listed(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from tailwatch import parallel
 from tailwatch.base.study import Study
+from tailwatch.common import fmt
 from tailwatch.common.registry import ISSUED, PARTS, RESULTS_VARIABLE, STUDIES
 from tailwatch.cycles import Tracker
 from tailwatch.evaluation.checks import Check
@@ -58,6 +59,10 @@ class Report(Generic[_Study]):
         if self._folder is None:
             show_progress()
             display(part("notebook_header", study.params.title, study.params.data is None))
+
+    def __repr__(self) -> str:
+        sections = [name for name in vars(type(self)) if name[0] != "_"]
+        return f"The report “{self.study.params.title}”, with {fmt.listing(sections)}."
 
     @staticmethod
     def of(study: Study) -> Any:
@@ -214,11 +219,14 @@ class Report(Generic[_Study]):
     def _issue(self, folder: Path) -> dict[str, Any]:
         rows, cycle = self.tracker.to_issue(), self.tracker.cycle
         file = cycle.issue(rows, folder)
+        unseen = repr([cycle.name, sorted(map(str, cycle.unseen))])
         return {
             "date": cycle.date,
             "previous": cycle.previous,
             "issued": file.name if file and rows is not None else None,
             "changes": cycle.changes,
+            "new": len(cycle.unseen),
+            "new_checksum": hashlib.sha256(unseen.encode()).hexdigest(),
             "unmatched_reviews": cycle.reviews.unmatched,
             "warnings": cycle_warnings(cycle),
         }

@@ -1,5 +1,6 @@
 """`tailwatch init`: a commented parameter file to start from, and the folder's .gitignore."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from tailwatch.build import notebook as notebooks
 from tailwatch.common.params import files_named
 from tailwatch.common.registry import StudyEntry
 from tailwatch.errors import InputError
@@ -36,6 +38,7 @@ def start(
             raise InputError(f"{file} already exists. Move it, or give another folder.")
     text, given = study.example.read_text(encoding="utf-8"), _files_of(data)
     files = list(dict.fromkeys(file for found in given.values() for file in found))
+    cells = _as_shipped(study) if notebook else None
     folder.mkdir(parents=True, exist_ok=True)
     if data:
         from tailwatch.starter.block import data_block  # pandas is slow to import
@@ -46,14 +49,29 @@ def start(
         asked = "".join(f"{TO_DO}{_one_line(item)}\n" for item in to_do)
         text = text.replace(example, asked + block, 1)
     written += _keep_out_of_git(folder, files)
-    if notebook:
-        cells = study.notebook.read_text(encoding="utf-8")
-        copy.write_text(
-            cells.replace(f"../params/{study.example.name}", study.example.name), "utf-8"
-        )
+    if cells:
+        copy.write_text(json.dumps(cells, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
         text += f"\nnotebook: {copy.name}  # `tailwatch run` uses this copy\n"
     parameter_file.write_text(text, encoding="utf-8")
     return written
+
+
+def _as_shipped(study: StudyEntry) -> notebooks.Notebook:
+    """The study's notebook, without the outputs, data path or edits that a checkout's may have."""
+    notebook = notebooks.read(study.notebook)
+    if notebooks.edits(notebook) and shutil.which("git"):
+        command = ["git", "show", f"HEAD:./{study.notebook.name}"]
+        kept = subprocess.run(command, cwd=study.notebook.parent, capture_output=True, check=False)
+        notebook = json.loads(kept.stdout) if kept.returncode == 0 else notebook
+    if notebooks.edits(notebook):
+        raise InputError(
+            f"{study.notebook} has been edited, and its edits would apply to your new data. "
+            "Restore it, or copy it yourself if you want them."
+        )
+    notebooks.strip(notebook)
+    for cell in (cell for cell in notebook["cells"] if "parameters" in notebooks.tags(cell)):
+        cell["source"] = [f'{notebooks.PARAMETER} = "{study.example.name}"']
+    return notebook
 
 
 def _files_of(data: Sequence[Path]) -> dict[Path, list[Path]]:

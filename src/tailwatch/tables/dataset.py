@@ -11,6 +11,7 @@ from typing import Any, Literal, Self, TypeVar
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tailwatch.common.fmt import listing, say
 from tailwatch.common.params import DataSection, StudyParams
 from tailwatch.errors import InputError
 from tailwatch.tables.table import Table
@@ -18,13 +19,16 @@ from tailwatch.tables.table import Table
 _Params = TypeVar("_Params", bound=StudyParams)
 _Data = TypeVar("_Data", bound=DataSection)
 Ledger = Literal["aside", "flags"]
+_MOST_COLUMNS = 20
 _LEFT_OUT = "left out after reading"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Dataset:
-    """A study's cleaned frame, and the tables that it came from by their key under `data:`.
+    """A study's cleaned `frame`, and the `tables` that it came from by their key under `data:`.
 
+    `simulated` says whether the data is made up, `period` gives its first and last date, `params`
+    how it was read, and `notes`, `repairs` and `edits` are sentences on what was done to it.
     `keys` are the columns that match the frame's rows to the tables' rows. Without them the frame
     shares its index with the first table. `unrepaired` has the tables before any cleaning, so that
     new rows can be cleaned with them as a fresh fit would.
@@ -38,8 +42,21 @@ class Dataset:
     keys: tuple[str, ...] = ()
     params: StudyParams | None = None
     edits: tuple[str, ...] = ()
-    unrepaired: dict[str, Table] = field(default_factory=dict, repr=False)
-    as_read: pd.DataFrame | None = field(default=None, repr=False)
+    unrepaired: dict[str, Table] = field(default_factory=dict)
+    as_read: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        return say(
+            "{kind} of {rows:# row}[ from {first} to {last}], with {aside:# row} set aside"
+            "[ and {repairs:# note} in .repairs].\n.frame has {columns}.",
+            kind="A simulated dataset" if self.simulated else "A dataset",
+            rows=len(self.frame),
+            first=self.period and str(self.period[0])[:10],
+            last=self.period and str(self.period[1])[:10],
+            aside=self.accounts()["set_aside"].sum(),
+            repairs=len(self.repairs) or None,
+            columns=listing(map(str, self.frame), most=_MOST_COLUMNS),
+        )
 
     @property
     def repairs(self) -> list[str]:
@@ -50,7 +67,8 @@ class Dataset:
     def with_frame(self, frame: pd.DataFrame) -> Self:
         """The dataset with some rows left out or values changed; the account says so."""
         before = self.frame if self.as_read is None else self.as_read
-        _refuse_other_shape(frame, before)
+        _refuse_other_columns(frame, before)
+        frame = _under_own_index(frame, before, list(self.keys or before))
         kept = before.index.isin(frame.index)
         frame = frame.loc[before.index[kept], before.columns]
         edits, tables, period = list(self.edits), self.tables, self.period
@@ -120,7 +138,7 @@ class Dataset:
                 yield name, table, reason, rows
 
 
-def _refuse_other_shape(frame: pd.DataFrame, before: pd.DataFrame) -> None:
+def _refuse_other_columns(frame: pd.DataFrame, before: pd.DataFrame) -> None:
     if added := [name for name in frame if name not in before]:
         raise InputError(
             f"The column '{added[0]}' was added to the cleaned frame, where no method would see it."
@@ -128,12 +146,28 @@ def _refuse_other_shape(frame: pd.DataFrame, before: pd.DataFrame) -> None:
         )
     if lost := [name for name in before if name not in frame]:
         raise InputError(f"The column '{lost[0]}' was removed from the cleaned frame. Keep it.")
+
+
+def _under_own_index(frame: pd.DataFrame, before: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Each row under the index that it had. Rows that were numbered afresh are found by `keys`."""
     known = frame.index.name == before.index.name and frame.index.isin(before.index).all()
+    if frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
+        places = _identities(before[keys]).get_indexer(_identities(frame[keys]))
+        if (places >= 0).all():
+            frame, known = frame.set_axis(before.index[places]), True
+        elif len(frame) < len(before):
+            known = False
     if frame.empty or not known or not frame.index.is_unique:
         raise InputError(
-            "The cleaned frame must keep at least one row, and each row its index. "
-            "To add rows, give them to fit with the others."
+            "The cleaned frame must keep at least one row, and each changed row its index, so "
+            "leave out reset_index. To add rows, give them to fit with the others."
         )
+    return frame
+
+
+def _identities(rows: pd.DataFrame) -> pd.MultiIndex:
+    hashes = pd.util.hash_pandas_object(rows, index=False).reset_index(drop=True)
+    return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class Source:
     ignored: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """Rows in use, rows set aside and rows flagged. Methods return a new table.
 
@@ -59,6 +59,11 @@ class Table:
     _percent: Mapping[str, pd.Index] = field(default_factory=dict)
     _features: pd.DataFrame = field(default_factory=pd.DataFrame)
     _carried: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def __repr__(self) -> str:
+        return (
+            f"A table of {self.rows_read:,} rows read, with the {len(self.frame):,} used in .frame"
+        )
 
     @property
     def rows_read(self) -> int:
