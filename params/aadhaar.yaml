@@ -53,6 +53,7 @@ title: Unusual Aadhaar update activity
 #   days: 200  # calendar days; pincodes number size / days
 #   anomalies: 0.002  # share of pincode-days that are abnormal; 0 gives clean data
 
+# split_by: district  # also a page for each value, in by/; any carried column will do
 # seed: 42  # fixes every random choice
 # workers: 2  # threads; by default, one per core
 # cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the engines on

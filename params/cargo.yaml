@@ -61,6 +61,7 @@ title: Cargo forecast
 #   size: 8208  # calls in the log
 #   expected_days: 7  # days of coming calls; 0 for none
 
+# split_by: vesseltype  # also a page for each value, in by/; any carried column will do
 # seed: 42  # fixes every random choice
 # workers: 2  # default: every core; results do not depend on it
 # cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the folds and candidates on

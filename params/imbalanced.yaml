@@ -54,6 +54,7 @@ title: Does balancing help?
 #   size: 800  # rows
 #   new: 100  # rows to predict
 
+# split_by: Site  # also a page for each value, in by/; any carried column will do
 # seed: 42  # fixes every random choice
 # workers: 2  # default: every core; results do not depend on it
 # cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the folds and candidates on

@@ -62,6 +62,7 @@ title: Project overruns
 # simulation:
 #   size: 200000  # reports to simulate when there is no `data`
 
+# split_by: agency  # also a page for each value, in by/; any carried column will do
 # seed: 42  # fixes every random choice
 # workers: 2  # default: every core. Results do not depend on it
 # cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the fits on; default: this machine

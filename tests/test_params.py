@@ -77,3 +77,18 @@ def test_changed_validates_and_keeps_the_rest(read):
     assert (params.seed, params.fold) == (7, Fold(test_from="2021-05", rate=0.5))
     with pytest.raises(InputError, match="Did you mean 'seed'"):
         params.changed(sede=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("log.csv", "a: 1", "log.csv is a data file"),
+        ("log.xlsx", "PK", "log.xlsx is a data file"),
+        ("log.txt", "id,cost\n1,2", "not a parameter file"),
+        ("port.yaml", "study: cargo\nmodel: {trees: 9}", "a parameter file of the cargo study"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_as_that(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        Params.read(tmp_path / name)

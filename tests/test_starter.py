@@ -261,3 +261,31 @@ def test_the_users_own_files_and_rules_are_left_as_they_were(tmp_path):
     init("cargo", work, work / "src/calls.txt")
     touch(work, "src/later.rs", "later.csv")
     assert untracked(work) == {*own, "src/later.rs", ".gitignore"}
+
+
+def test_a_copied_notebook_has_none_of_the_checkouts_edits(tmp_path, monkeypatch):
+    def edit(old, new):
+        assert old in checkouts.read_text()
+        checkouts.write_text(checkouts.read_text().replace(old, new))
+
+    def copied(folder):
+        init("cargo", tmp_path / folder, notebook=True)
+        return (tmp_path / folder / "cargo.ipynb").read_text()
+
+    shipped = copied("first")
+    (checkout := tmp_path / "checkout").mkdir()
+    checkouts = checkout / "cargo.ipynb"
+    checkouts.write_bytes(STUDIES["cargo"].notebook.read_bytes())
+    monkeypatch.setattr(type(STUDIES["cargo"]), "notebook", checkouts)
+    git = ["git", "-C", checkout, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "As shipped"]):
+        subprocess.run([*git, *command], check=True)
+
+    edit("../params/cargo.yaml", "../other/port.yaml")
+    assert copied("second") == shipped
+    edit("study.load()", "study.load().with_frame(mine)")
+    assert copied("third") == shipped
+    subprocess.run([*git, "commit", "-qam", "Mine"], check=True)
+    with pytest.raises(InputError, match="has been edited"):
+        copied("fourth")
+    assert not (tmp_path / "fourth").exists()

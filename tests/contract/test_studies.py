@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 from tailwatch.common.registry import STUDIES
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
+from tailwatch.report import Report
 from tests.contract.cases import CASES
 
 # Places in a list, which are meant to depend on its other rows.
@@ -125,3 +126,24 @@ def test_a_carried_column_keeps_its_values_under_every_name_that_a_list_uses(cas
         assert set(tracker.listed[header].dropna()) == {f"my {name}"}
     assert not tracker.listed[plain.columns].isin(own.values()).any(axis=None)
     assert len(tracker.to_issue()) >= 1
+
+
+def test_a_filter_that_numbers_its_rows_afresh_sets_aside_the_same_rows(fitted):
+    dataset = fitted.dataset_
+    kept = dataset.frame.iloc[50:]
+    plain = dataset.with_frame(kept)
+    renumbered = dataset.with_frame(kept.iloc[::-1].reset_index(drop=True))
+    assert len(plain.listed("aside")) >= len(dataset.listed("aside")) + 50
+    assert_frame_equal(renumbered.listed("aside"), plain.listed("aside"))
+    assert_frame_equal(renumbered.frame, plain.frame)
+
+
+def test_things_show_themselves_briefly(fitted):
+    things = [fitted, fitted.params, fitted.evaluate(), fitted.tracker(), Report.of(fitted)]
+    things += [getattr(fitted, name) for name in vars(fitted) if name.endswith("_")]
+    for thing in things:
+        if type(thing).__module__.startswith("tailwatch"):
+            assert len(repr(thing)) < 1000, type(thing)
+            assert " at 0x" not in repr(thing)
+    described = " ".join(filter(None, (kind.__doc__ for kind in type(fitted).__mro__)))
+    assert [name for name in vars(fitted) if name.endswith("_") and name not in described] == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -58,13 +59,15 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
     if data.breaks.get("copied_side") == "keep":
         layout = replace(layout, twins=None)
+    describe = partial(_notes, on_places=_on_places([*listings.values()], places), params=params)
     dataset = UnitDays(
         frame=days,
         tables=tables,
         unrepaired=read,
         simulated=params.data is None,
         period=(days["date"].min(), days["date"].max()),
-        notes=(*_notes(days, list(listings.values()), places), f"Training ends on {fmt.day(end)}."),
+        notes=() if earlier else tuple(describe(days)),
+        describe=describe,
         keys=tuple(KEY),
         layout=layout,
     )
@@ -202,13 +205,12 @@ def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
     return breaks.settle(biometric, "copied_side", "proven", copies, seen, mend=lambda _: flagged)
 
 
-def _notes(days: pd.DataFrame, sides: list[pd.DataFrame], places: pd.DataFrame) -> Iterator[str]:
+def _notes(days: pd.DataFrame, on_places: str, params: Params) -> Iterator[str]:
     """What cleaning found: absent days and sides, spellings, and pincodes without a position."""
     families = SIDES | LAYOUT.within(days).families
     has = pd.DataFrame({name: days[c].notna().any(axis=1) for name, c in families.items()})
     for name in families:
         yield from shared.on_absent_days(LAYOUT, f"daily {name} counts", days["date"][has[name]])
-    spelt = {name for rows in sides for name in rows["district"].dropna().unique()}
     yield fmt.say(
         "Of {days:count} pincode-days, {one_sided:count} have one side only and are scored on that"
         " side: an absent count is never read as zero.[ {partial:count} lack a row under one of the"
@@ -217,7 +219,13 @@ def _notes(days: pd.DataFrame, sides: list[pd.DataFrame], places: pd.DataFrame) 
         one_sided=(has[list(SIDES)].sum(axis=1) == 1).sum(),
         partial=(days.filter(regex="_coverage$") < 1).any(axis=1).sum() or None,
     )
-    yield fmt.say(
+    yield on_places
+    yield f"Training ends on {fmt.day(training_end(days, params.train_until))}."
+
+
+def _on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> str:
+    spelt = {name for rows in sides for name in rows["district"].dropna().unique()}
+    return fmt.say(
         "Each pincode is given its main district. District spellings: {spelt:count}, reduced to"
         " {districts:count}.[ Rows added to another of the same pincode and day: {added:count}.]"
         "[ Pincodes without coordinates, whose neighbours go by prefix: {unplaced:count}.]",

@@ -38,11 +38,13 @@ class _Section:
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
     """The page for a notebook, given the metrics.json that it wrote."""
     settings, checks = summary["parameters"], summary["checks"]
-    details = {check["problem"]: check["detail"] for check in checks if check["status"] == "warn"}
+    warnings = [
+        f"{each['problem']} {each['detail']}" for each in checks if each["status"] == "warn"
+    ]
     page = _shared(summary)
     page |= {
         "title": summary["title"],
-        "warnings": [f"{text} {details.get(text, '')}".strip() for text in page["warnings"]],
+        "warnings": warnings or page["warnings"],
         "notes": summary["repairs"],
         "sections": _sections(notebook),
         "files": job.data_checksums[:_MOST_FILES],

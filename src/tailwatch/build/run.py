@@ -87,7 +87,8 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
 
     summary = json.loads((staging / "metrics.json").read_bytes())
     problems = [check["problem"] for check in summary["checks"] if check["status"] == "warn"]
-    today = {"date": date.today().isoformat(), "trust": summary.pop("trust"), "warnings": problems}
+    today = {"date": date.today().isoformat(), "trust": summary.pop("trust")}
+    today["warnings"] = list(dict.fromkeys(problems))
     summary |= {
         "quick": quick,
         "edited": job.notebook.name if edits(job.document) else None,

@@ -73,7 +73,7 @@ class _Coming(Section):
     expected: Files = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PortLog(Dataset):
     """`frame` has a row for each call, and `cargo_types` names each of its columns of tonnes."""
 

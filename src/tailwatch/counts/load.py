@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,8 +51,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
     table = _mended(read, data, measures, events=events)
     times = read.frame["date"][table.frame.index] if events else None
-    table, period, partial = _by_period(table, data, times)
-    table, unfinished = _without_partial_periods(table, partial, period, measures)
+    table, period, cut_off = _by_period(table, data, times)
+    table, unfinished = _without_partial_periods(table, cut_off, period, measures)
     layout = earlier.layout if earlier else shape.layout(table, measures, period)
     if earlier and (new := table.frame.index >= earlier.tables["counts"].rows_read).any():
         first_new = table.frame["date"][new].min()  # as its period is dated
@@ -65,13 +66,15 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     for name in layout.families if unfinished else ():
         days[f"{name}_coverage"] = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
     days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
+    describe = partial(_notes, layout, params=params, events=events)
     dataset = UnitDays(
         frame=days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]],
         tables={"counts": table} | ({"coordinates": centres} if centres else {}),
         unrepaired={"counts": read},
         simulated=params.data is None,
         period=(days["date"].min(), days["date"].max()),
-        notes=() if earlier else tuple(_notes(layout, days, params, events=events)),
+        notes=() if earlier else tuple(describe(days)),
+        describe=describe,
         keys=tuple(KEY),
         layout=layout,
         events=events,

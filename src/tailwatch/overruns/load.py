@@ -1,6 +1,7 @@
 """Read project reports into the panel, and say what in them would fake a result."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -89,18 +90,24 @@ def load(params: Params) -> Dataset:
     frame = assemble(table.frame, data.status).join(table.own)
     running = frame["state"] == "running"
     table = breaks.partial_export(table, noun="projects", expected=running, **_BY_PROJECT)
-    notes = [note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all()]
-    if "status" in table.frame:
-        notes.insert(0, status.account(table.frame["status"], data.status))
+    describe = partial(_notes, data=data, params=params)
     return Dataset(
         frame=(frame := frame.reset_index(drop=True)),
         tables={"reports": table},
         unrepaired={"reports": read},
         simulated=params.data is None,
         period=(pd.Period(frame["month"].min(), "M"), pd.Period(frame["month"].max(), "M")),
-        notes=(*notes, *_fold_notes(frame, params)),
+        notes=tuple(describe(frame)),
+        describe=describe,
         keys=KEYS,
     )
+
+
+def _notes(frame: pd.DataFrame, data: Data, params: Params) -> Iterator[str]:
+    if frame["status"].notna().any():
+        yield status.account(frame["status"], data.status)
+    yield from (note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all())
+    yield from _fold_notes(frame, params)
 
 
 def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,7 +1,7 @@
 """Everything that a study read: its cleaned frame, and the account of how it got there."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,7 +31,8 @@ class Dataset:
     how it was read, and `notes`, `repairs` and `edits` are sentences on what was done to it.
     `keys` are the columns that match the frame's rows to the tables' rows. Without them the frame
     shares its index with the first table. `unrepaired` has the tables before any cleaning, so that
-    new rows can be cleaned with them as a fresh fit would.
+    new rows can be cleaned with them as a fresh fit would. `describe` writes the notes again for
+    an edited frame.
     """
 
     frame: pd.DataFrame
@@ -39,6 +40,7 @@ class Dataset:
     simulated: bool
     period: tuple[Any, Any] | None = None
     notes: tuple[str, ...] = ()
+    describe: Callable[[pd.DataFrame], Iterable[str]] | None = None
     keys: tuple[str, ...] = ()
     params: StudyParams | None = None
     edits: tuple[str, ...] = ()
@@ -71,15 +73,21 @@ class Dataset:
         frame = _under_own_index(frame, before, list(self.keys or before))
         kept = before.index.isin(frame.index)
         frame = frame.loc[before.index[kept], before.columns]
-        edits, tables, period = list(self.edits), self.tables, self.period
+        edits, tables = list(self.edits), self.tables
         if not kept.all():
             edits.append(f"{(~kept).sum():,} of {len(before):,} rows were left out after reading.")
-            tables, period = self._without(before[~kept]), None
+            tables = self._without(before[~kept])
         if changed := [name for name in before if not frame[name].equals(before[name][kept])]:
             edits.append(f"Values were changed after reading, in {', '.join(changed)}.")
         if before.index.name is None:  # such an index is only a position
             frame = frame.reset_index(drop=True)
-        changes: dict[str, Any] = {"tables": tables, "period": period, "edits": tuple(edits)}
+        changes: dict[str, Any] = {"tables": tables, "edits": tuple(edits)}
+        if self.describe:
+            changes["notes"] = tuple(self.describe(frame))
+        if self.period:
+            dates = frame.select_dtypes("datetime").iloc[:, 0]
+            dates = dates.dt.to_period("M") if isinstance(self.period[0], pd.Period) else dates
+            changes["period"] = dates.min(), dates.max()
         return replace(self, frame=frame, as_read=frame.copy(deep=False), **changes)
 
     def warn_of(self, new: "Table | Dataset") -> None:
