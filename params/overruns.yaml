@@ -15,6 +15,7 @@ title: Project overruns
 #   carry: [Contact]  # your own columns to copy into the lists
 #   breaks: {blip: keep}  # or mend: your word on a repair; see docs/breaks.md
 #   reviews: reviews.csv  # your table of projects reviewed or dismissed; never written to
+#   proposals: proposals.csv  # projects not yet begun, each to be given the outside view
 #   month_from: file  # or sheet or title: where the month is written, if no column has it
 #   date_order: day-first  # or month-first; only needed when the dates cannot tell
 #   decimal: point  # or comma; only needed when the numbers cannot tell

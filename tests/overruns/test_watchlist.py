@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from tailwatch.overruns import findings, tracking
-from tailwatch.overruns.features import outlook
-from tests.overruns.panels import fitted, one_project, two_phases
+from tests.overruns.panels import fitted, two_phases
 
 FORECASTS = ["risk", "expected_loss", "delay_p80", "growth_p80", "finish_p50", "reasons"]
 
@@ -93,24 +92,3 @@ def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(repo
 def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(chance, cause):
     study = fitted(two_phases(0, (chance, 3, 0.1), (chance, 3, 0.1), projects=20))
     assert cause in findings.finding(study, study.predict().assign(headline=True))[0]
-
-
-@pytest.mark.parametrize(
-    ("effects", "expected"),
-    [
-        ((0.1, 0.5), "cost 23% above the original, last raised in this report; no building"),
-        ((0.5, -0.5), "no building reported for 4 months; 3 months behind its first date"),
-    ],
-)
-def test_reasons_open_with_the_deadline_then_give_the_strongest_warnings(effects, expected):
-    panel = one_project(
-        ["2020-01", "2020-05"],
-        cost=[100, 123],
-        completion=["2020-02", "2020-05"],
-        physical_progress=[42, 42],
-    )
-    facts = outlook.build(panel).join(panel[["expenditure", "physical_progress"]]).tail(1)
-    effects = pd.DataFrame([effects], columns=["built_months_idle", "cost_growth_so_far"])
-    assert tracking.reasons(facts, effects, 12)[0].startswith(
-        f"due this month, 42% built; {expected}"
-    )

@@ -1,12 +1,15 @@
 """Read project reports into the panel, and say what in them would fake a result."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
+from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
 from tailwatch.overruns import folds, outcomes, simulate, status
 from tailwatch.overruns.history import Timeline
@@ -61,6 +64,7 @@ COLUMNS = tuple(
     for name, (kind, hints) in _KINDS.items()
 )
 INPUTS = {"reports": COLUMNS}
+_PROPOSED = ("project_id", "name", "sector", "agency", "cost", "completion")
 _BY_PROJECT = {"unit": "project_id", "time": "month"}
 _OUTCOMES = ["cost", "completion"]
 # A report that gives none of these says nothing about the project, not even that it is running.
@@ -91,9 +95,10 @@ def load(params: Params) -> Dataset:
     running = frame["state"] == "running"
     table = breaks.partial_export(table, noun="projects", expected=running, **_BY_PROJECT)
     describe = partial(_notes, data=data, params=params)
+    proposed = {"proposals": proposals(data.proposals, read, params)} if data.proposals else {}
     return Dataset(
         frame=(frame := frame.reset_index(drop=True)),
-        tables={"reports": table},
+        tables={"reports": table, **proposed},
         unrepaired={"reports": read},
         simulated=params.data is None,
         period=(pd.Period(frame["month"].min(), "M"), pd.Period(frame["month"].max(), "M")),
@@ -124,6 +129,27 @@ def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
     if not (is_new := frame.index >= known.rows_read).any():
         raise InputError("The new reports hold no row that can be used.")
     return dataset.with_new(frame, is_new), frame.loc[is_new, list(KEYS)]
+
+
+def proposals(files: Any, reports: Table, params: Params) -> Table:
+    """Proposals as people type them: a few columns, under the reports' headers or similar ones."""
+    data = params.data or DataSection()
+    columns = [
+        replace(column, key=False, aliases=data.columns.get(column.name, ()))
+        for column in COLUMNS
+        if column.name in _PROPOSED
+    ]
+    read = partial(read_table, files, columns, like=reports, notes=True, amounts_in=params.unit)
+    table = read(options := DataSection(date_order=data.date_order, decimal=data.decimal))
+    likely = propose(table.ignored, [column for column in columns if column.name in table.absent])
+    if likely:
+        table = read(options.changed(columns=likely))
+    if table.frame.columns.empty:
+        wanted = fmt.listing(_PROPOSED, "or")
+        raise InputError(f"{table.sources[0].name}: proposals need a column headed {wanted}.")
+    for name, header in likely.items():
+        table = table.repaired(f"In the proposals, '{header}' is read as {name}.")
+    return table
 
 
 def _refuse_if_unusable(table: Table, data: Data) -> None:

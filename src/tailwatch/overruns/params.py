@@ -57,6 +57,7 @@ class Data(DataSection):
     reports: Files
     status: Status | None = None
     reviews: Files | None = None
+    proposals: Files | None = None
 
 
 class Simulation(Section):

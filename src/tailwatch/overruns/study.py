@@ -1,5 +1,6 @@
 """The overruns study as a fitted object, and the evidence on how far to trust it."""
 
+from collections.abc import Collection
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from tailwatch.overruns import (
     folds,
     load,
     outcomes,
+    outside_view,
     portfolio,
     tracking,
     walkforward,
@@ -91,6 +93,12 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
         self.portfolio_ = portfolio.by_group(now)
         self.unreported_ = tracking.unreported(history)
+        self._compared_ = rows = tracking.compared(history)
+        self.changes_ = rows[rows["change"] != ""][tracking.CHANGE_COLUMNS].reset_index(drop=True)
+        self.outside_view_ = outside_view.build(self.panel_)
+        self.survivors_only_ = checks.on_panel(history)[-1].status == "warn"
+        given = dataset.tables.get("proposals")
+        self.proposals_ = given and outside_view.for_proposals(self.outside_view_, given.frame)
 
     def _predict(self, new: Any) -> pd.DataFrame:
         """With `new` reports, the list for their latest month, from the model as it was fitted."""
@@ -113,6 +121,19 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     def _tracker(self, folder: Path | None) -> tracking.OverrunsTracker:
         cycle = Cycle(self.params, self.month_, self.panel_[["project_id"]], folder)
         return tracking.OverrunsTracker(cycle, self.watchlist_, self.panel_, self.params)
+
+    def change_totals(self, project_ids: Collection[str] | None = None) -> pd.DataFrame:
+        """The running total before, each part of its change, and the total now."""
+        rows = self._compared_
+        return tracking.change_totals(
+            rows if project_ids is None else rows[rows["project_id"].isin(project_ids)]
+        )
+
+    def outside_view(self, proposals: Any) -> pd.DataFrame:
+        """What like projects came to, for each proposal in a frame, a file or a list of them."""
+        self._require_fitted()
+        table = load.proposals(proposals, self.dataset_.unrepaired["reports"], self.params)
+        return outside_view.for_proposals(self.outside_view_, table.frame)
 
     def describe(self, panel: pd.DataFrame) -> pd.DataFrame:
         """The features of a cleaned frame: the reference's, the recommended and the user's."""
@@ -195,6 +216,10 @@ class OverrunsEvidence(Evidence[Overruns]):
     @cached_property
     def portfolio(self) -> pd.DataFrame:
         return evaluate.portfolio_ranges(self.replay)
+
+    @cached_property
+    def outside_view(self) -> pd.DataFrame:
+        return outside_view.replay(self.study.panel_)
 
     @cached_property
     def pooled(self) -> Scored | None:

@@ -1,26 +1,20 @@
-"""The watchlist from one report to the next: its order, its reasons and its track record."""
+"""From one report to the next: the watchlist, what changed, and the track record."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
 from itertools import compress
-from math import isnan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.base.additions import carried_columns
-from tailwatch.common import fmt
 from tailwatch.cycles import Cycle, Tracker
 from tailwatch.evaluation.ranking import chance_in_top
-from tailwatch.overruns import outcomes
+from tailwatch.overruns import outcomes, reasons
 from tailwatch.overruns.evaluate import coverage
-from tailwatch.overruns.features.outlook import TOPICS
-from tailwatch.overruns.history import History, month_dates
+from tailwatch.overruns.history import History, month_dates, month_numbers
 from tailwatch.overruns.models import recommended
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.params import Overrun, Params
-from tailwatch.tables import OWN
 
 # What decides the order, and then what breaks ties or stands in where there is no model.
 ORDER = {
@@ -34,18 +28,15 @@ COLUMNS = [
     *("caution", "sector", "agency", "region", "previous_rank", "previous_risk"),
     *("previous_completion", "previous_expected_loss", "risk_change", "new"),
 ]
-
-# What is worth giving as a reason. All are judgements.
-MOST_REASONS = 3
-NEAR_DEADLINE = 1.5  # horizons; a date is often moved some months before it is reached
-LEAST_MONTHS, LEAST_POINTS = 3, 15  # idle or late; between shares built, spent and of time used
-LEAST_GROWTH, LEAST_OVERSPEND, LEAST_EXCESS = 0.05, 0.01, 0.1
-PACE_FACTOR, PACE_MARGIN = 1.25, 0.1  # by which the pace needed exceeds the recent one
-# Effects on the log odds. A project's own fact is a warning unless it goes with less trouble in
-# this portfolio; a label or a record of others only if it clearly goes with more.
-LEAST_OWN_EFFECT, LEAST_CONTEXT_EFFECT = -0.1, 0.15
-
-Facts = Mapping[str, Any]
+CHANGE_COLUMNS = [
+    *("project_id", "change", "cost_before", "cost_now", "completion_before", "completion_now"),
+    *("name", "agency", "sector", "region", "size_before", "size_now", "month_before"),
+    *("slip_months", "amount_revised", "amount_moved", "whole_agency"),
+]
+# A project's usual wait between reports is this quantile of its waits. A judgement.
+USUAL_WAIT = 0.75
+MOVES = ("new", "returned", "completed", "stopped", "gone", "blank")  # in or out of the running
+_ABSENT = ("gone", "blank")
 
 
 def ranked(
@@ -73,7 +64,11 @@ def ranked(
         deadline=-features["months_to_deadline"],
         expected_loss=outcomes.loss(panel["size"], growth, delay, params.delay_cost_percent),
     )
-    projects = projects.sort_values(ORDER[params.rank_by], ascending=False)
+    # A project with no size takes the place that it would have at the median size.
+    size = panel["size"].fillna(history.panel["size"].median())
+    loss = outcomes.loss(size, growth, delay, params.delay_cost_percent)
+    order = projects.assign(size=size, expected_loss=loss)
+    projects = projects.loc[order.sort_values(ORDER[params.rank_by], ascending=False).index]
     return projects.assign(rank=np.arange(1, len(projects) + 1))
 
 
@@ -87,13 +82,12 @@ def explained(
     """The list as given out: with reasons, changes since `earlier` and carried columns."""
     features = history.features.loc[projects.index]
     effects = model.effects(features) if model and len(features) else features[[]]
-    facts = features.join(projects[["agency", "region", "expenditure", "physical_progress"]])
     before = (projects.iloc[:0] if earlier is None else earlier).set_index("project_id")
     before = before[["rank", "risk", "completion", "expected_loss"]].add_prefix("previous_")
     rows = projects.join(before, "project_id", validate="1:1")
     entered = (rows["rank"] <= capacity) & ~(rows["previous_rank"] <= capacity)
     rows = rows.assign(
-        reasons=pd.array(reasons(facts, effects, history.horizon), "str"),
+        reasons=pd.array(reasons.write(history, effects), "str"),
         risk_change=rows["risk"] - rows["previous_risk"],
         new=entered & (earlier is not None),
     )
@@ -105,6 +99,101 @@ def explained(
 def carried(panel: pd.DataFrame) -> dict[str, str]:
     """The header in the list of each carried column: the user's own, unless it is taken."""
     return carried_columns(panel, taken=[*COLUMNS, "doubt"])
+
+
+def compared(history: History) -> pd.DataFrame:
+    """Every project in the latest report and the one before; `change` is empty if there is none.
+
+    Amounts are costs, or sizes where there are none. For each project, `amount_before` +
+    `amount_revised` + `amount_moved` (what joined or left) = `amount_now`. The first and the last
+    are blank unless it was running then.
+    """
+    before, now = _last_two_standings(history)
+    amount = "cost" if history.panel["cost"].notna().any() else "size"
+    ran, runs = before["state"] == "running", now["state"] == "running"
+    absent, followed = now["state"].isin(_ABSENT), (ran | runs) & before["has_run"].eq(True)
+    old, new = before[amount].where(followed), now[amount]
+    revised = (new - old).where((new / old - 1).abs() > reasons.ROUNDING, 0)
+    slip = (month_numbers(now["completion"]) - before["due"]).where(followed & ~absent)
+    moved = new.fillna(0) * runs - old.fillna(0) * ran - revised
+    revisions = {
+        f"{amount} rise": revised > 0,
+        f"{amount} cut": revised < 0,
+        f"{amount} first given": old.isna() & new.notna(),
+        "slip": slip > 0,
+        "earlier date": slip < 0,
+        "date first given": before["due"].isna() & now["due"].notna(),
+        "date left blank": before["completion"].notna() & now["completion"].isna(),
+    }
+    cases = [
+        (ran & runs, _marked(revisions)),
+        (runs & followed, "returned"),
+        (runs, "new"),
+        (ran & (now["state"] == "other"), "stopped"),
+        (ran, now["state"]),
+        ((now["state"] == "blank") & (now["month"] != before["month"]), "blank"),
+        ((now["state"] == "completed") & before["state"].isin(["other", *_ABSENT]), "completed"),
+    ]
+    shown, listed = ["cost", "completion", "size"], now["agency"][now["reporting"] & ~absent]
+    rows = before.assign(completion=month_dates(before["due"]))[[*shown, "month"]]
+    rows = rows.add_suffix("_before").join(now.loc[~absent, shown].add_suffix("_now"))
+    rows = rows.join(now[["agency", "sector", "region"]]).assign(
+        change=pd.Series("", now.index).case_when(cases),
+        name=_names(now.reset_index()).array,
+        slip_months=slip,
+        amount_before=old.fillna(0).where(ran),
+        amount_revised=revised,
+        amount_moved=moved.mask(ran & runs & old.notna(), 0),
+        amount_now=new.fillna(0).where(runs),
+        whole_agency=absent & now["agency"].notna() & ~now["agency"].isin(listed),
+        stake=revised.abs() + moved.abs(),
+    )
+    rows = rows.sort_values(["stake", "slip_months"], ascending=False).reset_index()
+    dates = dict.fromkeys(["completion_before", "completion_now", "month_before"], "period[M]")
+    return rows.astype(dates | {"project_id": "str"})
+
+
+def change_totals(rows: pd.DataFrame) -> pd.DataFrame:
+    """From the running projects' total before to their total now, for rows of `compared`."""
+    revised, moved = rows["amount_revised"], rows["amount_moved"]
+    crossed = rows["amount_before"].isna() != rows["amount_now"].isna()
+    parts = {
+        "before": rows["amount_before"].dropna(),
+        "rises": revised[revised > 0],
+        "cuts": revised[revised < 0],
+        "first given": moved[~crossed & (moved != 0)],
+        **{name: moved[crossed & (rows["change"] == name)] for name in MOVES},
+        "now": rows["amount_now"].dropna(),
+    }
+    totals = {part: (len(amounts), amounts.sum()) for part, amounts in parts.items()}
+    return pd.DataFrame(totals.values(), pd.Index(totals, name="part"), ["projects", "amount"])
+
+
+def _last_two_standings(history: History) -> list[pd.DataFrame]:
+    """Each project's last report as of the portfolio's last two; the only one stands for both.
+
+    Projects may report in different months, so one is gone only when it has missed its usual
+    turn. Waits are counted in the portfolio's reports, which may be any months apart.
+    """
+    turn = np.unique(history.timeline.month, return_inverse=True)[1]
+    panel = history.panel.assign(
+        turn=turn,
+        wait=history.timeline.change(turn),
+        due=history.timeline.latest(month_numbers(history.panel["completion"])),
+        has_run=history.timeline.total(history.panel["state"].eq("running").to_numpy()) > 0,
+    )
+    waits = panel.groupby("project_id")["wait"]
+    usual = waits.quantile(USUAL_WAIT, interpolation="lower").where(waits.count() > 1)
+    usual = usual.fillna(panel["wait"].median()).fillna(1)
+    standings = []
+    for latest in (max(turn.max() - 1, 0), turn.max()):
+        last = panel[turn <= latest].drop_duplicates("project_id", keep="last")
+        last = last.set_index("project_id").reindex(usual.index)
+        reporting = latest - last["turn"] < usual
+        gone = ~reporting & last["state"].isin(["running", "blank"])
+        state = last["state"].astype("str").mask(gone, "gone")
+        standings.append(last.assign(state=state, reporting=reporting))
+    return standings
 
 
 def unreported(history: History) -> pd.DataFrame:
@@ -128,104 +217,16 @@ def _cautions(whole: pd.DataFrame, panel: pd.DataFrame, reports: pd.Series) -> p
         "too little history": reports < outcomes.FIRST_TESTED_REPORT,
         "date left blank": panel["completion"].isna() & whole["completion"].notna().any(),
         "no cost": panel["cost"].isna() & whole["cost"].notna().any(),
+        "no size": panel["size"].isna() & (not whole["size"].equals(whole["cost"])),
     }
-    text = [", ".join(compress(marks, row)) for row in zip(*marks.values(), strict=True)]
-    return pd.Series(text, panel.index, "str")
+    return _marked(marks)
 
 
-def reasons(facts: pd.DataFrame, effects: pd.DataFrame, horizon: int) -> list[str]:
-    """For each row, a date or budget that is running out, then what raises its risk most.
-
-    `facts` holds the features and labels; `effects` what each feature adds to the log odds.
-    """
-    own = {"pace": _pace, "slips": _slips, "revisions": _revisions, "spending": _spending}
-    labels = [name for name in effects if name.startswith(OWN) or name == "status"]
-    context = {group: partial(_record, group) for group in ("agency", "region")}
-    context |= {name: partial(_label, name) for name in labels}
-    writers: list[Callable[[Facts], str]] = [*own.values(), *context.values()]
-    by_topic = [effects.filter(list(TOPICS.get(n, [n]))).sum(axis=1) for n in (*own, *context)]
-    least = np.repeat([LEAST_OWN_EFFECT, LEAST_CONTEXT_EFFECT], [len(own), len(context)])
-    sentences = []
-    for row, effect in zip(facts.to_dict("records"), np.column_stack(by_topic), strict=True):
-        strongest = [at for at in np.argsort(-effect, kind="stable") if effect[at] >= least[at]]
-        signs = [_deadline(row, horizon), _overspent(row), *(writers[at](row) for at in strongest)]
-        given = list(filter(None, signs))[:MOST_REASONS]
-        sentences.append("; ".join(given) or "no warning sign in its reports")
-    return sentences
-
-
-def _months(count: float) -> str:
-    return fmt.plural(count, "month")
-
-
-def _last(verb: str, months: float) -> str:
-    if isnan(months):
-        return ""
-    return f", last {verb} {_months(months)} ago" if months else f", last {verb} in this report"
-
-
-def _deadline(facts: Facts, horizon: int) -> str:
-    left = facts["months_to_deadline"]
-    if not (left <= NEAR_DEADLINE * horizon or facts["built_behind_clock"] >= LEAST_POINTS):
-        return ""
-    when = f"due in {_months(left)}" if left > 0 else f"{_months(-left)} overdue"
-    when = "due this month" if left == 0 else when
-    for measure, column in (("built", "physical_progress"), ("spent", "expenditure")):
-        if not isnan(facts[measure]) and not (measure == "spent" and facts["overspent"] > 0):
-            stale = " when last reported" if isnan(facts[column]) else ""
-            return f"{when}, {facts[measure]:.0f}% {measure}{stale}"
-    return when
-
-
-def _overspent(facts: Facts) -> str:
-    over = facts["overspent"]
-    if over >= 1:
-        return f"has spent {over + 1:,.1f} times its cost"
-    return f"has spent {over:.0%} more than its cost" if over >= LEAST_OVERSPEND else ""
-
-
-def _pace(facts: Facts) -> str:
-    measure, doing = ("spent", "spending") if isnan(facts["built"]) else ("built", "building")
-    pace, needed = facts[f"{measure}_pace"], facts[f"{measure}_pace_needed"]
-    if not needed > 0:
-        return ""
-    if (idle := facts[f"{measure}_months_idle"]) >= LEAST_MONTHS:
-        return f"no {doing} reported for {_months(idle)}"
-    if facts["months_to_deadline"] > 0 and needed >= PACE_FACTOR * pace + PACE_MARGIN:
-        return f"{doing} {pace:z.1f}% a month, needs {needed:.1f}% to finish on time"
-    return ""
-
-
-def _spending(facts: Facts) -> str:
-    if facts["spent_ahead_of_built"] >= LEAST_POINTS and not _overspent(facts):
-        return f"{facts['spent']:.0f}% spent but {facts['built']:.0f}% built"
-    return ""
-
-
-def _slips(facts: Facts) -> str:
-    late, last = facts["months_late"], _last("slipped", facts["months_since_slip"])
-    return f"{_months(late)} behind its first date{last}" if late >= LEAST_MONTHS else ""
-
-
-def _revisions(facts: Facts) -> str:
-    growth, last = facts["cost_growth_so_far"], _last("raised", facts["months_since_cost_rise"])
-    if growth >= 4:  # "5 times" reads better than "400% above"
-        return f"cost {growth + 1:,.0f} times the original{last}"
-    return f"cost {growth:.0%} above the original{last}" if growth >= LEAST_GROWTH else ""
-
-
-def _record(group: str, facts: Facts) -> str:
-    habits = {"moves dates": facts[f"{group}_slips"], "raises costs": facts[f"{group}_cost_rises"]}
-    habit, excess = max(habits.items(), key=lambda item: item[1])
-    if not excess >= LEAST_EXCESS:
-        return ""
-    return f"{facts[group]} {habit} in {100 * excess:.0f} more reports per 100 than average"
-
-
-def _label(name: str, facts: Facts) -> str:
-    value = facts[name]
-    written = "blank" if pd.isna(value) else f"{value:,.4g}" if isinstance(value, float) else value
-    return f"{name.removeprefix(OWN)}: {written}"
+def _marked(marks: dict[str, pd.Series]) -> pd.Series:
+    """For each row, the names of the marks that it has."""
+    frame = pd.DataFrame(marks)
+    text = [", ".join(compress(marks, row)) for row in frame.to_numpy()]
+    return pd.Series(text, frame.index, "str")
 
 
 _TERMS = ["horizon_months", "cost_percent", "schedule_months"]  # of an overrun, when it was issued

@@ -13,6 +13,10 @@ from tailwatch.tables.sheet import Stack, is_missing, is_no_label
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+_ASCII = "(?:[!-~]+(?: [!-~]+)*)?"  # single-spaced
+_LETTER = r"[^\W\d]"
+_ABBREVIATION = re.compile(rf"(?<={_LETTER})(?:\.(?![\d.])|'(?={_LETTER}))")  # L.L.C., Miller's
+_SEPARATOR = re.compile(rf",(?!\d)|(?<={_LETTER}) ?- ?(?={_LETTER})")
 
 
 def parse_labels(cells: Stack, kind: Kind) -> pd.Categorical:
@@ -20,7 +24,7 @@ def parse_labels(cells: Stack, kind: Kind) -> pd.Categorical:
     spellings = pd.concat([_tidy(one.values, kind) for one in cells.files], ignore_index=True)
     keys = _id_keys(spellings) if kind == "id" else spellings
     if kind == "category":
-        keys = _mended(spellings, _category_key).str.lower()
+        keys = _mended(spellings, _category_key, "[0-9A-Za-z ]*").str.lower()
     numbers, distinct = pd.factorize(keys.mask(keys == ""), sort=True)
     categories = _usual(cells, spellings, numbers) if keys is not spellings else distinct
     codes = cells.per_row(numbers.astype(np.min_scalar_type(-len(numbers) - 1)))
@@ -68,7 +72,7 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
     if kind == "id":
         tidy = _in_full(tidy).mask(is_rounded_id(tidy), "")
     if kind == "pincode":
-        tidy = _mended(_in_full(tidy).mask(is_missing(tidy), ""), _category_key)
+        tidy = _mended(_in_full(tidy).mask(is_missing(tidy), ""), _folded)
         tidy = tidy.str.replace("^([0-9]{3})[ ,.]([0-9]{3})", r"\1\2", regex=True)
         tidy = tidy.str.replace(",", "")
     if kind == "text":
@@ -81,9 +85,9 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
     return tidy
 
 
-def _mended(texts: pd.Series, mend: Callable[[str], str]) -> pd.Series:
-    """Run Python on just the texts that are not single-spaced ASCII."""
-    unusual = ~texts.str.fullmatch("(?:[!-~]+(?: [!-~]+)*)?")
+def _mended(texts: pd.Series, mend: Callable[[str], str], usual: str = _ASCII) -> pd.Series:
+    """Run Python on just the texts that need it."""
+    unusual = ~texts.str.fullmatch(usual)
     return texts.mask(unusual, texts[unusual].map(mend).astype("str")) if unusual.any() else texts
 
 
@@ -92,6 +96,12 @@ def _printable(text: str) -> str:
 
 
 def _category_key(text: str) -> str:
+    """A name without case or punctuation. Signs and numbers stay: A+ is not A-, nor 1.5 15."""
+    words = _SEPARATOR.sub(" ", _ABBREVIATION.sub("", _folded(text))).replace("&", " & ").split()
+    return " ".join(words) or text
+
+
+def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
 
 

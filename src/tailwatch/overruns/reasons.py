@@ -1,0 +1,175 @@
+"""Why a project is worth a look: what moved in this report, what has moved so far, what looms.
+
+Every figure is taken from the project's own reports, and no other project or agency is named.
+"""
+
+from collections.abc import Iterator, Mapping
+from math import isnan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tailwatch.common import fmt
+from tailwatch.overruns.features.outlook import RECENT_MONTHS
+from tailwatch.overruns.history import History, Timeline, month_numbers, ratio
+from tailwatch.tables import OWN
+
+# What is worth giving as a reason. All are judgements.
+MOST_REASONS = 4
+LEAST_STEP = 0.005  # a smaller change of cost rounds to 0%, and does not lead
+MONTH_AS_GROWTH = 0.01  # a month's slip is as much news as this rise in cost
+NEAR_DEADLINE = 1.5  # horizons; a date is often moved some months before it is reached
+LEAST_IDLE, LEAST_POINTS = 3, 15  # months; between shares built, spent and of time used
+LEAST_OVERSPEND, LEAST_EXCESS = 0.01, 0.1  # of the cost; of reports with a revision, over average
+PACE_FACTOR, PACE_MARGIN = 1.25, 0.1  # by which the pace needed exceeds the recent one
+LEAST_EFFECT = 0.15  # on the log odds, of a label or of the record of an agency or region
+
+ROUNDING = 1e-9  # a relative change this small comes from converting units, and is no revision
+_NO_SIZE = "size unknown, so ranked as if of median size"
+_HABITS = {"slips": "moved dates", "cost_rises": "raised costs"}
+Facts = Mapping[str, Any]
+
+
+def write(history: History, effects: pd.DataFrame) -> list[str]:
+    """For each report in `effects`, which holds what each feature adds to its log odds."""
+    facts = history.features.loc[effects.index].assign(**_record(history.panel, effects.index))
+    sentences = []
+    for row, effect in zip(facts.to_dict("records"), effects.to_numpy(), strict=True):
+        moves = sorted([_cost(row), _date(row)], key=lambda move: move[:2], reverse=True)
+        signs = [text for *_, text in moves] + [_deadline(row, history.horizon)]
+        own = list(filter(None, [*signs, _spending(row), _pace(row)])) or [_steady(row)]
+        given = [*own, *_context(row, dict(zip(effects.columns, effect, strict=True)))]
+        no_size = [_NO_SIZE] if isnan(row["size"]) else []
+        sentences.append("; ".join([*given[:MOST_REASONS], *no_size]))
+    return sentences
+
+
+def _record(whole: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
+    """How each of these reports differs from the project's earlier ones."""
+    panel = whole[whole["project_id"].isin(whole.loc[rows, "project_id"])]
+    if panel.empty:
+        return pd.DataFrame()
+    timeline, stated = Timeline.of(panel), month_numbers(panel["completion"])
+    month, due, cost = timeline.month, timeline.latest(stated), panel["cost"].to_numpy()
+    shift, step = timeline.change(due), cost / timeline.previous(cost) - 1
+    facts = {
+        "reports": timeline.report_number,
+        "size": panel["size"].to_numpy(),
+        "cost": cost,
+        "cost_before": timeline.previous(cost),
+        "step": step,
+        "growth": cost / panel["original_cost"].to_numpy() - 1,
+        "since_rise": month - timeline.latest(month, step > ROUNDING),
+        "stated": stated,
+        "shift": shift,
+        "late": due - month_numbers(panel["original_completion"]),
+        "since_slip": month - timeline.latest(month, shift > 0),
+    }
+    earlier = np.maximum(timeline.last_within(-RECENT_MONTHS), timeline.first_row)
+    for name, column in (("built", "physical_progress"), ("spent", "expenditure")):
+        # Spending is followed in money, since its share of the cost falls when the cost rises.
+        given = panel[column].to_numpy()
+        so_far, whole_job = timeline.latest(given), cost if name == "spent" else 100
+        moved = ~np.isnan(so_far) & ~(timeline.change(so_far) <= 0)
+        pace = ratio(100 * (so_far - so_far[earlier]) / whole_job, month - month[earlier])
+        idle = month - timeline.latest(month, moved)
+        facts |= {f"{name}_given": given, f"{name}_pace": pace, f"{name}_idle": idle}
+    return pd.DataFrame(facts, panel.index).loc[rows]
+
+
+def _months(count: float) -> str:
+    return fmt.plural(count, "month")
+
+
+def _ago(months: float) -> str:
+    return f"{_months(months)} ago" if months else "in this report"
+
+
+def _cost(facts: Facts) -> tuple[float, float, str]:
+    """How far the cost moved in this report and so far, and the words for it."""
+    step, growth, since = facts["step"], facts["growth"], facts["since_rise"]
+    size = f"{growth + 1:,.1f} times" if growth >= 2 else f"{fmt.percent(growth)} above"
+    so_far = f"{size} the original" if growth > ROUNDING else ""
+    if abs(step) >= LEAST_STEP:
+        news = f"cost {'up' if step > 0 else 'down'} {fmt.percent(abs(step))} in this report"
+        before, now = fmt.compact(facts["cost_before"]), fmt.compact(facts["cost"])
+        news += f", from {before} to {now}" if before != now else ""
+        adds = so_far and abs(growth - step) >= LEAST_STEP
+        return abs(step), 0, f"{news}, now {so_far}" if adds else news
+    last = "" if isnan(since) else f", last raised {_ago(since)}"
+    return (0, growth, f"cost {so_far}{last}") if so_far else (0, 0, "")
+
+
+def _date(facts: Facts) -> tuple[float, float, str]:
+    """How far the date moved in this report and so far, and the words for it."""
+    shift, late, since = facts["shift"], facts["late"], facts["since_slip"]
+    so_far = f"{_months(late)} behind its original date" if late > 0 else ""
+    if abs(shift) > 0:
+        news = "slipped" if shift > 0 else "brought forward"
+        news += f" {_months(abs(shift))} in this report"
+        text = f"{news}, now {so_far}" if so_far and late != shift else news
+        return abs(shift) * MONTH_AS_GROWTH, 0, text
+    last = "" if isnan(since) else f", last slipped {_ago(since)}"
+    return (0, late * MONTH_AS_GROWTH, so_far + last) if so_far else (0, 0, "")
+
+
+def _steady(facts: Facts) -> str:
+    """For a project with no warning of its own."""
+    if not isnan(facts["since_slip"]):
+        return f"last slipped {_ago(facts['since_slip'])}, but not behind its original date"
+    if not isnan(facts["since_rise"]):
+        return f"cost last raised {_ago(facts['since_rise'])}, but not above the original"
+    kinds = {"slip": facts["shift"], "cost rise": facts["step"]}
+    if compared := [kind for kind, change in kinds.items() if not isnan(change)]:
+        return f"no {' or '.join(compared)} in its {facts['reports']} reports"
+    return "no earlier date or cost to compare with"
+
+
+def _deadline(facts: Facts, horizon: int) -> str:
+    left = facts["months_to_deadline"]
+    if not (left <= NEAR_DEADLINE * horizon or facts["built_behind_clock"] >= LEAST_POINTS):
+        return ""
+    when = f"due in {_months(left)}" if left > 0 else f"{_months(-left)} overdue"
+    when = "due this month" if left == 0 else when
+    when += " by the last date it gave" if isnan(facts["stated"]) else ""
+    for measure in ("built", "spent"):
+        if not isnan(facts[measure]) and not (measure == "spent" and facts["overspent"] > 0):
+            stale = " when last reported" if isnan(facts[f"{measure}_given"]) else ""
+            return f"{when}, {fmt.percent(facts[measure] / 100)} {measure}{stale}"
+    return when
+
+
+def _spending(facts: Facts) -> str:
+    over = facts["overspent"]
+    if over >= 1:
+        return f"has spent {over + 1:,.1f} times its cost"
+    if over >= LEAST_OVERSPEND:
+        return f"has spent {over:.0%} more than its cost"
+    ahead = facts["spent"] - facts["built"] >= LEAST_POINTS
+    return f"{facts['spent']:.0f}% spent but {facts['built']:.0f}% built" if ahead else ""
+
+
+def _pace(facts: Facts) -> str:
+    measure, doing = ("spent", "spending") if isnan(facts["built"]) else ("built", "building")
+    pace, left, months = facts[f"{measure}_pace"], 100 - facts[measure], facts["months_to_deadline"]
+    if not left > 0:
+        return ""
+    if (idle := facts[f"{measure}_idle"]) >= LEAST_IDLE:
+        return f"no {doing} reported for {_months(idle)}"
+    if months > 0 and pace >= 0 and left / months >= PACE_FACTOR * pace + PACE_MARGIN:
+        return f"{doing} {pace:.1f}% a month, needs {left / months:.1f}% to finish on time"
+    return ""
+
+
+def _context(facts: Facts, effects: dict[str, float]) -> Iterator[str]:
+    """The labels and the records of others that raise the risk, strongest first."""
+    for name in sorted(effects, key=effects.__getitem__, reverse=True):
+        if effects[name] < LEAST_EFFECT:
+            return
+        value, (group, _, habit) = facts[name], name.partition("_")
+        if name.startswith(OWN) or name == "status":
+            shown = f"{value:,.4g}" if isinstance(value, float) else value
+            yield f"{name.removeprefix(OWN)}: {'blank' if pd.isna(value) else shown}"
+        elif group in ("agency", "region") and habit in _HABITS and value >= LEAST_EXCESS:
+            yield f"its {group} has {_HABITS[habit]} more often than average"
