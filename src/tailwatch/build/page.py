@@ -18,6 +18,9 @@ from tailwatch.build.notebook import heading, tags
 from tailwatch.common.registry import TEMPLATES
 
 _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorflow keras"
+_MOST_BYTES = 4_950_000
+_CHUNK = re.compile(r'<data value="(\d+)" data-(rows|histories)="[^"]*"></data>')
+_HISTORY_WEIGHT = 4  # a judgement: a row that cannot be found is a greater loss than its chart
 _MOST_FILES = 40
 _LONGEST_PARAMETERS = 8000
 
@@ -27,6 +30,7 @@ class _Section:
     heading: str
     lead: bool = False
     evidence: bool = False
+    steps: bool = False
     anchor: str = ""
     cells: list[NotebookNode] = field(default_factory=list)
 
@@ -82,7 +86,26 @@ def _shared(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _html(notebook: NotebookNode, page: dict[str, Any]) -> str:
-    return _exporter().from_notebook_node(notebook, resources={"page": page})[0].strip() + "\n"
+    html = _exporter().from_notebook_node(notebook, resources={"page": page})[0]
+    return _within_size(html.strip() + "\n")
+
+
+def _within_size(html: str) -> str:
+    """The page, with chunks cut from the end of its largest lists until it is small enough.
+
+    A chunk's value is the size of those before it in its list, so where a list stands in the page
+    makes no difference. The script tells the reader what is missing.
+    """
+
+    def depth(chunk: re.Match[str]) -> int:
+        return int(chunk[1]) * (_HISTORY_WEIGHT if chunk[2] == "histories" else 1)
+
+    excess, cut = len(html.encode()) - _MOST_BYTES, set()
+    for chunk in sorted(_CHUNK.finditer(html), key=depth, reverse=True):
+        if excess > 0 and depth(chunk):
+            excess -= len(chunk[0])
+            cut.add(chunk.start())
+    return _CHUNK.sub(lambda chunk: "" if chunk.start() in cut else chunk[0], html)
 
 
 @cache
@@ -97,7 +120,8 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     for cell in notebook.cells:
         marks, opening = tags(cell), heading(cell)
         if opening and opening[1] == "##":
-            sections.append(_Section(opening[2].strip(), "lead" in marks, "evidence" in marks))
+            kinds = (kind in marks for kind in ("lead", "evidence", "steps"))
+            sections.append(_Section(opening[2].strip(), *kinds))
         is_title = opening and opening[1] == "#" and len(sections) == 1
         if not is_title and not {"parameters", "injected-parameters"}.intersection(marks):
             sections[-1].cells.append(cell)

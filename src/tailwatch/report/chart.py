@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter, ScalarFormatter
 
 from tailwatch.report import theme
-from tailwatch.report.markup import data_uri, part
+from tailwatch.report.fields import Field
+from tailwatch.report.markup import Html, data_uri, part
+from tailwatch.report.result_table import ResultTable
 
 _LARGEST_DRAWING = 120_000  # bytes; past this the marks become pixels and the text stays text
 _UNITS = ((1e12, 1e12, "tn"), (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k"))
@@ -35,6 +37,19 @@ class Chart:
     @property
     def wide(self) -> bool:
         return self.figure.get_figwidth() > 1.3 * theme.INCHES["normal"][0]
+
+    @property
+    def low(self) -> bool:
+        return self.figure.get_figwidth() == theme.INCHES["low"][0]
+
+    def table(self) -> Html | None:
+        """The values as a table. An index that has a name is its first column."""
+        if self.values is None:
+            return None
+        values = self.values.reset_index() if any(self.values.index.names) else self.values
+        fields = {str(at): Field(str(label)) for at, label in enumerate(values)}
+        rows = values.set_axis([*fields], axis="columns")
+        return ResultTable(rows, fields, caption=f"Values: {self.title}").html()
 
     def image(self) -> str:
         """The drawing as an SVG data address."""

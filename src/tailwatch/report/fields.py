@@ -12,8 +12,11 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.evaluation.intervals import Estimate
+from tailwatch.tables.write import csv_lines
 
 _PROSE_LENGTH = 40
+_LONGEST_HELD = 4000  # characters, so that one runaway name cannot swell the page
+_FIGURES = 7  # of a computed number in a download; all 17 would double the size of a row
 _LEADING_NUMBER = re.compile(r"[<>+]?(−?[\d,]*\.?\d+)(?=$|[%× ])")
 
 
@@ -41,7 +44,7 @@ class FieldValues:
     """One field over the rows of a table."""
 
     def __init__(self, field: Field, rows: pd.DataFrame, name: str) -> None:
-        self.field = field
+        self.field, self.name = field, name
         self._values, *self._ends = (_typed(rows[each]) for each in (name, *(field.span or ())))
         self._estimates = self._values.dtype == object and any(
             isinstance(value, Estimate) for value in self._values
@@ -82,6 +85,29 @@ class FieldValues:
             return "prose"
         return "number" if all(map(_LEADING_NUMBER.match, filled)) else "word"
 
+    @property
+    def narrowest(self) -> int:
+        """The width in characters that the column needs when it wraps between words."""
+        words = " ".join({self.field.label, *self.texts}).split(" ")
+        return 18 if self.kind == "prose" else max(map(len, words))
+
+    @property
+    def affixes(self) -> tuple[str, ...]:
+        """What the format writes before and after a number, such as its unit."""
+        written = re.fullmatch(r"(\D*)2(?:\.0+)?(\D*)", self.field.write(2))
+        return written.groups() if written else ("", "")
+
+    @property
+    def cells(self) -> list[tuple[str, ...]]:
+        """For each row its text, and then any numbers or dates as a CSV file has them."""
+        texts = [t if len(t) <= _LONGEST_HELD else f"{t[:_LONGEST_HELD]}…" for t in self.texts]
+        values = []
+        for column in self.plain() if self.measured or self.dated else ():
+            if column.dtype.kind == "f" and self.field.format is not fmt.as_given:
+                column = pd.Series(significant(column.to_numpy(float), _FIGURES, decimals=2))
+            values.append([cell.strip('"') for cell in csv_lines(column.to_frame())[1:]])
+        return list(zip(texts, *values, strict=True))
+
     def plain(self) -> list[pd.Series]:
         """Numbers and dates as they are, with a column for each end of a range; others as text."""
         if self._estimates:
@@ -97,6 +123,17 @@ class FieldValues:
             columns = [pd.Series(self.texts, dtype="str").mask(self._values.isna())]
         labels = (self.field.label + end for end in ("", ", low", ", high"))
         return [column.rename(label) for column, label in zip(columns, labels, strict=False)]
+
+
+def significant(values: np.ndarray, figures: int, decimals: int = 0) -> np.ndarray:
+    """The values to so many significant figures, but to no fewer decimal places than `decimals`.
+
+    >>> significant(np.array([0.012345, 12345.6, 0]), 3).tolist()
+    [0.0123, 12346.0, 0.0]
+    """
+    with np.errstate(all="ignore"):
+        scale = 10 ** np.clip(figures - 1 - np.floor(np.log10(np.abs(values))), decimals, 300)
+        return np.round(values * scale) / scale
 
 
 def _typed(column: pd.Series) -> pd.Series:

@@ -28,9 +28,8 @@ from tailwatch.report.sections import LEDGER_FILES, cycle_section, cycle_warning
 from tailwatch.report.workbook import write_workbook
 from tailwatch.tables import Dataset, write_csv
 
-# Characters for the main lists' packed rows. Charts, text and small tables fit in the rest of 5 MB.
-_LISTS_ROOM = 3_300_000
-_LIST_SHARE = 0.85  # of what the lists before it have left
+# Characters that any one list may pack. The build then cuts the largest until the page fits.
+_LIST_ROOM = 4_800_000
 _SIMULATED = "Simulated data: these figures prove nothing about the world."
 
 _Study = TypeVar("_Study", bound=Study)
@@ -52,7 +51,6 @@ class Report(Generic[_Study]):
         self._tracked: tuple[Dataset, Tracker] | None = None
         self._folder = os.environ.get(RESULTS_VARIABLE)
         self._tables: dict[str, ResultTable] = {}
-        self._sizes: dict[str, int] = {}
         self._summary: dict[str, Any] = {"finding": [], "trust": [], "checks": [], "metrics": {}}
         parallel.configure(study.params.workers, study.params.cluster)
         theme.apply()
@@ -103,10 +101,7 @@ class Report(Generic[_Study]):
             return None
         table = dataclasses.replace(table, file=None) if self.part else table
         self._tables[table.caption] = table
-        self._sizes.pop(table.caption, None)  # a cell may be run again
-        html = table.html(int(_LIST_SHARE * (_LISTS_ROOM - sum(self._sizes.values()))))
-        self._sizes[table.caption] = len(html or "")
-        return html
+        return table.html(_LIST_ROOM)
 
     def since_last_list(self) -> Html | None:
         """How the whole list differs from the last one issued. A part shows only its New marks."""

@@ -1,13 +1,13 @@
-"""A table whose every row is in the page: to search, sort, open, print and download."""
+"""A table whose every row is in the page: to search, filter, sort, open, print and download."""
 
 import base64
 import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
-from itertools import accumulate, chain, islice
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,23 +17,21 @@ from tailwatch.common import fmt
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report.fields import Field, FieldValues
 from tailwatch.report.markup import Html, part
-from tailwatch.report.traces import Traces
-from tailwatch.tables.write import csv_lines
+from tailwatch.report.traces import Traces, keys
 
-MOST_ROWS = 50_000
+MOST_ROWS = 100_000
 _ROOM = 100_000  # characters of packed rows, unless the report grants more
-_ROWS_SHARE = 0.9  # of the room, when there are histories to hold as well
+_CHUNK = 150_000  # characters of text, or values of histories, compressed together
 _MOST_WRITTEN = 50  # rows that read without the script
-_LONGEST_SHOWN, _LONGEST_HELD = 400, 4000
+_LONGEST_SHOWN = 400
 _CARRIED_IN_VIEW = 3
-_BATCH = 100  # rows compressed at a time
+_OUTER = "__outer"  # in a nested table, the number of the key that a row shares with its outer row
 # The columns that `Cycle.mark` adds.
-_MARKS = {"new": Field("New"), "review": Field("Review"), "review_note": Field("Review note")}
-
-
-class Packed(NamedTuple):
-    text: str
-    items: int
+_MARKS = {
+    "new": Field("New", meaning="not on the last list issued"),
+    "review": Field("Review"),
+    "review_note": Field("Review note"),
+}
 
 
 class Within(NamedTuple):
@@ -77,33 +75,32 @@ class ResultTable:
         return columns, marks
 
     def html(self, room: int = _ROOM) -> Html | None:
-        """The table for the page, with its packed rows in at most `room` characters."""
+        """The table for the page. Its packed rows, and its histories, each keep within `room`."""
         if self.rows.empty:
             return None
         rows, first = self._in_page_order()
         columns, marks = self.columns(rows)
-        plain = [column.plain() for column in (*columns, *marks.values())]
-        header, *lines = csv_lines(pd.concat(map(_held, chain(*plain)), axis=1))
-        records = _records(columns, _remarks(rows, marks), lines, self._links(rows))
-        written = [next(records) for _ in range(min(first, _MOST_WRITTEN))]
-        held = pack(chain(written, records), int(room * (_ROWS_SHARE if self.traces else 1)))
-        histories, charted = self._histories(rows[: held.items], room - len(held.text))
-        layout = _layout(columns, accumulate(map(len, plain), initial=0)) | {
-            "header": header,
-            "download": re.sub(r"\W+", "-", self.caption.lower())[:50].strip("-") + ".csv",
-            "first": first,
-            "total": len(self.rows),
-            "longest": _LONGEST_SHOWN,
-            "traces": self.traces and self.traces.layout(),
-        }
+        every, remarks = [*columns, *marks.values()], _remarks(rows, marks)
+        inner, links = self._nested(rows)
+        cells = {str(at): column.cells for at, column in enumerate(every)}
+        packed = pd.DataFrame(cells | links | {"remarks": remarks})
+        histories = []
+        if self.traces:
+            packed = packed.assign(**self.traces.links(rows))
+            histories = _chunks(*self.traces.histories(rows), room)
+        lengths = sum(np.array([len(cell[0]) + 1 for cell in each]) for each in cells.values())
+        layout = self._layout(columns, marks) | {"first": first}
+        shown = range(0 if _OUTER in rows else min(first, _MOST_WRITTEN))
         return part(
             "table",
             caption=self.caption,
             layout=layout,
-            written=written,
-            rows=held.text,
-            histories=histories.text,
-            remark=self._remark(held.items, charted),
+            written=[([column.texts[at] for column in columns], remarks[at]) for at in shown],
+            rows=_chunks(np.asarray(lengths), lambda start, end: dict(packed[start:end]), room),
+            histories=histories,
+            inner=inner and inner.html(room),
+            # JupyterLab writes no file to point to.
+            file=self.file if RESULTS_VARIABLE in os.environ else None,
         )
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -124,92 +121,95 @@ class ResultTable:
         order = np.r_[np.argsort(dismissed[:first], kind="stable"), first : len(rows)]
         return rows.iloc[order], first
 
-    def _links(self, rows: pd.DataFrame) -> list[Any]:
-        return self.traces.links(rows) if self.traces else [None] * len(rows)
+    def _nested(self, rows: pd.DataFrame) -> tuple["ResultTable | None", dict[str, Any]]:
+        """The inner table, without rows that none of these opens to, and the links between them."""
+        links = {"outer": rows[_OUTER].to_numpy()} if _OUTER in rows else {}
+        if self.within is None:
+            return None, links
+        table, by = self.within
+        places, distinct = keys(rows, by).factorize()
+        owners = distinct.get_indexer(keys(table.rows, by))
+        counts = np.bincount(owners[owners >= 0], minlength=len(distinct))
+        owned = table.rows.assign(**{_OUTER: owners})[owners >= 0]
+        inner = replace(table, rows=owned, file=self.file and table.file)
+        return inner, links | {"key": places, "holds": counts[places]}
 
-    def _histories(self, rows: pd.DataFrame, room: int) -> tuple[Packed, int]:
-        """The histories that fit, and how many rows from the top are sure to have theirs."""
-        if self.traces is None:
-            return Packed("", 0), len(rows)
-        packed = pack(self.traces.histories(rows), room)
-        lacking = (at for at, link in enumerate(self._links(rows)) if link[0] >= packed.items)
-        return packed, next(lacking, len(rows))
-
-    def _remark(self, held: int, charted: int) -> str:
-        """What the page lacks, and where the rest is. JupyterLab writes no file to point to."""
-        total, sentences = len(self.rows), []
-        if held < total:
-            sentences.append(
-                f"To stay small, this page holds the first {fmt.count(held)} of {fmt.count(total)} "
-                f"rows: its search and download lack the other {fmt.count(total - held)}."
-            )
-        if charted < held:
-            sentences.append(f"History charts stop after row {fmt.count(charted)}.")
-        if self.file and RESULTS_VARIABLE in os.environ:
-            also = "also " if held == total else ""
-            sentences.append(f"Every row is {also}in {self.file}.")
-        return " ".join(sentences)
-
-
-def pack(items: Iterable[Any], room: int) -> Packed:
-    """As many items as fit in `room` characters, and always the first hundred.
-
-    They are JSON, one to a line, deflated and in base 64. Items past the limit are never made.
-    """
-    packer, done, count, pending = zlib.compressobj(), bytearray(), 0, iter(items)
-    while batch := list(islice(pending, _BATCH)):
-        lines = (json.dumps(item, separators=(",", ":"), ensure_ascii=False) for item in batch)
-        trial = packer.copy()
-        more = trial.compress("\n".join([*lines, ""]).encode(errors="replace"))
-        more += trial.flush(zlib.Z_SYNC_FLUSH)
-        if count and len(done) + len(more) > room * 3 / 4:
-            break
-        packer, count = trial, count + len(batch)
-        done += more
-    return Packed(base64.b64encode(done + packer.flush()).decode(), count)
-
-
-def _layout(columns: list[FieldValues], in_csv: Iterable[int]) -> dict[str, Any]:
-    in_view = [at for at, column in enumerate(columns) if not column.field.detail]
-    names = [at for at in in_view if not (columns[at].measured or columns[at].dated)]
-    described = [
-        {
-            "label": column.field.label,
-            "kind": column.kind,
-            "measured": column.measured,
-            "dated": column.dated,
-            "detail": column.field.detail,
-            "cell": cell,
+    def _layout(
+        self, columns: list[FieldValues], marks: Mapping[str, FieldValues]
+    ) -> dict[str, Any]:
+        """What the template and the script need to know of the table as a whole."""
+        in_view = [column for column in columns if not column.field.detail]
+        calendar = in_view[0].dated and len(set(in_view[0].texts)) == len(in_view[0].texts)
+        names = [column for column in in_view if not (column.measured or column.dated)]
+        described = [
+            {
+                "label": column.field.label,
+                "meaning": column.field.meaning,
+                "headers": [each.name for each in column.plain()],
+                "kind": column.kind,
+                "measured": column.measured,
+                "dated": column.dated,
+                "detail": column not in in_view,
+                "mark": column not in columns and column.name,
+                "filters": not column.measured or column.name in self.carried,
+                "total": column.measured and column.name in self.totals and column.affixes,
+            }
+            for column in (*columns, *marks.values())
+        ]
+        return {
+            "columns": described,
+            "title": columns.index(names[0] if names and not calendar else in_view[0]),
+            "calendar": calendar,
+            "characters": sum(column.narrowest + 2 for column in in_view),
+            "download": re.sub(r"\W+", "-", self.caption.lower())[:50].strip("-") + ".csv",
+            "total": len(self.rows),
+            "longest": _LONGEST_SHOWN,
+            "traces": self.traces and self.traces.layout(),
         }
-        for column, cell in zip(columns, in_csv, strict=False)
-    ]
-    return {"columns": described, "title": (names or in_view)[0]}
 
 
-def _remarks(rows: pd.DataFrame, marks: Mapping[str, FieldValues]) -> list[dict[str, Any] | None]:
-    """What is said beside each row's title: that it is new, and how it was reviewed."""
+def _chunks(
+    sizes: np.ndarray, columns: Callable[[int, int], Mapping[str, Any]], room: int
+) -> list[tuple[int, str]]:
+    """Runs of items, packed until `room` is full, each with the characters packed before it.
+
+    `columns(start, end)` gives the items in a run. The first run is kept whatever its size.
+    """
+    runs = (np.cumsum(sizes) - sizes) // min(_CHUNK, room // 2)
+    chunks, before = [], 0
+    for start, end in pairwise([*np.unique(runs, return_index=True)[1], len(sizes)]):
+        chunk = _pack(columns(start, end))
+        if before and before + len(chunk) > room:
+            break
+        chunks.append((before, chunk))
+        before += len(chunk)
+    return chunks
+
+
+def _pack(columns: Mapping[str, Any]) -> str:
+    """Columns in dictionary encoding, deflated and in base 64.
+
+    A line of JSON has each column's length and distinct values. The codes follow in three bytes,
+    all of a column's low bytes first, since deflate does best when like bytes stand together.
+    """
+    header, planes = [], []
+    for name, values in columns.items():
+        codes, distinct = pd.factorize(values)
+        header.append([name, len(codes), [None, *distinct.tolist()]])
+        planes += [((codes + 1) >> shift).astype(np.uint8).tobytes() for shift in (0, 8, 16)]
+    line = json.dumps(header, separators=(",", ":"), ensure_ascii=False) + "\n"
+    packer = zlib.compressobj(strategy=zlib.Z_FILTERED)
+    pieces = [line.encode(errors="replace"), *planes]
+    packed = b"".join(packer.compress(piece) + packer.flush(zlib.Z_BLOCK) for piece in pieces)
+    return base64.b64encode(packed + packer.flush()).decode()
+
+
+def _remarks(rows: pd.DataFrame, marks: Mapping[str, FieldValues]) -> list[tuple[bool, str, bool]]:
+    """For each row: whether it is new, how it was reviewed, and whether it is dismissed."""
     if not marks:
-        return [None] * len(rows)
-    said = rows[[*marks, "dismissed"]].astype(object)
+        return [(False, "", False)] * len(rows)
+    said = rows[[*_MARKS, "dismissed"]].astype(object).fillna("").to_numpy()
     return [
-        {name: _cut(value) for name, value in row.items() if pd.notna(value) and value} or None
-        for row in said.to_dict("records")
+        (bool(new), ": ".join(filter(None, [review, note]))[:_LONGEST_SHOWN], bool(dismissed))
+        for new, review, note, dismissed in said
     ]
-
-
-def _records(
-    columns: list[FieldValues], remarks: list[Any], lines: list[str], links: list[Any]
-) -> Iterator[list[Any]]:
-    """Each row as the script takes it: its texts, CSV line, remarks and link to its history."""
-    for at, rest in enumerate(zip(lines, remarks, links, strict=True)):
-        yield [[_cut(column.texts[at]) for column in columns], *rest]
-
-
-def _held(column: pd.Series) -> pd.Series:
-    return column.map(_cut, na_action="ignore") if column.dtype == "str" else column
-
-
-def _cut(value: Any) -> Any:
-    """One runaway name must not swell the page."""
-    too_long = isinstance(value, str) and len(value) > _LONGEST_HELD
-    return value[:_LONGEST_HELD] + "…" if too_long else value

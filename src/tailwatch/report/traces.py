@@ -1,14 +1,16 @@
 """The history behind each row of a table, as the numbers from which the browser draws it."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-MOST_POINTS = 400
+from tailwatch.report.fields import significant
+
+MOST_POINTS = 1500
+_FIGURES = 3  # as many as a chart can show
 
 
 @dataclass(frozen=True)
@@ -48,30 +50,44 @@ class Traces:
         ]
         return {"panels": panels, "unit": _unit(self.frame[self.time])}
 
-    def links(self, rows: pd.DataFrame) -> list[list[int | None]]:
-        """For each row, the place of its history in `histories`, and the days to shade."""
-        shaded = [_compact(_numbers(rows[name])) for name in self.shade or ()]
-        places = self._keys(rows).factorize()[0].tolist()
-        return [list(link) for link in zip(places, *shaded, strict=True)]
+    def links(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """For each row, the place of its history among `histories`, and the days to shade."""
+        shaded = zip(("from", "to"), self.shade or (), strict=False)
+        places = keys(rows, self.by).factorize()[0]
+        return {"history": places} | {end: _numbers(rows[name]) for end, name in shaded}
 
-    def histories(self, rows: pd.DataFrame) -> Iterator[list[list[Any]]]:
-        """For each distinct key of the rows: the steps between its days, then each series."""
-        wanted = self._keys(rows).unique()
-        owners = wanted.get_indexer(self._keys(self.frame))
-        listed = (owners >= 0) & self.frame[self.time].notna().to_numpy()
-        names = [self.time, *(name for panel in self.panels for name in panel.series)]
-        days, *series = (_numbers(self.frame[name][listed]) for name in names)
-        order = np.lexsort((days, owners[listed]))
-        ends = np.cumsum(np.bincount(owners[listed], minlength=len(wanted)))
-        for points in np.split(order, ends[:-1]):
-            points = points[-MOST_POINTS:]
-            steps = np.diff(days[points], prepend=0)
-            yield [_compact(values) for values in (steps, *(each[points] for each in series))]
+    def histories(
+        self, rows: pd.DataFrame
+    ) -> tuple[np.ndarray, Callable[[int, int], dict[str, np.ndarray]]]:
+        """The size of each distinct key's history, and a function that gives a run of them.
 
-    def _keys(self, frame: pd.DataFrame) -> pd.MultiIndex:
-        return pd.MultiIndex.from_frame(
-            frame[[self.by] if isinstance(self.by, str) else [*self.by]]
+        A run has each history's `length`, and end to end the `step`s between days and each series.
+        """
+        wanted = keys(rows, self.by).factorize()[1]
+        owners, days = (
+            wanted.get_indexer(keys(self.frame, self.by)),
+            _numbers(self.frame[self.time]),
         )
+        order = np.lexsort((days, owners))
+        order = order[((owners >= 0) & ~np.isnan(days))[order]]
+        ends = np.cumsum(np.bincount(owners[order], minlength=len(wanted)))
+        order = order[ends[owners[order]] - np.arange(len(order)) <= MOST_POINTS]
+        lengths = np.bincount(owners[order], minlength=len(wanted))
+        names = [name for panel in self.panels for name in panel.series]
+
+        def run(start: int, end: int) -> dict[str, np.ndarray]:
+            points = order[lengths[:start].sum() : lengths[:end].sum()]
+            continues = np.diff(owners[points], prepend=-1) == 0
+            steps = np.where(continues, np.diff(days[points], prepend=0), days[points])
+            series = (significant(_numbers(self.frame[n].iloc[points]), _FIGURES) for n in names)
+            numbered = {str(at): values for at, values in enumerate(series)}
+            return {"length": lengths[start:end], "step": steps} | numbered
+
+        return lengths * len(names), run
+
+
+def keys(frame: pd.DataFrame, by: str | tuple[str, ...]) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(frame[[by] if isinstance(by, str) else [*by]])
 
 
 def _times(column: pd.Series) -> pd.Series:
@@ -90,13 +106,5 @@ def _numbers(column: pd.Series) -> np.ndarray:
     column = _times(column)
     if column.dtype.kind == "M":
         column = (column - pd.Timestamp(0, unit="s")).dt.days
-    return column.to_numpy(float, na_value=np.nan)
-
-
-def _compact(values: np.ndarray) -> list[Any]:
-    return [_rounded(value) if math.isfinite(value) else None for value in values.tolist()]
-
-
-def _rounded(value: float) -> float:
-    """Whole numbers stay exact, and fractions keep as many figures as a chart can show."""
-    return round(value) if value.is_integer() or abs(value) >= 100 else float(f"{value:.3g}")
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)

@@ -1,7 +1,7 @@
 """results.xlsx: a report's lists, for people who work in a spreadsheet."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,25 @@ def write_workbook(path: Path, tables: Sequence[ResultTable], about: Sequence[st
     with path.open("wb") as file, Workbook(file, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # the same results, the same bytes
         sentences = list(about)
-        for table in tables:
+        for table in _with_inner(tables):
             name = _free_name(table.sheet or table.caption, [*book.sheetnames, _ABOUT])
             _write_table(book, book.add_worksheet(name), table)
             sentences.append(f"{name}: {table.caption}. {_extent(table)}")
+            columns, marks = table.columns(table.rows)
+            fields = (column.field for column in (*columns, *marks.values()))
+            sentences += [f"    {each.label}: {each.meaning}" for each in fields if each.meaning]
         sheet = book.add_worksheet(_ABOUT)
         sheet.set_column(0, 0, 110, book.add_format({"text_wrap": True, "valign": "top"}))
         for row, sentence in enumerate(sentences):
             sheet.write_string(row, 0, sentence)
+
+
+def _with_inner(tables: Sequence[ResultTable]) -> Iterator[ResultTable]:
+    """Each table, followed by any within it that names a sheet."""
+    for table in tables:
+        yield table
+        if table.within and table.within.table.sheet:
+            yield from _with_inner([table.within.table])
 
 
 def _extent(table: ResultTable) -> str:

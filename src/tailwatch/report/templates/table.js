@@ -1,7 +1,14 @@
-// Gives a table all its rows, with search, sorting and a download. Its first rows read without this.
+// Gives a table all its rows, with filters, sorting and a download. Its first rows read without this.
 const ROWS_AT_ONCE = 500;
+const MATCHES_AT_ONCE = 50;
+const OPENED_BY_SEARCH = 5;
+const PRINTED_WHOLE = 100;
+const LONG = 8; // rows; a shorter table needs no filter
+const [NO_MATCH, WORDS, EXACT] = [0, 1, 2];
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
 const counted = (number) => number.toLocaleString("en");
+const rowsOf = (number) => `${counted(number)} ${number === 1 ? "row" : "rows"}`;
+const blank = ([text]) => text === "" || text === "–";
 
 function element(name, properties, ...children) {
   const node = Object.assign(document.createElement(name), properties);
@@ -9,153 +16,286 @@ function element(name, properties, ...children) {
   return node;
 }
 
+// The columns that `_pack` in result_table.py wrote, by name.
 async function unpacked(text) {
-  if (!text) return [];
-  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return (await new Response(stream).text()).split("\n").slice(0, -1).map((line) => JSON.parse(line));
+  const packed = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  let end = bytes.indexOf(10) + 1;
+  return Object.fromEntries(JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))).map(([name, length, distinct]) => {
+    const codes = bytes.subarray(end, (end += 3 * length));
+    return [name, { length, at: (at) => distinct[codes[at] | (codes[length + at] << 8) | (codes[2 * length + at] << 16)] }];
+  }));
 }
 
-// Numbers and dates sort by their exact values, which are in the row's line of CSV.
-function sortKey(row, { at, kind, dated, cell }) {
-  if (kind !== "number") return row.texts[at];
-  const value = row.line.match(/("[^"]*"|[^,"])*(,|$)/g)[cell].replace(/[",'<>]/g, "");
-  return dated ? value : parseFloat(value.replace("−", "-").replace("inf", "Infinity"));
+// As tables/write.py writes text: never as a formula, and quoted if it holds a separator.
+function csvText(text) {
+  const safe = text.replace(/^[=+\-@\t\r]/, "'$&");
+  return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
-class ResultTable extends HTMLElement {
-  async connectedCallback() {
-    if (this.layout) return; // JupyterLab detaches and reattaches cells as it scrolls
-    this.layout = JSON.parse(this.dataset.layout);
-    const [records, histories] = await Promise.all([this.dataset.rows, this.dataset.histories].map(unpacked));
-    this.histories = histories;
-    this.rows = records.map(([texts, line, remarks, link]) => ({ texts, line, remarks: remarks ?? {}, link }));
-    this.ordered = this.found = this.rows;
-    this.query = "";
-    this.room = Math.min(this.layout.first, ROWS_AT_ONCE);
-    this.inView = this.layout.columns.map((column, at) => ({ ...column, at })).filter((column) => !column.detail);
-    this.opens = this.layout.traces || this.inView.length < this.layout.columns.length;
-    this.addControls();
-    this.draw();
-  }
+// Numbers and dates sort by their exact values, which follow the text in a cell.
+function sortKey(cell, { kind, dated }) {
+  if (kind !== "number" || dated) return cell.at(dated ? 1 : 0);
+  return parseFloat((cell[1] ?? cell[0]).replace(/[,<>]/g, "").replace("−", "-").replace("inf", "Infinity"));
+}
 
-  addControls() {
-    this.querySelectorAll("th").forEach((header, place) => {
-      header.append(element("button", { title: "Sort by this column" }, ...header.childNodes));
-      header.onclick = () => this.sortBy(header, this.inView[place]);
+function sorted(rows, column, direction = 1) {
+  const order = column.kind === "number" ? (a, b) => (a > b) - (a < b) : collator.compare;
+  const keyed = rows.map((row) => [row, blank(row[column.at]), sortKey(row[column.at], column)]);
+  return keyed.sort((a, b) => a[1] - b[1] || direction * order(a[2], b[2])).map(([row]) => row);
+}
+
+// A table's data. A row has its cells by their column's number, and its links by name.
+class Table {
+  async load(node) {
+    const chunks = (kind) => Promise.all([...node.querySelectorAll(`[data-${kind}]`)].map((chunk) => unpacked(chunk.dataset[kind])));
+    Object.assign(this, JSON.parse(node.dataset.layout), { figure: node.querySelector("figure") });
+    this.columns.forEach((column, at) => (column.at = at));
+    this.inView = this.columns.filter((column) => !column.detail);
+    this.details = this.columns.filter((column) => column.detail && !column.mark);
+    this.named = this.columns.filter((column) => column.filters && column.mark !== "new");
+    this.rows = (await chunks("rows")).flatMap((columns) => Array.from({ length: columns[0].length }, (_, at) => {
+      const row = {};
+      for (const name in columns) row[name] = columns[name].at(at);
+      return row;
+    }));
+    this.histories = (await chunks("histories")).flatMap((columns) => {
+      let end = 0;
+      return Array.from({ length: columns.length.length }, (_, at) => ({ columns, start: end, end: (end += columns.length.at(at)) }));
     });
-    if (this.querySelector("figure").classList.contains("long") || this.opens) {
-      const box = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search the rows" });
-      box.oninput = () => this.search(box.value);
-      this.querySelector("figcaption").after(box);
-    }
+    const inner = node.querySelector("template")?.content.querySelector("result-table");
+    this.inner = inner && (await new Table().load(inner));
+    this.groups = [];
+    for (const row of this.inner?.rows ?? []) (this.groups[row.outer] ??= []).push(row);
+    return this;
+  }
+
+  searchable(row) {
+    const cells = (measured) => this.columns.filter((column) => column.measured === measured && column.mark !== "new").map(({ at }) => row[at]);
+    return (row.searchable ??= searchable(cells(false), [...cells(true), [row.remarks[0] ? "new" : ""]]));
+  }
+
+  labelsWith(whole) {
+    this.rows.forEach((row) => this.searchable(row));
+    const labels = this.named.filter(({ at }) => this.rows.some((row) => row[at].folded === whole)).map(({ label }) => label);
+    return [...labels, ...(this.inner?.labelsWith(whole) ?? [])];
+  }
+
+  // Where the query is a whole value, "Virginia" leaves out West Virginia until it is asked for.
+  isExact(search) {
+    return this.named.some(({ label }) => search.exact.has(label)) || Boolean(this.inner?.isExact(search));
+  }
+
+  // How well a row matches by itself, how well its inner rows do, and the search that is left for them.
+  grade(row, search) {
+    const rest = { ...search, terms: search.terms.filter((term) => !term(this.searchable(row))) };
+    const own = rest.terms.length ? NO_MATCH : this.named.some(({ at }) => search.whole && row[at].folded === search.whole) ? EXACT : WORDS;
+    const inner = (this.groups[row.key] ?? []).reduce((best, each) => Math.max(best, this.inner.grade(each, rest).best), NO_MATCH);
+    return { own, best: Math.max(own, inner), rest };
+  }
+}
+
+// Some of a table's rows in a figure: all of them, or those within one row of another table.
+class Listing {
+  filters = new Map(); // the text that a column must have
+  opened = new Map();
+
+  constructor(table, figure, rows, total, search) {
+    Object.assign(this, { table, figure, rows, total, ordered: rows });
+    this.opens = table.traces || table.inner || table.details.length > 0;
+    [this.count, this.body, this.extent] = [".count", "tbody", ".extent"].map((name) => figure.querySelector(name));
+    figure.querySelectorAll("th").forEach((header, place) => {
+      header.append(element("button", { title: "Sort by this column" }, ...header.childNodes));
+      header.onclick = () => this.sortBy(header, table.inView[place]);
+    });
     this.more = element("button", { onclick: () => this.draw(this.room + ROWS_AT_ONCE) });
-    this.partial = this.download(() => this.found, "");
-    this.querySelector(".source").append(" ", this.more, " ", this.download(() => this.rows, "Download this table (CSV)"), " ", this.partial);
-    // Paper has no button to press, so it gets every row that matches.
-    const forPaper = (printing) => this.query && this.draw(printing ? Infinity : ROWS_AT_ONCE);
-    addEventListener("beforeprint", () => forPaper(true));
-    addEventListener("afterprint", () => forPaper(false));
+    this.link = element("a", { download: table.download, href: "#" });
+    this.link.onclick = this.link.oncontextmenu = () => (this.link.href = URL.createObjectURL(this.csv()));
+    figure.querySelector(".source").append(" ", this.more, " ", this.link);
+    if (rows.length > LONG) this.addFilter();
+    this.refine(search);
   }
 
-  download(rows, label) {
-    const link = element("a", { download: this.layout.download, href: "#" }, label);
-    link.onclick = link.oncontextmenu = () => {
-      const text = [this.layout.header, ...rows().map((row) => row.line), ""].join("\n");
-      const forExcel = /[^\0-\x7f]/.test(text) ? "\ufeff" : "";
-      link.href = URL.createObjectURL(new Blob([forExcel, text], { type: "text/csv" }));
+  addFilter() {
+    const columns = this.table.columns.filter((column) => column.filters);
+    if (!columns.length) return;
+    const chooser = element("select", { ariaLabel: "Filter by a column" }, new Option("Filter by…"), ...columns.map(({ label }) => new Option(label)));
+    const values = element("select", { ariaLabel: "Value to keep", hidden: true });
+    const chosen = () => columns[chooser.selectedIndex - 1];
+    this.offer = chooser.onchange = () => {
+      const column = chosen();
+      values.hidden = !column;
+      if (!column) return;
+      const counts = new Map();
+      for (const row of sorted(this.matches.filter((each) => this.passes(each, column)), column)) counts.set(row[column.at][0], (counts.get(row[column.at][0]) ?? 0) + 1);
+      values.replaceChildren(new Option("Any value"));
+      for (const [text, rows] of counts) values.add(new Option(`${text.slice(0, 80) || "–"} (${counted(rows)})`, text, false, text === this.filters.get(column)));
     };
-    return link;
+    values.onchange = () => this.filter(chosen(), values.selectedIndex ? values.value : null);
+    this.figure.querySelector(".heading").append(chooser, values);
   }
 
-  search(query) {
-    for (const row of "words" in this.rows[0] ? [] : this.rows) {
-      const cells = (measured) => row.texts.filter((_, at) => this.layout.columns[at].measured === measured);
-      row.words = searchable([...cells(false), row.remarks.review ?? "", row.remarks.review_note ?? ""]);
-      row.quantities = searchable([...cells(true), row.remarks.new ? "new" : ""]);
-    }
-    this.query = query.trim();
-    this.found = this.ordered.filter(matcher(query));
-    this.draw(this.query ? ROWS_AT_ONCE : Math.min(this.layout.first, ROWS_AT_ONCE));
+  filter(column, text) {
+    if (text === null) this.filters.delete(column);
+    else this.filters.set(column, text);
+    this.refine(this.search, this.widened);
+  }
+
+  passes(row, except) {
+    for (const [column, text] of this.filters) if (column !== except && row[column.at][0] !== text) return false;
+    return true;
   }
 
   sortBy(header, column) {
     const direction = header.ariaSort === "ascending" ? -1 : 1;
-    const keys = new Map(this.rows.map((row) => [row, sortKey(row, column)]));
-    const missing = (row) => ["", "–"].includes(row.texts[column.at]);
-    const order = column.kind === "number" ? (a, b) => (a > b) - (a < b) : collator.compare;
-    const compare = (a, b) => order(keys.get(a), keys.get(b));
     for (const other of header.parentElement.cells) other.ariaSort = null;
     header.ariaSort = direction > 0 ? "ascending" : "descending";
-    this.ordered = [...this.rows].sort((a, b) => missing(a) - missing(b) || direction * compare(a, b));
-    this.found = this.query ? this.ordered.filter(matcher(this.query)) : this.ordered;
-    this.draw();
+    this.ordered = sorted(this.rows, column, direction);
+    this.refine(this.search, this.widened, this.room);
   }
 
-  draw(room = this.room) {
-    this.room = room;
-    const shown = this.found.slice(0, room);
-    const rest = this.found.length - shown.length;
-    const body = document.createDocumentFragment();
-    for (const row of shown) body.append((row.node ??= this.rowNode(row)), ...(row.opened ? [row.opened] : []));
-    this.querySelector("tbody").replaceChildren(body);
-    this.querySelector(".count").textContent = this.query ? this.tally(shown.length) : "";
-    this.querySelector(".extent").textContent = [
-      rest && !this.query ? `The first ${counted(shown.length)} of ${counted(this.layout.total)} rows.` : "",
-      this.opens && shown.length ? `Open a row for its ${this.layout.traces ? "history" : "details"}.` : "",
-    ].join(" ");
-    Object.assign(this.more, { hidden: !rest, textContent: rest > ROWS_AT_ONCE ? `Show ${ROWS_AT_ONCE} more` : `Show all ${counted(this.found.length)}` });
-    Object.assign(this.partial, { hidden: !this.query || !shown.length, textContent: `Download the ${counted(this.found.length)} found` });
+  // Finds the rows that the search and the filters leave. `widened` adds those that are only similar.
+  refine(search, widened = false, room = 0) {
+    const least = search && !widened && this.table.isExact(search) ? EXACT : WORDS;
+    const grades = search ? this.ordered.map((row) => this.table.grade(row, search).best) : [];
+    Object.assign(this, { search, widened, least, narrowed: Boolean(search) || this.filters.size > 0 });
+    this.matches = search ? this.ordered.filter((_, at) => grades[at] >= least) : this.ordered;
+    this.found = this.matches.filter((row) => this.passes(row));
+    this.similar = grades.filter((grade, at) => grade && grade < least && this.passes(this.ordered[at])).length;
+    this.opened.clear();
+    for (const row of this.found.slice(0, OPENED_BY_SEARCH)) if (this.innerSearch(row)) this.open(row);
+    this.count.replaceChildren(...(this.narrowed ? this.tally() : []));
+    this.offer?.();
+    this.draw(room || Math.min(Math.max(this.table.first, this.narrowed ? MATCHES_AT_ONCE : 0), ROWS_AT_ONCE));
   }
 
-  tally(shown) {
-    const [found, held, { total }] = [this.found.length, this.rows.length, this.layout];
+  // A row that was found only for the rows within it opens to just those.
+  innerSearch(row) {
+    const grade = this.search && this.table.grade(row, this.search);
+    return grade && grade.own < this.least ? grade.rest : null;
+  }
+
+  tally() {
+    const { found, search, similar } = this;
+    const wanted = [...(search ? [`“${search.text}”${similar ? " exactly" : ""}`] : []), ...[...this.filters].map(([{ label }, text]) => `${label} “${text}”`)];
     return [
-      `${found ? counted(found) : "None"} of ${counted(held)} rows ${found > 1 ? "match" : "matches"} “${this.query}”.`,
-      shown < found ? `The first ${counted(shown)} are shown.` : "",
-      held < total ? `The other ${counted(total - held)} rows are not in this page, and were not searched.` : "",
-    ].join(" ").trim();
+      `${found.length ? counted(found.length) : "None"} of ${rowsOf(this.rows.length)} ${found.length > 1 ? "match" : "matches"} ${wanted.join(" and ")}. ${this.totals()} `,
+      this.rows.length < this.total ? `The other ${rowsOf(this.total - this.rows.length)} are not in this page, and were not searched. ` : "",
+      similar ? element("button", { onclick: () => this.refine(search, true) }, `Add ${counted(similar)} similar`) : "",
+      ...[...this.filters.keys()].map((column) => element("button", { onclick: () => this.filter(column, null) }, `Clear ${column.label}`)),
+    ];
+  }
+
+  totals() {
+    const sums = this.table.columns.filter((column) => column.total).map(({ at, label, total: [before, after] }) => {
+      const given = this.found.filter((row) => row[at][1]);
+      const sum = given.reduce((total, row) => total + sortKey(row[at], { kind: "number" }), 0);
+      const text = sum.toLocaleString("en", Math.abs(sum) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+      return `${label} ${given.length ? before + text.replace("-", "−") + after : "–"}`;
+    });
+    return sums.length && this.found.length ? `Total of ${rowsOf(this.found.length)}: ${sums.join("; ")}.` : "";
+  }
+
+  csv() {
+    const { columns } = this.table;
+    const line = (row) => columns.flatMap(({ at }) => (row[at].length > 1 ? row[at].slice(1) : blank(row[at]) ? "" : csvText(row[at][0]))).join() || '""';
+    const text = [columns.flatMap(({ headers }) => headers).map(csvText).join(), ...this.found.map(line), ""].join("\n");
+    const forExcel = /[^\0-\x7f]/.test(text) ? "\ufeff" : "";
+    return new Blob([forExcel, text], { type: "text/csv" });
+  }
+
+  // Paper has no button to press, so it gets every match, and the whole of a short table or a calendar.
+  print(printing) {
+    const whole = printing && (this.narrowed || this.table.calendar || this.rows.length <= PRINTED_WHOLE);
+    if (this.found.length > this.room) this.draw(this.room, whole ? Infinity : this.room);
+    for (const { listing } of this.opened.values()) listing?.print(printing);
+  }
+
+  draw(room, most = room) {
+    const { found, rows, table, total } = this;
+    const shown = found.slice(0, most);
+    const rest = found.length - shown.length;
+    const uncharted = table.traces ? rows.filter((row) => !table.histories[row.history]).length : 0;
+    this.room = room;
+    this.body.replaceChildren();
+    for (const row of shown) this.body.append(this.rowNode(row), ...(this.opened.has(row) ? [this.opened.get(row)] : []));
+    this.figure.classList.toggle("empty", !found.length);
+    this.extent.textContent = [
+      rest ? `The first ${counted(shown.length)} of ${rowsOf(this.narrowed ? found.length : total)}.` : "",
+      this.narrowed ? "" : this.totals(),
+      rows.length < total ? `To stay small, this page holds the first ${counted(rows.length)} of ${rowsOf(total)}: its search, totals and download lack the other ${counted(total - rows.length)}.` : "",
+      uncharted ? `The page has no room for the history of ${rowsOf(uncharted)}.` : "",
+    ].join(" ");
+    if (this.opens && shown.length) this.extent.append(element("span", { className: "hint" }, ` Open a row for its ${table.traces ? "history" : "details"}.`));
+    Object.assign(this.more, { hidden: !rest, textContent: rest > ROWS_AT_ONCE ? `Show ${ROWS_AT_ONCE} more` : `Show all ${counted(found.length)}` });
+    Object.assign(this.link, { hidden: !found.length, textContent: `Download ${this.narrowed ? `the ${counted(found.length)} found` : "this table"} (CSV)` });
   }
 
   rowNode(row) {
-    const { longest, title } = this.layout;
-    const node = element("tr", { className: row.remarks.dismissed ? "dismissed" : "" });
-    for (const { at, kind, label } of this.inView) {
-      const text = row.texts[at].length > longest ? `${row.texts[at].slice(0, longest)}…` : row.texts[at];
+    const { inView, longest, title } = this.table;
+    const [isNew, review, dismissed] = row.remarks;
+    const node = element("tr", { className: dismissed ? "dismissed" : "" });
+    for (const { at, kind, label } of inView) {
+      const text = row[at][0].length > longest ? `${row[at][0].slice(0, longest)}…` : row[at][0];
       const cell = element("td", { className: at === title ? `${kind} title` : kind }, text);
       cell.dataset.label = label;
       node.append(cell);
       if (at !== title) continue;
-      if (this.opens) cell.replaceChildren(element("button", { ariaExpanded: "false" }, text));
-      const { new: isNew, review, review_note: note } = row.remarks;
+      if (this.opens) cell.replaceChildren(element("button", { ariaExpanded: String(this.opened.has(row)) }, text));
       if (isNew) cell.append(" ", element("span", { className: "badge new" }, "New"));
-      if (review) cell.append(element("span", { className: "review" }, note ? `${review}: ${note}` : review));
+      if (review) cell.append(element("span", { className: "review" }, review));
     }
     if (this.opens) {
       node.classList.add("opens");
-      node.onclick = ({ target }) => (target.closest("button") || getSelection().isCollapsed) && this.toggle(row);
+      node.onclick = ({ target }) => (target.closest("button") || getSelection().isCollapsed) && this.toggle(row, node);
     }
     return node;
   }
 
-  toggle(row) {
-    row.opened?.remove();
-    row.opened = row.opened ? null : element("tr", { className: "opened" }, element("td", { colSpan: this.inView.length }, this.details(row)));
-    row.node.querySelector("button").ariaExpanded = String(Boolean(row.opened));
-    if (row.opened) row.node.after(row.opened);
+  toggle(row, node) {
+    this.opened.get(row)?.remove();
+    if (!this.opened.delete(row)) node.after(this.open(row));
+    node.querySelector("button").ariaExpanded = String(this.opened.has(row));
   }
 
-  details(row) {
-    const facts = this.layout.columns.flatMap(({ detail, label }, at) => (
-      detail && !["", "–"].includes(row.texts[at]) ? [element("div", {}, element("dt", {}, label), element("dd", {}, row.texts[at]))] : []));
+  open(row) {
+    const { details, groups, histories, inner, inView, traces } = this.table;
+    const note = (text) => element("p", { className: "note" }, text);
+    const facts = details.filter(({ at }) => !blank(row[at])).map(({ at, label, meaning }) => (
+      element("div", {}, element("dt", {}, meaning ? `${label} (${meaning.replace(/\.$/, "")})` : label), element("dd", {}, row[at][0]))));
     const box = element("div", {}, element("dl", {}, ...facts));
-    if (row.link) {
-      const [place, ...shade] = row.link;
-      const history = this.histories[place];
-      box.prepend(history ? historyCharts(this.layout.traces, history, shade) : element("p", { className: "note" }, "This page has no room for this row's history."));
-    }
-    return box;
+    const node = element("tr", { className: "opened" }, element("td", { colSpan: inView.length }, box));
+    if (traces) box.prepend(histories[row.history] ? historyCharts(traces, histories[row.history], [row.from, row.to]) : note("This page has no room for this row's history."));
+    if (row.holds) {
+      const figure = box.appendChild(document.importNode(inner.figure, true));
+      node.listing = new Listing(inner, figure, groups[row.key] ?? [], row.holds, this.innerSearch(row));
+    } else if (inner) box.append(note(`${inner.figure.querySelector("figcaption").textContent}: none.`));
+    this.opened.set(row, node);
+    return node;
+  }
+}
+
+class ResultTable extends HTMLElement {
+  async connectedCallback() {
+    if (this.loading) return; // JupyterLab detaches and reattaches cells as it scrolls
+    const table = await (this.loading = new Table().load(this));
+    this.listing = new Listing(table, table.figure, table.rows, table.total, null);
+    addEventListener("beforeprint", () => this.listing.print(true));
+    addEventListener("afterprint", () => this.listing.print(false));
+    if (pageBox?.value) pageBox.oninput(); // typed before these rows were unpacked
+    if (pageBox || !(table.total > LONG || this.listing.opens)) return;
+    const box = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search the rows" });
+    box.oninput = () => this.listing.refine(searchFor(box.value, [table]));
+    this.querySelector(".heading").append(box);
   }
 }
 
 if (!customElements.get("result-table")) customElements.define("result-table", ResultTable);
+
+// A print holds the reasons for the verdict, which the screen folds away.
+addEventListener("beforeprint", () => {
+  const folds = document.querySelectorAll("#trust > .fold:not([open])");
+  for (const fold of folds) fold.open = true;
+  addEventListener("afterprint", () => folds.forEach((fold) => (fold.open = false)), { once: true });
+});

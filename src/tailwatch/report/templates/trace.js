@@ -1,6 +1,7 @@
 // Draws one row's history as small charts that share a time axis.
 const DAY = 86400000;
 const PLOT = { width: 340, height: 150, left: 44, right: 12, top: 8, bottom: 20 };
+const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowDown: -1, ArrowUp: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
 
 function mark(name, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", name);
@@ -52,10 +53,10 @@ function panelChart(panel, days, series, timeUnit, shade) {
   const y = (value) => height - bottom - ((value - floor) / (ceiling - floor)) * (height - top - bottom);
   const shaded = (day) => shade.length && day >= shade[0] && day <= shade[1];
 
-  const picture = mark("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${panel.label}, ${written(days[0], timeUnit)} to ${written(days.at(-1), timeUnit)}` });
+  const picture = mark("svg", { viewBox: `0 0 ${width} ${height}`, role: "slider", tabindex: 0, "aria-valuemin": 0, "aria-valuemax": days.length - 1, "aria-label": `${panel.label}, ${written(days[0], timeUnit)} to ${written(days.at(-1), timeUnit)}` });
   if (shade.length) {
     const from = x(shade[0] - gap / 2);
-    picture.append(mark("rect", { class: "shade", x: from, y: top, width: x(shade[1] + gap / 2) - from, height: height - top - bottom }));
+    picture.append(mark("rect", { class: "shade", x: from, y: top, width: Math.max(x(shade[1] + gap / 2) - from, 2), height: height - top - bottom }));
   }
   for (const [value, label] of levels) {
     picture.append(mark("path", { class: "rule", d: `M${left},${y(value)}H${width - right}` }), mark("text", { x: left - 5, y: y(value) + 4, "text-anchor": "end" }, label));
@@ -65,7 +66,7 @@ function panelChart(panel, days, series, timeUnit, shade) {
   const colour = (at) => (panel.style === "bars" ? (at ? `series${at - 1}` : "bar") : `series${at}`);
   for (const { values, at } of drawn) {
     if (colour(at) === "bar") {
-      const thickness = Math.min(0.8 * (x(start + gap) - left), 24);
+      const thickness = Math.min(Math.max(0.8 * (x(start + gap) - left), 0.6), 24);
       days.forEach((day, point) => values[point] === null || picture.append(mark("rect", {
         class: shaded(day) ? "bar alert" : "bar", x: x(day) - thickness / 2, width: thickness,
         y: Math.min(y(0), y(values[point])), height: Math.abs(y(0) - y(values[point])),
@@ -76,30 +77,39 @@ function panelChart(panel, days, series, timeUnit, shade) {
     }
   }
 
-  // The legend gives the values at one time: the row's own at first, then wherever is pointed at.
+  // The legend gives the values at one time: the row's own at first, then where the pointer or the
+  // arrow keys go.
   const legend = element("p", { className: "legend" });
   const pointer = mark("path", { class: "pointer" });
-  const read = (across) => {
-    const distances = days.map((day) => Math.abs(x(day) - across));
-    const point = distances.lastIndexOf(Math.min(...distances));
+  const read = (point) => {
     pointer.setAttribute("d", `M${x(days[point])},${top}V${height - bottom}`);
     legend.replaceChildren(`${written(days[point], timeUnit)}: `, ...drawn.map(({ values, at }) => (
       element("span", {}, element("i", { className: colour(at) }), `${panel.names[at]} ${values[point] === null ? "–" : written(values[point], panel.unit)} `))));
+    Object.assign(picture, { ariaValueNow: point, ariaValueText: legend.textContent });
   };
-  read(x(shade[1] ?? end));
+  const nearest = (across) => {
+    const distances = days.map((day) => Math.abs(x(day) - across));
+    return distances.lastIndexOf(Math.min(...distances));
+  };
+  read(nearest(x(shade[1] ?? end)));
   picture.append(pointer);
-  for (const event of ["pointermove", "pointerdown"]) {
-    picture.addEventListener(event, ({ clientX }) => {
-      const box = picture.getBoundingClientRect();
-      read(((clientX - box.left) / box.width) * width);
-    });
-  }
+  picture.onpointermove = picture.onpointerdown = ({ clientX }) => {
+    const box = picture.getBoundingClientRect();
+    read(nearest(((clientX - box.left) / box.width) * width));
+  };
+  picture.onkeydown = (event) => {
+    if (!(event.key in KEY_STEPS)) return;
+    event.preventDefault();
+    read(Math.min(Math.max(Number(picture.ariaValueNow) + KEY_STEPS[event.key], 0), days.length - 1));
+  };
   return element("div", {}, element("p", { className: "name" }, panel.label), legend, picture);
 }
 
-function historyCharts({ panels, unit }, [steps, ...series], shade) {
+function historyCharts({ panels, unit }, { columns, start, end }, shade) {
+  const values = (name) => Array.from({ length: end - start }, (_, at) => columns[name].at(start + at));
+  const series = panels.flatMap((panel) => panel.names).map((_, at) => values(at));
   let day = 0;
-  const days = steps.map((step) => (day += step));
-  const charts = panels.map((panel) => panelChart(panel, days, series.splice(0, panel.names.length), unit, shade.includes(null) ? [] : shade));
+  const days = values("step").map((step) => (day += step));
+  const charts = panels.map((panel) => panelChart(panel, days, series.splice(0, panel.names.length), unit, shade.every(Number.isFinite) ? shade : []));
   return charts.some(Boolean) ? element("div", { className: "trace" }, ...charts) : element("p", { className: "note" }, "This row has no history to draw.");
 }
