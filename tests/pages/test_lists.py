@@ -50,10 +50,10 @@ def test_a_list_holds_and_finds_every_row_of_its_file(study, report, page, tmp_p
         assert sorted(numbers) == pytest.approx(sorted(expected[column]))
         compared += len(whole)
 
-        if table.locator("input").count():
-            name = table.locator("td.title").first.get_attribute("data-label")
-            last = whole[name].iloc[-1]
-            table.locator("input").fill(last)
-            found = downloaded(page, table, " found")
-            assert (found[name] == last).sum() == (whole[name] == last).sum()
+        name = table.locator("td.title").first.get_attribute("data-label")
+        last = whole[name].iloc[-1]
+        page.fill("#search", last)
+        found = downloaded(page, table, " found (CSV)")
+        assert (found[name] == last).sum() == (whole[name] == last).sum()
+        page.fill("#search", "")
     assert compared

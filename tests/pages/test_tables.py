@@ -1,12 +1,19 @@
 """A table's script, on tables made for the purpose."""
 
+import io
+import unicodedata
+
 import numpy as np
 import pandas as pd
 import pytest
+from nbformat import v4
+from pypdf import PdfReader
 
+from tailwatch.build import page as build
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.report import Chart, Field, Panel, ResultTable, Traces, fmt, show, theme
+from tailwatch.report import Chart, Field, Panel, ResultTable, Traces, Within, fmt, show, theme
 from tailwatch.report.markup import part
+from tests.pages import firefox
 
 HOSTILE = "<img src=x onerror=alert(1)> '\"&amp; </script>"
 NAMES = ["Red Hook Pool", "São João", "Łódź", "Hook, red", "राजमार्ग 7", "=1+1", HOSTILE]
@@ -19,9 +26,45 @@ def put(page):
     def put(*parts):
         shown = "".join(each._repr_mimebundle_()["text/html"] for each in parts)
         page.set_content(f"<!DOCTYPE html>{shown}{part('notebook_header', 'Title', False)}")
-        page.wait_for_selector("a[download], img")
+        page.wait_for_function(firefox.READY)
 
     return put
+
+
+@pytest.fixture
+def built(tmp_path):
+    """Build a page, and give its address. The parts are in a section that is open, or folded."""
+
+    def built(*shown, evidence=None, method=None):
+        cells = []
+        for title, tag, html in [
+            ("Answer", "lead", show.together(part("finding", ["It was found."]), *shown)),
+            ("Past lists", "evidence", evidence),
+            ("The steps", "steps", method),
+        ]:
+            output = v4.new_output(
+                "display_data", (html or show.text("Nothing."))._repr_mimebundle_()
+            )
+            cells.append(v4.new_markdown_cell(f"## {title}", metadata={"tags": [tag]}))
+            cells.append(v4.new_code_cell("lesson()", outputs=[output]))
+        notebook = v4.new_notebook(cells=cells)
+        facts = {"title": "Title", "verdict": ["It was right.", "For this reason."]}
+        html = build._html(notebook, facts | {"sections": build._sections(notebook)})
+        (tmp_path / "page.html").write_text(html, encoding="utf-8")
+        return (tmp_path / "page.html").as_uri()
+
+    return built
+
+
+def visit(page, address):
+    page.goto(address)
+    page.wait_for_function(firefox.READY)
+
+
+def printed(pdf):
+    pages = PdfReader(io.BytesIO(pdf)).pages
+    text = unicodedata.normalize("NFKC", " ".join(sheet.extract_text() for sheet in pages))
+    return " ".join(text.split())
 
 
 def listed(names, **columns):
@@ -34,9 +77,9 @@ def found(page, query):
     return page.locator("td.title").all_text_contents()
 
 
-def downloaded(page, link="Download this table"):
+def downloaded(page):
     with page.expect_download() as download:
-        page.get_by_text(link).click()
+        page.locator("a[download]").last.click()
     return download.value.path().read_bytes().decode()
 
 
@@ -65,15 +108,124 @@ def test_a_day_is_searched_as_a_day(page, put):
     assert found(page, "october") == found(page, "2017-10") == [*"ch"]
 
 
-def test_a_filtered_table_prints_every_match_and_no_other_row(page, put):
-    put(ResultTable(*listed([f"{kind} {n}" for n in range(600) for kind in "xy"]), caption="List"))
-    assert len(found(page, "x")) == 500
-    page.evaluate("addEventListener('beforeprint', () => { paper = document.body.innerText })")
-    page.pdf()
-    paper = page.evaluate("paper")
-    assert "600 of 1,200 rows match “x”." in paper
-    assert "x 599" in paper
-    assert "y 1" not in paper
+def test_words_match_from_their_start_and_a_whole_value_comes_before_similar_ones(page, put):
+    names = [
+        "Kansas",
+        "Arkansas",
+        "Virginia",
+        "West Virginia",
+        "DEP",
+        "Depot",
+        "上海港口",
+        "a",
+        "b",
+    ]
+    put(ResultTable(*listed(names), caption="List"))
+    assert found(page, "kansas") == found(page, "kan") == ["Kansas"]
+    assert found(page, "港口") == ["上海港口"]
+    assert found(page, "dep") == ["DEP"]
+    assert found(page, "Virginia") == ["Virginia"]
+    assert downloaded(page) == "Name\nVirginia\n"
+    page.click("text=Add 1 similar")
+    assert downloaded(page) == "Name\nVirginia\nWest Virginia\n"
+
+
+def test_filters_keep_exact_values_and_give_their_count_total_and_download(page, put):
+    agency = ["DEP", "DEP East", "A long name " * 5] * 40
+    rows, fields = listed(map(str, range(120)), agency=agency, tonnes=np.arange(120) * 100.5)
+    fields |= {"agency": Field("Agency", detail=True), "tonnes": Field("Cargo", fmt.tonnes)}
+    rows["Year"] = [2020, 2021] * 60
+    put(ResultTable(rows, fields, caption="List", carried=["Year"], totals=["tonnes"]))
+    assert "Total of 120 rows: Cargo 717,570\xa0t." in page.inner_text(".source")
+    for column, value in [("Agency", "DEP (40)"), ("Year", "2021 (20)")]:
+        page.get_by_label("Filter by a column").select_option(column)
+        page.get_by_label("Value to keep").select_option(label=value)
+    assert page.inner_text(".count").startswith(  # rows 3, 9, ..., 117, whose mean is 60
+        "20 of 120 rows match Agency “DEP” and Year “2021”. Total of 20 rows: Cargo 120,600\xa0t."
+    )
+    assert pd.read_csv(io.StringIO(downloaded(page)))["Name"].tolist() == [*range(3, 120, 6)]
+    page.click("text=Clear Agency")
+    assert page.inner_text(".count").startswith("60 of 120 rows match Year “2021”.")
+
+
+def days_and_ships():
+    days = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=120), "tonnes": 30})
+    ships = pd.concat([days.assign(ship="Alpha", tonnes=10), days.assign(ship="Beta", tonnes=20)])
+    ships.iloc[-2, -1] = "Zulu"
+    fields = {"ship": Field("Ship"), "tonnes": Field("Tonnes")}
+    inner = ResultTable(ships[:-1], fields, caption="Ships", totals=["tonnes"])
+    fields = {"day": Field("Day"), "tonnes": Field("Tonnes")}
+    return ResultTable(days, fields, caption="Days", limit=3, within=Within(inner, "day"))
+
+
+def test_a_row_opens_to_the_rows_within_it_and_is_found_by_them(page, put):
+    put(days_and_ships())
+    page.click("text=2 Mar 2024")
+    assert page.locator(".opened td").all_text_contents()[1:] == ["Alpha", "10", "Beta", "20"]
+    assert "Total of 2 rows: Tonnes 30." in page.inner_text(".opened .source")
+    assert found(page, "zulu") == ["27 Jun 2024", "Zulu"]
+    assert found(page, "beta 5 mar") == ["5 Mar 2024", "Beta"]
+    assert found(page, "5 mar") == ["5 Mar 2024"]
+
+
+def test_one_search_says_where_its_matches_are_and_goes_there(page, built):
+    states = [pd.DataFrame({"State": [name]}) for name in ("West Virginia", "Virginia")]
+    first, second = (show.table(rows, caption=c) for rows, c in zip(states, "AB", strict=True))
+    note = show.text("Virginia was late.")
+    visit(page, built(first, days_and_ships().html(), evidence=second, method=note))
+    assert page.locator("input").count() == 1
+    assert found(page, "virginia") == ["Virginia"]
+    places = page.locator("#places button")
+    assert places.all_text_contents() == ["A (1 similar)", "B (1)", "Text in “The steps” (1)"]
+    places.last.click()
+    assert 0 < page.locator(".found").bounding_box()["y"] < page.viewport_size["height"]
+    assert page.locator("div.code").is_visible()
+    assert found(page, "zulu") == ["27 Jun 2024", "Zulu"]
+    page.press("input", "Enter")
+    below = page.locator("nav").bounding_box()["height"]
+    assert below <= page.locator(".opened .title").bounding_box()["y"] < 400
+    page.fill("input", "nowhere")
+    assert page.inner_text("#places") == "Nothing in this page matches."
+
+
+def test_a_charts_values_are_read_by_keyboard(page, put):
+    put(show.charts(show.plot(pd.Series({"ore": 1200, "coal": 7}, name="Tonnes"), "Cargo")))
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.locator("td").all_inner_texts() == ["ore", "1,200", "coal", "7"]
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def either(request, tmp_path):
+    """A tab in either browser, with the few things that both drivers can do."""
+    if request.param == "chromium":
+        yield request.getfixturevalue("page")
+    else:
+        with firefox.tab(tmp_path) as tab:
+            yield tab
+
+
+def test_print_and_download_hold_what_the_reader_chose(either, built):
+    wide = pd.DataFrame([range(10**6, 10**6 + 16)]).rename(columns="Column {}".format)
+    names = [f"{kind} {n}" for n in range(120) for kind in ("São", "other")]
+    tables = [days_and_ships().html(), ResultTable(*listed(names), caption="Names").html()]
+    reasons = show.table(wide, caption="Wide")
+    visit(either, built(*tables, evidence=reasons, method=show.text("A lesson.")))
+    paper = printed(either.pdf())
+    assert "It was right. For this reason." in paper
+    assert all(f" {fmt.day(day)} " in paper for day in days_and_ships().rows["day"])
+    assert all(f"{number:,}" in paper for number in wide.iloc[0])
+    assert "The first 20 of 240 rows." in paper
+    assert not any(word in paper for word in ("Data and method", "The steps", "Download", "Filter"))
+    assert either.evaluate("document.querySelectorAll('details[open]').length") == 0
+
+    either.evaluate("search.value = 'sao'; search.oninput()")
+    paper = printed(either.pdf())
+    assert "120 of 240 rows match “sao”." in paper
+    assert (paper.count("São"), paper.count("other")) == (120, 0)
+    with either.expect_download() as download:
+        either.evaluate("document.querySelector('a[download=\"names.csv\"]').click()")
+    assert download.value.path().read_text("utf-8").splitlines() == ["\ufeffName", *names[::2]]
 
 
 def test_sorting_is_by_value_over_every_row_with_blanks_last(page, put):
@@ -112,7 +264,7 @@ def test_a_download_holds_every_row_as_numbers_and_safe_text(page, put):
     )
     assert downloaded(page) == header + 5 * (first + second)
     page.fill("input", "sao")
-    assert downloaded(page, "Download the 5 found") == header + 5 * second
+    assert downloaded(page) == header + 5 * second
 
 
 def test_past_its_room_a_table_says_exactly_what_it_lacks(page, put):
@@ -126,6 +278,21 @@ def test_past_its_room_a_table_says_exactly_what_it_lacks(page, put):
     assert f"first {len(held)} of 3,000 rows" in page.inner_text(".source")
     assert found(page, names[-1]) == []
     assert f"The other {3000 - len(held):,} rows are not in this page" in page.inner_text(".count")
+
+
+def test_lists_share_the_page_whatever_their_order_and_a_small_one_is_whole(
+    page, built, monkeypatch
+):
+    monkeypatch.setattr(build, "_MOST_BYTES", 1_000_000)
+    rng = np.random.default_rng(0)
+    lists = [listed([rng.bytes(100).hex() for _ in range(n)]) for n in (6000, 6000, 1000)]
+    visit(page, built(*(ResultTable(*each, caption="List").html(10**6) for each in lists)))
+    assert 850_000 < page.evaluate("document.documentElement.outerHTML.length") < 1_020_000
+    first, second, small = page.evaluate(
+        "[...document.querySelectorAll('result-table')].map(each => each.listing.rows.length)"
+    )
+    assert (small, second) == (1000, pytest.approx(first, rel=0.4))
+    assert f"holds the first {first:,} of 6,000 rows" in page.inner_text(".source")
 
 
 def test_any_row_opens_to_its_own_history(page, put):
@@ -147,6 +314,9 @@ def test_any_row_opens_to_its_own_history(page, put):
     assert page.inner_text(".legend").strip() == "6 Mar 2024: Seen 28,706 Usual 287"
     assert (page.locator("rect.bar").count(), page.locator("rect.alert").count()) == (10, 3)
     assert page.inner_text(".opened dd") == HOSTILE
+    for key, reading in [("Tab", "6 Mar"), ("ArrowLeft", "5 Mar"), ("End", "10 Mar")]:
+        page.keyboard.press(key)
+        assert page.get_attribute("svg:focus", "aria-valuetext").startswith(reading)
     page.hover("rect.bar >> nth=0")
     assert page.inner_text(".legend").startswith("1 Mar 2024: Seen 28,701")
 
@@ -159,7 +329,9 @@ def test_dismissed_rows_follow_the_headline_with_their_notes(page, put):
     rows.loc[0, ["review", "review_note"]] = "Dismissed", HOSTILE
     put(ResultTable(rows, fields, caption="List", limit=2))
     assert page.locator("td").all_text_contents() == ["b", "c New", f"aDismissed: {HOSTILE}"]
+    assert page.inner_text(".key") == "New: not on the last list issued."
     assert len(found(page, "dismissed")) == 1
+    page.fill("input", "")
     assert downloaded(page).startswith("Name,New,Review,Review note\nb,No,,\nc,Yes,,\n")
 
 

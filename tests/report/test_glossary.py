@@ -6,6 +6,7 @@ from tailwatch.report import Glossary, glossary, say
 def test_entries_give_labels_formats_and_ranges(monkeypatch):
     section = {
         "cost": "Cost[ ({unit})] | compact",
+        "cost-means": "the budget[, in {unit}]",
         "past/miss": "Miss | number.1 | least most",
         "delay": "Delay | # month",
         "agency": "Agency",
@@ -19,6 +20,7 @@ def test_entries_give_labels_formats_and_ranges(monkeypatch):
         ("Miss", "1.3", ("least", "most"), False),
         ("Delay", "1 month", None, True),
     ]
+    assert [field.meaning for field in fields.values()] == ["the budget, in MW", "", ""]
     assert Glossary("toy", unit=None).fields(rows, "cost")["cost"].label == "Cost"
 
 

@@ -1,15 +1,18 @@
 import base64
 import json
+import re
+import zlib
 
 import numpy as np
 import pandas as pd
 from bs4 import BeautifulSoup
+from openpyxl import load_workbook
 
-from tailwatch.common.params import StudyParams
+from tailwatch import Counts
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.report import Card, Chart, Field, Report, ResultTable, fmt, show, theme
+from tailwatch.report import Card, Chart, Field, Report, ResultTable, Within, fmt, show, theme
 
 HOSTILE = '<script>alert(1)</script> "Phase <II>" $1 and $2 राजमार्ग 港口'
 
@@ -25,7 +28,7 @@ def decoded(address):
 def test_users_text_stays_text_in_every_part():
     figure, axes = theme.canvas()
     axes.set_xlabel(HOSTILE)
-    chart = Chart(figure, HOSTILE, HOSTILE)
+    chart = Chart(figure, HOSTILE, HOSTILE, values=pd.DataFrame({HOSTILE: [HOSTILE]}))
     parts = [
         show.text(HOSTILE),
         show.tiles({HOSTILE: HOSTILE}),
@@ -33,6 +36,7 @@ def test_users_text_stays_text_in_every_part():
         show.cards([Card(HOSTILE, HOSTILE, chart)]),
         show.checks([Check(HOSTILE, "warn", HOSTILE)]),
         show.table(pd.DataFrame({HOSTILE: [HOSTILE]}), caption=HOSTILE),
+        show.table(pd.DataFrame({"a": [1]}), {"a": Field("A", meaning=HOSTILE)}, caption="c"),
     ]
     for part in map(soup, parts):
         assert part.script is None
@@ -63,11 +67,14 @@ def test_log_axes_are_labelled_in_plain_numbers():
     assert {"0.1", "1,000", "10k", "1m"} <= labels
 
 
-def test_metrics_are_strict_json(tmp_path, monkeypatch):
+def test_metrics_are_strict_json_and_a_workbook_says_when_it_is_simulated(tmp_path, monkeypatch):
     monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
     scores = pd.DataFrame({"auc": [Estimate(0.7, np.nan, np.inf)]}, pd.Index(["ours"], name="who"))
     metrics = {"scores": scores, "rows": np.int64(3), "day": pd.Timestamp("2024-03-01")}
-    Report(StudyParams(study="toy", title="Toy")).finish(metrics)
+    report = Report(Counts(simulation={"size": 1400, "days": 70}).fit())
+    report.record(metrics)
+    report.finish()
+    assert load_workbook(tmp_path / "results.xlsx")["About"]["A2"].value.startswith("Simulated")
     assert json.loads((tmp_path / "metrics.json").read_text())["metrics"] == {
         "scores": [{"who": "ours", "auc": {"value": 0.7, "low": None, "high": None}}],
         "rows": 3,
@@ -83,10 +90,11 @@ def test_a_table_points_to_its_file_only_where_files_are_written(tmp_path, monke
     assert "list.csv" in show.table(rows, caption="Names", file="list.csv")
 
 
-def test_several_huge_lists_share_one_page():
-    rng = np.random.default_rng(0)
-    rows = pd.DataFrame({"name": [rng.bytes(1000).hex() for _ in range(2500)]})
-    report = Report(StudyParams(study="toy", title="Toy"))
-    tables = [report.table(ResultTable(rows, {"name": Field("N")}, caption=c)) for c in "abc"]
-    assert 2_500_000 < sum(map(len, tables)) < 3_600_000
-    assert all("its search and download lack the other" in table for table in tables)
+def test_a_nested_table_packs_no_row_that_belongs_to_none_of_the_outer_ones():
+    calls = pd.DataFrame({"port": ["ours", "theirs"], "ship": ["Alpha", "Secret"]})
+    within = Within(ResultTable(calls, {"ship": Field("Ship")}, caption="Calls"), "port")
+    html = ResultTable(calls[:1], {"port": Field("Port")}, caption="Ports", within=within).html()
+    chunks = re.findall('data-rows="(.*?)"', html)
+    packed = b"".join(zlib.decompress(base64.b64decode(chunk)) for chunk in chunks)
+    assert b"Alpha" in packed
+    assert b"Secret" not in packed + html.encode()

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 from openpyxl import load_workbook
 
-from tailwatch.common.params import StudyParams
-from tailwatch.common.registry import RESULTS_VARIABLE
-from tailwatch.report import Field, Report, ResultTable, fmt
+from tailwatch.report import Field, ResultTable, Within, fmt
+from tailwatch.report.workbook import write_workbook
 
 ROWS = pd.DataFrame(
     {
@@ -22,24 +21,19 @@ ROWS = pd.DataFrame(
 FIELDS = {
     "id": Field("Project"),
     "month": Field("Due"),
-    "risk": Field("Risk", fmt.percent),
+    "risk": Field("Risk", fmt.percent, meaning="the chance of an overrun"),
     "cost": Field("Cost", fmt.compact, detail=True),
 }
 
 
-def workbook(folder, monkeypatch, *tables):
-    monkeypatch.setenv(RESULTS_VARIABLE, str(folder))
-    report = Report(StudyParams(study="toy", title="=Toy"))
-    report.finding("Found it.")
-    for table in tables:
-        report.table(table)
-    report.finish()
+def workbook(folder, *tables):
+    write_workbook(folder / "results.xlsx", tables, ["=Toy"])
     return load_workbook(folder / "results.xlsx")
 
 
-def test_a_list_has_real_numbers_and_dates_and_its_text_stays_text(tmp_path, monkeypatch):
+def test_a_list_has_real_numbers_and_dates_and_its_text_stays_text(tmp_path):
     table = ResultTable(ROWS, FIELDS, caption="Watchlist", limit=1, carried=["Year", "Our ref"])
-    sheet, about = workbook(tmp_path, monkeypatch, table)
+    sheet, about = workbook(tmp_path, table)
     assert list(sheet.values) == [
         ("Project", "Due", "Risk", "Cost", "Year", "Our ref"),
         ("007", datetime(2024, 3, 1), 0.413, 1_200_000, 2019, "{=A1}"),
@@ -51,13 +45,17 @@ def test_a_list_has_real_numbers_and_dates_and_its_text_stays_text(tmp_path, mon
     formats = [cell.number_format for cell in sheet[2]]
     assert formats == ["@", "mmm yyyy", "0.0%", "#,##0", "General", "@"]
     assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("B2", "A1:F4")
-    assert about["A2"].value.startswith("Simulated data")
+    assert [row[0] for row in about.values][-1].strip() == "Risk: the chance of an overrun"
 
 
-def test_any_caption_makes_a_sheet_and_an_empty_list_keeps_its_headers(tmp_path, monkeypatch):
+def test_any_caption_makes_a_sheet_and_an_empty_list_keeps_its_headers(tmp_path):
     captions = ["about", "a/b: [c]?" + "d" * 40, "A/B: [c]?" + "d" * 41]
-    book = workbook(
-        tmp_path, monkeypatch, *(ResultTable(ROWS[:0], FIELDS, caption=c) for c in captions)
-    )
+    book = workbook(tmp_path, *(ResultTable(ROWS[:0], FIELDS, caption=c) for c in captions))
     assert len(book.sheetnames) == 4
     assert list(book.worksheets[2].values) == [("Project", "Due", "Risk", "Cost")]
+
+
+def test_an_inner_table_is_a_sheet_only_if_it_names_one(tmp_path):
+    inner = [ResultTable(ROWS, FIELDS, caption="Inner", sheet=sheet) for sheet in ("Calls", None)]
+    outer = [ResultTable(ROWS, FIELDS, caption="Days", within=Within(t, "id")) for t in inner]
+    assert workbook(tmp_path, *outer).sheetnames == ["Days", "Calls", "Days 2", "About"]

@@ -19,7 +19,7 @@ from tailwatch.common.registry import TEMPLATES
 
 _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorflow keras"
 _MOST_BYTES = 4_950_000
-_CHUNK = re.compile(r'<data value="(\d+)" data-(rows|histories)="[^"]*"></data>')
+_CHUNK = re.compile(r'<data data-(rows|histories)="[^"]*" value="(\d+)"></data>')
 _HISTORY_WEIGHT = 4  # a judgement: a row that cannot be found is a greater loss than its chart
 _MOST_FILES = 40
 _LONGEST_PARAMETERS = 8000
@@ -98,7 +98,7 @@ def _within_size(html: str) -> str:
     """
 
     def depth(chunk: re.Match[str]) -> int:
-        return int(chunk[1]) * (_HISTORY_WEIGHT if chunk[2] == "histories" else 1)
+        return int(chunk[2]) * (_HISTORY_WEIGHT if chunk[1] == "histories" else 1)
 
     excess, cut = len(html.encode()) - _MOST_BYTES, set()
     for chunk in sorted(_CHUNK.finditer(html), key=depth, reverse=True):

@@ -78,7 +78,7 @@ class Table {
 
   labelsWith(whole) {
     this.rows.forEach((row) => this.searchable(row));
-    const labels = this.named.filter(({ at }) => this.rows.some((row) => row[at].folded === whole)).map(({ label }) => label);
+    const labels = this.named.filter(({ at, kind }) => kind !== "prose" && this.rows.some((row) => row[at].folded === whole)).map(({ label }) => label);
     return [...labels, ...(this.inner?.labelsWith(whole) ?? [])];
   }
 
