@@ -92,3 +92,12 @@ def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(repo
 def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(chance, cause):
     study = fitted(two_phases(0, (chance, 3, 0.1), (chance, 3, 0.1), projects=20))
     assert cause in findings.finding(study, study.predict().assign(headline=True))[0]
+
+
+def test_a_project_with_no_size_is_ranked_as_one_of_median_size_and_says_so():
+    sizes = {"large": 900, "unknown": None, "middling": 50, "small": 20, "tiny": 10}
+    reports = pd.DataFrame({"project_id": list(sizes), "size": sizes.values(), "month": "2024-01"})
+    listed = fitted(reports.assign(completion="2030-01")).predict()
+    assert listed["project_id"].tolist() == ["large", "middling", "unknown", "small", "tiny"]
+    assert listed["caution"][2] == "too little history, no size"
+    assert listed["reasons"][2].endswith("size unknown, so ranked as if of median size")

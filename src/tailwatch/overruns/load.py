@@ -140,7 +140,7 @@ def proposals(files: Any, reports: Table, params: Params) -> Table:
         if column.name in _PROPOSED
     ]
     read = partial(read_table, files, columns, like=reports, notes=True, amounts_in=params.unit)
-    table = read(options := DataSection(date_order=data.date_order, decimal=data.decimal))
+    table = read(options := data.changed(columns={}, sheet=()))
     likely = propose(table.ignored, [column for column in columns if column.name in table.absent])
     if likely:
         table = read(options.changed(columns=likely))

@@ -13,7 +13,7 @@ from tailwatch.overruns.history import month_dates, month_numbers
 
 ALL, COMPLETION = "All", "completion"
 YEARS = {"1 year": 1, "2 years": 2, "3 years": 3, "5 years": 5, COMPLETION: np.nan}
-LEVELS = {"p50": 0.5, "p80": 0.8}  # as in the UK Treasury's guidance on optimism bias
+LEVELS = {"p50": 0.5, "p80": 0.8}
 FEWEST_PROJECTS, FEWEST_IN_SECTOR = 10, 30  # behind a figure; both are judgements
 _KEYS, _FIGURES = ["measure", "after"], [*LEVELS, "projects"]
 _COLUMNS = [f"{measure}_{figure}" for measure in ("slip", "growth") for figure in _FIGURES]
@@ -45,7 +45,9 @@ def for_proposals(view: pd.DataFrame, proposals: pd.DataFrame) -> pd.DataFrame:
     rows = proposals.reindex(columns=list(types)).astype(types)
     numbered = pd.Series([f"Proposal {row + 1}" for row in rows.index], rows.index, "str")
     rows["name"] = rows["name"].fillna(rows["project_id"]).fillna(numbered)
-    rows = rows.merge(view.loc[view["reference_class"] == ALL, ["after", "years"]], "cross")
+    rows["cost"] = rows["cost"].where(rows["cost"] > 0)
+    horizons = pd.DataFrame(YEARS.items(), columns=["after", "years"])
+    rows = rows.merge(horizons[horizons["after"].isin(["1 year", *view["after"]])], "cross")
     view = view.set_index(["reference_class", "after"])
     for measure in ("slip", "growth"):
         figures = view.filter(like=measure).dropna(how="all")

@@ -33,6 +33,8 @@ Facts = Mapping[str, Any]
 
 def write(history: History, effects: pd.DataFrame) -> list[str]:
     """For each report in `effects`, which holds what each feature adds to its log odds."""
+    if not len(effects):
+        return []
     facts = history.features.loc[effects.index].assign(**_record(history.panel, effects.index))
     sentences = []
     for row, effect in zip(facts.to_dict("records"), effects.to_numpy(), strict=True):
@@ -48,23 +50,15 @@ def write(history: History, effects: pd.DataFrame) -> list[str]:
 def _record(whole: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
     """How each of these reports differs from the project's earlier ones."""
     panel = whole[whole["project_id"].isin(whole.loc[rows, "project_id"])]
-    if panel.empty:
-        return pd.DataFrame()
     timeline, stated = Timeline.of(panel), month_numbers(panel["completion"])
-    month, due, cost = timeline.month, timeline.latest(stated), panel["cost"].to_numpy()
-    shift, step = timeline.change(due), cost / timeline.previous(cost) - 1
+    month, cost = timeline.month, panel["cost"].to_numpy()
     facts = {
-        "reports": timeline.report_number,
-        "size": panel["size"].to_numpy(),
+        "stated": stated,
+        "shift": timeline.change(timeline.latest(stated)),
         "cost": cost,
         "cost_before": timeline.previous(cost),
-        "step": step,
-        "growth": cost / panel["original_cost"].to_numpy() - 1,
+        "step": (step := cost / timeline.previous(cost) - 1),
         "since_rise": month - timeline.latest(month, step > ROUNDING),
-        "stated": stated,
-        "shift": shift,
-        "late": due - month_numbers(panel["original_completion"]),
-        "since_slip": month - timeline.latest(month, shift > 0),
     }
     earlier = np.maximum(timeline.last_within(-RECENT_MONTHS), timeline.first_row)
     for name, column in (("built", "physical_progress"), ("spent", "expenditure")):
@@ -88,7 +82,7 @@ def _ago(months: float) -> str:
 
 def _cost(facts: Facts) -> tuple[float, float, str]:
     """How far the cost moved in this report and so far, and the words for it."""
-    step, growth, since = facts["step"], facts["growth"], facts["since_rise"]
+    step, growth, since = facts["step"], facts["cost_growth_so_far"], facts["since_rise"]
     size = f"{growth + 1:,.1f} times" if growth >= 2 else f"{fmt.percent(growth)} above"
     so_far = f"{size} the original" if growth > ROUNDING else ""
     if abs(step) >= LEAST_STEP:
@@ -103,7 +97,7 @@ def _cost(facts: Facts) -> tuple[float, float, str]:
 
 def _date(facts: Facts) -> tuple[float, float, str]:
     """How far the date moved in this report and so far, and the words for it."""
-    shift, late, since = facts["shift"], facts["late"], facts["since_slip"]
+    shift, late, since = facts["shift"], facts["months_late"], facts["months_since_slip"]
     so_far = f"{_months(late)} behind its original date" if late > 0 else ""
     if abs(shift) > 0:
         news = "slipped" if shift > 0 else "brought forward"
@@ -116,13 +110,13 @@ def _date(facts: Facts) -> tuple[float, float, str]:
 
 def _steady(facts: Facts) -> str:
     """For a project with no warning of its own."""
-    if not isnan(facts["since_slip"]):
-        return f"last slipped {_ago(facts['since_slip'])}, but not behind its original date"
-    if not isnan(facts["since_rise"]):
-        return f"cost last raised {_ago(facts['since_rise'])}, but not above the original"
+    if not isnan(since := facts["months_since_slip"]):
+        return f"last slipped {_ago(since)}, but not behind its original date"
+    if not isnan(since := facts["since_rise"]):
+        return f"cost last raised {_ago(since)}, but not above the original"
     kinds = {"slip": facts["shift"], "cost rise": facts["step"]}
     if compared := [kind for kind, change in kinds.items() if not isnan(change)]:
-        return f"no {' or '.join(compared)} in its {facts['reports']} reports"
+        return f"no {' or '.join(compared)} in its {facts['observation_number']} reports"
     return "no earlier date or cost to compare with"
 
 

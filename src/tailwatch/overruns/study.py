@@ -130,9 +130,11 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         )
 
     def outside_view(self, proposals: Any) -> pd.DataFrame:
-        """What like projects came to, for each proposal in a frame, a file or a list of them."""
+        """What like projects came to, for each proposal in a frame or file, or one in a dict."""
         self._require_fitted()
-        table = load.proposals(proposals, self.dataset_.unrepaired["reports"], self.params)
+        given = pd.DataFrame([proposals]) if isinstance(proposals, dict) else proposals
+        table = load.proposals(given, self.dataset_.unrepaired["reports"], self.params)
+        self.dataset_.warn_of(table)
         return outside_view.for_proposals(self.outside_view_, table.frame)
 
     def describe(self, panel: pd.DataFrame) -> pd.DataFrame:
