@@ -15,6 +15,7 @@ ALL, COMPLETION = "All", "completion"
 YEARS = {"1 year": 1, "2 years": 2, "3 years": 3, "5 years": 5, COMPLETION: np.nan}
 LEVELS = {"p50": 0.5, "p80": 0.8}
 FEWEST_PROJECTS, FEWEST_IN_SECTOR = 10, 30  # behind a figure; both are judgements
+LEAST_GAIN = 0.02  # in pinball loss, for sectors to be used; a judgement
 _KEYS, _FIGURES = ["measure", "after"], [*LEVELS, "projects"]
 _COLUMNS = [f"{measure}_{figure}" for measure in ("slip", "growth") for figure in _FIGURES]
 
@@ -25,7 +26,7 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     loss = (tested["pinball"] * tested["projects"]).groupby([tested["measure"], tested["classes"]])
     loss = loss.sum().unstack().reindex(columns=["all", "sector"])
     found = _classes(outcomes(panel))
-    by_sector = found["measure"].isin(loss.index[loss["sector"] < loss["all"]])
+    by_sector = found["measure"].isin(loss.index[loss["sector"] < (1 - LEAST_GAIN) * loss["all"]])
     found = found[(found["reference_class"] == ALL) | by_sector]
     view = found.pivot(index=["reference_class", "after"], columns="measure", values=_FIGURES)
     view.columns = [f"{measure}_{figure}" for figure, measure in view.columns]
