@@ -36,12 +36,16 @@ def page(tmp_path, monkeypatch):
         for cell in nbformat.read(NOTEBOOK, 4).cells:
             tags = cell.metadata.get("tags", ())
             if cell.cell_type == "markdown" and cell.source.startswith("## "):
-                skipped = quick and "evidence" in tags
-            if cell.cell_type == "code" and "parameters" not in tags and not skipped:
+                skipped = quick and not {"evidence", "steps"}.isdisjoint(tags)
+            if cell.cell_type == "code" and "parameters" not in tags:
+                if skipped and "report.finish" not in cell.source:
+                    continue
                 *steps, last = ast.parse(cell.source).body
                 exec(ast.unparse(steps), names)
                 run_last = eval if isinstance(last, ast.Expr) else exec
-                shown.append(run_last(ast.unparse(last), names) or "")
+                result = run_last(ast.unparse(last), names)
+                if hasattr(result, "_repr_mimebundle_"):
+                    shown.append(result._repr_mimebundle_().get("text/html", ""))
         soup = BeautifulSoup("".join(shown), "html.parser")
         assert not re.search(r"\b(nan|None|NaT|inf)\b", soup.get_text(" "))
         return soup
@@ -70,10 +74,10 @@ def test_a_single_report_gets_a_rule_based_list_that_says_so(page, reports, tmp_
     assert len(pd.read_csv(tmp_path / "watchlist.csv")) == (reports["month"] == "2018-01").sum()
 
 
-@pytest.mark.parametrize(("absent", "unsaid"), [("cost", "Growth P"), ("completion", "Delay P")])
+@pytest.mark.parametrize(("absent", "unsaid"), [("cost", "Cost rise P"), ("completion", "Delay P")])
 def test_a_panel_needs_only_one_of_costs_and_dates(page, reports, tmp_path, absent, unsaid):
     text = page(reports[BARE].drop(columns=absent), folds=one_fold("2019-06")).get_text()
-    assert "of the loss expected" in text
+    assert "running projects to" in text
     assert unsaid not in text
     assert pd.read_csv(tmp_path / "watchlist.csv")["expected_loss"].notna().all()
 
@@ -128,5 +132,5 @@ def test_one_long_project_is_enough_for_a_page(page):
     due = (months.asfreq("Y-DEC").year // 3 * 3 + 4).astype(str) + "-01"
     reports = pd.DataFrame({"project_id": "A", "month": months, "cost": 5, "completion": due})
     text = page(reports, folds=[{"test_from": "1995-01", "test_to": "1997-12"}]).get_text()
-    assert "Of 1 running project, about" in text
+    assert "expect the 1 running project to" in text
     assert "its order was not tested" in text

@@ -15,7 +15,7 @@ EPISODES = [
 LISTS = {
     "overruns": [
         ("Projects to review first", "watchlist", "rank > 0", ("Expected loss", "expected_loss")),
-        ("What is at stake", "portfolio", "projects > 0", ("Projects", "projects")),
+        ("Totals, by agency", "portfolio", "projects > 0", ("Projects", "projects")),
     ],
     "cargo": [
         ("Ships by working day", "forecast_ships", "row >= 0", ("Expected that day", "expected")),

@@ -1,97 +1,55 @@
-"""The charts of the overruns page's evidence."""
+"""The charts of the overruns page."""
 
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from tailwatch.evaluation.calibration import calibration_error
-from tailwatch.evaluation.intervals import Estimate
-from tailwatch.overruns.evaluate import RULES, Scored
-from tailwatch.overruns.features.outlook import plain
-from tailwatch.report import Chart, fmt, theme
+from tailwatch.report import Chart, fmt, say, theme
 
-LARGE_SHIFT = 0.47  # the usual bound of a large Cliff's delta
-_SHIFTS_DRAWN = 8
-_HALVES = {"state": "Where it stands", "motion": "How it moves", "reference": "Both"}
-_OURS = ("recommended", "reference", *RULES)
+_BARS, _LONGEST_NAME = 4, 48  # as many as a phone shows at a glance
+_MEASURES = {"slip": ("Months late", 1), "growth": ("Cost growth (%)", 100)}
 
 
-def label(method: str) -> str:
-    """A method's name on the page. One that the user added keeps its own."""
-    if method == "base_rate":
-        return "Past overrun rate"
-    return theme.label(method) if method in _OURS else method
-
-
-def _colour(method: str) -> str:
-    return theme.colour(method) if method in _OURS else theme.SKY
-
-
-def skill(pooled: Scored | None) -> Chart | None:
-    if pooled is None:
+def largest(values: pd.Series, title: str) -> Chart | None:
+    """The values furthest from zero, each as a bar under its project's name. Cuts are blue."""
+    top = values[values.abs() > 0].sort_values(key=abs, ascending=False, kind="stable").head(_BARS)
+    if top.empty:
         return None
-    methods = [method for method in pooled.paired.methods if method != "base_rate"]
-    areas = {label(method): pooled.estimate(method) for method in methods}
-    title = f"Highest score in the backtest: {label(max(methods, key=pooled.area)).lower()}"
-    return _intervals(areas, list(map(_colour, methods)), title)
+    figure, axes = theme.canvas("low")
+    for place, (name, value) in enumerate(top.items()):
+        axes.barh(place, abs(value), 0.3, color=theme.ALERT if value > 0 else theme.BLUE)
+        axes.text(0, place - 0.22, _short(str(name)))
+        axes.text(top.abs().max(), place - 0.22, fmt.compact(value), ha="right", weight="bold")
+    axes.set(xlim=(0, top.abs().max()), ylim=(_BARS - 0.8, -0.6))
+    axes.set_axis_off()
+    alt = "; ".join(f"{name}: {fmt.compact(value)}" for name, value in top.items())
+    return Chart(figure, title, alt, values=top.round(2).rename_axis("Project").to_frame())
 
 
-def ablation(halves: Scored | None) -> Chart | None:
-    if halves is None:
-        return None
-    areas = {_HALVES[half]: halves.estimate(half) for half in halves.paired.methods}
-    best = max(areas, key=lambda half: areas[half].value)
-    title = f"“{best}” scores highest: ROC-AUC {fmt.number(areas[best].value)}"
-    return _intervals(areas, [theme.colour("reference")] * len(areas), title, height=1.9)
+def outside_view(view: pd.DataFrame) -> Chart:
+    """P50 and P80 of slip and of cost growth by years watched, with the projects behind each."""
+    given = {name: scale for name, scale in _MEASURES.items() if view[f"{name}_p50"].count()}
+    figure, panels = theme.canvas(rows=len(given), squeeze=False)
+    values = pd.DataFrame(index=pd.Index(view["after"], name="After"))
+    for axes, (name, (label, scale)) in zip(panels.flat, given.items(), strict=True):
+        drawn = scale * view[[f"{name}_p50", f"{name}_p80"]].set_axis(["P50", "P80"], axis=1)
+        counts = view[f"{name}_projects"].fillna(0)
+        drawn.index = view["after"] + "\n" + counts.map(lambda n: fmt.plural(n, "project"))
+        drawn.plot.bar(ax=axes, rot=0, xlabel="", ylabel=label, color=[theme.SKY, theme.BLUE])
+        for bars, (level, column) in zip(axes.containers, drawn.items(), strict=True):
+            axes.bar_label(bars, column.map(fmt.count))
+            values[f"{label}, {level}"] = column.round().to_numpy()
+        axes.margins(y=0.15)
+        axes.grid(visible=False)
+        values[f"{label}, projects"] = counts.to_numpy()
+    last = view.iloc[-1]
+    claims = [
+        say("slipped up to {slip_p50:# month}", **last),
+        say("grown by up to {growth_p50:percent}", **last),
+    ]
+    when = "At completion" if pd.isna(last["years"]) else f"After {last['after']}"
+    title = f"{when}, half had {' and '.join(filter(None, claims))}"
+    return Chart(figure, title, "Slip and cost growth by years since a first report", values=values)
 
 
-def calibration(bins: pd.DataFrame) -> Chart | None:
-    if bins.empty:
-        return None
-    figure, axes = theme.canvas()
-    axes.axline((0, 0), slope=1, color=theme.MUTED, linestyle=":", linewidth=1)
-    for method, own in bins.groupby("method", sort=False):
-        axes.plot("predicted", "observed", "o-", data=own, c=_colour(method), label=label(method))
-    axes.legend()
-    limits = (-0.02, 1.02)
-    axes.set(xlabel="Stated risk", ylabel="Share that overran", xlim=limits, ylim=limits)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    miss = 100 * calibration_error(bins[bins["method"] == "recommended"])
-    return Chart(
-        figure,
-        f"Recommended risks are off by {fmt.plural(miss, 'percentage point')} on average",
-        "Stated risk against the share that overran; a perfect method follows the diagonal",
-    )
-
-
-def drift(shifts: pd.DataFrame) -> Chart | None:
-    if shifts.empty:
-        return None
-    top = shifts.head(_SHIFTS_DRAWN)
-    figure, axes = theme.canvas()
-    axes.barh(top["feature"].map(plain).str.capitalize(), top["shift"], color=theme.MUTED)
-    axes.invert_yaxis()
-    for bound in (-LARGE_SHIFT, LARGE_SHIFT):
-        axes.axvline(bound, color=theme.ALERT, linestyle=":", linewidth=1)
-    axes.set(xlabel="Lower ← today → higher", ylabel="", xlim=(-1, 1), xticks=[-1, 0, 1])
-    large = (shifts["shift"].abs() >= LARGE_SHIFT).sum()
-    return Chart(
-        figure,
-        f"Large shifts since training: {large} of {len(shifts)} features",
-        "The features that differ most between the training reports and the latest report",
-    )
-
-
-def _intervals(
-    areas: dict[str, Estimate], colours: list[str], title: str, height: float | None = None
-) -> Chart:
-    figure, axes = theme.canvas(height=height)
-    axes.axvline(0.5, color=theme.MUTED, linestyle=":", linewidth=1)
-    for place, (area, colour) in enumerate(zip(areas.values(), colours, strict=True)):
-        axes.plot([area.low, area.high], [place] * 2, color=colour)
-        axes.plot(area.value, place, "o", color=colour)
-    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
-    axes.set_yticks(range(len(areas)), list(areas))
-    axes.set(xlabel="ROC-AUC (0.5 is chance)", ylim=(len(areas) - 0.5, -0.5))
-    values = ", ".join(f"{name} {fmt.number(area.value)}" for name, area in areas.items())
-    return Chart(figure, title, f"ROC-AUC with 95% intervals: {values}")
+def _short(name: str) -> str:
+    name = " ".join(name.split())
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
