@@ -60,8 +60,8 @@ def test_hostile_names_stay_text(page, reports, tmp_path):
             for column in ("project_id", "name", "sector", "agency")
         }
     )
-    soup = page(hostile, money_unit="$ <b> $", horizon_months=6, folds=one_fold("2019-06"))
-    assert not soup.select("b, script:not([type])")
+    soup = page(hostile, money_unit="$ <u> $", horizon_months=6, folds=one_fold("2019-06"))
+    assert not soup.select("u, script:not([type])")
     assert HOSTILE in soup.get_text()
     assert pd.read_csv(tmp_path / "watchlist.csv")["name"].str.startswith("'=").all()
 

@@ -313,7 +313,7 @@ class StudyReport(Report[Overruns]):
         """Which of the list's figures come from a simple rule, and not from the model."""
         projects, params = self._projects(), self.study.params
         if projects["risk"].count():
-            return ""
+            return say("The figures are for changes within {n:# month}.", n=params.horizon_months)
         by_date = params.rank_by == "risk" or projects["size"].nunique() < 2
         dated = by_date and projects["completion"].count()
         rule = "nearest or most overdue date first" if dated else "largest first"
