@@ -15,7 +15,6 @@ from types import SimpleNamespace
 import pytest
 import websocket
 
-READY = "[...document.querySelectorAll('result-table')].every(each => each.listing)"
 _PATIENCE = 120  # seconds
 
 
@@ -47,9 +46,6 @@ class Tab:
         reply = self._call("script.evaluate", expression=expression, userActivation=True, **options)
         assert reply["type"] == "success", reply
         return reply["result"].get("value")
-
-    def wait_for_function(self, expression):
-        until(lambda: self.evaluate(expression))
 
     def pdf(self):
         reply = self._call("browsingContext.print", context=self._context, shrinkToFit=False)

@@ -1,19 +1,18 @@
 """A table's script, on tables made for the purpose."""
 
 import io
-import unicodedata
 
 import numpy as np
 import pandas as pd
 import pytest
 from nbformat import v4
-from pypdf import PdfReader
 
 from tailwatch.build import page as build
 from tailwatch.evaluation.intervals import Estimate
 from tailwatch.report import Chart, Field, Panel, ResultTable, Traces, Within, fmt, show, theme
 from tailwatch.report.markup import part
 from tests.pages import firefox
+from tests.pages.reading import UNPACKED, printed, visit
 
 HOSTILE = "<img src=x onerror=alert(1)> '\"&amp; </script>"
 NAMES = ["Red Hook Pool", "São João", "Łódź", "Hook, red", "राजमार्ग 7", "=1+1", HOSTILE]
@@ -26,7 +25,7 @@ def put(page):
     def put(*parts):
         shown = "".join(each._repr_mimebundle_()["text/html"] for each in parts)
         page.set_content(f"<!DOCTYPE html>{shown}{part('notebook_header', 'Title', False)}")
-        page.wait_for_function(firefox.READY)
+        page.evaluate(UNPACKED)
 
     return put
 
@@ -54,17 +53,6 @@ def built(tmp_path):
         return (tmp_path / "page.html").as_uri()
 
     return built
-
-
-def visit(page, address):
-    page.goto(address)
-    page.wait_for_function(firefox.READY)
-
-
-def printed(pdf):
-    pages = PdfReader(io.BytesIO(pdf)).pages
-    text = unicodedata.normalize("NFKC", " ".join(sheet.extract_text() for sheet in pages))
-    return " ".join(text.split())
 
 
 def listed(names, **columns):
