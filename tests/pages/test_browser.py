@@ -1,8 +1,33 @@
 import pandas as pd
 
+from tests.pages.reading import printed, visit
+
 
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_the_first_screen_has_the_answer_its_trust_a_picture_and_the_top_of_the_list(page, report):
+    visit(page, (report / "report.html").as_uri())
+    row = page.locator("result-table:not(.values *) td.title").first
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        for shown in (
+            *(page.locator(each).first for each in (".headline", ".verdict", "img")),
+            row,
+        ):
+            box = shown.bounding_box()
+            assert 0 <= box["x"] < box["x"] + box["width"] <= width, shown
+            assert box["y"] + box["height"] <= 800, shown
+
+
+def test_a_print_has_the_verdict_and_the_evidence_and_no_folded_heading(page, report):
+    visit(page, (report / "report.html").as_uri())
+    paper = "".join(printed(page.pdf()).split())
+    reasons = page.locator("#trust > p, #trust > .fold > summary").all_text_contents()
+    assert len(reasons) > 1
+    assert [text for text in reasons if "".join(text.split()) not in paper] == []
+    assert "Dataandmethod" not in paper
 
 
 def test_a_report_works_on_a_phone(page, report):
@@ -24,7 +49,7 @@ def test_a_report_works_on_a_phone(page, report):
     assert page.locator("details.code pre").last.is_visible()
     assert fits(page)
 
-    table = page.locator("figure.table").first
+    table = page.locator("figure.table:not(.values *)").first
     with page.expect_download() as download:
         table.get_by_text("Download this table").click()
     assert len(pd.read_csv(download.value.path())) >= table.locator("tbody tr").count()

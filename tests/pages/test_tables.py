@@ -317,7 +317,7 @@ def test_dismissed_rows_follow_the_headline_with_their_notes(page, put):
     rows.loc[0, ["review", "review_note"]] = "Dismissed", HOSTILE
     put(ResultTable(rows, fields, caption="List", limit=2))
     assert page.locator("td").all_text_contents() == ["b", "c New", f"aDismissed: {HOSTILE}"]
-    assert page.inner_text(".key") == "New: not on the last list issued."
+    assert page.inner_text(".key") == "New: not on the previous list."
     assert len(found(page, "dismissed")) == 1
     page.fill("input", "")
     assert downloaded(page).startswith("Name,New,Review,Review note\nb,No,,\nc,Yes,,\n")

@@ -28,7 +28,7 @@ _CARRIED_IN_VIEW = 3
 _OUTER = "__outer"  # in a nested table, the number of the key that a row shares with its outer row
 # The columns that `Cycle.mark` adds.
 _MARKS = {
-    "new": Field("New", meaning="not on the last list issued"),
+    "new": Field("New", meaning="not on the previous list"),
     "review": Field("Review"),
     "review_note": Field("Review note"),
 }

@@ -67,9 +67,11 @@ def apply() -> None:
         "axes.spines.top": False,
         "axes.formatter.useoffset": False,
         "date.converter": "concise",
+        "axes.titlesize": 10,
         "font.sans-serif": ["Arial", "Liberation Sans", "DejaVu Sans"],
         "grid.color": "#e9edf1",
         "image.cmap": SEQUENTIAL,
+        "legend.fontsize": 9.5,
         "legend.frameon": False,
         "lines.linewidth": 1.7,
         "lines.markersize": 4.8,
@@ -83,14 +85,11 @@ def apply() -> None:
         "text.parse_math": False,  # a name between two $ is not a formula
         "xtick.bottom": False,
         "xtick.color": INK,
+        "xtick.labelsize": 9.5,
         "ytick.color": INK,
+        "ytick.labelsize": 9.5,
         "ytick.left": False,
     }
-    sizes = dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 9.5)
-    sizes |= dict.fromkeys(
-        ["font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize"], 10
-    )
-    rc |= sizes
     matplotlib.rcParams.update(rc)
 
 

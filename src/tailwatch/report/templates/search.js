@@ -62,7 +62,7 @@ function termsOf(text) {
 // Unfolds whatever hides the node, and brings it to the top of the screen, under the search box.
 function reveal(node) {
   for (let fold = node.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  node.style.scrollMarginTop = `${Math.min(document.querySelector("nav").offsetHeight, innerHeight / 3)}px`;
+  node.style.scrollMarginTop = `${document.querySelector("nav").offsetHeight}px`;
   node.scrollIntoView();
 }
 
@@ -74,6 +74,7 @@ function searchPage(query) {
     listing.refine(search);
     const { found, similar, figure } = listing;
     const counts = [found.length && counted(found.length), similar && `${counted(similar)} similar`].filter(Boolean).join(", and ");
+    if (!counts && figure.closest("#trust, .values")) listing.refine(null); // the evidence stays to be read
     return search && counts ? [{ name: `${figure.querySelector("figcaption").textContent} (${counts})`, nodes: [figure] }] : [];
   });
   const sections = new Map();
