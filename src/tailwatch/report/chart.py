@@ -46,7 +46,8 @@ class Chart:
         """The values as a table. An index that has a name is its first column."""
         if self.values is None:
             return None
-        values = self.values.reset_index() if any(self.values.index.names) else self.values
+        values = pd.DataFrame(self.values)
+        values = values.reset_index(drop=not any(values.index.names), allow_duplicates=True)
         fields = {str(at): Field(str(label)) for at, label in enumerate(values)}
         rows = values.set_axis([*fields], axis="columns")
         return ResultTable(rows, fields, caption=f"Values: {self.title}").html()

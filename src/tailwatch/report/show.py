@@ -61,7 +61,8 @@ def plot(
     """A chart of these values, drawn by their `plot` method with its `options`."""
     figure, axes = theme.canvas(size)
     values.plot(ax=axes, **options)
-    frame = pd.DataFrame(values).reset_index()
+    named = values.to_frame(values.name or "Value") if isinstance(values, pd.Series) else values
+    frame = named.reset_index(allow_duplicates=True).rename(columns={"index": "Label"})
     return Chart(figure, title, f"A chart of {fmt.listing(map(str, frame))}.", values=frame)
 
 
