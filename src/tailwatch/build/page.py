@@ -120,8 +120,8 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     for cell in notebook.cells:
         marks, opening = tags(cell), heading(cell)
         if opening and opening[1] == "##":
-            kinds = (kind in marks for kind in ("lead", "evidence", "steps"))
-            sections.append(_Section(opening[2].strip(), *kinds))
+            title = opening[2].strip()
+            sections.append(_Section(title, "lead" in marks, "evidence" in marks, "steps" in marks))
         is_title = opening and opening[1] == "#" and len(sections) == 1
         if not is_title and not {"parameters", "injected-parameters"}.intersection(marks):
             sections[-1].cells.append(cell)
