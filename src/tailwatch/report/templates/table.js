@@ -2,7 +2,7 @@
 const ROWS_AT_ONCE = 500;
 const MATCHES_AT_ONCE = 50;
 const OPENED_BY_SEARCH = 5;
-const PRINTED_WHOLE = 100;
+const PRINTED_WHOLE = 50;
 const LONG = 8; // rows; a shorter table needs no filter
 const [NO_MATCH, WORDS, EXACT] = [0, 1, 2];
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
