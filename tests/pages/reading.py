@@ -5,8 +5,9 @@ import unicodedata
 
 from pypdf import PdfReader
 
-UNPACKED = """Promise.all([...document.querySelectorAll("result-table")].map(table => table.loading))
-    .then(() => null)"""
+UNPACKED = """Promise.all(
+    [...document.querySelectorAll("result-table")].map(table => table.loading)
+).then(() => null)"""
 
 
 def visit(page, address):
