@@ -46,6 +46,8 @@ title: Does balancing help?
 
 # lds:
 #   bins: 30  # across the target's range
+#   bin_width: 100  # bins of this width instead
+#   max_count: 1000  # a bin's count is cut to at most this; default: no limit
 #   min_count: 1  # a bin's count is raised to at least this
 #   window: 5  # bins in the Gaussian window; odd
 #   sigma: 3  # its standard deviation, in bins

@@ -7,8 +7,7 @@ import pandas as pd
 
 from tailwatch import Imbalanced
 from tailwatch.balancing.evaluate import estimate
-from tailwatch.balancing.figures import label
-from tailwatch.balancing.models import TREATMENTS
+from tailwatch.balancing.findings import METHOD_NAMES
 from tailwatch.balancing.params import Params
 from tailwatch.common import fmt
 
@@ -24,21 +23,29 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
     tested = {name: Imbalanced(given).fit().evaluate() for name, given in params.items()}
     rows = []
     for name, evidence in tested.items():
-        verdict, held = evidence.study.verdict_, evidence.coverage["held"]
-        ratios = {
-            heading: fmt.interval(**vars(estimate(verdict.scores, "recommended", *ratio)))
-            for heading, ratio in RATIOS.items()
-            if "constant" not in heading
-        }
+        backtest, scores = evidence.backtest, evidence.scores
+
+        def both(figures: pd.Series) -> str:
+            return f"{figures['recommended']:.2f}; {figures['leaned']:.2f}"
+
+        on_rare = scores.query("metric == 'rare_rmse'").set_index("method")
         rows.append(
             {
                 "Table": name,
-                "Rows": fmt.count(len(verdict.rows)),
-                "Rare": verdict.rows["rare"].sum(),
+                "Rows": fmt.count(len(backtest)),
+                "Rare": backtest["rare"].sum(),
+                "Answer": evidence.study.answer_,
+                "Folds that leaned": backtest.query("chosen == 'leaned'")["fold"].nunique(),
+                "Total, to the actual": both(
+                    backtest[on_rare.index].sum() / backtest["actual"].sum()
+                ),
+                "Rare rows, to plain": both(on_rare["ratio"]),
+                "All rows, to plain": both(
+                    scores.query("metric == 'rmse'").set_index("method")["ratio"]
+                ),
+                "Leaning, to the best constant": fmt.interval(**vars(evidence.gain.over_shift)),
+                "Ranges held": fmt.percent(evidence.coverage["held"][0]),
             }
-            | ratios
-            | {"Ranges held": fmt.percent(held[0]), "In the top tenth": fmt.percent(held[1])}
-            | {"Answer": verdict.answer}
         )
     yield pd.DataFrame(rows)
 
@@ -47,6 +54,7 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
         return fmt.number(np.exp(np.nanmean(np.log(values))), 3)
 
     yield pd.DataFrame(
-        {"Method": label(method)} | {heading: mean(method, r) for heading, r in RATIOS.items()}
-        for method in ("recommended", "naive", *TREATMENTS, "expected")
+        {"Method": name} | {heading: mean(method, ratio) for heading, ratio in RATIOS.items()}
+        for method, name in METHOD_NAMES.items()
+        if method not in ("plain", "mean")
     )

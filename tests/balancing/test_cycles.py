@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from tailwatch.balancing import findings
-from tailwatch.common.registry import SCOPE_VARIABLE
+from tailwatch.common.registry import ISSUED_VARIABLE, SCOPE_VARIABLE
+from tailwatch.report import Report
 from tests.balancing.tables import bills, dated, study
 
 TABLE = dated(bills(560))
@@ -27,7 +27,7 @@ def run(folder, known, table=TABLE, **inputs):
 
 
 @pytest.mark.parametrize("table", [TABLE, TABLE.drop(columns="job")], ids=["by id", "by values"])
-def test_three_cycles_score_what_was_issued_against_what_happened(tmp_path, table):
+def test_three_cycles_score_what_was_issued_against_what_happened(tmp_path, table, monkeypatch):
     first, record, _ = run(tmp_path, 400, table)
     assert record.empty
     kept = (tmp_path / "2024-04-09.csv").read_bytes()
@@ -41,9 +41,9 @@ def test_three_cycles_score_what_was_issued_against_what_happened(tmp_path, tabl
     said = pd.concat(rows.sort_values("row")[:40] for rows in (first, second))
     assert record["prediction"].to_numpy() == pytest.approx(said["prediction"])
     held = record["actual"].between(said["low"].to_numpy(), said["high"].to_numpy()).sum()
-    assert f"80 rows whose value is now known. The 90% ranges held {held} " in (
-        findings.track_sentence(record)
-    )
+    monkeypatch.setenv(ISSUED_VARIABLE, str(tmp_path))
+    page = Report.of(study(time="day").fit(table[:480])).track_record()
+    assert f"80 rows whose value is now known. The 90% ranges held {held}." in page
     was_listed = second["key"].isin(first["key"][first["headline"]])
     assert second["new"].tolist() == (second["headline"] & ~was_listed).tolist()
     assert second["new"].any()
@@ -78,4 +78,4 @@ def test_without_a_date_nothing_is_issued(tmp_path):
     fitted = study().fit(TABLE[:200], new=TABLE[200:210])
     tracker = fitted.tracker(tmp_path)
     assert tracker.cycle.issue(tracker.to_issue(), tmp_path) is None
-    assert "name a column of dates as 'time'" in findings.prediction_note(tracker, simulated=False)
+    assert "name a column of dates" in Report.of(fitted).track_record()

@@ -1,5 +1,3 @@
-from urllib.request import urlopen
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +5,9 @@ from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
-from tailwatch.balancing import figures, findings, models
+from tailwatch.balancing import models
 from tailwatch.errors import InputError
+from tailwatch.report import Report
 from tests.balancing.tables import bills, dated, study
 
 TABLE, NEW = bills(600), bills(1000, seed=1)
@@ -24,10 +23,18 @@ def evidence(fitted):
     return fitted.evaluate()
 
 
-def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted):
-    assert fitted.evaluate().balancing_helps
-    assert findings.summary(fitted.verdict_)[0].startswith("Balancing helps")
-    assert fitted.verdict_.important["column"].tolist() == ["size"]
+def headline(fitted):
+    return Report.of(fitted).predictions()
+
+
+def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted, evidence):
+    assert evidence.balancing_helps
+    assert "Balancing helps for cost: use the blended model that leans" in headline(fitted)
+    assert set(evidence.backtest["chosen"]) == {"leaned"}
+    assert [check.name for check in evidence.checks if check.status != "pass"] == []
+    assert evidence.importance.query("ratio > 1.01 and ratio_low > 1")["column"].tolist() == [
+        "size"
+    ]
 
 
 def test_every_model_has_skill_and_each_treatment_does_better_than_plain_on_rare_rows(evidence):
@@ -50,14 +57,39 @@ def test_noise_gives_no_finding(seed):
     rng = np.random.default_rng(seed)
     noise = [rng.lognormal(size=600), rng.standard_t(2, 600), rng.pareto(2, 600)][seed]
     silent = study(seed=seed).fit(TABLE.assign(cost=noise), new=NEW.drop(columns="cost"))
-    assert silent.verdict_.answer in ("no skill", "one row")
-    assert silent.verdict_.important.empty
+    assert silent.answer_ in ("no skill", "one row")
     assert not silent.tracker().listed["headline"].any()
+    assert silent.predict()["prediction"].equals(silent.predict()["expected"])
+
+
+def test_where_the_rare_rows_are_noise_nothing_leans_and_the_total_is_right():
+    rng = np.random.default_rng(1)
+    table = bills(3000)
+    table["cost"] = 20 * table["size"] + (rng.random(3000) < 0.1) * rng.uniform(30, 50, 3000)
+    fitted = study().fit(table[:1000])
+    assert fitted.answer_ == "no gain"
+    assert "use the blended model, with neither SMOGN nor LDS." in headline(fitted)
+    assert fitted.predict(table[1000:])["prediction"].mean() == pytest.approx(10 + 4, rel=0.07)
+    evidence = fitted.evaluate()
+    assert not evidence.balancing_helps
+    tested = evidence.backtest
+    assert tested["recommended"].equals(tested["expected"])
+    assert tested["leaned"].mean() > 1.05 * tested["expected"].mean()
+
+
+def test_each_fold_chooses_whether_to_lean_without_its_test_rows(evidence):
+    tested = evidence.backtest.query("fold == 1")
+    training = study().fit(TABLE.drop(tested["row"]))
+    alone = training.predict(TABLE.loc[tested["row"]])["prediction"]
+    assert tested["recommended"].to_numpy() == pytest.approx(alone, abs=1.5)
+    few = study().fit(TABLE[:260]).evaluate()  # 20 rare rows in all, but not in a half
+    assert few.balancing_helps
+    assert few.backtest["recommended"].equals(few.backtest["expected"])
 
 
 def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
     tested = study().fit(TABLE.assign(cost=TABLE["cost"].mask(TABLE.index == 7, 1e6))).evaluate()
-    finding = " ".join(findings.summary(tested.study.verdict_))
+    finding = headline(tested.study)
     assert "swamps the test" in finding
     assert "Row 7, counting from 0, has 1 million" in finding
     assert (tested.checks[1].status, "row 7" in tested.checks[1].detail) == ("warn", True)
@@ -66,9 +98,10 @@ def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
 def test_a_level_that_rows_of_one_day_share_is_not_skill():
     levels = np.random.default_rng(0).lognormal(size=60).repeat(10)
     table = dated(TABLE, per_day=10).assign(cost=levels + TABLE["cost"] / 1000)
-    verdict = study().fit(table).verdict_
-    assert verdict.rows["fold"].groupby(table["day"]).nunique().max() == 1
-    assert not verdict.skilful
+    evidence = study().fit(table).evaluate()
+    assert evidence.backtest["fold"].groupby(table["day"]).nunique().max() == 1
+    assert not evidence.gain.skilful
+    assert evidence.study.answer_ == "no skill"
 
 
 def test_ranges_and_chances_hold_on_fresh_rows(fitted):
@@ -118,7 +151,7 @@ def test_every_row_is_tested_once_and_the_naive_rule_is_plain_plus_a_constant(ev
 
 def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
     added = study().add_feature("large", lambda rows: rows["size"] > 0.8).fit(TABLE)
-    assert "large" in added.verdict_.important["column"].tolist()
+    assert "large" in added.evaluate().importance.query("ratio_low > 1")["column"].tolist()
     assert len(added.predict(NEW[:3])) == 3
     with pytest.raises(InputError, match="not the target"):
         study().add_feature("leak", lambda rows: rows["cost"]).fit(TABLE)
@@ -131,10 +164,7 @@ def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
 def test_an_added_model_is_in_every_comparison():
     tested = study().add_model("Guess", DummyRegressor()).fit(TABLE[:200]).evaluate()
     assert tested.backtest["Guess"].to_numpy() == pytest.approx(tested.backtest["mean"])
-    tables = [findings.comparison(tested.main_scores), findings.errors(tested.scores)]
-    for table in (*tables, findings.comparison(tested.scores)):
-        assert "Guess" in table.html()
-    assert "Guess" in figures.trade_off(tested.scores).figure.axes[0].get_legend_handles_labels()[1]
+    assert "Guess" in Report.of(tested.study).methods(tested)
     with pytest.raises(InputError, match="classifier"):
         study().add_model("Wrong", LogisticRegression())
 
@@ -146,26 +176,39 @@ def test_awkward_column_names_change_no_prediction_and_stay_text(fitted):
     assert renamed.predict()["prediction"].corr(fitted.predict(NEW)["prediction"]) > 0.97
     ranked = renamed.tracker().listed.set_index("row").sort_index()
     assert ranked["key (yours)"].tolist() == NEW["job"].tolist()
-    drawing = figures.error_by_band(renamed.verdict_, renamed.target_).image()
-    assert "=$cost$ &lt;b&gt;लागत" in urlopen(drawing).read().decode()
+    assert "=$cost$ &lt;b&gt;लागत" in headline(renamed)
+    assert "<b>लागत" not in headline(renamed) + Report.of(renamed).model()
+    own = study(target=names["cost"]).fit(TABLE.rename(columns=names)).tracker().ranked
+    assert own.sort_values("row")["actual (yours)"].tolist() == TABLE["kind"].tolist()
 
 
-def test_relevance_points_decide_both_the_rare_rows_and_the_resampling():
-    low = study(rare={"points": [[9, 1], [11, 0]]}).fit(TABLE)
-    rare = low.verdict_.rows.query("rare")["actual"]
+def test_relevance_points_decide_the_rare_rows_and_what_smogn_favours():
+    tested = study(rare={"points": [[9, 1], [11, 0]]}).fit(TABLE).evaluate().backtest
+    rare = tested.query("rare")["actual"]
     assert len(rare) == (TABLE["cost"] <= rare.max()).sum() > 0
     assert rare.max() < 11
-    _, resampled = low.design_.resampler().fit_resample(
-        low.examples_.features, low.examples_.target
-    )
-    assert (resampled < 11).sum() >= len(TABLE) // 2
+    assert tested["smogn"].mean() < tested["plain"].mean()
 
 
-def test_the_notebooks_steps_run_the_nested_test_once_without_new_rows(monkeypatch):
+def test_without_new_rows_the_answer_lists_the_tables_own_from_one_fit(monkeypatch):
     fits, fit = [], models.fit
     monkeypatch.setattr(models, "fit", lambda *given: fits.append(1) or fit(*given))
-    fitted = study().fit(TABLE[:200])
-    assert fitted.tracker().to_issue() is None
-    assert len(fits) == 1
-    assert fitted.evaluate().main_scores is fitted.verdict_.scores is fitted.evaluate().main_scores
-    assert len(fits) == 1 + fitted.params.search.folds
+    report = Report.of(study().fit(TABLE))
+    page, rows = report.predictions(), report.tracker.ranked
+    assert (len(fits), report.tracker.to_issue()) == (1, None)
+    assert "<img" in page
+    assert rows["job"][0] in page
+    assert rows["actual"].tolist() == TABLE["cost"][rows["row"]].tolist()
+    assert rows["size"][:50].min() > 0.8
+
+
+@pytest.mark.parametrize("new", [{}, {"new": NEW[:50]}], ids=["table", "new"])
+def test_a_followed_rows_steps_give_its_listed_figures(new):
+    fitted = study().fit(TABLE, **new)
+    top = fitted.tracker().ranked.iloc[0]
+    columns, _, steps, similar = fitted.follow(top["row"])
+    assert columns["size"] == top["size"]
+    assert steps["prediction"] == pytest.approx(top["prediction"])
+    scaled = (similar["actual"] - similar["expected"]) / similar["spread"]
+    low = steps["expected"] + steps["spread"] * np.quantile(scaled, 0.05, method="weibull")
+    assert top["low"] == pytest.approx(max(low, TABLE["cost"].min()))

@@ -123,7 +123,7 @@ def test_only_a_search_of_the_usual_size_stands_for_the_published_method():
 def test_column_sampling_keeps_the_deadweight_unless_switched_off(port, keep, every_tree):
     reference = ReferenceMethod(logs.QUICK_REFERENCE.changed(keep_deadweight=keep, trees=30), 0)
     trees = reference.trees().set_params(colsample_bytree=0.2, max_depth=2)
-    dumps = trees.fit(*examples(port[0], "discharge")).regressor_.get_booster().get_dump()
+    dumps = trees.fit(*examples(port[0], "discharge")).booster_.get_dump()
     position = trees.encoder_.names.index("vesseldwt")
     assert all(f"[f{position}<" in tree for tree in dumps) == every_tree
 

@@ -59,7 +59,7 @@ def test_a_target_in_tiny_units_is_learnt_as_well():
 
 def test_a_favoured_column_is_in_every_tree():
     X, y = skewed()
-    booster = sampled_trees(feature_weights={"size": 1e6}).fit(X, y).regressor_.get_booster()
+    booster = sampled_trees(feature_weights={"size": 1e6}).fit(X, y).booster_
     position = sorted(X.columns).index("size")
     assert all(f"[f{position}<" in tree for tree in booster.get_dump())
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from IPython.core.formatters import DisplayFormatter
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -37,6 +38,13 @@ ESTIMATORS = [
 def test_scikit_learns_own_checks_pass(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
+def test_an_estimator_displays_briefly_and_its_help_lists_its_attributes(estimator):
+    shown, _ = DisplayFormatter().format(estimator)
+    assert sum(map(len, shown.values())) < 500
+    assert "Attributes" in estimator.__doc__
 
 
 def test_scorers_give_minus_the_error_on_rare_rows():

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from tailwatch.imbalanced import ForwardFolds, LeaningRegressor
-from tailwatch.imbalanced.leaning import best_blend, best_shift
+from tailwatch.imbalanced.leaning import best_blend
+from tailwatch.imbalanced.tradeoff import Errors
 
 
 @given(st.integers(0, 1000), st.floats(1, 2))
@@ -14,7 +15,8 @@ def test_no_constant_at_the_same_cost_beats_the_best_shift(seed, extra):
     rare, cost = misses > np.quantile(misses, 0.9), extra * np.mean(misses**2)
     errors = (misses - np.linspace(-10, 10, 20_001)[:, None]) ** 2
     searched = errors[errors.mean(axis=1) <= cost][:, rare].mean(axis=1).min()
-    assert best_shift(misses, rare, cost)[1] == pytest.approx(searched, rel=0.01)
+    means = (np.mean(some**power) for some in (misses, misses[rare]) for power in (1, 2))
+    assert Errors(*means).best_shift(cost)[1] == pytest.approx(searched, rel=0.01)
 
 
 @given(st.lists(st.integers(0, 12), min_size=2, max_size=60).filter(lambda t: len(set(t)) > 1))
@@ -47,6 +49,15 @@ def test_only_rows_that_can_be_rare_are_moved_and_at_the_cost_allowed():
     overall, rare = squared.mean() ** 0.5, squared[y > 5].mean() ** 0.5
     assert overall["prediction"] < 1.06 * overall["plain"]
     assert rare["prediction"] < 0.9 * rare["naive"]
+
+
+def test_rare_rows_of_a_few_groups_are_too_few_to_lean_on():
+    X, y = risky(1000, 0)
+    model = LeaningRegressor(Ridge(), cv=2)
+    assert model.fit(X, y).gain_.helps
+    rows = model.fit(X, y, units=np.arange(1000) % 10).predict_each(X)
+    assert (model.gain_.rare_units, model.gain_.helps) == (10, False)
+    assert rows["prediction"].equals(rows["expected"])
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1, 1e7)])

@@ -2,78 +2,56 @@
 
 import pandas as pd
 
-from tailwatch.balancing.evaluate import (
-    ENOUGH_RARE_ROWS,
-    MAX_VARIANCE_IN_ONE_ROW,
-    Verdict,
-    estimate,
-)
-from tailwatch.common.fmt import say
+from tailwatch.balancing.evaluate import MAX_VARIANCE_IN_ONE_ROW, most_extreme
 from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
 from tailwatch.imbalanced.leaning import COVERAGE
+from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain
 
 LEAKING_CORRELATION = 0.99  # a judgement
 
 
-def enough_rare_rows(verdict: Verdict) -> Check:
-    detail = say(
-        "Rare rows tested: {rows:count}[, in {groups:count} groups that count once each]. With"
-        " fewer than {enough}, one or two can decide the result.",
-        rows=verdict.rows["rare"].sum(),
-        groups=verdict.rare_groups,
-        enough=ENOUGH_RARE_ROWS,
-    )
-    return Check.that("Enough rare rows", verdict.rare_units >= ENOUGH_RARE_ROWS, detail)
-
-
-def one_row(verdict: Verdict) -> Check:
-    row, share = verdict.most_extreme
+def enough_rare_rows(gain: Gain) -> Check:
     detail = (
-        f"The most extreme value, {verdict.target[row]:,.6g} in row {row} counting from 0, makes"
-        f" {share:.0%} of the target's variance."
+        f"There are {gain.rare_units:,}, counting copies and the rows of one date or group once."
+        f" {ENOUGH_RARE_ROWS} are needed."
     )
-    return Check.that("No one value swamps the rest", share <= MAX_VARIANCE_IN_ONE_ROW, detail)
+    problem = "There are too few rare rows to test balancing."
+    return Check.that("Enough rare rows", gain.rare_units >= ENOUGH_RARE_ROWS, detail, problem)
 
 
-def skill(verdict: Verdict) -> Check:
-    own, guess = (estimate(verdict.scores, m, "rmse", "value").value for m in ("expected", "mean"))
-    detail = f"The expected value's RMSE is {own / guess:.0%} of that of always guessing the mean."
-    detail = detail if verdict.skilful else f"{detail} That is no clear gain."
-    return Check.that("The columns predict the target", verdict.skilful, detail)
+def one_row(target: pd.Series) -> Check:
+    row, share = most_extreme(target)
+    detail = f"{target[row]:,.6g} in row {row}, counting from 0, makes {share:.0%} of the variance."
+    passed, problem = share <= MAX_VARIANCE_IN_ONE_ROW, "One extreme value decides most scores."
+    return Check.that("No one value swamps the rest", passed, detail, problem)
 
 
-def cost(verdict: Verdict, tolerance: float) -> Check:
-    overall = estimate(verdict.scores, "recommended", "rmse")
-    detail = (
-        f"Error on all rows was {overall.value:.0%} of plain XGBoost's; the search allowed"
-        f" itself {1 + tolerance:.0%}."
-    )
-    return Check.that("The overall cost is as planned", not overall.low > 1 + tolerance, detail)
+def skill(chosen: Gain, tested: Gain) -> Check:
+    """`chosen` is from the folds that made the choices, and `tested` from the nested test."""
+    detail = f"The blend misses by {tested.skill.value:.0%} as much as guessing the average does."
+    passed = chosen.skilful and tested.skilful
+    problem = "The model is not clearly better than guessing the average."
+    return Check.that("The columns predict the target", passed, detail, problem)
 
 
-def gain_across_folds(folds: pd.DataFrame) -> Check:
-    name, gains = "The gain holds across folds", folds["rare_ratio"].dropna() < 1
-    if gains.empty:
-        return Check(name, "not applicable", "No fold has rare rows.")
-    detail = (
-        f"Error on rare rows was below the naive rule's in {gains.sum()} of the {len(gains)} folds"
-        " that have any."
-    )
-    return Check.that(name, gains.mean() > 0.5, detail)
+def gain_holds(chosen: Gain, tested: Gain) -> Check:
+    name = "The gain holds across folds"
+    if not chosen.helps:
+        return Check(name, "not applicable", "The predictions do not lean.")
+    detail = f"On rare rows, leaning has {tested.over_shift.value:.0%} of the best constant's miss."
+    problem = "The stricter test does not confirm that leaning towards rare values helps."
+    return Check.that(name, tested.over_shift.high < 1, detail, problem)
 
 
 def ranges(coverage: pd.DataFrame) -> Check:
     held, rows = coverage["held"], coverage["rows"]
-    detail = (
-        f"The {COVERAGE:.0%} ranges held {held[0]:.0%} of all rows, {held[1]:.0%} of the tenth"
-        f" predicted highest and {held[2]:.0%} of the tenth predicted lowest."
-    )
+    detail = f"The {COVERAGE:.0%} ranges held {held[0]:.0%}, and {held.min():.0%} where worst."
     return ranges_hold("The ranges hold", held * rows, rows, COVERAGE, detail)
 
 
-def chances(verdict: Verdict) -> Check:
-    rows = verdict.rows.rename(columns={"rare_chance": "chance", "rare": "happened"})
-    return chances_add_up(rows.assign(event="rare values", unit=verdict.units))
+def chances(rows: pd.DataFrame) -> Check:
+    named = rows.rename(columns={"rare_chance": "chance", "rare": "happened"})
+    return chances_add_up(named.assign(event="rare values"))
 
 
 def leakage(features: pd.DataFrame, target: pd.Series) -> Check:
@@ -85,7 +63,5 @@ def leakage(features: pd.DataFrame, target: pd.Series) -> Check:
         return Check(name, "not applicable", "There is no numeric feature to compare.")
     column, correlation = closeness.idxmax(), closeness.max()
     detail = f"The closest is {column}, with a rank correlation of {correlation:.2f}."
-    if correlation < LEAKING_CORRELATION:
-        return Check(name, "pass", detail)
-    advice = "If it is known only after the target, list it under 'ignore'."
-    return Check(name, "warn", f"{detail} {advice}")
+    problem = "A column nearly repeats the target. If it is known only later, 'ignore' it."
+    return Check.that(name, correlation < LEAKING_CORRELATION, detail, problem)

@@ -30,6 +30,9 @@ class Examples:
     groups: np.ndarray
     units: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"{len(self.target):,} examples: .features, .target, .groups and .units."
+
     def take(self, rows: np.ndarray) -> "Examples":
         features, target = self.features.iloc[rows], self.target.iloc[rows]
         return Examples(features, target, self.groups[rows], self.units[rows])

@@ -1,266 +1,279 @@
-"""The imbalanced study's sentences and tables."""
+"""The imbalanced study's page."""
 
 import math
 from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from tailwatch.balancing.evaluate import ENOUGH_RARE_ROWS, Verdict, beats_shift, estimate
-from tailwatch.balancing.figures import change, label, value_text
-from tailwatch.balancing.models import Design
-from tailwatch.balancing.tracking import COLUMNS, ImbalancedTracker
+from tailwatch.balancing import figures
+from tailwatch.balancing.evaluate import estimate, most_extreme
+from tailwatch.balancing.models import TREATMENTS
+from tailwatch.balancing.study import Imbalanced, ImbalancedEvidence
+from tailwatch.balancing.tracking import COLUMNS
 from tailwatch.cycles import CYCLE_COLUMNS
-from tailwatch.evaluation.regression import rmse
-from tailwatch.report import Field, Glossary, ResultTable, fmt, say
+from tailwatch.errors import InputError
+from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS
+from tailwatch.report import Field, Glossary, Report, ResultTable, fmt, say, show
+from tailwatch.report.markup import Html
 
-_AMONG = {"all": "All", "high": "The tenth predicted highest", "low": "The tenth predicted lowest"}
-GLOSSARY = Glossary(
-    "imbalanced",
-    {
-        "value_text": value_text,
-        "method": label,
-        "among": _AMONG.__getitem__,
-        "ratio": change,
-        "change": lambda share: change(1 + share),
-        "lean": lambda lean: fmt.compact(1 + lean),
-        "error": lambda value: fmt.compact(value) if value >= 1e6 else fmt.rounded(value),
-    },
-)
-_GAIN = "error on the {rare:# rare test row} is {over_naive} the naive rule's"
-_UNBALANCED = "Use the expected value, which favours no row."
-_FINDINGS = {
-    "helps": (
-        "Balancing helps to predict rare values of {target}: " + _GAIN + ".",
-        "It is {over_shift} what the best constant gives, and error on all rows is {cost} plain"
-        " XGBoost's.",
-        "Use the recommended prediction if rare rows matter most, and otherwise the expected"
-        " value.",
-    ),
-    "nothing rare": (
-        "No tested row has a rare value of {target}, so balancing has nothing to improve.",
-        "To single some out, set rare.points or a smaller rare.coefficient.",
-    ),
-    "one row": (
-        "One value of {target} swamps the test, so it cannot say whether balancing helps.",
-        "Row {row}, counting from 0, has {value}, which makes {share:percent} of the variance. If"
-        " that is a mistake, correct it.",
-        "Until then, do not rely on the predictions.",
-    ),
-    "no skill": (
-        "These columns do not clearly predict {target}, so balancing is no help.",
-        "No model clearly beats always guessing the mean. Look for other columns.",
-    ),
-    "too few": (
-        "There are too few rare values of {target} to say whether balancing helps.",
-        "The table gives {rare:# rare test row}[, from {groups} dates or groups]; {enough}"
-        " independent ones are needed. Add data, or set a smaller rare.coefficient.",
-        _UNBALANCED,
-    ),
-    "no gain": (
-        "Balancing brings no clear gain for {target}: " + _GAIN + "[, {doubt}].",
-        _UNBALANCED,
-    ),
-    "only a shift": (
-        "Balancing brings no clear gain for {target} beyond what adding a constant would.",
-        "The " + _GAIN + ", but not clearly below what the best constant gives at the same cost.",
-        _UNBALANCED,
-    ),
+METHOD_NAMES = {
+    "recommended": "Recommended",
+    "leaned": "Blend, always leaning",
+    "expected": "Blend, never leaning",
+    "smogn": "XGBoost with SMOGN",
+    "lds": "XGBoost with LDS",
+    "smogn_lds": "XGBoost with SMOGN and LDS",
+    "naive": "XGBoost plus a constant",
+    "plain": "XGBoost alone",
+    "mean": "Always the average",
 }
+_AMONG = {
+    "all": "All",
+    "high": "The tenth predicted highest",
+    "low": "The tenth predicted lowest",
+    "likely": "The tenth likeliest to be rare",
+}
+_ANSWERS = {
+    "helps": ["Balancing helps for {target}: use {model}."],
+    "no gain": ["Balancing brings no clear gain for {target}: use {model}."],
+    "no skill": [
+        "These columns do not clearly predict {target}, so balancing is no help: use {model}.",
+        "Expect little more from it than from the average, and look for other columns.",
+    ],
+    "one row": [
+        "One value of {target} swamps the test of balancing: use {model}.",
+        "Row {row}, counting from 0, has {value}. If that is a mistake, correct it before you rely"
+        " on the predictions.",
+    ],
+    "nothing rare": [
+        "No tested row has a rare value of {target} to balance: use {model}.",
+        "To single some out, set rare.points or a smaller rare.coefficient.",
+    ],
+    "too few": [
+        "There are too few rare values of {target} to test balancing: use {model}.",
+        f"It has {{rare:# independent rare row}}, and the test needs {ENOUGH_RARE_ROWS}.",
+    ],
+}
+_SUMMED = ("expected", "prediction")
+_SHOWN = 10  # rows of a list in which none is singled out
+_MIN_IMPORTANCE = 1.01  # a judgement: the least ratio of errors with and without a column shuffled
 
 
-def summary(verdict: Verdict) -> list[str]:
-    """Whether balancing helps, and which prediction to use."""
-    own, (row, share) = partial(estimate, verdict.scores, "recommended"), verdict.most_extreme
-    facts = {
-        "target": verdict.target.name,
-        "rare": verdict.rows["rare"].sum(),
-        "groups": verdict.rare_groups,
-        "over_naive": _compared(own("rare_rmse", "over_naive").value),
-        "over_shift": _compared(own("rare_rmse", "over_shift").value),
-        "cost": _compared(own("rmse").value),
-        "doubt": None if own("rare_rmse", "over_naive").low > 1 else "which could be chance",
-        "value": value_text(verdict.target[row]),
-    }
-    sentences = _FINDINGS[verdict.answer]
-    return [say(each, **facts, row=row, share=share, enough=ENOUGH_RARE_ROWS) for each in sentences]
+class StudyReport(Report[Imbalanced]):
+    """The answer and the list come from the fit alone, and the rest from the nested test."""
+
+    tracker: Any
+
+    def predictions(self) -> Html:
+        """The answer, a picture and the list: of the new rows, or else of the table's own."""
+        study, rows = self.study, self.own(self.tracker.ranked, "row")
+        table = self._list(rows.assign(rank=range(1, len(rows) + 1)))
+        facts = {name: table.fields["expected"].write(rows[name].sum()) for name in _SUMMED}
+        due = rows["rare_chance"].sum()
+        facts |= {
+            "rows": len(rows),
+            "target": study.target_,
+            "due": fmt.number(due, int(due < 9.95)),
+        }
+        outlook = (
+            "Expect a total {target} of {expected} over {rows:# new row}, with about {due} rare."
+        )
+        warning = "Do not add up the predictions: they lean, and come to {prediction}."
+        hint = "To predict further rows, name their file as data.new in the parameters."
+        self.answer(balancing_helps=study.model_.gain_.helps)
+        return show.together(
+            self.finding(*self._answer(), say(outlook, **facts) if self._has_new else None),
+            show.charts(figures.chances(rows) if self.part else figures.choice(study.model_)),
+            self.table(table),
+            show.note(say(warning, **facts) if study.model_.gain_.helps else None),
+            self.since_last_list() if self._has_new else show.note(hint),
+        )
+
+    def model(self) -> Html:
+        """What is rare, what the model is, and why it leans or not."""
+        study, target = self.study, self.study.examples_.target.sort_values()
+        rare = study.design_.rarity().rows(target)
+        runs = target[rare].groupby((~rare).cumsum()[rare])
+        spans = [f"{fmt.plural(len(run), 'row')} {_from_to(run)}" for _, run in runs]
+        shares = study.recipe_.groupby("model", sort=False)["share"].sum()
+        parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
+        leans = "It passed, so the predictions lean." if study.answer_ == "helps" else None
+        return show.points(
+            f"{study.target_} runs {_from_to(target)}. Rare: {fmt.listing(spans) or 'no row'}.",
+            f"The blended model is a weighted average of {parts}. It gives the expected value.",
+            "Balancing is any way of favouring rare values. SMOGN makes up rare rows to learn from,"
+            " and LDS gives rare rows more weight. Leaning instead moves a prediction towards the"
+            " rare values that its row may have.",
+            "Leaning biases totals, so it must first clearly beat adding the best constant to every"
+            " prediction, on rare rows that were not learnt from. "
+            + (leans or "That was not shown, so each prediction is the expected value."),
+        )
+
+    def track_record(self) -> Html | None:
+        """Earlier predictions whose target is now known."""
+        if (record := self.tracker.track_record).empty:
+            hint = "To keep these and score them later, name a column of dates as 'time'."
+            kept = self.tracker.cycle.remembers or self.study.dataset_.simulated
+            return show.note(hint if self._has_new and not kept else None)
+        top, misses = record["rare"][record["headline"]], record[["prediction", "usual"]]
+        misses = (misses.sub(record["actual"], axis="index") ** 2).mean() ** 0.5
+        sentence = say(
+            "Earlier reports predicted {rows:# row} whose value is now known. The 90% ranges held"
+            " {held:count}. The typical miss was {prediction}, against {usual} for guessing the"
+            " average.[ Of the {top:count} singled out, {rare:count} turned out rare.]",
+            **{"rows": len(record), "held": record["held"].sum(), **misses.map(value_text)},
+            **{"top": len(top) or None, "rare": top.sum()},
+        )
+        rows = record.sort_values("issued", ascending=False, kind="stable")
+        name = "id" if "id" in rows else "row"
+        fields = self._fields(rows, f"{name} issued prediction actual rare_chance rare")
+        file, caption = "track_record.csv", "Earlier predictions, and what happened"
+        table = ResultTable(rows, fields, caption=caption, limit=5, file=file, sheet="Track record")
+        return show.together(show.text(sentence), self.table(table))
+
+    def methods(self, evidence: ImbalancedEvidence) -> Html:
+        """Every method's errors in the nested test."""
+        tested, by_metric = evidence.backtest, evidence.scores.set_index(["metric", "method"])
+        rows = by_metric.loc["rare_rmse"].assign(rmse=by_metric["value"]["rmse"])
+        shifts = rows.filter(like="over_shift").drop(["expected", "naive", "plain", "mean"])
+        rows[shifts.columns] = shifts - 1  # as changes, so that the download agrees with the page
+        if tested["actual"].min() >= 0:  # or else a share of the total would mean nothing
+            rows["total"] = tested[rows.index].sum() / tested["actual"].sum() - 1
+        leaned = tested.groupby("fold")["chosen"].first() == "leaned"
+        source = "earlier rows" if self.study.params.time else "the others"
+        errors = "method rmse value over_shift total"
+        ranges = "among rows held rare_due coverage/rare rare_any"
+        return show.together(
+            show.text(
+                f"Each of {len(leaned)} folds of rows was predicted from {source}, with every"
+                f" choice made again. The recommended method chose to lean in {leaned.sum()}."
+            ),
+            _GLOSSARY.table(rows.reset_index(), errors, "Errors on test rows", file="scores.csv"),
+            _GLOSSARY.table(evidence.coverage, ranges, "How the ranges and chances held"),
+        )
+
+    def columns(self, evidence: ImbalancedEvidence) -> Html | None:
+        """The columns without which the error is clearly larger."""
+        clear = evidence.importance.query(f"ratio_low > 1 and ratio >= {_MIN_IMPORTANCE}")
+        if clear.empty or not evidence.gain.skilful:
+            return show.text("No single column clearly matters.")
+        rows = clear.assign(growth=clear["ratio"] - 1)
+        return _GLOSSARY.table(rows, "column growth", "What the predictions rely on", limit=5)
+
+    @property
+    def _has_new(self) -> bool:
+        return "new" in self.study.dataset_.tables
+
+    def _answer(self) -> list[str]:
+        """The whole report's. A part's headline is its own total."""
+        study, (row, _) = self.study, most_extreme(self.study.examples_.target)
+        leaning = " that leans towards rare values" if study.answer_ == "helps" else ""
+        facts = {
+            "model": f"the blended model{leaning}, with neither SMOGN nor LDS",
+            "value": value_text(study.examples_.target[row]),
+            "rare": study.model_.gain_.rare_units,
+        }
+        sentences = [] if self.part else _ANSWERS[study.answer_]
+        return [say(sentence, **facts, target=study.target_, row=row) for sentence in sentences]
+
+    def _list(self, rows: pd.DataFrame) -> ResultTable:
+        new, id = self._has_new, self.tracker.id
+        named = {id: Field(id, fmt.as_given)} if id in rows else {}
+        entries = "rank rare_chance prediction expected" + ("" if new else " actual")
+        fields = self._fields(rows, f"{entries} row", "row" if named else "")
+        top = 0 if self.part or not new else int(rows["headline"].sum())
+        kind = "New rows" if new else "Known rows, each predicted from others"
+        return ResultTable(
+            rows,
+            {"rank": fields["rank"]} | named | fields,
+            caption=f"{kind}, the likeliest to be rare first",
+            limit=top or _SHOWN,
+            file="predictions.csv" if new else None,
+            sheet="Predictions" if new else "Cross-validated rows",
+            carried=[name for name in rows if name not in (*COLUMNS, *CYCLE_COLUMNS)],
+            totals=("expected",) if new else ("expected", "actual"),
+        )
+
+    def _fields(self, rows: pd.DataFrame, entries: str, detail: str = "") -> dict[str, Field]:
+        """With decimals enough to show a typical range to two figures, at any size of value."""
+        width = (rows["high"] - rows["low"]).mean() or 1
+        scaled = partial(fmt.number, digits=max(0, 1 - math.floor(math.log10(width))))
+        rare = "marked so in the parameters" if self.study.params.rare.points else "far from usual"
+        glossary = Glossary("imbalanced", {"scaled": scaled}, target=self.study.target_, rare=rare)
+        return glossary.fields(rows, entries, detail=detail)
+
+    def _trust(self, evidence: ImbalancedEvidence) -> list[str]:
+        among = evidence.coverage.set_index("among")
+        likely, held = among.loc["likely"], 100 * among["held"]["all"]
+        counts = (
+            "In tests, {rare:count} of the {rows:count} rows rated likeliest to be rare were rare,"
+            " against {rare_any:count} of any {rows:count}[, {doubt}]."
+        )
+        doubt = None if likely["more_rare"] else "which is not clearly better"
+        ranges = f"{held:.0f} of every 100 tested values fell in their range, where 90 should."
+        if not among["rare"]["all"]:
+            return [ranges]
+        return [say(counts, **likely, doubt=doubt), ranges, self._treatments(evidence)]
+
+    def _treatments(self, evidence: ImbalancedEvidence) -> str:
+        """SMOGN and LDS face the test that leaning does."""
+        gain, on_rare = evidence.gain, partial(estimate, evidence.scores, metric="rare_rmse")
+        if not gain.skilful or gain.rare_units < ENOUGH_RARE_ROWS:
+            return "These rows cannot show whether SMOGN or LDS helps."
+        if not (gains := [m for m in TREATMENTS if on_rare(m, name="over_shift").high < 1]):
+            return "On rare rows, neither SMOGN nor LDS clearly beats adding a constant to XGBoost."
+        misses = {m: on_rare(m, name="value").value for m in (*gains, "recommended")}
+        best = min(gains, key=misses.__getitem__)
+        return (
+            f"{METHOD_NAMES[best]} does beat adding a constant. Its typical miss on rare rows is"
+            f" {value_text(misses[best])}, against {value_text(misses['recommended'])} for the"
+            " recommended method."
+        )
+
+    def _files(self) -> dict[str, pd.DataFrame | None]:
+        names = ("backtest", "scores", "importance") if self.evidence else ()
+        tested = {name: getattr(self.evidence, name) for name in names}
+        return {"predictions": self.tracker.to_issue(), "recipe": self.study.recipe_, **tested}
+
+    def _metrics(self) -> dict[str, Any]:
+        names = ("scores", "coverage") if self.evidence else ()
+        tested = {name: getattr(self.evidence, name) for name in names}
+        return {"target": self.study.target_, "recipe": self.study.recipe_, **tested}
+
+    def _labels(self) -> pd.DataFrame:
+        if not self._has_new:
+            raise InputError(
+                "split_by divides the rows that are predicted, and there are none. Name their file"
+                " as data.new, or remove split_by."
+            )
+        new = self.study.dataset_.tables["new"]
+        return new.frame.assign(**new.carried)
+
+    def _part_sections(self) -> dict[str, Html | None]:
+        return {"Predictions": self.predictions()}
 
 
-def outlook(listed: pd.DataFrame) -> str:
-    """How many new rows should turn out rare."""
-    if listed.empty:
-        return ""
-    top = listed[listed["headline"]]
-    due, in_top = (_expected(rows["rare_chance"].sum()) for rows in (listed, top))
-    sentence = (
-        "Of the {new:# new row}, about {due} should turn out rare, {in_top} of them in the"
-        " {top:first|first #} listed."
-        if len(top)
-        else "None of the {new:# new row} is singled out as likely to be rare."
-    )
-    return say(sentence, new=len(listed), due=due, in_top=in_top, top=len(top))
+def value_text(value: float) -> str:
+    """A value of the target, which may be a year or a price, so finer than an error needs.
 
-
-def rare_sentence(values: pd.Series, rare: np.ndarray) -> str:
-    ordered = pd.DataFrame({"actual": values, "rare": rare}).sort_values("actual")
-    runs = ordered[ordered["rare"]].groupby((~ordered["rare"]).cumsum())["actual"]
-    spans = [f"{fmt.plural(len(run), 'row')} {_from_to(run)}" for _, run in runs]
-    sentence = "{name} runs {whole}, with a median of {median}.[ Rare: {spans:listing}.]"
-    median = value_text(values.median())
-    return say(
-        sentence, name=values.name, whole=_from_to(values), median=median, spans=spans or None
-    )
-
-
-def comparison(scores: pd.DataFrame, caption: str = "Change in error on test rows") -> ResultTable:
-    """Each method on rare rows against the two rules that only shift, and what it costs."""
-    overall, rare = (
-        scores[scores["metric"] == metric].set_index("method") for metric in ("rmse", "rare_rmse")
-    )
-    rows = rare.join(overall.filter(like="ratio").add_prefix("all_")).drop(["plain", "mean"])
-    rows.loc["naive", rows.columns.str.startswith("over_")] = math.nan
-    rows.loc["expected", rows.columns.str.startswith("over_shift")] = math.nan  # it has no cost
-    # Held as changes, so that the download agrees with what is shown.
-    rows = rows.assign(**(rows.filter(regex="ratio|^over_") - 1)).reset_index()
-    fields = GLOSSARY.fields(rows, "method over_naive over_shift all_ratio")
-    return ResultTable(rows, fields, caption=caption)
-
-
-def predictions(tracker: ImbalancedTracker) -> ResultTable | None:
-    if (rows := tracker.listed).empty:
-        return None
-    named = (
-        {tracker.id: Field(tracker.id, fmt.as_given)} if tracker.id and tracker.id in rows else {}
-    )
-    entries = "rank rare_chance prediction expected"
-    fields = _list_fields(rows, entries, "row") if named else _list_fields(rows, f"{entries} row")
-    return ResultTable(
-        rows,
-        {"rank": fields["rank"]} | named | fields,
-        caption="New rows, the likeliest to be rare first",
-        limit=int(rows["headline"].sum()) or 10,
-        file="predictions.csv",
-        sheet="Predictions",
-        carried=[name for name in rows if name not in (*named, *COLUMNS, *CYCLE_COLUMNS)],
-    )
-
-
-def prediction_note(tracker: ImbalancedTracker, simulated: bool) -> str:
-    if tracker.listed.empty:
-        return "To predict further rows, name their file as data.new in the parameters."
-    note = (
-        "The prediction leans towards the rare values that a row may have. To add rows up, or to"
-        " be right on average, use the expected value."
-    )
-    if simulated or tracker.cycle.remembers:
-        return note
-    return f"{note} To keep these and score them later, name a column of dates as 'time'."
-
-
-def columns(verdict: Verdict) -> str:
-    names = verdict.important["column"]
-    if names.empty:
-        return "No single column clearly matters: shuffling any one leaves the error as it was."
-    named = fmt.listing((f"“{name}”" for name in names), most=5)
-    return (
-        f"Error on test rows clearly grows on shuffling {named}. That shows what the model relies"
-        " on, not what causes the target, and columns that carry the same facts share the credit."
-    )
-
-
-def track_sentence(record: pd.DataFrame) -> str | None:
-    if record.empty:
-        return None
-    error, guess = (value_text(rmse(record["actual"], record[n])) for n in ("prediction", "usual"))
-    held, top = record["held"], record["rare"][record["headline"]]
-    listed = "Of the {top:count} singled out, {rare:count} turned out rare."
-    return (
-        f"Earlier reports predicted {fmt.plural(len(record), 'row')} whose value is now known."
-        f" The 90% ranges held {held.sum():,} ({fmt.percent(held.mean())}). RMSE was {error},"
-        f" against {guess} for always guessing the mean. {record['rare'].sum():,} turned out rare,"
-        f" where the chances added up to {_expected(record['rare_chance'].sum())}."
-        f" {say(listed, top=len(top) or None, rare=top.sum())}"
-    ).strip()
-
-
-def track_table(record: pd.DataFrame) -> ResultTable | None:
-    if record.empty:
-        return None
-    rows = record.sort_values("issued", ascending=False, kind="stable")
-    name = "id" if "id" in rows else "row"
-    fields = _list_fields(rows, f"{name} issued prediction actual rare_chance rare")
-    file, caption = "track_record.csv", "Earlier predictions, and what happened"
-    return ResultTable(rows, fields, caption=caption, limit=5, file=file, sheet="Track record")
-
-
-def trust(verdict: Verdict, scores: pd.DataFrame, coverage: pd.DataFrame) -> list[str]:
-    held = coverage.set_index("among")["held"].map(fmt.percent)
-    error, guess = (estimate(scores, m, "rmse", "value").value for m in ("recommended", "mean"))
-    return [
-        f"On {fmt.plural(len(verdict.rows), 'row')} kept from the model, its 90% ranges held"
-        f" {held['all']}, and {held['high']} of those predicted highest.",
-        f"RMSE was {value_text(error)}, against {value_text(guess)} for always guessing the mean.",
-        treatments(verdict, scores),
-    ]
-
-
-def treatments(verdict: Verdict, scores: pd.DataFrame) -> str:
-    """SMOGN and LDS face the test that the recommended method does."""
-    if not verdict.skilful or verdict.rare_units < ENOUGH_RARE_ROWS:
-        return "These rows cannot show whether SMOGN or LDS helps."
-    names = {"smogn": "SMOGN", "lds": "LDS", "smogn_lds": "the two together"}
-    gains = [
-        f"{names[name]} ({change(estimate(scores, name, 'rare_rmse', 'over_shift').value)})"
-        for name in names
-        if beats_shift(scores, name)
-    ]
-    rival = "the best constant at the same cost"
-    if not gains:
-        return f"On rare rows, neither SMOGN nor LDS clearly beats {rival}."
-    return f"Error on rare rows is clearly lower with {fmt.listing(gains)} than with {rival}."
-
-
-def errors(scores: pd.DataFrame) -> ResultTable:
-    wide = scores.pivot(index="method", columns="metric", values=["value", "low", "high"])
-    wide.columns = wide.columns.map("_".join)
-    rows = wide.loc[scores["method"].unique()].reset_index()
-    entries = "method value_mae value_rmse value_rare_rmse value_sera"
-    fields = GLOSSARY.fields(rows, entries, always=list(rows))
-    return ResultTable(rows, fields, caption="Errors on test rows", file="scores.csv")
-
-
-def folds_sentence(design: Design) -> str:
-    if design.forward:
-        return "The latest 60% of the rows are cut into folds, each predicted from earlier rows."
-    return "The rows are dealt into folds at random, and each fold is predicted from the others."
-
-
-def recipe_sentence(recipe: pd.DataFrame) -> str:
-    lean, stretch = recipe[["lean", "stretch"]].iloc[0]
-    leaned = say("counts each rare outcome {times:compact} times", times=1 + lean if lean else None)
-    stretched = say("is moved {share:percent} further from the median", share=stretch or None)
-    return (
-        "The expected value is the weighted average of these models, fitted on all the rows."
-        f" The prediction {fmt.listing(filter(None, [leaned, stretched])) or 'is the same'}."
-    )
-
-
-def _list_fields(rows: pd.DataFrame, entries: str, detail: str = "") -> dict[str, Field]:
-    """With decimals enough to show a typical range to two figures, however large the values are."""
-    width = (rows["high"] - rows["low"]).mean() or 1
-    scaled = partial(fmt.number, digits=max(0, 1 - math.floor(math.log10(width))))
-    return Glossary("imbalanced", {"scaled": scaled}).fields(rows, entries, detail=detail)
+    >>> value_text(2014), value_text(0.123456), value_text(29.0), value_text(2_345_678)
+    ('2,014', '0.1235', '29', '2.35 million')
+    """
+    text = fmt.rounded(value, 4) if abs(value) < 1e6 else fmt.compact(value)
+    return text.rstrip("0").rstrip(".") if "." in text else text
 
 
 def _from_to(values: pd.Series) -> str:
     return f"from {value_text(values.min())} to {value_text(values.max())}"
 
 
-def _expected(rows: float) -> str:
-    return fmt.number(rows, 1 if rows < 9.95 else 0)
-
-
-def _compared(ratio: float) -> str:
-    if not abs(ratio - 1) >= 0.005:
-        return "the same as"
-    return f"{change(ratio)[1:]} {'below' if ratio < 1 else 'above'}"
+_GLOSSARY = Glossary(
+    "imbalanced",
+    {
+        "method": lambda method: METHOD_NAMES.get(method, method),
+        "among": _AMONG.__getitem__,
+        "change": lambda share: f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%"),
+        "error": value_text,
+    },
+)

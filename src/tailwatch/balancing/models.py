@@ -33,7 +33,7 @@ TREATMENTS = ("smogn", "lds", "smogn_lds")
 MAX_BIN = 128
 MAX_RATE, MIN_TREES = 0.1, 40  # for a slow learner that is given fewer trees
 MAX_DUMMIES = 30  # of one column, for an added model
-MAX_COLUMNS_SHUFFLED, MAX_ROWS_SHUFFLED = 30, 500
+MAX_COLUMNS, MAX_ROWS_SHUFFLED = 30, 500
 
 # The XGBoost settings were chosen on five benchmark tables (docs/imbalanced.md). None depends on
 # the target's unit, as `gamma` would.
@@ -79,14 +79,6 @@ class Design:
     def rarity(self) -> Rarity:
         return Rarity(**dict(self.rare))
 
-    def resampler(self) -> SMOGN:
-        settings = dict(self.rare) | dict(self.smogn)
-        points = settings.pop("points")
-        return SMOGN(relevance=points, **settings, warn=False, random_state=self.seed)
-
-    def weighter(self) -> LDS:
-        return LDS(**dict(self.lds))
-
     def search_settings(self) -> dict[str, Any]:
         """What `LeaningRegressor` and `TradeOffSearchCV` both take."""
         search, seed = self.search, self.seed
@@ -113,7 +105,7 @@ class Design:
 def fit(examples: Examples, design: Design) -> LeaningRegressor:
     """The recommended method."""
     model = LeaningRegressor(**design.search_settings())
-    return model.fit(examples.features, examples.target, examples.groups)
+    return model.fit(examples.features, examples.target, examples.groups, units=examples.units)
 
 
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
@@ -122,22 +114,20 @@ def recipe(model: LeaningRegressor) -> pd.DataFrame:
     trees = chosen.assign(model="XGBoost", share=chosen["share"] * plain)
     trees = trees.drop(columns="params").join(pd.DataFrame(list(chosen["params"])))
     others = pd.DataFrame({"model": ["Extra trees", "Kernel ridge"], "share": shares})
-    rows, steps = pd.concat([trees, others]).query("share > 0"), _steps(model)
-    return rows.assign(treatment=steps.pop("chosen"), strength="none", **steps).reset_index(
-        drop=True
-    )
+    rows = pd.concat([trees, others]).query("share > 0").reset_index(drop=True)
+    return rows.assign(**_steps(model))
 
 
 def most_used_columns(model: LeaningRegressor) -> list[str]:
-    """Those worth shuffling, by the forest's gain; all of a wide table's would take long."""
+    """By the forest's gain. A wide table has too many to list, or to shuffle."""
     used = pd.Series(model.forest_.importances)
-    return list(used[used > 0].nlargest(MAX_COLUMNS_SHUFFLED).index)
+    return list(used[used > 0].nlargest(MAX_COLUMNS).index)
 
 
 def nested_test(
     examples: Examples, design: Design, columns: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[np.ndarray]]:
-    """The recommended method, fitted whole on each training part.
+    """The recommended method, fitted whole on each training part, with its choice to lean or not.
 
     It gives the test rows' predictions, `expected` with each of `columns` shuffled in turn, and
     what each fold's candidates predicted in its inner folds.
@@ -147,16 +137,21 @@ def nested_test(
         model = fit(training, design)
         predicted = model.predict_each(test.features).set_axis(test.target.index)
         known = {"fold": fold, "actual": test.target, "mean": training.target.mean()}
-        rows.append(predicted.assign(**known, **_steps(model)))
+        rows.append(predicted.assign(**known, unit=test.units, **_steps(model)))
         shuffled.append(_shuffled(model, test.features, columns, design.seed))
         validations.append(model.validation_)
     tested = pd.concat(rows).rename(columns={"prediction": "recommended"})
+    rarity, target = design.rarity(), examples.target
+    tested["rare"] = rarity.rows(tested["actual"], target)
+    tested["relevance"] = rarity.relevance(target)(tested["actual"])
     return tested, pd.concat(shuffled), validations
 
 
 def treatments(examples: Examples, design: Design, validations: Sequence) -> pd.DataFrame:
     """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
-    graded, parts = graded_treatments(design.resampler(), design.weighter()), []
+    settings = dict(design.rare) | dict(design.smogn) | {"random_state": design.seed}
+    smogn = SMOGN(relevance=settings.pop("points"), **settings)
+    graded, parts = graded_treatments(smogn, LDS(**dict(design.lds))), []
     search = TradeOffSearchCV(
         **design.search_settings(), treatments=graded, shortlist=design.search.shortlist
     )
@@ -189,9 +184,10 @@ def _with_fewer_trees(settings: dict[str, Any], trees: int) -> dict[str, Any]:
 
 
 def _steps(model: LeaningRegressor) -> dict[str, Any]:
-    """`chosen` is the column of `predict_each` that is stretched into the prediction."""
-    chosen = "leaned" if model.lean_ else "expected"
-    return {"chosen": chosen, "lean": model.lean_, "stretch": model.stretch_.amount}
+    """`chosen` is the column of `predict_each` that is the prediction."""
+    if not model.gain_.helps:
+        return {"chosen": "expected", "lean": 0.0, "stretch": 0.0}
+    return {"chosen": "leaned", "lean": model.lean_, "stretch": model.stretch_.amount}
 
 
 def _shuffled(

@@ -43,6 +43,8 @@ class Rare(Section):
 
 class Lds(balance_params.Lds):
     bins: int = Field(default=30, ge=2, le=1000)
+    bin_width: float | None = Field(default=None, gt=0)
+    max_count: balance_params.BinCount | None = None
 
 
 class Search(Section):

@@ -12,6 +12,7 @@ from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
+from tailwatch.imbalanced.tradeoff import Gain
 from tailwatch.tables import Dataset
 
 _LEADING = ("row", "fold", "actual", "plain", *models.TREATMENTS, "recommended", "naive")
@@ -20,17 +21,25 @@ _CHOICES = ("chosen", "lean", "stretch")
 
 
 class ImbalancedEvidence(Evidence["Imbalanced"]):
-    """SMOGN, LDS and any added models, on the same folds as the verdict."""
+    """The nested test: each fold makes every choice again, whether to lean among them.
+
+    Attributes
+    ----------
+    balancing_helps : whether the fitted model leans, as its own cross-validation decided.
+    gain : the same question, asked of the test rows.
+    backtest, scores : each test row with every method's prediction, and the methods' errors.
+    coverage : how the ranges and chances held.
+    importance : each column's permutation importance.
+    checks : signs that the method does or does not suit the table.
+    """
 
     @property
     def balancing_helps(self) -> bool:
-        return self.study.verdict_.answer == "helps"
+        return self.study.model_.gain_.helps
 
     @cached_property
-    def main_scores(self) -> pd.DataFrame:
-        """`scores` without SMOGN and LDS, whose searches take longer than all the rest."""
-        added = self.study.added_models
-        return self._scores(self._with_added, *added) if added else self.study.verdict_.scores
+    def gain(self) -> Gain:
+        return Gain.of(self._tested, self._tested["unit"].to_numpy(), self.study.params.seed)
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
@@ -39,75 +48,80 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return self._scores(self._rows, *models.TREATMENTS, *self.study.added_models)
-
-    @cached_property
-    def folds(self) -> pd.DataFrame:
-        """What each fold chose, and how that did against the naive rule."""
-        return evaluate.by_fold(self.study.verdict_.rows)
+        methods = [*evaluate.METHODS, *models.TREATMENTS, *self.study.added_models]
+        return evaluate.scores(self._rows, methods, self.study.params.seed)
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
-        """How often the ranges held, overall and among the rows predicted highest and lowest."""
-        verdict = self.study.verdict_
-        return evaluate.coverage(verdict.rows, verdict.units, self.study.params.seed)
+        return evaluate.coverage(self._tested, self.study.params.seed)
+
+    @cached_property
+    def importance(self) -> pd.DataFrame:
+        return evaluate.importance(*self._nested[:2], self.study.params.seed)
 
     @cached_property
     def checks(self) -> list[Check]:
-        verdict, examples = self.study.verdict_, self.study.examples_
+        examples, chosen = self.study.examples_, self.study.model_.gain_
         return [
-            checks.enough_rare_rows(verdict),
-            checks.one_row(verdict),
-            checks.skill(verdict),
-            checks.cost(verdict, self.study.params.search.tolerance),
-            checks.gain_across_folds(self.folds),
+            checks.enough_rare_rows(chosen),
+            checks.one_row(examples.target),
+            checks.skill(chosen, self.gain),
+            checks.gain_holds(chosen, self.gain),
             checks.ranges(self.coverage),
-            checks.chances(verdict),
+            checks.chances(self._tested),
             checks.leakage(examples.features, examples.target),
         ]
 
-    def _scores(self, rows: pd.DataFrame, *further: str) -> pd.DataFrame:
-        methods = [*evaluate.METHODS[:2], *further, *evaluate.METHODS[2:]]
-        return evaluate.scores(rows, methods, self.study.verdict_.units, self.study.params.seed)
+    @property
+    def _tested(self) -> pd.DataFrame:
+        return self._nested[0]
 
     @cached_property
-    def _with_added(self) -> pd.DataFrame:
-        study, rows = self.study, self.study.verdict_.rows
-        added = {
-            name: models.added_model(study.examples_, study.design_, estimator)
-            for name, estimator in study.added_models.items()
-        }
-        return rows.join(pd.DataFrame(added, rows.index))
+    def _nested(self) -> tuple[pd.DataFrame, pd.DataFrame, list]:
+        study, columns = self.study, models.most_used_columns(self.study.model_)
+        return cached(models.nested_test)(study.examples_, study.design_, columns)
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
-        study = self.study
-        given = study.examples_, study.design_, study.verdict_.validations
-        return self._with_added.join(cached(models.treatments)(*given))
+        """With SMOGN, LDS and any added models, which take longer than all the rest."""
+        study, given = self.study, (self.study.examples_, self.study.design_)
+        treated = cached(models.treatments)(*given, self._nested[2])
+        added = {name: models.added_model(*given, m) for name, m in study.added_models.items()}
+        return self._tested.assign(**treated, **added)
 
 
 class Imbalanced(Study[Settings, ImbalancedEvidence]):
-    """Predict a skewed target with least error on its rare values, and test whether that helps.
+    """Predict a skewed target, leaning towards its rare values where that clearly helps.
 
     Attributes
     ----------
-    examples_ : the features, target and groups learnt from.
-    model_ : the fitted `LeaningRegressor`, and `recipe_`, what it chose.
-    verdict_ : its nested test against the naive rule, with `answer`, `scores` and `importance`. It
-        takes a fit for each fold, so it is run when first asked for.
+    dataset_, target_, examples_ : the table, the target's name, and what is learnt from.
+    design_ : the parameters that shape a model.
+    model_, recipe_ : the fitted `LeaningRegressor`, and a table of what it chose.
+    answer_ : "helps", or why balancing does not: "one row", "no skill", "nothing rare", "too few"
+        or "no gain".
     """
 
     Params = Settings
     main_input = "table"
     task = "amount"
-    reserved_names = (*_LEADING, *_FURTHER, *_CHOICES)
+    reserved_names = (*_LEADING, *_FURTHER, *_CHOICES, "unit", "flat")
 
     dataset_: load.Loaded
 
-    @property
-    def verdict_(self) -> evaluate.Verdict:
+    def follow(self, row: int) -> tuple[pd.Series, pd.Series, pd.Series, pd.DataFrame]:
+        """A row's columns, its features, its steps in the model, and the rows like it.
+
+        `row` counts the new rows. Without any it counts the table's, and the steps are those of
+        the cross-validation. The steps are the columns of `LeaningRegressor.predict_each`.
+        """
         self._require_fitted()
-        return self.test_.verdict
+        new, known = self.dataset_.tables.get("new"), self.model_.validated_
+        columns = (new or self.dataset_).frame.loc[[row]]
+        built = self._features_of(columns)
+        steps = self.model_.predict_each(built) if new else known.loc[[row]].drop(columns="rare")
+        near = self.model_.distribution_.neighbours(steps["expected"].iloc[0], leave_out=not new)
+        return columns.iloc[0], built.iloc[0], steps.iloc[0], known.iloc[near]
 
     def _load(self, params: Settings) -> Dataset:
         return load.load(params)
@@ -120,8 +134,11 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         self.examples_ = features.examples(dataset.frame, self.params, self.added_features)
         self.model_ = cached(models.fit)(self.examples_, self.design_)
         self.recipe_ = models.recipe(self.model_)
-        columns = models.most_used_columns(self.model_)
-        self.test_ = evaluate.NestedTest(self.examples_, self.design_, columns)
+        self.answer_ = evaluate.answer(self.model_.gain_, self.examples_.target)
+
+    def _features_of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        built = features.build(rows, self.params, self.added_features)
+        return built[self.examples_.features.columns]
 
     def _predict(self, new: Any) -> pd.DataFrame:
         """A row for each new row, in its order and, given a frame, under that frame's index."""
@@ -131,20 +148,17 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
             table = load.load_new(new, self.dataset_, self.params)
             self.dataset_.warn_of(table)
         if table is None:
-            return pd.DataFrame(columns=["row", *tracking.PREDICTED], dtype=float).astype(
-                {"row": int}
-            )
-        built = features.build(table.frame, self.params, self.added_features)
-        predicted = self.model_.predict_each(built[self.examples_.features.columns])
+            empty = pd.DataFrame(columns=["row", *tracking.PREDICTED], dtype=float)
+            return empty.astype({"row": int})
+        predicted = self.model_.predict_each(self._features_of(table.frame))
+        predicted.index = table.frame.index
         own = table.carried.rename(columns=tracking.own_headers(table))
         own = own.astype(dict.fromkeys(own.select_dtypes("category"), "str"))
-        rows = predicted[list(tracking.PREDICTED)].set_axis(built.index).join(own).reset_index()
+        rows = predicted[list(tracking.PREDICTED)].join(own).reset_index()
         return rows.set_axis(new.index[rows["row"]]) if isinstance(new, pd.DataFrame) else rows
 
     def _evaluate(self) -> ImbalancedEvidence:
         return ImbalancedEvidence(self)
 
     def _tracker(self, folder: Path | None) -> tracking.ImbalancedTracker:
-        return tracking.ImbalancedTracker(
-            self.dataset_, self.params, self.predict(), self.test_, folder
-        )
+        return tracking.ImbalancedTracker(self.dataset_, self.model_, self.predict(), folder)

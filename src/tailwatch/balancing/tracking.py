@@ -1,15 +1,18 @@
 """Rank new rows, and know them again when they come back in the table with their target."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 
-from tailwatch.balancing.evaluate import NestedTest
 from tailwatch.balancing.features import fingerprints
-from tailwatch.balancing.load import Loaded, feature_names, time_name
+from tailwatch.balancing.load import Loaded, feature_names, target_name, time_name
+from tailwatch.balancing.models import most_used_columns
 from tailwatch.balancing.params import Params
 from tailwatch.base.additions import carried_headers
 from tailwatch.cycles import Cycle, Tracker
+from tailwatch.imbalanced import LeaningRegressor, Rarity
 from tailwatch.tables import Table
 
 # Both are judgements.
@@ -29,14 +32,11 @@ class ImbalancedTracker(Tracker):
     kept = {"key": "str", "headline": bool} | dict.fromkeys((*PREDICTED, "usual"), float)
 
     def __init__(
-        self,
-        dataset: Loaded,
-        params: Params,
-        predicted: pd.DataFrame,
-        test: NestedTest,
-        folder: Path | None,
+        self, dataset: Loaded, model: LeaningRegressor, predicted: pd.DataFrame, folder: Path | None
     ) -> None:
-        self._dataset, self._predicted, self._test = dataset, predicted, test
+        params = cast(Params, dataset.params)
+        self._dataset, self._predicted, self._model = dataset, predicted, model
+        self._target = dataset.frame[target_name(params)].sort_values()
         self._table, self._new = dataset.tables["table"], dataset.tables.get("new")
         self._features = feature_names(dataset.frame, params)
         self._headers = own_headers(self._new or self._table)
@@ -47,6 +47,16 @@ class ImbalancedTracker(Tracker):
         super().__init__(Cycle(params, date, self._ids(), folder))
         self.cycle.remembers &= dated
 
+    @cached_property
+    def ranked(self) -> pd.DataFrame:
+        """`listed` or, without new rows, the table's own as the cross-validation predicted them."""
+        if self._new is not None:
+            return self.listed
+        own = self._table.frame.filter([self._dataset.id, *most_used_columns(self._model)])
+        own = own.rename(columns=carried_headers(own, [*COLUMNS, "actual"]))
+        rows = self._model.validated_[[*PREDICTED, "actual"]].join(own).reset_index(names="row")
+        return _ranked(rows, "row")
+
     def to_issue(self) -> pd.DataFrame | None:
         return None if self._new is None else self.listed
 
@@ -54,22 +64,17 @@ class ImbalancedTracker(Tracker):
         """Without skill, or without rare values, no row is singled out."""
         if self._new is None:
             return self._predicted
-        verdict, target = self._test.verdict, self._test.examples.target
-        rows = self._predicted.assign(key=self._keys(self._new).to_numpy(), usual=target.mean())
-        shown = self._new.frame.filter(verdict.important["column"]).rename(columns=self._headers)
-        rows = rows.join(shown.drop(columns=list(rows), errors="ignore"), on="row")
-        order = ["rare_chance", "prediction", "key"]
-        rows = rows.sort_values(order, ascending=[False, False, True])
-        rows.insert(0, "rank", range(1, len(rows) + 1))
-        usual = self._test.design.rarity().rows(target).mean()
+        model, usual = self._model, self._model.rare_share_
+        rows = self._predicted.assign(key=self._keys(self._new).array, usual=self._target.mean())
+        shown = self._new.frame.filter(most_used_columns(model)).rename(columns=self._headers)
+        rows = _ranked(rows.join(shown.drop(columns=list(rows), errors="ignore"), on="row"), "key")
         likely = rows["rare_chance"] >= min(MIN_LIFT * usual, (1 + usual) / 2)
-        eligible = likely & verdict.skilful & (usual > 0)
-        marked = self.cycle.mark(rows, "key", stake="rare_chance", eligible=eligible, places=PLACES)
-        return marked.reset_index(drop=True)
+        eligible = likely & model.gain_.skilful & (usual > 0)
+        return self.cycle.mark(rows, "key", stake="rare_chance", eligible=eligible, places=PLACES)
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each `row` of the table that was predicted before, with the last prediction for it."""
-        target, rarity = self._test.examples.target.sort_index(), self._test.design.rarity()
+        target, rarity = self._target.sort_index(), self._model.rarity or Rarity()
         known = pd.DataFrame({"actual": target, "rare": rarity.rows(target)})
         keys = [self._by_values(self._dataset.frame)]
         if self._dataset.id:
@@ -108,6 +113,12 @@ class ImbalancedTracker(Tracker):
 def own_headers(table: Table) -> dict[str, str]:
     """The name in a list of each of the user's columns."""
     return carried_headers([*table.carried, *table.frame], COLUMNS)
+
+
+def _ranked(rows: pd.DataFrame, key: str) -> pd.DataFrame:
+    order = ["rare_chance", "prediction", key]
+    rows = rows.sort_values(order, ascending=[False, False, True], ignore_index=True)
+    return rows.assign(rank=rows.index + 1)[["rank", *rows]]
 
 
 def _as_text(ids: pd.Series) -> pd.Series:

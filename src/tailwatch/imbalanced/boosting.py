@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.model_selection import ParameterSampler
 from sklearn.utils import Tags
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.inputs import TreeEncoder, as_fitted, training_examples
+from tailwatch.imbalanced.inputs import Estimator, TreeEncoder, as_fitted, training_examples
 
 # The search space of the cargo study's reference method.
 XGBOOST_SPACE = {
@@ -40,12 +40,16 @@ def xgboost_candidates(
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class BoostedTrees(RegressorMixin, BaseEstimator):
+class BoostedTrees(RegressorMixin, Estimator):
     """Squared-error XGBoost on one thread, for frames with any column names, types and order.
 
     The parameters are XGBoost's; `feature_weights` goes by column name, and is 1 for the rest.
     Text and category columns are encoded from the training rows alone, and a category that those
     seldom or never held counts as missing.
+
+    Attributes
+    ----------
+    booster_ : the XGBoost `Booster`, fitted to `encoder_(X)` and to (y - `centre_`) / `unit_`.
     """
 
     n_estimators: int = 300
@@ -65,7 +69,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees. Weights should average 1: `min_child_weight` is measured in them."""
-        from xgboost import XGBRegressor  # slow to import
+        import xgboost  # slow to import
 
         features, target = training_examples(self, X, y)
         weights = None if sample_weight is None else _checked(sample_weight, target)
@@ -77,21 +81,19 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
         # and dividing by a power of two, penalties included, change nothing else.
         self.centre_ = np.average(target, weights=weights)
         self.unit_ = min(1.0, 2.0 ** np.frexp(target.std())[1])
-        favoured = self.feature_weights or None
-        settings = self.get_params() | {
-            "gamma": self.gamma / self.unit_**2,
-            "reg_alpha": self.reg_alpha / self.unit_,
-            "feature_weights": favoured and [favoured.get(n, 1) for n in self.encoder_.names],
-        }
-        self.regressor_ = XGBRegressor(**settings, n_jobs=1).fit(
-            self.encoder_(features), (target - self.centre_) / self.unit_, sample_weight=weights
-        )
+        settings = self.get_params()
+        rounds, favoured = settings.pop("n_estimators"), settings.pop("feature_weights")
+        settings |= {"gamma": self.gamma / self.unit_**2, "reg_alpha": self.reg_alpha / self.unit_}
+        odds = [favoured.get(name, 1) for name in self.encoder_.names] if favoured else None
+        inputs, labels = self.encoder_(features), (target - self.centre_) / self.unit_
+        rows = xgboost.DMatrix(inputs, labels, weight=weights, feature_weights=odds, nthread=1)
+        self.booster_ = xgboost.train(settings | {"nthread": 1}, rows, rounds, verbose_eval=False)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
         features = as_fitted(self, X)
-        predicted = self.regressor_.predict(self.encoder_(features))
+        predicted = self.booster_.inplace_predict(self.encoder_(features))
         return self.centre_ + predicted.astype(float) * self.unit_
 
     def prediction_bounds(self, y: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:

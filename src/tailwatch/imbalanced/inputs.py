@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -21,6 +22,15 @@ Features: TypeAlias = pd.DataFrame | np.ndarray
 # A judgement: the rank of a smaller category would mostly repeat its own rows' targets.
 MIN_CATEGORY_ROWS = 5
 _NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+class Estimator(BaseEstimator):
+    """Displays as a few lines of text, since a search's settings would fill a screen."""
+
+    _repr_html_ = _repr_mimebundle_ = None
+
+    def __repr__(self, N_CHAR_MAX: int = 200) -> str:
+        return super().__repr__(N_CHAR_MAX)
 
 
 def check_settings(estimator: Any) -> None:

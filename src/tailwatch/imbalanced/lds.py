@@ -11,19 +11,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.ndimage import gaussian_filter1d
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced.inputs import as_target, check_settings
+from tailwatch.imbalanced.inputs import Estimator, as_target, check_settings
 
 MAX_BINS = 1_000_000
 _MAX_BINS_DRAWN = 400
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LDS(BaseEstimator):
+class LDS(Estimator):
     """weight = 1 / (the target's histogram convolved with a Gaussian window) ** power.
 
     Parameters

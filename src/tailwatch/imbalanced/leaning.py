@@ -4,7 +4,7 @@ Over a row's predictive distribution Y, leaned = E[(1 + lean x w(Y)) Y] / E[1 + 
 w is `Rarity.weights`. The range is a normalised split-conformal interval from the same residuals.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from tailwatch.imbalanced.forest import MAX_ROWS, QuantileForest
 from tailwatch.imbalanced.inputs import Features, TreeEncoder, as_fitted
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import CrossValidation
-from tailwatch.imbalanced.tradeoff import PLAIN, RareSearch, TradeOff
+from tailwatch.imbalanced.tradeoff import PLAIN, Gain, RareSearch, TradeOff, resampled_errors
 
 COVERAGE = 0.9
 # The blend and the ranges were chosen on 16 public targets and on simulated tables.
@@ -44,7 +44,8 @@ class LeaningRegressor(RareSearch):
     The best average of the candidates, `plain`, is blended with a forest and a kernel ridge into
     each row's `expected` value. Validation residuals and the forest then give the row's possible
     outcomes, and `leaned` is their mean when rare ones weigh more. A row that cannot be rare does
-    not lean, which a shift or a resampling cannot promise.
+    not lean, which a shift or a resampling cannot promise. Leaning biases a total, so `predict`
+    gives `leaned` only where that clearly helped on the folds, and otherwise `expected`.
 
     Parameters
     ----------
@@ -53,11 +54,14 @@ class LeaningRegressor(RareSearch):
 
     Attributes
     ----------
-    validation_ : the folds' test rows by candidates, as predicted there; infinite if dropped.
+    gain_ : the `Gain` on the folds. `predict` leans only if `gain_.helps`.
+    validated_ : the folds' test rows under X's index, with the columns of `predict_each` as
+        predicted there, their `actual` target, whether it is `rare`, and the training `mean`.
+    validation_ : the same rows by candidates, as predicted there; infinite if dropped.
     choices_ : a row for each candidate in `plain`: its `candidate`, `params` and `share`.
     shares_ : the shares of `plain`, the forest and the kernel ridge in `expected`.
-    lean_ : a rare outcome weighs 1 + `lean_` times as much as another.
-    stretch_ : the `Stretch` that `predict` applies to `leaned`.
+    lean_, stretch_ : in `leaned`, a rare outcome weighs 1 + `lean_` times as much as another, and
+        this `Stretch` is applied to their mean.
     shift_ : the constant that helps `plain` most on rare rows at the overall cost of `predict`.
 
     Examples
@@ -69,8 +73,14 @@ class LeaningRegressor(RareSearch):
     [False, True]
     """
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Make every choice on the folds, then refit. Rows with one `groups` label share a fold."""
+    def fit(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, *, units: Any = None
+    ) -> Self:
+        """Make every choice on the folds, then refit.
+
+        Rows with one `groups` label share a fold. They are also bootstrapped together, unless
+        `units` labels them otherwise.
+        """
         cv = CrossValidation(self, X, y, groups)
         self.validation_ = self._validate_plain(cv)
         picks, trade = self._baseline(cv, self.validation_)
@@ -84,72 +94,86 @@ class LeaningRegressor(RareSearch):
         jobs += [delayed(_validate)(a.features, a.target, b.features, seed) for a, b in folds]
         self.forest_, self.ridge_, *by_fold = Parallel(prefer="threads")(jobs)
         forest, draws, ridge = map(np.concatenate, zip(*by_fold, strict=True))
-        self._calibrate(cv, trade, np.column_stack([trade.baseline, forest, ridge]), draws)
+        rows = self._calibrate(cv, trade, np.column_stack([trade.baseline, forest, ridge]), draws)
+
+        labels = groups if units is None else units
+        tied = cv.tested if labels is None else np.asarray(labels)[cv.tested]
+        self.gain_ = Gain.of(rows, tied, seed or 0)
+        cost = np.mean((rows["leaned" if self.gain_.helps else "expected"] - cv.actual) ** 2)
+        errors = resampled_errors(rows.assign(rare=trade.weights), ["plain"], tied, 0, draws=0)
+        self.shift_ = np.nan_to_num(errors["plain"].best_shift(cost)[0]).item()
+        self.validated_ = self._chosen(rows).set_axis(cv.labels[cv.tested])
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's prediction: leaned, then stretched."""
+        """Each row's `leaned` value if leaning helps, and otherwise its `expected` one."""
         return self.predict_each(X)["prediction"].to_numpy()
 
     def predict_each(self, X: Any) -> pd.DataFrame:
         """By row position: the `prediction`, a 90% range from `low` to `high`, and `rare_chance`.
 
-        The steps come too, `plain`, `expected` and `leaned`, and `naive`: `plain` plus `shift_`.
+        The steps come too: `plain`, `forest` and `ridge`, their blend `expected`, the columns of
+        `PredictiveDistribution.summarise`, and `leaned`. `naive` is `plain` plus `shift_`.
         """
-        parts, draws = self._parts(X)
-        plain, expected = parts[:, 0], self._blended(parts)
-        outcomes = self.distribution_.summarise(expected, draws)
-        leaned = expected + outcomes.lean(self.lean_)
-        prediction = self.stretch_(leaned)
-        unusual = self.chance_share_ * (outcomes.rare_chance - self.rare_share_)
-        return pd.DataFrame(
-            {
-                "prediction": prediction,
-                "low": np.minimum(outcomes.low, prediction),
-                "high": np.maximum(outcomes.high, prediction),
-                "rare_chance": (self.rare_share_ + unusual).clip(0, 1),
-                "plain": plain,
-                "expected": expected,
-                "leaned": leaned,
-                "naive": plain + self.shift_,
-            }
-        )
+        rows, draws = self._parts(X)
+        rows = rows.join(self.distribution_.summarise(rows["expected"].to_numpy(), draws))
+        return self._chosen(rows.assign(leaned=self.stretch_(_leaned(rows, self.lean_))))
 
     def predict_expected(self, X: Any) -> np.ndarray:
         """`expected` alone: the least error over all rows."""
-        return self._blended(self._parts(X)[0])
+        return self._parts(X)[0]["expected"].to_numpy()
 
-    def _parts(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """A column for each model in the blend, and the forest's draws."""
+    def _parts(self, X: Any) -> tuple[pd.DataFrame, np.ndarray]:
+        """A column for each model and for their blend, and the forest's draws."""
         features = as_fitted(self, X)
         forest, draws = self.forest_.predict(features)
         parts = [self.plain_.predict(features), forest, self.ridge_.predict(features)]
-        return np.column_stack(parts), draws
+        return self._blended(np.column_stack(parts)), draws
 
-    def _blended(self, parts: np.ndarray) -> np.ndarray:
-        return np.sum(parts * self.shares_, axis=1).clip(*self.limits_)
+    def _blended(self, parts: np.ndarray) -> pd.DataFrame:
+        expected = np.sum(parts * self.shares_, axis=1).clip(*self.limits_)
+        return pd.DataFrame(parts, columns=["plain", "forest", "ridge"]).assign(expected=expected)
+
+    def _chosen(self, rows: pd.DataFrame) -> pd.DataFrame:
+        prediction = rows["leaned" if self.gain_.helps else "expected"]
+        unusual = self.chance_share_ * (rows["rare_outcomes"] - self.rare_share_)
+        return rows.assign(
+            prediction=prediction,
+            low=np.minimum(rows["low"], prediction),
+            high=np.maximum(rows["high"], prediction),
+            rare_chance=(self.rare_share_ + unusual).clip(0, 1),
+            naive=rows["plain"] + self.shift_,
+        )
 
     def _calibrate(
         self, cv: CrossValidation, trade: TradeOff, parts: np.ndarray, draws: np.ndarray
-    ) -> None:
+    ) -> pd.DataFrame:
+        """Fit the blend, the outcomes and the lean to the folds' test rows, and give those rows."""
         rarity, actual, target = self.rarity or Rarity(), cv.actual, cv.whole.target
         self.limits_, self.shares_ = _limits(target), best_blend(parts, actual)
-        expected = self._blended(parts)
+        rows = self._blended(parts).assign(actual=actual, rare=rarity.rows(actual, target))
+        expected = rows["expected"].to_numpy()
         self.distribution_ = PredictiveDistribution(expected, draws, actual, target, rarity)
-        outcomes = self.distribution_.summarise(expected, draws, leave_out=True)
+        rows = rows.join(self.distribution_.summarise(expected, draws, leave_out=True))
 
         # Chances are shrunk towards the usual rate, by the least-squares slope of what happened.
         self.rare_share_ = rarity.rows(target).mean()
-        said = outcomes.rare_chance - self.rare_share_
-        seen = rarity.rows(actual, target) - self.rare_share_
+        said, seen = rows["rare_outcomes"] - self.rare_share_, rows["rare"] - self.rare_share_
         self.chance_share_ = np.clip(said @ seen / (said @ said), 0, 1) if said.any() else 0.0
 
-        leaned = np.column_stack([expected + outcomes.lean(lean) for lean in LEANS])
+        leaned = np.column_stack([_leaned(rows, lean) for lean in LEANS])
         best = trade.best(leaned)
         self.lean_ = float(LEANS[best])
         _, self.stretch_ = self._stretch(cv, trade, {"leaned": leaned[:, best]})
-        cost = np.mean((self.stretch_(leaned[:, best]) - actual) ** 2)
-        self.shift_ = float(best_shift(actual - trade.baseline, trade.weights, cost)[0])
+        means = [part.target.mean() for part in cv.training]
+        mean = np.repeat(means, [len(test.target) for test in cv.tests])
+        return rows.assign(leaned=self.stretch_(leaned[:, best]), mean=mean)
+
+
+def _leaned(rows: pd.DataFrame, lean: float) -> np.ndarray:
+    """The mean of each row's outcomes when each weighs 1 + `lean` x w(Y)."""
+    expected, pull, weight = (rows[name].to_numpy() for name in ("expected", "pull", "weight"))
+    return expected + lean * pull / (1 + lean * weight)
 
 
 def _validate(features: Features, target: np.ndarray, test: Features, seed: int | None) -> tuple:
@@ -177,26 +201,6 @@ def best_blend(predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
     system = np.vstack([residuals, np.sqrt(BLEND_PENALTY) * np.eye(count), np.ones(count)])
     shares = nnls(system, np.r_[np.zeros(len(system) - 1), 1])[0]
     return shares / shares.sum()
-
-
-def best_shift(
-    residuals: np.ndarray, rare: np.ndarray, cost: ArrayLike, weights: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The naive rule: the constant that helps `rare` rows most at each overall mean squared `cost`.
-
-    It comes with their mean squared error. Any move towards a tail wins on rows picked for being
-    extreme, so that is the error to beat.
-
-    >>> best_shift(np.array([-1.0, -1, -1, 3]), np.array([0, 0, 0, 1]), cost=4)
-    (np.float64(1.0), np.float64(4.0))
-    """
-    weights = np.ones(len(residuals)) if weights is None else weights
-    if not (rare := rare * weights).any():
-        return np.zeros_like(cost), np.full_like(cost, np.nan)
-    bias, rare_bias = (residuals @ w / w.sum() for w in (weights, rare))
-    room = np.sqrt(np.maximum(cost - (residuals - bias) ** 2 @ weights / weights.sum(), 0))
-    amount = np.clip(rare_bias, bias - room, bias + room)
-    return amount, (residuals - rare_bias) ** 2 @ rare / rare.sum() + (rare_bias - amount) ** 2
 
 
 class KernelRidge:
@@ -243,20 +247,6 @@ class KernelRidge:
         return numbers
 
 
-class Outcomes(NamedTuple):
-    """Each row's range and chance of being rare, with E[w(Y)] and E[w(Y) (Y - expected)]."""
-
-    low: np.ndarray
-    high: np.ndarray
-    rare_chance: np.ndarray
-    weight: np.ndarray
-    weighted_residual: np.ndarray
-
-    def lean(self, lean: float) -> np.ndarray:
-        """How far the mean moves when each outcome weighs 1 + `lean` x w(Y)."""
-        return lean * self.weighted_residual / (1 + lean * self.weight)
-
-
 class PredictiveDistribution:
     """Learnt from validation rows: their `expected` values, forest `draws` and `actual` targets.
 
@@ -273,7 +263,7 @@ class PredictiveDistribution:
         target: np.ndarray,
         rarity: Rarity,
     ) -> None:
-        order = np.argsort(expected, kind="stable")
+        self._order = order = np.argsort(expected, kind="stable")
         self._places = np.argsort(order)
         self._expected, self._actual = expected[order], actual[order]
         # Added to each row's own, because a forest that is sure of a row is often wrong.
@@ -286,12 +276,22 @@ class PredictiveDistribution:
 
     def summarise(
         self, expected: np.ndarray, draws: np.ndarray, *, leave_out: bool = False
-    ) -> Outcomes:
-        """With `leave_out`, these are the rows learnt from, and none is its own neighbour."""
+    ) -> pd.DataFrame:
+        """Each row's `spread`, `low` and `high`, and the share of `rare_outcomes` among its own.
+
+        `weight` is E[w(Y)], and `pull` is E[w(Y) (Y - expected)]. With `leave_out`, these are the
+        rows learnt from, and none is its own neighbour.
+        """
         places = self._places if leave_out else np.searchsorted(self._expected, expected)
         chunks = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(places), _ROWS_AT_ONCE))
         parts = [self._summarise(expected[c, None], draws[c], places[c], leave_out) for c in chunks]
-        return Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+        columns = ["spread", "low", "high", "rare_outcomes", "weight", "pull"]
+        return pd.DataFrame(np.vstack(parts), columns=columns)
+
+    def neighbours(self, expected: float, *, leave_out: bool = False) -> np.ndarray:
+        """The positions of the validation rows that lend their residuals to such a row."""
+        places = np.searchsorted(self._expected, [expected])
+        return self._order[self._neighbours(places, leave_out)[0]]
 
     def _neighbours(self, places: np.ndarray, leave_out: bool) -> np.ndarray:
         known = len(self._expected)
@@ -302,7 +302,7 @@ class PredictiveDistribution:
 
     def _summarise(
         self, expected: np.ndarray, draws: np.ndarray, places: np.ndarray, leave_out: bool
-    ) -> Outcomes:
+    ) -> np.ndarray:
         residuals, near = self._actual - self._expected, self._neighbours(places, leave_out)
         # Weibull's positions are the conformal ranks: they count the row itself as well.
         ends = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
@@ -324,7 +324,7 @@ class PredictiveDistribution:
             for mark in (self._rarity.rows, self._rarity.weights)
         )
         means = (np.sum(v * mass, 1) for v in (rare, weight, weight * (outcomes - expected)))
-        return Outcomes(low, high, *means)
+        return np.column_stack([self._spread_of(draws), low, high, *means])
 
     def _spread_of(self, draws: np.ndarray) -> np.ndarray:
         return draws.std(axis=1) + self._usual_spread

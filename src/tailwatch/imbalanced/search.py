@@ -14,14 +14,20 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
 from tailwatch.errors import InputError
 from tailwatch.evaluation.regression import Metric, median_error
-from tailwatch.imbalanced.inputs import Features, as_examples, as_fitted, training_examples
+from tailwatch.imbalanced.inputs import (
+    Estimator,
+    Features,
+    as_examples,
+    as_fitted,
+    training_examples,
+)
 from tailwatch.imbalanced.smogn import SMOGN
 
 
@@ -75,23 +81,22 @@ class TrainingPart:
         self._sets = {(id(None), id(None)): WeightedRows(features, target)}
 
     def treated(self, treatment: Treatment) -> WeightedRows:
-        key = id(treatment.resampler), id(treatment.weighter)
-        if key not in self._sets:
-            self._sets[key] = self._treat(treatment)
-        return self._sets[key]
-
-    def _treat(self, treatment: Treatment) -> WeightedRows:
-        if treatment.weighter is not None:
-            rows = self.treated(Treatment(treatment.resampler))
-            return rows._replace(weights=clone(treatment.weighter).fit_weights(rows.target))
-        resampler = clone(treatment.resampler)
-        if isinstance(resampler, SMOGN):  # a fold without rare rows is ordinary
-            resampler.set_params(warn=False)
-        return WeightedRows(*resampler.fit_resample(self.features, self.target))
+        resampler, weighter = treatment.resampler, treatment.weighter
+        if (key := (id(resampler), id(weighter))) in self._sets:
+            return self._sets[key]
+        if weighter is not None:
+            rows = self.treated(Treatment(resampler))
+            rows = rows._replace(weights=clone(weighter).fit_weights(rows.target))
+        else:
+            resampler = clone(resampler)
+            if isinstance(resampler, SMOGN):  # a fold without rare rows is ordinary
+                resampler.set_params(warn=False)
+            rows = WeightedRows(*resampler.fit_resample(self.features, self.target))
+        return self._sets.setdefault(key, rows)
 
 
 @dataclass(repr=False, eq=False)
-class Wrapper(RegressorMixin, BaseEstimator):
+class Wrapper(RegressorMixin, Estimator):
     """A regressor around an `estimator`, which decides whether features may have gaps."""
 
     estimator: Any
@@ -105,6 +110,10 @@ class Wrapper(RegressorMixin, BaseEstimator):
 @dataclass(kw_only=True, repr=False, eq=False)
 class BalancedRegressor(Wrapper):
     """Any regressor, trained on resampled and weighted rows; prediction touches neither.
+
+    Attributes
+    ----------
+    estimator_ : the fitted copy of `estimator`.
 
     Examples
     --------
@@ -203,7 +212,7 @@ class Search(Wrapper):
 
 
 class CrossValidation:
-    """A search's rows and folds. `actual` is the folds' test targets, one fold after another."""
+    """A search's rows and folds. `tested` has the folds' test rows in turn, by position."""
 
     def __init__(self, search: Search, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
         features, target = training_examples(search, X, y)
@@ -215,7 +224,8 @@ class CrossValidation:
         self.estimator, self.whole = search.estimator, TrainingPart(features, target)
         self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
         self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
-        self.actual = np.concatenate([test.target for test in self.tests])
+        self.tested = np.concatenate([b for _, b in folds])
+        self.actual, self.labels = target[self.tested], pd.DataFrame(features).index
 
     def trials(
         self, treatments: Mapping[str, Mapping[str, Treatment]], only: Sequence[int] | None = None
@@ -367,6 +377,9 @@ class NestedResult:
     predictions: pd.DataFrame
     choices: pd.DataFrame
 
+    def __repr__(self) -> str:
+        return f"A nested search: .predictions for {len(self.predictions):,} rows, and .choices."
+
 
 def nested_search(
     search: TreatmentSearch, X: Any, y: ArrayLike, *, cv: Any = 4, groups: ArrayLike | None = None
@@ -389,6 +402,5 @@ def nested_search(
         choices.append(inner.choices_.assign(recommended=won))
 
     tested = pd.concat(predictions).sort_index(kind="stable")
-    if isinstance(features, pd.DataFrame):
-        tested.index = features.index[tested.index]
+    tested.index = pd.DataFrame(features).index[tested.index]
     return NestedResult(tested, pd.concat(dict(enumerate(choices)), names=["fold"]).reset_index())

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 
 from tailwatch.imbalanced import inputs
@@ -50,7 +49,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class SMOGN(BaseEstimator):
+class SMOGN(inputs.Estimator):
     """Resampling for regression with rare targets.
 
     Rows are sorted by target and cut into runs of rare and of common values. Each run is brought

@@ -4,7 +4,7 @@ Validation predictions come as rows by alternatives. The one chosen has the lowe
 log(rare RMSE) + PRICE x log(overall RMSE), within a tolerance on the overall RMSE.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from tailwatch.evaluation.intervals import DRAWS, Estimate, resampled
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import CrossValidation, Search, Treatment, TreatmentSearch, Trial
@@ -25,6 +26,8 @@ PRICE = 1.75
 PRICE_PAST_TOLERANCE = 10  # finite, so that an average may start past the tolerance and come back
 MIN_FINALISTS = 4  # candidates that are tried on every fold
 STRETCHES_TRIED = 6
+ENOUGH_RARE_ROWS = 20
+MAX_ERROR_FOR_SKILL = 0.98  # as a ratio to the error of guessing the mean
 _TINY = 1e-100  # two errors of zero have a ratio of 1
 
 PLAIN = {"plain": {"none": Treatment()}}
@@ -85,6 +88,76 @@ class TradeOff:
         """Weighted RMSE over the baseline's."""
         own, base = (column_rmse(p, self.actual, weights) for p in (predicted, self.baseline))
         return (own + _TINY) / (base + _TINY)
+
+
+class Errors(NamedTuple):
+    """The mean residual and the mean squared residual, on all rows and on the rare ones."""
+
+    bias: np.ndarray
+    mse: np.ndarray
+    rare_bias: np.ndarray
+    rare_mse: np.ndarray
+
+    def best_shift(self, cost: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """The constant that helps the rare rows most at an overall mean squared `cost`.
+
+        It comes with their mean squared error. Any move towards a tail wins on rows picked for
+        being extreme, so that is the error to beat.
+
+        >>> Errors(bias=0, mse=3, rare_bias=3, rare_mse=9).best_shift(cost=4)
+        (np.float64(1.0), np.float64(4.0))
+        """
+        room = np.sqrt(np.maximum(cost - self.mse + self.bias**2, 0))
+        amount = np.clip(self.rare_bias, self.bias - room, self.bias + room)
+        return amount, self.rare_mse - 2 * amount * self.rare_bias + amount**2
+
+    def over_shift(self, *rivals: "Errors") -> Estimate:
+        """Rare-row RMSE, as a ratio to that of the rivals' best shift at the same overall cost."""
+        least = np.min([rival.best_shift(self.mse)[1] for rival in rivals], axis=0)
+        return Estimate.of(np.sqrt(self.rare_mse / np.where(least > 0, least, np.nan)))
+
+
+def resampled_errors(
+    rows: pd.DataFrame, methods: Sequence[str], units: ArrayLike, seed: int, draws: int = DRAWS
+) -> dict[str, Errors]:
+    """Each method's errors on the `rows`, with `actual` and `rare`, then on each bootstrap draw.
+
+    `flat` is added: one guess for every row.
+    """
+    predicted = rows[list(methods)].assign(flat=rows["actual"].mean())
+    residuals, rare = rows["actual"].to_numpy() - predicted.to_numpy().T, rows["rare"].to_numpy()
+    terms = np.vstack([np.ones(len(rows)), residuals, residuals**2])
+    sums = resampled(lambda w: [terms @ w, terms @ (w * rare)], units, seed=seed, draws=draws)
+    overall, on_rare = (s[1:] / np.where(s[0], s[0], np.nan) for s in np.split(sums, 2))
+    means = zip(*np.split(overall, 2), *np.split(on_rare, 2), strict=True)
+    return {str(name): Errors(*each) for name, each in zip(predicted, means, strict=True)}
+
+
+class Gain(NamedTuple):
+    """Whether leaning clearly helps, on rows that were predicted without being learnt from.
+
+    `skill` is the RMSE of `expected` over that of the `mean`, and `over_shift` the rare-row RMSE of
+    `leaned` over the best shift's. `rare_units` counts rare rows of one group once.
+    """
+
+    skill: Estimate
+    rare_units: int
+    over_shift: Estimate
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, units: np.ndarray, seed: int) -> Self:
+        errors = resampled_errors(rows, ["leaned", "mean", "expected", "plain"], units, seed)
+        leaned, mean, expected, plain, flat = errors.values()
+        skill = Estimate.of(np.sqrt((expected.mse + _TINY) / (mean.mse + _TINY)))
+        return cls(skill, len(set(units[rows["rare"]])), leaned.over_shift(expected, plain, flat))
+
+    @property
+    def skilful(self) -> bool:
+        return self.skill.high < 1 and self.skill.value < MAX_ERROR_FOR_SKILL
+
+    @property
+    def helps(self) -> bool:
+        return self.skilful and self.rare_units >= ENOUGH_RARE_ROWS and self.over_shift.high < 1
 
 
 def pick_members(

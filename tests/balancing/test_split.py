@@ -1,0 +1,45 @@
+import base64
+import json
+import re
+import zlib
+
+import pandas as pd
+import pytest
+
+from tailwatch.common.registry import RESULTS_VARIABLE
+from tailwatch.errors import InputError
+from tailwatch.report import Report
+from tests.balancing.tables import bills, study
+
+TABLE = bills(300)
+NEW = bills(60, seed=1).drop(columns="cost").assign(Depot=["Ashby", "Brigg", "Corby"] * 20)
+
+
+def unpacked(html):
+    chunks = re.findall('data-rows="(.*?)"', html)
+    return html + "".join(zlib.decompress(base64.b64decode(chunk)).decode() for chunk in chunks)
+
+
+@pytest.mark.parametrize("column", ["Depot", "kind"], ids=["carried", "label"])
+def test_each_part_has_its_own_rows_ranks_and_total(column, tmp_path, monkeypatch):
+    monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
+    report = Report.of(study(split_by=column).fit(TABLE, new=NEW, carry=["Depot"]))
+    report.predictions()
+    report.finish()
+    whole = pd.read_csv(tmp_path / "predictions.csv")
+    for value, own in whole.groupby(column):
+        sections = json.loads((tmp_path / "by" / f"{value}.json").read_text())["sections"]
+        page = unpacked("".join(sections.values()))
+        assert set(re.findall(r"J1-\d+", page)) == set(own["job"])
+        assert not [other for other in set(NEW[column]) - {value} if other in page]
+        total = re.search(r"total cost of ([\d.]+) over (\d+) new rows", page)
+        assert float(total[1]) == pytest.approx(own["expected"].sum(), abs=0.5)
+        assert int(total[2]) == len(own)
+        sheet = pd.read_excel(tmp_path / "by" / f"{value}.xlsx")
+        assert sheet["job"].tolist() == own["job"].tolist()
+        assert sheet["Rank"].tolist() == list(range(1, len(own) + 1))
+
+
+def test_parts_need_rows_to_predict():
+    with pytest.raises(InputError, match=r"there are none\. Name their file as data\.new"):
+        Report.of(study(split_by="kind").fit(TABLE)).data()
