@@ -45,19 +45,40 @@ title: Project overruns
 #   trees: 100  # in the boosted model of risk; the forest of amounts has a third as many
 #   max_reports: 15000  # a fit learns from a random sample of this many, if there are more
 
-# reference:
+# reference:  # the published method; every default is as published, but for subsample_freq
 #   features:  # the whitelist: any of these 23, and nothing else
 #     [V_fin_1m, V_fin_3m, A_fin, EWMA_V_fin, V_exp_1m, V_exp_3m, A_exp, V_phys_1m, V_phys_3m,
 #      A_phys, schedule_deviation_change, completion_date_drift, Z_peer_V_fin,
 #      trajectory_risk_score, cost_revision_ratio, expenditure_to_baseline,
 #      schedule_deviation_months, financial_physical_gap, sector_clean, scale_bucket, C_base,
 #      project_age_months, observation_number]
+#   speed_reports: 3  # averaged in V_fin_3m, V_exp_3m and V_phys_3m
+#   ewma_alpha: 0.3  # the newest speed's weight in EWMA_V_fin
+#   min_peers: 5  # in a sector and month, for Z_peer_V_fin
+#   signals:  # of trajectory_risk_score: each rises from 0 at `zero` to 1 at `one`
+#     V_fin_1m: {weight: 0.25, zero: 3, one: 0}
+#     A_fin: {weight: 0.15, zero: 0, one: -2}
+#     cost_revision_ratio: {weight: 0.15, zero: 1, one: 1.25}
+#     schedule_deviation_change: {weight: 0.15, zero: 0, one: 6}
+#     Z_peer_V_fin: {weight: 0.15, zero: 0, one: -2}
+#     financial_physical_gap: {weight: 0.1, zero: 0, one: 20}
+#   min_signals: 2  # present, or there is no score
+#   spent_at_least: 0.9  # the current-state rule alerts from this share of the cost,
+#   late_at_least: 12  # or from these months behind the first date
+#   speed_at_most: 0  # the slowdown rule alerts at this V_fin_1m or less,
+#   smoothed_speed_below: 0.5  # or below this EWMA_V_fin,
+#   peer_z_below: -1  # or below this Z_peer_V_fin
+#   alert_score: 0.8  # what either rule gives for an alert
+#   quiet_score: 0.2  # and otherwise
+#   first_report: 3  # the reference learns, and every method is tested, from this report on
+#   withheld_share: 0.2  # of the projects, in the test on unseen ones
 #   trees: 150  # this and the rest are LightGBM's settings
 #   learning_rate: 0.05
 #   depth: 5
 #   leaves: 31
 #   min_child_samples: 50
 #   subsample: 0.8
+#   subsample_freq: 1  # published as 0, with which LightGBM ignores subsample
 #   colsample_bytree: 0.8
 
 # simulation:

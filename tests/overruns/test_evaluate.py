@@ -7,7 +7,7 @@ from sklearn.metrics import brier_score_loss, mean_pinball_loss, roc_auc_score
 
 from tailwatch.overruns import checks, evaluate
 from tailwatch.overruns.history import History
-from tests.overruns.panels import assembled, history_of
+from tests.overruns.panels import assembled, history_of, two_phases
 
 
 def test_scores_and_paired_gains_match_scikit_learn(evidence, backtest):
@@ -47,6 +47,7 @@ def test_a_past_list_ranks_every_running_project_and_counts_the_unknown():
             "project_id": list("ABCD") * 2,
             "month": np.repeat([1, 2], 4),
             "recommended": [0.9, 0.8, 0.7, 0.1, 0.1, 0.6, 0.4, 0.2],
+            "size": [1, 9, 8, 2] * 2,
             "outcome": [np.nan, 1, 1, 0, 1, 1, 0, 0],
             "loss": [np.nan, 10, 30, 0, 5, 15, 0, 0],
         }
@@ -55,6 +56,7 @@ def test_a_past_list_ranks_every_running_project_and_counts_the_unknown():
     assert (lists.entries["recommended"], lists.unknown["recommended"]) == (4, 1)
     found = [lists.paired.estimate(name, "recommended").value for name in evaluate.LIST_METRICS]
     assert found == pytest.approx([(10 / 40 + 15 / 20) / 2, 2 / 3])
+    assert lists.overlap["recommended"] == 1.5  # B, then B and C
     assert lists.stated["recommended"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
 
 
@@ -89,13 +91,6 @@ def with_feature(history, **columns):
     return History(history.panel, history.features.assign(**columns), history.outcomes, 12)
 
 
-def test_drift_finds_a_feature_that_has_left_its_past(study):
-    history = study.history_
-    shifts = evaluate.drift(with_feature(history, age=-history.outcomes["month"], size=1.0))
-    assert shifts.iloc[0].tolist() == ["age", -1]
-    assert shifts.set_index("feature").loc["size", "shift"] == 0
-
-
 def statuses(results):
     return [check.status for check in results]
 
@@ -119,26 +114,31 @@ def test_backtest_checks_warn_of_few_overruns_unstable_folds_and_a_giveaway(stud
 
 def test_panel_checks_tell_finishing_from_vanishing_from_surviving(reports):
     def verdicts(rows):
-        return statuses(checks.on_panel(history_of(assembled(rows))))
+        history = history_of(assembled(rows))
+        return statuses([checks.vanishing(history), checks.survivors(history)])
 
     last = reports.groupby("project_id")["month"].transform("max")
-    leaving = (reports["month"] == last) & (last < "2020-10")
+    leaving = (reports["month"] == last) & (last < "2020-12")
     assert verdicts(reports.assign(status=np.where(leaving, "Done", "Active"))) == ["pass", "pass"]
     assert verdicts(reports.assign(status="Active")) == ["warn", "pass"]
     assert verdicts(reports[last == "2020-12"]) == ["pass", "warn"]
-    assert verdicts(reports[reports["month"] < "2015-09"]) == ["not applicable"] * 2
+    assert verdicts(reports[reports["month"] < "2015-09"])[1] == "not applicable"
 
 
-def test_scores_by_fold_sector_and_kind_match_scikit_learn(evidence, backtest):
-    def area(rows, score="recommended"):
-        return pytest.approx(roc_auc_score(rows["outcome"], rows[score]))
+@pytest.mark.parametrize("how", ["absent", "empty"])
+def test_projects_missing_from_the_latest_report_alone_have_vanished(how):
+    reports = two_phases(0, (0.1, 3, 0.1), (0.1, 3, 0.1), projects=12, months=24)
+    missing = (reports["month"] == "2016-10") & (reports.pop("Phase") == "Design")
+    reports.loc[missing, ["cost", "completion"]] = None
+    check = checks.vanishing(history_of(assembled(reports[~missing | (how == "empty")])))
+    assert check.detail.startswith("4 of 12 projects (33%) are absent or empty")
+    assert "stop reporting" in check.problem
 
-    by_fold = evidence.scores.set_index(["fold", "method"])["roc_auc"]
-    assert by_fold[1, "reference"] == area(backtest[backtest["fold"] == 1], "reference")
-    by_sector = evidence.segments["sector"].set_index("segment")["recommended"]
-    assert by_sector["Rail"].value == area(backtest[backtest["sector"] == "Rail"])
-    dearer = backtest.assign(outcome=backtest["cost_growth"] >= 0.05)
-    assert evidence.kinds["cost_roc_auc"] == area(dearer, "cost_risk")
+
+def test_scores_by_fold_match_scikit_learn(evidence, backtest):
+    rows, by_fold = backtest[backtest["fold"] == 1], evidence.scores.set_index(["fold", "method"])
+    area = roc_auc_score(rows["outcome"], rows["reference"])
+    assert by_fold.loc[(1, "reference"), "roc_auc"] == pytest.approx(area)
 
 
 def test_the_rules_use_the_deadline_and_the_outcomes_known_when_the_fold_began(study, backtest):
@@ -149,14 +149,6 @@ def test_the_rules_use_the_deadline_and_the_outcomes_known_when_the_fold_began(s
     assert rows["class_delay_p80"].unique().tolist() == pytest.approx([p80])
     due = study.panel_.loc[rows.index, "completion"].dt.to_period("M")
     assert rows["deadline"].tolist() == (rows["month"].array.asi8 - due.array.asi8).tolist()
-
-
-def test_each_test_months_portfolio_is_set_beside_what_happened(evidence):
-    month = evidence.portfolio.iloc[0]
-    rows = evidence.replay[evidence.replay["month"] == month["month"]].dropna(subset="outcome")
-    growth = rows["cost_growth"].fillna(0).clip(0, 1)
-    assert month["growth_actual"] == pytest.approx(rows["cost"] @ growth)
-    assert month["growth"] == pytest.approx(rows["cost"] @ rows["growth_mean"])
 
 
 def test_stated_risks_that_did_not_come_true_are_a_warning(evidence):

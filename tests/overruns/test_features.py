@@ -8,7 +8,7 @@ from benchmarks.peers import overruns_groupby
 from tailwatch.errors import InputError
 from tailwatch.overruns.features import outlook, reference
 from tailwatch.overruns.features.outlook import plain
-from tailwatch.overruns.params import Params
+from tailwatch.overruns.params import Params, Reference
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
 WORKED = one_project(
@@ -36,6 +36,17 @@ def test_reference_features_of_a_worked_example():
     assert last[list(expected)].to_dict() == pytest.approx(expected, abs=1e-4)
     assert len(last) == 23
     assert last[["Z_peer_V_fin", "sector_clean"]].isna().all()
+
+
+def test_each_published_setting_of_the_features_can_be_changed_alone():
+    signals = {"V_fin_1m": {"one": 1}, "cost_revision_ratio": {"weight": 0}}
+    settings = Reference(speed_reports=2, ewma_alpha=1, signals=signals)
+    last = reference.build(WORKED, (), settings).iloc[-1]
+    score = 100 * (0.25 * 0.5 + 0.15 * 0.5 + 0.1 * 0.4) / 0.65
+    found = last[["V_exp_3m", "EWMA_V_fin", "trajectory_risk_score"]].tolist()
+    assert found == pytest.approx([9, 2, score], abs=1e-4)
+    with pytest.raises(InputError, match=r"'Afin' is not a signal.*A_fin"):
+        Params().changed(reference={"signals": {"Afin": {"weight": 1}}})
 
 
 def test_size_classes_are_the_thirds_of_each_month_unless_given():

@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tailwatch.errors import InputError
 from tailwatch.overruns.features.reference import baselines
 from tailwatch.overruns.history import Past, month_number
 from tailwatch.overruns.models import recommended
-from tailwatch.overruns.models.estimators import Encoded, Encoder, Hazard
+from tailwatch.overruns.models.estimators import Encoded, Encoder, Hazard, Severity
+from tailwatch.overruns.params import Reference
 from tailwatch.overruns.walkforward import ReferenceModel
 
 
@@ -27,6 +30,11 @@ def test_rules_alert_at_their_thresholds_and_never_on_a_blank():
     scores = baselines(features)
     assert scores["baseline_state"].tolist() == [0.8, 0.8, 0.2, 0.2, 0.2]
     assert scores["baseline_kinetic"].tolist() == [0.2, 0.8, 0.8, 0.8, 0.2]
+    changed = Reference(late_at_least=11, spent_at_least=1, peer_z_below=-2, quiet_score=0)
+    assert baselines(features, changed).T.to_numpy().tolist() == [
+        [0, 0.8, 0.8, 0, 0],
+        [0, 0.8, 0.8, 0, 0],
+    ]
 
 
 def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows():
@@ -73,6 +81,7 @@ def reference(study, **settings):
 def test_the_reference_really_subsamples(study):
     half, whole = (reference(study, subsample=s).predict(study.features_) for s in (0.5, 1))
     assert not half.equals(whole)
+    assert reference(study, subsample=0.5, subsample_freq=0).predict(study.features_).equals(whole)
 
 
 def test_the_order_of_columns_at_prediction_does_not_matter(study):
@@ -97,17 +106,55 @@ def test_an_unfinished_project_counts_against_a_finish_forecast_only_as_far_as_i
     assert [miss.tolist() for miss in recommended.finish_errors(rows)] == [[2, 0], [4, 6]]
 
 
-@pytest.mark.parametrize("shock", [0, 0.3])
-def test_the_portfolio_range_matches_projects_drawn_one_by_one(shock):
-    rng, cost = np.random.default_rng(0), np.linspace(1, 9, 400)
-    rows = pd.DataFrame({"size": cost, "cost": cost, "delay_mean": 0, "delay_sd": 0}).assign(
-        delay_shock=0, growth_mean=0.1, growth_sd=0.1, growth_shock=shock
+MONTHS = st.floats(0, 200) | st.just(np.nan)
+
+
+@given(st.integers(-60, 200) | st.just(np.nan), st.floats(0, 90), st.floats(0, 90), MONTHS, MONTHS)
+def test_a_due_date_its_delays_and_its_finishes_agree(left, delay, more, finish, later):
+    raw = {"delay_p50": delay, "delay_p80": delay + more, "growth_p50": 0.0, "growth_p80": 0.0}
+    raw |= {"months_to_finish_p50": finish, "months_to_finish_p80": later}
+    features = pd.DataFrame({"months_to_deadline": [left], "overspent": np.nan})
+    row = recommended.consistent(pd.DataFrame([raw]), features).iloc[0]
+    assert row["delay_p50"] <= row["delay_p80"]
+    assert not left + row["delay_p50"] < 0
+    p50, p80 = row["months_to_finish_p50"], row["months_to_finish_p80"]
+    assert np.isnan(p80) or 1 <= p50 <= p80
+    for label in ("p50", "p80"):
+        gap = row[f"months_to_finish_{label}"] - left - row[f"delay_{label}"]
+        assert np.isnan(gap) or -1e-9 <= gap < 25
+    if 1 <= left + delay + 1 <= finish <= min(left + delay + 24, 180) and left >= 0:
+        assert p50 == finish
+
+
+@pytest.mark.parametrize("by_rule", [(), ("finish",), ("delay",), recommended.FIGURES])
+def test_every_projects_dates_agree_whoever_gives_each_figure(study, by_rule):
+    rows = study.model_.ensemble_.predict(study.features_, by_rule)
+    for label in ("p50", "p80"):
+        date = study.features_["months_to_deadline"] + rows[f"delay_{label}"]
+        gap = (rows[f"months_to_finish_{label}"] - date).dropna()
+        assert len(gap) > 100
+        assert gap.between(0, 25).all()
+
+
+def test_the_steps_lead_to_the_risk_that_is_given(study):
+    model, features = study.model_, study.features_.tail(9)
+    steps, curve = model.steps(features), model.hazard_curve(features)
+    assert steps[model.sources_["risk"]].equals(model.predict(features)["risk"])
+    assert curve.loc[12].to_numpy() == pytest.approx(steps["hazard"].to_numpy())
+    assert (curve.diff().dropna() > 0).all(axis=None)
+
+
+@pytest.mark.parametrize("elasticity", [0, -0.5])
+def test_growth_follows_size_only_as_far_as_it_did_in_the_past(elasticity):
+    rng, size = np.random.default_rng(0), np.geomspace(1, 1000, 2000)
+    growth = 0.3 * size**elasticity * rng.uniform(0.5, 1.5, 2000)
+    overran = pd.DataFrame({"size": size, "cost_growth": growth, "delay_months": np.nan})
+    severity = Severity(10, repeats=1, seed=0).fit(
+        overran.assign(cost_growth=0), overran.assign(kind="cost"), np.ones((2000, 1)), size**0
     )
-    years = rng.gamma(shock**-2, shock**2, 5000) if shock else 1
-    drawn = rng.exponential(0.1, (5000, 400)) @ cost * years
-    total = recommended.totals(rows, pd.Series("All", rows.index)).iloc[0]
-    expected = [200, *np.quantile(drawn, [0.1, 0.9])]
-    assert total[["growth", "growth_low", "growth_high"]].tolist() == pytest.approx(expected, 0.02)
+    asked = pd.Series([1, 1000, 1e9])
+    found = severity.predict(np.ones((3, 1)), np.full(3, 0.5), asked)["growth_mean"]
+    assert found == pytest.approx(0.5 * 0.3 * np.array([1, 1000, 1000]) ** float(elasticity), 0.1)
 
 
 def test_the_three_risks_agree_with_each_other(backtest):

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from tailwatch import Overruns
-from tailwatch.overruns import findings
 from tailwatch.overruns.history import Past, month_number
-from tailwatch.overruns.models.recommended import Validation
+from tailwatch.overruns.models.recommended import RecommendedModel
+from tailwatch.overruns.params import Recommended
 from tests.overruns.panels import QUICK, assembled, history_of, two_phases
 
 # The chance of a step each quarter, its months of delay and its share of cost.
@@ -33,31 +33,21 @@ def tested(signal):
     return signal.evaluate()
 
 
-def main_columns(study):
-    fields = findings.watchlist(study, study.predict()).fields
-    return {name for name, field in fields.items() if not field.detail}
-
-
-def test_forecasts_with_skill_are_given_their_weight_and_shown(signal):
-    validation = signal.model_.validation_
-    assert set(validation.skilful) == {"risk", "cost_risk", "schedule_risk", "delay", "growth"}
-    assert min(validation.shares.values()) > 0.95
-    assert {"risk", "delay_p50", "delay_p80", "growth_p50", "growth_p80"} <= main_columns(signal)
-    assert "no clear skill" not in " ".join(findings.key(signal, signal.predict()))
-
-
-def test_forecasts_without_skill_are_kept_out_of_view_and_the_page_says_so():
-    study = fitted_with_phase(two_phases(0, (0.1, 6, 0.1), (0.1, 6, 0.1)))
-    assert not {"risk", "delay_p50", "growth_p50"} & main_columns(study)
-    assert "no clear skill for the risk" in " ".join(findings.key(study, study.predict()))
-    assert "clearly better" not in " ".join(findings.trust(study.evaluate()))
+def test_forecasts_with_skill_are_the_models(signal):
+    for figure in ("risk", "delay", "growth", "delay_mean", "growth_mean"):
+        assert signal.model_.sources_[figure] == "model"
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_overruns_at_random_show_no_skill(seed):
+def test_where_overruns_come_at_random_every_project_gets_the_rules_figures(seed):
     reports = two_phases(seed, (0.1, 6, 0.1), (0.1, 6, 0.1)).drop(columns="Phase")
-    past = Past(history_of(assembled(reports)), month_number("2019-10"))
-    assert Validation.of(past, seed, risk_only=False).skilful == ()
+    history = history_of(assembled(reports))
+    model = RecommendedModel(Recommended(trees=10), 12, seed)
+    model.fit(Past(history, month_number("2019-10")))
+    given = model.predict(history.features)[["risk", "delay_p80", "growth_p80", "growth_mean"]]
+    assert given.nunique().tolist() == [1] * 4
+    # In four quarters, 66% of projects take no step of a kind and 29% take one.
+    assert given.iloc[0].tolist() == pytest.approx([1 - 0.9**8, 6, 0.1, 1.01**4 - 1], rel=0.15)
 
 
 @pytest.mark.parametrize(("phase", "law"), [("Design", TROUBLED), ("Build", SOUND)])
@@ -72,6 +62,15 @@ def test_the_forecasts_are_near_the_law_that_made_the_data(signal, phase, law):
     assert share.mean() == pytest.approx(expected, rel=0.25, abs=0.01)  # a forest smooths
 
 
+def test_a_troubled_group_bears_its_own_growth_and_delay_in_the_portfolio(signal):
+    listed = signal.predict()
+    for phase, (chance, delay, growth) in (("Design", TROUBLED), ("Build", SOUND)):
+        total = signal.portfolio(listed.loc[listed["Phase"] == phase, "project_id"]).iloc[0]
+        expected = (1 + chance * growth) ** 4 - 1
+        assert total["growth"] / total["cost"] == pytest.approx(expected, rel=0.25, abs=0.01)
+        assert total["delay"] == pytest.approx(4 * chance * delay, rel=0.3, abs=0.5)
+
+
 def test_the_backtest_finds_the_skill(signal, tested):
     rows = tested.backtest
     in_design = signal.panel_.loc[rows.index, "project_id"].astype(int) % 3 == 0
@@ -81,7 +80,6 @@ def test_the_backtest_finds_the_skill(signal, tested):
     assert min(tested.ablation.area(half) for half in ("state", "motion")) > 0.7
     assert tested.unseen.area("recommended") > 0.7
     assert [tested.accuracy[name].verdict for name in ("delay", "growth")] == ["better"] * 2
-    assert "clearly better than one forecast for all" in " ".join(findings.trust(tested))
 
 
 def test_an_added_model_is_in_every_comparison(tested):
@@ -111,21 +109,7 @@ def test_the_finish_is_learnt_where_projects_end_two_years_after_their_date():
         columns = {"project_id": project, "month": months, "completion": due, "status": status}
         rows.append(pd.DataFrame(columns).astype("str"))
     study = Overruns(as_of="2016-12", **QUICK).fit(pd.concat(rows))
-    listed = study.predict().query("completion > month")
+    listed = study.predict().query("completion > month").dropna(subset="finish_p50")
     late = listed["finish_p50"].array.asi8 - listed["completion"].array.asi8
-    assert "finish" in study.model_.validation_.skilful
+    assert study.model_.sources_["finish"] == "model"
     assert np.median(late) == pytest.approx(24, abs=6)
-
-
-def test_after_the_rate_has_fallen_risks_are_lowered_and_ranges_widened(signal):
-    before, after = (two_phases(0, law, law) for law in ((0.3, 3, 0.1), (0.03, 3, 0.1)))
-    reports = before.drop(columns=["Phase", "completion"])
-    turn = before["month"] >= "2018-01"
-    carried_on = (
-        before["cost"].mask(turn).ffill() * after["cost"] / after["cost"].mask(turn).ffill()
-    )
-    reports.loc[turn, "cost"] = carried_on
-    past = Past(history_of(assembled(reports)), month_number("2019-10"))
-    validation, steady = Validation.of(past, 0, risk_only=False), signal.model_.validation_
-    assert validation.shift < -0.5 < steady.shift
-    assert validation.shocks["growth"] > 0.4 > steady.shocks["growth"]

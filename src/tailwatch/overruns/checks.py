@@ -39,7 +39,8 @@ def leakage(
     if left_out:
         listed = ", ".join(f"“{plain(feature)}”" for feature in left_out)
         detail = f"Left out of every model for holding the future: {listed}."
-        return Check("No knowledge of the future", "warn", detail)
+        problem = "A column of yours was filled in after the event, so it was left out."
+        return Check("No knowledge of the future", "warn", detail, problem)
     if plan.empty:
         return lookahead_check(None, "")
     month = int(plan["test_from"].iloc[-1])
@@ -56,7 +57,9 @@ def leakage(
 
 def _labels(past: Past) -> list[pd.DataFrame]:
     rows = np.flatnonzero(past.started)
-    known = past.history.outcomes.loc[past.known, ["outcome", "delay_months", "cost_growth"]]
+    known = past.history.outcomes.loc[
+        past.known, ["outcome", "delay_months", "cost_growth", "net_growth"]
+    ]
     windows = past.windows(rows)
     parts = windows, past.completions(rows), known, past.amounts(windows).drop(columns="kind")
     return [part.astype(float).fillna(0) for part in parts]
@@ -135,6 +138,7 @@ def own_features(correlations: pd.Series) -> Check:
         f"The closest to what happened later is “{plain(correlations.idxmax())}”, with a rank "
         f"correlation of {correlations.max():.2f}. From {SUSPECT} up, make sure that it was not "
         f"filled in afterwards; from {HINDSIGHT} up it is left out.",
+        "A column of yours may have been filled in after the event.",
     )
 
 
@@ -148,81 +152,90 @@ def stated_risks(lists: ScoredLists | None, order: str) -> Check:
         found.low - RISK_SLACK <= stated <= found.high + RISK_SLACK,
         f"Past entries with a known outcome were given a risk of {stated:.0%} on average, and "
         f"{found.value:.0%} overran.",
+        f"Past lists gave risks that were too {'high' if stated > found.value else 'low'}.",
     )
 
 
 def on_backtest(history: History, tested: pd.DataFrame, folds: dict[int, Scored]) -> list[Check]:
-    names = ("Enough overruns", "Stable across folds", "No single feature gives the answer away")
-    if tested.empty:
-        return [Check(name, "not applicable", "There is no backtest.") for name in names]
-    verdicts = _enough(tested), _stable(folds), _no_giveaway(history, tested)
-    return [Check.that(name, *verdict) for name, verdict in zip(names, verdicts, strict=True)]
+    return [_enough(tested), _stable(folds), _no_giveaway(history, tested)]
 
 
-def on_panel(history: History) -> list[Check]:
-    """Who leaves the reports, and how: either can make past outcomes unlike future ones."""
-    panel, month = history.panel, history.outcomes["month"]
-    last = ~panel["project_id"].duplicated(keep="last")
-    state, silent = panel.loc[last, "state"], month.max() - month[last]
-    names = ("Projects do not vanish unfinished", "Not a panel of survivors only")
-    if month.max() - month.min() <= history.horizon:
-        detail = "The panel is no longer than the horizon."
-        return [Check(name, "not applicable", detail) for name in names]
-    usual_gap = month.diff()[panel["project_id"].duplicated()].median()
-    gone = silent >= np.fmin(MISSED_REPORTS * usual_gap, history.horizon)
-    vanished, left = gone & (state == "running"), gone | state.isin(["completed", "other"])
-    return [
-        Check.that(names[0], *_vanishing(vanished, panel["status"].notna().any())),
-        Check.that(names[1], *_survivors(left)),
-    ]
-
-
-def _enough(tested: pd.DataFrame) -> tuple[bool, str]:
+def _enough(tested: pd.DataFrame) -> Check:
     others, overran = (tested.loc[tested["outcome"] == y, "project_id"].nunique() for y in (0, 1))
-    return min(others, overran) >= ENOUGH_PROJECTS, (
+    return Check.that(
+        "Enough overruns",
+        min(others, overran) >= ENOUGH_PROJECTS if len(tested) else None,
         f"The test has {overran:,} projects with an overrun and {others:,} with a window free of "
-        f"one. With under {ENOUGH_PROJECTS} of either, scores are mostly chance."
+        f"one. With under {ENOUGH_PROJECTS} of either, scores are mostly chance.",
+        "Too few past projects could be tested to say how good the list is.",
     )
 
 
-def _stable(folds: dict[int, Scored]) -> tuple[bool | None, str]:
-    areas = [scored.area("recommended") for scored in folds.values()]
+def _stable(folds: dict[int, Scored]) -> Check:
+    name, areas = "Stable across folds", [scored.area("recommended") for scored in folds.values()]
     if len(areas) < 2:
-        return None, "Fewer than two folds hold enough of both outcomes."
-    return min(areas) > 0.5 and np.ptp(areas) <= FOLD_SPREAD, (
+        return Check(name, "not applicable", "Fewer than two folds hold enough of both outcomes.")
+    return Check.that(
+        name,
+        min(areas) > 0.5 and np.ptp(areas) <= FOLD_SPREAD,
         f"The recommended model's ROC-AUC runs from {min(areas):.2f} to {max(areas):.2f}. A spread "
-        f"above {FOLD_SPREAD}, or a fold no better than chance, means that next year may differ."
+        f"above {FOLD_SPREAD}, or a fold no better than chance, means that next year may differ.",
+        "The risks were a poor guide in some past periods, and may be again.",
     )
 
 
-def _no_giveaway(history: History, tested: pd.DataFrame) -> tuple[bool | None, str]:
+def _no_giveaway(history: History, tested: pd.DataFrame) -> Check:
+    name = "No single feature gives the answer away"
     if tested["outcome"].nunique() < 2:
-        return None, "Every tested report had the same outcome."
+        return Check(name, "not applicable", "The test does not hold both outcomes.")
     numbers = history.features.loc[tested.index].select_dtypes("number")
     areas = numbers.apply(lambda values: Ranking(values, tested["outcome"]).areas()[0])
     strength = np.maximum(areas, 1 - areas)
-    strongest = plain(strength.idxmax())
-    return strength.max() < SUSPICIOUS_AUC, (
-        f"The strongest alone is “{strongest}”, with ROC-AUC {strength.max():.2f}. From "
-        f"{SUSPICIOUS_AUC} up, suspect a column that was filled in after the event."
+    return Check.that(
+        name,
+        strength.max() < SUSPICIOUS_AUC,
+        f"The strongest alone is “{plain(strength.idxmax())}”, with ROC-AUC {strength.max():.2f}. "
+        f"From {SUSPICIOUS_AUC} up, suspect a column that was filled in after the event.",
+        "One column predicts overruns so well that it may have been filled in afterwards.",
     )
 
 
-def _vanishing(vanished: pd.Series, has_status: bool) -> tuple[bool, str]:
-    if not vanished.any():
-        return True, "No running project stops reporting."
-    how = "while still running" if has_status else "with no status to say whether they finished"
-    return vanished.mean() <= MOST_VANISHED, (
-        f"{vanished.sum():,} of {len(vanished):,} projects ({vanished.mean():.0%}) stop reporting "
-        f"{how}. Their last outcomes are unknown, so the test cannot speak for them."
+def _ends(history: History) -> pd.DataFrame:
+    """Each project's `state` in its last report that is not empty, and the months `silent`."""
+    panel, month = history.panel, history.outcomes["month"]
+    reports = panel[["project_id", "state"]].assign(silent=month.max() - month)
+    return reports[panel["state"] != "blank"].drop_duplicates("project_id", keep="last")
+
+
+def vanishing(history: History) -> Check:
+    """Projects that leave the reports unfinished can make past outcomes unlike future ones."""
+    ends = _ends(history)
+    gone = (ends["state"] == "running") & (ends["silent"] > 0)
+    detail = (
+        f"{gone.sum():,} of {len(gone):,} projects ({gone.mean():.0%}) are absent or empty in the "
+        "latest report, and were not said to have finished or stopped. They are not on the list, "
+        "and the test cannot speak for their last outcomes."
+    )
+    return Check.that(
+        "Projects do not vanish unfinished",
+        gone.sum() <= MOST_VANISHED * len(gone),
+        detail if gone.any() else "No running project stops reporting.",
+        "Many projects stop reporting without finishing, so the list and its test leave them out.",
     )
 
 
-def _survivors(left: pd.Series) -> tuple[bool, str]:
-    count = f"{left.sum():,} of {len(left):,} projects ever finish, stop or leave the reports."
-    if left.mean() >= FEWEST_LEAVERS:
-        return True, count
-    return False, (
-        f"{count} If finished projects were removed from the file, the history holds mostly late "
-        "ones, and the risks here are too high."
+def survivors(history: History) -> Check:
+    """A file from which finished projects were removed holds mostly late ones."""
+    name, month = "Not a panel of survivors only", history.outcomes["month"]
+    if month.max() - month.min() <= history.horizon:
+        return Check(name, "not applicable", "The panel is no longer than the horizon.")
+    ends, usual_gap = _ends(history), pd.Series(history.timeline.gap).median()
+    gone = ends["silent"] >= np.fmin(MISSED_REPORTS * usual_gap, history.horizon)
+    left = gone | (ends["state"] != "running")
+    return Check.that(
+        name,
+        left.mean() >= FEWEST_LEAVERS,
+        f"{left.sum():,} of {len(left):,} projects ever finish, stop or leave the reports.",
+        "Hardly any project ever finishes. If finished ones were removed from the file, the risks "
+        "and delays here are too high.",
     )

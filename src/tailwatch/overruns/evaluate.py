@@ -10,9 +10,7 @@ from tailwatch.evaluation.calibration import reliability
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.intervals import Estimate, Verdict
 from tailwatch.evaluation.ranking import Ranking, alert_rates, chance_in_top
-from tailwatch.overruns.features import outlook
-from tailwatch.overruns.history import History
-from tailwatch.overruns.models import recommended
+from tailwatch.overruns.models.recommended import finish_errors, pinball
 from tailwatch.overruns.outcomes import AMOUNTS
 
 RULES = ("deadline", "baseline_state", "baseline_kinetic")
@@ -22,9 +20,7 @@ LIST_METRICS = ("loss_share", "overran")
 DRAWS = 300
 FEWEST_OF_EACH = 5  # outcome, to score risks
 FEWEST_REPORTS = 20  # to score amounts
-MOST_SEGMENTS, SMALLEST_SEGMENT = 10, 30
 LIST_LENGTHS, LIST_SHARE = (10, 20, 50), 0.1
-DRIFT_SAMPLE = 50_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +44,7 @@ class ScoredLists:
     """Past lists by their ordering column. `entries` and `unknown` count each one's places.
 
     `stated` is the mean risk given to its known entries; `by_lot` is what a random list holds.
+    `overlap` is how many of a list's places the largest projects take, on average.
     """
 
     paired: Comparison
@@ -56,6 +53,7 @@ class ScoredLists:
     stated: pd.Series
     by_lot: dict[str, float]
     months: int
+    overlap: pd.Series
 
 
 @dataclass(frozen=True)
@@ -122,52 +120,6 @@ def calibration(tested: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
     return pd.concat(bins, ignore_index=True)
 
 
-def by_segment(
-    tested: pd.DataFrame, column: str, methods: Sequence[str], seed: int
-) -> pd.DataFrame:
-    """ROC-AUC in the largest groups of a column, with an interval for the first method."""
-    sizes = tested.groupby(column).size().sort_values(ascending=False, kind="stable")
-    rows = []
-    for segment in sizes[sizes >= SMALLEST_SEGMENT].head(MOST_SEGMENTS).index.sort_values():
-        part = tested[tested[column] == segment]
-        if scored := compare(part, methods[:1], seed):
-            areas = {name: Ranking(part[name], part["outcome"]).areas()[0] for name in methods}
-            ours, share = {methods[0]: scored.estimate(methods[0])}, part["outcome"].mean()
-            rows.append({"segment": segment, "rows": len(part), "overruns": share} | areas | ours)
-    return pd.DataFrame(rows)
-
-
-def kinds(tested: pd.DataFrame) -> dict[str, float]:
-    """How many overruns there were of each kind, and the ROC-AUC of the risk of that kind."""
-    found = {}
-    for kind in ("cost", "schedule"):
-        happened = tested["kind"].isin([kind, "both"])
-        found[f"{kind}_overruns"] = float(happened.sum())
-        found[f"{kind}_roc_auc"] = Ranking(tested[f"{kind}_risk"], happened).areas()[0]
-    return found
-
-
-def drift(history: History) -> pd.DataFrame:
-    """Cliff's delta of each feature, from the reports with known outcomes to the latest report.
-
-    It is the chance that today's value is the higher of a random pair, less the chance that it is
-    the lower: 0 for no shift, 1 or -1 for no overlap.
-    """
-    outcomes = history.outcomes
-    today = outcomes["at_risk"] & (outcomes["month"] == outcomes["month"].max())
-    past = np.flatnonzero(outcomes["at_risk"] & outcomes["outcome"].notna())
-    past = past[:: len(past) // DRIFT_SAMPLE + 1]
-    rows = []
-    for name, values in history.features[list(outlook.LABELS)].select_dtypes("number").items():
-        before, now = values.iloc[past].dropna(), values[today].dropna()
-        if len(before) and len(now):
-            is_today = np.repeat([0, 1], [len(before), len(now)])
-            area = Ranking(np.r_[before, now], is_today).areas()[0]
-            rows.append((name, 2 * area - 1))
-    shifts = pd.DataFrame(rows, columns=["feature", "shift"]).astype({"shift": float})
-    return shifts.sort_values("shift", key=abs, ascending=False, kind="stable", ignore_index=True)
-
-
 def compare_lists(
     replayed: pd.DataFrame, orders: Sequence[str], capacity: int, seed: int
 ) -> ScoredLists | None:
@@ -200,7 +152,9 @@ def compare_lists(
         "overran": rows["outcome"].mean(),
     }
     stated = chances.mul(rows["recommended"], axis=0).sum() / chances.sum()
-    return ScoredLists(paired, listed.sum(), listed[~known].sum(), stated, by_lot, len(running))
+    largest = chance_in_top(replayed["size"].fillna(0), capacity, replayed["month"])
+    overlap, unknown = listed.mul(largest, axis=0).sum() / len(running), listed[~known].sum()
+    return ScoredLists(paired, listed.sum(), unknown, stated, by_lot, len(running), overlap)
 
 
 def by_length(
@@ -246,7 +200,11 @@ def _lead_time(reports: pd.DataFrame, alert: pd.Series) -> dict[str, float]:
 def accuracy(tested: pd.DataFrame, seed: int) -> dict[str, Accuracy]:
     """Delay and growth against the reference class, and the finish against the stated date."""
     found = {}
-    for name, (ours, rule) in recommended.losses(tested).items():
+    losses = {
+        name: (pinball(tested, column, name), pinball(tested, column, f"class_{name}"))
+        for name, column in AMOUNTS.items()
+    }
+    for name, (ours, rule) in (losses | {"finish": finish_errors(tested)}).items():
         both = ours.notna() & rule.notna()
         if both.sum() >= FEWEST_REPORTS and rule[both].any():
             paired = _compare_losses(ours[both], rule[both], tested["project_id"][both], seed)
@@ -269,14 +227,3 @@ def coverage(tested: pd.DataFrame, name: str, label: str) -> float:
     wait = tested[f"months_to_finish_{label}"]
     held = (tested["months_to_finish"] <= wait)[wait <= tested["months_watched"]]
     return held.mean() if len(held) >= FEWEST_REPORTS else np.nan
-
-
-def portfolio_ranges(replayed: pd.DataFrame) -> pd.DataFrame:
-    """Each test month's forecast totals beside what happened, for projects with a known outcome."""
-    rows = replayed[replayed["outcome"].notna()]
-    month = rows["month"]
-    totals = recommended.totals(rows, month)
-    growth, delay = rows["cost_growth"].clip(0, 1), rows["delay_months"].clip(0)
-    totals["growth_actual"] = (rows["cost"] * growth).groupby(month).sum(min_count=1)
-    totals["delay_actual"] = (rows["size"] * delay).groupby(month).sum(min_count=1) / totals["size"]
-    return totals.reset_index()

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 Columns = dict[str, np.ndarray]
+_MONTH_COLUMNS = ["month", "event_month", "known_from", "train_until", "test_from", "test_to"]
 _MEAN_MONTH = 2_629_746  # seconds; no month begins more than a few days from its mean place
 
 
@@ -32,6 +33,12 @@ def month_number(month: str | pd.Timestamp) -> int:
 def month_dates(numbers: ArrayLike) -> np.ndarray:
     """The first day of each numbered month, NaT for NaN."""
     return np.asarray(numbers, dtype=float).astype("datetime64[M]").astype("datetime64[s]")
+
+
+def dated(frame: pd.DataFrame) -> pd.DataFrame:
+    """A frame of outcomes or folds, with its month numbers as months."""
+    numbers = frame.filter(_MONTH_COLUMNS).select_dtypes("number")
+    return frame.assign(**{n: pd.PeriodIndex(month_dates(v), freq="M") for n, v in numbers.items()})
 
 
 def ratio(top: ArrayLike, bottom: np.ndarray) -> np.ndarray:
@@ -103,11 +110,12 @@ class Timeline:
         running = np.cumsum(values, dtype=float)
         return running - np.repeat(running[self.starts] - values[self.starts], self.lengths)
 
-    def mean_of_three(self, values: np.ndarray) -> np.ndarray:
-        """The mean of the values given in this report and the two before it."""
-        before = self.previous(values)
-        three = np.stack([values, before, self.previous(before)])
-        return ratio(np.nansum(three, axis=0), (~np.isnan(three)).sum(axis=0, dtype=values.dtype))
+    def recent_mean(self, values: np.ndarray, reports: int) -> np.ndarray:
+        """The mean of the values given in the last so many reports, this one included."""
+        window = [values]
+        for _ in range(reports - 1):
+            window.append(self.previous(window[-1]))
+        return ratio(np.nansum(window, axis=0), (~np.isnan(window)).sum(axis=0, dtype=values.dtype))
 
     def smoothed(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """The exponentially weighted mean, which starts at the first value and skips blanks."""
@@ -163,11 +171,16 @@ class History:
         return (self.panel["state"] == "completed").to_numpy()
 
     @cached_property
-    def hashes(self) -> np.ndarray:
-        """Of each report's id and month: a random order that no other report can change."""
+    def project_hashes(self) -> np.ndarray:
+        """Of each report's id: a random order that no other project can change."""
         ids = self.panel["project_id"].cat
-        projects = pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
-        return pd.util.hash_array(projects + self.timeline.month.astype(np.int64).view(np.uint64))
+        return pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """Likewise of its id and month."""
+        month = self.timeline.month.astype(np.int64).view(np.uint64)
+        return pd.util.hash_array(self.project_hashes + month)
 
     def __reduce__(self) -> tuple:
         """Cached properties stay out of pickles, and so out of the cache's keys."""

@@ -4,22 +4,26 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.overruns.history import Timeline, month_numbers
-from tailwatch.overruns.params import Overrun
+from tailwatch.overruns.params import PUBLISHED, Overrun
 
 KINDS = ("none", "cost", "schedule", "both")
 AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}  # what is forecast, and its column
-FIRST_TESTED_REPORT = 3
+CAPS = {"delay": 120, "growth": 1}  # in a mean; beyond them, one mistyped report would decide
+FIRST_TESTED_REPORT = PUBLISHED.first_report
 _EPOCH = 1970 * 12  # added to a month number, makes it positive
 _BLOCK = 2**15  # rows scanned together, few enough to stay in the processor's cache
 _ROUNDING = 1e-12  # so that a rise of exactly 5% counts, whatever floats make of it
 
 
-def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
+def label(
+    panel: pd.DataFrame, horizon: int, overrun: Overrun, first_report: int = FIRST_TESTED_REPORT
+) -> pd.DataFrame:
     """One row per report, describing the window (t, t + horizon]. Months are month numbers.
 
     `outcome` is 1, 0, or NaN when unknown, and `known_from` is the first month in which the data
     would have shown it. `event_month` is the first report past a threshold, even if the rest of
-    the window is unseen. `at_risk` rows can have an outcome; `eligible` ones can be tested.
+    the window is unseen. `cost_growth` is to the window's highest cost and `net_growth` to its
+    last. `at_risk` rows can have an outcome; `eligible` ones can be tested.
     """
     timeline = Timeline.of(panel)
     cost, due = panel["cost"].to_numpy(), month_numbers(panel["completion"])
@@ -42,11 +46,12 @@ def label(panel: pd.DataFrame, horizon: int, overrun: Overrun) -> pd.DataFrame:
         "outcome": np.where(known, happened, np.nan),
         "kind": pd.Categorical.from_codes(np.where(known, kind, -1), KINDS),
         "cost_growth": np.where(known, top_cost / cost - 1, np.nan),
+        "net_growth": np.where(known, cost.take(timeline.rows + ahead) / cost - 1, np.nan),
         "delay_months": np.where(known, top_due - _EPOCH - due, np.nan),
         "event_month": np.where(happened, event_month, np.nan),
         "known_from": known_from,
         "at_risk": at_risk,
-        "eligible": at_risk & (timeline.report_number >= FIRST_TESTED_REPORT),
+        "eligible": at_risk & (timeline.report_number >= first_report),
     }
     return pd.DataFrame(columns, index=panel.index, copy=False)
 

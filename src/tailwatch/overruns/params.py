@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import combinations, pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -87,16 +87,55 @@ class Fold(Section):
         return self
 
 
+class Signal(Section):
+    """One part of the trajectory risk score: 0 at `zero`, 1 at `one`, and linear between them."""
+
+    weight: float = Field(ge=0)
+    zero: float
+    one: float
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if self.zero == self.one:
+            raise ValueError("zero and one must differ")
+        return self
+
+
+SIGNALS = {
+    "V_fin_1m": Signal(weight=0.25, zero=3, one=0),
+    "A_fin": Signal(weight=0.15, zero=0, one=-2),
+    "cost_revision_ratio": Signal(weight=0.15, zero=1, one=1.25),
+    "schedule_deviation_change": Signal(weight=0.15, zero=0, one=6),
+    "Z_peer_V_fin": Signal(weight=0.15, zero=0, one=-2),
+    "financial_physical_gap": Signal(weight=0.10, zero=0, one=20),
+}
+
+
 class Reference(Section):
-    """The reference model's whitelist and LightGBM settings."""
+    """The published method. Every default is as published, but for `subsample_freq`."""
 
     features: Names = Field(default=REFERENCE_FEATURES, min_length=1)
+    speed_reports: int = Field(default=3, ge=1, le=36)
+    ewma_alpha: float = Field(default=0.3, gt=0, le=1)
+    min_peers: int = Field(default=5, ge=2)
+    signals: dict[str, Signal] = SIGNALS
+    min_signals: int = Field(default=2, ge=1, le=len(SIGNALS))
+    spent_at_least: float = 0.9
+    late_at_least: float = 12
+    speed_at_most: float = 0
+    smoothed_speed_below: float = 0.5
+    peer_z_below: float = -1
+    alert_score: float = Field(default=0.8, gt=0.5, le=1)
+    quiet_score: float = Field(default=0.2, ge=0, lt=0.5)
+    first_report: int = Field(default=3, ge=1, le=100)
+    withheld_share: float = Field(default=0.2, gt=0, lt=1)
     trees: int = Field(default=150, ge=1, le=5000)
     learning_rate: float = Field(default=0.05, gt=0, le=1)
     depth: int = Field(default=5, ge=1, le=16)
     leaves: int = Field(default=31, ge=2, le=4096)
     min_child_samples: int = Field(default=50, ge=1, le=100_000)
     subsample: float = Field(default=0.8, ge=0.1, le=1)
+    subsample_freq: int = Field(default=1, ge=0, le=5000)
     colsample_bytree: float = Field(default=0.8, gt=0, le=1)
 
     @field_validator("features")
@@ -104,6 +143,19 @@ class Reference(Section):
     def _computed_here(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         refuse_leaks(names)
         return tuple(dict.fromkeys(names))
+
+    @field_validator("signals", mode="before")
+    @classmethod
+    def _published_unless_given(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        for name in given.keys() - SIGNALS.keys():
+            raise ValueError(f"'{name}' is not a signal.{did_you_mean(str(name), SIGNALS)}")
+        changed = {n: dict(SIGNALS[n]) | v for n, v in given.items() if isinstance(v, dict)}
+        return SIGNALS | given | changed
+
+
+PUBLISHED = Reference()
 
 
 class Recommended(Section):

@@ -28,19 +28,18 @@ from tailwatch.overruns import (
 from tailwatch.overruns.evaluate import Scored
 from tailwatch.overruns.features import outlook, reference
 from tailwatch.overruns.history import History, Past, month_number
-from tailwatch.overruns.models.recommended import CLASS_COLUMNS, COLUMNS, RecommendedModel
+from tailwatch.overruns.models.recommended import CLASS_COLUMNS, COLUMNS, WORKING, RecommendedModel
 from tailwatch.overruns.params import Params as OverrunsParams
 from tailwatch.overruns.params import Recommended
 from tailwatch.overruns.walkforward import OwnModel, ReferenceModel
 from tailwatch.tables import Dataset
 
 _FORECASTS = [name for name in (*COLUMNS, *CLASS_COLUMNS) if name != "risk"]
-_WORKING = ["cost", "delay_sd", "growth_sd", "delay_shock", "growth_shock"]
 _RESERVED = (
     *("project_id", "month", "fold", "outcome", "kind", "cost_growth", "delay_months", "risk"),
     *("months_until_event", "recommended", "reference", "base_rate", "size", "cost", "sector"),
-    *("cost_tier", "tested", "loss", "expected_loss", "months_to_finish", "months_watched"),
-    *("months_stated", "state", "motion", "unpurged", "segment", "rows", "overruns", "top"),
+    *("by_rule", "tested", "loss", "expected_loss", "months_to_finish", "months_watched"),
+    *("months_stated", "state", "motion", "unpurged", "net_growth", "rows", "overruns", "top"),
     *("measure", *evaluate.RULES, *_FORECASTS),
 )
 
@@ -68,7 +67,9 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     def _fit(self, dataset: Dataset) -> None:
         params, horizon = self.params, self.params.horizon_months
         self.panel_ = dataset.frame
-        self.outcomes_ = outcomes.label(self.panel_, horizon, params.overrun)
+        self.outcomes_ = outcomes.label(
+            self.panel_, horizon, params.overrun, params.reference.first_report
+        )
         self.folds_ = folds.plan(self.outcomes_, folds.requested(params), horizon)
         described = self.describe(self.panel_)
         self.hindsight_ = checks.hindsight(History(self.panel_, described, self.outcomes_, horizon))
@@ -91,12 +92,12 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.previous_month_ = earlier[0] if earlier else None
         previous = before[0] if before else None
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
-        self.portfolio_ = portfolio.by_group(now)
+        self._ranked_, self.portfolio_ = now, portfolio.by_group(now)
         self.unreported_ = tracking.unreported(history)
         self._compared_ = rows = tracking.compared(history)
         self.changes_ = rows[rows["change"] != ""][tracking.CHANGE_COLUMNS].reset_index(drop=True)
         self.outside_view_ = outside_view.build(self.panel_)
-        self.survivors_only_ = checks.on_panel(history)[-1].status == "warn"
+        self.survivors_only_ = checks.survivors(history).status == "warn"
         given = dataset.tables.get("proposals")
         self.proposals_ = given and outside_view.for_proposals(self.outside_view_, given.frame)
 
@@ -122,6 +123,10 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         cycle = Cycle(self.params, self.month_, self.panel_[["project_id"]], folder)
         return tracking.OverrunsTracker(cycle, self.watchlist_, self.panel_, self.params)
 
+    def portfolio(self, project_ids: Collection[str]) -> pd.DataFrame:
+        """These projects' part of `portfolio_`. Parts add up to the whole."""
+        return portfolio.by_group(self._ranked_, project_ids)
+
     def change_totals(self, project_ids: Collection[str] | None = None) -> pd.DataFrame:
         """The running total before, each part of its change, and the total now."""
         rows = self._compared_
@@ -139,7 +144,10 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
 
     def describe(self, panel: pd.DataFrame) -> pd.DataFrame:
         """The features of a cleaned frame: the reference's, the recommended and the user's."""
-        ours = [reference.build(panel, self.params.cost_tiers), outlook.build(panel)]
+        ours = [
+            reference.build(panel, self.params.cost_tiers, self.params.reference),
+            outlook.build(panel),
+        ]
         return pd.concat([*ours, outlook.own(panel, self.added_features)], axis=1)
 
     def _holding_the_future(self, described: pd.DataFrame) -> list[str]:
@@ -203,7 +211,7 @@ class OverrunsEvidence(Evidence[Overruns]):
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
-        return walkforward.tested(self.replay).drop(columns=_WORKING)
+        return walkforward.tested(self.replay).drop(columns=["cost", *WORKING])
 
     @cached_property
     def lists(self) -> evaluate.ScoredLists | None:
@@ -217,7 +225,7 @@ class OverrunsEvidence(Evidence[Overruns]):
 
     @cached_property
     def portfolio(self) -> pd.DataFrame:
-        return evaluate.portfolio_ranges(self.replay)
+        return portfolio.by_month(self.replay)
 
     @cached_property
     def outside_view(self) -> pd.DataFrame:
@@ -248,10 +256,6 @@ class OverrunsEvidence(Evidence[Overruns]):
         return evaluate.calibration(self.backtest, list(self.models))
 
     @cached_property
-    def kinds(self) -> dict[str, float]:
-        return evaluate.kinds(self.backtest)
-
-    @cached_property
     def ablation(self) -> Scored | None:
         """The reference model on each half of its features, and on both."""
         halves = self._refit(walkforward.ablation)
@@ -267,20 +271,11 @@ class OverrunsEvidence(Evidence[Overruns]):
     def unseen(self) -> Scored | None:
         """The models on projects that were kept out of training altogether."""
         params, seed = self.params, self.params.seed
-        withheld = walkforward.withhold(self.history.panel, seed)
+        withheld = walkforward.withhold(self.history.panel, params.reference.withheld_share, seed)
         risks = RecommendedModel(params.recommended, params.horizon_months, seed, risk_only=True)
         models = self.models | {"recommended": risks}
         rows = cached(walkforward.backtest)(self.history, self.plan, models, withheld)
         return self._compare(rows, list(self.models))
-
-    @cached_property
-    def drift(self) -> pd.DataFrame:
-        return evaluate.drift(self.history)
-
-    @cached_property
-    def segments(self) -> dict[str, pd.DataFrame]:
-        score = partial(cached(evaluate.by_segment), methods=self._rankers, seed=self.params.seed)
-        return {column: score(self.backtest, column) for column in ("sector", "cost_tier")}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -290,7 +285,8 @@ class OverrunsEvidence(Evidence[Overruns]):
             checks.own_features(study.hindsight_),
             checks.stated_risks(self.lists, self.order),
             *checks.on_backtest(history, self.backtest, self.by_fold),
-            *checks.on_panel(history),
+            checks.vanishing(history),
+            checks.survivors(history),
         ]
 
     @property

@@ -19,10 +19,16 @@ from tailwatch.overruns.folds import can_learn
 from tailwatch.overruns.history import History, Past
 from tailwatch.overruns.models.estimators import Encoder, boost
 from tailwatch.overruns.models.recommended import reference_class
-from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES, Reference, refuse_leaks
+from tailwatch.overruns.outcomes import AMOUNTS
+from tailwatch.overruns.params import (
+    MOTION_FEATURES,
+    PUBLISHED,
+    STATE_FEATURES,
+    Reference,
+    refuse_leaks,
+)
 
-WITHHELD_SHARE = 0.2  # as in the reference method
-_OUTCOME_COLUMNS = ["outcome", "kind", "cost_growth", "delay_months", "months_until_event"]
+_OUTCOME_COLUMNS = ["outcome", "kind", *AMOUNTS.values(), "net_growth", "months_until_event"]
 
 
 class Model(Protocol):
@@ -36,7 +42,7 @@ Models = Mapping[str, Model]
 
 
 class ReferenceModel:
-    """The published LightGBM, on finished windows from a project's third report on.
+    """The published LightGBM, on finished windows from a project's `first_report` on.
 
     No early stopping, calibration or threshold is fitted, so none can see the gap months.
     """
@@ -65,6 +71,7 @@ class ReferenceModel:
             num_leaves=settings.leaves,
             min_child_samples=settings.min_child_samples,
             subsample=settings.subsample,
+            bagging_freq=settings.subsample_freq,
             colsample_bytree=settings.colsample_bytree,
         )
         return self
@@ -122,10 +129,10 @@ def replay(
         panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
         predictions[["fold"]],
         outcomes.loc[known, _OUTCOME_COLUMNS],
-        reference.baselines(features),
+        reference.baselines(features, getattr(models.get("reference"), "settings", PUBLISHED)),
         (0 - features["months_to_deadline"].astype(float)).rename("deadline"),  # sooner is riskier
         predictions.drop(columns="fold"),
-        panel[["size", "cost", "sector"]].assign(cost_tier=features["scale_bucket"]),
+        panel[["size", "cost", "sector"]],
         (known & outcomes["eligible"]).rename("tested"),
     ]
     return pd.concat(parts, axis=1).sort_index()
@@ -142,11 +149,11 @@ def tested(replayed: pd.DataFrame) -> pd.DataFrame:
     return replayed[replayed["tested"]].drop(columns="tested").astype({"outcome": int})
 
 
-def withhold(panel: pd.DataFrame, seed: int) -> np.ndarray:
-    """A fifth of the projects, each drawn from its own id so that no other project matters."""
+def withhold(panel: pd.DataFrame, share: float, seed: int) -> np.ndarray:
+    """This share of the projects, each drawn from its own id so that no other project matters."""
     ids = panel["project_id"].cat
     draws = pd.util.hash_array(ids.categories.to_numpy(object), hash_key=f"{seed:016d}")
-    return (draws / 2.0**64 < WITHHELD_SHARE)[ids.codes]
+    return (draws / 2.0**64 < share)[ids.codes]
 
 
 def ablation(history: History, plan: pd.DataFrame, model: ReferenceModel) -> pd.DataFrame:

@@ -97,6 +97,15 @@ def plain(feature: str) -> str:
     return (LABELS | reference.LABELS).get(feature, feature.removeprefix(OWN))
 
 
+def key(features: pd.DataFrame) -> pd.DataFrame:
+    """Each feature's `meaning`, and the `method` that learns from it."""
+    rows = [
+        (name, plain(name), "reference" if name in reference.LABELS else "recommended")
+        for name in features.columns.drop("overspent")
+    ]
+    return pd.DataFrame(rows, columns=["feature", "meaning", "method"])
+
+
 def build(panel: pd.DataFrame) -> pd.DataFrame:
     """One row per report; a feature is NaN wherever something that it needs is missing."""
     timeline = Timeline.of(panel)

@@ -1,4 +1,4 @@
-"""The reference method's 23 features and its two baselines. Their numbers are as published."""
+"""The reference method's 23 features and its two baselines."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,13 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.overruns.history import Columns, Timeline, month_numbers, ratio
-from tailwatch.overruns.params import REFERENCE_FEATURES
+from tailwatch.overruns.params import PUBLISHED, REFERENCE_FEATURES, Reference
 
-EWMA_ALPHA = 0.3
-MIN_PEERS = 5
-MIN_SIGNALS = 2
 _NO_SPREAD = 1e-6  # peers that differ by rounding error alone do not differ
 _MOTIONS = {"fin": "share spent", "exp": "spending", "phys": "share built"}
 LABELS = {
     **{f"V_{kind}_1m": f"speed of {text}" for kind, text in _MOTIONS.items()},
-    **{f"V_{kind}_3m": f"speed of {text}, over three reports" for kind, text in _MOTIONS.items()},
+    **{f"V_{kind}_3m": f"speed of {text}, over recent reports" for kind, text in _MOTIONS.items()},
     **{f"A_{kind}": f"acceleration of {text}" for kind, text in _MOTIONS.items()},
     "EWMA_V_fin": "smoothed speed of share spent",
     "Z_peer_V_fin": "speed of share spent, against the sector",
@@ -34,7 +31,9 @@ LABELS = {
 }
 
 
-def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
+def build(
+    panel: pd.DataFrame, cost_tiers: Sequence[float], settings: Reference = PUBLISHED
+) -> pd.DataFrame:
     """One row per report; a feature is NaN wherever something that it needs is missing."""
     timeline = Timeline.of(panel)
     cost, spent = panel["cost"].to_numpy(), panel["expenditure"].to_numpy()
@@ -46,9 +45,9 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
     shift = timeline.change(timeline.latest(due))
 
     features = {
-        **_motion(timeline, financial, "fin"),
-        **_motion(timeline, spent, "exp"),
-        **_motion(timeline, built, "phys"),
+        **_motion(timeline, financial, "fin", settings.speed_reports),
+        **_motion(timeline, spent, "exp", settings.speed_reports),
+        **_motion(timeline, built, "phys", settings.speed_reports),
         "cost_revision_ratio": (cost / panel["original_cost"].to_numpy()).astype(np.float32),
         "expenditure_to_baseline": spent_share,
         "schedule_deviation_months": deviation,
@@ -62,29 +61,33 @@ def build(panel: pd.DataFrame, cost_tiers: Sequence[float]) -> pd.DataFrame:
         "observation_number": timeline.report_number,
     }
     velocity = features["V_fin_1m"]
-    features["EWMA_V_fin"] = timeline.smoothed(velocity, EWMA_ALPHA)
-    features["Z_peer_V_fin"] = _peer_z(velocity, panel["sector"], timeline.month)
-    features["trajectory_risk_score"] = _trajectory_risk(features)
+    features["EWMA_V_fin"] = timeline.smoothed(velocity, settings.ewma_alpha)
+    features["Z_peer_V_fin"] = _peer_z(
+        velocity, panel["sector"], timeline.month, settings.min_peers
+    )
+    features["trajectory_risk_score"] = _trajectory_risk(features, settings)
     ordered = {name: features[name] for name in REFERENCE_FEATURES}
     return pd.DataFrame(ordered, index=panel.index, copy=False)
 
 
-def baselines(features: pd.DataFrame) -> pd.DataFrame:
+def baselines(features: pd.DataFrame, settings: Reference = PUBLISHED) -> pd.DataFrame:
     """The current-state rule and the slowdown rule. A missing value never raises an alert."""
-    spent, late = features["expenditure_to_baseline"], features["schedule_deviation_months"]
-    slowing = (features["EWMA_V_fin"] < 0.5) | (features["Z_peer_V_fin"] < -1)
     alerts = {
-        "baseline_state": (spent >= 0.9) | (late >= 12),
-        "baseline_kinetic": (features["V_fin_1m"] <= 0) | slowing,
+        "baseline_state": (features["expenditure_to_baseline"] >= settings.spent_at_least)
+        | (features["schedule_deviation_months"] >= settings.late_at_least),
+        "baseline_kinetic": (features["V_fin_1m"] <= settings.speed_at_most)
+        | (features["EWMA_V_fin"] < settings.smoothed_speed_below)
+        | (features["Z_peer_V_fin"] < settings.peer_z_below),
     }
-    return pd.DataFrame(np.where(pd.DataFrame(alerts), 0.8, 0.2), features.index, list(alerts))
+    scores = np.where(pd.DataFrame(alerts), settings.alert_score, settings.quiet_score)
+    return pd.DataFrame(scores, features.index, list(alerts))
 
 
-def _motion(timeline: Timeline, level: np.ndarray, name: str) -> Columns:
+def _motion(timeline: Timeline, level: np.ndarray, name: str, reports: int) -> Columns:
     velocity = timeline.change(level).astype(np.float32) / timeline.gap
     return {
         f"V_{name}_1m": velocity,
-        f"V_{name}_3m": timeline.mean_of_three(velocity),
+        f"V_{name}_3m": timeline.recent_mean(velocity, reports),
         f"A_{name}": timeline.change(velocity),
     }
 
@@ -101,7 +104,7 @@ def _tiers(cost: np.ndarray, month: np.ndarray, cuts: Sequence[float]) -> np.nda
     return tier
 
 
-def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.ndarray:
+def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray, fewest: int) -> np.ndarray:
     """Standard deviations from the mean of the same sector and month."""
     codes = sector.cat.codes.to_numpy()
     counted = ~np.isnan(velocity) & (codes >= 0)
@@ -114,26 +117,17 @@ def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray) -> np.nd
     peers = np.bincount(group)
     values -= ratio(np.bincount(group, values), peers).take(group)
     spread = np.sqrt(ratio(np.bincount(group, values * values), peers - 1))
-    spread[(peers < MIN_PEERS) | (spread < _NO_SPREAD)] = np.nan
+    spread[(peers < fewest) | (spread < _NO_SPREAD)] = np.nan
     return (values / spread.take(group)).astype(np.float32)
 
 
-def _trajectory_risk(features: Columns) -> np.ndarray:
+def _trajectory_risk(features: Columns, settings: Reference) -> np.ndarray:
     """100 times the weighted mean of the signals that are present, each clipped to 0 to 1."""
-    signals = (
-        (0.25, 1 - features["V_fin_1m"] / 3),
-        (0.15, features["A_fin"] / -2),
-        (0.15, (features["cost_revision_ratio"] - 1) / 0.25),
-        (0.15, features["schedule_deviation_change"] / 6),
-        (0.15, features["Z_peer_V_fin"] / -2),
-        (0.10, features["financial_physical_gap"] / 20),
-    )
-    rows = len(features["V_fin_1m"])
-    (total, weights), count = np.zeros((2, rows), np.float32), np.zeros(rows, np.int8)
-    for weight, signal in signals:
-        present = ~np.isnan(signal)
-        np.fmin(np.fmax(signal, 0, out=signal), 1, out=signal)  # fmax turns NaN into 0
-        total += np.multiply(signal, weight, out=signal)
-        weights += np.multiply(present, np.float32(weight), out=signal)
+    total, weights, count = np.zeros((3, len(features["V_fin_1m"])), np.float32)
+    for name, signal in settings.signals.items():
+        value = (features[name] - signal.zero) / (signal.one - signal.zero)
+        present = ~np.isnan(value) & (signal.weight > 0)
+        total += signal.weight * np.fmin(np.fmax(value, 0), 1)  # fmax turns NaN into 0
+        weights += np.float32(signal.weight) * present
         count += present
-    return 100 * total / np.where(count >= MIN_SIGNALS, weights, np.nan)
+    return 100 * total / np.where(count >= settings.min_signals, weights, np.nan)

@@ -9,13 +9,14 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import logit, ndtri
+from scipy.special import expit, logit, ndtri
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import PoissonRegressor
 
 from tailwatch.imbalanced import find_leaves, forest_mean, leaf_means
 from tailwatch.overruns.features import outlook
 from tailwatch.overruns.history import Columns
-from tailwatch.overruns.outcomes import AMOUNTS, KINDS
+from tailwatch.overruns.outcomes import AMOUNTS, CAPS, KINDS
 from tailwatch.tables import OWN
 
 QUANTILES = {"p50": 0.5, "p80": 0.8}
@@ -29,7 +30,7 @@ FAR_OFF = 120  # months left, in a panel with no dates
 
 # Hazard. With little data the log rate stays close to the prior curve, which is the deadline rule.
 PENALTY = 12
-RULE_STIFFNESS = 2000  # leaves the deadline rule only its level to fit
+RULE_STIFFNESS = 2000  # leaves the deadline rule only its level and trend to fit
 KNOTS = np.array([-36, -18, -9, -4, -1, 2, 6, 12, 24, 48, 96])  # months to the deadline
 _PRIOR_CURVE = -2 - 0.6 * np.log1p(np.maximum(KNOTS, 0) / 6)
 _GRID = np.arange(KNOTS[0], KNOTS[-1] + 1)
@@ -40,10 +41,10 @@ EVEN_AT = 400  # projects at which the trees count as much as the hazard model
 LEAST_HAZARD_SHARE = 0.2
 
 # Severity
-CAPS = {"delay": 120, "growth": 1}  # in a mean; beyond them, one mistyped report would decide
 BINS = 64
 LEAF_SIZE = 14
 KIND_PRIOR = 0.01  # the weight of the overall mix of kinds
+ELASTICITY_SPREAD = 0.3  # the standard deviation of its prior, around 0
 
 
 class Encoded(NamedTuple):
@@ -170,9 +171,10 @@ class Hazard:
 
     def _shrinkage(self, effects: np.ndarray, shape: np.ndarray) -> tuple[float, np.ndarray]:
         bends, trend = np.diff(shape[:-1]), shape[-1]
-        cost = self.penalty * effects @ effects + self.stiffness * (bends @ bends + trend**2)
-        pull = np.r_[-np.diff(bends, prepend=0, append=0), trend]
-        return cost / 2, np.r_[self.penalty * effects, self.stiffness * pull]
+        weaker = min(self.penalty, self.stiffness)  # a stiff trend would bias the rule's level
+        cost = self.penalty * effects @ effects + self.stiffness * bends @ bends + weaker * trend**2
+        pull = -self.stiffness * np.diff(bends, prepend=0, append=0)
+        return cost / 2, np.r_[self.penalty * effects, pull, weaker * trend]
 
 
 def _level(inputs: Encoded, effects: np.ndarray) -> np.ndarray:
@@ -192,7 +194,7 @@ def boost(data: lightgbm.Dataset, trees: int, seed: int, **settings: Any) -> lig
 
 
 class Risk:
-    """The log odds of an overrun: a weighted mean of a hazard model's and boosted trees'.
+    """The chance of an overrun: a weighted mean of the log odds of a hazard model and of trees.
 
     `repeats` is how many reports count as one independent observation.
     """
@@ -200,7 +202,7 @@ class Risk:
     def __init__(self, horizon: int, trees: int, repeats: float, projects: int, seed: int) -> None:
         self.horizon, self.trees, self.repeats, self.seed = horizon, trees, repeats, seed
         self.hazard = Hazard(horizon, PENALTY * repeats, PENALTY * repeats)
-        self.rule = Hazard(horizon, 0, RULE_STIFFNESS * repeats)
+        self.rule = Hazard(horizon, PENALTY * repeats, RULE_STIFFNESS * repeats)
         self.hazard_share = max(LEAST_HAZARD_SHARE, EVEN_AT / (EVEN_AT + projects))
 
     def fit(
@@ -230,10 +232,17 @@ class Risk:
         )
         return self
 
-    def log_odds(self, inputs: Encoded) -> np.ndarray:
+    def predict(self, inputs: Encoded) -> Columns:
+        """The risk by each part: `model` blends `hazard` and `trees`; `rule` sees only the date."""
         matrix = self._with_hazard(inputs)
         trees = logit(np.clip(self.booster_.predict(matrix, num_threads=1), TAIL, 1 - TAIL))
-        return trees + self.hazard_share * (matrix[:, -1] - trees)
+        log_odds = {
+            "hazard": matrix[:, -1],
+            "trees": trees,
+            "model": trees + self.hazard_share * (matrix[:, -1] - trees),
+            "rule": np.log(self.rule.odds(inputs.deadline_only())),
+        }
+        return {name: expit(values) for name, values in log_odds.items()}
 
     def _with_hazard(self, inputs: Encoded) -> np.ndarray:
         return np.column_stack([inputs.values, np.log(self.hazard.odds(inputs))])
@@ -244,30 +253,35 @@ class Severity:
 
     With the chance of an overrun, a project is like the past overruns that share its leaves.
     Otherwise it is like any past report that was followed by none.
+
+    Large projects grow by a smaller share than small ones, and are too few to have leaves of their
+    own. So growth is taken as proportional to size ** `elasticity_`, and learnt at a common size.
     """
 
     def __init__(self, trees: int, repeats: float, seed: int) -> None:
         self.trees, self.repeats, self.seed = trees, repeats, seed
 
     def fit(
-        self, known: pd.DataFrame, overran: pd.DataFrame, inputs: np.ndarray, weight: np.ndarray
+        self, sound: pd.DataFrame, overran: pd.DataFrame, inputs: np.ndarray, weight: np.ndarray
     ) -> Self:
-        """`known` are all outcomes; `inputs` and `weight` go with those that `overran`."""
+        """The frames hold amounts and `size`. `inputs` and `weight` go with those that overran."""
         is_kind = overran["kind"].isin
         kinds = np.c_[is_kind(["cost", "both"]), is_kind(["schedule", "both"]), is_kind(KINDS)]
         self.overall_kinds_ = (kinds.sum(axis=0) + 1) / (kinds[:, -1].sum() + 1)
-        # For each amount: its bins, and their shares of all outcomes and of those with no overrun.
-        self.histograms_: dict[str, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
-        indicators = {"kind": kinds.astype(float)}
+        self.sizes_ = np.log(overran["size"]).quantile([0, 0.5, 1]).fillna(0).to_numpy()
+        self.elasticity_ = self._elasticity(overran, weight)
+        self.bins_: dict[str, np.ndarray] = {}
+        self.sound_: dict[str, np.ndarray] = {}
+        summaries, weights = {"kind": kinds.astype(float)}, {"kind": weight}
         targets: list[np.ndarray] = []
         for name, column in AMOUNTS.items():
-            if known[column].isna().all():
+            if sound[column].isna().all():
                 continue
-            every, bad = (rows[column].fillna(0).clip(0).to_numpy() for rows in (known, overran))
-            good = every[known["outcome"] == 0]
-            bins = _bins(bad, good)
-            self.histograms_[name] = bins, _histogram(bins, every), _histogram(bins, good)
-            indicators[name] = np.eye(len(bins))[_nearest(bins, bad)]
+            bad, good = (rows[column].fillna(0).clip(0).to_numpy() for rows in (overran, sound))
+            bad_scale, good_scale = (self._scale(name, rows["size"]) for rows in (overran, sound))
+            self.bins_[name] = _bins(bad / bad_scale, good / good_scale)
+            summaries[name], weights[name] = self._summary(name, bad, bad_scale), weight * bad_scale
+            self.sound_[name] = self._summary(name, good, good_scale).mean(axis=0)
             root = np.sqrt(np.minimum(bad, CAPS[name]))
             targets.append(root / (root.std() or 1) / (len(targets) + 1))  # the second counts half
         self.forest_ = ExtraTreesRegressor(
@@ -278,36 +292,50 @@ class Severity:
             n_jobs=1,
         ).fit(inputs, np.column_stack(targets or [np.zeros(len(overran))]).squeeze(), weight)
         leaves = find_leaves(self.forest_, inputs)
-        self.by_leaf_ = {name: leaf_means(leaves, v, weight) for name, v in indicators.items()}
+        self.by_leaf_ = {n: leaf_means(leaves, summaries[n], weights[n]) for n in summaries}
         return self
 
-    def predict(self, inputs: np.ndarray, risk: np.ndarray, shares: dict[str, float]) -> Columns:
-        """An amount's share is the model's weight in it; the reference class has the rest."""
+    def predict(self, inputs: np.ndarray, risk: np.ndarray, size: pd.Series) -> Columns:
         leaves, chance = find_leaves(self.forest_, inputs), risk[:, None]
         kinds = forest_mean(leaves, self.by_leaf_["kind"]) + KIND_PRIOR * self.overall_kinds_
         cost_risk, schedule_risk = (chance * np.minimum(kinds[:, :2] / kinds[:, 2:], 1)).T
         forecast = {"cost_risk": cost_risk, "schedule_risk": schedule_risk}
-        for name, (bins, overall, no_overrun) in self.histograms_.items():
-            own = chance * forest_mean(leaves, self.by_leaf_[name]) + (1 - chance) * no_overrun
-            chances, capped = overall + shares[name] * (own - overall), np.minimum(bins, CAPS[name])
-            mean, square = (np.einsum("ij,j->i", chances, capped**power) for power in (1, 2))
-            forecast[f"{name}_mean"] = mean
-            forecast[f"{name}_sd"] = np.sqrt(np.maximum(square - mean**2, 0))
+        for name, bins in self.bins_.items():
+            like = forest_mean(leaves, self.by_leaf_[name])
+            mean, square, *chances = (chance * like + (1 - chance) * self.sound_[name]).T
+            scale, cumulative = self._scale(name, size), np.cumsum(chances, axis=0)
+            forecast[f"{name}_mean"] = np.minimum(scale * mean, CAPS[name])
+            forecast[f"{name}_sd"] = scale * np.sqrt(np.maximum(square - mean**2, 0))
             for label, level in QUANTILES.items():
-                below = chances.cumsum(axis=1) < level - 1e-9
-                forecast[f"{name}_{label}"] = bins[below.sum(axis=1)]
+                forecast[f"{name}_{label}"] = scale * bins[(cumulative < level - 1e-9).sum(axis=0)]
         return forecast
+
+    def _elasticity(self, overran: pd.DataFrame, weight: np.ndarray) -> float:
+        """The slope of a quasi-Poisson regression of growth on log size, shrunk towards 0."""
+        growth = overran["cost_growth"].fillna(0).clip(0, CAPS["growth"]).to_numpy()
+        if not growth.any():
+            return 0.0
+        growth = growth / growth.mean()
+        penalty = growth.var() * self.repeats / len(growth) / ELASTICITY_SPREAD**2
+        sizes = self._log_size(overran["size"])[:, None]
+        return float(PoissonRegressor(alpha=penalty).fit(sizes, growth, weight).coef_[0])
+
+    def _log_size(self, size: pd.Series) -> np.ndarray:
+        """Against the median size, and no further from it than any size learnt from."""
+        least, median, most = self.sizes_
+        return np.log(size.astype(float)).fillna(median).clip(least, most).to_numpy() - median
+
+    def _scale(self, name: str, size: pd.Series) -> np.ndarray:
+        return np.exp(self._log_size(size) * (self.elasticity_ if name == "growth" else 0))
+
+    def _summary(self, name: str, amounts: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """What a leaf averages: the capped amount, its square, and a column for each bin."""
+        bins, capped = self.bins_[name], np.minimum(amounts, CAPS[name]) / scale
+        nearest = np.searchsorted((bins[1:] + bins[:-1]) / 2, amounts / scale)
+        return np.c_[capped, capped**2, np.eye(len(bins))[nearest]]
 
 
 def _bins(*samples: np.ndarray) -> np.ndarray:
     """Values that stand for all those seen: evenly spaced in rank, then the rare largest."""
     levels = np.r_[(np.arange(BINS) + 0.5) / BINS, 0.998, 0.9995]
     return np.unique([np.quantile(sample, levels, method="inverted_cdf") for sample in samples])
-
-
-def _nearest(bins: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.searchsorted((bins[1:] + bins[:-1]) / 2, values)
-
-
-def _histogram(bins: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.bincount(_nearest(bins, values), minlength=len(bins)) / len(values)

@@ -1,16 +1,17 @@
-"""The recommended model: one design for every panel, shrunk towards rules that it does not beat.
+"""The recommended model: one design for every panel, and the rule's figure where that does better.
 
 The tuning values are judgements, tried on earlier reports of the panels in docs/overruns.md.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, gammaincinv, ndtr
+from scipy.special import kl_div
 
-from tailwatch.evaluation.ranking import Ranking
+from tailwatch.overruns import portfolio
 from tailwatch.overruns.folds import MIN_EACH, can_learn
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.models.estimators import (
@@ -22,67 +23,94 @@ from tailwatch.overruns.models.estimators import (
     Risk,
     Severity,
 )
-from tailwatch.overruns.outcomes import AMOUNTS
+from tailwatch.overruns.outcomes import AMOUNTS, CAPS
 from tailwatch.overruns.params import Recommended
 from tailwatch.tables import OWN
 
-# Ensemble
 HALF_LIFE = 48  # months after which a report counts half
-LEAST_OBSERVED = 0.5  # of a window, before its amounts are learnt from or it is validated on
+LEAST_OBSERVED = 0.5  # of a window, before its amounts are learnt from
 FEWEST_COMPLETIONS = 30  # projects, before a finish is forecast
-LONGEST_WAIT = 180  # months; a finish is not forecast further off
+LONGEST_WAIT = 180  # months from now, beyond which no finish is given
+FINISH_REACH = 24  # and likewise from the due date plus its delay
 COPIES = 9  # of the two inputs that say most about amounts, so that most splits try them
 # More of a feature that ends in one of these never lowers the hazard.
 RISING = (
     *("_slips", "_cost_rises", "_pace_needed", "_months_short", "_months_short_lifetime"),
     *("_behind_clock", "slip_speed", "cost_unrest", "time_used"),
 )
-
 # Validation
-ROUNDS = 3
-ROUND_SIZE = Recommended(trees=30, max_reports=2500)
-SIGNIFICANT = 2  # standard errors
-USEFUL_AUC = 0.6
-FEWEST_PROJECTS = 10  # for a standard error
-EVEN_AT = 150  # projects at which, unvalidated, the model counts about as much as the rule
-PRIOR_SLOPE = 0.9  # standard errors granted for each factor of e in the number of projects
-HEAD_START = {"risk": 0, "delay": 1.5, "growth": 0}  # the delay rests on a risk already shrunk
-MOST_SHRINKAGE = 0.85  # a round's model has seen less than the final one
-PRIOR_SHOCK, PRIOR_ROUNDS = 0.3, 2  # the common shock, and as how many rounds that counts
-
+PARTS = 3  # of the projects
+PART_SIZE = Recommended(trees=30, max_reports=2500)
+RECENT_HORIZONS = 3  # of reports with a known outcome are scored
+# The share of the rule's loss that the model must save: about the most that it saved by chance on
+# made-up panels with nothing to learn. A total rests on a few periods, not on many projects.
+LEAST_GAIN, LEAST_TOTAL_GAIN = 0.01, 0.3
+LEAST_MEAN = 1e-3  # added to an expected amount, so that no loss is infinite
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
+
+# The figures that are each the model's or the rule's. `delay` and `growth` are the quantiles.
+FIGURES = ("risk", *(n + part for n in AMOUNTS for part in ("", "_mean", "_total")), "finish")
+# The columns that only the portfolio's totals read.
+WORKING = [*portfolio.RECORD, *(f"{name}_{n}" for name in AMOUNTS for n in ("sd", "total"))]
 COLUMNS = [
     *("risk", "cost_risk", "schedule_risk"),
-    *(f"{name}_{figure}" for name in AMOUNTS for figure in (*QUANTILES, "mean", "sd")),
+    *(f"{name}_{figure}" for name in AMOUNTS for figure in (*QUANTILES, "mean")),
     *(f"months_to_finish_{label}" for label in QUANTILES),
-    *(f"{name}_shock" for name in AMOUNTS),
+    *WORKING,
 ]
 CLASS_COLUMNS = [f"class_{name}_{label}" for name in AMOUNTS for label in QUANTILES]
 
 
 class RecommendedModel:
-    """`risk_only` saves time where nothing else is scored. The risks are the same."""
+    """Forecasts each project's risk, delay, cost growth and finish.
+
+    After `fit`, `validation_` has the loss of the `model` and of the `rule` for each figure, and
+    `sources_` says which of them is given. `risk_only` saves time where nothing else is scored.
+    """
 
     def __init__(
         self, settings: Recommended, horizon: int, seed: int, *, risk_only: bool = False
     ) -> None:
         self.settings, self.horizon, self.seed, self.risk_only = settings, horizon, seed, risk_only
 
+    def __repr__(self) -> str:
+        sources = "".join(f"\n  {n}: the {s}'s" for n, s in getattr(self, "sources_", {}).items())
+        return f"Recommended model of overruns within {self.horizon} months{sources}"
+
     def fit(self, past: Past) -> Self:
         if past.history.horizon != self.horizon:
             raise ValueError("The model and the history must have the same horizon.")
-        self.validation_ = Validation.of(past, self.seed, self.risk_only)
         self.ensemble_ = Ensemble(past, self.settings, self.seed, self.risk_only)
+        losses = _validate(past, self.seed, self.risk_only).reindex(self.ensemble_.figures())
+        least = [LEAST_TOTAL_GAIN if "total" in name else LEAST_GAIN for name in losses.index]
+        beaten = 1 - losses["model"] / losses["rule"] >= least
+        if "finish" in beaten and past.history.panel["completion"][past.started].isna().all():
+            beaten["finish"] = True  # with no stated dates, it has no rule
+        self.validation_, self.by_rule_ = losses, list(beaten.index[~beaten])
+        self.sources_ = {name: "model" if won else "rule" for name, won in beaten.items()}
         return self
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
         """The risk of any overrun and of each kind, how late and how much, and when it finishes."""
-        return self.ensemble_.predict(features, self.validation_)
+        forecast = self.ensemble_.predict(features, self.by_rule_)
+        return forecast.assign(by_rule=" ".join(self.by_rule_))
+
+    def steps(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The risk from the `hazard` model, the `trees`, their blend (`model`) and the `rule`."""
+        risk, inputs = self.ensemble_.risk, self.ensemble_.encoder(features)
+        return pd.DataFrame(risk.predict(inputs), features.index)
+
+    def hazard_curve(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The hazard model's chance of an overrun within so many months, a column per report."""
+        hazard, inputs = self.ensemble_.risk.hazard, self.ensemble_.encoder(features)
+        months = pd.RangeIndex(1, self.horizon + 1, name="months_ahead")
+        odds = pd.DataFrame([hazard.odds(inputs, n) for n in months], months, features.index)
+        return odds / (1 + odds)
 
     def effects(self, features: pd.DataFrame) -> pd.DataFrame:
         """What each feature adds to the hazard model's log odds, against the training mean."""
         fitted = self.ensemble_
-        if fitted.risk is None:
+        if not fitted.learnt:
             return features[[]]
         names = fitted.encoder.names
         added = (fitted.encoder(features).values - fitted.centre) * fitted.risk.hazard.effects_
@@ -91,49 +119,14 @@ class RecommendedModel:
         )
 
 
-@dataclass(frozen=True)
-class Validation:
-    """What a rolling-origin validation inside the training data decides.
-
-    `shares` are the model's weights against its rules, and `shift` recalibrates the log odds.
-    `shocks` say how far a year's total departs from its forecast, as a coefficient of variation.
-    `skilful` names the forecasts that clearly beat their baseline.
-    """
-
-    shares: dict[str, float]
-    shift: float
-    shocks: dict[str, float]
-    skilful: tuple[str, ...]
-
-    @classmethod
-    def of(cls, past: Past, seed: int, risk_only: bool) -> Self:
-        rows = _validation_rows(past, seed, risk_only)
-        known = rows[rows["outcome"].notna()]
-        gains = {"risk": _ranking_gain(rows, rows["event"], rows["risk"], rows["deadline"])}
-        for name, column in AMOUNTS.items():
-            gains[name] = _ranking_gain(known, known[column].clip(0), known[f"{name}_mean"])
-        # The fewer the projects, the clearer the gain has to be.
-        projects = np.count_nonzero(np.bincount(past.history.timeline.group[past.started]))
-        prior = PRIOR_SLOPE * np.log(projects / EVEN_AT)
-        shares = {
-            name: float(1 - MOST_SHRINKAGE * ndtr(-gain - prior - HEAD_START[name]))
-            for name, gain in gains.items()
-        }
-        shocks = {name: _common_shock(known, name) for name in AMOUNTS}
-        return cls(shares, _calibration_shift(known), shocks, _skilful(rows, known))
-
-
-UNVALIDATED = Validation(dict.fromkeys(HEAD_START, 1), 0, dict.fromkeys(AMOUNTS, PRIOR_SHOCK), ())
-
-
 class Ensemble:
-    """The estimators, fitted together. One with too little to learn from is None."""
+    """The estimators and their rules. `severity` and `finish` are None with too little to learn."""
 
     def __init__(self, past: Past, settings: Recommended, seed: int, risk_only: bool) -> None:
         history, trees, most = past.history, settings.trees, settings.max_reports
         rows = past.sample(past.started, most, seed)
         windows = past.windows(rows)
-        self.risk: Risk | None = None
+        self.learnt = False
         self.severity: Severity | None = None
         self.finish: Hazard | None = None
         event = windows["event"]
@@ -154,156 +147,91 @@ class Ensemble:
         rising = np.array([name.endswith(RISING) and not name.startswith(OWN) for name in names])
         self.risk = Risk(history.horizon, trees, repeats, len(np.unique(project)), seed)
         self.risk.fit(inputs, windows, weight, rising)
+        self.learnt = True
         if risk_only:
             return
 
-        known = history.outcomes.loc[past.known, ["outcome", *AMOUNTS.values()]]
+        size = history.features["size"]
+        sound = past.sample(past.known & (history.outcomes["outcome"] == 0), most, seed)
         usable = np.zeros(len(history.panel), bool)
         usable[rows] = event & (windows["observed"] >= LEAST_OBSERVED * history.horizon)
         overran = np.searchsorted(rows, past.sample(usable, most // 3, seed))
-        if len(overran) >= MIN_EACH and (known["outcome"] == 0).any():
-            amounts = past.amounts(windows.iloc[overran])
-            matrix = self._for_severity(self.risk, inputs)[overran]
+        if len(overran) >= MIN_EACH and len(sound):
+            good, bad = history.outcomes.iloc[sound], past.amounts(windows.iloc[overran])
+            matrix = self._for_severity(inputs)[overran]
             self.severity = Severity(max(trees // 3, 10), repeats, seed)
-            self.severity.fit(known, amounts, matrix, weight[overran])
+            self.severity.fit(good.join(size), bad.join(size), matrix, weight[overran])
+            self.rules = reference_class(past) | portfolio.record(past)
 
         waits = past.completions(rows)
         if len(np.unique(project[waits["event"]])) >= FEWEST_COMPLETIONS:
             self.finish = Hazard(LONGEST_WAIT, PENALTY * repeats, repeats)
             self.finish.fit(inputs, waits, weight, np.zeros_like(rising))
 
-    def predict(self, features: pd.DataFrame, validation: Validation) -> pd.DataFrame:
-        """All of `COLUMNS`, blank where the estimator is None."""
-        if self.risk is None or features.empty:
+    def figures(self) -> list[str]:
+        """Those of `FIGURES` that there was enough to learn."""
+        given = {"risk": self.learnt, "finish": self.finish}
+        given |= dict.fromkeys(self.severity.bins_ if self.severity else (), True)
+        return [name for name in FIGURES if given.get(name.partition("_")[0])]
+
+    def predict(self, features: pd.DataFrame, by_rule: Collection[str]) -> pd.DataFrame:
+        """All of `COLUMNS`, blank where the estimator is None. `by_rule` names `FIGURES`."""
+        if not self.learnt or features.empty:
             return pd.DataFrame(np.nan, features.index, COLUMNS)
         blocks = (features.iloc[at : at + _BLOCK] for at in range(0, len(features), _BLOCK))
-        return pd.concat([self._forecast(self.risk, block, validation) for block in blocks])
+        return pd.concat([self._forecast(block, by_rule) for block in blocks])
 
-    def _forecast(self, model: Risk, features: pd.DataFrame, chosen: Validation) -> pd.DataFrame:
+    def _forecast(self, features: pd.DataFrame, by_rule: Collection[str]) -> pd.DataFrame:
         inputs = self.encoder(features)
-        rule = np.log(model.rule.odds(inputs.deadline_only()))
-        risk = expit(rule + chosen.shares["risk"] * (model.log_odds(inputs) - rule) + chosen.shift)
-        forecast = {"risk": risk}
-        forecast |= {f"{name}_shock": shock for name, shock in chosen.shocks.items()}
+        risk = self.risk.predict(inputs)["rule" if "risk" in by_rule else "model"]
+        forecast = pd.DataFrame({"risk": risk}, features.index)
         if self.severity:
-            forecast |= self.severity.predict(
-                self._for_severity(model, inputs), risk, chosen.shares
-            )
+            amounts = self.severity.predict(self._for_severity(inputs), risk, features["size"])
+            if "risk" in by_rule:
+                cost, schedule, _ = np.outer(self.severity.overall_kinds_, risk)
+                amounts |= {"cost_risk": cost, "schedule_risk": schedule}
+            forecast = forecast.assign(**amounts).assign(**self._ruled(by_rule))
         if self.finish:
+            stated = features["months_to_deadline"]
             for label, level in QUANTILES.items():
                 wait = self.finish.wait(inputs, np.full(len(risk), level / (1 - level)))
-                forecast[f"months_to_finish_{label}"] = np.where(wait > LONGEST_WAIT, np.nan, wait)
-        return _floored(pd.DataFrame(forecast, features.index).reindex(columns=COLUMNS), features)
+                forecast[f"months_to_finish_{label}"] = stated if "finish" in by_rule else wait
+        return consistent(forecast.reindex(columns=COLUMNS).astype(float), features)
 
-    def _for_severity(self, model: Risk, inputs: Encoded) -> np.ndarray:
+    def _ruled(self, by_rule: Collection[str]) -> dict[str, float]:
+        """The portfolio's record, and the rule's value of each amount that is to be the rule's."""
+        values = {name: self.rules[name] for name in portfolio.RECORD}
+        for name in AMOUNTS:
+            if name in by_rule:
+                values |= {f"{name}_{q}": self.rules[f"class_{name}_{q}"] for q in QUANTILES}
+            if f"{name}_mean" in by_rule:
+                values[f"{name}_mean"] = values[f"{name}_rule"] + values[f"{name}_cuts"]
+            if f"{name}_total" in by_rule:
+                values[f"{name}_total"] = values[f"{name}_rule"]
+        return values
+
+    def _for_severity(self, inputs: Encoded) -> np.ndarray:
         """Categories come in through the hazard: alone, they split few overruns too finely."""
-        leading = [np.arcsinh(inputs.months_left), np.log(model.hazard.odds(inputs))]
+        leading = [np.arcsinh(inputs.months_left), np.log(self.risk.hazard.odds(inputs))]
         return np.column_stack([inputs.values[:, : len(self.encoder.ranked)], *leading * COPIES])
 
 
-def _floored(forecast: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
-    """No forecast finishes in the past or before its own delay, or costs less than is spent."""
-    left = features["months_to_deadline"]
+def consistent(forecast: pd.DataFrame, features: pd.DataFrame) -> pd.DataFrame:
+    """The forecast, made to agree with itself and with what has already happened.
+
+    A delay is at least the months overdue, and growth at least the overspending. A finish is in the
+    future, and from 0 to `FINISH_REACH` months after the due date plus its delay; a later one is
+    left blank. P80 is never below P50, and a finish has no P80 without a P50.
+    """
+    left, earlier = features["months_to_deadline"], 1
     for label in QUANTILES:
         delay, growth, finish = (f"{name}_{label}" for name in (*AMOUNTS, "months_to_finish"))
         forecast[delay] = np.maximum(forecast[delay], np.fmax(-left, 0))
         forecast[growth] = np.maximum(forecast[growth], np.fmax(features["overspent"], 0))
-        later_date = (left + forecast[delay]).where(forecast[delay] > 0)
-        forecast[finish] = np.maximum(forecast[finish], np.fmax(later_date, 1))
+        date = np.ceil(left + forecast[delay].fillna(0)).clip(0)
+        wait = np.maximum(np.fmax(date, 1), np.maximum(forecast[finish], earlier))
+        forecast[finish] = earlier = wait.where(wait <= np.fmin(date + FINISH_REACH, LONGEST_WAIT))
     return forecast
-
-
-def _validation_rows(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
-    """Earlier reports, each with a forecast made before it and with what is known of it now."""
-    history, month = past.history, past.history.timeline.month
-    usable = past.started & (month <= past.month - LEAST_OBSERVED * history.horizon)
-    months = np.unique(month[usable])
-    parts: list[pd.DataFrame] = []
-    # A short panel is cut into shorter rounds, so that the first has something to learn from.
-    length = np.clip(np.ptp(months) / (ROUNDS + 1), 1, history.horizon) if len(months) else 0
-    while len(parts) < ROUNDS and len(months) and months[0] <= months[-1] - length:
-        first = months[months > months[-1] - length][0]
-        in_round = usable & (month >= first) & (month <= months[-1])
-        windows = past.windows(past.sample(in_round, ROUND_SIZE.max_reports, seed))
-        rows, then = windows.index.to_numpy(), replace(past, month=int(first))
-        features = history.features.iloc[rows]
-        forecast = Ensemble(then, ROUND_SIZE, seed, risk_only).predict(features, UNVALIDATED)
-        parts.append(forecast.join(windows).assign(round=first, **reference_class(then)))
-        months = months[months < first]
-    blank = pd.DataFrame(columns=[*COLUMNS, *CLASS_COLUMNS, "event", "round"], dtype=float)
-    found = pd.concat(parts or [blank]).dropna(subset="risk")
-    rows = found.index.to_numpy(int)
-    outcomes = history.outcomes.iloc[rows].loc[
-        past.known[rows], ["outcome", "kind", *AMOUNTS.values()]
-    ]
-    return found.join([outcomes, past.finishes(rows)]).assign(
-        project_id=history.timeline.group[rows],
-        deadline=-history.features["months_to_deadline"].iloc[rows].fillna(0),
-    )
-
-
-def _t_statistic(gain: pd.Series, project: pd.Series) -> float:
-    """The mean gain in standard errors, counting each project once; 0 if it cannot be told."""
-    totals = gain.dropna().groupby(project).sum()
-    if len(totals) < FEWEST_PROJECTS or not totals.std() > 1e-12:
-        return 0.0
-    return float(totals.mean() / totals.sem())
-
-
-def _ranking_gain(
-    rows: pd.DataFrame, actual: pd.Series, forecast: pd.Series, rule: pd.Series | None = None
-) -> float:
-    """The t statistic of the rank covariance with `actual` in each round, less the rule's."""
-
-    def ranks(values: pd.Series) -> pd.Series:
-        rounds = values.astype(float).groupby(rows["round"])
-        return (rounds.rank() - 0.5) / rounds.transform("count") - 0.5
-
-    ours = ranks(forecast) - (0 if rule is None else ranks(rule))
-    return _t_statistic(ranks(actual) * ours, rows["project_id"])
-
-
-def _calibration_shift(known: pd.DataFrame) -> float:
-    """The move in log odds that brings risks near their outcomes, less one standard error.
-
-    It is 0 unless significant. Whole years differ by chance, so a round is a random effect.
-    """
-    risk, rounds = known["risk"], known["round"]
-    reports = known.groupby(["round", "project_id"])["risk"].transform("size")
-    information = (risk * (1 - risk) / reports).groupby(rounds).sum()
-    misses = ((known["outcome"] - risk) / reports).groupby(rounds).sum() / information
-    weights = 1 / (1 / information + PRIOR_SHOCK**2)
-    miss, error = (weights * misses.clip(-2, 2)).sum(), np.sqrt(weights.sum())
-    if abs(miss) <= SIGNIFICANT * error:
-        return 0
-    return float(np.sign(miss) * (abs(miss) - error) / error**2)
-
-
-def _common_shock(known: pd.DataFrame, name: str) -> float:
-    """The root mean square of each round's total over its forecast, less 1."""
-    actual = known[AMOUNTS[name]].clip(0, 1 if name == "growth" else None)
-    totals = known.assign(actual=actual).groupby("round")[["actual", f"{name}_mean"]].sum()
-    totals = totals[totals[f"{name}_mean"] > 0]
-    misses = (totals["actual"] / totals[f"{name}_mean"] - 1).clip(-1, 1)
-    squares = (misses**2).sum() + PRIOR_ROUNDS * PRIOR_SHOCK**2
-    return float(np.sqrt(squares / (len(misses) + PRIOR_ROUNDS)))
-
-
-def _skilful(rows: pd.DataFrame, known: pd.DataFrame) -> tuple[str, ...]:
-    """A risk's baseline is chance, an amount's the reference class, a finish's the stated date."""
-    happened = {
-        "risk": known["outcome"] == 1,
-        "cost_risk": known["kind"].isin(["cost", "both"]),
-        "schedule_risk": known["kind"].isin(["schedule", "both"]),
-    }
-    gains = {}
-    for name, actual in happened.items():
-        given = known[known[name].notna()]
-        if Ranking(given[name], actual[given.index]).areas()[0] >= USEFUL_AUC:
-            gains[name] = _ranking_gain(given, actual[given.index], given[name])
-    for name, (ours, rule) in losses(rows).items():
-        gains[name] = _t_statistic(rule - ours, rows["project_id"])
-    return tuple(name for name, gain in gains.items() if gain >= SIGNIFICANT)
 
 
 def reference_class(past: Past) -> dict[str, float]:
@@ -313,15 +241,39 @@ def reference_class(past: Past) -> dict[str, float]:
     return dict(zip(CLASS_COLUMNS, map(float, quantiles), strict=True))
 
 
-def losses(rows: pd.DataFrame) -> dict[str, tuple[pd.Series, pd.Series]]:
-    """Each row's loss for the model and for its baseline: on `delay`, `growth` and `finish`."""
-    return {
-        name: (_pinball(rows, column, name), _pinball(rows, column, f"class_{name}"))
-        for name, column in AMOUNTS.items()
-    } | {"finish": finish_errors(rows)}
+def _validate(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
+    """Each figure's mean loss, by `model` and by `rule`, in a cross-validation over projects.
+
+    Earlier periods would be a harder test, but a short panel has none to learn from.
+    """
+    history, month, known = past.history, past.history.timeline.month, past.known
+    recent = known & (month >= month[known].max(initial=0) - RECENT_HORIZONS * history.horizon)
+    found: dict[str, list[pd.DataFrame]] = {"model": [], "rule": []}
+    for part in range(PARTS):
+        held_out = history.project_hashes % PARTS == part
+        rows = past.sample(recent & held_out, PART_SIZE.max_reports, seed)
+        others = replace(past, allowed=past.allowed & ~held_out)
+        ensemble = Ensemble(others, PART_SIZE, seed, risk_only)
+        facts = history.outcomes.iloc[rows].join(history.panel[["size", "cost"]].iloc[rows])
+        facts = facts.join(past.finishes(rows))
+        for source, by_rule in (("model", ()), ("rule", FIGURES)):
+            scored = facts.join(ensemble.predict(history.features.iloc[rows], by_rule))
+            found[source] += [_losses(scored), portfolio.squared_errors(scored)]
+    return pd.DataFrame({source: pd.concat(each).mean() for source, each in found.items()})
 
 
-def _pinball(rows: pd.DataFrame, actual: str, prefix: str) -> pd.Series:
+def _losses(rows: pd.DataFrame) -> pd.DataFrame:
+    """The Brier score, the finish's miss, quantiles' pinball loss and a mean's Poisson deviance."""
+    losses = {"risk": (rows["risk"] - rows["outcome"]) ** 2, "finish": finish_errors(rows)[0]}
+    for name, column in AMOUNTS.items():
+        actual = rows[column].clip(0, CAPS[name])
+        losses[name] = pinball(rows, column, name)
+        losses[f"{name}_mean"] = 2 * kl_div(actual, rows[f"{name}_mean"] + LEAST_MEAN)
+    return pd.DataFrame(losses)
+
+
+def pinball(rows: pd.DataFrame, actual: str, prefix: str) -> pd.Series:
+    """Each row's mean pinball loss at P50 and P80."""
     misses = {q: rows[actual].clip(0) - rows[f"{prefix}_{label}"] for label, q in QUANTILES.items()}
     return sum(np.maximum(q * miss, (q - 1) * miss) for q, miss in misses.items()) / len(misses)
 
@@ -337,27 +289,3 @@ def finish_errors(rows: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     stated = rows["months_stated"].where(ours.notna())
     ours, stated = ((np.minimum(wait, watched) - actual).abs() for wait in (ours, stated))
     return ours.where(stated.notna()), stated
-
-
-def totals(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
-    """For each group: cost `growth` in money and mean `delay` by size, each with an 80% range.
-
-    Each project varies by itself, and all share a common shock. The total is taken as a gamma
-    variable with that mean and variance.
-    """
-    sums = rows[["size", "cost"]].assign(projects=1).groupby(by).sum()
-    share = rows["size"] / rows["size"].groupby(by).transform("sum")
-    for name, weight in (("delay", share), ("growth", rows["cost"])):
-        parts = {
-            "mean": weight * rows[f"{name}_mean"],
-            "alone": (weight * rows[f"{name}_sd"]) ** 2,
-            "together": weight * rows[f"{name}_mean"] * rows[f"{name}_shock"],
-        }
-        total = pd.DataFrame(parts, dtype=float).groupby(by).sum(min_count=1)
-        scale = (total["alone"] + total["together"] ** 2) / total["mean"]
-        sums[name] = total["mean"]
-        for end, level in (("low", 0.1), ("high", 0.9)):
-            bound = gammaincinv(total["mean"] / scale, level) * scale
-            bound = bound.mask(bound < total["mean"] / 100, 0)  # the tail is not that exact
-            sums[f"{name}_{end}"] = np.where(total["mean"] > 0, bound, total["mean"])
-    return sums
