@@ -45,11 +45,33 @@ title: Cargo forecast
 #   inner_folds: 4
 #   trees: 300  # the published method grew 3,000
 #   keep_deadweight: true  # false lets column sampling drop it from a tree, as published
+#   loss: median  # or mean: the absolute error by which a search chooses
+#   winner:  # the first candidate; these won the published search
+#     max_depth: 16
+#     learning_rate: 0.01944
+#     gamma: 10.18
+#     reg_lambda: 6.261
+#     reg_alpha: 0
+#     min_child_weight: 4
+#     subsample: 0.7212
+#     colsample_bytree: 0.8802
+#     tree_method: exact  # or hist
+#     random_state: 32
+#   space:  # the distributions from which the other candidates are drawn
+#     learning_rate: [0.0001, 0.5]  # log-uniform: least, most
+#     max_depth: [20, 0.5]  # negative binomial: n, p
+#     subsample: [2.5, 1]  # beta: a, b
+#     colsample_bytree: [2.5, 1]  # beta: a, b
+#     reg_lambda: [0, 3]  # exponential: least, mean above that
+#     min_child_weight: [2, 0.4, 1]  # negative binomial: n, p, least
+#     gamma: [2, 6, 0, 10]  # beta prime: a, b, least, scale
 #   smogn:
 #     k_neighbors: 8  # a synthetic call's second parent is one of this many nearest
 #     perturbation: 0.05  # noise, in standard deviations, when that parent is too far
 #     threshold: 0.8  # relevance from which a cargo is rare
 #     coefficient: 1.6  # reach of the box plot's whiskers, in box lengths
+#     tails: both  # or high, or low: the ends of the box plot that can be rare
+#     sampling: balance  # equal shares of rare and common; or how far towards that, up to 1
 #   lds:
 #     bin_width: 1000  # tonnes
 #     min_count: 5  # a bin's count is clipped to at least this

@@ -11,13 +11,14 @@ from benchmarks.cases.cargo import MAPIE, write_fold
 from benchmarks.harness import run_peer
 from tailwatch import Cargo
 from tailwatch.cargo.calls import ALL_CARGO, labels, moving, tonnes
-from tailwatch.cargo.evaluate import ALL_CALLS, row
-from tailwatch.cargo.figures import TESTS, method_name
+from tailwatch.cargo.evaluate import ALL_CALLS, where
 from tailwatch.cargo.params import Params
 from tailwatch.cargo.schedule import delay_and_stay, interval_score
 from tailwatch.cargo.study import CargoEvidence
+from tailwatch.cargo.verdicts import METHODS
 from tailwatch.common import fmt
 
+TESTS = {"nested": "Shuffled calls", "chronological": "Later calls"}
 _ERRORS = {
     "Later MAE": ("chronological", "mae"),
     "Shuffled MAE": ("nested", "mae"),
@@ -42,6 +43,10 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
     yield described.reset_index(names="Statistic")
 
 
+def row(table: pd.DataFrame, **keys: str) -> pd.Series:
+    return where(table, **keys).iloc[0]
+
+
 def _change(paired: pd.Series) -> str:
     return fmt.interval(*paired[["difference", "difference_low", "difference_high"]], fmt.count)
 
@@ -52,7 +57,7 @@ def _errors(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
         found = rows.set_index(["split", "metric"])
         cells = {n: fmt.count(found["value"][k]) for n, k in _ERRORS.items() if k in found.index}
         change = "" if method == "naive" else _change(found.loc["chronological", "mae"])
-        yield {"Method": method_name(method), "Later MAE less the naive rule's": change} | cells
+        yield {"Method": METHODS[method], "Later MAE less the naive rule's": change} | cells
 
 
 def _ranges(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:

@@ -7,10 +7,10 @@ import xgboost
 
 from tailwatch import parallel
 from tailwatch.cargo import evaluate
-from tailwatch.cargo.baselines import PUBLISHED_WINNER, ReferenceMethod, examples, rules
+from tailwatch.cargo.baselines import ReferenceMethod, examples, rules
 from tailwatch.cargo.calls import moving, tonnes
 from tailwatch.cargo.params import Backtest, Params
-from tailwatch.imbalanced import SMOGN
+from tailwatch.imbalanced import SMOGN, xgboost_candidates
 from tests.cargo import logs
 
 SPLITS = ["nested", "chronological", "grouped"]
@@ -108,7 +108,17 @@ def test_lds_weights_equal_the_corrected_custom_objective(port):
 def test_the_published_winner_is_always_a_candidate():
     candidates = ReferenceMethod(logs.QUICK_REFERENCE.changed(candidates=30), seed=3).candidates()
     assert len(candidates) == 30
-    assert candidates[0] == PUBLISHED_WINNER
+    assert (candidates[0]["max_depth"], candidates[0]["learning_rate"]) == (16, 0.01944)
+    assert candidates[1:] == xgboost_candidates(30, seed=3)[:29]
+
+
+def test_a_published_setting_can_be_changed_alone():
+    changes = {"winner": {"max_depth": 3}, "space": {"learning_rate": [0.2, 0.3]}}
+    settings = logs.QUICK_REFERENCE.changed(candidates=9, smogn={"tails": "high"}, **changes)
+    first, *drawn = ReferenceMethod(settings, seed=0).candidates()
+    assert (first["max_depth"], first["gamma"]) == (3, 10.18)
+    assert all(0.2 <= candidate["learning_rate"] <= 0.3 for candidate in drawn)
+    assert ReferenceMethod(settings, seed=0).smogn().tails == "high"
 
 
 def test_only_a_search_of_the_usual_size_stands_for_the_published_method():

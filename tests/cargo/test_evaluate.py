@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.cargo import checks, evaluate, findings
+from tailwatch.cargo import checks, evaluate
 from tailwatch.cargo.calls import vessel_types
 from tailwatch.cargo.params import Smogn
 from tailwatch.cargo.schedule import interval_score
-from tailwatch.cargo.study import describe
+from tailwatch.cargo.study import cargoes
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -45,17 +45,19 @@ def test_errors_are_the_mean_the_median_and_that_of_the_largest_tenth():
 
 
 @pytest.mark.parametrize(
-    ("miss", "status", "phrase"),
-    [
-        (21, "pass", "21 t, against the rule's 105 t"),
-        (105, "warn", "not clearly better"),
-        (315, "warn", "not clearly better"),
-    ],
+    ("miss", "status"),
+    [(21, "pass"), (105, "warn"), (315, "warn")],
 )
-def test_the_page_says_when_the_forecast_is_not_better(miss, status, phrase):
+def test_the_page_says_when_the_forecast_is_not_better(miss, status):
     check = checks.beats_naive(evaluate.accuracy(results(miss), CALLS, seed=0))
     assert check.status == status
-    assert phrase in check.detail
+    assert ("For discharge, the forecast is not clearly" in check.problem) == (status == "warn")
+
+
+def test_a_tie_counts_for_neither_the_forecast_nor_the_rule():
+    # The rule misses by 10, 20, ... 200 t.
+    [counts] = evaluate.latest(results(50)).itertuples()
+    assert (counts.cargoes, counts.closer, counts.further, counts.held) == (20, 15, 4, 17)
 
 
 def test_coverage_is_given_by_size_and_type_with_honest_bounds():
@@ -63,7 +65,7 @@ def test_coverage_is_given_by_size_and_type_with_honest_bounds():
     shares = coverage.set_index("group")["value"]
     assert shares[["All calls", "Largest tenth of cargoes"]].tolist() == [17 / 20, 1 / 2]
     assert shares[["Type 2", "Tanker", "Type not given"]].tolist() == [13 / 15, 1, 0]
-    assert evaluate.row(coverage, group="Tanker")["low"] == pytest.approx(
+    assert evaluate.where(coverage, group="Tanker")["low"].item() == pytest.approx(
         4 / (4 + 1.96**2), abs=1e-3
     )
     assert checks.call_ranges(coverage, 0.9).status == "pass"
@@ -80,16 +82,8 @@ def test_confident_chances_leave_little_room_for_their_count(moved, status):
     # 100 chances of 0.95 have a standard deviation of 2.2; a Poisson count's would be 9.7.
     hindcast = pd.DataFrame({"vessel": range(100), "actual": (np.arange(100) < moved) * 1.0})
     hindcast = hindcast.assign(target="load", probability=0.95, cargo_right=np.nan)
-    chance = evaluate.chance(hindcast, seed=0)
-    assert chance["foreseen_sd"].item() == pytest.approx(4.75**0.5)
+    assert evaluate.chance(hindcast)["foreseen"].item() == pytest.approx(95)
     assert checks.chances(hindcast).status == status
-
-
-def test_the_description_counts_cargoes_by_vessel_type():
-    calls = CALLS.assign(discharge1=CALLS["discharge1"].where(CALLS.index != 15, 0))
-    table = describe(calls, ["discharge"])[1]
-    assert table.set_index("vessel_type").loc["Tanker"].tolist() == [4, 3500, 3, 5400, 1800]
-    assert findings.by_vessel_type(table, calls).count(">vessel type 1<") == 1
 
 
 def test_thousands_of_vessel_types_fold_into_those_with_most_cargoes():
@@ -102,8 +96,8 @@ def test_thousands_of_vessel_types_fold_into_those_with_most_cargoes():
 
 def test_cargo_in_other_units_than_deadweight_is_a_warning():
     for factor, status in ((1, "pass"), (7, "warn")):
-        cargoes, _ = describe(CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"])
-        assert checks.cargo_fits(cargoes).status == status
+        moved = cargoes(CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"])
+        assert checks.cargo_fits(moved).status == status
 
 
 def test_each_balancing_is_scored_against_none_overall_and_on_rare_calls():
@@ -115,5 +109,4 @@ def test_each_balancing_is_scored_against_none_overall_and_on_rare_calls():
     assert both["difference"]["mae"] == pytest.approx(100 - 59)
     # The two outliers are rare, and so is 200, where the whisker ends.
     assert both["difference"]["rare_mae"] == pytest.approx(100 - (10 + 500 + 500) / 3)
-    assert "on the 3 rare calls" in next(findings.balancing(scores))
-    assert "0\xa0t on rare calls (in truth 100\xa0t)" in next(findings.optimism(scores))
+    assert both["rare_calls"]["mae"] == 3

@@ -30,7 +30,8 @@ def planned(**actual):
     draws, sources = (np.tile(v, (200, 1)).T for v in ([100.0, 40, 1000, 7], [0, 1, 0, 0]))
     made = Forecast(pd.DataFrame({"probability": [1, 0.5, 0.01, 1]}), draws, sources)
     scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), NAMES)
-    return scheduler.schedule(made, coming), scheduler.likely_cargo(made, coming)
+    plan = scheduler.schedule(made, coming, coming["eta"], scheduler.worked(past))
+    return plan, scheduler.likely_cargo(made, coming)
 
 
 def by_day(schedule, column, cargo=ALL_CARGO):
@@ -59,13 +60,15 @@ def test_a_cargo_is_spread_over_days_as_its_analogues_was():
     assert by_day(schedule, "expected") == {5: 4, 6: 54, 7: 59, 8: 9, 9: 4}
     assert by_day(schedule, "by_eta") == {5: 120, 6: 10, 7: 0, 8: 0, 9: 0}
     assert by_day(schedule, "alongside") == {5: 8, 6: 8, 7: 0, 8: 0, 9: 0}
+    assert by_day(schedule, "total") == {5: 12, 6: 62, 7: 59, 8: 9, 9: 4}
+    assert by_day(schedule, "total", "Coal") == {5: 9, 6: 9, 7: 3, 8: 3, 9: 3}
     assert by_day(schedule, "listed") == {5: True, 6: True, 7: False, 8: False, 9: False}
     assert by_day(schedule, "high")[7] == 58 + 1  # the long shot lifts the mean past the range
 
 
 def test_a_ship_cannot_have_worked_before_the_list_begins():
     schedule, _ = planned(ata=pd.to_datetime(["2023-12-29", "2024-01-02"]))
-    assert by_day(schedule, "expected") == {5: 130}
+    assert by_day(schedule, "expected") == {5: 130, 6: 0}
 
 
 def test_clock_times_count_and_impossible_ones_take_the_median():
@@ -87,6 +90,19 @@ def test_spreading_keeps_every_tonne_within_the_stay(stays):
     assert (day <= (start + stay)[of] + 0.001).all()
 
 
+def test_no_day_is_missing_and_an_overdue_call_brings_back_no_ship_that_has_left():
+    log = logs.plain(60).assign(ata=lambda c: c["eta"], atd=lambda c: c["eta"] + pd.Timedelta("3D"))
+    log.loc[50, ["ata", "atd"]] += pd.Timedelta("13D")  # late, and still to work on 4 to 7 March
+    coming = pd.DataFrame({"eta": ["2024-02-10", "2024-03-01", "2024-03-20"], "vesseldwt": 1000})
+    plan = logs.study().fit(log, expected=coming).schedule()
+    days = plan.days.set_index("day")
+    assert days["2024-02-29":].index.tolist() == list(pd.date_range("2024-02-29", "2024-03-23"))
+    assert not days["alongside"][:"2024-02-28"].any()
+    # Each logged ship moves 200 t on each of four days.
+    in_port = days["alongside"]["2024-02-29":"2024-03-08"]
+    assert in_port.tolist() == [800, 600, 400, 200, 200, 200, 200, 200, 0]
+
+
 def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
     log, coming = logs.raw()
     study = logs.study().fit(log, expected=coming.head(60))
@@ -95,8 +111,15 @@ def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
     whole = days.loc[days["cargo"] == ALL_CARGO, "expected"]
     ships = schedule.ships.groupby(["target", "day"])["expected"].sum()
     types = days[days["cargo"] != ALL_CARGO].groupby(["target", "day"])["expected"].sum()
-    assert ships.to_dict() == pytest.approx(whole.to_dict(), abs=3)
+    assert ships.reindex(whole.index, fill_value=0).to_dict() == pytest.approx(
+        whole.to_dict(), abs=3
+    )
     assert types.to_dict() == pytest.approx(whole.to_dict(), abs=1)
+    by = ["target", "day", "cargo"]
+    work, total = schedule.work.groupby(by)["tonnes"].sum(), schedule.days.set_index(by)["total"]
+    assert work.to_dict() == total[total > 0].drop(ALL_CARGO, level="cargo").to_dict()
+    true = schedule.days["expected"] + schedule.days["alongside"]
+    assert total.tolist() == pytest.approx(true.tolist(), abs=1.2)
     by_call = schedule.ships.groupby(["target", "row"])["expected"].sum()
     assert by_call.tolist() == pytest.approx(calls["expected"].tolist(), abs=1)
 
@@ -111,7 +134,8 @@ def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened)
     calls = in_order(logs.calls(eta=eta, vesseldwt=sizes, discharge1=sizes * fill))
     past, coming = calls[:1800], calls[1800:]
     scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), {})
-    days = scheduler.schedule(scheduler.model.forecast(coming), coming).days.set_index("day")
+    made, logged = scheduler.model.forecast(coming), scheduler.worked(past)
+    days = scheduler.schedule(made, coming, coming["eta"], logged).days.set_index("day")
     actual = coming.groupby("eta")["discharge1"].sum()
     assert actual.between(days["low"], days["high"]).mean() >= 0.8
     assert (scheduler.shocks().day > 0.1) == widened

@@ -7,13 +7,14 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
-from tailwatch.cargo import checks, figures, findings
+from tailwatch.cargo import checks, verdicts
 from tailwatch.cargo.calls import in_order, later, moving, tonnes
 from tailwatch.cargo.evaluate import METHODS, on_later_calls
 from tailwatch.cargo.features import with_own_as_inputs
 from tailwatch.cargo.models import HurdleModel
 from tailwatch.cargo.params import Params
 from tailwatch.errors import InputError
+from tailwatch.report import Report
 from tests.cargo import logs
 
 
@@ -108,8 +109,10 @@ def test_real_skill_is_shown_and_credited_to_the_route(evidence):
         misses["recommended"], abs=0.1
     )
     assert [check.status for check in evidence.checks[:7]] == ["pass"] * 7
-    assert "was clearly better than the rules of thumb for discharge" in next(
-        findings.trust(evidence)
+    ours, rule = ((later[name] - later["actual"]).abs() for name in ("recommended", "naive"))
+    assert next(verdicts.trust(evidence)) == (
+        f"Of the last {len(later)} cargoes, the forecast was closer on {sum(ours < rule)} and a"
+        f" naive rule on {sum(rule < ours)}; on average it is clearly better."
     )
 
 
@@ -129,12 +132,21 @@ def test_later_days_and_chances_are_scored_against_what_happened(evidence):
 
 
 def test_a_log_without_rare_cargoes_or_expected_calls_says_so(evidence):
-    study, balancing = evidence.study, evidence.metrics["balancing"]
-    assert "no call is rare" in next(findings.balancing(balancing))
-    assert "no call is rare" in next(findings.optimism(balancing))
-    answer = findings.Answer(study, study.tracker().listed, study.schedule())
-    assert answer.headline()[0].startswith("No expected calls")
-    assert [answer.ships(), answer.calls(), answer.days(), answer.cargo_types()] == [None] * 4
+    report = Report.of(evidence.study)
+    assert "no call is rare" in report.balancing(evidence)
+    assert "No expected calls" in report.days()
+    assert not report.calls()
+    assert not report.cargo_types()
+    assert "Past calls" in report.vessels()
+
+
+def test_without_a_list_the_last_cargo_is_explained_from_the_other_calls(evidence):
+    ship, cargoes = evidence.study.explain(), evidence.study.cargoes_
+    assert ship.call["eta"].item() == cargoes["eta"].max()
+    assert "discharge1" not in ship.call
+    assert ship.call.index[0] not in set(ship.draws["row"])
+    with pytest.raises(InputError, match="No call to explain"):
+        evidence.study.explain(row=9999)
 
 
 def test_an_added_model_is_in_every_comparison(evidence):
@@ -142,11 +154,7 @@ def test_an_added_model_is_in_every_comparison(evidence):
     assert (evidence.unseen_vessels["flat"] == 7).all()
     assert on_later_calls(evidence.scores, "discharge")["verdict"]["flat"] == "better"
     assert "flat" in evidence.metrics["folds"]
-    assert "flat (" in list(findings.trust(evidence))[1]
-    assert (
-        " flat"
-        in next(figures.errors(evidence.scores)).figure.axes[0].get_legend_handles_labels()[1]
-    )
+    assert ">flat" in verdicts.errors(evidence)
     with pytest.raises(InputError, match="must be a regressor"):
         logs.study().add_model("logit", LogisticRegression())
 
@@ -157,7 +165,7 @@ def test_beating_a_useless_naive_rule_is_no_claim_of_skill():
     log["discharge1"] = rng.uniform(1e4, 2e4, 240)
     evidence = logs.study().fit(log).evaluate()
     assert checks.beats_naive(evidence.scores).status == "warn"
-    assert "was not clearly better" in next(findings.trust(evidence))
+    assert "it is not clearly better" in next(verdicts.trust(evidence))
 
 
 def test_expected_calls_need_only_an_eta():

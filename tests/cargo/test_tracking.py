@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from tailwatch.cargo import findings, tracking
-from tailwatch.cycles import Cycle
+from tailwatch.cargo.tracking import CargoCycle
+from tailwatch.report import Report
 from tests.cargo import logs
 
 CALLS = logs.plain(110, vesselid=[f"V{n}" for n in range(110)], Ref=[f"C-{n}" for n in range(110)])
@@ -21,14 +22,15 @@ def study():
 
 def issue(study, folder, expected):
     """One morning's list, on the first 60 calls."""
-    cycle = Cycle(study.params, study.log_["eta"].max(), study.log_[["vesselid"]], folder)
+    cycle = CargoCycle(study.params, study.log_["eta"].max(), study.log_[["vesselid"]], folder)
     tracker = tracking.CargoTracker(cycle, study.predict(expected), study.dataset_)
     cycle.issue(tracker.to_issue(), folder)
+    return tracker
 
 
 def record(study, folder, log):
     dataset = logs.study().load(log)
-    cycle = Cycle(study.params, dataset.frame["eta"].max(), dataset.frame[[]], folder)
+    cycle = CargoCycle(study.params, dataset.frame["eta"].max(), dataset.frame[[]], folder)
     return tracking.CargoTracker(cycle, study.predict(), dataset).track_record
 
 
@@ -76,6 +78,35 @@ def test_every_mornings_calls_are_scored_once_and_a_rerun_changes_nothing(study,
     past = record(study, tmp_path, CALLS)
     assert past["vessel"].tolist() == [f"v{n}" for n in range(60, 68)]
     assert (past["actual"] == 800).all()
+
+
+def test_each_morning_is_compared_with_the_one_before_though_the_log_is_the_same(
+    study, tmp_path, monkeypatch
+):
+    def news(expected):
+        tracker = issue(study, tmp_path, expected)
+        marked, cycle = tracker.listed.query("new")["vesselid"].tolist(), tracker.cycle
+        return marked, len(cycle.unseen), cycle.changes.gone
+
+    assert news(CALLS[60:63]) == news(CALLS[60:63]) == ([], 3, 0)
+    assert news(CALLS[60:64]) == news(CALLS[60:64]) == (["V63"], 1, 0)
+    assert news(CALLS[61:65]) == news(CALLS[61:65][::-1]) == (["V64"], 1, 1)
+    monkeypatch.setattr(tracking, "_today", lambda: pd.Timestamp("2200-01-01"))
+    assert news(CALLS[61:65]) == ([], 0, 0)
+    assert news(moved(CALLS, 62, days=12)[61:65]) == ([], 0, 0)
+
+
+@pytest.mark.parametrize("unnamed", [[], ["vesselid"], ["vesselid", "vesseldwt"]])
+def test_a_second_call_of_a_listed_ship_is_new(study, tmp_path, unnamed):
+    calls = CALLS.assign(vesselid="Shuttle").drop(columns=unnamed)
+    issue(study, tmp_path, calls.loc[[62]])
+    assert issue(study, tmp_path, calls.loc[[62, 66]]).listed["new"].tolist() == [False, True]
+
+
+def test_a_ship_that_came_early_and_is_listed_again_is_new(study, tmp_path):
+    issue(study, tmp_path, CALLS[62:63])
+    _, forecast, _ = run(tmp_path, moved(CALLS, 62, days=-1)[:63], moved(CALLS, 62, days=9)[62:63])
+    assert forecast["new"].item()
 
 
 def test_only_the_last_morning_decides_what_is_new(study, tmp_path):
@@ -192,7 +223,8 @@ def test_a_dismissed_call_leaves_the_totals_and_the_record_and_stays_in_the_list
     assert forecast["review_note"].tolist() == ["", "Off", "Berth 4"]
     schedule = study.schedule(without=[1])
     assert schedule.ships["row"].tolist() == [0, 2]
-    assert findings.Answer(study, forecast, schedule).headline()[0] == (
+    headline = (
         "The 2 calls expected from 1 Mar 2024 to 3 Mar 2024 should discharge about 1,600\xa0t."
     )
+    assert headline in Report.of(study).days()
     assert record(study, tmp_path, CALLS.drop(61))["vessel"].tolist() == ["v60", "v62"]

@@ -18,7 +18,12 @@ LISTS = {
         ("Totals, by agency", "portfolio", "projects > 0", ("Projects", "projects")),
     ],
     "cargo": [
-        ("Ships by working day", "forecast_ships", "row >= 0", ("Expected that day", "expected")),
+        (
+            "by day and cargo",
+            "forecast_days",
+            "total > 0 and cargo != 'All cargo'",
+            ("In", "total"),
+        ),
         ("Calls, the largest first", "forecast", "row >= 0", ("Expected in all", "expected")),
     ],
     "aadhaar": EPISODES,

@@ -14,7 +14,7 @@ from tailwatch.base.additions import AddedModel
 from tailwatch.cargo.calls import deadweight, in_order, labels, moving, tonnes
 from tailwatch.cargo.features import CallEncoder, reference_features, ship_sizes
 from tailwatch.cargo.params import Reference
-from tailwatch.evaluation.regression import median_error
+from tailwatch.evaluation.regression import mae, median_error
 from tailwatch.imbalanced import (
     LDS,
     SMOGN,
@@ -23,24 +23,10 @@ from tailwatch.imbalanced import (
     BoostedTrees,
     Treatment,
     four_treatments,
-    lds_bins,
-    smogn_bins,
-    xgboost_candidates,
 )
+from tailwatch.imbalanced.boosting import XGBOOST_SPACE, xgboost_candidates
 
 TREATMENTS = ("plain", "smogn", "lds", "smogn_lds")
-PUBLISHED_WINNER: dict[str, Any] = {
-    "max_depth": 16,
-    "learning_rate": 0.01944,
-    "gamma": 10.18,
-    "reg_lambda": 6.261,
-    "reg_alpha": 0,
-    "min_child_weight": 4,
-    "subsample": 0.7212,
-    "colsample_bytree": 0.8802,
-    "tree_method": "exact",
-    "random_state": 32,
-}
 _ALWAYS_SAMPLED = 1e6  # a column's weight in sampling, against 1 for the others
 
 
@@ -102,17 +88,19 @@ class ReferenceMethod:
         )
 
     def candidates(self) -> list[dict[str, Any]]:
-        count = self.settings.candidates
-        return xgboost_candidates(count, seed=self.seed, always=[PUBLISHED_WINNER])
+        """The published winner, then random draws from the search space."""
+        count, first = self.settings.candidates, dict(self.settings.winner)
+        space = {name: XGBOOST_SPACE[name].dist(*given) for name, given in self.settings.space}
+        return xgboost_candidates(count, seed=self.seed, always=[first], space=space)
 
     def search(self, history: pd.DataFrame, target: str) -> BalancedSearchCV:
-        """Choose among the candidates by median absolute error, and refit the winner."""
+        """Choose among the candidates by their absolute errors, and refit the winner."""
         return BalancedSearchCV(
             self.trees(),
             self.candidates(),
             treatments={"reference": Treatment(self.smogn(), self.lds())},
             cv=self.settings.inner_folds,
-            loss=median_error,
+            loss=median_error if self.settings.loss == "median" else mae,
             prune=True,
             random_state=self.seed,
         ).fit(*examples(history, target))
@@ -143,17 +131,10 @@ class ReferenceMethod:
         predicted = self._predicted(lds, features[train], moved[train], coming)
         return pd.DataFrame({"before_split": predicted}, coming.index)
 
-    def effects(self, calls: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """SMOGN's and LDS's bins on the whole log, for figures: no scored model sees these rows."""
-        smogn, (features, before) = self.smogn(), examples(calls, target)
-        _, after = smogn.fit_resample(features, before)
-        bins = smogn_bins(before, after, lambda t: smogn.relevance_(t) >= smogn.threshold)
-        return bins, lds_bins(self.lds().fit(after))
-
     def _predicted(
         self, treatment: Treatment, features: pd.DataFrame, moved: pd.Series, coming: pd.DataFrame
     ) -> np.ndarray:
-        trees = self.trees().set_params(**PUBLISHED_WINNER)
+        trees = self.trees().set_params(**dict(self.settings.winner))
         model = BalancedRegressor(trees, resampler=treatment.resampler, weighter=treatment.weighter)
         return model.fit(features, moved).predict(reference_features(coming))
 

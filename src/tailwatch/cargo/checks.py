@@ -11,7 +11,7 @@ from tailwatch.cargo import features
 from tailwatch.cargo.calls import ALL_CARGO, BEFORE_ARRIVAL, PORTS, among, deadweight, moving
 from tailwatch.cargo.evaluate import ALL_CALLS, on_later_calls, where
 from tailwatch.cargo.models import MOST_OVERLOADED
-from tailwatch.common.fmt import say
+from tailwatch.common.fmt import listing, say
 from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
 
 # All are judgements.
@@ -28,17 +28,10 @@ def beats_rules(scores: pd.DataFrame, target: str) -> bool:
 
 
 def beats_naive(scores: pd.DataFrame) -> Check:
-    won = {target: beats_rules(scores, target) for target in scores["target"].unique()}
-    details = ["This goes by the average miss on later calls."]
-    for target, better in won.items():
-        rows = on_later_calls(scores, target)
-        sentence = (
-            "For {target} it is {ours:count} t, against the rule's {theirs.naive:count} t and"
-            " {theirs.typical:count} t for the median cargo: {verdict} better than both."
-        )
-        ours, verdict = rows["value"]["naive"], "clearly" if better else "not clearly"
-        details.append(say(sentence, target=target, ours=ours, theirs=rows.theirs, verdict=verdict))
-    return Check.that("Better than the naive rule", all(won.values()), " ".join(details))
+    lost = [target for target in scores["target"].unique() if not beats_rules(scores, target)]
+    detail = "It must beat the naive rule and the median cargo, by the average miss on later calls."
+    problem = f"For {listing(lost)}, the forecast is not clearly better than a simple rule."
+    return Check.that("Better than the naive rule", not lost, detail, problem)
 
 
 def call_ranges(coverage: pd.DataFrame, level: float) -> Check:
@@ -59,9 +52,9 @@ def daily_ranges(daily: pd.DataFrame, level: float) -> Check:
         share=types["held"].sum() / types["days"].sum() if len(types) else None,
     )
     # The totals are tested alone too, or the correction for many cargo types would excuse them.
-    name = "Ranges for days hold"
+    name, problem = "Ranges for days hold", "Days fell outside their ranges too often in the test."
     found = [ranges_hold(name, r["held"], r["days"], level, detail) for r in (whole, daily)]
-    return Check.that(name, all(check.status == "pass" for check in found), detail)
+    return Check.that(name, all(check.status == "pass" for check in found), detail, problem)
 
 
 def chances(hindcast: pd.DataFrame) -> Check:
@@ -76,18 +69,19 @@ def unseen_vessels(scores: pd.DataFrame) -> Check:
     if "grouped" not in misses:
         return Check(name, "not applicable", "The log has no vessel ids, or too few vessels.")
     misses = misses.dropna()
-    clause = "{r.grouped:count} t against {r.nested:count} t for {r.Index}"
+    clause = "{r.grouped:tonnes} against {r.nested:tonnes} for {r.Index}"
     pairs = " and ".join(say(clause, r=r) for r in misses.itertuples())
     passed = bool((misses["grouped"] <= UNSEEN_VESSEL_PENALTY * misses["nested"]).all())
     detail = f"With a vessel's other calls hidden, the average miss is {pairs}."
-    return Check.that(name, passed, detail)
+    return Check.that(name, passed, detail, "Forecasts are worse for vessels new to the port.")
 
 
 def enough_cargoes(cargoes: pd.DataFrame) -> Check:
     counts = cargoes.groupby("target").size()
     found = " and ".join(f"{count:,} {target}s" for target, count in counts.items())
     detail = f"The log has {found}; below {ENOUGH_CARGOES}, errors and ranges are rough."
-    return Check.that("Enough cargoes", bool(counts.min() >= ENOUGH_CARGOES), detail)
+    problem = "The log has too few cargoes to test the forecast well."
+    return Check.that("Enough cargoes", bool(counts.min() >= ENOUGH_CARGOES), detail, problem)
 
 
 def cargo_fits(cargoes: pd.DataFrame) -> Check:
@@ -97,7 +91,7 @@ def cargo_fits(cargoes: pd.DataFrame) -> Check:
     passed = bool(over.groupby(cargoes["target"]).mean().max() <= MOST_OVERLOADED)
     advice = "Forecasts stop at the deadweight." if passed else "Check that both are in tonnes."
     detail = f"Cargoes above the deadweight: {over.sum():,} of {len(over):,}. {advice}"
-    return Check.that(name, passed, detail)
+    return Check.that(name, passed, detail, "Many cargoes are larger than their ship can carry.")
 
 
 def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.DataFrame) -> Check:
@@ -105,11 +99,12 @@ def expected_like_log(forecast: pd.DataFrame, calls: pd.DataFrame, coming: pd.Da
     if coming.empty:
         return Check(name, "not applicable", "No expected calls were given.")
     if absent := lacking(calls, coming):
-        detail = f"They lack {', '.join(absent)}, so expect larger misses than the tests show."
-        return Check(name, "warn", detail)
+        problem = "The expected calls lack columns of the log, so they may miss by more."
+        return Check(name, "warn", f"They lack {', '.join(absent)}.", problem)
     doubtful = forecast.loc[forecast["caveat"] != "", "row"].nunique()
     detail = f"Calls unlike the log's: {doubtful:,} of {len(coming):,}. The lists say in what way."
-    return Check.that(name, doubtful <= MOST_DOUBTFUL_CALLS * len(coming), detail)
+    problem = "Many expected calls are unlike any in the log, so they may miss by more."
+    return Check.that(name, doubtful <= MOST_DOUBTFUL_CALLS * len(coming), detail, problem)
 
 
 def no_lookahead(log: pd.DataFrame, added: Mapping[str, Feature]) -> Check:

@@ -26,7 +26,6 @@ from tailwatch.cargo.models import HurdleModel
 from tailwatch.cargo.params import Backtest, Model, Smogn
 from tailwatch.cargo.schedule import Scheduler, by_cargo, interval_score
 from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import bootstrap
 from tailwatch.evaluation.ranking import Ranking
 from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows
 from tailwatch.imbalanced import Relevance
@@ -137,8 +136,12 @@ def hindcast(
         likely = scheduler.likely_cargo(made, coming)
         right = (likely == actual.idxmax(axis="columns")).astype(float)
         each["cargo_right"] = right.where(likely.notna() & (each["actual"] > 0))
-    days = scheduler.schedule(made, coming).days.query("listed")
-    days = days.join(scheduler.worked(coming).stack().rename("actual"), on=["day", "cargo"])
+    worked = scheduler.worked(coming)
+    plan = scheduler.schedule(made, coming, coming["eta"], worked[:0])
+    days = plan.days[plan.days["listed"] & plan.days["day"].isin(plan.ships["day"])]
+    days = days.join(
+        worked.groupby(level="day").sum().stack().rename("actual"), on=["day", "cargo"]
+    )
     each = each.assign(vessel=vessels(calls)).reset_index(names="row")
     return Hindcast(each, days.fillna({"actual": 0}))
 
@@ -198,27 +201,14 @@ def coverage(tested: pd.DataFrame, calls: pd.DataFrame, level: float) -> pd.Data
     return pd.DataFrame(shares)
 
 
-def chance(calls: pd.DataFrame, seed: int) -> pd.DataFrame:
+def chance(calls: pd.DataFrame) -> pd.DataFrame:
     """How well a hindcast ranked and counted the calls with cargo, and named their cargo type."""
     scores = []
     for target, rows in calls.groupby("target"):
         moved, probability = rows["actual"] > 0, rows["probability"]
-        ranked = Ranking(probability, moved)
-        auc = bootstrap(ranked.areas, rows["vessel"], seed=seed)[0]
-        scores.append(
-            {
-                "target": target,
-                "calls": len(moved),
-                "moved": moved.sum(),
-                "foreseen": probability.sum(),
-                "foreseen_sd": (probability * (1 - probability)).sum() ** 0.5,
-                "auc": auc.value,
-                "auc_low": auc.low,
-                "auc_high": auc.high,
-                "brier": ((probability - moved) ** 2).mean(),
-                "cargo_right": rows["cargo_right"].mean(),
-            }
-        )
+        counts = {"calls": len(moved), "moved": moved.sum(), "foreseen": probability.sum()}
+        auc, right = Ranking(probability, moved).areas()[0], rows["cargo_right"].mean()
+        scores.append({"target": target, **counts, "auc": auc, "cargo_right": right})
     return pd.DataFrame(scores)
 
 
@@ -238,14 +228,18 @@ def daily(days: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def where(table: pd.DataFrame, **keys: str) -> pd.DataFrame:
+def latest(tested: pd.DataFrame) -> pd.DataFrame:
+    """How many of the later cargoes the forecast, or the naive rule, came closer to by a tonne."""
+    rows = where(tested, split="chronological")
+    ours, rule = ((rows[method] - rows["actual"]).abs() for method in ("recommended", "naive"))
+    held = rows["actual"].between(rows["low"], rows["high"])
+    counts = {"cargoes": 1, "closer": ours <= rule - 1, "further": rule <= ours - 1, "held": held}
+    return pd.DataFrame(counts).groupby(rows["target"]).sum().reset_index()
+
+
+def where(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
     """The rows with these values."""
     return table[(table[list(keys)] == pd.Series(keys)).all(axis="columns")]
-
-
-def row(table: pd.DataFrame, **keys: str) -> pd.Series:
-    """The first row with these values."""
-    return where(table, **keys).iloc[0]
 
 
 def on_later_calls(scores: pd.DataFrame, target: str) -> pd.DataFrame:

@@ -103,7 +103,7 @@ class CallEncoder:
 
     Each port, stevedore, cargo and vessel gets a cross-fitted target encoding. All but vessels also
     get their frequency, the mean size of their ships and, if they have `indicator_calls` calls, an
-    indicator. A call with several names gets their mean. `sources` gives each number's column.
+    indicator. A call with several names gets their mean. `key` says what each number is.
     """
 
     def __init__(self, *, seed: int, indicator_calls: int = 4) -> None:
@@ -139,6 +139,11 @@ class CallEncoder:
         encoded = {c: _mean(names[c], encoding) for c, encoding in self._encodings.items()}
         return self._matrix(calls, names, encoded)
 
+    def describe(self, call: pd.DataFrame) -> pd.DataFrame:
+        """One call's numbers that are not 0, each with its `column` and `meaning`."""
+        rows = self.key.assign(value=self.transform(call)[0].astype(float))
+        return rows[rows["column"].isin(call.columns) & (rows["value"] != 0)]
+
     def _commonest(self, names: sparse.csr_array) -> np.ndarray:
         counts = names.sum(axis=0)
         ranked = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
@@ -149,20 +154,26 @@ class CallEncoder:
     ) -> np.ndarray:
         previous, onward = (labels(calls, port) for port in PORTS)
         size = ship_sizes(calls)
+        profile = ["log size of its ships, less the mean", "log of 1 + its calls"]
         parts = [
-            ("vesseldwt", np.c_[size, np.log(size)]),
-            ("stevedorenames", np.c_[name_count(calls, "stevedorenames")]),
-            ("nextportid", np.c_[(previous == onward) & (previous != "")]),
-            *encoded.items(),
-            *((c, _mean(names[c], profile)) for c, profile in self._profiles.items()),
-            *((c, names[c][:, common].toarray()) for c, common in self._common.items()),
+            ("vesseldwt", ["as given", "its logarithm"], np.c_[size, np.log(size)]),
+            ("stevedorenames", ["number of names"], np.c_[name_count(calls, "stevedorenames")]),
+            ("nextportid", ["is the previous port"], np.c_[(previous == onward) & (onward != "")]),
+            *((c, ["target encoding"] * part.shape[1], part) for c, part in encoded.items()),
+            *((c, profile, _mean(names[c], values)) for c, values in self._profiles.items()),
+            *(
+                (c, "is " + self._known[c][common], names[c][:, common].toarray())
+                for c, common in self._common.items()
+            ),
         ]
         for column, known in self._sorted.items():
             # Ranks, since random splits do poorly on a skewed scale.
             ranks = np.searchsorted(known, calls[column]) / max(len(known), 1)
-            parts.append((column, np.c_[np.where(calls[column].isna(), BLANK_RANK, ranks)]))
-        self.sources = np.repeat([c for c, _ in parts], [part.shape[1] for _, part in parts])
-        return np.hstack([part for _, part in parts], dtype=np.float32)
+            ranks = np.where(calls[column].isna(), BLANK_RANK, ranks)
+            parts.append((column, ["rank in the log"], np.c_[ranks]))
+        key = [(column, meaning) for column, meanings, _ in parts for meaning in meanings]
+        self.key = pd.DataFrame(key, columns=["column", "meaning"])
+        return np.hstack([part for *_, part in parts], dtype=np.float32)
 
 
 def known_names(calls: pd.DataFrame, column: str) -> pd.Index:

@@ -1,163 +1,286 @@
-"""Result frames as sentences and tables: the answer first, then the evidence and the method."""
+"""The cargo page: the days and their ships first, then the calls, the vessels and the evidence."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from tailwatch.cargo import tracking
-from tailwatch.cargo.calls import ALL_CARGO, vessel_types
-from tailwatch.cargo.checks import beats_rules, lacking
-from tailwatch.cargo.evaluate import (
-    ALL_CALLS,
-    LARGEST_TENTH,
-    SIZE_CLASSES,
-    on_later_calls,
-    row,
-    where,
-)
-from tailwatch.cargo.features import own_columns, reference_features
-from tailwatch.cargo.figures import TESTS, method_name
+from tailwatch.base.additions import carried_headers
+from tailwatch.cargo import figures, load, tracking, verdicts
+from tailwatch.cargo.calls import ALL_CARGO, BEFORE_ARRIVAL, tonnes
+from tailwatch.cargo.evaluate import where
+from tailwatch.cargo.features import own_columns
+from tailwatch.cargo.params import TARGETS
 from tailwatch.cargo.schedule import Schedule
 from tailwatch.cargo.study import Cargo, CargoEvidence
-from tailwatch.report import Field, Glossary, Panel, ResultTable, Traces, fmt, say, show, words
+from tailwatch.report import (
+    Glossary,
+    Panel,
+    Report,
+    ResultTable,
+    Traces,
+    Within,
+    fmt,
+    say,
+    show,
+)
 from tailwatch.report.markup import Html
+from tailwatch.tables import OWN
 
-_FORMATS = {"test": TESTS.__getitem__, "method": method_name}
-_GLOSSARY = Glossary("cargo", _FORMATS)
-_RIVALS = {
-    "naive": "the naive rule",
-    "typical": "the median cargo",
-    "by_cargo": "a naive rule for each cargo",
-}
+# Judgements. A day's expected ships share one line if they are under both limits.
+FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
+_SHARED = 2**62  # the key of that line
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What a planner acts on. `forecast` is the tracker's list."""
+class StudyReport(Report[Cargo]):
+    """A call's `key` is its row among the expected calls, or -1 less its row in the log."""
 
-    study: Cargo
-    forecast: pd.DataFrame
-    schedule: Schedule
+    def days(self) -> Html:
+        """What is coming, and each day with the ships and cargo types that add up to it."""
+        if self._schedule.days.empty:
+            return self.finding(*self._headline())
+        days, lines = self._days, self._lines()
+        listed = "name state day/discharge day/load discharge_types load_types"
+        ships = self._list(lines, listed, "Ships by working day", "day", limit=50, sheet="Ships")
+        listed = "days/day both days/discharge days/load days/calls"
+        layout = {"limit": len(days), "within": Within(ships, "day"), "file": "forecast_days.csv"}
+        detail = "discharge_types load_types listed"
+        table = self._list(days, listed, "Tonnes by day", detail, sheet="Days", **layout)
+        drawn = days.set_index("day")[self.study.targets_].rename(columns=str.capitalize)
+        return show.together(
+            self.finding(*self._headline()),
+            show.charts(figures.by_day(drawn, "Tonnes expected each day", size="low")),
+            self.table(table),
+            show.note(
+                "An expected call counts by its chance of moving cargo, on the days on which like"
+                " ships in the log worked, or on its ETA if the log has no actual times. Calls not"
+                " yet listed are in no figure, so the days after the last ETA are incomplete."
+            ),
+        )
 
-    @property
-    def level(self) -> float:
-        return self.study.params.model.coverage
+    def cargo_types(self) -> Html:
+        """The period's totals, and the days by cargo type."""
+        totals, days = (
+            rows[rows["total"] > 0] for rows in (self._schedule.totals, self._schedule.days)
+        )
+        totals = totals.sort_values(["target", "total"], ascending=[True, False], kind="stable")
+        types = days[days["cargo"] != ALL_CARGO]
+        listed = "target days/cargo totals/expected alongside totals/total"
+        types = types.sort_values(["day", "target", "total"], ascending=[True, True, False])
+        caption = "Tonnes by day and cargo type"
+        return show.together(
+            self.table(self._list(totals, listed, "The whole period", limit=len(totals))),
+            None if self.part else show.charts(*figures.by_type(days)),  # the slowest to draw
+            self.table(
+                self._list(
+                    types, "days/cargo day target total", caption, limit=8, sheet="Cargo types"
+                )
+            ),
+        )
 
-    def headline(self) -> list[str]:
-        """What is coming, and the busiest day."""
-        if self.forecast.empty:
-            return ["No expected calls were given, so the method is only tested."]
-        calls = self.forecast[~self.forecast["dismissed"]].drop_duplicates("row")
-        if calls.empty:
+    def calls(self) -> Html | None:
+        """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
+        rows = self._forecast.sort_values("expected", ascending=False, kind="stable")
+        rows = rows.assign(vesselid=self._calls["name"].reindex(rows["row"]).array)
+        listed = "vesselid eta target calls/expected probability prediction cargo"
+        layout = {"carried": list(self.study.carried_), "file": "forecast.csv", "limit": 10}
+        layout |= self._past_calls(rows)
+        caption, detail = "Calls, the largest first", "vesseldwt caveat row"
+        return self.table(self._list(rows, listed, caption, detail, **layout))
+
+    def track_record(self) -> Html:
+        """What is new, and how the calls forecast in earlier cycles turned out."""
+        record = self.tracker.track_record
+        rows = tracking.summary(record).sort_values(["issued", "target"], ascending=[False, True])
+        listed = "issued target record/calls arrived record/expected actual miss naive_miss"
+        caption, detail = "Earlier forecasts against the log", "absent unknown cargoes held"
+        table = self._list(rows, listed, caption, detail, sheet="Track record", limit=6)
+        sentences = track_record(record, self.study.params.model.coverage)
+        return show.together(self.since_last_list(), show.points(*sentences), self.table(table))
+
+    def vessels(self) -> Html | None:
+        """Every vessel, expected or logged, with its latest particulars and its past calls."""
+        calls = self._calls.sort_values("eta")
+        past = calls["eta"].where(calls.index < 0)
+        calls = calls.assign(
+            key=calls.index, last_call=past, next_call=calls["eta"].mask(past.notna())
+        )
+        how = dict.fromkeys(["key", "name", "vesseltype", "vesseldwt", "last_call"], "last")
+        how |= {"next_call": "min", "visits": "count"} | dict.fromkeys(self.study.targets_, "sum")
+        rows = calls.assign(visits=past).groupby("vessel", as_index=False).agg(how)
+        rows = rows.sort_values(self.study.targets_, ascending=False)
+        listed = "name next_call last_call visits past/discharge past/load"
+        layout = self._past_calls(rows) | {"limit": 5}
+        return self.table(self._list(rows, listed, "Vessels", "vesseltype vesseldwt", **layout))
+
+    errors = staticmethod(verdicts.errors)
+    later_days = staticmethod(verdicts.later_days)
+    balancing = staticmethod(verdicts.balancing)
+
+    @cached_property
+    def _calls(self) -> pd.DataFrame:
+        """This report's expected and logged calls, by key."""
+        if self.part:
+            return self.whole._calls.loc[self._members]
+        study = self.study
+        log = study.log_.assign(**{target: tonnes(study.log_, target) for target in study.targets_})
+        calls = _keyed(study.expected_, log)
+        calls = calls.reindex(columns=["eta", *BEFORE_ARRIVAL, *own_columns(log), *study.targets_])
+        calls = calls.astype(dict.fromkeys(BEFORE_ARRIVAL[1:], "str"))
+        vessel = tracking.vessel_keys(calls)
+        name = calls["vesselid"].fillna(vessel.replace(" dwt", "Not named"))
+        return calls.assign(vessel=vessel, name=name)
+
+    @cached_property
+    def _carried(self) -> pd.DataFrame:
+        log = self.study.dataset_
+        return _keyed(log.expected()[1], load.carried(log.tables["calls"]))
+
+    @cached_property
+    def _forecast(self) -> pd.DataFrame:
+        return self.own(self.tracker.listed, "row")
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        listed, keys = self.tracker.listed, self._calls.index
+        dismissed = listed.loc[listed["dismissed"], "row"]
+        return self.study.schedule(without=dismissed, rows=keys, log_rows=-1 - keys[keys < 0])
+
+    @cached_property
+    def _work(self) -> pd.DataFrame:
+        work = self._schedule.work
+        return work.assign(key=work["row"].mask(work["in_port"].astype(bool), -1 - work["row"]))
+
+    @cached_property
+    def _current(self) -> pd.Index:
+        """The keys of the expected calls and the ships in port; with no list, of all calls."""
+        keys = pd.Index([*self._forecast["row"], *self._work["key"].unique()])
+        return keys if len(keys) else self._calls.index
+
+    @cached_property
+    def _days(self) -> pd.DataFrame:
+        """A row for each day, with a column for each target."""
+        rows = where(self._schedule.days, cargo=ALL_CARGO)
+        ends = rows.pivot(index="day", columns="target", values=["total_low", "total_high"])
+        ends.columns = [name.replace("total", target) for name, target in ends.columns]
+        days = rows.groupby("day").agg({"calls": "first", "listed": "first", "total": "sum"})
+        days = days.join([ends, _by_target(self._work, ["day"], self.study.targets_)])
+        both = days["total"] if len(self.study.targets_) > 1 else None
+        return days.fillna(dict.fromkeys([*ends, *TARGETS], 0)).assign(both=both).reset_index()
+
+    def _lines(self) -> pd.DataFrame:
+        """A row for each ship and day, the most tonnes first. Ships of few tonnes share one."""
+        work = self._work
+        size = work.groupby(["day", "key"])["tonnes"].transform("sum")
+        limit = min(FEW_TONNES, FEW_OF_LARGEST * size.max())
+        few = work["key"].where((size < limit) & (work["key"] >= 0))
+        ships = few.groupby(work["day"]).transform("nunique").where(few.notna(), 1)
+        work = work.assign(key=work["key"].mask(ships > 1, _SHARED), ships=ships)
+        lines = work.groupby(["day", "key"]).agg({"ships": "first", "tonnes": "sum"})
+        lines = lines.join(_by_target(work, ["day", "key"], self.study.targets_)).reset_index()
+        lines = lines.join(self._calls[["name", "eta"]], "key")
+        shared = lines["ships"].map(fmt.count).astype("str") + f" ships under {limit:.3g} t each"
+        due = "Due " + lines["eta"].map(fmt.day, "ignore").astype("str")
+        lines = lines.assign(
+            name=lines["name"].fillna(shared), tonnes=lines["tonnes"].where(due.notna())
+        )
+        lines["state"] = due.mask(lines["key"] < 0, "In port")
+        return lines.sort_values(["day", "tonnes"], ascending=[True, False])
+
+    def _headline(self) -> list[str]:
+        """What the expected calls will move, what the ships in port add, and the busiest day."""
+        if self.tracker.listed.empty:
+            return [
+                "No expected calls were given, so the method is only tested.",
+                "To forecast, name a file of coming calls under data.expected.",
+            ]
+        calls = self._forecast[~self._forecast["dismissed"]].drop_duplicates("row")
+        if self._schedule.totals.empty:
             return ["Every expected call has been dismissed."]
-        totals = where(self.schedule.totals, cargo=ALL_CARGO).itertuples()
+        totals = where(self._schedule.totals, cargo=ALL_CARGO)
         span = calls["eta"].dropna().agg(["min", "max"]).dropna().map(fmt.day).unique()
         coming = say(
             "The {calls:# call} expected[ on {day}][ from {days}] should {moves:listing}.",
             calls=len(calls),
             day=span[0] if len(span) == 1 else None,
             days=" to ".join(span) if len(span) == 2 else None,
-            moves=[say("{t.target} about {t.expected:tonnes}", t=total) for total in totals],
+            moves=[say("{t.target} about {t.expected:tonnes}", t=t) for t in totals.itertuples()],
         )
-        days = where(self.schedule.days, cargo=ALL_CARGO)
-        if days["day"].nunique() < 2:
-            return [coming]
-        days = days.assign(both=days["expected"] + days["alongside"])
-        peak, busiest = (days.loc[days[column].idxmax()] for column in ("expected", "both"))
-        own = (
-            "Their {p.target} peaks on {p.day:day}, at about {p.expected:tonnes} ({level:percent}"
-            " range: {p.low:amount} to {p.high:tonnes})."
-        )
-        sentences = [coming, say(own, p=peak, level=self.level)]
-        if busiest["day"] != peak["day"]:
-            both = (
-                "With the ships already in the log, {p.target} peaks on {p.day:day}, at about"
-                " {p.both:tonnes}."
-            )
-            sentences.append(say(both, p=busiest))
-        return sentences
+        days = self._work.groupby("day")["tonnes"].sum()
+        peak = "The busiest day is {day:day}, with about {tonnes:tonnes} in all."
+        undated = "{n:# call has|# calls have} no ETA, and {n:is|are} in no day's tonnes."
+        return [
+            coming if len(calls) else "No call is expected.",
+            say("Ships already in port add {t:tonnes}.", t=totals["alongside"].sum() or None),
+            say(peak, day=days.idxmax(), tonnes=days.max()) if len(days) > 1 else "",
+            say(undated, n=calls["eta"].isna().sum() or None),
+        ]
 
-    def tiles(self) -> dict[str, str]:
-        label = "To {t.target} ({level:percent} range: {t.low:tonnes} to {t.high:tonnes})"
-        totals = where(self.schedule.totals, cargo=ALL_CARGO).itertuples()
-        figures = {say(label, t=t, level=self.level): fmt.tonnes(t.expected) for t in totals}
-        for target, calls in self.forecast[~self.forecast["dismissed"]].groupby("target"):
-            label = f"Calls expected to {target}, of {len(calls):,}"
-            figures[label] = f"about {fmt.count(calls['probability'].sum())}"
-        return figures
+    def _past_calls(self, rows: pd.DataFrame) -> dict[str, Any]:
+        """What a vessel's row opens to."""
+        calls = self._calls[(self._calls.index < 0) & self._calls["vessel"].isin(rows["vessel"])]
+        calls = calls.assign(key=calls.index).sort_values("eta", ascending=False)
+        listed = "eta day/discharge day/load days/cargo previousportid nextportid stevedorenames"
+        panels = [Panel(f"Past {t}s (t)", {t: "Tonnes"}, "bars") for t in self.study.targets_]
+        within = Within(self._list(calls, listed, "Past calls"), "vessel")
+        return {"within": within, "traces": Traces(calls, "vessel", "eta", panels)}
 
-    def guide(self) -> str:
-        if self.forecast.empty:
-            return (
-                "To forecast, name a file of coming calls under data.expected in the parameter"
-                " file. It needs the same columns as the log, without the tonnes."
-            )
-        when = "on the day of its ETA, since the log has no actual arrivals or departures"
-        if self.study.log_.filter(["ata", "atd"]).notna().any(axis=None):
-            when = "and are spread over the days on which like ships in the log arrived and worked"
-        return (
-            f"Expected tonnes count each call by its chance of moving cargo, {when}. Search for a"
-            " day to get the ships that add up to its tonnes. A range is meant to hold the true"
-            f" figure {self.level:.0%} of the time, and leaves out calls that are not yet listed."
-        )
+    def _list(
+        self, rows: pd.DataFrame, entries: str, caption: str, detail: str = "", **layout: Any
+    ) -> ResultTable:
+        """Rows of calls, which have a `key`, get the carried columns."""
+        glossary = Glossary("cargo", level=self.study.params.model.coverage)
+        fields = glossary.fields(rows, entries, detail=detail)
+        if "key" in rows and "carried" not in layout:
+            carried = self.whole._carried
+            carried = carried.rename(columns=carried_headers(carried, rows))
+            rows, layout["carried"] = rows.join(carried, "key"), list(carried)
+        return ResultTable(rows, fields, caption=caption, totals=(*TARGETS, "both"), **layout)
 
-    def ships(self) -> ResultTable | None:
-        """A row for each ship, target and day of work: day by day, the most tonnes first."""
-        if self.schedule.ships.empty:
-            return None
-        calls = self.forecast.drop(columns="expected")
-        rows = self.schedule.ships.merge(calls, on=["row", "target"], validate="m:1")
-        rows = rows.sort_values(["day", "expected"], ascending=[True, False])
-        # In words, so that a search for a date finds the day of work alone.
-        rows["due"] = (rows["day"] - rows["eta"].dt.normalize()).dt.days.map(_due)
-        entries = "day target ships/expected"
-        return self._list(rows, entries, "Ships by working day", "forecast_ships.csv")
+    def _trust(self, evidence: CargoEvidence) -> list[str]:
+        return list(verdicts.trust(evidence))
 
-    def calls(self) -> ResultTable | None:
-        """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
-        rows = self.forecast.sort_values("expected", ascending=False, kind="stable")
-        entries = "eta target calls/expected"
-        return self._list(rows, entries, "Calls, the largest first", "forecast.csv")
-
-    def days(self) -> ResultTable | None:
-        rows = where(self.schedule.days, cargo=ALL_CARGO).sort_values(["day", "target"])
-        idle = {
-            "alongside": not rows["alongside"].any(),
-            "listed": rows["listed"].all(),
-            "by_eta": rows["by_eta"].equals(rows["expected"]),
+    def _files(self) -> Mapping[str, pd.DataFrame | None]:
+        plan, evidence, forecast = self._schedule, self.evidence, self.tracker.listed
+        files = {
+            "forecast_days": plan.days,
+            "forecast_ships": plan.ships,
+            "forecast_work": plan.work,
         }
-        rows = rows.drop(columns=[name for name, is_idle in idle.items() if is_idle])
-        entries = "day target days/expected days/calls alongside listed"
-        return self._by_day(rows, entries, "Tonnes by day", "Days", limit=14)
+        if evidence is None:
+            return files | {"forecast": forecast.assign(reference=None)}
+        files |= {"backtest": evidence.backtest, "unseen_vessels": evidence.unseen_vessels}
+        return files | {
+            "balancing": evidence.treatments,
+            "forecast": evidence.with_reference(forecast),
+        }
 
-    def cargo_types(self) -> ResultTable | None:
-        rows = self.schedule.days.drop(columns="by_eta")
-        rows = rows[(rows["cargo"] != ALL_CARGO) & (rows["expected"] > 0)]
-        rows = rows.sort_values(["day", "target", "expected"], ascending=[True, True, False])
-        entries = "days/cargo day target days/expected"
-        return self._by_day(rows, entries, "Tonnes by day and cargo type", "Cargo types", limit=8)
+    def _metrics(self) -> Mapping[str, Any]:
+        return {
+            "expected": self._schedule.totals,
+            "track_record": tracking.summary(self.tracker.track_record),
+            **(self.evidence.metrics if self.evidence else {}),
+        }
 
-    def _list(self, rows: pd.DataFrame, entries: str, title: str, file: str) -> ResultTable | None:
-        if rows.empty:
-            return None
-        name = "vesselid" if rows["vesselid"].notna().any() else "row"
-        entries = f"{name} {entries} probability prediction cargo"
-        fields = _GLOSSARY.fields(rows, entries, detail="vesseldwt caveat due")
-        panel = Panel("The vessel's earlier cargoes (t)", {"tonnes": "Tonnes"}, "bars")
-        named, carried = self.study.cargoes_.dropna(subset="vesselid"), list(self.study.carried_)
-        traces = Traces(named, ("vesselid", "target"), "eta", [panel]) if len(named) else None
-        layout = {"file": file, "limit": 10, "carried": carried, "traces": traces}
-        return ResultTable(rows, fields, caption=title, sheet=title, **layout)  # type: ignore[arg-type]
+    def _labels(self) -> pd.DataFrame:
+        """Values that only past calls have are pooled, and `_parts` leaves them out."""
+        own = self._calls.filter(regex=f"^{OWN}").rename(columns=lambda c: c.removeprefix(OWN))
+        labels = self._calls[list(BEFORE_ARRIVAL[1:])].assign(**dict(own) | dict(self._carried))
+        past = labels.notna() & ~labels.isin(labels.loc[self._current].to_dict("list"))
+        return labels.astype(object).mask(past, "(past calls)")
 
-    def _by_day(
-        self, rows: pd.DataFrame, entries: str, caption: str, sheet: str, limit: int
-    ) -> ResultTable | None:
-        if rows.empty:
-            return None
-        fields = Glossary("cargo", level=self.level).fields(rows, entries, detail="by_eta")
-        file = "forecast_days.csv"
-        return ResultTable(rows, fields, caption=caption, sheet=sheet, file=file, limit=limit)
+    def _parts(self) -> dict[str, pd.Index]:
+        parts = super()._parts()
+        return {value: keys for value, keys in parts.items() if keys.isin(self._current).any()}
+
+    def _part_sections(self) -> Mapping[str, Html | None]:
+        return {
+            "What to expect": self.days(),
+            "Cargo types": self.cargo_types(),
+            "Expected calls": self.calls(),
+            "Every vessel": self.vessels(),
+        }
 
 
 def track_record(record: pd.DataFrame, level: float) -> list[str]:
@@ -172,233 +295,18 @@ def track_record(record: pd.DataFrame, level: float) -> list[str]:
     scores = tracking.summary(record, ["target"]).query("arrived > 0").itertuples()
     sentences = [say(sentence, s=s, level=level, unknown=s.unknown or None) for s in scores]
     waiting = "The log does not yet give the tonnes of any call forecast earlier."
-    return sentences or [waiting if len(record) else "There is no earlier forecast to check."]
+    return sentences or [waiting if len(record) else "No earlier forecast can be checked yet."]
 
 
-def record_by_issue(record: pd.DataFrame) -> ResultTable | None:
-    if record.empty:
-        return None
-    rows = tracking.summary(record).sort_values(["issued", "target"], ascending=[False, True])
-    entries = "issued target record/calls arrived record/expected actual miss naive_miss"
-    fields = _GLOSSARY.fields(rows, entries, detail="absent unknown cargoes held")
-    caption = "Earlier forecasts against the log"
-    return ResultTable(rows, fields, caption=caption, sheet="Track record", limit=6)
+def _keyed(expected: pd.DataFrame, log: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([expected, log.set_axis(-1 - log.index)]).rename_axis(None)
 
 
-def trust(evidence: CargoEvidence) -> Iterator[str]:
-    """The plain verdict on the test that is closest to real use, then its figures."""
-    targets, level = evidence.targets, evidence.params.model.coverage
-    won = [target for target in targets if beats_rules(evidence.scores, target)]
-    yield say(
-        "On the log's latest calls, the forecast of a ship's tonnes was {verdict} better than the"
-        " rules of thumb[ for {won:listing}][, but not for {lost}].",
-        verdict="clearly" if won else "not clearly",
-        won=won or None,
-        lost=next((target for target in targets if won and target not in won), None),
-    )
-    in_full = evidence.params.reference.in_full and "vesseldwt" in evidence.calls
-    reference = "the published reference method" if in_full else "a cut-down reference"
-    for target in targets:
-        rows = on_later_calls(evidence.scores, target).rename(_RIVALS | {"reference": reference})
-        # The median cargo is named only where the forecast does not beat it.
-        rows = rows[(rows.index != _RIVALS["typical"]) | (rows["verdict"] != "better")]
-        rivals = rows.index + " (" + rows["theirs"].map(fmt.tonnes) + ")"
-        alike = rivals.groupby(rows["verdict"], sort=False)
-        verdicts = "; ".join(words.than(verdict, fmt.listing(names)) for verdict, names in alike)
-        yield f"It missed a {target} by {fmt.tonnes(rows['value'].iloc[0])} on average: {verdicts}."
-    later = where(evidence.coverage, split="chronological", group=ALL_CALLS).itertuples()
-    yield say(
-        "The {level:percent} ranges held for {calls:listing}, and for {days.held:count} of"
-        " {days.days:count} daily totals.",
-        level=level,
-        calls=[say("{r.value:percent} of {r.target}s", r=r) for r in later],
-        days=where(evidence.daily, cargo=ALL_CARGO)[["held", "days"]].sum(),
-    )
-    if absent := lacking(evidence.calls, evidence.study.expected_):
-        yield f"The expected calls lack {_columns(absent)}, so they will miss by more."
-
-
-def rules(log: pd.DataFrame) -> str:
-    """What the rules of thumb are for this log."""
-    kind = "cargo" if "cargo" in log else "vessel type"
-    naive = f"The log has no deadweight, so the naive rule takes the median tonnes of each {kind}."
-    if "vesseldwt" in log:
-        naive = "The naive rule takes the share of deadweight that is usual for the vessel's type."
-        if "cargo" in log:
-            naive += " The naive rule by cargo takes the share that is usual for the cargo."
-    among = "the vessel's type" if "vesseltype" in log else "all calls, whatever they carry"
-    return f"Rules of thumb set the bar. {naive} “Median cargo” is the median tonnes of {among}."
-
-
-def accuracy(scores: pd.DataFrame) -> Html:
-    """For each target, every method's errors in every test."""
-    tables = []
-    for target, rows in where(scores, baseline="naive").groupby("target"):
-        table = _side_by_side(rows, ["split", "method"], "metric")
-        entries = "split method mae median_error top_decile_mae"
-        tables.append(_GLOSSARY.table(table, entries, f"Errors in {target}, with 95% intervals"))
-    return Html("".join(filter(None, tables)))
-
-
-def special_cases(scores: pd.DataFrame) -> Iterator[str]:
-    """The largest cargoes, and what ports and stevedores are worth."""
-    shuffled, rule = where(scores, split="nested", baseline="naive"), _RIVALS["naive"]
-    top = where(shuffled, metric="top_decile_mae", method="recommended")
-    verdicts = [f"{_against(paired, rule)} for {paired.target}" for _, paired in top.iterrows()]
-    yield f"On the largest tenth of shuffled calls, the forecast is {fmt.listing(verdicts)}."
-    changes = []
-    for blind in where(shuffled, metric="mae", method="without_route").itertuples():
-        full = row(shuffled, metric="mae", method="recommended", target=blind.target)
-        clause = "from {full.value:tonnes} to {blind.value:tonnes} for {blind.target} ({verdict})"
-        changes.append(say(clause, full=full, blind=blind, verdict=words.than(blind.verdict, rule)))
-    sentence = "Without ports and stevedores, the average miss on shuffled calls goes {by:listing}."
-    yield say(sentence, by=changes or None)
-
-
-def ranges(coverage: pd.DataFrame) -> Iterator[str]:
-    for target, rows in where(coverage, split="nested").groupby("target"):
-        groups = rows.set_index("group")
-        widths = groups["width"].reindex(SIZE_CLASSES).dropna()
-        yield say(
-            "On shuffled calls the range for {target} held for {every:percent} of all cargoes and"
-            " {top:percent} of the largest tenth[, and is typically {small:tonnes} wide for the"
-            " smaller ships and {large:tonnes} for the larger].",
-            target=target,
-            every=groups["value"][ALL_CALLS],
-            top=groups["value"][LARGEST_TENTH],
-            small=widths.iloc[0] if len(widths) > 1 else None,
-            large=widths.iloc[-1] if len(widths) > 1 else None,
-        )
-
-
-def coverage(shares: pd.DataFrame) -> Html:
-    """For each target, how often the range held in each group of calls and each test."""
-    tables, entries = [], "group coverage/calls width nested chronological grouped"
-    for target, rows in shares.groupby("target"):
-        table = where(rows, split="nested").merge(_side_by_side(rows, ["group"], "split"))
-        caption = f"How often the range for {target} held, with 95% intervals"
-        tables.append(_GLOSSARY.table(table, entries, caption))
-    return Html("".join(filter(None, tables)))
-
-
-def later_days(daily: pd.DataFrame, chance: pd.DataFrame) -> Iterator[str]:
-    for day in where(daily, cargo=ALL_CARGO).itertuples():
-        sentence = (
-            "A day's {d.target} averaged {d.mean:tonnes}, and was missed by {d.miss:tonnes} on"
-            " average.[ Counting each ship on its ETA missed by {by_eta:tonnes}.]"
-        )
-        differs = abs(day.miss - day.miss_by_eta) > 1
-        yield say(sentence, d=day, by_eta=day.miss_by_eta if differs else None)
-    for score in chance.itertuples():
-        sentence = (
-            "Of {s.calls:# later call}, {s.moved:count} had cargo to {s.target} and the forecast"
-            " expected {s.foreseen:count}[; ROC-AUC {s.auc:number.3} ({s.auc_low:number.3} to"
-            " {s.auc_high:number.3})].[ It named the right cargo type for {s.cargo_right:percent}"
-            " of those cargoes.]"
-        )
-        yield say(sentence, s=score)
-
-
-def balancing(scores: pd.DataFrame) -> Iterator[str]:
-    """Whether the reference's balancing helps, overall and on rare calls."""
-    for target, rows in where(scores, baseline="plain", method="smogn_lds").groupby("target"):
-        overall, rare = (_against(row(rows, metric=m), "no balancing") for m in ("mae", "rare_mae"))
-        on_rare = "no call is rare, so SMOGN changes nothing"
-        if count := rows["rare_calls"].iloc[0]:
-            on_rare = f"on the {fmt.plural(count, 'rare call')} it is {rare}"
-        yield f"For {target}, balancing with SMOGN and LDS is {overall} overall; {on_rare}."
-
-
-def treatments(scores: pd.DataFrame) -> Html | None:
-    """Each treatment's errors, and their paired differences from no balancing."""
-    rows = where(scores, baseline="plain").set_index(["target", "method"])
-    rows.loc[rows.index.isin(["plain"], "method"), "difference"] = None
-    table = where(rows, metric="mae").join(where(rows, metric="rare_mae").add_prefix("rare_"))
-    entries = "tonnes/target balancing/method value difference rare_value rare_difference"
-    caption = "Balancing on the same folds; a negative change is a gain, with its 95% interval"
-    return _GLOSSARY.table(table.reset_index(), entries, caption)
-
-
-def optimism(scores: pd.DataFrame) -> Iterator[str]:
-    """What balancing before the split would have claimed."""
-    for target, rows in where(scores, baseline="smogn_lds").groupby("target"):
-        misses = rows.pivot(index="method", columns="metric", values="value")
-        sentence = (
-            "For {target} it would have claimed an average miss of {rare.before_split:tonnes} on"
-            " rare calls (in truth {rare.smogn_lds:tonnes}) and {all.before_split:tonnes} on all"
-            " calls (in truth {all.smogn_lds:tonnes})."
-        )
-        claim = say(sentence, target=target, rare=misses["rare_mae"], all=misses["mae"])
-        yield claim or f"For {target} no call is rare, so the order makes no difference."
-
-
-def by_vessel_type(table: pd.DataFrame, log: pd.DataFrame) -> Html | None:
-    blanks = log.drop(columns=own_columns(log)).isna().groupby(vessel_types(log)).sum()
-    missing = [
-        ", ".join(f"{_columns([name])} {count:,}" for name, count in counts.items() if count)
-        for _, counts in blanks.iterrows()
-    ]
-    table = table.assign(blank=[text or "none" for text in missing])
-    return _GLOSSARY.table(table, " ".join(table), "Calls and cargo by vessel type")
-
-
-def reference(evidence: CargoEvidence) -> Iterator[str]:
-    """What the reference learnt from, and how widely it searched."""
-    settings, log = evidence.params.reference, evidence.calls
-    yield f"Here it learns from {_columns(list(reference_features(log)))}."
-    if "vesseldwt" not in log:
-        yield "The published method relies on deadweight, which this log lacks."
-    yield say(
-        "In each of {folds} outer folds it tried {s.candidates:# candidate setting} of"
-        " {s.trees:# tree} on {s.inner_folds} inner folds, and kept the one with the lowest median"
-        " miss. Candidate 0 is the published setting, which it keeps for unseen vessels.",
-        folds=evidence.params.backtest.folds,
-        s=settings,
-    )
-    if not settings.in_full:
-        yield "That is less than its usual search, so it does not stand for the published method."
-    times = log.reindex(columns=["latesteta", "ata"]).dropna()
-    if len(times) and (revised := (times["latesteta"] > times["ata"]).mean()):
-        yield (
-            f"The latest ETA is after the actual arrival in {fmt.percent(revised)} of calls. The"
-            " ETA range may therefore be written afterwards, and only the reference uses it."
-        )
-
-
-def folds(table: pd.DataFrame) -> Html | None:
-    fields = _GLOSSARY.fields(table, "tonnes/target fold calls candidate")
-    methods = table.columns.drop(list(fields))
-    fields |= {name: Field(f"{method_name(name)} (t)", fmt.amount) for name in methods}
-    return show.table(table, fields, caption="Median miss in each outer fold")
-
-
-def final_settings(table: pd.DataFrame) -> Html | None:
-    entries = "max_depth learning_rate subsample colsample_bytree min_child_weight reg_lambda gamma"
-    caption = "The final reference model, from one more search on the whole log"
-    return _GLOSSARY.table(table, f"tonnes/target candidate {entries}", caption)
-
-
-def _columns(names: list[str]) -> str:
-    """The log's columns, as a reader would name them."""
-    fields = Glossary("cargo-log").fields(pd.DataFrame(columns=names), " ".join(names))
-    return fmt.listing(field.label for field in fields.values())
-
-
-def _due(days: int) -> str:
-    side = "earlier" if days > 0 else "later"
-    return f"{fmt.plural(abs(days), 'day')} {side}" if days else "That day"
-
-
-def _against(paired: pd.Series, rival: str) -> str:
-    """A verdict, and the size of the gap where it is clear."""
-    gap = None if paired["verdict"] == "unclear" else abs(1 - paired["ratio"])
-    return words.than(paired["verdict"], rival) + say(" (by {gap:percent})", gap=gap)
-
-
-def _side_by_side(rows: pd.DataFrame, index: list[str], by: str) -> pd.DataFrame:
-    """A column of values for each kind in `by`, with `_low` and `_high` ones for its bounds."""
-    parts = []
-    for name, kind in rows.set_index(index).groupby(by):
-        names = [name, f"{name}_low", f"{name}_high"]
-        parts.append(kind[["value", "low", "high"]].set_axis(names, axis="columns"))
-    return pd.concat(parts, axis="columns").reset_index()
+def _by_target(work: pd.DataFrame, by: list[str], targets: list[str]) -> pd.DataFrame:
+    """For each target, a column of tonnes, and one of text with those of each cargo type."""
+    rows = work.groupby([*by, "target", "cargo"], as_index=False)["tonnes"].sum()
+    sums = rows.pivot_table("tonnes", by, "target", "sum").reindex(columns=targets).fillna(0)
+    rows = rows[rows["cargo"] != ALL_CARGO].sort_values("tonnes", ascending=False)
+    rows["text"] = rows["cargo"].astype("str") + " " + rows["tonnes"].map(fmt.count).astype("str")
+    texts = rows.groupby([*by, "target"])["text"].agg("; ".join).unstack()
+    return sums.join(texts.add_suffix("_types"))

@@ -90,8 +90,13 @@ class PortLog(Dataset):
             return self.frame.filter(["eta", *BEFORE_ARRIVAL])[:0], self.frame[[]][:0]
         call = _call_of(table.frame)
         calls = _joined(table.frame.join(table.features).join(table.own.filter(["doubt"])), call)
-        carried = {h: _listed(cells, call, "; ") for h, cells in table.carried.items()}
-        return calls, pd.DataFrame(carried, calls.index)
+        return calls, carried(table).reindex(calls.index)
+
+
+def carried(table: Table) -> pd.DataFrame:
+    """Each call's columns of `data.carry`, under the first of its rows."""
+    call = _call_of(table.frame)
+    return pd.DataFrame({h: _listed(cells, call, "; ") for h, cells in table.carried.items()})
 
 
 def load(params: Params) -> PortLog:

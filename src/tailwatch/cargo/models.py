@@ -133,6 +133,11 @@ class HurdleModel:
         expected = figures["probability"] * draws.mean(axis=1)
         return Forecast(figures.assign(expected=expected), draws, analogues)
 
+    def forest_for(self, call: pd.DataFrame) -> tuple["AnalogueForest", pd.DataFrame]:
+        """The forest that forecasts this one call, and the call as it sees it."""
+        [seen] = self._patterns(call)
+        return self._forest(seen), seen
+
     def _patterns(self, coming: pd.DataFrame, unless_new: Sequence = ()) -> Iterator[pd.DataFrame]:
         """The calls in groups, each with just the columns that it has."""
         coming = self._with_deadweight(coming)
@@ -178,28 +183,37 @@ class AnalogueForest:
         share = actual / ship_sizes(self.cargoes)
         self._most_share = 1 if np.mean(share > 1) <= MOST_OVERLOADED else np.inf
         self._share = np.minimum(share, self._most_share)
-        self._encoder = CallEncoder(seed=seed)
-        features = self._encoder.fit_transform(calls, self._share[:, None], moved > 0)
+        self.encoder = CallEncoder(seed=seed)
+        features = self.encoder.fit_transform(calls, self._share[:, None], moved > 0)
         self.held_out = self._grow(features, settings.trees, np.random.default_rng(seed))
         draws, _ = self._draws(self.cargoes, self.held_out)
-        self._margin = conformal_margin(draws, actual, self._fullest(self.cargoes), self.coverage)
+        self.scores = conformity_scores(draws, actual, self._fullest(self.cargoes), self.coverage)
 
     def predict(self, calls: pd.DataFrame) -> Forecast:
         """The tonnes if cargo moves: the draws' middle, shrunk to the naive rule in a short log."""
-        features, size = self._encoder.transform(calls), ship_sizes(calls)
+        features, terms = self.encoder.transform(calls), self.terms(calls)
         found = [
             members.first(find_leaves(trees, features[:, columns]), ANALOGUES_PER_TREE)
             for trees, columns, members in self._rounds
         ]
         draws, analogues = self._draws(calls, np.hstack(found).reshape(len(calls), -1))
-        rule = size * best_shares(self.cargoes, calls, self.target, finest_kind(calls)).to_numpy()
-        rule_weight = 1 / (1 + (len(self.cargoes) / HALF_RULE_CARGOES) ** 2)
-        middle, ceiling = np.quantile(draws, MIDDLE, axis=1).mean(axis=0), self._most_share * size
-        middle = np.minimum(middle + rule_weight * (rule - middle), ceiling)
-        low, high = conformal_interval(draws, self._fullest(calls), self._margin, self.coverage)
-        low, high = low.clip(0, middle), high.clip(middle, ceiling)
+        middle = np.quantile(draws, MIDDLE, axis=1).mean(axis=0)
+        middle = np.minimum(middle + terms.rule_weight * (terms.rule - middle), terms.ceiling)
+        margin = conformal_quantile(self.scores, self.coverage)
+        low, high = conformal_interval(draws, self._fullest(calls), margin, self.coverage)
+        low, high = low.clip(0, middle), high.clip(middle, terms.ceiling)
         figures = {"prediction": middle, "low": low, "high": high}
         return Forecast(pd.DataFrame(figures, calls.index), draws, analogues)
+
+    def terms(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """Each call's naive `rule` and its weight, its `ceiling`, and the `full` ship's tonnes."""
+        size = ship_sizes(calls)
+        rule = size * best_shares(self.cargoes, calls, self.target, finest_kind(calls))
+        return rule.to_frame("rule").assign(
+            rule_weight=1 / (1 + (len(self.cargoes) / HALF_RULE_CARGOES) ** 2),
+            ceiling=self._most_share * size,
+            full=HEADROOM * self._fullest(calls),
+        )
 
     @sklearn.config_context(skip_parameter_validation=True)
     def _grow(self, features: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -208,7 +222,7 @@ class AnalogueForest:
         below = pd.Series(self._share).rank(pct=True).to_numpy()[:, None] < SPLIT_QUANTILES
         scaled = [(x - x.mean()) / (x.std() or 1) for x in (self._share, self._log_size)]
         outcomes = np.c_[below, np.column_stack(scaled) * SPLIT_WEIGHTS]
-        on_route = np.isin(self._encoder.sources, ROUTE_AND_HANDLERS)
+        on_route = self.encoder.key["column"].isin(ROUTE_AND_HANDLERS).to_numpy()
         self._rounds, held_out = [], []
         for number in range(1, -(-count // FOLDS) + 1):
             routeless = number % ROUTELESS_EVERY == 0
@@ -263,13 +277,13 @@ class CargoClassifier:
 
         # Both targets are encoded: a terminal that exports seldom imports.
         moved = np.column_stack([tonnes(history, each) > 0 for each in TARGETS]).astype(float)
-        self._encoder = CallEncoder(seed=seed, indicator_calls=CLASSIFIER_INDICATOR_CALLS)
-        features = self._encoder.fit_transform(history, moved, np.full(len(history), True))
+        self.encoder = CallEncoder(seed=seed, indicator_calls=CLASSIFIER_INDICATOR_CALLS)
+        features = self.encoder.fit_transform(history, moved, np.full(len(history), True))
         rows = lightgbm.Dataset(features, moved[:, TARGETS.index(target)])
         self._booster = lightgbm.train(CLASSIFIER | {"seed": seed}, rows)
 
     def predict(self, calls: pd.DataFrame) -> np.ndarray:
-        return np.asarray(self._booster.predict(self._encoder.transform(calls), num_threads=1))
+        return np.asarray(self._booster.predict(self.encoder.transform(calls), num_threads=1))
 
 
 def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -289,17 +303,15 @@ def central_range(draws: np.ndarray, coverage: float) -> np.ndarray:
     return np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=1)
 
 
-def conformal_margin(
+def conformity_scores(
     draws: np.ndarray, actual: np.ndarray, fullest: np.ndarray, coverage: float
-) -> float:
-    """How far both bounds must move, each as a share of its room: to nothing, and to a full ship.
+) -> np.ndarray:
+    """How far each cargo fell outside its range, as a share of the room to nothing or a full ship.
 
-    `draws` come from trees that never saw these calls. A score is how far the cargo fell outside
-    its range, and negative when it fell inside.
+    `draws` come from trees that never saw these calls. A cargo inside its range scores below 0.
     """
     low, high = central_range(draws, coverage)
-    scores = np.maximum((low - actual) / low, (actual - high) / (HEADROOM * fullest - high))
-    return conformal_quantile(scores, coverage)
+    return np.maximum((low - actual) / low, (actual - high) / (HEADROOM * fullest - high))
 
 
 def conformal_quantile(scores: np.ndarray, coverage: float) -> float:

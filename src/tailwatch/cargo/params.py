@@ -1,13 +1,21 @@
 """The cargo study's parameters."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+)
 
 from tailwatch.common import balance_params
 from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams
 
 TARGETS = ("discharge", "load")
+_Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class Data(DataSection):
@@ -45,6 +53,8 @@ class Smogn(balance_params.Smogn):
     perturbation: balance_params.Perturbation = 0.05
     threshold: balance_params.Threshold = 0.8
     coefficient: balance_params.Coefficient = 1.6
+    tails: Literal["both", "high", "low"] = "both"
+    sampling: Literal["balance"] | _Share = "balance"
 
 
 class Lds(balance_params.Lds):
@@ -53,11 +63,47 @@ class Lds(balance_params.Lds):
     max_count: balance_params.BinCount = 1000
 
 
+class Winner(Section):
+    """XGBoost's settings for the first candidate. The defaults won the published search."""
+
+    max_depth: int = Field(default=16, ge=1)
+    learning_rate: _Share = 0.01944
+    gamma: float = Field(default=10.18, ge=0)
+    reg_lambda: float = Field(default=6.261, ge=0)
+    reg_alpha: float = Field(default=0, ge=0)
+    min_child_weight: float = Field(default=4, ge=0)
+    subsample: _Share = 0.7212
+    colsample_bytree: _Share = 0.8802
+    tree_method: Literal["exact", "hist"] = "exact"
+    random_state: int = 32
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("give the least value, then a larger one")
+    return ends
+
+
+class Space(Section):
+    """SciPy's arguments for the distribution of each setting in `XGBOOST_SPACE`."""
+
+    learning_rate: Annotated[tuple[_Share, _Share], AfterValidator(_rising)] = (0.0001, 0.5)
+    max_depth: tuple[PositiveFloat, _Share] = (20, 0.5)
+    subsample: tuple[PositiveFloat, PositiveFloat] = (2.5, 1)
+    colsample_bytree: tuple[PositiveFloat, PositiveFloat] = (2.5, 1)
+    reg_lambda: tuple[NonNegativeFloat, PositiveFloat] = (0, 3)
+    min_child_weight: tuple[PositiveFloat, _Share, NonNegativeInt] = (2, 0.4, 1)
+    gamma: tuple[PositiveFloat, PositiveFloat, NonNegativeFloat, PositiveFloat] = (2, 6, 0, 10)
+
+
 class Reference(Section):
     candidates: int = Field(default=30, ge=1, le=10_000)
     inner_folds: int = Field(default=4, ge=2, le=10)
     trees: int = Field(default=300, ge=1, le=10_000)
     keep_deadweight: bool = True
+    loss: Literal["median", "mean"] = "median"
+    winner: Winner = Winner()
+    space: Space = Space()
     smogn: Smogn = Smogn()
     lds: Lds = Lds()
 

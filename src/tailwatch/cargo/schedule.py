@@ -4,6 +4,7 @@ A draw of a call takes its analogue's mix of cargo types, delay after the ETA, a
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from tailwatch.cargo.calls import (
     FEWEST_TO_LEARN_FROM,
     OTHER_CARGO,
     SEPARATORS,
-    among,
     cargo_columns,
     labels,
     later,
@@ -34,24 +34,54 @@ LONGEST_DAYS = 45  # a longer delay or stay is a lay-up or a mistyped date
 SHOCKS = (0, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6)  # the sizes that are tried
 CALIBRATION_SHARE = 0.25  # of the log's cargoes, the latest
 FEWEST_CALIBRATION_DAYS = 10
+MOST_OVERDUE = 0.1  # of a list; with more, the log is taken to overlap it
 _INSTANT = 1e-6  # in days; the stay of a call whose departure the log does not give
 _RANGE = ["target", "cargo", "expected", "low", "high"]
 COLUMNS = (
     ["day", "row", "target", "expected"],
-    ["day", "calls", *_RANGE, "by_eta", "alongside", "listed"],
-    _RANGE,
+    ["day", "calls", *_RANGE, "by_eta", "alongside", "listed", "total", "total_low", "total_high"],
+    [*_RANGE, "alongside", "total"],
+    ["day", "row", "in_port", "target", "cargo", "tonnes"],
 )
 
 
 class Schedule(NamedTuple):
-    """Expected tonnes for each ship and day, for each day and cargo type, and for the period.
+    """Tonnes for the `ships` by day, for the `days` by cargo type, and the period's `totals`.
 
-    `expected` is the mean over all outcomes, no cargo included, so ships add up to days.
+    `expected` is the expected calls' mean over all outcomes, no cargo included, and `alongside`
+    comes from logged ships that are still in port. `work` has the whole tonnes of both kinds of
+    ship by day and cargo type, which add up to the days' `total`.
     """
 
     ships: pd.DataFrame
     days: pd.DataFrame
     totals: pd.DataFrame
+    work: pd.DataFrame
+
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {len(rows):,} rows" for name, rows in self._asdict().items())
+        return f"Schedule({', '.join(sizes)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """How one `call` gets its forecast for one `target`.
+
+    `features` are the numbers that the forest sees, and `draws` equally likely `tonnes`, each with
+    the past call that it came from. `terms` has `AnalogueForest.terms` and the forecast, `scores`
+    the log's conformity scores, and `days` each day's share of the call's tonnes.
+    """
+
+    target: str
+    call: pd.DataFrame
+    features: pd.DataFrame
+    draws: pd.DataFrame
+    terms: pd.Series
+    scores: pd.Series
+    days: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"Explanation of row {self.call.index[0]}, with {', '.join(vars(self))}"
 
 
 class Shocks(NamedTuple):
@@ -88,41 +118,86 @@ class Scheduler:
         by_type = self._expected_by_type(made, coming)[:, 1:]
         return named.fillna(pd.Series(self.types[1:][by_type.argmax(axis=1)], coming.index))
 
-    def schedule(self, made: Forecast, coming: pd.DataFrame) -> Schedule:
-        by_type = self._expected_by_type(made, coming)
-        call, day, share = self._day_shares(made, coming)
-        amounts, days = by_type[call] * share[:, None], np.unique(day)
-        daily, whole, noise = self._scenarios(made, coming, days)
-        dates, due = _dates(days), coming["eta"].dt.normalize()
-        table = self._with_range(
-            pd.DataFrame(amounts).groupby(day).sum().to_numpy(),
-            _shocked(daily, noise, self.shocks().day),
-            pd.MultiIndex.from_product([dates, self.types], names=["day", "cargo"]),
-        )
-        by_eta = pd.DataFrame(by_type, coming.index).groupby(due).sum()
-        logged = self.worked(self.model.history[~among(self.model.history, coming)])
+    def schedule(
+        self, made: Forecast, coming: pd.DataFrame, etas: pd.Series, logged: pd.DataFrame
+    ) -> Schedule:
+        """The `coming` calls, from a list with these `etas`, beside the `logged` work in port."""
+        arrivals, by_type = self._arrivals(made, coming, etas), self._expected_by_type(made, coming)
+        call, day, share = self._day_shares(made, arrivals)
+        index = pd.MultiIndex.from_arrays([_dates(day), coming.index[call]], names=["day", "row"])
+        planned = pd.DataFrame(by_type[call] * share[:, None], index, self.types)
+        calendar = self._calendar(etas)
+        logged = logged[logged.index.get_level_values("day") >= calendar.min()]
+        logged = logged.reindex(columns=self.types, fill_value=0)
+        work = _whole_tonnes(pd.concat({False: planned, True: logged}, names=["in_port"]))
+        dates = planned.index.unique("day").union(logged.index.unique("day"))
+        dates = dates.union(calendar[(calendar <= dates.max()) | (calendar <= etas.max())])
+
+        def by_day(amounts: pd.DataFrame) -> np.ndarray:
+            sums = amounts.groupby(level="day").sum()
+            return sums.reindex(index=dates, columns=self.types, fill_value=0).to_numpy(float)
+
+        daily, whole, noise = self._scenarios(made, coming, arrivals, _day_numbers(dates))
+        rows = pd.MultiIndex.from_product([dates, self.types], names=["day", "cargo"])
+        table = self._with_range(by_day(planned), _shocked(daily, noise, self.shocks().day), rows)
+        due, total = coming["eta"].dt.normalize(), work.groupby(["day", "cargo"]).sum().unstack()
         table = table.assign(
             calls=due.value_counts().reindex(table["day"], fill_value=0).to_numpy(),
-            by_eta=np.ravel(by_eta.reindex(dates, fill_value=0)),
-            alongside=np.ravel(logged.reindex(index=dates, columns=self.types, fill_value=0)),
-            listed=table["day"] <= due.max(),
+            by_eta=by_day(pd.DataFrame(by_type, due.rename("day"), self.types)).ravel(),
+            alongside=by_day(logged).ravel(),
+            listed=table["day"] <= etas.max(),
+            total=by_day(total.assign(**{ALL_CARGO: total.sum(axis="columns")})).ravel(),
+            total_low=lambda t: np.minimum(t["total"], (t["low"] + t["alongside"]).round()),
+            total_high=lambda t: np.maximum(t["total"], (t["high"] + t["alongside"]).round()),
         )
-        ships = {"day": _dates(day), "row": coming.index[call], "expected": amounts[:, 0]}
         whole = _shocked(whole[None], noise, self.shocks().week)
         totals = self._with_range(by_type.sum(axis=0), whole, self.types.rename("cargo"))
+        totals["alongside"] = logged.sum().to_numpy()
+        totals["total"] = totals["expected"] + totals["alongside"]
+        ships = planned[ALL_CARGO].reset_index(name="expected")
         frames = [
             frame.assign(target=self.model.target)[names]
-            for frame, names in zip((pd.DataFrame(ships), table, totals), COLUMNS, strict=True)
+            for frame, names in zip(
+                (ships, table, totals, work.reset_index()), COLUMNS, strict=True
+            )
         ]
         return Schedule(*(f.round(dict.fromkeys(f.select_dtypes(float), 1)) for f in frames))
 
+    def explain(self, call: pd.DataFrame, etas: pd.Series) -> Explanation:
+        """The steps of one call's forecast, in a list with these `etas`."""
+        model, made = self.model, self.model.forecast(call)
+        (forest, seen), past = model.forest_for(call), model.cargoes.iloc[made.analogues[0]]
+        draws = past.filter(["eta", "vesselid", "vesseldwt", "cargo"]).reset_index(names="row")
+        _, day, share = self._day_shares(made, self._arrivals(made, call, etas))
+        return Explanation(
+            target=model.target,
+            call=call.drop(columns=[*cargo_columns(call), *ACTUAL_TIMES], errors="ignore"),
+            features=forest.encoder.describe(seen),
+            draws=draws.assign(moved=tonnes(past, model.target).array, tonnes=made.draws[0]),
+            terms=forest.terms(seen).join(made.calls).iloc[0],
+            scores=pd.Series(forest.scores, forest.cargoes.index),
+            days=pd.DataFrame({"day": _dates(day), "share": share}),
+        )
+
     def worked(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """What logged calls really moved, by day and cargo type."""
+        """What logged calls really moved of each cargo type, indexed by `day` and `row`."""
         cargoes = moving(calls, self.model.target)
         delay, stay = delay_and_stay(cargoes)
-        of, day, share = split_by_day(_arrivals(_day_numbers(cargoes["eta"]) + delay, calls), stay)
+        start = _not_before(_day_numbers(cargoes["eta"]) + delay, calls["eta"])
+        of, day, share = split_by_day(start, stay)
         amounts = by_cargo(cargoes, self.model.target, self.cargo_types).iloc[of]
-        return amounts.mul(share, axis="index").groupby(_dates(day)).sum()
+        index = pd.MultiIndex.from_arrays([_dates(day), amounts.index], names=["day", "row"])
+        return amounts.mul(share, axis="index").set_axis(index)
+
+    def _calendar(self, etas: pd.Series) -> pd.DatetimeIndex:
+        """The days from a list's start. A few overdue calls do not put that before the log ends."""
+        days = np.floor(_day_numbers(etas.dropna()))
+        if not len(days):
+            return _dates(days)
+        log_end = _day_numbers(self.model.history["eta"]).max() // 1
+        first = np.clip(log_end, days.min(), np.quantile(days, MOST_OVERDUE, method="higher"))
+        near = np.unique(np.unique(days)[:, None] + np.arange(LONGEST_DAYS))
+        return _dates(near[near >= first])
 
     def _calibrate(self) -> Shocks:
         """The shocks that suit the log's last weeks, when those are forecast from the rest."""
@@ -135,8 +210,10 @@ class Scheduler:
             return Shocks(0, 0)
         quick = model.settings.changed(trees=max(20, model.settings.trees // 4))
         trial = Scheduler(HurdleModel(past, model.target, quick, model.seed), {})
-        actual = trial.worked(coming)[ALL_CARGO].reindex(_dates(days), fill_value=0).to_numpy()
-        daily, _, noise = trial._scenarios(trial.model.forecast(coming), coming, days)
+        worked, made = trial.worked(coming)[ALL_CARGO], trial.model.forecast(coming)
+        actual = worked.groupby("day").sum().reindex(_dates(days), fill_value=0).to_numpy()
+        arrivals = trial._arrivals(made, coming, coming["eta"])
+        daily, _, noise = trial._scenarios(made, coming, arrivals, days)
         weekly = (np.add.reduceat(each, np.arange(0, len(days), 7)) for each in (actual, daily))
         by_day = _try_shocks(actual, daily, noise, quick.coverage)
         by_week = _try_shocks(next(weekly), next(weekly), noise, quick.coverage)
@@ -166,20 +243,24 @@ class Scheduler:
         mix = self._mix_of(made, coming).ravel()
         return self._sum(amounts.ravel(), mix, np.repeat(np.arange(calls), draws), calls)
 
+    def _arrivals(self, made: Forecast, coming: pd.DataFrame, etas: pd.Series) -> np.ndarray:
+        """For each draw, the call's ETA plus its analogue's delay."""
+        delay = self._timing[0][made.analogues]
+        return _not_before(_day_numbers(coming["eta"])[:, None] + delay, etas)
+
     def _by_day(
-        self, made: Forecast, coming: pd.DataFrame, call: np.ndarray, draw: np.ndarray
+        self, made: Forecast, arrivals: np.ndarray, call: np.ndarray, draw: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """These draws, day by day: the position among them, the day and the tonnes."""
-        analogue, eta = made.analogues[call, draw], _day_numbers(coming["eta"])[call]
-        dated = np.flatnonzero(~np.isnan(eta))
-        delay, stay = (days[analogue[dated]] for days in self._timing)
-        of, day, share = split_by_day(_arrivals(eta[dated] + delay, coming), stay)
-        return dated[of], day, made.draws[call, draw][dated[of]] * share
+        dated = np.flatnonzero(~np.isnan(arrivals[call, draw]))
+        drawn = call[dated], draw[dated]
+        of, day, share = split_by_day(arrivals[drawn], self._timing[1][made.analogues[drawn]])
+        return dated[of], day, made.draws[drawn][of] * share
 
-    def _day_shares(self, made: Forecast, coming: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    def _day_shares(self, made: Forecast, arrivals: np.ndarray) -> tuple[np.ndarray, ...]:
         """For each call and day on which it may work: the call, the day and its share of tonnes."""
         call, draw = np.indices(made.draws.shape)[..., ::2].reshape(2, -1)  # half are enough
-        of, day, amounts = self._by_day(made, coming, call, draw)
+        of, day, amounts = self._by_day(made, arrivals, call, draw)
         weight = pd.Series(amounts).groupby([day, call[of]]).sum()
         by_call = weight.groupby(level=1)
         least = np.minimum(LEAST_DAY_SHARE, 1 / by_call.transform("size"))
@@ -188,7 +269,7 @@ class Scheduler:
         return call, day, (weight / weight.groupby(level=1).transform("sum")).to_numpy()
 
     def _scenarios(
-        self, made: Forecast, coming: pd.DataFrame, days: np.ndarray
+        self, made: Forecast, coming: pd.DataFrame, arrivals: np.ndarray, days: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Tonnes by day, scenario and type; their total over all days; each scenario's noise."""
         rng = np.random.default_rng(self.model.seed)
@@ -197,7 +278,7 @@ class Scheduler:
         draw = rng.integers(made.draws.shape[1], size=len(call))
         mix = self._mix_of(made, coming)[call, draw]
         whole = self._sum(made.draws[call, draw], mix, scenario, SCENARIOS)
-        of, day, amounts = self._by_day(made, coming, call, draw)
+        of, day, amounts = self._by_day(made, arrivals, call, draw)
         place = pd.Index(days).get_indexer(day)
         of, place, amounts = (values[place >= 0] for values in (of, place, amounts))
         daily = self._sum(amounts, mix[of], place * SCENARIOS + scenario[of], len(days) * SCENARIOS)
@@ -276,12 +357,21 @@ def _shocked(scenarios: np.ndarray, noise: np.ndarray, shock: float) -> np.ndarr
     return scenarios * np.exp(shock * noise - shock**2 / 2)[:, None]
 
 
-def _arrivals(days: np.ndarray, calls: pd.DataFrame) -> np.ndarray:
+def _whole_tonnes(amounts: pd.DataFrame) -> pd.Series:
+    """By day and cargo type, rounded along each day's running total so that no sum drifts."""
+    types = amounts.drop(columns=ALL_CARGO) if amounts.shape[1] > 1 else amounts
+    rows = types.rename_axis(columns="cargo").stack().sort_index(level=["day", "cargo"])
+    running = rows.groupby("day").cumsum().round()
+    rows = running - running.groupby("day").shift(fill_value=0)
+    return rows[rows > 0].rename("tonnes")
+
+
+def _not_before(days: np.ndarray, etas: pd.Series) -> np.ndarray:
     """A ship that is still expected cannot have arrived before the list begins."""
-    return np.maximum(days, np.floor(np.nanmin(_day_numbers(calls["eta"]), initial=np.inf)))
+    return np.maximum(days, np.floor(np.nanmin(_day_numbers(etas), initial=np.inf)))
 
 
-def _day_numbers(times: pd.Series) -> np.ndarray:
+def _day_numbers(times: pd.Series | pd.Index) -> np.ndarray:
     """Days since 1970, with the time of day as the fraction."""
     return (times.to_numpy("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
 

@@ -14,6 +14,7 @@ from tailwatch.cache import cached
 from tailwatch.cargo import baselines, checks, evaluate, features, load
 from tailwatch.cargo.calls import (
     ROUTE_AND_HANDLERS,
+    among,
     deadweight,
     in_order,
     known_in_advance,
@@ -23,9 +24,9 @@ from tailwatch.cargo.calls import (
 from tailwatch.cargo.evaluate import KEYS, METHODS, SPLITS
 from tailwatch.cargo.models import Forecast, HurdleModel
 from tailwatch.cargo.params import Model, Params
-from tailwatch.cargo.schedule import COLUMNS, Schedule, Scheduler
-from tailwatch.cargo.tracking import CargoTracker
-from tailwatch.cycles import Cycle
+from tailwatch.cargo.schedule import COLUMNS, Explanation, Schedule, Scheduler
+from tailwatch.cargo.tracking import CargoCycle, CargoTracker
+from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced import BalancedSearchCV
 from tailwatch.tables import Dataset
@@ -33,16 +34,20 @@ from tailwatch.tables import Dataset
 _TONNES = ["prediction", "low", "high", "expected"]
 _PARTICULARS = ["eta", "vesselid", "vesseltype", "vesseldwt"]
 _FORECAST = ["row", "target", "probability", *_TONNES, "cargo", *_PARTICULARS, "caveat", "naive"]
-_TAKEN = {*_FORECAST, *CargoTracker.kept, "reference", "day", "due"}
+_TAKEN = {*_FORECAST, *CargoTracker.kept, "reference"}
 _BUT_GROUPED = ("nested", "chronological")
 
 
 class Cargo(Study[Params, "CargoEvidence"]):
     """Forecasts the tonnes that expected vessel calls will discharge and load.
 
-    After `fit`, `calls_` is the log as the methods see it, `targets_` what it can forecast,
-    `cargoes_` and `vessel_types_` describe it, `expected_` has the calls of `data.expected`, and
-    `carried_` their columns of `data.carry`.
+    Attributes, after `fit`
+    -----------------------
+    log_, calls_ : the log in order of ETA, and the same with the user's features as inputs.
+    targets_ : which of discharge and load it can forecast.
+    cargoes_ : a row for each call and target that moved cargo.
+    expected_, carried_ : the calls of `data.expected`, and their columns of `data.carry`.
+    schedulers_, forecasts_ : for each target, its `Scheduler` and `model`, and their `Forecast`.
     """
 
     Params = Params
@@ -51,18 +56,48 @@ class Cargo(Study[Params, "CargoEvidence"]):
     reserved_names = (*KEYS, *METHODS, "actual", "candidate", "low", "high", "calls")
     dataset_: load.PortLog
 
-    def schedule(self, new: Any = None, *, without: Collection[int] = ()) -> Schedule:
-        """Expected tonnes by ship and day, by day and cargo type, and in all.
+    def schedule(
+        self,
+        new: Any = None,
+        *,
+        without: Collection[int] = (),
+        rows: Collection[int] | None = None,
+        log_rows: Collection[int] | None = None,
+    ) -> Schedule:
+        """Tonnes by ship and day, by day and cargo type, and in all, with the ships in port.
 
-        `without` are rows of the expected calls to leave out, such as cancelled ones.
+        `without` are rows of the expected calls to leave out, such as cancelled ones. For one
+        terminal's or agent's share of that schedule, give its `rows` and its `log_rows`.
         """
         self._require_fitted()
         coming, _, made = self._forecasts(new)
         kept = ~coming.index.isin(without)
         if not kept.any():
             return Schedule(*(pd.DataFrame(columns=columns) for columns in COLUMNS))
-        parts = [s.schedule(made[t].of(kept), coming[kept]) for t, s in self.schedulers_.items()]
+        own = kept if rows is None else kept & coming.index.isin(rows)
+        parts = []
+        for target, scheduler in self.schedulers_.items():
+            logged = scheduler.worked(self.calls_[~among(self.calls_, coming[kept])])
+            logged = logged if log_rows is None else logged[logged.index.isin(log_rows, "row")]
+            etas = coming["eta"][kept]
+            parts.append(scheduler.schedule(made[target].of(own), coming[own], etas, logged))
         return Schedule(*_stacked(parts))
+
+    def explain(self, row: int | None = None, target: str | None = None) -> Explanation:
+        """The steps of an expected call's forecast; by default, of the most expected tonnes.
+
+        With no expected calls it is the log's last cargo, forecast from the other calls.
+        """
+        found = self.predict() if len(self.expected_) else self.cargoes_
+        wanted = {name: v for name, v in {"row": row, "target": target}.items() if v is not None}
+        if (found := evaluate.where(found, **wanted)).empty:
+            raise InputError(f"No call to explain has {wanted}.")
+        row, target = found.loc[found.get("expected", found["eta"]).idxmax(), ["row", "target"]]
+        scheduler, calls = self.schedulers_[target], self.expected_
+        if calls.empty:
+            model = HurdleModel(self.calls_.drop(row), target, self.params.model, self.params.seed)
+            scheduler, calls = Scheduler(model, {}), self.calls_.loc[[row]]
+        return scheduler.explain(calls.loc[[row]], calls["eta"])
 
     def _load(self, params: Any) -> Dataset:
         return load.load(params)
@@ -74,7 +109,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         self.log_ = in_order(known_in_advance(log.frame, params.known_in_advance))
         added = features.added(self.log_, self.added_features)
         self.calls_ = features.with_own_as_inputs(self.log_.join(added))
-        self.cargoes_, self.vessel_types_ = describe(self.calls_, self.targets_)
+        self.cargoes_ = cargoes(self.calls_, self.targets_)
         self.expected_, self.carried_ = self._prepared(*log.expected())
         inputs = (self.calls_, self.expected_, log.cargo_types, params.model, params.seed)
         fitted = Parallel(prefer="threads")(delayed(_fitted)(t, *inputs) for t in self.targets_)
@@ -103,7 +138,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         forecast, logged = self.predict(), self.log_.filter(["vesselid"]).astype("str")
         # A review may name a vessel, or a value of a carried column.
         known = pd.concat([forecast[["vesselid", *self.carried_]], logged])
-        cycle = Cycle(self.params, self.log_["eta"].max(), known, folder)
+        cycle = CargoCycle(self.params, self.log_["eta"].max(), known, folder)
         return CargoTracker(cycle, forecast, self.dataset_)
 
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:
@@ -124,7 +159,12 @@ class Cargo(Study[Params, "CargoEvidence"]):
 
 
 class CargoEvidence(Evidence[Cargo]):
-    """Every method on the same three tests, a hindcast of the days, and the audit of balancing."""
+    """Every method on the same three tests, a hindcast of the days, and the audit of balancing.
+
+    `backtest`, `unseen_vessels` and `treatments` are the result files, and `scores`, `coverage`,
+    `daily` and the rest of `metrics` their figures. `hindcast` has the later calls and
+    days, and `final_reference` the reference's search on the whole log.
+    """
 
     def __init__(self, study: Cargo) -> None:
         super().__init__(study)
@@ -216,8 +256,9 @@ class CargoEvidence(Evidence[Cargo]):
             "folds": evaluate.by_fold(self.tested, self.added),
             "coverage": self.coverage,
             "balancing": cached(evaluate.balancing)(*balanced),
-            "chance": evaluate.chance(self.hindcast.calls, self.seed),
+            "chance": evaluate.chance(self.hindcast.calls),
             "daily": self.daily,
+            "latest": evaluate.latest(self.tested),
             "final_reference": pd.DataFrame(chosen),
         }
 
@@ -240,24 +281,21 @@ class CargoEvidence(Evidence[Cargo]):
             checks.no_lookahead(study.log_, study.added_features),
         ]
 
-    @property
-    def files(self) -> dict[str, pd.DataFrame]:
-        """The result files, by name."""
-        tests = {"backtest": self.backtest, "unseen_vessels": self.unseen_vessels}
-        return tests | {"balancing": self.treatments}
+    def examples(self, target: str) -> tuple[pd.DataFrame, pd.Series]:
+        """The reference's features and the tonnes, for the log's calls that moved cargo."""
+        return baselines.examples(self._plain, target)
 
-    def balanced(self) -> dict[str, tuple[pd.DataFrame, pd.DataFrame]]:
-        """For each target, what SMOGN and then LDS do to the whole log."""
-        return {target: self._theirs.effects(self._plain, target) for target in self.targets}
+    def reference_features(self, coming: pd.DataFrame) -> pd.DataFrame:
+        """Other calls with the columns of `examples`."""
+        columns = features.reference_features(self._plain).columns
+        coming = coming.filter(self._plain.columns)
+        return features.reference_features(coming).reindex(columns=columns)
 
     def with_reference(self, forecast: pd.DataFrame) -> pd.DataFrame:
         """The study's own forecast, with the final reference model's tonnes beside it."""
-        coming = self.study.expected_.filter(self._plain.columns)
-        forecast = forecast.drop(columns="reference", errors="ignore")
-        if coming.empty:
+        if forecast.empty:
             return forecast.assign(reference=None)
-        columns = features.reference_features(self._plain).columns
-        seen = features.reference_features(coming).reindex(columns=columns)
+        seen = self.reference_features(self.study.expected_)
         found = {t: pd.Series(m.predict(seen), seen.index) for t, m in self.final_reference.items()}
         return forecast.join(pd.concat(found).round(1).rename("reference"), on=["target", "row"])
 
@@ -265,17 +303,12 @@ class CargoEvidence(Evidence[Cargo]):
         return cached(evaluate.run)(method, self.calls, self.folds, splits)
 
 
-def describe(calls: pd.DataFrame, targets: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each call and target that moved cargo, and a summary for each vessel type."""
-    ships = pd.DataFrame({"vessel_type": vessel_types(calls), "deadweight": deadweight(calls)})
-    ships = ships.join(calls.reindex(columns=["eta", "vesselid"]).astype({"vesselid": "str"}))
+def cargoes(calls: pd.DataFrame, targets: Sequence[str]) -> pd.DataFrame:
+    """A row for each call and target that moved cargo."""
+    ships = calls.filter(["eta", "vesselid"]).join(vessel_types(calls))
+    ships["deadweight"] = deadweight(calls)
     rows = pd.concat(ships.assign(target=t, tonnes=tonnes(calls, t)) for t in targets)
-    table = ships.groupby("vessel_type")["deadweight"].agg(calls="size", deadweight="median")
-    for target in targets:
-        moved = tonnes(calls, target).replace(0, float("nan")).groupby(ships["vessel_type"])
-        figures = moved.agg(calls="count", total="sum", median="median")
-        table = table.join(figures.add_prefix(f"{target}_"))
-    return rows[rows["tonnes"] > 0].reset_index(), table.reset_index()
+    return rows[rows["tonnes"] > 0].reset_index()
 
 
 def _stacked(by_target: Sequence[Sequence[pd.DataFrame]]) -> list[pd.DataFrame]:

@@ -4,7 +4,9 @@ A list is named for the log's last day, and the expected calls change more often
 one issued file holds every `edition` of the list that was forecast from that log.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,16 +20,21 @@ from tailwatch.tables import Dataset
 # Judgements. A logged call is the one that was forecast if their ETAs are within half the ship's
 # median time between calls, clipped to these limits. After the first, a call is overdue.
 SLIP_LIMITS = (pd.Timedelta(days=10), pd.Timedelta(days=30))
+LEAST_POSTPONEMENT = pd.Timedelta(days=3)  # the lower limit, from one list to the next
 _DAY, _SECOND = pd.Timedelta(days=1), pd.Timedelta(seconds=1)
 _FIGURES = ["probability", "prediction", "low", "high", "expected", "naive"]
 _LIST = ["issued", "edition"]
+
+
+class CargoCycle(Cycle):
+    previous: Any = None  # set by the tracker, since the last list may be of this same date
 
 
 class CargoTracker(Tracker):
     kept = {  # noqa: RUF012
         "row": "int",
         **dict.fromkeys(["target", "vessel", "vesselid", "caveat"], "str"),
-        **dict.fromkeys(["eta", "arrives_after"], "M8[s]"),
+        **dict.fromkeys(["eta", "arrives_after", "issued_on"], "M8[s]"),
         **dict.fromkeys([*_FIGURES, "vesseldwt"], "float"),
         "dismissed": "bool",
         "edition": "Int64",
@@ -35,35 +42,56 @@ class CargoTracker(Tracker):
 
     def __init__(self, cycle: Cycle, forecast: pd.DataFrame, log: Dataset) -> None:
         super().__init__(cycle)
-        self.forecast, self.visits = forecast, _visits(log)
+        self.forecast, self.visits = forecast.assign(vessel=vessel_keys(forecast)), _visits(log)
 
     def to_issue(self) -> pd.DataFrame | None:
-        """This list, after the earlier editions. It replaces one whose calls it all repeats."""
+        """This list, after the earlier editions."""
         if self.listed.empty:
             return None
         # A ship's calls that are in the log by now cannot be the one that is forecast.
         latest = self.listed["vessel"].map(self.visits.groupby("vessel")["logged"].max().to_dict())
         now = self.listed.assign(arrives_after=latest.astype("M8[s]").fillna(pd.Timestamp(0)))
-        before = self.cycle.issued_today(dict(now.dtypes) | self.kept).fillna({"edition": 1})
-        calls = [pd.MultiIndex.from_frame(rows[["vessel", "eta"]]) for rows in (before, now)]
-        left = before["edition"][~calls[0].isin(calls[1])]
-        before = before[before["edition"].isin(left)].assign(headline=False, new=False)
-        return pd.concat([before, now.assign(edition=max(left, default=0) + 1)], ignore_index=True)
+        now["issued_on"] = _today()
+        before = self._editions(dict(now.dtypes) | self.kept).assign(headline=False, new=False)
+        edition = max(before["edition"], default=0) + 1
+        return pd.concat([before, now.assign(edition=edition)], ignore_index=True)
+
+    def _editions(self, types: Mapping[str, Any]) -> pd.DataFrame:
+        """The earlier lists from this same log. A rerun on one day, of the same calls, is none."""
+        rows = self.cycle.issued_today(types).fillna({"edition": 1, "issued_on": _today()})
+        last = _last(rows, "edition")
+        same = _calls(last).symmetric_difference(_calls(self.forecast), sort=False).empty
+        return rows.drop(last.index) if same and (last["issued_on"] == _today()).all() else rows
 
     def _mark(self) -> pd.DataFrame:
         """A call's discharge and load share their marks."""
-        rows = self.forecast.assign(vessel=_vessel(self.forecast))
+        rows, cycle = self.forecast, self.cycle
         calls = rows.assign(expected=rows.groupby("row")["expected"].transform("sum"))
-        marks = self.cycle.mark(calls.drop_duplicates("row"), key="vessel", stake="expected")
+        marks = cycle.mark(calls.drop_duplicates("row"), key="vessel", stake="expected")
+        lists = [cycle.earlier(self.kept), self._editions(self.kept).assign(issued=cycle.date)]
+        last = _last(_last(_dated(pd.concat(lists, ignore_index=True)), "issued"), "edition")
+        if len(last):
+            marks["new"], gone = self._compare(marks, last[~last["dismissed"]])
+            cycle.previous = last["issued"].iloc[0]
+            cycle.changes = replace(cycle.changes, new=int(marks["new"].sum()), gone=gone)
+        unseen = _calls(marks[marks["new" if len(last) else "headline"]])
+        cycle.unseen = set(enumerate(sorted(map(str, unseen))))  # numbered, as two may be alike
         return rows.join(marks.set_index("row").drop(columns=rows.columns.drop("row")), on="row")
+
+    def _compare(self, now: pd.DataFrame, last: pd.DataFrame) -> tuple[pd.Series, int]:
+        """Which calls are new, and how many of the last list's have gone. An ETA may have moved."""
+        last = last.drop_duplicates("row")
+        waiting = last[_match(last, self.visits)["visit"].isna()]
+        gaps = self.visits.groupby("vessel")["gap"].first()
+        waiting = waiting.join(gaps, "vessel").assign(logged=waiting["due"])
+        now = _dated(now.assign(issued=self.cycle.date, edition=0, arrives_after=pd.Timestamp(0)))
+        same = _match(now, waiting, LEAST_POSTPONEMENT)["visit"]
+        stayed = last.index.isin(same) | _calls(last).isin(_calls(now))
+        return now["headline"] & same.isna() & ~_calls(now).isin(_calls(last)), int(sum(~stayed))
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each forecast's `outcome` (arrived, unknown, never came or not yet) and `actual`."""
-        rows = issued[~issued["caveat"].fillna("").str.contains(LOGGED)].fillna({"edition": 1})
-        rows["due"] = rows["eta"].fillna(rows["issued"])
-        # Lists from 0.2.0 do not say which of the ship's calls were in the log.
-        guess = np.minimum(rows["issued"] + _DAY - _SECOND, rows["due"] - _DAY)
-        rows["arrives_after"] = rows["arrives_after"].fillna(guess)
+        rows = _dated(issued[~issued["caveat"].fillna("").str.contains(LOGGED)])
         visit = _match(rows[~rows["dismissed"]], self.visits)
         rows = rows.merge(visit, "left", on=[*_LIST, "row"], validate="m:1")
         found = self.visits.reindex(rows["visit"]).set_axis(rows.index)
@@ -104,10 +132,29 @@ def summary(record: pd.DataFrame, by: Sequence[str] = ("issued", "target")) -> p
     return rows.groupby(list(by), as_index=False).agg(how)
 
 
-def _vessel(calls: pd.DataFrame) -> pd.Series:
+def vessel_keys(calls: pd.DataFrame) -> pd.Series:
     """What tells a ship from one list to the next: its id, or else its deadweight."""
     ids, size = labels(calls, "vesselid"), labels(calls, "vesseldwt").str.removesuffix(".0")
     return ids.mask(ids == "", size + " dwt")
+
+
+def _today() -> pd.Timestamp:
+    return pd.Timestamp.today().normalize()
+
+
+def _last(rows: pd.DataFrame, by: str) -> pd.DataFrame:
+    return rows[rows[by] == rows[by].max()]
+
+
+def _calls(rows: pd.DataFrame) -> pd.MultiIndex:
+    return pd.MultiIndex.from_frame(rows[["vessel", "eta"]])
+
+
+def _dated(issued: pd.DataFrame) -> pd.DataFrame:
+    """Issued rows with the time that each is `due`, and with what lists from 0.2.0 lack."""
+    due = issued["eta"].fillna(issued["issued"])
+    guess = np.minimum(issued["issued"] + _DAY - _SECOND, due - _DAY)
+    return issued.fillna({"edition": 1, "arrives_after": guess}).assign(due=due)
 
 
 def _visits(log: Dataset) -> pd.DataFrame:
@@ -116,7 +163,7 @@ def _visits(log: Dataset) -> pd.DataFrame:
     aside = [rows.filter(["eta", "vesselid", "vesseldwt"]) for _, rows in log.tables["calls"].aside]
     calls = pd.concat([used, *aside], ignore_index=True).dropna(subset="eta")
     visits = calls[list(TARGETS)].assign(
-        vessel=_vessel(calls),
+        vessel=vessel_keys(calls),
         vesselid=calls.get("vesselid"),
         vesseldwt=deadweight(calls),
         logged=calls["eta"].astype("M8[s]"),
@@ -124,17 +171,22 @@ def _visits(log: Dataset) -> pd.DataFrame:
     copies = visits.duplicated(["vessel", "logged"]) & (visits.index >= len(used))
     visits = visits[~copies].sort_values("logged", kind="stable")
     gap = visits.groupby("vessel")["logged"].diff().groupby(visits["vessel"]).transform("median")
-    return visits.assign(most_slip=(gap / 2).fillna(SLIP_LIMITS[1]).clip(*SLIP_LIMITS))
+    return visits.assign(gap=gap)
 
 
-def _match(forecasts: pd.DataFrame, visits: pd.DataFrame) -> pd.DataFrame:
+def _match(
+    forecasts: pd.DataFrame, visits: pd.DataFrame, least: pd.Timedelta = SLIP_LIMITS[0]
+) -> pd.DataFrame:
     """Within each list, its calls paired one to one with a `visit`, the nearest ETAs first."""
     calls = forecasts.drop_duplicates([*_LIST, "row"])
     calls = calls.assign(list=calls.groupby(_LIST).ngroup())
     # Only neighbouring periods are paired, or a ferry's pairs would grow with the square of time.
     own = calls[["list", "row", "vessel", "vesselid", "vesseldwt", "due", "arrives_after"]]
     own = pd.concat(own.assign(period=_period(own["due"]) + step) for step in (-1, 0, 1))
-    visits = visits.assign(period=_period(visits["logged"]), visit=visits.index)
+    most_slip = (visits["gap"] / 2).fillna(SLIP_LIMITS[1]).clip(least, SLIP_LIMITS[1])
+    visits = visits.assign(
+        period=_period(visits["logged"]), visit=visits.index, most_slip=most_slip
+    )
     named, by_size = own["vesselid"].notna(), own["vesseldwt"].notna()
     searches = [
         (own[named], visits, "vessel"),
