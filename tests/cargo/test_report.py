@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import zlib
+from functools import cache
 
 import pandas as pd
 import pytest
@@ -88,8 +89,9 @@ def split(tmp_path_factory):
     return study, folder, log, coming
 
 
+@cache
 def sheets(file):
-    return pd.read_excel(file, sheet_name=None)
+    return pd.read_excel(file, sheet_name=None, engine="openpyxl")
 
 
 def by_type(texts):

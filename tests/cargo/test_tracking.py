@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tailwatch.cargo import findings, tracking
-from tailwatch.cargo.tracking import CargoCycle
+from tailwatch.cycles import Cycle
 from tailwatch.report import Report
 from tests.cargo import logs
 
@@ -22,7 +22,7 @@ def study():
 
 def issue(study, folder, expected):
     """One morning's list, on the first 60 calls."""
-    cycle = CargoCycle(study.params, study.log_["eta"].max(), study.log_[["vesselid"]], folder)
+    cycle = Cycle(study.params, study.log_["eta"].max(), study.log_[["vesselid"]], folder)
     tracker = tracking.CargoTracker(cycle, study.predict(expected), study.dataset_)
     cycle.issue(tracker.to_issue(), folder)
     return tracker
@@ -30,7 +30,7 @@ def issue(study, folder, expected):
 
 def record(study, folder, log):
     dataset = logs.study().load(log)
-    cycle = CargoCycle(study.params, dataset.frame["eta"].max(), dataset.frame[[]], folder)
+    cycle = Cycle(study.params, dataset.frame["eta"].max(), dataset.frame[[]], folder)
     return tracking.CargoTracker(cycle, study.predict(), dataset).track_record
 
 

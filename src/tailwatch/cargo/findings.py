@@ -14,18 +14,9 @@ from tailwatch.cargo.features import own_columns
 from tailwatch.cargo.params import TARGETS
 from tailwatch.cargo.schedule import Schedule
 from tailwatch.cargo.study import Cargo, CargoEvidence
-from tailwatch.report import (
-    Glossary,
-    Panel,
-    Report,
-    ResultTable,
-    Traces,
-    Within,
-    fmt,
-    say,
-    show,
-)
+from tailwatch.report import Glossary, Panel, Report, ResultTable, Traces, Within, fmt, say, show
 from tailwatch.report.markup import Html
+from tailwatch.report.split import part_of
 from tailwatch.tables import OWN
 
 # Judgements. A day's expected ships share one line if they are under both limits.
@@ -35,6 +26,8 @@ _SHARED = 2**62  # the key of that line
 
 class StudyReport(Report[Cargo]):
     """A call's `key` is its row among the expected calls, or -1 less its row in the log."""
+
+    whole: "StudyReport"
 
     def days(self) -> Html:
         """What is coming, and each day with the ships and cargo types that add up to it."""
@@ -153,12 +146,6 @@ class StudyReport(Report[Cargo]):
         return work.assign(key=work["row"].mask(work["in_port"].astype(bool), -1 - work["row"]))
 
     @cached_property
-    def _current(self) -> pd.Index:
-        """The keys of the expected calls and the ships in port; with no list, of all calls."""
-        keys = pd.Index([*self._forecast["row"], *self._work["key"].unique()])
-        return keys if len(keys) else self._calls.index
-
-    @cached_property
     def _days(self) -> pd.DataFrame:
         """A row for each day, with a column for each target."""
         rows = where(self._schedule.days, cargo=ALL_CARGO)
@@ -264,15 +251,12 @@ class StudyReport(Report[Cargo]):
         }
 
     def _labels(self) -> pd.DataFrame:
-        """Values that only past calls have are pooled, and `_parts` leaves them out."""
+        """With a list, a value makes a part only if an expected call or a ship in port has it."""
         own = self._calls.filter(regex=f"^{OWN}").rename(columns=lambda c: c.removeprefix(OWN))
         labels = self._calls[list(BEFORE_ARRIVAL[1:])].assign(**dict(own) | dict(self._carried))
-        past = labels.notna() & ~labels.isin(labels.loc[self._current].to_dict("list"))
-        return labels.astype(object).mask(past, "(past calls)")
-
-    def _parts(self) -> dict[str, pd.Index]:
-        parts = super()._parts()
-        return {value: keys for value, keys in parts.items() if keys.isin(self._current).any()}
+        values = part_of(labels, self.study.params)
+        current = values.loc[[*self._forecast["row"], *self._work["key"].unique()]]
+        return labels[values.isin(current)] if len(current) else labels
 
     def _part_sections(self) -> Mapping[str, Html | None]:
         return {

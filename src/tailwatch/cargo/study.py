@@ -25,7 +25,8 @@ from tailwatch.cargo.evaluate import KEYS, METHODS, SPLITS
 from tailwatch.cargo.models import Forecast, HurdleModel
 from tailwatch.cargo.params import Model, Params
 from tailwatch.cargo.schedule import COLUMNS, Explanation, Schedule, Scheduler
-from tailwatch.cargo.tracking import CargoCycle, CargoTracker
+from tailwatch.cargo.tracking import CargoTracker
+from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced import BalancedSearchCV
@@ -43,6 +44,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
 
     Attributes, after `fit`
     -----------------------
+    dataset_ : the rows as read, with the ledger of those set aside.
     log_, calls_ : the log in order of ETA, and the same with the user's features as inputs.
     targets_ : which of discharge and load it can forecast.
     cargoes_ : a row for each call and target that moved cargo.
@@ -138,7 +140,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         forecast, logged = self.predict(), self.log_.filter(["vesselid"]).astype("str")
         # A review may name a vessel, or a value of a carried column.
         known = pd.concat([forecast[["vesselid", *self.carried_]], logged])
-        cycle = CargoCycle(self.params, self.log_["eta"].max(), known, folder)
+        cycle = Cycle(self.params, self.log_["eta"].max(), known, folder)
         return CargoTracker(cycle, forecast, self.dataset_)
 
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:

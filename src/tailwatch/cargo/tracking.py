@@ -26,10 +26,6 @@ _FIGURES = ["probability", "prediction", "low", "high", "expected", "naive"]
 _LIST = ["issued", "edition"]
 
 
-class CargoCycle(Cycle):
-    previous: Any = None  # set by the tracker, since the last list may be of this same date
-
-
 class CargoTracker(Tracker):
     kept = {  # noqa: RUF012
         "row": "int",

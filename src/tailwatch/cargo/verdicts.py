@@ -19,7 +19,7 @@ METHODS = {
     "without_route": "Recommended, no ports or stevedores",
     "before_split": "Both, wrongly done before the split",
 }
-_GLOSSARY = Glossary("cargo", {"method": lambda name: METHODS.get(name, name)}, level=None)
+_GLOSSARY = Glossary("cargo", {"method": lambda name: METHODS.get(name) or name}, level=None)
 _MOST_DAYS = 92
 
 

@@ -53,12 +53,9 @@ class Cycle:
         self.remembers = bool(place) and params.data is not None
         self._files = issued_files(Path(place)) if place and self.remembers else []
         self._earlier = [file for file in self._files if file.stem < self.name]
+        # The data date of the last list before this one.
+        self.previous = self._when(self._earlier[-1].stem) if self._earlier else None
         self._dismissals: dict[tuple[str, ...], pd.DataFrame] = {}
-
-    @property
-    def previous(self) -> When | None:
-        """The data date of the last list before this one."""
-        return self._when(self._earlier[-1].stem) if self._earlier else None
 
     @property
     def later(self) -> str | None:

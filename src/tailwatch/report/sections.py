@@ -101,7 +101,8 @@ def _since_last_list(cycle: Cycle) -> str | None:
     new, gone = cycle.changes.new, cycle.changes.gone
     arrived = fmt.write(new, "# is|# are") if new else "none is"
     left = fmt.write(gone, "# has|# have") if gone else "none has"
-    return f"Since the list issued for {_when(cycle.previous)}, {arrived} new and {left} left it."
+    when = "last" if cycle.previous == cycle.date else f"for {_when(cycle.previous)}"
+    return f"Since the list issued {when}, {arrived} new and {left} left it."
 
 
 def _effects_of_reviews(cycle: Cycle) -> list[str]:

@@ -17,8 +17,8 @@ NOT_GIVEN = "(not given)"
 _LONGEST_NAME = 100  # bytes, which leaves room for the folder in a Windows path
 
 
-def members(labels: pd.DataFrame, params: StudyParams) -> dict[str, pd.Index]:
-    """The keys of each part's items. `split_by` is our name for a column, or the user's header."""
+def part_of(labels: pd.DataFrame, params: StudyParams) -> pd.Series:
+    """Each item's part. `split_by` is our name for a column, or the user's header."""
     labels = labels.dropna(axis="columns", how="all")
     mapped = params.data.columns.items() if params.data else ()
     known = {header: name for name, headers in mapped for header in headers if name in labels}
@@ -30,7 +30,12 @@ def members(labels: pd.DataFrame, params: StudyParams) -> dict[str, pd.Index]:
             "the column in data.carry."
         )
     values = labels[column].astype(object).map(_written, na_action="ignore")
-    values = values.fillna("").replace("", NOT_GIVEN)
+    return values.fillna("").replace("", NOT_GIVEN)
+
+
+def members(labels: pd.DataFrame, params: StudyParams) -> dict[str, pd.Index]:
+    """The keys of each part's items."""
+    values = part_of(labels, params)
     if (count := values.nunique()) > MOST_PARTS:
         raise InputError(
             f"split_by: '{params.split_by}' has {count:,} values, past the limit of "
