@@ -14,11 +14,12 @@ def largest(values: pd.Series, title: str) -> Chart | None:
     if top.empty:
         return None
     figure, axes = theme.canvas("low")
+    longest = abs(top.iloc[0])
     for place, (name, value) in enumerate(top.items()):
         axes.barh(place, abs(value), 0.3, color=theme.ALERT if value > 0 else theme.BLUE)
-        axes.text(0, place - 0.22, _short(str(name)))
-        axes.text(top.abs().max(), place - 0.22, fmt.compact(value), ha="right", weight="bold")
-    axes.set(xlim=(0, top.abs().max()), ylim=(_BARS - 0.8, -0.6))
+        axes.text(0, place - 0.22, fmt.compact(value), weight="bold")
+        axes.text(0.22 * longest, place - 0.22, _short(str(name)), clip_on=True)
+    axes.set(xlim=(0, longest), ylim=(_BARS - 0.8, -0.6))
     axes.set_axis_off()
     alt = "; ".join(f"{name}: {fmt.compact(value)}" for name, value in top.items())
     return Chart(figure, title, alt, values=top.round(2).rename_axis("Project").to_frame())
