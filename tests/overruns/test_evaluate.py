@@ -142,8 +142,8 @@ def test_scores_by_fold_match_scikit_learn(evidence, backtest):
 
 
 def test_the_rules_use_the_deadline_and_the_outcomes_known_when_the_fold_began(study, backtest):
-    rows, outcomes = backtest[backtest["fold"] == 2], study.outcomes_
-    start = study.folds_.set_index("fold").loc[2, "test_from"]
+    rows, outcomes = backtest[backtest["fold"] == 2], study.history_.outcomes
+    start = study.plan_.set_index("fold").loc[2, "test_from"]
     known = outcomes[outcomes["at_risk"] & (outcomes["known_from"] <= start)]
     p80 = np.nanquantile(known["delay_months"].clip(0), 0.8)
     assert rows["class_delay_p80"].unique().tolist() == pytest.approx([p80])

@@ -76,22 +76,22 @@ class Spy:
 
 def test_no_training_window_reaches_past_the_first_test_month(study):
     latest = {"last_window_end": Spy(lambda training: training["month"].max() + 12)}
-    tested = walkforward.backtest(study.history_, study.folds_, latest)
-    first_month = tested["fold"].map(study.folds_.set_index("fold")["test_from"])
-    assert len(study.folds_) > 1
+    tested = walkforward.backtest(study.history_, study.plan_, latest)
+    first_month = tested["fold"].map(study.plan_.set_index("fold")["test_from"])
+    assert len(study.plan_) > 1
     assert (tested["last_window_end"] <= first_month).all()
 
 
 def test_the_leak_shown_on_the_page_does_reach_into_the_test(study):
     spy = Spy(lambda training: training["month"].max() + 12)
-    leaked = walkforward.unpurged(study.history_, study.folds_, spy)
-    assert leaked.min() == study.folds_["test_from"].iloc[-1] + 11
+    leaked = walkforward.unpurged(study.history_, study.plan_, spy)
+    assert leaked.min() == study.plan_["test_from"].iloc[-1] + 11
 
 
 def test_withheld_projects_are_tested_and_never_trained_on(study):
     withheld = walkforward.withhold(study.history_.panel, 0.2, seed=1)
     spies = {"withheld_in_training": Spy(lambda training: withheld[training.index].sum())}
-    tested = walkforward.backtest(study.history_, study.folds_, spies, withheld)
+    tested = walkforward.backtest(study.history_, study.plan_, spies, withheld)
     assert 0.1 < withheld.mean() < 0.3
     assert len(tested) > 20
     assert withheld[tested.index].all()

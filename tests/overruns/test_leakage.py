@@ -78,12 +78,12 @@ def test_as_of_and_the_previous_list_are_what_the_truncated_file_gives(reports, 
 
 def test_three_workers_give_the_backtest_of_one(study, evidence, backtest):
     with parallel.configure(workers=3):
-        again = walkforward.backtest(study.history_, study.folds_.tail(2), evidence.models)
+        again = walkforward.backtest(study.history_, study.plan_.tail(2), evidence.models)
     np.testing.assert_array_equal(again[SCORES], backtest.loc[again.index, SCORES])
 
 
 def test_the_page_check_passes_and_catches_a_planted_leak(study):
-    history, rest = study.history_, (study.folds_, study.params.overrun, study.describe)
+    history, rest = study.history_, (study.plan_, study.params.overrun, study.describe)
     assert checks.leakage(history, *rest).status == "pass"
     final_cost = history.panel.groupby("project_id")["cost"].transform("last")
     leaky = replace(history, features=history.features.assign(age=final_cost))
@@ -110,4 +110,4 @@ def test_an_added_feature_that_looks_ahead_is_left_out_and_an_honest_one_is_kept
 
     study = Overruns(**QUICK).add_feature("next", shifted(-1)).add_feature("last", shifted(1))
     assert list(map(plain, study.fit(reports[reports["month"] < "2018-09"]).left_out_)) == ["next"]
-    assert "last" in map(plain, study.model_.effects(study.features_.head()))
+    assert "last" in map(plain, study.model_.effects(study.history_.features.head()))

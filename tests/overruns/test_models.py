@@ -67,8 +67,8 @@ def test_a_rising_input_never_lowers_the_hazard(rising, sign):
 
 
 def test_inputs_are_symmetric_bounded_and_neutral_for_blanks(study):
-    inputs = Encoder(study.features_.iloc[[0] * 3].assign(age=[1.0, 2, 3]))
-    scores = inputs(study.features_.head().assign(age=[1, 2, 3, np.nan, 1e30])).values
+    inputs = Encoder(study.history_.features.iloc[[0] * 3].assign(age=[1.0, 2, 3]))
+    scores = inputs(study.history_.features.head().assign(age=[1, 2, 3, np.nan, 1e30])).values
     assert inputs.names == ["age"]
     assert scores[:, 0] / 0.3 == pytest.approx([-0.967, 0, 0.967, 0, 2.576], abs=1e-3)
 
@@ -79,13 +79,17 @@ def reference(study, **settings):
 
 
 def test_the_reference_really_subsamples(study):
-    half, whole = (reference(study, subsample=s).predict(study.features_) for s in (0.5, 1))
+    half, whole = (reference(study, subsample=s).predict(study.history_.features) for s in (0.5, 1))
     assert not half.equals(whole)
-    assert reference(study, subsample=0.5, subsample_freq=0).predict(study.features_).equals(whole)
+    assert (
+        reference(study, subsample=0.5, subsample_freq=0)
+        .predict(study.history_.features)
+        .equals(whole)
+    )
 
 
 def test_the_order_of_columns_at_prediction_does_not_matter(study):
-    features = study.features_
+    features = study.history_.features
     for model in (reference(study), study.model_):
         assert model.predict(features.iloc[:, ::-1]).equals(model.predict(features))
 
@@ -128,16 +132,16 @@ def test_a_due_date_its_delays_and_its_finishes_agree(left, delay, more, finish,
 
 @pytest.mark.parametrize("by_rule", [(), ("finish",), ("delay",), recommended.FIGURES])
 def test_every_projects_dates_agree_whoever_gives_each_figure(study, by_rule):
-    rows = study.model_.ensemble_.predict(study.features_, by_rule)
+    rows = study.model_.ensemble_.predict(study.history_.features, by_rule)
     for label in ("p50", "p80"):
-        date = study.features_["months_to_deadline"] + rows[f"delay_{label}"]
+        date = study.history_.features["months_to_deadline"] + rows[f"delay_{label}"]
         gap = (rows[f"months_to_finish_{label}"] - date).dropna()
         assert len(gap) > 100
         assert gap.between(0, 25).all()
 
 
 def test_the_steps_lead_to_the_risk_that_is_given(study):
-    model, features = study.model_, study.features_.tail(9)
+    model, features = study.model_, study.history_.features.tail(9)
     steps, curve = model.steps(features), model.hazard_curve(features)
     assert steps[model.sources_["risk"]].equals(model.predict(features)["risk"])
     assert curve.loc[12].to_numpy() == pytest.approx(steps["hazard"].to_numpy())

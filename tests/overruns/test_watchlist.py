@@ -4,6 +4,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from tailwatch.errors import InputError
 from tailwatch.overruns import findings, tracking
 from tests.overruns.panels import fitted, two_phases
 
@@ -101,3 +102,18 @@ def test_a_project_with_no_size_is_ranked_as_one_of_median_size_and_says_so():
     assert listed["project_id"].tolist() == ["large", "middling", "unknown", "small", "tiny"]
     assert listed["caution"][2] == "too little history, no size"
     assert listed["reasons"][2].endswith("size unknown, so ranked as if of median size")
+
+
+def test_a_project_can_be_followed_by_real_months_and_its_features_have_a_key(study, reports):
+    followed, given = study.follow("P007"), reports[reports["project_id"] == "P007"]
+    assert followed.index.astype("str").tolist() == given["month"].tolist()
+    assert followed["observation_number"].tolist() == list(range(1, len(given) + 1))
+    assert {"cost", "baseline_state", "outcome"} <= set(followed)
+    known = study.outcomes_.dropna(subset="known_from")
+    assert (known["known_from"] >= known["month"] + 12).all()
+    assert study.features_[["project_id", "month"]].equals(study.outcomes_[["project_id", "month"]])
+    meanings = study.feature_names_.set_index("feature")["meaning"]
+    assert meanings["months_to_deadline"] == "months to the deadline"
+    assert study.model_.predict(study.features_.tail(3))["risk"].between(0, 1).all()
+    with pytest.raises(InputError, match="No report has the project_id 'P999'"):
+        study.follow("P999")

@@ -233,7 +233,7 @@ class StudyReport(Report[Overruns]):
             return [f"No project is running in the report of {month}."]
         if not projects["risk"].count():
             first = f"The first report, of {month}, has {fmt.plural(len(projects), 'project')}."
-            obstacle = folds.obstacle(study.outcomes_, horizon)
+            obstacle = folds.obstacle(study.history_.outcomes, horizon)
             return [self._changed() or first, f"Nothing can be forecast yet: {obstacle}."]
         total, unit = self._portfolio().iloc[0], self._terms()["unit"]
         cost = (

@@ -125,7 +125,7 @@ def _followed(reports: pd.DataFrame, measure: str, end: float) -> Iterator[pd.Da
             counts = watched.mask(last["done"], end - entered) >= 12 * years
             part = projects[counts].assign(watched=0, settled=True)
         change = value - start if measure == "slip" else value / start - 1
-        yield part.assign(after=after, value=change[part.index].astype(float))
+        yield part.assign(after=after, value=change[part.index].astype(float).round(4))
 
 
 def _classes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from tailwatch.base.additions import looking_ahead
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
 from tailwatch.cycles import Cycle
+from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
 from tailwatch.overruns import (
     checks,
@@ -27,7 +28,7 @@ from tailwatch.overruns import (
 )
 from tailwatch.overruns.evaluate import Scored
 from tailwatch.overruns.features import outlook, reference
-from tailwatch.overruns.history import History, Past, month_number
+from tailwatch.overruns.history import History, Past, dated, month_number
 from tailwatch.overruns.models.recommended import CLASS_COLUMNS, COLUMNS, WORKING, RecommendedModel
 from tailwatch.overruns.params import Params as OverrunsParams
 from tailwatch.overruns.params import Recommended
@@ -51,10 +52,16 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     >>> study.predict()["expected_loss"].is_monotonic_decreasing
     True
 
-    After `fit`: `panel_`, `features_` and `outcomes_` have a row per report, and `folds_` one per
-    test period. `portfolio_` has the forecast totals, and `unreported_` the projects that have
-    stopped reporting. `model_` is None where none can be tested. `left_out_` names the user's
-    features that hold the future.
+    Attributes after `fit`:
+
+    - `panel_`, `features_`, `outcomes_`: a row per project and report, under one index.
+    - `feature_names_`: what each feature means. `left_out_`: the user's that hold the future.
+    - `folds_`: the test periods. `model_`: the recommended model, or None if none can be tested.
+    - `month_`, `previous_month_`: of the latest report and of the one before, if there is one.
+    - `watchlist_`, `portfolio_`: the forecasts for each running project, and their totals.
+    - `changes_`: what changed since the report before. `unreported_`: who has stopped reporting.
+    - `outside_view_`: what past projects came to. `proposals_`: that for `data.proposals`, or None.
+    - `survivors_only_`: whether finished projects seem to have been removed from the reports.
     """
 
     Params = OverrunsParams
@@ -66,19 +73,21 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
 
     def _fit(self, dataset: Dataset) -> None:
         params, horizon = self.params, self.params.horizon_months
-        self.panel_ = dataset.frame
-        self.outcomes_ = outcomes.label(
-            self.panel_, horizon, params.overrun, params.reference.first_report
-        )
-        self.folds_ = folds.plan(self.outcomes_, folds.requested(params), horizon)
-        described = self.describe(self.panel_)
-        self.hindsight_ = checks.hindsight(History(self.panel_, described, self.outcomes_, horizon))
+        self.panel_ = panel = dataset.frame
+        labels = outcomes.label(panel, horizon, params.overrun, params.reference.first_report)
+        self.plan_ = folds.plan(labels, folds.requested(params), horizon)
+        described = self.describe(panel)
+        self.hindsight_ = checks.hindsight(History(panel, described, labels, horizon))
         self.left_out_ = self._holding_the_future(described)
-        self.features_ = described.drop(columns=self.left_out_)
-        self.history_ = history = History(self.panel_, self.features_, self.outcomes_, horizon)
+        features = described.drop(columns=self.left_out_)
+        self.history_ = history = History(panel, features, labels, horizon)
+        # The method counts in month numbers. These are the same frames, for people to read.
+        self.outcomes_, self.folds_ = panel[["project_id"]].join(dated(labels)), dated(self.plan_)
+        self.features_ = self.outcomes_[["project_id", "month"]].join(features)
+        self.feature_names_ = outlook.key(features)
 
         # The earlier list comes from a model fitted as of its own month: it is the one given then.
-        month = self.outcomes_["month"]
+        month = labels["month"]
         months = [int(each) for each in np.unique(month)[:-3:-1]]
         models: list[RecommendedModel | None] = [None] * len(months)
         if len(self.folds_):
@@ -142,6 +151,17 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.dataset_.warn_of(table)
         return outside_view.for_proposals(self.outside_view_, table.frame)
 
+    def follow(self, project_id: str) -> pd.DataFrame:
+        """One project by month: its reports, its features, the two rules and what came next."""
+        self._require_fitted()
+        rows = self.panel_["project_id"] == str(project_id)
+        if not rows.any():
+            raise InputError(f"No report has the project_id '{project_id}'.")
+        features, reports = self.features_[rows], self.panel_[rows].drop(columns="month")
+        rules = reference.baselines(features, self.params.reference)
+        whole = pd.concat([reports, features, rules, self.outcomes_[rows]], axis=1)
+        return whole.loc[:, ~whole.columns.duplicated()].set_index("month")
+
     def describe(self, panel: pd.DataFrame) -> pd.DataFrame:
         """The features of a cleaned frame: the reference's, the recommended and the user's."""
         ours = [
@@ -176,7 +196,7 @@ class OverrunsEvidence(Evidence[Overruns]):
 
     def __init__(self, study: Overruns) -> None:
         super().__init__(study)
-        self.params, self.history, self.plan = study.params, study.history_, study.folds_
+        self.params, self.history, self.plan = study.params, study.history_, study.plan_
 
     @cached_property
     def models(self) -> dict[str, walkforward.Model]:
