@@ -5,6 +5,7 @@ import pytest
 from tailwatch.balancing import features, load
 from tailwatch.balancing.params import Params
 from tailwatch.errors import InputError
+from tests.balancing.tables import bills, dated, study
 
 
 @pytest.fixture
@@ -199,3 +200,8 @@ def test_a_file_in_another_unit_stops_the_run(table):
 def test_new_rows_unlike_the_table_are_refused(table, alter, message):
     with pytest.raises(InputError, match=message):
         load.load(Params().changed(data={"table": table, "new": alter(table)}, target="cost"))
+
+
+def test_a_dated_table_may_have_a_column_named_row():
+    table = dated(bills(100)).rename(columns={"kind": "row"})
+    assert study(time="day").load(table).frame["row"].tolist() == table["row"].tolist()

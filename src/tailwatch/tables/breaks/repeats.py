@@ -54,7 +54,7 @@ def _pasted_again(table: Table, time: str) -> pd.Series:
     frame = table.frame.assign(_file=files(table))
     again = frame.duplicated()
     period = frame[time].between(frame.loc[again, time].min(), frame.loc[again, time].max())
-    copies = frame[period].groupby(list(frame), dropna=False).size()
+    copies = frame[period].rename_axis(None).groupby(list(frame), dropna=False).size()
     alike = copies[copies > 1].value_counts().max()
     return again & (alike >= max(2 * SEVERAL, MOSTLY * len(copies)))
 
