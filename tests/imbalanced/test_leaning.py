@@ -60,6 +60,14 @@ def test_rare_rows_of_a_few_groups_are_too_few_to_lean_on():
     assert rows["prediction"].equals(rows["expected"])
 
 
+def test_a_shock_that_a_group_shares_is_not_taken_for_a_gain():
+    rng, groups = np.random.default_rng(0), np.arange(240).repeat(40)
+    x = rng.random(240)
+    y = 30 * x + (rng.random(240) < 0.12) * rng.uniform(50, 60, 240)
+    gain = LeaningRegressor(Ridge(), cv=2).fit(x[groups, None], y[groups], groups).gain_
+    assert (gain.skilful, gain.rare_units >= 20, gain.helps) == (True, True, False)
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1, 1e7)])
 def test_the_targets_unit_and_origin_change_nothing(scale, offset):
     X, y = risky(300, 0)

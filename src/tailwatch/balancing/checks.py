@@ -28,7 +28,7 @@ def one_row(target: pd.Series) -> Check:
 
 def skill(chosen: Gain, tested: Gain) -> Check:
     """`chosen` is from the folds that made the choices, and `tested` from the nested test."""
-    detail = f"The blend misses by {tested.skill.value:.0%} as much as guessing the average does."
+    detail = f"The blend has {tested.skill.value:.0%} of the typical miss of guessing the average."
     passed = chosen.skilful and tested.skilful
     problem = "The model is not clearly better than guessing the average."
     return Check.that("The columns predict the target", passed, detail, problem)

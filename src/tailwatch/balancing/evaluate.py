@@ -1,6 +1,8 @@
 """Whether balancing helps: each method on unseen rows, against a constant of the same cost."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +62,7 @@ def scores(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> pd.DataFram
         ],
     }
     for name, ratios in against.items():
-        table.loc[on_rare, _with_ends(name)] = [(r.value, r.low, r.high) for r in ratios]
+        table.loc[on_rare, _with_ends(name)] = list(map(astuple, ratios))
     if units[rows["rare"]].nunique() < MIN_ROWS_FOR_INTERVAL:
         table.loc[on_rare, table.filter(regex="low$|high$").columns] = np.nan
         table.loc[on_rare, "verdict"] = "unclear"
@@ -77,13 +79,11 @@ def importance(rows: pd.DataFrame, shuffled: pd.DataFrame, seed: int) -> pd.Data
     """How many times the error grows when each `column` is shuffled, the largest `ratio` first."""
     some = rows.loc[shuffled.index]
     squared = (np.column_stack([some["expected"], shuffled]).T - some["actual"].to_numpy()) ** 2
-    places = [str(place) for place in range(len(squared))]
-    paired = Comparison.of(
-        lambda weights: np.sqrt(squared @ weights), some["unit"], ["rmse"], places, seed=seed
+    ratios = bootstrap(
+        lambda w: np.sqrt(squared[1:] @ w / (squared[0] @ w)), some["unit"], seed=seed
     )
-    table = paired.table(places[0]).iloc[1:].assign(column=list(shuffled))
-    ranked = table.sort_values("ratio", ascending=False, kind="stable", ignore_index=True)
-    return ranked[["column", *_with_ends("ratio")]]
+    table = pd.DataFrame(map(astuple, ratios), list(shuffled), _with_ends("ratio"), dtype=float)
+    return table.sort_values("ratio", ascending=False, kind="stable").reset_index(names="column")
 
 
 def _with_ends(name: str) -> list[str]:
@@ -97,31 +97,27 @@ def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     the rare rows there, `rare_due` adds up their chances, and `rare_any` is their number among as
     many rows picked at random. `more_rare` is whether `rare` is clearly above that.
     """
-    count, rare = round(END_SHARE * len(rows)), rows["rare"].to_numpy()
-    inside = rows["actual"].between(rows["low"], rows["high"]).to_numpy()
-    keys = {
-        "high": -rows["recommended"],
-        "low": rows["recommended"],
-        "likely": -rows["rare_chance"],
-    }
-    picks = {name: key.rank(method="first").to_numpy() <= count for name, key in keys.items()}
+    rare, inside = rows["rare"].to_numpy(), rows["actual"].between(rows["low"], rows["high"]).values
+    ends = pd.DataFrame({"high": -rows["recommended"], "low": rows["recommended"]})
+    places = ends.assign(likely=-rows["rare_chance"]).rank(method="first")
+    picks = (places <= round(END_SHARE * len(rows))).assign(all=True)[["all", *places]]
 
-    def summary(picked: np.ndarray) -> dict[str, float]:
+    def summary(among: str) -> dict[str, Any]:
+        picked = picks[among].to_numpy()
+
         def figures(weights: np.ndarray) -> list[float]:
             own = weights * picked / (weights @ picked or np.nan)
             return [own @ inside, own @ rare - weights @ rare / weights.sum()]
 
-        part, (held, excess) = rows[picked], bootstrap(figures, rows["unit"], seed=seed)
+        held, excess = bootstrap(figures, rows["unit"], seed=seed)
         return {
-            "rows": len(part),
-            "held": held.value,
-            "held_low": held.low,
-            "held_high": held.high,
-            "rare": part["rare"].sum(),
-            "rare_due": part["rare_chance"].sum(),
-            "rare_any": rare.mean() * len(part),
-            "more_rare": excess.low > 0,
+            "among": among,
+            "rows": picked.sum(),
+            **dict(zip(_with_ends("held"), astuple(held), strict=True)),
+            "rare": rare[picked].sum(),
+            "rare_due": rows["rare_chance"][picked].sum(),
+            "rare_any": rare.mean() * picked.sum(),
+            "more_rare": excess.low > 0 and rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL,
         }
 
-    parts = {"all": np.full(len(rows), True)} | picks
-    return pd.DataFrame([{"among": name} | summary(picked) for name, picked in parts.items()])
+    return pd.DataFrame(map(summary, picks))

@@ -55,7 +55,6 @@ _ANSWERS = {
         f"It has {{rare:# independent rare row}}, and the test needs {ENOUGH_RARE_ROWS}.",
     ],
 }
-_SUMMED = ("expected", "prediction")
 _SHOWN = 10  # rows of a list in which none is singled out
 _MIN_IMPORTANCE = 1.01  # a judgement: the least ratio of errors with and without a column shuffled
 
@@ -69,13 +68,11 @@ class StudyReport(Report[Imbalanced]):
         """The answer, a picture and the list: of the new rows, or else of the table's own."""
         study, rows = self.study, self.own(self.tracker.ranked, "row")
         table = self._list(rows.assign(rank=range(1, len(rows) + 1)))
-        facts = {name: table.fields["expected"].write(rows[name].sum()) for name in _SUMMED}
+        totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()
-        facts |= {
-            "rows": len(rows),
-            "target": study.target_,
-            "due": fmt.number(due, int(due < 9.95)),
-        }
+        facts = dict(
+            totals, rows=len(rows), target=study.target_, due=fmt.number(due, int(due < 9.95))
+        )
         outlook = (
             "Expect a total {target} of {expected} over {rows:# new row}, with about {due} rare."
         )
@@ -90,24 +87,19 @@ class StudyReport(Report[Imbalanced]):
             self.since_last_list() if self._has_new else show.note(hint),
         )
 
-    def model(self) -> Html:
-        """What is rare, what the model is, and why it leans or not."""
+    def model(self) -> Html | None:
+        """What is rare, what the model is, and whether it leans."""
         study, target = self.study, self.study.examples_.target.sort_values()
         rare = study.design_.rarity().rows(target)
         runs = target[rare].groupby((~rare).cumsum()[rare])
         spans = [f"{fmt.plural(len(run), 'row')} {_from_to(run)}" for _, run in runs]
         shares = study.recipe_.groupby("model", sort=False)["share"].sum()
         parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
-        leans = "It passed, so the predictions lean." if study.answer_ == "helps" else None
+        leans = "lean" if study.answer_ == "helps" else "do not lean: each is the expected value"
         return show.points(
-            f"{study.target_} runs {_from_to(target)}. Rare: {fmt.listing(spans) or 'no row'}.",
+            f"{study.target_} runs {_from_to(target)}. Rare: {fmt.listing(spans) or 'none'}.",
             f"The blended model is a weighted average of {parts}. It gives the expected value.",
-            "Balancing is any way of favouring rare values. SMOGN makes up rare rows to learn from,"
-            " and LDS gives rare rows more weight. Leaning instead moves a prediction towards the"
-            " rare values that its row may have.",
-            "Leaning biases totals, so it must first clearly beat adding the best constant to every"
-            " prediction, on rare rows that were not learnt from. "
-            + (leans or "That was not shown, so each prediction is the expected value."),
+            f"The predictions {leans}.",
         )
 
     def track_record(self) -> Html | None:
@@ -146,8 +138,8 @@ class StudyReport(Report[Imbalanced]):
         ranges = "among rows held rare_due coverage/rare rare_any"
         return show.together(
             show.text(
-                f"Each of {len(leaned)} folds of rows was predicted from {source}, with every"
-                f" choice made again. The recommended method chose to lean in {leaned.sum()}."
+                f"Each fold of rows was predicted from {source}, with every choice made again. The"
+                f" recommended method chose to lean in {leaned.sum()} of the {len(leaned)}."
             ),
             _GLOSSARY.table(rows.reset_index(), errors, "Errors on test rows", file="scores.csv"),
             _GLOSSARY.table(evidence.coverage, ranges, "How the ranges and chances held"),
@@ -199,7 +191,7 @@ class StudyReport(Report[Imbalanced]):
         """With decimals enough to show a typical range to two figures, at any size of value."""
         width = (rows["high"] - rows["low"]).mean() or 1
         scaled = partial(fmt.number, digits=max(0, 1 - math.floor(math.log10(width))))
-        rare = "marked so in the parameters" if self.study.params.rare.points else "far from usual"
+        rare = "rare by the parameters" if self.study.params.rare.points else "far from usual"
         glossary = Glossary("imbalanced", {"scaled": scaled}, target=self.study.target_, rare=rare)
         return glossary.fields(rows, entries, detail=detail)
 
@@ -271,7 +263,7 @@ def _from_to(values: pd.Series) -> str:
 _GLOSSARY = Glossary(
     "imbalanced",
     {
-        "method": lambda method: METHOD_NAMES.get(method, method),
+        "method": lambda method: METHOD_NAMES.get(method, str(method)),
         "among": _AMONG.__getitem__,
         "change": lambda share: f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%"),
         "error": value_text,

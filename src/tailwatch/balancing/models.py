@@ -149,8 +149,8 @@ def nested_test(
 
 def treatments(examples: Examples, design: Design, validations: Sequence) -> pd.DataFrame:
     """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
-    settings = dict(design.rare) | dict(design.smogn) | {"random_state": design.seed}
-    smogn = SMOGN(relevance=settings.pop("points"), **settings)
+    settings = dict(design.rare) | dict(design.smogn)
+    smogn = SMOGN(relevance=settings.pop("points"), **settings, random_state=design.seed)
     graded, parts = graded_treatments(smogn, LDS(**dict(design.lds))), []
     search = TradeOffSearchCV(
         **design.search_settings(), treatments=graded, shortlist=design.search.shortlist

@@ -94,10 +94,11 @@ class LeaningRegressor(RareSearch):
         jobs += [delayed(_validate)(a.features, a.target, b.features, seed) for a, b in folds]
         self.forest_, self.ridge_, *by_fold = Parallel(prefer="threads")(jobs)
         forest, draws, ridge = map(np.concatenate, zip(*by_fold, strict=True))
-        rows = self._calibrate(cv, trade, np.column_stack([trade.baseline, forest, ridge]), draws)
-
         labels = groups if units is None else units
-        tied = cv.tested if labels is None else np.asarray(labels)[cv.tested]
+        tied = cv.tested if labels is None else pd.factorize(np.asarray(labels))[0][cv.tested]
+        parts = np.column_stack([trade.baseline, forest, ridge])
+        rows = self._calibrate(cv, trade, parts, draws, tied)
+
         self.gain_ = Gain.of(rows, tied, seed or 0)
         cost = np.mean((rows["leaned" if self.gain_.helps else "expected"] - cv.actual) ** 2)
         errors = resampled_errors(rows.assign(rare=trade.weights), ["plain"], tied, 0, draws=0)
@@ -146,14 +147,14 @@ class LeaningRegressor(RareSearch):
         )
 
     def _calibrate(
-        self, cv: CrossValidation, trade: TradeOff, parts: np.ndarray, draws: np.ndarray
+        self, cv: CrossValidation, trade: TradeOff, parts: np.ndarray, draws: np.ndarray, tied: Any
     ) -> pd.DataFrame:
         """Fit the blend, the outcomes and the lean to the folds' test rows, and give those rows."""
         rarity, actual, target = self.rarity or Rarity(), cv.actual, cv.whole.target
         self.limits_, self.shares_ = _limits(target), best_blend(parts, actual)
         rows = self._blended(parts).assign(actual=actual, rare=rarity.rows(actual, target))
         expected = rows["expected"].to_numpy()
-        self.distribution_ = PredictiveDistribution(expected, draws, actual, target, rarity)
+        self.distribution_ = PredictiveDistribution(rows.assign(unit=tied), draws, target, rarity)
         rows = rows.join(self.distribution_.summarise(expected, draws, leave_out=True))
 
         # Chances are shrunk towards the usual rate, by the least-squares slope of what happened.
@@ -248,7 +249,7 @@ class KernelRidge:
 
 
 class PredictiveDistribution:
-    """Learnt from validation rows: their `expected` values, forest `draws` and `actual` targets.
+    """Learnt from validation rows: their `expected`, `actual` and `unit`, and the forest's `draws`.
 
     A row's outcomes are its draws, and its expected value plus the residual of each neighbour: the
     validation rows with the nearest expected values. For its range, each residual is divided by
@@ -256,16 +257,13 @@ class PredictiveDistribution:
     """
 
     def __init__(
-        self,
-        expected: np.ndarray,
-        draws: np.ndarray,
-        actual: np.ndarray,
-        target: np.ndarray,
-        rarity: Rarity,
+        self, rows: pd.DataFrame, draws: np.ndarray, target: np.ndarray, rarity: Rarity
     ) -> None:
-        self._order = order = np.argsort(expected, kind="stable")
+        self._order = order = np.argsort(rows["expected"].to_numpy(), kind="stable")
         self._places = np.argsort(order)
-        self._expected, self._actual = expected[order], actual[order]
+        self._expected, self._actual, self._unit = (
+            rows[name].to_numpy()[order] for name in ("expected", "actual", "unit")
+        )
         # Added to each row's own, because a forest that is sure of a row is often wrong.
         self._usual_spread = draws.std(axis=1).mean() or 1.0
         self._spread = self._spread_of(draws)[order]
@@ -280,7 +278,7 @@ class PredictiveDistribution:
         """Each row's `spread`, `low` and `high`, and the share of `rare_outcomes` among its own.
 
         `weight` is E[w(Y)], and `pull` is E[w(Y) (Y - expected)]. With `leave_out`, these are the
-        rows learnt from, and none is its own neighbour.
+        rows learnt from: none is its own neighbour, or takes an outcome from its own unit.
         """
         places = self._places if leave_out else np.searchsorted(self._expected, expected)
         chunks = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(places), _ROWS_AT_ONCE))
@@ -317,13 +315,14 @@ class PredictiveDistribution:
         # A value that most rows have, such as a claim of 0, is had exactly and not nearly.
         moved[(self._actual == self._mode)[near]] = self._mode
         outcomes = np.hstack([moved, draws])
-        counts = [moved.shape[1], draws.shape[1]]
-        mass = np.repeat(np.divide([1 - FOREST_WEIGHT, FOREST_WEIGHT], counts), counts)
+        lends = self._unit[near] != (self._unit[places, None] if leave_out else -1)
+        forest = np.full(draws.shape, FOREST_WEIGHT / draws.shape[1])
+        mass = np.hstack([lends * (1 - FOREST_WEIGHT) / near.shape[1], forest])
         rare, weight = (
             mark(outcomes.ravel(), self._target).reshape(outcomes.shape)
             for mark in (self._rarity.rows, self._rarity.weights)
         )
-        means = (np.sum(v * mass, 1) for v in (rare, weight, weight * (outcomes - expected)))
+        means = (np.average(v, 1, mass) for v in (rare, weight, weight * (outcomes - expected)))
         return np.column_stack([self._spread_of(draws), low, high, *means])
 
     def _spread_of(self, draws: np.ndarray) -> np.ndarray:
