@@ -35,7 +35,7 @@ def two_sectors(months=96, count=400):
 def test_a_value_between_two_reports_is_interpolated_and_none_is_given_beyond_the_last():
     months, due = ["2020-01", "2020-07", "2021-07", "2022-01"], ["2030-01", "2030-01", "2030-11"]
     panel = one_project(months, cost=[100, 100, 140, 90], completion=[*due, "2029-12"])
-    found = outside_view.outcomes(panel).query("after != 'completion'")
+    found = outside_view.outcomes(panel).query("settled")
     assert found.set_index(["measure", "after"])["value"].to_dict() == pytest.approx(
         {("slip", "1 year"): 5, ("slip", "2 years"): -1}
         | {("growth", "1 year"): 0.2, ("growth", "2 years"): -0.1}
@@ -51,6 +51,14 @@ def test_a_finished_project_counts_only_where_it_could_have_been_watched_unfinis
         "2 years": ["0", "1"],
         "completion": ["0", "1", "2"],
     }
+
+
+def test_projects_that_leave_unfinished_do_not_hand_their_place_to_those_that_finished():
+    late = np.arange(100) >= 40  # these slip 6 months a year, and half of them stop reporting
+    reports = lives(0 * late, np.where(late, 24, 6), 24 * late, 0 * late, months=25)
+    left = (reports["project_id"].astype(int) >= 70) & (reports["month"] > "2011-01")
+    found = outside_view.build(assembled(reports[~left])).set_index("after").loc["2 years"]
+    assert found[["slip_p50", "slip_projects"]].tolist() == [12, 70]
 
 
 def test_completion_is_not_flattered_by_those_that_finished_early_and_waits_for_enough():

@@ -34,9 +34,8 @@ def build(panel: pd.DataFrame) -> pd.DataFrame:
     view.insert(2, "years", view["after"].map(YEARS).astype(float))
     view = view.sort_values(["reference_class", "years"])
     view = view.sort_values("reference_class", key=lambda names: names != ALL, kind="stable")
-    return view.astype({"slip_projects": "Int64", "growth_projects": "Int64"}).reset_index(
-        drop=True
-    )
+    counts = {"slip_projects": "Int64", "growth_projects": "Int64"}
+    return view.astype(counts).reset_index(drop=True)
 
 
 def for_proposals(view: pd.DataFrame, proposals: pd.DataFrame) -> pd.DataFrame:
@@ -99,9 +98,9 @@ def outcomes(panel: pd.DataFrame) -> pd.DataFrame:
 
 
 def _followed(reports: pd.DataFrame, measure: str, end: float) -> Iterator[pd.DataFrame]:
-    """Each horizon's projects: those watched so long, or finished but first seen so long ago.
+    """Each horizon's projects: those first seen so long ago. Between reports, values interpolate.
 
-    A value between two reports is interpolated.
+    One is `settled` if it finished or was watched to the horizon. Otherwise its value is so far.
     """
     column = "due" if measure == "slip" else "cost"
     rows = reports[reports[column].notna()]
@@ -120,10 +119,11 @@ def _followed(reports: pd.DataFrame, measure: str, end: float) -> Iterator[pd.Da
             value = value if measure == "slip" else last["cost"]
             part = projects.assign(watched=watched, settled=last["done"])
         else:
-            at = axis[first.index].to_numpy() + np.minimum(watched, 12 * years)
+            seen = np.minimum(watched, 12 * years)
+            at = axis[first.index].to_numpy() + seen
             value = pd.Series(np.interp(at, axis, rows[column]) if len(rows) else [], last.index)
-            counts = watched.mask(last["done"], end - entered) >= 12 * years
-            part = projects[counts].assign(watched=0, settled=True)
+            part = projects.assign(watched=seen, settled=last["done"] | (seen == 12 * years))
+            part = part[end - entered >= 12 * years]
         change = value - start if measure == "slip" else value / start - 1
         yield part.assign(after=after, value=change[part.index].astype(float).round(4))
 
@@ -148,9 +148,9 @@ def _figures(rows: pd.DataFrame, fewest: int) -> pd.Series:
 
 
 def _weights(rows: pd.DataFrame) -> np.ndarray:
-    """Kaplan-Meier weights: an unfinished project passes its own to those watched for longer.
+    """Kaplan-Meier weights: an unsettled project passes its own to those watched for longer.
 
-    The last `FEWEST_PROJECTS` keep theirs, finished or not, so that no one project stands for all.
+    The last `FEWEST_PROJECTS` keep theirs, settled or not, so that no one project stands for all.
     """
     longest = rows["watched"].nlargest(FEWEST_PROJECTS).min()
     months = np.minimum(rows["watched"].to_numpy(), longest)
