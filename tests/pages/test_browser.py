@@ -61,6 +61,6 @@ def test_a_report_reads_without_javascript_and_fits_on_paper(browser, report):
         page = context.new_page()
         page.goto((report / "report.html").as_uri())
         assert page.locator(".finding").is_visible()
-        assert page.locator("tbody tr").first.is_visible()
+        assert page.locator("tbody tr:not(.values *)").first.is_visible()
         page.emulate_media(media="print")
         assert fits(page)

@@ -38,12 +38,11 @@ def built(tmp_path):
         cells = []
         for title, tag, html in [
             ("Answer", "lead", show.together(part("finding", ["It was found."]), *shown)),
+            ("No list", "lead", show.together()),
             ("Past lists", "evidence", evidence),
             ("The steps", "steps", method),
         ]:
-            output = v4.new_output(
-                "display_data", (html or show.text("Nothing."))._repr_mimebundle_()
-            )
+            output = v4.new_output("display_data", show.together(html)._repr_mimebundle_())
             cells.append(v4.new_markdown_cell(f"## {title}", metadata={"tags": [tag]}))
             cells.append(v4.new_code_cell("lesson()", outputs=[output]))
         notebook = v4.new_notebook(cells=cells)
@@ -168,7 +167,7 @@ def test_one_search_says_where_its_matches_are_and_goes_there(page, built):
     places.last.click()
     assert 0 < page.locator(".found").bounding_box()["y"] < page.viewport_size["height"]
     assert page.locator("div.code").is_visible()
-    assert found(page, "zulu") == ["27 Jun 2024", "Zulu"]
+    assert found(page, "zulu") == ["27 Jun 2024", "Zulu", "Virginia"]  # the evidence stays
     page.press("input", "Enter")
     below = page.locator("nav").bounding_box()["height"]
     assert below <= page.locator(".opened .title").bounding_box()["y"] < 400
@@ -204,7 +203,9 @@ def test_print_and_download_hold_what_the_reader_chose(either, built):
     assert all(f" {fmt.day(day)} " in paper for day in days_and_ships().rows["day"])
     assert all(f"{number:,}" in paper for number in wide.iloc[0])
     assert "The first 20 of 240 rows." in paper
-    assert not any(word in paper for word in ("Data and method", "The steps", "Download", "Filter"))
+    assert not any(
+        word in paper for word in ("No list", "method", "The steps", "Download", "Filter")
+    )
     assert either.evaluate("document.querySelectorAll('details[open]').length") == 0
 
     either.evaluate("search.value = 'sao'; search.oninput()")

@@ -21,6 +21,8 @@ _LIBRARIES = "tailwatch pandas numpy scipy scikit-learn lightgbm xgboost tensorf
 _MOST_BYTES = 4_950_000
 _CHUNK = re.compile(r'<data data-(rows|histories)="[^"]*" value="(\d+)"></data>')
 _HISTORY_WEIGHT = 4  # a judgement: a row that cannot be found is a greater loss than its chart
+# The verdict is taken from the summary, so its own paragraph is not shown where it stands.
+_BLANK = re.compile(r'<div class="tw[^>]*>(<p class="trust">[^<]*</p>)?\s*</div>')
 _MOST_FILES = 40
 _LONGEST_PARAMETERS = 8000
 
@@ -37,6 +39,14 @@ class _Section:
     @property
     def code(self) -> str:
         return "\n\n".join(cell.source for cell in self.cells if cell.cell_type == "code").strip()
+
+    @property
+    def empty(self) -> bool:
+        """Whether the answer or the evidence has only a heading here, as when there is no list."""
+        prose = "\n".join(cell.source for cell in self.cells if cell.cell_type == "markdown")
+        outputs = (output for cell in self.cells for output in cell.get("outputs", []))
+        blank = all(_BLANK.fullmatch(each.get("data", {}).get("text/html", "")) for each in outputs)
+        return (self.lead or self.evidence) and blank and "\n" not in prose.strip()
 
 
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
@@ -128,6 +138,7 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     if len(sections) > 1:  # the imports belong with the first step
         imports = sections.pop(0)
         sections[0].cells[1:1] = imports.cells
+    sections = [section for section in sections if not section.empty]
     if not any(section.lead for section in sections):  # with no answer marked, nothing is hidden
         for section in sections:
             section.lead = not section.evidence
