@@ -74,7 +74,7 @@ function searchPage(query) {
     listing.refine(search);
     const { found, similar, figure } = listing;
     const counts = [found.length && counted(found.length), similar && `${counted(similar)} similar`].filter(Boolean).join(", and ");
-    if (!counts && figure.closest("#trust, .values")) listing.refine(null); // the evidence stays to be read
+    if (!counts && figure.closest("details")) listing.refine(null); // the evidence stays to be read
     return search && counts ? [{ name: `${figure.querySelector("figcaption").textContent} (${counts})`, nodes: [figure] }] : [];
   });
   const sections = new Map();
