@@ -45,6 +45,7 @@ title: Cargo forecast
 #   inner_folds: 4
 #   trees: 300  # the published method grew 3,000
 #   keep_deadweight: true  # false lets column sampling drop it from a tree, as published
+#   tree_method: hist  # for the drawn candidates; exact as published, and slower
 #   loss: median  # or mean: the absolute error by which a search chooses
 #   winner:  # the first candidate; these won the published search
 #     max_depth: 16

@@ -93,6 +93,7 @@ def test_spreading_keeps_every_tonne_within_the_stay(stays):
 def test_no_day_is_missing_and_an_overdue_call_brings_back_no_ship_that_has_left():
     log = logs.plain(60).assign(ata=lambda c: c["eta"], atd=lambda c: c["eta"] + pd.Timedelta("3D"))
     log.loc[50, ["ata", "atd"]] += pd.Timedelta("13D")  # late, and still to work on 4 to 7 March
+    log.loc[40, "eta"] = pd.Timestamp("2024-03-10")  # early
     coming = pd.DataFrame({"eta": ["2024-02-10", "2024-03-01", "2024-03-20"], "vesseldwt": 1000})
     plan = logs.study().fit(log, expected=coming).schedule()
     days = plan.days.set_index("day")

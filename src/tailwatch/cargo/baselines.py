@@ -81,6 +81,7 @@ class ReferenceMethod:
     def trees(self) -> BoostedTrees:
         return BoostedTrees(
             n_estimators=self.settings.trees,
+            tree_method=self.settings.tree_method,
             feature_weights={"vesseldwt": _ALWAYS_SAMPLED}
             if self.settings.keep_deadweight
             else None,

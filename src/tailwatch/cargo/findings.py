@@ -209,9 +209,10 @@ class StudyReport(Report[Cargo]):
         calls = self._calls[(self._calls.index < 0) & self._calls["vessel"].isin(rows["vessel"])]
         calls = calls.assign(key=calls.index).sort_values("eta", ascending=False)
         listed = "eta day/discharge day/load days/cargo previousportid nextportid stevedorenames"
-        panels = [Panel(f"Past {t}s (t)", {t: "Tonnes"}, "bars") for t in self.study.targets_]
+        calls["moved"] = calls[self.study.targets_].sum(axis="columns")
+        panel = Panel("Tonnes moved at each past call", {"moved": "Tonnes"}, "bars")
         within = Within(self._list(calls, listed, "Past calls"), "vessel")
-        return {"within": within, "traces": Traces(calls, "vessel", "eta", panels)}
+        return {"within": within, "traces": Traces(calls, "vessel", "eta", [panel])}
 
     def _list(
         self, rows: pd.DataFrame, entries: str, caption: str, detail: str = "", **layout: Any
@@ -256,7 +257,7 @@ class StudyReport(Report[Cargo]):
         labels = self._calls[list(BEFORE_ARRIVAL[1:])].assign(**dict(own) | dict(self._carried))
         values = part_of(labels, self.study.params)
         current = values.loc[[*self._forecast["row"], *self._work["key"].unique()]]
-        return labels[values.isin(current)] if len(current) else labels
+        return labels[values.isin(current)].astype(object).fillna("") if len(current) else labels
 
     def _part_sections(self) -> Mapping[str, Html | None]:
         return {

@@ -86,6 +86,9 @@ class Forecast(NamedTuple):
     draws: np.ndarray
     analogues: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"Forecast of {len(self.calls):,} calls, with calls, draws and analogues"
+
     def of(self, chosen: np.ndarray) -> "Forecast":
         return Forecast(self.calls[chosen], self.draws[chosen], self.analogues[chosen])
 
@@ -95,6 +98,7 @@ class HurdleModel:
 
     A call that lacks a column gets models fitted without it (pattern submodels). Those are fitted
     when first needed, and only the call's own columns choose among them.
+    `history` is the log, and `cargoes` its calls that moved any of the `target`.
     """
 
     def __init__(self, history: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
@@ -110,6 +114,9 @@ class HurdleModel:
         self._needed = [c for c in self._known if c == "vesseldwt" or seldom[c]]
         self._forests: dict[tuple[str, ...], AnalogueForest] = {}
         self._classifiers: dict[tuple[str, ...], CargoClassifier] = {}
+
+    def __repr__(self) -> str:
+        return f"HurdleModel of {self.target}, from {len(self.cargoes):,} cargoes"
 
     def complete_calls(self) -> pd.DataFrame:
         """The log's calls that lack nothing, and so share one set of models."""

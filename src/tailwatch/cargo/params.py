@@ -101,6 +101,7 @@ class Reference(Section):
     inner_folds: int = Field(default=4, ge=2, le=10)
     trees: int = Field(default=300, ge=1, le=10_000)
     keep_deadweight: bool = True
+    tree_method: Literal["exact", "hist"] = "hist"
     loss: Literal["median", "mean"] = "median"
     winner: Winner = Winner()
     space: Space = Space()

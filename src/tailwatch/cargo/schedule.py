@@ -92,7 +92,7 @@ class Shocks(NamedTuple):
 
 
 class Scheduler:
-    """Spreads one target's forecasts over days and cargo types."""
+    """Spreads the forecasts of one target's `model` over days and cargo `types`."""
 
     def __init__(self, model: HurdleModel, cargo_types: Mapping[str, str]) -> None:
         self.model, self.cargo_types = model, cargo_types
@@ -104,6 +104,9 @@ class Scheduler:
         pure[:, 0] = 1
         self._mixes, self._timing = np.vstack([mixes, pure]), delay_and_stay(model.cargoes)
         self._shocks: Shocks | None = None
+
+    def __repr__(self) -> str:
+        return f"Scheduler of a {self.model}"
 
     def shocks(self) -> Shocks:
         # Not a cached_property, whose lock in Python 3.11 would make the targets take turns.
@@ -194,7 +197,8 @@ class Scheduler:
         days = np.floor(_day_numbers(etas.dropna()))
         if not len(days):
             return _dates(days)
-        log_end = _day_numbers(self.model.history["eta"]).max() // 1
+        # A ship that came early has an ETA after the log's end, and a late one its arrival.
+        log_end = _day_numbers(self.model.history.filter(["eta", "ata"]).min(axis=1)).max() // 1
         first = np.clip(log_end, days.min(), np.quantile(days, MOST_OVERDUE, method="higher"))
         near = np.unique(np.unique(days)[:, None] + np.arange(LONGEST_DAYS))
         return _dates(near[near >= first])
