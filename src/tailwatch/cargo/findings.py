@@ -54,23 +54,17 @@ class StudyReport(Report[Cargo]):
 
     def cargo_types(self) -> Html:
         """The period's totals, and the days by cargo type."""
-        totals, days = (
-            rows[rows["total"] > 0] for rows in (self._schedule.totals, self._schedule.days)
-        )
+        plan = self._schedule
+        totals, days = (rows[rows["total"] > 0] for rows in (plan.totals, plan.days))
         totals = totals.sort_values(["target", "total"], ascending=[True, False], kind="stable")
-        types = days[days["cargo"] != ALL_CARGO]
         listed = "target days/cargo totals/expected alongside totals/total"
+        period = self._list(totals, listed, "The whole period", limit=len(totals))
+        types = days[days["cargo"] != ALL_CARGO]
         types = types.sort_values(["day", "target", "total"], ascending=[True, True, False])
-        caption = "Tonnes by day and cargo type"
-        return show.together(
-            self.table(self._list(totals, listed, "The whole period", limit=len(totals))),
-            None if self.part else show.charts(*figures.by_type(days)),  # the slowest to draw
-            self.table(
-                self._list(
-                    types, "days/cargo day target total", caption, limit=8, sheet="Cargo types"
-                )
-            ),
-        )
+        listed, caption = "days/cargo day target total", "Tonnes by day and cargo type"
+        by_day = self._list(types, listed, caption, limit=8, sheet="Cargo types")
+        charts = () if self.part else figures.by_type(days)  # too slow to draw for every part
+        return show.together(self.table(period), show.charts(*charts), self.table(by_day))
 
     def calls(self) -> Html | None:
         """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
@@ -96,12 +90,11 @@ class StudyReport(Report[Cargo]):
         """Every vessel, expected or logged, with its latest particulars and its past calls."""
         calls = self._calls.sort_values("eta")
         past = calls["eta"].where(calls.index < 0)
-        calls = calls.assign(
-            key=calls.index, last_call=past, next_call=calls["eta"].mask(past.notna())
-        )
+        coming = calls["eta"].where(calls.index >= 0)
+        calls = calls.assign(key=calls.index, last_call=past, visits=past, next_call=coming)
         how = dict.fromkeys(["key", "name", "vesseltype", "vesseldwt", "last_call"], "last")
         how |= {"next_call": "min", "visits": "count"} | dict.fromkeys(self.study.targets_, "sum")
-        rows = calls.assign(visits=past).groupby("vessel", as_index=False).agg(how)
+        rows = calls.groupby("vessel", as_index=False).agg(how)
         rows = rows.sort_values(self.study.targets_, ascending=False)
         listed = "name next_call last_call visits past/discharge past/load"
         layout = self._past_calls(rows) | {"limit": 5}
@@ -169,10 +162,9 @@ class StudyReport(Report[Cargo]):
         lines = lines.join(self._calls[["name", "eta"]], "key")
         shared = lines["ships"].map(fmt.count).astype("str") + f" ships under {limit:.3g} t each"
         due = "Due " + lines["eta"].map(fmt.day, "ignore").astype("str")
-        lines = lines.assign(
-            name=lines["name"].fillna(shared), tonnes=lines["tonnes"].where(due.notna())
-        )
         lines["state"] = due.mask(lines["key"] < 0, "In port")
+        lines["tonnes"] = lines["tonnes"].where(lines["ships"] == 1)  # the shared line comes last
+        lines["name"] = lines["name"].fillna(shared)
         return lines.sort_values(["day", "tonnes"], ascending=[True, False])
 
     def _headline(self) -> list[str]:
@@ -231,18 +223,11 @@ class StudyReport(Report[Cargo]):
 
     def _files(self) -> Mapping[str, pd.DataFrame | None]:
         plan, evidence, forecast = self._schedule, self.evidence, self.tracker.listed
-        files = {
-            "forecast_days": plan.days,
-            "forecast_ships": plan.ships,
-            "forecast_work": plan.work,
-        }
+        files = {f"forecast_{name}": getattr(plan, name) for name in ("days", "ships", "work")}
         if evidence is None:
             return files | {"forecast": forecast.assign(reference=None)}
-        files |= {"backtest": evidence.backtest, "unseen_vessels": evidence.unseen_vessels}
-        return files | {
-            "balancing": evidence.treatments,
-            "forecast": evidence.with_reference(forecast),
-        }
+        files |= {"forecast": evidence.with_reference(forecast), "balancing": evidence.treatments}
+        return files | {"backtest": evidence.backtest, "unseen_vessels": evidence.unseen_vessels}
 
     def _metrics(self) -> Mapping[str, Any]:
         return {
