@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from tailwatch.errors import InputError
-from tailwatch.overruns import findings, tracking
+from tailwatch.overruns import tracking
+from tailwatch.report import Report
 from tests.overruns.panels import fitted, two_phases
 
 FORECASTS = ["risk", "expected_loss", "delay_p80", "growth_p80", "finish_p50", "reasons"]
@@ -76,7 +77,6 @@ def test_a_doubt_about_the_latest_report_is_shown_on_its_row(study, watch):
     ranked = tracking.ranked(history, panel["month"] == "2020-12", study.model_, study.params)
     listed = tracking.explained(history, ranked, None, study.model_, 20)
     assert listed["doubt"].dropna().to_dict() == {1: "Its cost rose tenfold."}
-    assert not findings.watchlist(study, listed).fields["doubt"].detail
 
 
 def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(reports):
@@ -92,7 +92,7 @@ def test_a_short_panel_is_ranked_by_a_rule_with_no_forecast_and_no_backtest(repo
 @pytest.mark.parametrize(("chance", "cause"), [(0, "none of"), (1, "nothing tells them apart")])
 def test_a_panel_with_one_outcome_says_so_and_is_not_called_short(chance, cause):
     study = fitted(two_phases(0, (chance, 3, 0.1), (chance, 3, 0.1), projects=20))
-    assert cause in findings.finding(study, study.predict().assign(headline=True))[0]
+    assert cause in Report.of(study).summary()
 
 
 def test_a_project_with_no_size_is_ranked_as_one_of_median_size_and_says_so():

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tailwatch.overruns import figures, folds, tracking, verdicts
 from tailwatch.overruns.features.outlook import plain
+from tailwatch.overruns.history import dated
 from tailwatch.overruns.outside_view import ALL, COMPLETION
 from tailwatch.overruns.study import Overruns, OverrunsEvidence
 from tailwatch.report import Chart, Glossary, Panel, Report, ResultTable, Traces, fmt, say, show
@@ -14,6 +15,14 @@ from tailwatch.report.markup import Html
 
 MUCH_MISSING = 0.05  # of the portfolio, from which the finding says so; a judgement
 _STATES = {"running": "Absent", "blank": "Left blank", "completed": "Completed"}
+_RULES = {
+    "risk": "risk is the past rate of overruns, by the months left where there are dates",
+    "delay": "delay P50 and P80 are those of all past projects",
+    "growth": "cost rise P50 and P80 are those of all past projects",
+    "delay_mean": "the order takes one average delay for every project",
+    "growth_mean": "the order takes one average rate of cost rise for every project",
+    "finish": "the finish is the due date plus the delay",
+}
 _HISTORIES = {
     "Cost": {"cost": "Cost", "expenditure": "Spent"},
     "Due": {"completion": "Due"},
@@ -56,7 +65,10 @@ class StudyReport(Report[Overruns]):
         sentence = (
             "Besides these, {n:# project} of {sum:compact}[ {unit}] had gone missing earlier."
         )
-        main = f"name agency change {amount}_before {amount}_now amount_revised slip_months"
+        steps, main = "part projects", "name agency change slip_months"
+        if terms["size_column"]:
+            steps += " amount largest"
+            main = f"name agency change {amount}_before {amount}_now amount_revised slip_months"
         fields = self._columns().fields(
             rows, main, detail="project_id completion_before completion_now month_before sector"
         )
@@ -64,7 +76,7 @@ class StudyReport(Report[Overruns]):
         options["totals"] = (f"{amount}_before", f"{amount}_now", "amount_revised")
         return show.together(
             show.text(self._changed(), say("The longest slips: {of}.", of=slips), self._missing()),
-            self._columns().table(totals, "part projects amount largest", "From then to now"),
+            self._columns().table(totals, steps, "From the report before to this one"),
             show.note(say(sentence, n=len(earlier) or None, sum=earlier.sum(), **terms)),
             self.table(ResultTable(rows, fields, caption="Every change", **options)),
         )
@@ -82,6 +94,12 @@ class StudyReport(Report[Overruns]):
             "the list: it counts rises but no cuts[, and puts a price on {delay}]. The {top:count} "
             "to review first {top:holds|hold} {share:percent} of it."
         )
+        totals = {"growth_total": "cost change", "delay_total": "delay"}
+        ruled = [text for name, text in totals.items() if name in verdicts.by_rule(self.study)]
+        by_rule = (
+            "For the total {ruled:listing}, the model did not beat a simple rule, so the whole "
+            "portfolio is expected to repeat its past average. The model only shares that out."
+        )
         values = {"loss": loss, "top": len(top), "share": top.sum() / (loss or 1)}
         rows = rows.assign(loss_share=rows["expected_loss"] / (loss or 1))
         main = f"group by projects {terms['size_column']} growth delay {terms['loss_column']}"
@@ -91,6 +109,7 @@ class StudyReport(Report[Overruns]):
             None if self._list_leads() else self._watchlist(),
             show.text(say(sentence, **values, **terms) if terms["in_money"] else None),
             self.table(ResultTable(rows, fields, caption=caption, **options)),
+            show.note(say(by_rule, ruled=ruled or None)),
         )
 
     def outside_view(self) -> Html:
@@ -120,7 +139,9 @@ class StudyReport(Report[Overruns]):
         """Every project that is not on the watchlist, so that each can be looked up."""
         rows = self.own(self._latest(), "project_id")
         rows = rows[~rows["project_id"].isin(self.study.watchlist_["project_id"])]
-        rows = rows.assign(state=rows["state"].astype("str").map(_STATES).fillna("Not running"))
+        rows = rows.assign(
+            state=rows["state"].astype("str").map(_STATES).fillna("Stopped or not begun")
+        )
         main = f"name agency state month {self._terms()['size_column']} completion"
         table = self._with_histories(
             rows.sort_values(["month", "size"], ascending=False),
@@ -133,14 +154,20 @@ class StudyReport(Report[Overruns]):
 
     def earlier_lists(self) -> Html:
         """How the lists that were really given out have turned out."""
-        return show.together(self.since_last_list(), verdicts.issued(self.tracker.summary()))
+        record = verdicts.issued(self.tracker.summary(), self._columns())
+        return show.together(self.since_last_list(), record)
 
-    past_lists = staticmethod(verdicts.past_lists)
-    past_forecasts = staticmethod(verdicts.past_forecasts)
-    scores = staticmethod(verdicts.scores)
+    def past_lists(self, evidence: OverrunsEvidence) -> Html | None:
+        return verdicts.past_lists(evidence, self._columns())
+
+    def past_forecasts(self, evidence: OverrunsEvidence) -> Html | None:
+        return verdicts.past_forecasts(evidence, self._columns())
+
+    def scores(self, evidence: OverrunsEvidence) -> Html | None:
+        return verdicts.scores(evidence)
 
     def _trust(self, evidence: OverrunsEvidence) -> list[str]:
-        return verdicts.trust(evidence)
+        return verdicts.trust(evidence, self._terms()["harm"])
 
     def _files(self) -> Mapping[str, pd.DataFrame | None]:
         fitted = ("portfolio", "changes", "outside_view", "proposals", "unreported")
@@ -152,7 +179,10 @@ class StudyReport(Report[Overruns]):
     def _metrics(self) -> Mapping[str, Any]:
         study = self.study
         answer = {"forecast": study.portfolio_.head(1), "changes": study.change_totals()}
-        answer["issued"] = self.tracker.summary()
+        answer |= {
+            name: getattr(study.model_, f"{name}_", None) for name in ("sources", "validation")
+        }
+        answer |= {"folds": dated(study.folds_), "issued": self.tracker.summary()}
         return answer | (verdicts.metrics(self.evidence) if self.evidence else {})
 
     def _labels(self) -> pd.DataFrame:
@@ -162,7 +192,9 @@ class StudyReport(Report[Overruns]):
 
     def _part_sections(self) -> Mapping[str, Html | None]:
         return {
+            "The answer": self.summary(),
             "What changed": self.changes(),
+            "What is at stake": self.totals(),
             "Other projects": self.other_projects(),
         }
 
@@ -170,7 +202,7 @@ class StudyReport(Report[Overruns]):
         """Each project's last report, with the last date that it gave."""
         panel = self.study.panel_
         due = panel.groupby("project_id")["completion"].ffill()
-        rows = _dated(panel.assign(completion=due).drop_duplicates("project_id", keep="last"))
+        rows = _by_month(panel.assign(completion=due).drop_duplicates("project_id", keep="last"))
         rows["name"] = rows["name"].astype("str").fillna(rows["project_id"])
         return rows.rename(columns=tracking.carried(panel))
 
@@ -185,7 +217,8 @@ class StudyReport(Report[Overruns]):
         )
 
     def _portfolio(self) -> pd.DataFrame:
-        return self.study.portfolio_
+        study = self.study
+        return study.portfolio_ if self._members is None else study.portfolio(self._members)
 
     def _changes(self) -> pd.DataFrame:
         return self.own(self.study.changes_, "project_id")
@@ -202,8 +235,12 @@ class StudyReport(Report[Overruns]):
     def _terms(self) -> dict[str, Any]:
         """The words for this panel's amounts. A size that is not money gives a loss no unit."""
         params, panel = self.study.params, self.study.panel_
-        priced, dated = (bool(panel[name].count()) for name in ("cost", "completion"))
+        priced, timed = (bool(panel[name].count()) for name in ("cost", "completion"))
         in_money, unit = panel["size"].equals(panel["cost"]), params.unit or None
+        limits = {
+            f"a cost rise of {params.overrun.cost_percent:g}%": priced,
+            f"a slip of {fmt.plural(params.overrun.schedule_months, 'month')}": timed,
+        }
         return {
             "in_money": in_money,
             "size": "Cost" if in_money else "Size",
@@ -214,12 +251,9 @@ class StudyReport(Report[Overruns]):
             "size_unit": unit,
             "unit": unit if in_money or not priced else None,
             "growth": "likely cost rise" if priced else None,
-            "delay": "delay" if dated else None,
-            "price": params.delay_cost_percent if dated and priced else None,
-            "limits": " or ".join(
-                [f"{params.overrun.cost_percent:g}% more cost"] * priced
-                + [f"a {params.overrun.schedule_months}-month slip"] * dated
-            ),
+            "delay": "delay" if timed else None,
+            "price": params.delay_cost_percent if timed and priced else None,
+            "limits": " or ".join(text for text, applies in limits.items() if applies),
         }
 
     def _columns(self) -> Glossary:
@@ -240,10 +274,11 @@ class StudyReport(Report[Overruns]):
             "cost {net:compact}[ {unit}] {way} (likely range {growth_low:compact} to "
             "{growth_high:compact})"
         )
+        delay = "slip {delay:# month} on average[ (likely range {low:count} to {delay_high:count})]"
         way = "less" if total["growth"] < 0 else "more"
         claims = [
             say(cost, **total, net=abs(total["growth"]), way=way, unit=unit),
-            say("slip {delay:# month} on average", **total),
+            say(delay, **total, low=None if pd.notna(total["growth"]) else total["delay_low"]),
         ]
         claim = " and ".join(filter(None, claims))
         claim = claim or f"have about {fmt.plural(projects['risk'].sum(), 'overrun')}"
@@ -311,18 +346,22 @@ class StudyReport(Report[Overruns]):
 
     def _rules(self) -> str:
         """Which of the list's figures come from a simple rule, and not from the model."""
-        projects, params = self._projects(), self.study.params
+        projects, params, ruled = self._projects(), self.study.params, verdicts.by_rule(self.study)
         if projects["risk"].count():
-            return say("The figures are for changes within {n:# month}.", n=params.horizon_months)
+            sentence = (
+                "The figures are for changes within {months:# month}.[ Where the model did no "
+                "better than a simple rule, the rule is used: {rules}.]"
+            )
+            rules = "; ".join(text for name, text in _RULES.items() if name in ruled) or None
+            return say(sentence, months=params.horizon_months, rules=rules)
         by_date = params.rank_by == "risk" or projects["size"].nunique() < 2
-        dated = by_date and projects["completion"].count()
-        rule = "nearest or most overdue date first" if dated else "largest first"
-        return f"With no forecast, the list is ranked by a rule: {rule}."
+        rule = "earliest due date" if by_date and projects["completion"].count() else "largest"
+        return f"With no forecast, the list is ranked by a rule: {rule} first."
 
     def _with_histories(self, rows: pd.DataFrame, fields: Any, **options: Any) -> Html | None:
         """A table of projects, each of which opens to its reports."""
         panel = self.study.panel_
-        reports = _dated(panel[panel["project_id"].isin(rows["project_id"])])
+        reports = _by_month(panel[panel["project_id"].isin(rows["project_id"])])
         reports["built"] = reports["physical_progress"] / 100
         charts = []
         for title, series in _HISTORIES.items():
@@ -334,7 +373,7 @@ class StudyReport(Report[Overruns]):
         return self.table(ResultTable(rows, fields, **options)) if len(rows) else None
 
 
-def _dated(reports: pd.DataFrame) -> pd.DataFrame:
+def _by_month(reports: pd.DataFrame) -> pd.DataFrame:
     return reports.astype({"project_id": "str", "month": "period[M]", "completion": "period[M]"})
 
 

@@ -4,21 +4,17 @@ from typing import Any
 
 import pandas as pd
 
-from tailwatch.overruns.study import OverrunsEvidence
+from tailwatch.overruns.study import Overruns, OverrunsEvidence
 from tailwatch.report import Glossary, fmt, say, show, theme, words
 from tailwatch.report.markup import Html
 
 NEARLY_ALL = 0.9  # of the projects, on one list; a judgement
 _UNTESTED = "Too few past reports can be tested."
-_CAUGHT = {
-    "better": "caught clearly more loss than",
-    "worse": "caught less loss than",
-    "unclear": "was not clearly better than",
-}
-_FORECASTS = {"delay": "Further delay", "growth": "Cost growth", "finish": "Finish month"}
+_HELD = {"better": "clearly more", "worse": "clearly less", "unclear": "not clearly more"}
+FIGURES = {"risk": "risk", "delay": "delay", "growth": "cost rise", "finish": "finish"}
 
 
-def issued(lists: pd.DataFrame) -> Html | None:
+def issued(lists: pd.DataFrame, columns: Glossary) -> Html | None:
     """The latest list whose time is up, or else the oldest; then all of them."""
     if lists.empty:
         return None
@@ -33,12 +29,12 @@ def issued(lists: pd.DataFrame) -> Html | None:
     detail = "no_news others_overran delay_p80_held growth_p80_held"
     return show.together(
         show.text(say(sentence, **row, silent=row["no_news"] or None)),
-        Glossary("overruns").table(lists, main, "How earlier lists turned out", detail, limit=6),
+        columns.table(lists, main, "How earlier lists turned out", detail, limit=6),
     )
 
 
-def trust(evidence: OverrunsEvidence) -> list[str]:
-    """The verdict on the list in counts, then in loss; then on the portfolio's range."""
+def trust(evidence: OverrunsEvidence, harm: str) -> list[str]:
+    """The verdict on the list, then on the portfolio's ranges. `harm` is "loss" or "delay"."""
     lists, order, places = evidence.lists, evidence.order, evidence.params.capacity
     if lists is None or evidence.pooled is None:
         sentence = (
@@ -48,72 +44,91 @@ def trust(evidence: OverrunsEvidence) -> list[str]:
         outcome = evidence.backtest["outcome"]
         return [say(sentence, reports=len(outcome), overruns=outcome.sum(min_count=1))]
     rows = _lists(evidence) * 100
-    values = {"ours": rows.loc[order], "largest": rows.loc["size"], "any": rows.loc["random"]}
+    sentence = "In past tests {ours.overran:count} of every 100 listed projects overran"
     if lists.by_lot["loss_share"] > NEARLY_ALL:
-        sentences = [
-            "In past tests {ours.overran:count} of every 100 listed projects overran; a list of "
-            "{places} takes in nearly every project, so its order was not tested."
-        ]
+        sentence += "; a list of {places} takes in nearly all, so its order was not tested."
     else:
-        sentences = [
-            "In past tests {ours.overran:count} of every 100 listed projects overran, against "
-            "{largest.overran:count} of the largest and {any.overran:count} of any: the list "
-            "{verdict} taking the largest first.",
-            "Its top {places} held {ours.loss_share:count}% of the loss that followed, and the "
-            "{places} largest held {largest.loss_share:count}%.",
-        ]
-    verdict = _CAUGHT[lists.paired.verdict("loss_share", order, "size")]
-    return [say(each, **values, places=places, verdict=verdict) for each in sentences]
+        sentence += (
+            ", against {any.overran:count} of any 100; they held {ours.loss_share:count}% of the "
+            "{harm}, {verdict} than the {places} largest projects ({largest.loss_share:count}%)."
+        )
+    values = {"ours": rows.loc[order], "largest": rows.loc["size"], "any": rows.loc["random"]}
+    verdict = _HELD[lists.paired.verdict("loss_share", order, "size")]
+    sentences = [say(sentence, **values, places=places, harm=harm, verdict=verdict)]
+    for name, text in (("growth", "cost change"), ("delay", "delay")):
+        rows = evidence.portfolio.dropna(subset=[name, f"{name}_actual"])
+        held = rows[f"{name}_actual"].between(rows[f"{name}_low"], rows[f"{name}_high"]).sum()
+        sentence = "The portfolio's {text} fell in its range in {held} of {months:# test month}."
+        sentences.append(say(sentence, text=text, held=held, months=len(rows) or None))
+    return sentences
 
 
-def past_lists(evidence: OverrunsEvidence) -> Html | None:
+def past_lists(evidence: OverrunsEvidence, columns: Glossary) -> Html | None:
     if (lists := evidence.lists) is None:
         return show.text(_UNTESTED)
-    order = evidence.order
+    order, places = evidence.order, evidence.params.capacity
     sentence = (
         "The lists of {months:# test month} had {entries:# entry|# entries}[, of which "
-        "{unknown:count} never had a known outcome and are not counted]."
+        "{unknown:count} never had a known outcome and are not counted]. On average, "
+        "{shared:count} of a list's projects were among the {places} largest."
     )
-    unknown = round(lists.unknown[order]) or None
+    values = {"entries": lists.entries[order], "unknown": round(lists.unknown[order]) or None}
+    values |= {"months": lists.months, "shared": lists.overlap[order], "places": places}
     rows = _lists(evidence)
     rows["verdict"] = pd.Series({order: lists.paired.verdict("loss_share", order, "size")})
     rows["order"] = ["This list", "Largest first", "Any project"]
-    caption = f"The top {evidence.params.capacity} of each test month"
+    caption = f"The top {places} of each test month"
     return show.together(
-        show.text(
-            say(sentence, months=lists.months, entries=lists.entries[order], unknown=unknown)
-        ),
-        Glossary("overruns").table(rows, "order overran loss_share lists/verdict", caption),
+        show.text(say(sentence, **values)),
+        columns.table(rows, "order overran loss_share lists/verdict", caption),
     )
 
 
-def past_forecasts(evidence: OverrunsEvidence) -> Html:
-    rows = pd.DataFrame(
-        vars(found) | {"forecast": _FORECASTS[name]} for name, found in evidence.accuracy.items()
+def past_forecasts(evidence: OverrunsEvidence, columns: Glossary) -> Html | None:
+    """Single projects against their rule, then the portfolio's totals, then the outside view."""
+    rows = []
+    for name, found in evidence.accuracy.items():
+        ruled = name in by_rule(evidence.study)
+        verdict = "Today's figure is the rule's" if ruled else words.label(found.verdict)
+        rows.append(vars(found) | {"forecast": FIGURES[name], "verdict": verdict})
+    single = "forecast forecasts/verdict p50_held p80_held reports"
+    totals = "tested/month growth growth_rule growth_actual delay delay_rule delay_actual"
+    replay = evidence.outside_view.query("classes == 'all'").replace({"growth": "cost growth"})
+    cut = fmt.month(replay["cut"].max())
+    caption = f"The outside view as of {cut}, tried on the projects that came after"
+    return show.together(
+        columns.table(pd.DataFrame(rows), single, "Forecasts for single projects"),
+        columns.table(evidence.portfolio[::-1], totals, "Forecasts for the portfolio", limit=5),
+        columns.table(replay, "measure after projects p50_held p80_held", caption),
+        show.note(None if len(replay) else "The history is too short to test the outside view."),
     )
-    columns = "forecast forecasts/verdict p50_held p80_held reports"
-    projects = Glossary("overruns").table(rows, columns, "Forecasts for single projects")
-    return show.together(projects) or show.together(show.text(_UNTESTED))
 
 
 def scores(evidence: OverrunsEvidence) -> Html | None:
     if (pooled := evidence.pooled) is None:
         return show.text(_UNTESTED)
-    rivals = {"deadline": "taking the nearest deadline first", "reference": "the published model"}
+    rivals = {"deadline": "the deadline rule", "reference": "the published reference model"}
     verdicts = (
         words.than(pooled.paired.verdict("roc_auc", "recommended", rival), text)
         for rival, text in rivals.items()
         if rival in pooled.paired.methods
     )
-    rows = evidence.scores.query("fold == 0")
-    rows["method"] = [
-        m if m in evidence.study.added_models else theme.label(m) for m in rows.method
-    ]
+    rows, added = evidence.scores.query("fold == 0"), evidence.study.added_models
+    rows["method"] = [name if name in added else theme.label(name) for name in rows["method"]]
     caption = f"Scores on {fmt.plural(pooled.rows, 'past report')}"
+    ruled = "Today's risks are the rule's, which did as well as the model of late."
     return show.together(
-        show.text(f"At telling which projects overrun, the risks were {fmt.listing(verdicts)}."),
+        show.text(
+            f"By ROC-AUC, past risks were {', and '.join(verdicts)}.",
+            ruled if "risk" in by_rule(evidence.study) else None,
+        ),
         Glossary("overruns").table(rows, "method roc_auc pr_auc brier", caption, file="scores.csv"),
     )
+
+
+def by_rule(study: Overruns) -> list[str]:
+    """The figures for which the model did not beat its rule."""
+    return study.model_.by_rule_ if study.model_ else []
 
 
 def metrics(evidence: OverrunsEvidence) -> dict[str, Any]:
