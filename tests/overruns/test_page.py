@@ -32,6 +32,7 @@ def page(tmp_path, monkeypatch):
         settings |= {"data": {"reports": "reports.csv", **dict(data)}, **QUICK}
         (tmp_path / "params.yaml").write_text(json.dumps(settings))
         names, shown = {"parameter_file": tmp_path / "params.yaml"}, []
+        monkeypatch.setattr("IPython.display.display", shown.append)
         skipped = False
         for cell in nbformat.read(NOTEBOOK, 4).cells:
             tags = cell.metadata.get("tags", ())
@@ -43,10 +44,9 @@ def page(tmp_path, monkeypatch):
                 *steps, last = ast.parse(cell.source).body
                 exec(ast.unparse(steps), names)
                 run_last = eval if isinstance(last, ast.Expr) else exec
-                result = run_last(ast.unparse(last), names)
-                if hasattr(result, "_repr_mimebundle_"):
-                    shown.append(result._repr_mimebundle_().get("text/html", ""))
-        soup = BeautifulSoup("".join(shown), "html.parser")
+                shown.append(run_last(ast.unparse(last), names))
+        rich = (each._repr_mimebundle_() for each in shown if hasattr(each, "_repr_mimebundle_"))
+        soup = BeautifulSoup("".join(each.get("text/html", "") for each in rich), "html.parser")
         assert not re.search(r"\b(nan|None|NaT|inf)\b", soup.get_text(" "))
         return soup
 
@@ -117,7 +117,7 @@ def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, watch
 def test_a_finished_portfolio_has_no_list(page, reports):
     finished = reports["status"].mask(reports["month"] == "2020-12", "Completed")
     text = page(reports.assign(status=finished), quick=True).get_text()
-    assert "No project is running" in text
+    assert "shows no running project" in text
 
 
 def test_a_test_period_with_no_overrun_claims_no_skill(page, reports):

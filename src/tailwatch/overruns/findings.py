@@ -7,7 +7,6 @@ import pandas as pd
 
 from tailwatch.overruns import figures, folds, tracking, verdicts
 from tailwatch.overruns.features.outlook import plain
-from tailwatch.overruns.history import dated
 from tailwatch.overruns.outside_view import ALL, COMPLETION
 from tailwatch.overruns.study import Overruns, OverrunsEvidence
 from tailwatch.report import Chart, Glossary, Panel, Report, ResultTable, Traces, fmt, say, show
@@ -54,6 +53,7 @@ class StudyReport(Report[Overruns]):
             return show.text("This is the first report, so there is nothing to compare it with.")
         rows, totals, terms = self._changes(), self._change_totals(), self._terms()
         revised, amount = rows["amount_revised"], terms["amount"]
+        rows = rows.assign(amount_revised=revised.mask(revised == 0))
         named = {name: rows[rows["change"] == name] for name in tracking.MOVES}
         named = {name: _largest(each, "amount_moved") for name, each in named.items()}
         named["rises"] = _largest(rows[revised > 0], "amount_revised")
@@ -182,7 +182,7 @@ class StudyReport(Report[Overruns]):
         answer |= {
             name: getattr(study.model_, f"{name}_", None) for name in ("sources", "validation")
         }
-        answer |= {"folds": dated(study.folds_), "issued": self.tracker.summary()}
+        answer |= {"folds": study.folds_, "issued": self.tracker.summary()}
         return answer | (verdicts.metrics(self.evidence) if self.evidence else {})
 
     def _labels(self) -> pd.DataFrame:
@@ -264,21 +264,18 @@ class StudyReport(Report[Overruns]):
         study, projects, horizon = self.study, self._projects(), self.study.params.horizon_months
         month = fmt.month(study.month_)
         if projects.empty:
-            return [f"No project is running in the report of {month}."]
+            return [f"The report of {month} shows no running project."]
         if not projects["risk"].count():
             first = f"The first report, of {month}, has {fmt.plural(len(projects), 'project')}."
             obstacle = folds.obstacle(study.history_.outcomes, horizon)
             return [self._changed() or first, f"Nothing can be forecast yet: {obstacle}."]
         total, unit = self._portfolio().iloc[0], self._terms()["unit"]
-        cost = (
-            "cost {net:compact}[ {unit}] {way} (likely range {growth_low:compact} to "
-            "{growth_high:compact})"
-        )
+        net = _more(total["growth"], unit)
+        low, high = _more(total["growth_low"]), _more(total["growth_high"])
         delay = "slip {delay:# month} on average[ (likely range {low:count} to {delay_high:count})]"
-        way = "less" if total["growth"] < 0 else "more"
         claims = [
-            say(cost, **total, net=abs(total["growth"]), way=way, unit=unit),
-            say(delay, **total, low=None if pd.notna(total["growth"]) else total["delay_low"]),
+            net and f"cost {net} (likely range {low} to {high})",
+            say(delay, **total, low=None if net else total["delay_low"]),
         ]
         claim = " and ".join(filter(None, claims))
         claim = claim or f"have about {fmt.plural(projects['risk'].sum(), 'overrun')}"
@@ -296,7 +293,8 @@ class StudyReport(Report[Overruns]):
             terms["delay"] and f"{fmt.plural(slips, 'date') if slips else 'no date'} slipped",
         ]
         claim = " and ".join(filter(None, claims))
-        return say("Since {then:month}, {claim}.", then=self.study.previous_month_, claim=claim)
+        then = self.study.previous_month_ if len(self._projects()) else None
+        return say("Since {then:month}, {claim}.", then=then, claim=claim)
 
     def _missing(self) -> str:
         """The projects that the report lacks, and the agencies of which it has none left."""
@@ -319,8 +317,9 @@ class StudyReport(Report[Overruns]):
             return figures.largest(rows["amount_revised"].rename("Change"), title)
         if len(slips := rows.loc[rows["slip_months"] > 0, "slip_months"]):
             return figures.largest(slips.rename("Months"), f"Longest slips {since}, in months")
-        sizes = self._projects().set_index("name")["size"].rename(terms["size"])
-        title = say("The largest running projects[ ({size_unit})]", **terms)
+        rows = self._projects() if len(self._projects()) else self.own(self._latest(), "project_id")
+        sizes = rows.set_index("name")["size"].rename(terms["size"])
+        title = say("The largest projects[ ({size_unit})]", **terms)
         return figures.largest(sizes, title) if terms["size_column"] else None
 
     def _watchlist(self) -> Html | None:
@@ -383,3 +382,8 @@ def _largest(rows: pd.DataFrame, column: str, spec: str = "compact") -> str:
     return "; ".join(
         f"{name} ({fmt.write(value, spec)})" for name, value in values.items() if value
     )
+
+
+def _more(change: float, unit: str | None = None) -> str:
+    way = "less" if change < 0 else "more"
+    return say("{size:compact}[ {unit}] {way}", size=abs(change), unit=unit, way=way)
