@@ -3,7 +3,7 @@ const ROWS_AT_ONCE = 500;
 const MATCHES_AT_ONCE = 50;
 const OPENED_BY_SEARCH = 5;
 const PRINTED_WHOLE = 50;
-const LONG = 8; // rows; a shorter table needs no filter
+const LONG = 8; // rows; a shorter table needs no filter, unless its rows have more inside
 const [NO_MATCH, WORDS, EXACT] = [0, 1, 2];
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
 const counted = (number) => number.toLocaleString("en");
@@ -113,7 +113,7 @@ class Listing {
     this.link = element("a", { download: table.download, href: "#" });
     this.link.onclick = this.link.oncontextmenu = () => (this.link.href = URL.createObjectURL(this.csv()));
     figure.querySelector(".source").append(" ", this.more, " ", this.link);
-    if (rows.length > LONG) this.addFilter();
+    if (rows.length > (this.opens ? 1 : LONG)) this.addFilter();
     this.refine(search);
   }
 
