@@ -194,7 +194,7 @@ class Listing {
       const text = sum.toLocaleString("en", Math.abs(sum) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
       return `${label} ${given.length ? before + text.replace("-", "−") + after : "–"}`;
     });
-    const whole = this.search && this.table.inner ? ", with all that they hold" : "";
+    const whole = this.search && this.table.inner ? ", counted whole" : "";
     return sums.length && this.found.length ? `Total of ${rowsOf(this.found.length)}${whole}: ${sums.join("; ")}.` : "";
   }
 
