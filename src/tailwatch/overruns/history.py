@@ -1,6 +1,6 @@
 """Each project's reports in time order, and what could be learnt from them in a given month."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -157,9 +157,9 @@ class Timeline:
 class History:
     """Three frames with the same rows in the same order: by project, then by month."""
 
-    panel: pd.DataFrame
-    features: pd.DataFrame
-    outcomes: pd.DataFrame
+    panel: pd.DataFrame = field(repr=False)
+    features: pd.DataFrame = field(repr=False)
+    outcomes: pd.DataFrame = field(repr=False)
     horizon: int
 
     @cached_property

@@ -62,6 +62,8 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     - `changes_`: what changed since the report before. `unreported_`: who has stopped reporting.
     - `outside_view_`: what past projects came to. `proposals_`: that for `data.proposals`, or None.
     - `survivors_only_`: whether finished projects seem to have been removed from the reports.
+    - `hindsight_`: how closely each of the user's features foretells what came after it.
+    - `history_`, `plan_`, `_ranked_`, `_compared_`: working frames of the methods.
     """
 
     Params = OverrunsParams
