@@ -40,6 +40,19 @@ title: Unusual Aadhaar update activity
 #   trend: 0.2
 #   neighbours: 0.2
 
+# reference:  # its other settings, as published; its levels and early warning are under alerts
+#   rolling_rows: 7  # for the ratio's mean and standard deviation
+#   trees: 200  # behaviour: the Isolation Forest...
+#   contamination: 0.05  # ...and the share of training rows that it flags
+#   autoencoder_units: 8  # structure
+#   autoencoder_epochs: 20
+#   autoencoder_batch: 256
+#   lstm_rows: 14  # trend: the previous ratios that it reads
+#   lstm_units: 8
+#   lstm_epochs: 2
+#   lstm_batch: 128
+#   neighbours: 5  # the day's nearest other ratios
+
 # model:
 #   fit_rows: 40000  # the reference and added models learn from at most this many rows
 #   neighbours: 8  # a spread rise is sought in each pincode with this many nearest pincodes

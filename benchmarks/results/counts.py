@@ -33,13 +33,10 @@ def audits(studies):
     rows = []
     for name, study in studies.items():
         evidence = study.evaluate()
-        bands = evidence.grades.caught_by("volume").query("plants >= 10").iloc[[0, -1]]
-        ends = (
-            f"{fmt.number(b.average_precision)} ({b.volume.lower()})" for b in bands.itertuples()
-        )
-        rows.append(
-            {"Data": name, **written(evidence.scores), "Quietest; busiest": "; ".join(ends)}
-        )
+        found = {NAMES[method]: str(count) for method, count in evidence.grades.caught.items()}
+        plants = len(evidence.grades.plants)
+        rows.append({"Data": name, "Measure": f"Found, of {plants} plants", **found})
+        rows.append({"Data": name, "Measure": "Average precision", **written(evidence.scores)})
     return pd.DataFrame(rows)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params
-from tailwatch.aadhaar.training import LAYOUT as WHOLE
+from tailwatch.aadhaar.params import LAYOUT as WHOLE
 
 LAYOUT = replace(WHOLE, families=SIDES)
 COVERAGE = [f"{side}_coverage" for side in SIDES]

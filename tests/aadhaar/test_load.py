@@ -7,9 +7,9 @@ import pytest
 
 from tailwatch.aadhaar import load, places
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params, ReferenceWeights
-from tailwatch.aadhaar.training import training_end
+from tailwatch.anomalies.training import training_end
 from tailwatch.errors import InputError
-from tests.aadhaar.helpers import day, side_file, steady, write
+from tests.aadhaar.helpers import LAYOUT, day, side_file, steady, write
 
 
 @pytest.fixture
@@ -161,11 +161,15 @@ def test_a_missing_listing_lowers_coverage_but_a_renamed_one_does_not():
 def test_training_ends_when_each_side_has_four_weeks():
     days = steady(pincodes=6, days=60)
     days.loc[days["date"] < day(10), COUNTS[2:]] = np.nan
-    assert training_end(days, None) == training_end(days[days["date"] <= day(37)], None) == day(37)
-    assert training_end(days, day(24).date()) == day(24)
+    assert (
+        training_end(LAYOUT, days, None)
+        == training_end(LAYOUT, days[days["date"] <= day(37)], None)
+        == day(37)
+    )
+    assert training_end(LAYOUT, days, day(24).date()) == day(24)
     for outside in (23, 60):
         with pytest.raises(InputError, match=r"between 2025-03-27.* and 2025-05-01"):
-            training_end(days, day(outside).date())
+            training_end(LAYOUT, days, day(outside).date())
 
 
 @pytest.mark.parametrize(
@@ -178,7 +182,7 @@ def test_training_ends_when_each_side_has_four_weeks():
 )
 def test_too_little_history_says_how_much_is_needed(pincodes, length, message):
     with pytest.raises(InputError, match=message):
-        training_end(steady(pincodes, length), None)
+        training_end(LAYOUT, steady(pincodes, length), None)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from tailwatch import Aadhaar, parallel
-from tailwatch.aadhaar import models, simulate
+from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params
-from tailwatch.anomalies.findings import verdict
 from tailwatch.errors import InputError
+from tailwatch.report import Report
 from tests.aadhaar.helpers import at, day, side_file, steady, write
 
 
@@ -128,7 +128,7 @@ def test_copied_rows_reach_the_finding():
     days.loc[days["date"].between(day(40), day(41)), COUNTS[2:]] = days[COUNTS[:2]].set_axis(
         COUNTS[2:], axis=1
     )
-    assert "48 pincode-days are the same" in Aadhaar().load(**sides(days)).repairs[0]
+    assert "In 48 cases a pincode has exactly the same" in Aadhaar().load(**sides(days)).repairs[0]
 
 
 def test_new_days_are_scored_as_if_they_had_been_there(spiked):
@@ -154,11 +154,11 @@ def test_own_columns_may_be_in_one_side_only(spiked):
 
 
 def test_without_tensorflow_only_the_reference_is_lost(spiked, monkeypatch):
-    monkeypatch.setattr(models, "find_spec", lambda name: None)
+    monkeypatch.setattr("tailwatch.aadhaar.study.find_spec", lambda name: None)
     evidence = Aadhaar().fit(**sides(spiked)).evaluate()
     assert evidence.scores["method"].tolist() == ["recommended", "ears_c2", "naive"]
     assert evidence.reference.isna().all(axis=None)
-    assert list(verdict(evidence))[-1].startswith("The reference was not run: it needs Tensor")
+    assert "was not run: it needs TensorFlow" in Report.of(evidence.study).trust(evidence)
 
 
 def test_the_top_of_the_real_list_is_not_small_counts(shared):

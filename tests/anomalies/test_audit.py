@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score
 
 from tailwatch.aadhaar.params import COUNTS
 from tailwatch.anomalies import evaluate, planting
-from tailwatch.anomalies.evaluate import METRIC, Grades
+from tailwatch.anomalies.evaluate import Grades
 from tailwatch.anomalies.params import Audit
 from tests.aadhaar.helpers import LAYOUT, TRAIN_UNTIL, day, steady, table
 
@@ -15,6 +15,7 @@ from tests.aadhaar.helpers import LAYOUT, TRAIN_UNTIL, day, steady, table
 def trials(planted, **scores):
     plant = np.where(planted, np.arange(len(planted)), -1)
     rows = pd.DataFrame({"plant": plant, "unit": range(len(plant)), "date": day(0), **scores})
+    rows["finding"] = rows["recommended"] >= 0.4
     return rows.assign(kind="spike", size=np.where(plant < 15, 2, 5), volume="Under 10")
 
 
@@ -22,8 +23,8 @@ def trials(planted, **scores):
 @given(st.integers(0, 1000))
 def test_average_precision_agrees_with_scikit_learn(seed):
     scores, planted = np.random.default_rng(seed).integers(30, size=80) / 30, np.arange(80) < 20
-    grades = Grades.of(trials(planted, recommended=scores), "unit", ["recommended"], 0.4, 0)
-    ours = grades.comparison.estimate(METRIC, "recommended").value
+    grades = Grades.of(trials(planted, recommended=scores), "unit", ["recommended"], 0)
+    ours = grades.comparison.estimate("average_precision", "recommended").value
     assert ours == pytest.approx(average_precision_score(planted, scores))
 
 
@@ -67,7 +68,19 @@ def test_grades_by_hand():
         "naive": 1.0,
     }
     rows = trials(at < 30, **scores)
-    grades = Grades.of(rows, "unit", list(scores), 0.4, 0)
-    assert grades.comparison.table("naive")["value"].tolist() == pytest.approx([1, 0.65, 0.3])
+    grades = Grades.of(rows, "unit", list(scores), 0)
+    precision = grades.comparison.table("naive")["value"][:3]
+    assert precision.tolist() == pytest.approx([1, 0.65, 0.3])
+    assert grades.caught[:2].tolist() == [30, 15]
     assert grades.caught_by("size")["reference"].tolist() == [0, 1]
-    assert Grades.of(rows[15:], "unit", list(scores), 0.4, 0) is None
+    assert Grades.of(rows[15:], "unit", list(scores), 0) is None
+
+
+def test_the_plants_caught_decide_although_the_ranking_is_better():
+    """We rank all 30 plants first, but only 5 are findings. The rule's list holds 20."""
+    at = np.arange(100)
+    rows = trials(at < 30, recommended=1.0 * (at < 30), naive=1.0 * (at < 20) - (at < 30) / 2)
+    rows["finding"] = (at < 5) | (at >= 85)
+    grades = Grades.of(rows, "unit", ["recommended", "naive"], 0)
+    assert grades.comparison.verdict("average_precision", "recommended", "naive") == "better"
+    assert (grades.caught.tolist(), grades.verdict("naive")) == ([5, 20], "worse")

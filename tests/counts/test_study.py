@@ -6,14 +6,16 @@ import pytest
 from sklearn.ensemble import IsolationForest
 
 from tailwatch import Counts
-from tailwatch.anomalies import findings as page
 from tailwatch.anomalies import overview
 from tailwatch.errors import InputError
+from tailwatch.report import Report
 from tests.counts.helpers import day, findings, flat, log
 
 
 def summary(study):
-    return list(page.summary(study, study.tracker().listed))
+    report = Report.of(study)
+    report.findings()
+    return report._summary["finding"]
 
 
 def found(rows, rate=0.005, **settings):
@@ -52,7 +54,7 @@ def test_findings_lead_by_their_excess(study):
 
 def test_the_list_the_sentence_the_chart_and_the_scores_agree(study):
     scores, alerts = study.score(), study.predict()
-    charts = overview.courses(study.scan_, study.episodes_)
+    charts = overview.Selection.of(study, alerts).courses(alerts.index)
     for alert in alerts.itertuples():
         own = {"unit": scores["unit"] == alert.unit, "group": scores["group"] == alert.group}
         during = scores["date"].between(alert.first_date, alert.last_date)
@@ -82,6 +84,30 @@ def test_noise_gives_few_findings_however_sparse_or_spread(periods, shops, step,
     assert np.mean([len(found(rows, rate=0.1)) for rows in logs]) <= 0.3
 
 
+def test_about_one_finding_in_ten_is_chance():
+    rng, real = np.random.default_rng(1), []
+    for noise in (rng.gamma(8, 1 / 8, (100, 80)), rng.lognormal(0, 0.3, (100, 80))):
+        events = rng.random(noise.shape) < 0.01
+        study = Counts().fit(log(rng.lognormal(3, 1, 80) * noise * (1 + 4 * events)))
+        for row in findings(study).query("scope == 'unit'").itertuples():
+            first = (row.first_date - day(0)).days
+            real.append(events[first : first + row.days, int(row.unit[1:])].any())
+    assert len(real) > 80
+    assert 1 - np.mean(real) <= 0.15
+
+
+def test_a_followed_unit_has_its_own_counts_risks_and_place(study, rows):
+    steps, scores = (
+        study.follow("S004"),
+        study.score().query("unit == 'S004'").dropna(subset="risk"),
+    )
+    assert steps["count"].tolist() == rows.query("unit == 'S004'")["sales"][3:].tolist()
+    assert steps["risk"].tolist() == scores["risk"].tolist()
+    assert steps.query("place == 2")["date"].tolist() == [day(86)]
+    with pytest.raises(InputError, match="no unit 'S999'"):
+        study.follow("S999")
+
+
 def test_nothing_is_said_plainly():
     assert summary(Counts().fit(log(flat(60)))) == [
         "Nothing beyond chance among 30 units in the 14 days to 29 Feb 2024."
@@ -97,7 +123,7 @@ def test_a_move_of_everything_is_listed_once_and_leads(factor, kind):
     study = Counts().fit(log(means))
     first, second = findings(study).query("q_value < 0.001").itertuples()
     assert (first.unit, first.scope, first.kind, second.unit) == ("All units", "all", kind, "S007")
-    assert "most of all S007" in summary(study)[1]
+    assert "The largest moves were in S007" in first.reason
 
 
 @pytest.mark.parametrize("listed_as_zeros", [True, False])
@@ -161,7 +187,7 @@ def test_a_frequent_surge_says_so_and_gives_way_to_a_smaller_new_one():
     means[147, 1] *= 3
     new, frequent = findings(Counts().fit(log(means))).head(2).itertuples()
     assert (new.unit, frequent.unit) == ("S001", "S000")
-    assert frequent.reason.endswith("This is frequent: 5 like it in the year before.")
+    assert frequent.reason.endswith("This happens often: 5 similar findings within a year.")
 
 
 def test_rows_that_are_missing_at_random_are_no_findings():
@@ -174,7 +200,7 @@ def test_a_shortfall_that_is_made_up_is_a_late_report():
     means[55:57, 0], means[57, 0] = 0, 900
     [late] = findings(Counts().fit(log(means))).itertuples()
     assert (late.kind, late.days) == ("late", 2)
-    assert "late report: 27 Feb 2024 made up for it" in late.reason
+    assert "made up by 27 Feb 2024, so it may be a late report" in late.reason
 
 
 @pytest.mark.parametrize("factor", [1.8, 0.5])
@@ -227,10 +253,10 @@ def test_the_stated_sensitivity_is_about_what_is_found():
 
 
 def test_totals_agree_with_the_rows(study, rows):
-    table = page.totals(study, study.tracker().listed, "group").rows
+    table = overview.Selection.of(study, study.tracker().listed).totals("group", day(76))
     lately = rows[rows["date"] >= day(76)].groupby("group")["sales"].sum()
     assert table.set_index("group")["total_sales"].to_dict() == lately.to_dict()
-    assert table["findings"].tolist() == [4, 0, 0]
+    assert table["n_current"].tolist() == [4, 0, 0]
 
 
 def test_new_days_get_the_scores_and_findings_of_the_whole_log(study, rows):
@@ -256,7 +282,7 @@ def test_added_features_and_models_are_audited(rows):
     precision = evidence.scores.set_index("method")["value"]
     assert evidence.backtest["plant"].max() == 23
     assert precision["recommended"] > precision["naive"]
-    assert precision["forest"] > 5 * evidence.grades.chance
+    assert precision["forest"] > 5 * (evidence.backtest["plant"] >= 0).mean()
     assert (evidence.checks[-1].status, evidence.checks[-1].detail[-12:]) == (
         "warn",
         "last change.",

@@ -8,7 +8,6 @@ EPISODES = [
     for caption, rows in {
         "Current findings": "current and finding",
         "Earlier findings": "not current and finding",
-        "Current episodes within chance": "current and not finding",
     }.items()
 ]
 # A caption, its file, the file's rows that it holds, and one column's heading and name.

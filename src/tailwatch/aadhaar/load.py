@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import simulate
-from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
+from tailwatch.aadhaar.params import COUNTS, FAMILIES, LAYOUT, SIDES, Data, Params
 from tailwatch.aadhaar.places import KEY, LABELS, coverage, homes, numbers
-from tailwatch.aadhaar.training import LAYOUT, training_end
 from tailwatch.anomalies import load as shared
 from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.anomalies.training import on_training, training_end
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table
@@ -46,7 +46,8 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     tables = {name: _mended(read[name], name) for name in FAMILIES if name in read}
     listings = {name: _listings(table, name) for name, table in tables.items()}
     days = _with_own(_joined(listings), tables, data).reset_index()
-    end = training_end(earlier.frame if earlier else days, params.train_until)
+    fitted = earlier.frame if earlier else days
+    end = training_end(LAYOUT.within(fitted), fitted, params.train_until)
 
     places = homes(list(listings.values()), end).assign(latitude=np.nan, longitude=np.nan)
     if offices := read.get("coordinates"):  # directories list each of a pincode's post offices
@@ -195,13 +196,16 @@ def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
     layout, both = LAYOUT.within(days[COUNTS]), days[[*KEY, *COUNTS]].dropna()
     same = pd.MultiIndex.from_frame(both.loc[layout.mirrored(both[COUNTS].to_numpy()), KEY])
     copies = pd.MultiIndex.from_frame(biometric.frame[KEY]).isin(same)
-    flagged = biometric.flag(copies, "same counts on both sides, so judged on one")
+    flagged = biometric.flag(copies, "same as the demographic counts, so only one is checked")
     # Matching a day with the pincode's previous one shows how often counts agree by chance.
     previous = both[SIDES["demographic"]].groupby(both["pincode"]).shift()
     chance = layout.mirrored(both[SIDES["biometric"]].join(previous).to_numpy()).sum()
     if len(same) <= 2 * chance + _CROWD and not biometric.choices.get("copied_side"):
         return flagged
-    seen = f"{len(same):,} pincode-days are the same on both sides, against {chance:,} by chance"
+    seen = (
+        f"in {len(same):,} cases a pincode has exactly the same biometric and demographic counts"
+        f" for a day, where chance would give about {chance:,}"
+    )
     return breaks.settle(biometric, "copied_side", "proven", copies, seen, mend=lambda _: flagged)
 
 
@@ -212,15 +216,15 @@ def _notes(days: pd.DataFrame, on_places: str, params: Params) -> Iterator[str]:
     for name in families:
         yield from shared.on_absent_days(LAYOUT, f"daily {name} counts", days["date"][has[name]])
     yield fmt.say(
-        "Of {days:count} pincode-days, {one_sided:count} have one side only and are scored on that"
-        " side: an absent count is never read as zero.[ {partial:count} lack a row under one of the"
-        " pincode's usual district names, which excuses a shortfall of that row's usual share.]",
+        "Of {days:count} pincode-days, {one_sided:count} lack biometric or demographic counts."
+        " What is missing is never read as 0.[ On {partial:count}, a pincode that is listed under"
+        " several district names lacks one of them, so its count is allowed to be lower.]",
         days=len(days),
         one_sided=(has[list(SIDES)].sum(axis=1) == 1).sum(),
         partial=(days.filter(regex="_coverage$") < 1).any(axis=1).sum() or None,
     )
     yield on_places
-    yield f"Training ends on {fmt.day(training_end(days, params.train_until))}."
+    yield on_training(LAYOUT.within(days), days, params.train_until)
 
 
 def _on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> str:
@@ -228,7 +232,8 @@ def _on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> str:
     return fmt.say(
         "Each pincode is given its main district. District spellings: {spelt:count}, reduced to"
         " {districts:count}.[ Rows added to another of the same pincode and day: {added:count}.]"
-        "[ Pincodes without coordinates, whose neighbours go by prefix: {unplaced:count}.]",
+        "[ Pincodes without coordinates, whose neighbours are taken to be those with the"
+        " closest numbers: {unplaced:count}.]",
         spelt=len(spelt),
         districts=places["district"].nunique(),
         added=sum(rows.duplicated(KEY).sum() for rows in sides) or None,

@@ -6,8 +6,8 @@ that it can be cached and sent to another process.
 
 import os
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from threading import Lock
 from typing import Any, Self
 
@@ -16,13 +16,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tailwatch.aadhaar.params import COUNTS, ReferenceWeights
+from tailwatch.aadhaar.params import COUNTS, ReferenceSettings, ReferenceWeights
 from tailwatch.anomalies.layout import codes, sample
 
-# These are the published method's.
 FEATURES = ["bio_demo_ratio", "rolling_mean", "rolling_std", "age_transition_skew"]
-ROLLING_ROWS, WINDOW, NEIGHBOURS, HIDDEN = 7, 14, 5, 8
-TREES, CONTAMINATION = 200, 0.05
 FEWEST_ROWS = 50  # with fewer to learn from, an engine abstains; a judgement
 # Rows are scored in full batches of one size, because rounding depends on a batch's shape.
 SCORING_BATCH = 4096
@@ -30,12 +27,12 @@ SCORING_BATCH = 4096
 _KERAS_LOCK = Lock()
 
 
-def ratios(days: pd.DataFrame) -> pd.DataFrame:
+def ratios(days: pd.DataFrame, rolling_rows: int) -> pd.DataFrame:
     """The four features, on the pincode-days that have both sides."""
     both = days.dropna(subset=COUNTS)
     young, old, demo_young, demo_old = (both[count] for count in COUNTS)
     ratio = (young + old) / (demo_young + demo_old + 1)
-    rolling = ratio.groupby(codes(both["pincode"])).rolling(ROLLING_ROWS, min_periods=1)
+    rolling = ratio.groupby(codes(both["pincode"])).rolling(rolling_rows, min_periods=1)
     return both[["date", "pincode"]].assign(
         bio_demo_ratio=ratio,
         rolling_mean=rolling.mean().droplevel(0),
@@ -44,13 +41,17 @@ def ratios(days: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+@dataclass
 class Engine(ABC):
     """`features` is sorted by date, and `rows` are positions in it. No score sees a later day."""
 
-    def fit(self, features: pd.DataFrame, rows: np.ndarray, seed: int) -> Self:
+    settings: ReferenceSettings
+    seed: int
+
+    def fit(self, features: pd.DataFrame, rows: np.ndarray) -> Self:
         rows, self.range_ = rows[self._able(features)[rows]], None
         if len(rows) >= FEWEST_ROWS:
-            self._fit(features, rows, seed)
+            self._fit(features, rows)
             raw = self._raw(features, rows).astype(float)
             self.range_ = raw.min(), np.ptp(raw) or 1.0
         return self
@@ -66,7 +67,7 @@ class Engine(ABC):
     def _able(self, features: pd.DataFrame) -> np.ndarray:
         return np.ones(len(features), bool)
 
-    def _fit(self, features: pd.DataFrame, rows: np.ndarray, seed: int) -> None:  # noqa: B027
+    def _fit(self, features: pd.DataFrame, rows: np.ndarray) -> None:  # noqa: B027
         """Nothing, for an engine that has nothing to learn."""
 
     @abstractmethod
@@ -76,10 +77,11 @@ class Engine(ABC):
 class Behaviour(Engine):
     """An Isolation Forest's flag."""
 
-    def _fit(self, features: pd.DataFrame, rows: np.ndarray, seed: int) -> None:
+    def _fit(self, features: pd.DataFrame, rows: np.ndarray) -> None:
         from sklearn.ensemble import IsolationForest
 
-        forest = IsolationForest(n_estimators=TREES, contamination=CONTAMINATION, random_state=seed)
+        trees, share = self.settings.trees, self.settings.contamination
+        forest = IsolationForest(n_estimators=trees, contamination=share, random_state=self.seed)
         self.forest_ = forest.fit(features[FEATURES].to_numpy(np.float32)[rows])
 
     def _raw(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
@@ -96,7 +98,7 @@ class Neighbours(Engine):
         values, distance = features[FEATURES[0]].to_numpy(), np.full(len(features), np.nan)
         for day in features.groupby("date").indices.values():
             order = day[np.argsort(values[day], kind="stable")]
-            if others := min(NEIGHBOURS, len(order) - 1):
+            if others := min(self.settings.neighbours, len(order) - 1):
                 # On a line, the nearest others are among the next few on either side.
                 padded = np.pad(values[order], others, constant_values=np.inf)
                 around = np.delete(sliding_window_view(padded, 2 * others + 1), others, axis=1)
@@ -104,10 +106,6 @@ class Neighbours(Engine):
                 nearest = np.argsort(abs(gaps), axis=1, kind="stable")[:, :others]
                 distance[order] = abs(np.take_along_axis(gaps, nearest, axis=1).mean(axis=1))
         return distance[rows]
-
-
-def has_tensorflow() -> bool:
-    return find_spec("tensorflow") is not None
 
 
 @cache
@@ -128,140 +126,111 @@ def libraries() -> tuple[Any, Any]:
     return keras, tf
 
 
-class Network(Engine):
-    """An engine that scores a row by the mean of its absolute errors, raised to `power`."""
+class Structure(Engine):
+    """The mean squared error of an autoencoder."""
 
-    epochs: int
-    batch: int
-    power: int
+    network, power = "autoencoder", 2
 
-    def _fit(self, features: pd.DataFrame, rows: np.ndarray, seed: int) -> None:
-        inputs, targets = self._examples(features, rows)
-        self.shapes_, rng = (inputs.shape[1:], targets.shape[1]), np.random.default_rng(seed)
-        order = np.concatenate([rng.permutation(len(rows)) for _ in range(self.epochs)])
-        batch = min(self.batch, len(rows))
+    def _fit(self, features: pd.DataFrame, rows: np.ndarray) -> None:
+        (inputs, targets), rng = self._examples(features, rows), np.random.default_rng(self.seed)
+        order = np.concatenate([rng.permutation(len(rows)) for _ in range(self._setting("epochs"))])
+        batch = min(self._setting("batch"), len(rows))
         batches = order[: len(order) // batch * batch].reshape(-1, batch)
         with _KERAS_LOCK:
-            model, (keras, tf) = self._model(seed), libraries()
-            steps = len(batches)
-            model.compile(
-                keras.optimizers.Adam(), "mse", steps_per_execution=steps, jit_compile=False
-            )
+            model, (_, tf) = self._model(inputs, targets), libraries()
+            model.compile("adam", "mse", steps_per_execution=len(batches), jit_compile=False)
             feed = tf.data.Dataset.from_tensor_slices((inputs[batches], targets[batches]))
             model.fit(feed, shuffle=False, verbose=0)
         self.weights_ = model.get_weights()
 
     def _raw(self, features: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
         inputs, targets = self._examples(features, rows)
+        shape = SCORING_BATCH, *inputs.shape[1:]
         with _KERAS_LOCK:
-            model, (_, tf) = self._model(seed=0), libraries()
+            model, (_, tf) = self._model(inputs, targets), libraries()
             model.set_weights(self.weights_)
-            shape = SCORING_BATCH, *self.shapes_[0]
-            predict = tf.function(model, autograph=False).get_concrete_function(
-                tf.TensorSpec(shape)
-            )
+            graph = tf.function(model, autograph=False).get_concrete_function(tf.TensorSpec(shape))
         starts = range(0, len(rows), SCORING_BATCH)
         batches = (np.resize(inputs[start : start + SCORING_BATCH], shape) for start in starts)
-        predicted = np.concatenate([predict(batch).numpy() for batch in batches])[: len(rows)]
+        predicted = np.concatenate([graph(batch).numpy() for batch in batches])[: len(rows)]
         return (abs(targets - predicted) ** self.power).mean(axis=1)
 
-    def _model(self, seed: int) -> Any:
-        keras, _ = libraries()
-        seeds = keras.random.SeedGenerator(seed)
-        start = keras.initializers.GlorotUniform(seeds)
-        output = keras.layers.Dense(self.shapes_[1], kernel_initializer=start)
-        return keras.Sequential([keras.Input(self.shapes_[0]), self._hidden(keras, seeds), output])
+    def _model(self, inputs: np.ndarray, targets: np.ndarray) -> Any:
+        keras, units = libraries()[0], self._setting("units")
+        seeds = keras.random.SeedGenerator(self.seed)
+        start = {"kernel_initializer": keras.initializers.GlorotUniform(seeds)}
+        if self.network == "lstm":
+            recurrent = keras.initializers.Orthogonal(seed=seeds)
+            hidden = keras.layers.LSTM(units, recurrent_initializer=recurrent, **start)
+        else:
+            hidden = keras.layers.Dense(units, "relu", **start)
+        output = keras.layers.Dense(targets.shape[1], **start)
+        return keras.Sequential([keras.Input(inputs.shape[1:]), hidden, output])
 
-    @abstractmethod
+    def _setting(self, name: str) -> int:
+        return getattr(self.settings, f"{self.network}_{name}")
+
     def _examples(self, features: pd.DataFrame, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows' inputs and targets."""
-
-    @abstractmethod
-    def _hidden(self, keras: Any, seeds: Any) -> Any: ...
-
-
-class Structure(Network):
-    """The mean squared error of a 4-8-4 autoencoder."""
-
-    epochs, batch, power = 20, 256, 2
-
-    def _examples(self, features: pd.DataFrame, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values = features[FEATURES].to_numpy(np.float32)[rows]
         return values, values
 
-    def _hidden(self, keras: Any, seeds: Any) -> Any:
-        start = keras.initializers.GlorotUniform(seeds)
-        return keras.layers.Dense(HIDDEN, "relu", kernel_initializer=start)
 
+class Trend(Structure):
+    """The absolute error of an LSTM on the pincode's previous ratios, trained in the same way."""
 
-class Trend(Network):
-    """The absolute error of an LSTM on the pincode's previous 14 ratios."""
-
-    epochs, batch, power = 2, 128, 1
+    network, power = "lstm", 1
 
     def _able(self, features: pd.DataFrame) -> np.ndarray:
-        return features.groupby("pincode").cumcount().to_numpy() >= WINDOW
+        return features.groupby("pincode").cumcount().to_numpy() >= self.settings.lstm_rows
 
     def _examples(self, features: pd.DataFrame, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = np.argsort(codes(features["pincode"]), kind="stable")
         values = features[FEATURES[:1]].to_numpy(np.float32)[order]
         at = np.argsort(order)[rows]
-        return values[at[:, None] + np.arange(-WINDOW, 0)], values[at]
-
-    def _hidden(self, keras: Any, seeds: Any) -> Any:
-        return keras.layers.LSTM(
-            HIDDEN,
-            kernel_initializer=keras.initializers.GlorotUniform(seeds),
-            recurrent_initializer=keras.initializers.Orthogonal(seed=seeds),
-        )
+        return values[at[:, None] + np.arange(-self.settings.lstm_rows, 0)], values[at]
 
 
-ENGINES: dict[str, type[Engine]] = {
-    "behaviour": Behaviour,
-    "structure": Structure,
-    "trend": Trend,
-    "neighbours": Neighbours,
-}
+ENGINES = {"behaviour": Behaviour, "structure": Structure, "trend": Trend, "neighbours": Neighbours}
 
 
+@dataclass
 class Reference:
-    """The features' scales and the engines that have weight, fitted on the training period."""
+    """Fitted, it has the features' `mean_` and `spread_`, and the `engines_` that have weight."""
 
-    def __init__(
-        self, training: pd.DataFrame, weights: ReferenceWeights, most_rows: int, seed: int
-    ) -> None:
-        self.weights = {name: weight for name, weight in weights if weight}
-        values = ratios(training)[FEATURES]
-        self.mean, self.spread = values.mean(), values.std(ddof=0).replace(0, 1)
-        features, rows = self.features(training), sample(np.arange(len(values)), most_rows, seed=0)
-        jobs = (delayed(ENGINES[name]().fit)(features, rows, seed) for name in self.weights)
-        self.engines = dict(zip(self.weights, self.parallel()(jobs), strict=True))
+    weights: ReferenceWeights
+    settings: ReferenceSettings
 
-    def features(self, days: pd.DataFrame) -> pd.DataFrame:
-        features = ratios(days)
-        return features.assign(**((features[FEATURES] - self.mean) / self.spread))
+    def fit(self, training: pd.DataFrame, most_rows: int, seed: int) -> Self:
+        values = ratios(training, self.settings.rolling_rows)[FEATURES]
+        self.mean_, self.spread_ = values.mean(), values.std(ddof=0).replace(0, 1)
+        features, rows = self._features(training), sample(np.arange(len(values)), most_rows, seed=0)
+        engines = {name: ENGINES[name](self.settings, seed) for name, w in self.weights if w}
+        jobs = (delayed(engine.fit)(features, rows) for engine in engines.values())
+        self.engines_ = dict(zip(engines, self._parallel()(jobs), strict=True))
+        return self
 
-    def parallel(self) -> Parallel:
+    def score(self, days: pd.DataFrame, only: pd.Series | None = None) -> pd.DataFrame:
+        """Each engine's score, and `risk`: the weighted mean of those that did not abstain.
+
+        With `only`, the other rows serve just as history.
+        """
+        features, weights = self._features(days), pd.Series(dict(self.weights))
+        rows = np.arange(len(features)) if only is None else np.flatnonzero(only[features.index])
+        jobs = (delayed(engine.score)(features, rows) for engine in self.engines_.values())
+        scores = dict(zip(self.engines_, self._parallel()(jobs), strict=True))
+        table = pd.DataFrame(scores, features.index[rows]).reindex(
+            days.index, columns=list(ENGINES)
+        )
+        risk = (table * weights).sum(axis=1, min_count=1) / (table.notna() * weights).sum(axis=1)
+        return table.assign(risk=risk).round(6)
+
+    def _features(self, days: pd.DataFrame) -> pd.DataFrame:
+        features = ratios(days, self.settings.rolling_rows)
+        return features.assign(**((features[FEATURES] - self.mean_) / self.spread_))
+
+    def _parallel(self) -> Parallel:
         # Imported beside scikit-learn's work, TensorFlow would race it for the warning filters.
-        if any(issubclass(ENGINES[name], Network) for name in self.weights):
+        if self.weights.structure or self.weights.trend:
             libraries()
         return Parallel(prefer="threads")
-
-
-def fit(training: pd.DataFrame, weights: ReferenceWeights, most_rows: int, seed: int) -> Reference:
-    return Reference(training, weights, most_rows, seed)
-
-
-def score(reference: Reference, days: pd.DataFrame, only: pd.Series | None = None) -> pd.DataFrame:
-    """Each engine's score, and `risk`: the weighted mean of those that did not abstain.
-
-    With `only`, the other rows serve just as history.
-    """
-    features = reference.features(days)
-    rows = np.arange(len(features)) if only is None else np.flatnonzero(only[features.index])
-    jobs = (delayed(engine.score)(features, rows) for engine in reference.engines.values())
-    scores = dict(zip(reference.engines, reference.parallel()(jobs), strict=True))
-    table = pd.DataFrame(scores, features.index[rows]).reindex(days.index)
-    weights = pd.Series(reference.weights)
-    risk = (table * weights).sum(axis=1, min_count=1) / (table.notna() * weights).sum(axis=1)
-    return table.reindex(columns=list(ENGINES)).assign(risk=risk).round(6)

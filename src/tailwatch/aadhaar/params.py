@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
+from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.params import AnomalyData, AnomalyParams, Place
 from tailwatch.common.params import Files, Section
 
@@ -15,6 +16,28 @@ SIDES = {
 }
 COUNTS = [count for side in SIDES.values() for count in side]
 FAMILIES = SIDES | {"enrolment": ["age_0_5", "age_5_17", "age_18_greater"]}
+LAYOUT = Layout(
+    FAMILIES,
+    unit="pincode",
+    group="district",
+    region="state",
+    twins=("biometric", "demographic"),
+    numbered=True,
+    words={
+        "units": "pincodes",
+        "groups": "districts",
+        "biometric": "biometric updates",
+        "bio_age_5_17": "biometric updates at ages 5 to 17",
+        "bio_age_17_": "biometric updates at ages 17+",
+        "demographic": "demographic updates",
+        "demo_age_5_17": "demographic updates at ages 5 to 17",
+        "demo_age_17_": "demographic updates at ages 17+",
+        "enrolment": "enrolments",
+        "age_0_5": "enrolments under age 5",
+        "age_5_17": "enrolments at ages 5 to 17",
+        "age_18_greater": "enrolments at ages 18+",
+    },
+)
 
 
 class Data(AnomalyData):
@@ -46,6 +69,22 @@ class ReferenceWeights(Section):
         return self
 
 
+class ReferenceSettings(Section):
+    """The reference method's other settings, as published."""
+
+    rolling_rows: PositiveInt = 7
+    trees: PositiveInt = 200
+    contamination: float = Field(default=0.05, gt=0, le=0.5)
+    autoencoder_units: PositiveInt = 8
+    autoencoder_epochs: PositiveInt = 20
+    autoencoder_batch: PositiveInt = 256
+    lstm_rows: PositiveInt = 14
+    lstm_units: PositiveInt = 8
+    lstm_epochs: PositiveInt = 2
+    lstm_batch: PositiveInt = 128
+    neighbours: PositiveInt = 5
+
+
 class Params(AnomalyParams):
     """Everything that an Aadhaar parameter file may hold."""
 
@@ -54,3 +93,4 @@ class Params(AnomalyParams):
     data: Data | None = None
     holidays: Place | None = "IN"
     reference_weights: ReferenceWeights = ReferenceWeights()
+    reference: ReferenceSettings = ReferenceSettings()

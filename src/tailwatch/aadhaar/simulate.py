@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
 
 from tailwatch.aadhaar.params import COUNTS, SIDES, Data, Params
 from tailwatch.anomalies.params import Simulation
+from tailwatch.tables import write_csv
 
 FIRST_DAY = pd.Timestamp("2025-06-01")
 DISTRICT_PINCODES = 40
@@ -39,18 +38,13 @@ def write(folder: Path, params: Params) -> Data:
     means = _means(places, dates, rng) * _anomalies(len(places), settings, rng)
     counts = rng.poisson(means * rng.gamma(1 / DISPERSION, DISPERSION, means.shape))
 
-    tables = {
-        "coordinates": places.sample(frac=0.95, random_state=rng)[
-            ["pincode", "latitude", "longitude"]
-        ]
-    }
+    placed = places.sample(frac=0.95, random_state=rng)
+    tables = {"coordinates": placed[["pincode", "latitude", "longitude"]]}
     for side, names in SIDES.items():
         of_side = counts[..., [COUNTS.index(name) for name in names]]
         tables[side] = _published(side, of_side, places, dates, rng)
     for name, table in tables.items():
-        pyarrow.csv.write_csv(
-            pa.Table.from_pandas(table, preserve_index=False), folder / f"{name}.csv"
-        )
+        write_csv(table, folder / f"{name}.csv")
     return Data.model_validate({name: folder / f"{name}.csv" for name in tables})
 
 

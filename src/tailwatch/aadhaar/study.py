@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import load, models, params
-from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, ReferenceWeights
-from tailwatch.aadhaar.training import LAYOUT, training_end
+from tailwatch.aadhaar.params import COUNTS, FAMILIES, LAYOUT, SIDES, ReferenceWeights
 from tailwatch.anomalies.alerts import verdicts
 from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.load import UnitDays
@@ -22,37 +22,41 @@ REFERENCE_COLUMNS = [f"reference_{name}" for name in _VERDICTS]
 
 
 class AadhaarEvidence(AlertEvidence):
-    """Where the reference runs, every method is tried on the updates of days with both sides."""
+    """It also has the published method's `features` and its scores, in `reference`.
 
-    @property
-    def not_run(self) -> str | None:
-        weights = self.study.params.reference_weights
-        if not self.study.layout_.twins:
-            return "The reference was not run: it needs both biometric and demographic updates."
-        if (weights.structure or weights.trend) and not models.has_tensorflow():
-            return "The reference was not run: it needs TensorFlow, which is not installed."
-        return None
+    Where that method runs, all are tried on the updates of days with both sides.
+    """
+
+    @cached_property
+    def not_run(self) -> str:  # type: ignore[override]
+        weights, opening = self.study.params.reference_weights, "The published method was not run"
+        if self.features["date"].gt(self.study.train_until_).all():
+            return f"{opening}: it needs both biometric and demographic updates to learn from."
+        if (weights.structure or weights.trend) and not find_spec("tensorflow"):
+            return f"{opening}: it needs TensorFlow, which is not installed."
+        return ""
+
+    @cached_property
+    def features(self) -> pd.DataFrame:
+        """The reference's four features, before they are standardised."""
+        return models.ratios(self.study.dataset_.frame, self.study.params.reference.rolling_rows)
 
     @cached_property
     def reference(self) -> pd.DataFrame:
         """The reference's columns of scores.csv; blank if it was not run."""
         days = self.study.dataset_.frame
-        params = self.study.params
         if self._reference is None:
             return pd.DataFrame(index=days.index, columns=REFERENCE_COLUMNS, dtype=float)
-        engines = cached(models.score)(self._reference, days)
-        judged = verdicts(self._planted, days, engines["risk"], params.alerts)
+        engines = cached(models.Reference.score)(self._reference, days)
+        judged = verdicts(self._planted, days, engines["risk"], self.study.params.alerts)
         return engines.assign(**judged)[_VERDICTS].add_prefix("reference_")
 
     @cached_property
     def _reference(self) -> models.Reference | None:
-        days = self.study.dataset_.frame
-        params = self.study.params
-        training = days[days["date"] <= self.study.train_until_]
-        if self.not_run or training[COUNTS].dropna().empty:
-            return None
-        settings = params.reference_weights, params.model.fit_rows, params.seed
-        return cached(models.fit)(training, *settings)
+        days, params = self.study.dataset_.frame, self.study.params
+        model = models.Reference(params.reference_weights, params.reference)
+        given = days[days["date"] <= self.study.train_until_], params.model.fit_rows, params.seed
+        return None if self.not_run else cached(models.Reference.fit)(model, *given)
 
     @property
     def _planted(self) -> Layout:
@@ -63,10 +67,9 @@ class AadhaarEvidence(AlertEvidence):
 
     def _scores(self, days: pd.DataFrame, on_trial: pd.Series) -> dict[str, Any]:
         scores = super()._scores(days, on_trial)
-        if self._reference is None:
-            return scores
-        theirs = cached(models.score)(self._reference, days, on_trial)["risk"]
-        return {"recommended": scores["recommended"], "reference": theirs} | scores
+        if model := self._reference:
+            scores["reference"] = cached(models.Reference.score)(model, days, on_trial)["risk"]
+        return scores
 
 
 class Aadhaar(AnomalyStudy[params.Params]):
@@ -78,6 +81,7 @@ class Aadhaar(AnomalyStudy[params.Params]):
 
     Params = params.Params
     main_input = "biometric"
+    _count_inputs = tuple(FAMILIES)
 
     def score(self, new: Any = None) -> pd.DataFrame:
         """The rows of scores.csv. The reference's columns are blank: see `evaluate().reference`."""
@@ -86,9 +90,6 @@ class Aadhaar(AnomalyStudy[params.Params]):
     def _load(self, params: params.Params, earlier: UnitDays | None = None) -> UnitDays:
         return load.load(params, earlier)
 
-    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp:
-        return training_end(days, self.params.train_until)
-
     def _evaluate(self) -> AadhaarEvidence:
         return AadhaarEvidence(self)
 
@@ -96,7 +97,3 @@ class Aadhaar(AnomalyStudy[params.Params]):
         headers = set(getattr(data, "columns", ()))
         held = {name: data for name, counts in FAMILIES.items() if counts[0] in headers}
         return held or super()._inputs(data)
-
-    @property
-    def _count_inputs(self) -> list[str]:
-        return list(FAMILIES)

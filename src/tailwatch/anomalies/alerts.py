@@ -17,13 +17,15 @@ from tailwatch.base.additions import carried_columns
 from tailwatch.common import fmt
 
 LEVELS = ["Normal", "Monitor", "High Risk"]
-UNSCORED = "Not scored: too little history, or no count."
+UNSCORED = "Not checked: there are too few earlier counts, or none that can be used."
+MISSING = "A report was due, but none came."
 MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 MOST_NAMED, MOST_LISTED = 3, 20  # of the units that moved most: in the reason, and in `members`
 OFTEN = 4  # findings in a year
 MOST_TIMES = 100  # a larger ratio says only that next to nothing was expected
 WORTH_A_MENTION = 3.5  # standard deviations of another measure
-A_YEAR_BEFORE = pd.Timedelta(days=365), pd.Timedelta(days=7)  # and the leeway
+YEAR, LEEWAY = 365, 7  # days
+MOVERS = "The largest moves were in"
 
 
 def level(risks: pd.Series, settings: Alerts) -> pd.Series:
@@ -52,7 +54,7 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     for number, view in enumerate(layout.views):
         rows = due[views == number]
         pairs = zip(*scan.totals(view, (scan.cells[0][rows], scan.cells[1][rows])), strict=True)
-        reasons[rows] = [against(layout, view, count, expected, 1) for count, expected in pairs]
+        reasons[rows] = [against(layout.heading(view), *pair) for pair in pairs]
     judged = judged.assign(reason=pd.Categorical(reasons), surprise=judged["risk"])
     return pd.concat([days, judged.assign(**_expected(scan, scan.cells))], axis=1)
 
@@ -60,20 +62,52 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
 def scores_file(scan: Scan, scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     """The columns of scores.csv. A report that was due but is missing gets a row."""
     layout = scan.layout
-    columns = [*layout.key, *layout.areas, "risk", "level", "early_warning", "reason", "surprise"]
-    columns += [*layout.measures, *(f"expected_{name}" for name in layout.measures)]
+    columns = [*layout.key, *layout.nested[1:][::-1], "risk", "level", "early_warning"]
+    columns += [
+        "reason",
+        "surprise",
+        *layout.measures,
+        *(f"expected_{name}" for name in layout.measures),
+    ]
     table = scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
     lacking = np.any([part.silent for part in scan.forecasts.values()], axis=0)
     lacking[scan.cells] = False
     at = np.nonzero(lacking)
     if not len(at[0]):
         return table
-    added = scan.places.loc[at[1], [layout.unit, *layout.areas]].reset_index(drop=True)
+    added = scan.places.loc[at[1], layout.nested].reset_index(drop=True)
     risks = pd.Series(as_risk(scan.rarity.value[at].astype(float)))
     added = added.assign(date=scan.dates[at[0]], risk=risks, surprise=risks, **_expected(scan, at))
-    added = added.assign(level=level(risks, settings), early_warning=False, reason="No report.")
+    added = added.assign(level=level(risks, settings), early_warning=False, reason=MISSING)
     table = pd.concat([table, added.set_axis(added.index + table.index.max() + 1)])
     return table.astype({"reason": "category"}).sort_values(layout.key, kind="stable")
+
+
+def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
+    """The frame of `AnomalyStudy.follow`. Decimal amounts are scaled as the model takes them."""
+    at, rarity, place = np.s_[:, unit], scan.rarity, np.full(len(scan.dates), np.nan)
+    for row in episodes.query("search == 'unit' and series == @unit")[::-1].itertuples():
+        place[row.first : row.last + 1] = row.Index + 1
+    dated = pd.DataFrame({"date": scan.dates, **scan.places.loc[unit, [scan.layout.unit]]})
+    measures = pd.concat(
+        dated.assign(
+            measure=name,
+            count=np.nan_to_num(scan.counts[name][at]) * scan.scales[name],
+            expected=part.expected[at].astype(float) * scan.scales[name],
+            adjusted=part.mean[at].astype(float),
+            dispersion=part.dispersion[at].astype(float),
+            score=part.score[at].astype(float),
+            skipped=part.silent[at],
+            view=np.array(list(scan.layout.views))[rarity.view[at]],
+            run=rarity.length[at],
+            weight=rarity.weight[at].astype(float),
+            rarity=rarity.value[at].astype(float),
+            risk=lambda rows: as_risk(rows["rarity"]),
+            place=place,
+        )
+        for name, part in scan.forecasts.items()
+    )
+    return measures.dropna(subset="score").sort_values("date", kind="stable", ignore_index=True)
 
 
 def _expected(scan: Scan, at: tuple) -> dict[str, np.ndarray]:
@@ -118,14 +152,14 @@ def listed(
         }
     ).join(episodes[["current", "q_value", "finding"]])
     where, movers = _where(scan, episodes)
-    precedents = _precedents(scan, episodes)
+    precedents = _precedents(scan, episodes, YEAR, 1)
     table = pd.concat([where, table], axis=1).assign(doubt=_doubts(scan, episodes, days))
     sentences = [
-        [_counted(layout, row) for row in table.itertuples()],
-        _other_measures(scan, episodes),
-        movers,
-        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
+        counted(scan, episodes.assign(expected=expected)),
         table["doubt"].fillna(""),
+        movers,
+        _other_measures(scan, episodes),
+        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
     ]
     table["reason"] = pd.array(
         [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
@@ -162,49 +196,49 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
             for name, at in zip(named, order[:MOST_NAMED], strict=False)
         )
         sentences[row.Index] = fmt.say(
-            "{count:count} of {judged:count} {units} were {way} their expected counts, most of all"
-            " {most:listing}.[ {silent:count} reported nothing.]",
+            "{count:count} of {judged:count} {units} counted {way} than expected"
+            "[; {silent:count} reported nothing]. {opening} {most:listing}.",
+            opening=MOVERS,
             silent=((observed == 0) & (expected > BUSY)).sum() or None,
             count=(moved > 0).sum(),
             judged=(expected > 0).sum(),
             units=layout.word("units"),
-            way="above" if row.sign > 0 else "below",
+            way="more" if row.sign > 0 else "fewer",
             most=most,
         )
-    where = scan.places.loc[leaders, [layout.unit, *layout.areas[::-1]]].reset_index(drop=True)
+    where = scan.places.loc[leaders, layout.nested].reset_index(drop=True)
     where = where.astype("str").assign(members=pd.Series(members, dtype="str").replace("", None))
     of_group, of_all = episodes["search"] == "group", episodes["search"] == "all"
     where.loc[of_group, layout.unit] = [
         crowd_name(layout, g) for g in where[layout.group][of_group]
     ]
     where.loc[of_all, layout.unit] = crowd_name(layout)
-    where.loc[of_all & (where[layout.group] != UNGROUPED), layout.areas] = None
+    where.loc[of_all & (where[layout.group] != UNGROUPED), layout.nested[1:]] = None
     return where, list(sentences)
 
 
-def _counted(layout: Layout, alert: Any) -> str:
-    if alert.observed > 0:
-        return against(layout, alert.view, alert.observed, alert.expected, alert.days)
-    return fmt.say(
-        "{name}: none reported[ for {periods}], against {expected} expected.",
-        name=heading(layout, alert.view),
-        periods=fmt.plural(alert.days, layout.period) if alert.days > 1 else None,
-        expected=amount(alert.expected),
-    )
+def counted(scan: Scan, episodes: pd.DataFrame) -> list[str]:
+    """Each episode's totals in words. Its length includes any periods that the log lacks."""
+    layout, numbers = scan.layout, scan.layout.numbers(scan.dates)
+    names = [layout.heading(view) for view in layout.views]
+    lengths = numbers[episodes["last"]] - numbers[episodes["first"]] + 1
+    spans = (f" over {length:,} {layout.period}s" if length > 1 else "" for length in lengths)
+    rows = zip(episodes.itertuples(), spans, strict=True)
+    return [against(names[row.view], row.observed, row.expected, span) for row, span in rows]
 
 
-def against(layout: Layout, view: str, observed: float, expected: float, periods: int) -> str:
+def against(name: str, observed: float, expected: float, span: str = "") -> str:
     """
-    >>> against(Layout({"calls": ["calls"]}), "calls", 30, 7.5, 2)
+    >>> against("Calls", 30, 7.5, " over 2 days")
     'Calls: 30 over 2 days against 7.5 expected (4.0 times as many).'
+    >>> against("Calls", 0, 7.5), against("Calls", 1999, 1000)[-20:]
+    ('Calls: none reported against 7.5 expected.', '(2.0 times as many).')
     """
-    span = f" over {periods:,} {layout.period}s" if periods > 1 else ""
-    counts = (
-        f"{heading(layout, view)}: {amount(observed)}{span} against {amount(expected)} expected"
-    )
-    if not expected or observed > MOST_TIMES * expected:
+    count = amount(observed) if observed else "none reported"
+    counts = f"{name}: {count}{span} against {amount(expected)} expected"
+    if not 0 < observed <= MOST_TIMES * expected:
         return f"{counts}."
-    if (ratio := observed / expected) >= 2:
+    if round(ratio := observed / expected, 2) >= 2:
         return f"{counts} ({ratio:,.1f} times as many)."
     return f"{counts} ({fmt.percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'fewer'})."
 
@@ -218,69 +252,49 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 or value % 1 == 0 else fmt.rounded(value, 2)
 
 
-def heading(layout: Layout, name: str) -> str:
-    word = layout.word(name)
-    return word[:1].upper() + word[1:]
-
-
 def _other_measures(scan: Scan, episodes: pd.DataFrame) -> list[str]:
     """For a finding, the other family whose total departs most over its periods, if far enough."""
     layout, sentences = scan.layout, [""] * len(episodes)
     scores = {view: scan.scores(view) for view in layout.totals} if layout.totals[1:] else {}
-    views, found = (
-        list(layout.views.values()),
-        episodes["finding"] & (episodes["search"] != "spread"),
-    )
-    for row in episodes[found].itertuples() if scores else ():
+    views = list(layout.views)
+    for row in episodes.query("finding and search != 'spread'").itertuples() if scores else ():
         span, periods = slice(row.first, row.last + 1), row.last - row.first + 1
         strength = {
             view: abs(np.nansum(values[span, row.series])) / np.sqrt(periods)
             for view, values in scores.items()
-            if views[row.view][0] not in layout.views[view]
+            if layout.views[views[row.view]][0] not in layout.views[view]
         }
         if strength[view := max(strength, key=strength.__getitem__)] >= WORTH_A_MENTION:
             observed, expected = np.sum(scan.totals(view, (span, row.members)), axis=(1, 2))
-            sentences[row.Index] = against(layout, view, observed, expected, periods)
+            sentences[row.Index] = against(f"{layout.heading(view)} moved too", observed, expected)
     return sentences
 
 
-def _precedents(scan: Scan, episodes: pd.DataFrame) -> np.ndarray:
-    """How many findings of the same series and sign began in the year before each episode."""
-    year, starts = A_YEAR_BEFORE[0].days, (scan.dates[episodes["first"]] - scan.dates[0]).days
+def _precedents(scan: Scan, episodes: pd.DataFrame, most: int, least: int) -> np.ndarray:
+    """How many findings of each episode's series and sign began between so many days before it."""
+    starts = (scan.dates[episodes["first"]] - scan.dates[0]).days.to_numpy()
     series = episodes.groupby(["search", "series", "sign"]).ngroup().to_numpy(int)
-    keys = series * (year + 1 + np.max(starts.to_numpy(), initial=0)) + starts.to_numpy()
+    keys = series * (most + 1 + np.max(starts, initial=0)) + starts
     found = np.sort(keys[episodes["finding"]])
-    return np.searchsorted(found, keys) - np.searchsorted(found, keys - year)
+    return np.searchsorted(found, keys - least, "right") - np.searchsorted(found, keys - most)
 
 
 def _remarks(scan: Scan, episodes: pd.DataFrame, place: str | None) -> Iterator[str]:
     """Whether it was made up later, fell on a holiday, or has happened before."""
-    year, leeway = A_YEAR_BEFORE
-    keys = ["search", "series", "sign"]
-    starts = episodes[keys].assign(start=scan.dates[episodes["first"]]).sort_values("start")
-    before = pd.merge_asof(
-        starts.assign(start=(starts["start"] - year).astype(starts["start"].dtype)),
-        starts[episodes["finding"][starts.index]].assign(then=lambda rows: rows["start"]),
-        on="start",
-        by=keys,
-        tolerance=leeway,
-        direction="nearest",
-    ).set_axis(starts.index)["then"]
+    last_year = _precedents(scan, episodes, YEAR + LEEWAY, YEAR - LEEWAY)
     calendar = public_holidays(place, scan.dates) if place and scan.layout.period == "day" else {}
     names = pd.Series(dict(calendar), dtype=object).reindex(scan.dates.date).fillna("").to_numpy()
-    written = fmt.month if scan.layout.period in ("month", "quarter") else fmt.day
-    for row, then in zip(episodes.itertuples(), before.sort_index(), strict=True):
+    for row, recurs in zip(episodes.itertuples(), last_year, strict=True):
         remarks = []
         if row.made_up >= 0:
-            remarks.append(
-                f"This looks like a late report: {written(scan.dates[row.made_up])} made up for it."
-            )
-        if met := list(filter(None, names[row.first : row.last + 1])):
-            remarks.append(f"The expected count allows for {fmt.listing(dict.fromkeys(met))}.")
+            when = scan.layout.date(scan.dates[row.made_up])
+            remarks.append(f"The shortfall was made up by {when}, so it may be a late report.")
+        if met := dict.fromkeys(filter(None, names[row.first : row.last + 1])):
+            remarks.append(f"The number expected already allows for {fmt.listing(met)}.")
         if row.precedents >= OFTEN:
-            remarks.append(f"This is frequent: {row.precedents} like it in the year before.")
-        elif pd.notna(then):
-            remarks.append(f"The same happened a year before ({written(then)}).")
+            remarks.append(f"This happens often: {row.precedents} similar findings within a year.")
+        elif recurs:
+            remarks.append("There was a similar finding at the same time the year before.")
         yield " ".join(remarks)
 
 

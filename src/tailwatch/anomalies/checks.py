@@ -1,49 +1,43 @@
 """Checks on whether the alerts can be trusted for this data."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from tailwatch.anomalies.evaluate import METRIC, Grades
-from tailwatch.anomalies.layout import Layout
-from tailwatch.common import fmt
+from tailwatch.anomalies.evaluate import Grades
 from tailwatch.evaluation.checks import Check
 
-RIVALS = {"reference": "the reference", "ears_c2": "EARS C2", "naive": "the naive rule"}
+RIVALS = {  # by name, and for a reader who has not heard of them
+    "reference": ("the reference", "the published method"),
+    "ears_c2": ("EARS C2", "a simple rule on the recent average"),
+    "naive": ("the naive rule", "a simple rule on the recent peak"),
+}
 MOST_ALERTS, LEAST_SCORED = 0.05, 0.9  # judgements
 
 
-def run(layout: Layout, scores: pd.DataFrame, grades: Grades | None) -> list[Check]:
-    rows, scored = f"{layout.word(layout.unit)}-{layout.period}s", scores["risk"].notna()
-    alerts = (scores["level"][scored] > "Normal").mean()
-    return [
-        *_beats(grades),
-        Check.that(
-            "Alerts are rare",
-            alerts <= MOST_ALERTS,
-            f"{alerts:.1%} of {rows} are at Monitor or above. Chance alone gives about 1%.",
-        ),
-        Check.that(
-            "Nearly all rows can be scored",
-            scored.mean() >= LEAST_SCORED,
-            f"{scored.mean():.1%} of {rows} have enough history to be scored.",
-        ),
-    ]
-
-
-def _beats(grades: Grades | None) -> list[Check]:
+def run(scores: pd.DataFrame, grades: Grades | None) -> Iterator[Check]:
     name = "Finds planted anomalies better than"
     if grades is None:
-        detail = "Too few anomalies could be planted after training."
-        return [Check(f"{name} simple rules", "not applicable", detail)]
-    gains = {
-        label: grades.comparison.difference(METRIC, "recommended", method)
-        for method, label in RIVALS.items()
-        if method in grades.methods
-    }
-    return [
-        Check.that(
-            f"{name} {label}",
-            gain.verdict(higher_is_better=True) == "better",
-            f"Average precision differs by {fmt.interval(gain.value, gain.low, gain.high)}.",
-        )
-        for label, gain in gains.items()
-    ]
+        yield Check.that(f"{name} simple rules", None, "Too few could be planted after training.")
+    for method, (rival, plainly) in RIVALS.items():
+        if grades and method in grades.caught:
+            yield Check.that(
+                f"{name} {rival}",
+                grades.verdict(method) == "better",
+                f"It found {grades.caught['recommended']:,} against {grades.caught[method]:,}.",
+                f"This method did not find clearly more planted changes than {plainly}.",
+            )
+    scored = scores["risk"].notna()
+    alerts = (scores["level"][scored] > "Normal").mean()
+    yield Check.that(
+        "Alerts are rare",
+        alerts <= MOST_ALERTS,
+        f"{alerts:.1%} of rows look unusual, where chance gives about 1%.",
+        "These counts are erratic, so more findings may be chance than is stated.",
+    )
+    yield Check.that(
+        "Nearly all rows can be scored",
+        scored.mean() >= LEAST_SCORED,
+        f"{scored.mean():.1%} have enough history.",
+        "Many rows have too little history to be checked, so a change in them would be missed.",
+    )

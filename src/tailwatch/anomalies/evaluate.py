@@ -1,6 +1,7 @@
-"""The audit's grades: each method's average precision on plants, beside two simple rules."""
+"""The audit's grades: how many plants each method caught, beside two simple rules."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.evaluation.comparison import Comparison
+from tailwatch.evaluation.intervals import Verdict
 from tailwatch.evaluation.ranking import Ranking
 
-METRIC = "average_precision"
+METRICS = ["average_precision", "caught"]
+VOLUMES = (3, 10, 30, 100, 1000)
 FEWEST_PLANTS = 20
 DRAWS = 200
 # With fewer units than this to resample, their weeks are resampled instead.
@@ -50,59 +53,64 @@ def _past(layout: Layout, days: pd.DataFrame, totals: pd.DataFrame, guard: int, 
     return totals.groupby(units).shift(guard + 1).groupby(units).rolling(rows, 3)
 
 
-@dataclass(frozen=True)
+def volume_bands(typical: pd.Series) -> pd.Series:
+    between = (f"{low:,} to {high:,}" for low, high in pairwise(VOLUMES))
+    labels = [f"Under {VOLUMES[0]}", *between, f"{VOLUMES[-1]:,} or more"]
+    return pd.cut(typical, [0, *VOLUMES, np.inf], right=False, labels=labels)
+
+
+@dataclass(frozen=True, repr=False)
 class Grades:
-    """`plants` has a row for each plant, saying which methods caught it."""
+    """`plants` says which methods caught each plant, and `comparison` has their METRICS.
+
+    We catch a plant if it falls in a finding of its unit. Every other method may name as many
+    unit-days as those findings cover, so that none catches more just by naming more.
+    """
 
     comparison: Comparison
     plants: pd.DataFrame
-    chance: float
-    precision_by_volume: pd.Series
 
     @classmethod
-    def of(
-        cls, trials: pd.DataFrame, unit: str, methods: list[str], monitor: float, seed: int
-    ) -> Self | None:
+    def of(cls, trials: pd.DataFrame, unit: str, methods: list[str], seed: int) -> Self | None:
         """None when too little could be planted. Unscored rows rank last."""
         planted = trials["plant"] >= 0
-        if trials.loc[planted, "plant"].nunique() < FEWEST_PLANTS:
+        by_plant = trials[planted].assign(row=np.flatnonzero(planted)).groupby("plant")
+        if by_plant.ngroups < FEWEST_PLANTS:
             return None
         scores = trials[methods].dropna(axis=1, how="all").fillna(-np.inf)
+        named = scores.rank(ascending=False, method="first") <= trials["finding"].sum()
+        caught = named.assign(recommended=trials["finding"])[planted].groupby(trials["plant"]).any()
         rankings = [Ranking(_steps(scores[name], planted), planted) for name in scores]
-        apart = [unit]
+        rows, apart = by_plant["row"].first().to_numpy(), [unit]
         if trials[unit].nunique() < FEWEST_UNITS:
             apart.append(trials["date"].dt.to_period("W"))
-        comparison = Comparison.of(
-            lambda weights: [[ranking.areas(weights)[1] for ranking in rankings]],
-            trials.groupby(apart).ngroup(),
-            [METRIC],
-            list(scores),
-            seed=seed,
-            higher_is_better=[METRIC],
-            draws=DRAWS,
+
+        def metrics(weights: np.ndarray) -> list[Any]:
+            shares = weights[rows] @ caught.to_numpy() / max(weights[rows].sum(), 1)
+            return [[ranking.areas(weights)[1] for ranking in rankings], shares]
+
+        groups = trials.groupby(apart).ngroup()
+        paired = Comparison.of(
+            metrics, groups, METRICS, list(scores), seed=seed, higher_is_better=METRICS, draws=DRAWS
         )
-        # Every method may name as many days as ours does, so that catching more is not just noise.
-        places = (scores["recommended"] >= monitor).sum()
-        listed = scores.rank(ascending=False, method="first") <= places
-        designs = trials[planted].groupby("plant")[["kind", "size", "volume"]].first()
-        by_volume = {
-            volume: Ranking(ours, planted[ours.index]).areas()[1]
-            for volume, ours in scores["recommended"].groupby(trials["volume"])
-        }
-        caught = listed[planted].groupby(trials["plant"]).any()
-        return cls(comparison, designs.join(caught), planted.mean(), pd.Series(by_volume))
+        return cls(paired, by_plant[["kind", "size", "volume"]].first().join(caught))
 
     @property
-    def methods(self) -> list[str]:
-        return list(self.comparison.methods)
+    def caught(self) -> pd.Series:
+        """How many plants each method caught, ours first."""
+        return self.plants[list(self.comparison.methods)].sum()
+
+    def verdict(self, rival: str) -> Verdict:
+        """Whether we caught clearly more plants. Average precision decides nothing."""
+        return self.comparison.verdict("caught", "recommended", rival)
 
     def caught_by(self, trait: str) -> pd.DataFrame:
         """The share of plants that each method caught, by `kind`, `size` or `volume`."""
         groups = self.plants.groupby(trait)
-        shares = groups[self.methods].mean().assign(plants=groups.size())
-        if trait == "volume":
-            shares[METRIC] = self.precision_by_volume.reindex(shares.index).to_numpy()
-        return shares.reset_index()
+        return groups[self.caught.index].mean().assign(plants=groups.size()).reset_index()
+
+    def __repr__(self) -> str:
+        return f"Of {len(self.plants):,} .plants, each method .caught: {self.caught.to_dict()}."
 
 
 def _steps(scores: pd.Series, planted: pd.Series) -> np.ndarray:

@@ -1,23 +1,24 @@
-"""The sentences and tables of the Aadhaar and counts reports, in the words of the user's data."""
+"""The Aadhaar and counts reports, in the words of the user's data."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
 from tailwatch.anomalies import figures, overview
-from tailwatch.anomalies.alerts import amount, carried_names, heading
-from tailwatch.anomalies.checks import RIVALS
-from tailwatch.anomalies.evaluate import METRIC
+from tailwatch.anomalies.alerts import MOVERS, amount
+from tailwatch.anomalies.evaluate import RULES
 from tailwatch.anomalies.layout import UNGROUPED, Layout
+from tailwatch.anomalies.overview import Selection
 from tailwatch.anomalies.study import AlertEvidence, AnomalyStudy
-from tailwatch.report import Card, Field, Glossary, Panel, ResultTable, Traces, fmt, say, words
+from tailwatch.common import fmt
+from tailwatch.common.fmt import say
+from tailwatch.report import Field, Glossary, Panel, Report, ResultTable, Traces, Within, show
 from tailwatch.report.markup import Html
+from tailwatch.report.traces import MOST_POINTS
+from tailwatch.report.words import than
 
-MOST_CARDS = 6
 MOST_CHARTED = 5000  # past this many rows, the page has no room for their charts
-FEWEST_IN_BAND = 10  # plants
 OUTCOMES = {
     "again": "Went on, or came back",
     "ended": "Back within its usual range",
@@ -26,328 +27,299 @@ OUTCOMES = {
     "withdrawn": "No longer in the counts",
 }
 METHODS = {
-    "recommended": "Recommended",
-    "reference": "Reference",
+    "recommended": "This method",
+    "reference": "Published method",
     "ears_c2": "EARS C2",
     "naive": "Naive rule",
 }
 
 
-def summary(study: AnomalyStudy, alerts: pd.DataFrame) -> Iterator[str]:
-    """The headline, which counts findings alone, and where to look first."""
-    layout, scan, findings = study.layout_, study.scan_, alerts[alerts["headline"]]
-    rarity = scan.rarity.value[overview.current(scan, study.params.alerts), : len(scan.places)]
-    judged = pd.DataFrame(rarity).notna().any().sum()
-    units = fmt.plural(judged, layout.word(layout.unit), layout.word("units"))
-    known = {"units": units if len(scan.places) > 1 else None, "window": _window(study)}
-    if not findings.empty:
-        top = findings.iloc[0]
-        yield say(
-            "{count:# finding}[ among {units}] in the {window}.", count=len(findings), **known
-        )
-        where = _name(layout, top) if len(scan.places) > 1 else None
-        when, why = _when(layout, top), top["reason"]
-        yield say("Look first at [{where}, ]{when}. {why}", where=where, when=when, why=why)
-    elif not judged:
-        yield say("Nothing could be judged in the {window}: there is too little history.", **known)
-    elif alerts["dismissed"].any():
-        yield say("Your reviews dismiss every finding[ among {units}] in the {window}.", **known)
-    else:
-        yield say("Nothing beyond chance[ among {units}] in the {window}.", **known)
+class StudyReport(Report[AnomalyStudy]):
+    """Each public method gives one section of the page."""
 
+    _selected: tuple[Any, Selection] | None = None
 
-def cards(study: AnomalyStudy, alerts: pd.DataFrame) -> list[Card]:
-    """The first current findings, each with its reason and its chart."""
-    layout, first = study.layout_, alerts[alerts["headline"]].head(MOST_CARDS)
-    courses = overview.courses(study.scan_, study.episodes_.loc[first.index])
-    return [
-        Card(
-            _name(layout, alert),
-            f"{_when(layout, alert)}. {alert['reason']}",
-            figures.episode(layout, courses[courses["alert"] == at], alert),
-        )
-        for at, alert in first.iterrows()
-    ]
-
-
-def on_findings(study: AnomalyStudy, alerts: pd.DataFrame) -> Iterator[str]:
-    """What a finding is, and how to read its chart."""
-    yield say(
-        "A finding is a rise or fall that stands out even after allowing for all the {units} and"
-        " {period}s searched, at a false discovery rate of {rate:percent}.",
-        units=study.layout_.word("units"),
-        period=study.layout_.period,
-        rate=study.params.alerts.false_discovery_rate,
-    )
-    if alerts["headline"].any():
-        yield (
-            "It is a reason to look, not evidence of wrongdoing. A move of everything at once comes"
-            " first, then the largest excess or shortfall. In the charts, bars are counts, the line"
-            " is the number expected, and the finding is shaded."
-        )
-
-
-def on_calendar(study: AnomalyStudy) -> Iterator[str]:
-    """Which calendar effects this log is long enough to show."""
-    layout, dates, place = study.layout_, study.scan_.dates, study.params.holidays
-    if layout.period in ("day", "week") and place:
-        yield f"Expected counts allow for the public holidays of {place}."
-    elif layout.period in ("day", "week"):
-        yield "No holidays are set, so one can be a finding. Add a line like 'holidays: US'."
-    if (dates[-1] - dates[0]).days < 2 * 365:
-        yield "A yearly season takes two years to learn, and this log is shorter."
-    yield f"No score draws on a later {layout.period}, so adding data changes none."
-
-
-def on_sensitivity(study: AnomalyStudy, changes: pd.DataFrame) -> Iterator[str]:
-    """How large a spike the quietest and the busiest units would have needed."""
-    layout = study.layout_
-    if changes.empty:
-        yield f"No {layout.word(layout.unit)} could be judged in the {_window(study)}."
-        return
-    first = changes[changes["view"] == changes["view"].iloc[0]]
-    needs = [
-        f"{_times(band['spike'])} where the usual count is {band['volume'].lower()}"
-        for _, band in first.iloc[[0, -1]].drop_duplicates().iterrows()
-    ]
-    yield say(
-        "To be a finding, one {period}'s {name} would typically have had to reach this multiple of"
-        " the number expected: {needs:listing}. Smaller changes look like chance, so the lack of a"
-        " finding does not rule them out.",
-        period=layout.period,
-        name=layout.word(first["view"].iloc[0]),
-        needs=needs,
-    )
-
-
-def on_track_record(study: AnomalyStudy, record: pd.DataFrame) -> str:
-    if record.empty:
-        return "No finding has been issued before. Later reports will say how these turned out."
-    outcomes = record["outcome"].value_counts()
-    return say(
-        "Of {count:# finding} issued earlier, {again:count} went on or came back ({share:percent})"
-        "[, while {others:percent} of other {units} had a finding since]."
-        "[ Today's data no longer shows {withdrawn:count}.]"
-        "[ It does not cover the dates of {unchecked:count}.]",
-        count=len(record),
-        again=outcomes.get("again", 0),
-        share=(record["outcome"] == "again").mean(),
-        others=record["others_again"].mean(),
-        units=study.layout_.word("units"),
-        withdrawn=outcomes.get("withdrawn"),
-        unchecked=outcomes.get("unchecked"),
-    )
-
-
-def metrics(study: AnomalyStudy, alerts: pd.DataFrame) -> dict[str, Any]:
-    return {
-        "train_until": study.train_until_,
-        "episodes": len(alerts),
-        "current_episodes": alerts["current"].sum(),
-        "findings": alerts["finding"].sum(),
-        "current_findings": (alerts["current"] & alerts["finding"]).sum(),
-        "levels": study.scores_["level"].value_counts(normalize=True),
-    }
-
-
-def current_findings(study: AnomalyStudy, alerts: pd.DataFrame) -> ResultTable:
-    return _episodes(study, alerts[alerts["current"] & alerts["finding"]], "Current findings", 20)
-
-
-def earlier_findings(study: AnomalyStudy, alerts: pd.DataFrame) -> ResultTable:
-    return _episodes(study, alerts[~alerts["current"] & alerts["finding"]], "Earlier findings", 10)
-
-
-def within_chance(study: AnomalyStudy, alerts: pd.DataFrame) -> ResultTable:
-    rows = alerts[alerts["current"] & ~alerts["finding"]]
-    return _episodes(study, rows, "Current episodes within chance", 10)
-
-
-def _episodes(study: AnomalyStudy, rows: pd.DataFrame, caption: str, limit: int) -> ResultTable:
-    layout = study.layout_
-    shown = f"{_places(layout, rows)} first_date last_date observed expected reason"
-    detail = f"excess q_value peak_risk level {layout.region or ''} members"
-    courses = overview.courses(study.scan_, study.episodes_.loc[rows.index[:MOST_CHARTED]])
-    series = {"observed": "Counted", "expected": "Expected"}
-    panel = Panel(f"Count a {layout.period}", series, "bars")
-    return ResultTable(
-        rows.assign(alert=rows.index),
-        _glossary(layout).fields(rows, shown, detail=detail),
-        caption=caption,
-        limit=limit,
-        file="alerts.csv",
-        carried=list(carried_names(study.scores_, study.alerts_).values()),
-        traces=Traces(courses, "alert", "date", [panel], shade=("first_date", "last_date")),
-    )
-
-
-def totals(study: AnomalyStudy, alerts: pd.DataFrame, area: str) -> ResultTable | None:
-    """Totals by the layout's `group` or `region`; none if the data does not name them."""
-    layout, findings = study.layout_, alerts[alerts["headline"] & (alerts["scope"] != "all")]
-    by = layout.areas[::-1] if area == layout.group else [area]
-    rows = overview.totals(study.scan_, findings, study.params.alerts, by)
-    if rows[area].isna().all() or (rows[area] == UNGROUPED).all():
-        return None
-    fields = _glossary(layout).fields(
-        rows, f"{' '.join(by)} findings totals/excess units reporting"
-    )
-    fields |= {f"total_{name}": Field(heading(layout, name), fmt.count) for name in layout.totals}
-    title = f"By {layout.word(area)}"
-    return ResultTable(
-        rows, fields, caption=f"{title}, in the {_window(study)}", sheet=title, limit=10
-    )
-
-
-def sensitivity(study: AnomalyStudy, changes: pd.DataFrame) -> Html | None:
-    rows = changes.assign(
-        spike=changes["spike"].map(_times),
-        rise=changes["rise"].map(_times),
-        drop=changes["drop"].map(
-            lambda left: "Not even 100%" if pd.isna(left) else f"{1 - left:.0%}"
-        ),
-    )
-    caption = "The smallest change that would be a finding"
-    return _glossary(study.layout_).table(rows, "view volume units spike rise drop", caption)
-
-
-def track_record(study: AnomalyStudy, record: pd.DataFrame) -> ResultTable | None:
-    if record.empty:
-        return None
-    entries = f"{_places(study.layout_, record)} issued first_date last_date excess outcome"
-    fields = _glossary(study.layout_).fields(record, entries)
-    rows = record.sort_values("issued", ascending=False, kind="stable")
-    return ResultTable(rows, fields, caption="Track record", limit=10, file="track_record.csv")
-
-
-def verdict(evidence: AlertEvidence) -> Iterator[str]:
-    """Ours beside each rival, and its limit in quiet units."""
-    grades = evidence.grades
-    if grades is None:
-        yield "The method is untested on this data: too few anomalies were planted to judge it."
-    else:
-        paired, rivals = grades.comparison, dict[Any, list[str]]()
-        for method in grades.methods[1:]:
-            theirs = f"{RIVALS.get(method, method)} ({paired.estimate(METRIC, method).value:.2f})"
-            rivals.setdefault(paired.verdict(METRIC, "recommended", method), []).append(theirs)
-        yield say(
-            "On {plants:count} anomalies planted in this data, average precision is"
-            " {ours.value:number} ({ours.low:number} to {ours.high:number}): {comparisons}.",
-            plants=len(grades.plants),
-            ours=paired.estimate(METRIC, "recommended"),
-            comparisons="; ".join(
-                words.than(key, fmt.listing(them)) for key, them in rivals.items()
+    def findings(self) -> Html:
+        """The answer, one picture, and the current findings."""
+        own, layout = self._own, self.study.layout_
+        current, wider = own.alerts.query("current and finding"), own.wider.query("current")
+        first = pd.concat([current, wider]).query("headline").head(1)
+        chart, look = None, None
+        for at, top in first.iterrows():
+            where = _name(layout, top) if at in current.index and len(own.labels) > 1 else None
+            when = dict.fromkeys(map(layout.date, top[["first_date", "last_date"]]))
+            why = top["reason"].partition(f" {MOVERS}")[0]
+            look = f"Look first at {f'{where}, ' if where else ''}{' to '.join(when)}. {why}"
+            title = say("{count}[ in {where}]", count=layout.heading(top["view"]), where=where)
+            chart = figures.counts(layout, own.courses(first.index), first, title)
+        return show.together(
+            self.finding(self._headline(), look),
+            show.charts(chart or figures.total(own, layout.totals[0])),
+            self.table(self._charted(current, "Current findings", 20)),
+            self.table(self._charted(wider, "Counts here in wider moves", 5)),
+            self.since_last_list(),
+            show.note(
+                "A finding is a rise or fall too large to put down to chance, even among so many"
+                " counts. It is a reason to look, not evidence of wrongdoing. The largest excess or"
+                " shortfall comes first, unless everything moved at once or the same happens often."
             ),
         )
-        shares = grades.plants[grades.methods].mean().round(2)
-        if shares.max() > shares["recommended"]:
-            yield say(
-                "On lists of equal length, though, {rival} catches {theirs:percent} of them, and"
-                " ours {ours:percent}.",
-                rival=RIVALS.get(shares.idxmax(), shares.idxmax()),
-                theirs=shares.max(),
-                ours=shares["recommended"],
-            )
-        bands = grades.caught_by("volume")
-        bands = bands[bands["plants"] >= FEWEST_IN_BAND]
-        if len(bands) > 1:
-            ends = (
-                f"{b[METRIC]:.2f} with {b['volume'].lower()}"
-                for _, b in bands.iloc[[0, -1]].iterrows()
-            )
-            period = evidence.study.layout_.period
-            yield f"It depends on the usual count a {period}: {fmt.listing(ends)}."
-    yield evidence.not_run or ""
 
+    def lookup(self) -> Html:
+        """Every unit and area, each of which opens to its history and its episodes."""
+        layout, own = self.study.layout_, self._own
+        return show.together(
+            show.text(
+                f"Totals are for the {self._window()}. A row opens to its counts, up to the last"
+                f" {MOST_POINTS} {layout.period}s, and to all its unusual spells: the findings, and"
+                " weaker signs that chance alone could give."
+            ),
+            *(self.table(self._totals(area)) for area in _named(layout, own.labels)[::-1]),
+            show.charts(
+                *(figures.total(own, view) for view in layout.totals[:3]),
+                None if self.part else figures.finding_map(own),
+            ),
+        )
 
-def on_audit(evidence: AlertEvidence) -> Iterator[str]:
-    study = evidence.study
-    if evidence.grades:
-        yield f"A random order would score {fmt.number(evidence.grades.chance)}."
-    if len(study.scores_) > study.params.audit.rows:
-        yield say(
-            "The audit uses random {units} that hold about {some:count} of the {rows:# row}.",
-            units=study.layout_.word("units"),
-            some=study.params.audit.rows,
-            rows=len(study.scores_),
+    def earlier_findings(self) -> Html:
+        found, wider = self._own.alerts.query("finding and not current"), self._own.wider
+        return show.together(
+            None if len(found) else show.text(f"There were none before the {self._window()}."),
+            self.table(self._charted(found, "Earlier findings, the largest first", 5)),
+            self.table(
+                self._charted(wider.query("not current"), "Counts in earlier wider moves", 5)
+            ),
+        )
+
+    def limits(self) -> Html:
+        """How large a change had to be, and which calendar effects are allowed for."""
+        study, layout = self.study, self.study.layout_
+        changes = overview.smallest_changes(study.scan_, study.alerts_, study.params.alerts)
+        self.record({"smallest_changes": changes})
+        rows = changes.assign(
+            **changes[["spike", "rise"]].map(_rise), drop=changes["drop"].map(_fall)
+        )
+        caption = "The smallest change that would usually be a finding"
+        return show.together(
+            show.text(
+                "A small change looks like chance, above all where counts are low, so the lack of a"
+                " finding does not rule one out.",
+                *_on_calendar(layout, study.scan_.dates, study.params.holidays),
+            ),
+            _glossary(layout).table(rows, "view volume units spike rise drop", caption),
+        )
+
+    def track_record(self) -> Html:
+        """What became of the findings that earlier reports issued."""
+        layout, record = self.study.layout_, self.tracker.track_record
+        if record.empty:
+            return show.together(show.text("No earlier report has issued a finding."))
+        outcomes = record["outcome"].value_counts()
+        summary = say(
+            "Of {count:# finding} issued earlier, {again:count} went on or came back"
+            " ({share:percent})[, while {others:percent} of other {units} had a finding since]."
+            "[ Today's data no longer shows {withdrawn:count}.]",
+            count=len(record),
+            again=outcomes.get("again", 0),
+            share=(record["outcome"] == "again").mean(),
+            others=record["others_again"].mean(),
+            units=layout.word("units"),
+            withdrawn=outcomes.get("withdrawn"),
+        )
+        entries = [*_named(layout, record), "issued first_date last_date excess outcome"]
+        fields = _glossary(layout).fields(record, " ".join(entries))
+        rows = record.sort_values("issued", ascending=False, kind="stable")
+        table = ResultTable(rows, fields, caption="Track record", limit=10, file="track_record.csv")
+        return show.together(show.text(summary), self.table(table))
+
+    def planted_test(self, evidence: AlertEvidence) -> Html:
+        """How many planted changes each method found, and the checks."""
+        if (grades := evidence.grades) is None:
+            return show.together(show.checks(evidence.checks))
+        rows = grades.caught.rename_axis("method").reset_index(name="caught")
+        rows["verdict"] = rows["method"][1:].map(grades.verdict)
+        caption = f"Of {fmt.count(len(grades.plants))} planted changes"
+        table = _glossary(self.study.layout_).table(rows, "method caught audit/verdict", caption)
+        return show.together(table, show.checks(evidence.checks))
+
+    def _trust(self, evidence: AlertEvidence) -> list[str]:
+        one_in = int(1 / self.study.params.alerts.false_discovery_rate + 1e-9)
+        chance = f"About 1 finding in {one_in:,} is chance, more if counts are erratic"
+        if (grades := evidence.grades) is None:
+            return [f"{chance}; this data allowed no test of what is missed.", evidence.not_run]
+        caught, rule = grades.caught, grades.caught.filter(RULES).idxmax()
+        beside = than(grades.verdict(rule), f"a simple rule's {caught[rule]:,}")
+        small, *_, large = grades.caught_by("size").to_dict("records")
+        return [
+            f"{chance}; of {len(grades.plants):,} changes planted as a test this method found"
+            f" {caught['recommended']:,}, {beside}.",
+            f"It found {fmt.percent(small['recommended'])} of the {small['size']:g}-fold changes,"
+            f" and {fmt.percent(large['recommended'])} of the {large['size']:g}-fold ones.",
+            evidence.not_run,
+        ]
+
+    def _files(self) -> Mapping[str, pd.DataFrame]:
+        scores = self.study.score().assign(**getattr(self.evidence, "reference", {}))
+        return {"scores": scores, "alerts": self.tracker.listed}
+
+    def _metrics(self) -> Mapping[str, Any]:
+        alerts, evidence = self.tracker.listed, self.evidence
+        metrics = {
+            "train_until": self.study.train_until_,
+            "episodes": len(alerts),
+            "current_episodes": alerts["current"].sum(),
+            "findings": alerts["finding"].sum(),
+            "current_findings": (alerts["current"] & alerts["finding"]).sum(),
+            "levels": self.study.scores_["level"].value_counts(normalize=True),
+        }
+        if evidence:
+            grades, traits = evidence.grades, ("volume", "size", "kind")
+            by_trait = {f"by_{trait}": grades and grades.caught_by(trait) for trait in traits}
+            metrics["audit"] = {"methods": evidence.scores, **by_trait}
+        return metrics
+
+    def _labels(self) -> pd.DataFrame:
+        layout, labels = self.study.layout_, self._own.labels
+        return labels[[*_named(layout, labels), *self._own.carried]].set_axis(labels[layout.unit])
+
+    def _part_sections(self) -> Mapping[str, Html]:
+        return {
+            "Current findings": self.findings(),
+            "Totals and look-up": self.lookup(),
+            "Earlier findings": self.earlier_findings(),
+        }
+
+    @property
+    def _own(self) -> Selection:
+        """This report's units, as the study was last fitted."""
+        if self._selected is None and self.part:
+            labels = self.own(self.whole._own.labels, self.study.layout_.unit)
+            self._selected = self.tracker, self.whole._own.part(labels)
+        if self._selected is None or self._selected[0] is not self.tracker:
+            self._selected = self.tracker, Selection.of(self.study, self.tracker.listed)
+        return self._selected[1]
+
+    def _headline(self) -> str:
+        own, layout = self._own, self.study.layout_
+        rarity = own.scan.rarity.value[overview.current(own.scan, self.study.params.alerts)]
+        judged = pd.DataFrame(rarity[:, own.labels.index]).notna().any().sum()
+        count, wider = own.alerts["headline"].sum(), own.wider.query("headline")["direction"]
+        moves = {"drop": "low during a wider fall", "surge": "high during a wider rise"}
+        move = moves[wider.iloc[0]] if len(wider) else None
+        units = fmt.plural(judged, layout.word(layout.unit), layout.word("units"))
+        scope = (f"among {units} " if len(own.labels) > 1 else "") + f"in the {self._window()}"
+        if count:
+            sentence = "{count:# finding} {scope}[, and counts were {move}]."
+            return say(sentence, count=count, scope=scope, move=move)
+        if move:
+            return f"No local finding {scope}, but counts were {move}."
+        if not judged:
+            return f"Nothing could be checked in the {self._window()}: there are too few counts."
+        if own.alerts["dismissed"].any() or own.wider["dismissed"].any():
+            return f"Your reviews dismiss every finding {scope}."
+        return f"Nothing beyond chance {scope}."
+
+    def _window(self) -> str:
+        scan, layout, settings = self.study.scan_, self.study.layout_, self.study.params.alerts
+        periods = len(scan.dates[overview.current(scan, settings)])
+        periods = settings.current_days if layout.period == "day" else periods
+        span = fmt.plural(periods, layout.period).removeprefix("1 ")
+        return f"{span} {'to' if periods > 1 else 'of'} {layout.date(scan.dates[-1])}"
+
+    def _charted(self, rows: pd.DataFrame, caption: str, limit: int) -> ResultTable | None:
+        """A list of episodes, each of which opens to its chart."""
+        if rows.empty:
+            return None
+        layout, courses = self.study.layout_, self._own.courses(rows.index[:MOST_CHARTED])
+        places = [name for name in _named(layout, rows) if name != layout.region]
+        shown = f"{' '.join(places)} first_date last_date observed expected reason"
+        detail = f"excess peak_risk {layout.region or ''} members"
+        series = {"observed": "Counted", "expected": "Expected"}
+        panel = Panel(f"Count a {layout.period}", series, "bars")
+        return ResultTable(
+            rows.assign(alert=rows.index),
+            _glossary(layout).fields(rows, shown, detail=detail),
+            caption=caption,
+            limit=limit,
+            file="alerts.csv",
+            carried=[name for name in self._own.carried if name in rows],
+            traces=Traces(courses, "alert", "date", [panel], shade=("first_date", "last_date")),
+        )
+
+    def _totals(self, area: str) -> ResultTable:
+        own, layout, glossary = self._own, self.study.layout_, _glossary(self.study.layout_)
+        since = own.scan.dates[overview.current(own.scan, self.study.params.alerts)][0]
+        rows = own.totals(area, since)
+        shown = " ".join([*_named(layout, rows), "units n_current n_earlier last_count"])
+        fields = glossary.fields(rows, shown, detail="totals/excess")
+        fields |= {f"total_{view}": Field(layout.heading(view), amount) for view in layout.totals}
+        episodes, title = own.within(area), f"By {layout.word(area)}"
+        entries = glossary.fields(episodes, f"first_date last_date {layout.unit} finding reason")
+        panels = [
+            Panel(layout.heading(v), {f"total_{v}": "Counted", f"expected_{v}": "Expected"}, "bars")
+            for v in layout.totals
+        ]
+        return ResultTable(
+            rows,
+            fields,
+            caption=title,
+            limit=10,
+            carried=[name for name in own.carried if name in rows],
+            totals=(
+                "n_current",
+                "n_earlier",
+                "units",
+                *(f"total_{view}" for view in layout.totals),
+            ),
+            traces=Traces(own.histories(area), area, "date", panels),
+            within=Within(ResultTable(episodes, entries, caption="Unusual spells"), "_owner"),
         )
 
 
-def comparison(evidence: AlertEvidence) -> Html | None:
-    rows = evidence.scores if evidence.grades else None
-    caption = "Finding planted anomalies, with 95% intervals"
-    return _glossary(evidence.study.layout_).table(rows, "method value caught", caption)
-
-
-def caught(evidence: AlertEvidence, trait: str) -> ResultTable | None:
-    """The share of plants caught, by `volume`, `size` or `kind`."""
-    if (grades := evidence.grades) is None:
-        return None
-    rows, glossary = grades.caught_by(trait), _glossary(evidence.study.layout_)
-    fields = glossary.fields(rows, f"{trait} plants")
-    fields |= {name: Field(METHODS.get(name, name), fmt.percent) for name in grades.methods}
-    fields |= glossary.fields(rows, METRIC)
-    return ResultTable(rows, fields, caption=f"Plants caught, by {trait}")
-
-
-def audit_metrics(evidence: AlertEvidence) -> dict[str, Any]:
-    grades, traits = evidence.grades, ("volume", "size", "kind")
-    by_trait = {f"by_{trait}": grades and grades.caught_by(trait) for trait in traits}
-    return {"audit": {"methods": evidence.scores, **by_trait}}
+def _on_calendar(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Iterator[str]:
+    if layout.period in ("day", "week") and place:
+        yield f"The numbers expected allow for public holidays (holidays: {place})."
+    elif layout.period in ("day", "week"):
+        yield "A public holiday can be a finding, until a setting like 'holidays: US' is added."
+    if (dates[-1] - dates[0]).days < 2 * 365:
+        yield "A yearly season can be a finding, since it takes two years of data to learn."
 
 
 def _glossary(layout: Layout) -> Glossary:
     formats: dict[str, Any] = {
         "quantity": amount,
-        "q": lambda value: "<0.001" if value < 0.001 else fmt.number(value, 3),
-        "view": partial(heading, layout),
+        "view": layout.heading,
         "outcome": OUTCOMES.__getitem__,
         "method": lambda name: METHODS.get(name, name),
-        "times": lambda size: f"{size:g}×",
+        "strength": lambda is_finding: "Finding" if is_finding else "Weaker sign",
     }
-    headings = {name: heading(layout, name) for name in ("unit", "units", "group")}
-    return Glossary(
-        "anomalies", formats, period=layout.period, lasting=overview.LASTING, **headings
-    )
+    headings = {name: layout.heading(name) for name in ("unit", "units", "group")}
+    terms = {"period": layout.period, "lasting": overview.LASTING, "all": layout.word("units")}
+    return Glossary("anomalies", formats, **headings, **terms)
 
 
-def _places(layout: Layout, rows: pd.DataFrame) -> str:
-    grouped = (rows[layout.group].dropna() != UNGROUPED).any()
-    return f"{layout.unit} {layout.group}" if grouped else layout.unit
-
-
-def _window(study: AnomalyStudy) -> str:
-    layout, last = study.layout_, study.scan_.dates[-1]
-    periods = len(study.scan_.dates[overview.current(study.scan_, study.params.alerts)])
-    if layout.period == "day":
-        periods = study.params.alerts.current_days
-    span = fmt.plural(periods, layout.period).removeprefix("1 ")
-    return f"{span} {'to' if periods > 1 else 'of'} {_date(layout, last)}"
+def _named(layout: Layout, rows: pd.DataFrame) -> list[str]:
+    """The columns for a unit, its group and its region, as far as the rows name them."""
+    places = rows.filter(layout.nested)
+    return [n for n in places if n == layout.unit or (places[n].dropna() != UNGROUPED).any()]
 
 
 def _name(layout: Layout, alert: pd.Series) -> str:
+    unit, is_spread = alert[layout.unit], alert["kind"] == "spread"
+    if alert["scope"] != "unit" and not is_spread:
+        return unit[0].lower() + unit[1:]
     return say(
         "[{noun} ]{unit}[ and {others:count} nearby][ ({group})]",
-        noun=heading(layout, layout.unit) if alert[layout.unit].isdigit() else None,
-        unit=alert[layout.unit],
-        others=alert["units"] - 1 if alert["kind"] == "spread" else None,
-        group=alert[layout.group] if _is_placed(layout, alert) else None,
+        noun=layout.word(layout.unit) if unit.isdigit() else None,
+        unit=unit,
+        others=alert["units"] - 1 if is_spread else None,
+        group=None if alert[layout.group] == UNGROUPED else alert[layout.group],
     )
 
 
-def _is_placed(layout: Layout, alert: pd.Series) -> bool:
-    named_for_it = alert["scope"] == "group" and alert["kind"] != "spread"
-    return alert[layout.group] != UNGROUPED and not named_for_it
+def _rise(factor: float) -> str:
+    return "Over 100 times" if pd.isna(factor) else f"{fmt.rounded(factor, 2)} times"
 
 
-def _date(layout: Layout, date: pd.Timestamp) -> str:
-    return fmt.month(date) if layout.period in ("month", "quarter") else fmt.day(date)
-
-
-def _when(layout: Layout, alert: pd.Series) -> str:
-    return " to ".join(
-        dict.fromkeys(_date(layout, alert[end]) for end in ("first_date", "last_date"))
-    )
-
-
-def _times(factor: float) -> str:
-    return "over 100×" if pd.isna(factor) else f"{fmt.rounded(factor, 2)}×"
+def _fall(left: float) -> str:
+    return "No fall would show" if pd.isna(left) else f"{1 - left:.0%} fewer" if left else "To zero"

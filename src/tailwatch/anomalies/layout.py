@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies.params import Period
+from tailwatch.common import fmt
 
 PERIOD_DAYS = {"day": 1, "week": 7, "fortnight": 14, "half-month": 15, "month": 30, "quarter": 91}
 # Columns that the results add to a table of unit-days, and so cannot name a measure.
@@ -37,20 +38,22 @@ class Layout:
     region: str | None = None
     period: Period = "day"
     # Words for columns, measures and families, where the name will not do.
-    words: dict[str, str] = field(default_factory=dict)
+    words: dict[str, str] = field(default_factory=dict, repr=False)
     # Two families, of which one may be a mistaken copy of the other.
     twins: tuple[str, str] | None = None
     # Whether units with close labels are close on the map.
     numbered: bool = False
+    # The key under `data` that gives a family, whose name fills the braces.
+    source: str = "{}"
 
     @property
     def key(self) -> list[str]:
         return ["date", self.unit]
 
     @property
-    def areas(self) -> list[str]:
-        """The columns that group units, the widest first."""
-        return [self.region, self.group] if self.region else [self.group]
+    def nested(self) -> list[str]:
+        """The columns for a unit, its group, and any region around that."""
+        return [self.unit, self.group, self.region] if self.region else [self.unit, self.group]
 
     @property
     def measures(self) -> list[str]:
@@ -69,6 +72,12 @@ class Layout:
 
     def word(self, name: str) -> str:
         return self.words.get(name, name)
+
+    def heading(self, name: str) -> str:
+        return self.word(name)[:1].upper() + self.word(name)[1:]
+
+    def date(self, date: pd.Timestamp) -> str:
+        return fmt.month(date) if self.period in ("month", "quarter") else fmt.day(date)
 
     def within(self, days: pd.DataFrame) -> Self:
         """The layout of those families that have counts in `days`."""
@@ -115,7 +124,7 @@ class Layout:
 
     def places(self, days: pd.DataFrame) -> pd.DataFrame:
         """A row for each unit, in order of first appearance."""
-        columns = [self.unit, *self.areas, "latitude", "longitude"]
+        columns = [*self.nested, "latitude", "longitude"]
         return days.drop_duplicates(self.unit, ignore_index=True).reindex(columns=columns)
 
 

@@ -1,81 +1,122 @@
 """Small frames behind the page's tables and pictures."""
 
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, WITHIN_A_NAME, carried_names, counted
+from tailwatch.anomalies.evaluate import volume_bands
 from tailwatch.anomalies.layout import recent, sample
-from tailwatch.anomalies.models.episodes import SHARES, cells
+from tailwatch.anomalies.models.episodes import SHARES, with_totals
 from tailwatch.anomalies.models.forecast import ExpectedCounts
 from tailwatch.anomalies.models.noise import normal_score
 from tailwatch.anomalies.models.scan import Scan, as_risk, rarest
 from tailwatch.anomalies.params import Alerts
+from tailwatch.anomalies.study import AnomalyStudy
 
-VOLUMES = (3, 10, 30, 100, 1000)
-PERIODS_BEFORE, PERIODS_AFTER, PERIODS_SHOWN = 35, 14, 120
+PERIODS_BEFORE, PERIODS_AFTER = 35, 14
 RISES, FALLS = np.geomspace(1.1, 100, 48), np.linspace(0.9, 0, 10)
 LASTING = 5
 ROWS_PER_BAND = 41
+_OF_WIDER = "first_date last_date view direction current headline new dismissed review"
 
 
-def volume_bands(typical: pd.Series) -> pd.Series:
-    between = (f"{low:,} to {high:,}" for low, high in pairwise(VOLUMES))
-    labels = [f"Under {VOLUMES[0]}", *between, f"{VOLUMES[-1]:,} or more"]
-    return pd.cut(typical, [0, *VOLUMES, np.inf], right=False, labels=labels)
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """All units, or some of them, with no name or figure of any other.
+
+    `labels` has a row for each, under its position in the scan, and `daily` its totals by date.
+    `alerts` are the episodes that lie wholly among them. `wider` are the findings that reach
+    beyond them, with their own figures. Both are indexed like `episodes`.
+    """
+
+    scan: Scan
+    labels: pd.DataFrame
+    carried: list[str]
+    daily: pd.DataFrame
+    episodes: pd.DataFrame
+    alerts: pd.DataFrame
+    wider: pd.DataFrame
+
+    @classmethod
+    def of(cls, study: AnomalyStudy, alerts: pd.DataFrame) -> Self:
+        scan, layout, scores = study.scan_, study.layout_, study.score()
+        names = carried_names(study.scores_, study.alerts_)
+        latest = study.scores_.groupby(layout.unit)[list(names)].last().rename(columns=names)
+        labels = scan.places[layout.nested].astype("str").join(latest, on=layout.unit)
+        daily = scores[["date", *layout.nested]]
+        for view in layout.totals:
+            counts, expected = ([pre + n for n in layout.views[view]] for pre in ("", "expected_"))
+            daily[f"total_{view}"] = scores[counts].sum(axis=1, min_count=1)
+            daily[f"expected_{view}"] = scores[expected].sum(axis=1, min_count=1)
+        return cls(scan, labels, list(names.values()), daily, study.episodes_, alerts, alerts[:0])
+
+    def part(self, labels: pd.DataFrame) -> Self:
+        """The selection of the units that have these rows of `labels`."""
+        unit, members = self.scan.layout.unit, self.episodes["members"].explode().astype(int)
+        share = members.isin(labels.index).groupby(level=0).mean()
+        # An earlier carried value may name another part, and a doubt may count another's rows.
+        alerts = self.alerts[share == 1].drop(columns=self.carried)
+        alerts = alerts.join(labels.set_index(unit)[self.carried], on=unit)
+        for at, doubt in alerts["doubt"].dropna().items():
+            alerts.loc[at, "reason"] = alerts["reason"][at].replace(doubt, "Check the data.")
+        own = self.episodes[self.episodes["finding"] & (share > 0) & (share < 1)]
+        own = own.assign(members=[np.intersect1d(each, labels.index) for each in own["members"]])
+        own = with_totals(self.scan, own.reset_index()).set_index("index")
+        wider = self.alerts.loc[own.index, _OF_WIDER.split()].join(own[["observed", "expected"]])
+        wider = wider.assign(reason=counted(self.scan, own), review_note=None)
+        daily = self.daily[self.daily[unit].isin(labels[unit])]
+        episodes = pd.concat([self.episodes[share == 1], own])
+        return type(self)(self.scan, labels, self.carried, daily, episodes, alerts, wider)
+
+    def totals(self, area: str, since: pd.Timestamp) -> pd.DataFrame:
+        """For each unit, group or region: its findings, and its counts since a date."""
+        nested, found = self.scan.layout.nested, self.alerts[self.alerts["finding"]]
+        counts, now = self.daily.filter(regex="^total_"), found[found["headline"]]
+        sums = {
+            "n_current": now.groupby(area).size(),
+            "n_earlier": found[~found["current"]].groupby(area).size(),
+            "excess": now["excess"].abs().groupby(now[area]).sum(),
+            **counts[self.daily["date"] >= since].groupby(self.daily[area]).sum(),
+        }
+        last = self.daily[counts.notna().any(axis=1)].groupby(area)["date"].max()
+        rows = self.labels.groupby(nested[nested.index(area) :], dropna=False).size()
+        rows = self.labels if area == nested[0] else rows.reset_index(name="units")
+        rows = rows.join(pd.DataFrame(sums).assign(last_count=last), on=area).dropna(subset=area)
+        rows = rows.fillna(dict.fromkeys(sums, 0)).assign(_owner=rows[area])
+        return rows.sort_values(["excess", "n_earlier"], ascending=False, kind="stable")
+
+    def histories(self, area: str) -> pd.DataFrame:
+        sums = self.daily.groupby([area, "date"]).sum(min_count=1, numeric_only=True)
+        return sums.mask(sums >= 10, sums.round()).reset_index().astype({area: "str"})
+
+    def within(self, area: str) -> pd.DataFrame:
+        """The episodes that name each unit; or those of each area, with its units' findings."""
+        rows = self.alerts.sort_values("last_date", ascending=False, kind="stable")
+        if area != self.scan.layout.unit:
+            return rows.query("finding or scope != 'unit'").assign(_owner=rows[area])
+        named = rows["members"].str.split(MEMBER_SEPARATOR).explode().astype("str")
+        named = named.str.replace(WITHIN_A_NAME, MEMBER_SEPARATOR).fillna(rows[area])
+        return rows.loc[named.index].assign(_owner=named.array)
+
+    def courses(self, index: pd.Index) -> pd.DataFrame:
+        """Observed and expected counts by date around these episodes, numbered in `alert`."""
+        views, parts = list(self.scan.layout.views), [np.empty((4, 0))]
+        for row in self.episodes.loc[index].itertuples():
+            dates = slice(max(row.first - PERIODS_BEFORE, 0), row.last + PERIODS_AFTER + 1)
+            sums = np.sum(self.scan.totals(views[row.view], (dates, row.members)), axis=2)
+            at = np.flatnonzero(sums.sum(axis=0))
+            parts.append(np.array([np.full(len(at), row.Index), dates.start + at, *sums[:, at]]))
+        alert, date, observed, expected = np.hstack(parts)
+        columns = {"alert": alert.astype(int), "date": self.scan.dates[date.astype(int)]}
+        return pd.DataFrame({**columns, "observed": observed, "expected": expected})
 
 
 def current(scan: Scan, settings: Alerts) -> slice:
     """The positions of the current period's dates."""
     return slice(np.argmax(recent(scan.dates, scan.dates[-1], settings.current_days)), None)
-
-
-def totals(scan: Scan, findings: pd.DataFrame, settings: Alerts, by: list[str]) -> pd.DataFrame:
-    """Per area: its units, those that reported lately, their counts, and its current findings."""
-    layout, dates = scan.layout, current(scan, settings)
-    counts = {name: values[dates] for name, values in scan.counts.items()}
-    units = (
-        scan.places[by]
-        .astype("str")
-        .assign(
-            units=1,
-            reporting=~np.isnan([*counts.values()]).all(axis=(0, 1)),
-            **{
-                f"total_{view}": np.nansum(
-                    [counts[name] for name in layout.views[view]], axis=(0, 1)
-                )
-                for view in layout.totals
-            },
-        )
-    )
-    found = findings[by].assign(findings=1, excess=findings["excess"].abs().round())
-    table = units.groupby(by, dropna=False, as_index=False).sum()
-    table = table.merge(found.groupby(by, dropna=False, as_index=False).sum(), "left")
-    table = table.fillna({"findings": 0, "excess": 0})
-    return table.sort_values(["excess", "units"], ascending=False, kind="stable", ignore_index=True)
-
-
-def courses(scan: Scan, episodes: pd.DataFrame) -> pd.DataFrame:
-    """Observed and expected counts by date around each episode, whose index is in `alert`."""
-    parts = [np.empty((4, 0))]
-    for row in episodes.itertuples():
-        first = max(row.first - PERIODS_BEFORE, 0)
-        observed, expected = np.sum(cells(scan, row, first, row.last + PERIODS_AFTER), axis=2)
-        at = np.flatnonzero(observed + expected)
-        parts.append(
-            np.array([np.full(len(at), row.Index), first + at, observed[at], expected[at]])
-        )
-    alert, date, observed, expected = np.hstack(parts)
-    columns = {"alert": alert.astype(int), "date": scan.dates[date.astype(int)]}
-    return pd.DataFrame({**columns, "observed": observed, "expected": expected})
-
-
-def whole_log(scan: Scan, view: str) -> pd.DataFrame:
-    """All units' observed and expected counts in the latest periods."""
-    observed, expected = np.sum(scan.totals(view, np.s_[-PERIODS_SHOWN:, :]), axis=2)
-    dates = scan.dates[-PERIODS_SHOWN:]
-    return pd.DataFrame({"date": dates, "observed": observed, "expected": expected})[expected > 0]
 
 
 def smallest_changes(scan: Scan, alerts: pd.DataFrame, settings: Alerts) -> pd.DataFrame:

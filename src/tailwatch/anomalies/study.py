@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies import alerts, checks, planting
-from tailwatch.anomalies.evaluate import RULES, Grades
+from tailwatch.anomalies.evaluate import RULES, Grades, volume_bands
 from tailwatch.anomalies.layout import Layout, sample
 from tailwatch.anomalies.load import UnitDays
 from tailwatch.anomalies.models import episodes
 from tailwatch.anomalies.models.scan import Scan
-from tailwatch.anomalies.overview import volume_bands
 from tailwatch.anomalies.params import AnomalyParams
 from tailwatch.anomalies.tracking import AlertTracker
+from tailwatch.anomalies.training import training_end
 from tailwatch.base import additions
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
@@ -26,7 +26,7 @@ from tailwatch.evaluation.checks import Check
 from tailwatch.tables import OWN
 
 _Params = TypeVar("_Params", bound=AnomalyParams)
-DESIGN = ["plant", "kind", "size", "volume"]
+DESIGN = ["plant", "kind", "size", "volume", "finding"]
 
 
 class AnomalyStudy(Study[_Params, "AlertEvidence"]):
@@ -39,6 +39,7 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     reserved_names = ("recommended", "reference", *RULES, *DESIGN, "date", "unit", "pincode")
     task = "outlier"
     dataset_: UnitDays
+    _count_inputs: tuple[str, ...]  # the keys under `data` that hold counts
 
     def score(self, new: Any = None) -> pd.DataFrame:
         """The rows of scores.csv: for the fitted days, or for `new` ones."""
@@ -53,15 +54,26 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         last = max(dataset.tables[name].frame["date"].max() for name in given)
         return table[table["date"].between(dataset.new_from, last)].reset_index(drop=True)
 
+    def follow(self, unit: str) -> pd.DataFrame:
+        """One unit's steps from each count to its place on the list, by `date` and `measure`.
+
+        Its `count` has an `expected` value, which is `adjusted` for what the other units did. With
+        the `dispersion`, these give a normal `score`, unless the report was `skipped`. A date's
+        `rarity` is log(`weight` / p), for the `view` and the `run` of periods that are rarest. It
+        gives the `risk`, and `place` is that of the unit's own episode, if the date is in one.
+        """
+        self._require_fitted()
+        found = np.flatnonzero(self.scan_.places[self.layout_.unit] == str(unit))
+        if not found.size:
+            raise InputError(f"The data has no {self.layout_.word(self.layout_.unit)} '{unit}'.")
+        return alerts.steps(self.scan_, self.episodes_, found[0])
+
     @abstractmethod
     def _load(self, params: _Params, earlier: UnitDays | None = None) -> UnitDays: ...
 
-    @abstractmethod
-    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp: ...
-
     def _fit(self, dataset: Any) -> None:
-        self.train_until_ = self._training_end(dataset.frame)
         self.layout_: Layout = dataset.layout.within(dataset.frame)
+        self.train_until_ = training_end(self.layout_, dataset.frame, self.params.train_until)
         self.scan_, self.scores_, self.episodes_, self.alerts_ = self._judged(dataset)
 
     def _judged(self, dataset: UnitDays) -> tuple[Scan, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -98,10 +110,6 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
             raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
         return dataset
 
-    @property
-    def _count_inputs(self) -> list[str]:
-        return [self.main_input]
-
 
 def with_features(days: pd.DataFrame, features: Mapping[str, additions.Feature]) -> pd.DataFrame:
     values = {OWN + n: additions.feature_values(n, f, days) for n, f in features.items()}
@@ -109,7 +117,12 @@ def with_features(days: pd.DataFrame, features: Mapping[str, additions.Feature])
 
 
 class AlertEvidence(Evidence[AnomalyStudy]):
-    """The report's test of itself: anomalies are planted in copies of the days after training."""
+    """The report's test of itself: anomalies are planted in copies of the days after training.
+
+    It has the `backtest`, each method's `grades` and `scores`, and the `checks`.
+    """
+
+    not_run = ""  # why a method that belongs in the comparison is missing from it
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
@@ -121,8 +134,8 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         totals = days.loc[on_trial, layout.measures].sum(axis=1)
         volume = volume_bands(totals.groupby(days[layout.unit]).transform("mean"))
         trials = [
-            copy.assign(volume=volume)[[*layout.key, *DESIGN]]
-            .assign(**self._scores(copy[days.columns], on_trial))
+            copy[[*layout.key, "plant", "kind", "size"]]
+            .assign(volume=volume, **self._scores(copy[days.columns], on_trial))
             .loc[on_trial]
             for copy in planting.copies(layout, days, on_trial, audit, rng)
         ]
@@ -132,35 +145,27 @@ class AlertEvidence(Evidence[AnomalyStudy]):
     @cached_property
     def grades(self) -> Grades | None:
         """None when too little could be planted."""
-        layout, params = self._planted, self.study.params
+        layout = self._planted
         methods = list(self.backtest.columns.drop([*layout.key, *DESIGN]))
-        return Grades.of(self.backtest, layout.unit, methods, params.alerts.monitor, params.seed)
+        return Grades.of(self.backtest, layout.unit, methods, self.study.params.seed)
 
     @property
     def scores(self) -> pd.DataFrame:
         if self.grades is None:
             return pd.DataFrame(columns=["metric", "method", "value", "low", "high"])
-        table = self.grades.comparison.table("ears_c2")
-        return table.assign(caught=self.grades.plants[self.grades.methods].mean().to_numpy())
+        table = self.grades.comparison.table("ears_c2").query("metric == 'average_precision'")
+        return table.assign(caught=self.grades.caught.to_numpy() / len(self.grades.plants))
 
     @cached_property
     def checks(self) -> list[Check]:
-        study = self.study
-        found = checks.run(study.layout_, study.scores_, self.grades)
+        study, days = self.study, self.study.dataset_.frame
+        found = list(checks.run(study.scores_, self.grades))
         if study.added_features:
-            days, build = (
-                study.dataset_.frame,
-                partial(with_features, features=study.added_features),
-            )
+            build = partial(with_features, features=study.added_features)
             ahead = additions.looking_ahead(build, days, days["date"] <= study.train_until_)
             names = [name.removeprefix(OWN) for name in ahead]
             found.append(additions.lookahead_check(names, "the days after training"))
         return found
-
-    @property
-    def not_run(self) -> str | None:
-        """Why a method that belongs in the comparison is missing from it."""
-        return None
 
     @property
     def _planted(self) -> Layout:
@@ -173,10 +178,10 @@ class AlertEvidence(Evidence[AnomalyStudy]):
 
     def _scores(self, days: pd.DataFrame, on_trial: pd.Series) -> dict[str, Any]:
         study, days = self.study, with_features(days, self.study.added_features)
-        risk, departures = cached(_rescanned)(
-            study.layout_, days, study.train_until_, study.params.holidays
-        )
-        scores = {"recommended": risk} | {n: rule(self._planted, days) for n, rule in RULES.items()}
+        # Only the settings that matter here, so that a new title reuses the cached step.
+        settings = study.Params(**study.params.model_dump(include={"holidays", "alerts", "model"}))
+        ours, departures = cached(_rescanned)(study.layout_, days, study.train_until_, settings)
+        scores = ours | {name: rule(self._planted, days) for name, rule in RULES.items()}
         return scores | {name: model.predict(departures) for name, model in self._added.items()}
 
     @cached_property
@@ -195,10 +200,14 @@ class AlertEvidence(Evidence[AnomalyStudy]):
 
 
 def _rescanned(
-    layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp, place: str | None
-) -> tuple[np.ndarray, np.ndarray]:
-    scan = Scan.of(layout, days, train_until, place)
-    return scan.risk(), _departures(scan)
+    layout: Layout, days: pd.DataFrame, end: pd.Timestamp, params: AnomalyParams
+) -> tuple:
+    """Each row's risk and whether it is in a finding of its own unit; and its departures."""
+    scan = Scan.of(layout, days, end, params.holidays)
+    inside = np.zeros(scan.rarity.value.shape, bool)
+    for row in episodes.find(scan, end, params).query("finding and search == 'unit'").itertuples():
+        inside[row.first : row.last + 1, row.series] = True
+    return {"finding": inside[scan.cells], "recommended": scan.risk()}, _departures(scan)
 
 
 def _departures(scan: Scan) -> np.ndarray:

@@ -23,7 +23,7 @@ class AlertTracker(Tracker):
         self, params: AnomalyParams, scan: Scan, alerts: pd.DataFrame, folder: Path | None
     ) -> None:
         layout = scan.layout
-        known = scan.places[[layout.unit, *layout.areas[::-1]]].astype("str")
+        known = scan.places[layout.nested].astype("str")
         groups = [group for group in known[layout.group].unique() if group != UNGROUPED]
         crowds = [crowd_name(layout, group) for group in (None, *groups)]
         known = known if groups else known.drop(columns=layout.group)
@@ -42,10 +42,9 @@ class AlertTracker(Tracker):
 
     def _mark(self) -> pd.DataFrame:
         cycle, alerts = self.cycle, self.alerts
+        named = alerts[[*self.scan.layout.nested, "scope", "first_date", "last_date"]]
         marked = cycle.mark(
-            alerts[
-                list(self.kept)[:3] + self.scan.layout.areas[:-1] + ["first_date", "last_date"]
-            ].assign(stake=alerts["excess"].abs()),
+            named.assign(stake=alerts["excess"].abs()),
             self.unit,
             stake="stake",
             eligible=alerts["current"] & alerts["finding"],
@@ -83,11 +82,9 @@ class AlertTracker(Tracker):
             when: (latest.reindex(names.difference(rows[unit])) > when).mean()
             for when, rows in issued.groupby("issued")
         }
+        scope = issued["members"].isna().map({True: "unit", False: "group"})
         record = issued.assign(
-            # Lists from 0.2.0 have no scope.
-            scope=issued["scope"].fillna(
-                issued["members"].isna().map({True: "unit", False: "group"})
-            ),
+            scope=issued["scope"].fillna(scope),  # lists from 0.2.0 have none
             outcome=pd.array(outcomes, "str"),
             others_again=issued["issued"].map(others).astype(float),
         )

@@ -1,6 +1,5 @@
 """How much history a study of counts needs, and where the training period ends."""
 
-from collections.abc import Mapping
 from datetime import date
 
 import pandas as pd
@@ -16,16 +15,16 @@ USUAL_DAYS = 28
 PLENTY_OF_ROWS = 20_000
 
 
-def end_of_training(
-    layout: Layout, days: pd.DataFrame, train_until: date | None, inputs: Mapping[str, list[str]]
-) -> pd.Timestamp:
+def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -> pd.Timestamp:
     """The last day of the training period: `train_until`, checked, or else a default.
 
-    `inputs` are the measures that must each have enough history, by their key under `data`. The
-    default is the first day by which each has 28 days of counts, or 15 days and 20,000 rows, or
-    15 longer periods. It depends on no later day, so it stays put as days are appended.
+    The default is the first day by which each family has 28 days of counts, or 15 days and 20,000
+    rows, or 15 longer periods. It depends on no later day, so it stays put as days are appended.
     """
-    histories = {name: _so_far(layout, days, measures) for name, measures in inputs.items()}
+    histories = {
+        layout.source.format(name): _so_far(layout, days, measures)
+        for name, measures in layout.families.items()
+    }
     earliest = max(_earliest(layout, name, so_far) for name, so_far in histories.items())
     if train_until is None:
         defaults = (_default(layout, *history, earliest) for history in histories.items())
@@ -38,6 +37,11 @@ def end_of_training(
             f" {last:%Y-%m-%d}, when the data ends. Change it, or remove it to let the data decide."
         )
     return end
+
+
+def on_training(layout: Layout, days: pd.DataFrame, train_until: date | None) -> str:
+    end = layout.date(training_end(layout, days, train_until))
+    return f"Training ends on {end}: the method is tested on the time after it."
 
 
 def _so_far(layout: Layout, days: pd.DataFrame, measures: list[str]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from tailwatch.anomalies import load as shared
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
 from tailwatch.anomalies.load import POSITION, UnitDays
 from tailwatch.anomalies.params import Period
-from tailwatch.anomalies.training import end_of_training
+from tailwatch.anomalies.training import on_training
 from tailwatch.common import fmt, limits
 from tailwatch.counts import shape, simulate
 from tailwatch.counts.params import Data, Params
@@ -80,11 +80,6 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         events=events,
     )
     return dataset.after(earlier, first_new) if earlier else dataset
-
-
-def training_end(layout: Layout, days: pd.DataFrame, params: Params) -> pd.Timestamp:
-    inputs = {f"counts ({name})": family for name, family in layout.families.items()}
-    return end_of_training(layout, days, params.train_until, inputs)
 
 
 def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
@@ -248,7 +243,7 @@ def _without_partial_periods(
         sums = table.frame.assign(_rows=1).groupby(KEY)[measures or ["_rows"]].sum()
         excess = sums.loc[date] - sums[sums.index.get_level_values(0) < date].groupby("unit").max()
         if (excess > 0).any(axis=None) and "partial_period" not in table.choices:
-            return table.repaired(f"{seen}. It is judged for surges alone."), True
+            return table.repaired(f"{seen}. It is checked for rises only."), True
         table = breaks.settle(table, "partial_period", "proven", table.frame["date"] == date, seen)
     if table.frame.empty:
         raise InputError(f"{table.sources[0].name}: no row is left that covers a whole {period}.")
@@ -295,7 +290,7 @@ def _notes(layout: Layout, days: pd.DataFrame, params: Params, *, events: bool) 
     yield (
         f"Rows are events, added up. After a {unit}'s first, a {period} with none counts as 0."
         if events
-        else f"Rows are totals. A {period} without a row is absent, never zero."
+        else f"Rows are totals. A {period} without a row is taken as not reported, never as 0."
     )
     yield from shared.on_absent_days(layout, "counts", days["date"])
-    yield f"Training ends on {fmt.day(training_end(layout, days, params))}."
+    yield on_training(layout, days, params.train_until)

@@ -150,7 +150,9 @@ def layout(table: Table, measures: list[str], period: Period) -> Layout:
     words = {name: name.replace("_", " ") for name in names}
     words |= {name: _noun(used[name][0]) or name for name in ("unit", "group") if name in used}
     words |= {f"{name}s": _plural(words.get(name, name)) for name in ("unit", "group")}
-    return Layout({name: [name] for name in names}, period=period, words=words)
+    return Layout(
+        {name: [name] for name in names}, period=period, words=words, source="counts ({})"
+    )
 
 
 def _words(header: str) -> list[str]:

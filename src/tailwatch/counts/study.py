@@ -1,7 +1,5 @@
 """The counts study as a fitted object."""
 
-import pandas as pd
-
 from tailwatch.anomalies.load import UnitDays
 from tailwatch.anomalies.study import AnomalyStudy
 from tailwatch.counts import load, params
@@ -17,9 +15,7 @@ class Counts(AnomalyStudy[params.Params]):
 
     Params = params.Params
     main_input = "counts"
+    _count_inputs = ("counts",)
 
     def _load(self, params: params.Params, earlier: UnitDays | None = None) -> UnitDays:
         return load.load(params, earlier)
-
-    def _training_end(self, days: pd.DataFrame) -> pd.Timestamp:
-        return load.training_end(self.dataset_.layout, days, self.params)

@@ -48,7 +48,7 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
     table = pd.concat([own, _among_neighbours(scan, params.model.neighbours)], ignore_index=True)
     table["peak_risk"] = as_risk(table["rarity"].to_numpy(float))
     table = _with_silences_whole(scan, table[table["peak_risk"] >= settings.monitor])
-    table = _with_totals(scan, table)
+    table = with_totals(scan, table)
 
     tests = {name: reported[:, tiers == tier].sum(axis=1) for tier, name in enumerate(SCOPES)}
     current = recent(scan.dates, scan.dates[-1], settings.current_days)
@@ -60,7 +60,7 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
         table.loc[rows.index, "q_value"] = q_values(weighted, rows["weight"].to_numpy(), count)
     table["finding"] = table["q_value"] <= settings.false_discovery_rate
 
-    together = _with_totals(scan, _simultaneous(scan, table, members))
+    together = with_totals(scan, _simultaneous(scan, table, members))
     table = _narrowed(scan, pd.concat([table, together], ignore_index=True), crowds)
     table = _with_late_reports(scan, _told_once(scan, table))
     return table.assign(current=current[table["last"]]).reset_index(drop=True)
@@ -164,7 +164,7 @@ def cells(scan: Scan, episode: Any, first: int, last: int) -> tuple[np.ndarray, 
     return scan.totals(view, np.s_[max(first, 0) : last + 1, episode.members])
 
 
-def _with_totals(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
+def with_totals(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """With the sums over each episode's own periods, if those go its way."""
     table = table.reset_index(drop=True)
     totals, is_unit = np.zeros((2, len(table))), table["search"] == "unit"

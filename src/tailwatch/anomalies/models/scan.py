@@ -10,7 +10,7 @@ from scipy.special import log_ndtr
 from tailwatch.anomalies.features import Calendar, predictors
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast, tiers_of
-from tailwatch.common import limits
+from tailwatch.common import fmt, limits
 from tailwatch.errors import InputError
 
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
@@ -39,7 +39,7 @@ class Rarities:
     view: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scan:
     """The log as arrays (dates, units) for each measure, with their forecasts and rarities.
 
@@ -87,6 +87,9 @@ class Scan:
         _excuse_copies(layout, counts, forecasts)
         rarity = rarest(layout, scaled, forecasts, tiers_of(groups))
         return cls(layout, dates, places, cells, counts, scales, forecasts, rarity)
+
+    def __repr__(self) -> str:
+        return f"{len(self.dates):,} dates by {len(self.places):,} units: {fmt.members(self)}."
 
     @property
     def groups(self) -> np.ndarray:

@@ -169,7 +169,7 @@ def summing_units(table: Table, names: Sequence[str], *, unit: str, time: str) -
 
 def month_totals(table: Table, rows: np.ndarray, verdict: Verdict = "proven") -> Table:
     """Settle rows that hold a whole month's counts."""
-    seen = fmt.say("{rows:# row holds|# rows hold} as much as a whole month", rows=rows.sum())
+    seen = fmt.say("{rows:# row is|# rows are} as large as a whole month's total", rows=rows.sum())
     return settle(table, "month_total", verdict, rows, seen)
 
 
@@ -199,7 +199,7 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
         periods = (gap / gap.median()).round().clip(lower=1)
         from_zero = restart | ((dates == dates.min()) & opening & restart.any())
         counts = (step / periods).mask(from_zero, value)
-        table = table.flag(counts.isna(), f"no earlier {name} to subtract, so not judged")
+        table = table.flag(counts.isna(), f"no earlier {name} to subtract, so not checked")
         table = table.flag(periods > 1, f"increase in {name} over a gap, read as its mean")
         table = table.flag(counts < 0, f"running total of {name} falls, read as a correction")
         return table.with_frame(table.frame.assign(**{name: counts}))
