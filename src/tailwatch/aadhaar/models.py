@@ -191,7 +191,7 @@ class Trend(Structure):
         return values[at[:, None] + np.arange(-self.settings.lstm_rows, 0)], values[at]
 
 
-ENGINES = {"behaviour": Behaviour, "structure": Structure, "trend": Trend, "neighbours": Neighbours}
+ENGINES: Any = {kind.__name__.lower(): kind for kind in (Behaviour, Structure, Trend, Neighbours)}
 
 
 @dataclass

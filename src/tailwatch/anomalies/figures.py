@@ -48,8 +48,7 @@ def finding_map(own: Selection) -> Chart | None:
         return None
     group = places[layout.group][members[0]]  # one picture of distant towns would show only dots
     places = places[places[layout.group] == group].assign(finding=lambda p: p.index.isin(members))
-    places = places[[layout.unit, "latitude", "longitude", "finding"]].sort_values("finding")
+    places = places.set_index(layout.unit)[["latitude", "longitude", "finding"]].sort_values("finding")
     colours = np.where(places["finding"], theme.ALERT, theme.MUTED)
-    title = f"{group if own.scan.groups.any() else 'Map'}: current findings in orange"
-    axes = {"x": "longitude", "y": "latitude"}
-    return show.plot(places.set_index(layout.unit), title, kind="scatter", c=colours, **axes)
+    title = f"{group if own.scan.groups.any() else layout.heading('units')}: those with a finding are orange"
+    return show.plot(places, title, kind="scatter", x="longitude", y="latitude", c=colours)

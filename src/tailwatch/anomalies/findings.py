@@ -37,6 +37,7 @@ METHODS = {
 class StudyReport(Report[AnomalyStudy]):
     """Each public method gives one section of the page."""
 
+    whole: "StudyReport"
     _selected: tuple[Any, Selection] | None = None
 
     def findings(self) -> Html:

@@ -32,8 +32,8 @@ DESIGN = ["plant", "kind", "size", "volume", "finding"]
 class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     """`predict` lists the episodes, findings first, and `score` judges every unit-day.
 
-    Fitted, it has `layout_`, `train_until_`, `scan_` (the model's arrays), `scores_` (every
-    unit-day with its expected counts), `alerts_`, and `episodes_` (the same rows, by position).
+    Fitted, it has `dataset_`, `layout_`, `train_until_`, `scan_` (the model's arrays), `scores_`
+    (every unit-day with its expected counts), `alerts_`, and `episodes_` (the same, by position).
     """
 
     reserved_names = ("recommended", "reference", *RULES, *DESIGN, "date", "unit", "pincode")
@@ -177,9 +177,10 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         return days[self._planted.measures].notna().any(axis=1)
 
     def _scores(self, days: pd.DataFrame, on_trial: pd.Series) -> dict[str, Any]:
-        study, days = self.study, with_features(days, self.study.added_features)
+        study, params = self.study, self.study.params
+        days = with_features(days, study.added_features)
         # Only the settings that matter here, so that a new title reuses the cached step.
-        settings = study.Params(**study.params.model_dump(include={"holidays", "alerts", "model"}))
+        settings = type(params)(holidays=params.holidays, alerts=params.alerts, model=params.model)
         ours, departures = cached(_rescanned)(study.layout_, days, study.train_until_, settings)
         scores = ours | {name: rule(self._planted, days) for name, rule in RULES.items()}
         return scores | {name: model.predict(departures) for name, model in self._added.items()}
