@@ -84,7 +84,7 @@ def test_a_carried_column_parts_a_towns_finding_and_hides_an_earlier_owner(
         assert {int(shop) % 2 for shop in re.findall(r"S(\d{3})\b", text)} == {remainder}
         assert other not in text
         assert "All of" not in text
-    shares = pd.concat(book["Counts here in wider moves"] for _, book in found.values())
+    shares = pd.concat(book["During wider rises and falls"] for _, book in found.values())
     town = rows.query("group == 'Town 1' and date == @day(52)")["sales"].sum()
     assert shares.groupby("From")["Counted"].sum()[day(52)] == town
     assert list(found["Asha"][1]["Current findings"]["Unit"]) == ["S001"]

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.dates import AutoDateLocator, DateFormatter
 
 from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
+from tailwatch.anomalies.load import POSITION
 from tailwatch.anomalies.overview import Selection
 from tailwatch.report import Chart, show, theme
 
@@ -42,13 +43,13 @@ def total(own: Selection, view: str) -> Chart | None:
 
 def finding_map(own: Selection) -> Chart | None:
     """The group of the first current finding that has a position, with all such findings marked."""
-    layout, places = own.scan.layout, own.scan.places.dropna(subset=["latitude", "longitude"])
+    layout, places = own.scan.layout, own.scan.places.dropna(subset=POSITION)
     members = own.episodes["members"][own.alerts["headline"] & (own.alerts["scope"] != "all")]
     if not (members := [at for at in members.explode() if at in places.index]):
         return None
     group = places[layout.group][members[0]]  # one picture of distant towns would show only dots
     places = places[places[layout.group] == group].assign(finding=lambda p: p.index.isin(members))
-    places = places.set_index(layout.unit)[["latitude", "longitude", "finding"]].sort_values("finding")
+    places = places.sort_values("finding").set_index(layout.unit)[[*POSITION, "finding"]]
     colours = np.where(places["finding"], theme.ALERT, theme.MUTED)
-    title = f"{group if own.scan.groups.any() else layout.heading('units')}: those with a finding are orange"
+    title = f"{group if own.scan.groups.any() else 'Map'}: findings are in orange"
     return show.plot(places, title, kind="scatter", x="longitude", y="latitude", c=colours)

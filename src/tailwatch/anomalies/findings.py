@@ -32,6 +32,7 @@ METHODS = {
     "ears_c2": "EARS C2",
     "naive": "Naive rule",
 }
+_ON_WIDER = "A wider rise or fall took in other places too. Only this page's own counts are given."
 
 
 class StudyReport(Report[AnomalyStudy]):
@@ -57,7 +58,8 @@ class StudyReport(Report[AnomalyStudy]):
             self.finding(self._headline(), look),
             show.charts(chart or figures.total(own, layout.totals[0])),
             self.table(self._charted(current, "Current findings", 20)),
-            self.table(self._charted(wider, "Counts here in wider moves", 5)),
+            self.table(self._charted(wider, "During wider rises and falls", 5)),
+            show.note(_ON_WIDER if len(wider) else None),
             self.since_last_list(),
             show.note(
                 "A finding is a rise or fall too large to put down to chance, even among so many"
@@ -69,17 +71,15 @@ class StudyReport(Report[AnomalyStudy]):
     def lookup(self) -> Html:
         """Every unit and area, each of which opens to its history and its episodes."""
         layout, own = self.study.layout_, self._own
+        totals = (figures.total(own, view) for view in layout.totals[:3])
         return show.together(
             show.text(
                 f"Totals are for the {self._window()}. A row opens to its counts, up to the last"
-                f" {MOST_POINTS} {layout.period}s, and to all its unusual spells: the findings, and"
+                f" {MOST_POINTS:,} {layout.period}s, and to all its unusual spells: the findings, and"
                 " weaker signs that chance alone could give."
             ),
             *(self.table(self._totals(area)) for area in _named(layout, own.labels)[::-1]),
-            show.charts(
-                *(figures.total(own, view) for view in layout.totals[:3]),
-                None if self.part else figures.finding_map(own),
-            ),
+            None if self.part else show.charts(*totals, figures.finding_map(own)),
         )
 
     def earlier_findings(self) -> Html:
@@ -88,7 +88,7 @@ class StudyReport(Report[AnomalyStudy]):
             None if len(found) else show.text(f"There were none before the {self._window()}."),
             self.table(self._charted(found, "Earlier findings, the largest first", 5)),
             self.table(
-                self._charted(wider.query("not current"), "Counts in earlier wider moves", 5)
+                self._charted(wider.query("not current"), "During earlier wider rises and falls", 5)
             ),
         )
 
