@@ -107,3 +107,11 @@ def test_a_report_follows_a_new_fit(rows):
     assert "among 30 units" in report.findings()
     study.fit(rows.query("group == 'Town 0'"))
     assert "among 10 units" in report.findings()
+
+
+def test_a_unit_that_left_long_ago_can_be_looked_up_in_a_log_without_findings():
+    rows = log(flat(100, 20)).query("unit != 'S003' or date <= @day(2)")
+    study = Counts(alerts={"monitor": 0.98, "high_risk": 0.99}).fit(rows)
+    gone = Selection.of(study, study.tracker().listed).totals("unit", day(86)).set_index("unit")
+    assert gone.loc["S003", ["last_count", "total_sales"]].tolist() == [day(2), 0]
+    assert "By group" in Report.of(study).lookup()

@@ -74,9 +74,9 @@ class StudyReport(Report[AnomalyStudy]):
         totals = (figures.total(own, view) for view in layout.totals[:3])
         return show.together(
             show.text(
-                f"Totals are for the {self._window()}. A row opens to its counts, up to the last"
-                f" {MOST_POINTS:,} {layout.period}s, and to all its unusual spells: the findings, and"
-                " weaker signs that chance alone could give."
+                f"Totals are for the {self._window()}. A row opens to its counts (the last"
+                f" {MOST_POINTS:,} {layout.period}s at most) and to all its unusual spells: the"
+                " findings, and weaker signs that chance alone could give."
             ),
             *(self.table(self._totals(area)) for area in _named(layout, own.labels)[::-1]),
             None if self.part else show.charts(*totals, figures.finding_map(own)),

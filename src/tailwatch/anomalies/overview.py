@@ -84,7 +84,7 @@ class Selection:
         last = self.daily[counts.notna().any(axis=1)].groupby(area)["date"].max()
         rows = self.labels.groupby(nested[nested.index(area) :], dropna=False).size()
         rows = self.labels if area == nested[0] else rows.reset_index(name="units")
-        rows = rows.join(pd.DataFrame(sums).assign(last_count=last), on=area).dropna(subset=area)
+        rows = rows.join(pd.DataFrame(sums | {"last_count": last}), on=area).dropna(subset=area)
         rows = rows.fillna(dict.fromkeys(sums, 0)).assign(_owner=rows[area])
         return rows.sort_values(["excess", "n_earlier"], ascending=False, kind="stable")
 
@@ -96,7 +96,7 @@ class Selection:
         """The episodes that name each unit; or those of each area, with its units' findings."""
         rows = self.alerts.sort_values("last_date", ascending=False, kind="stable")
         if area != self.scan.layout.unit:
-            return rows.query("finding or scope != 'unit'").assign(_owner=rows[area])
+            return rows.assign(_owner=rows[area]).query("finding or scope != 'unit'")
         named = rows["members"].str.split(MEMBER_SEPARATOR).explode().astype("str")
         named = named.str.replace(WITHIN_A_NAME, MEMBER_SEPARATOR).fillna(rows[area])
         return rows.loc[named.index].assign(_owner=named.array)
