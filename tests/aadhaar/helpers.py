@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from tailwatch.aadhaar.load import LAYOUT as WHOLE
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params
-from tailwatch.aadhaar.params import LAYOUT as WHOLE
 
 LAYOUT = replace(WHOLE, families=SIDES)
 COVERAGE = [f"{side}_coverage" for side in SIDES]

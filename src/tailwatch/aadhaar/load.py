@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import simulate
-from tailwatch.aadhaar.params import COUNTS, FAMILIES, LAYOUT, SIDES, Data, Params
+from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
 from tailwatch.aadhaar.places import KEY, LABELS, coverage, homes, numbers
 from tailwatch.anomalies import load as shared
+from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.load import POSITION, UnitDays
 from tailwatch.anomalies.training import on_training, training_end
 from tailwatch.common import fmt
@@ -18,6 +19,28 @@ from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table
 from tailwatch.tables.headers import fold
 
+LAYOUT = Layout(
+    FAMILIES,
+    unit="pincode",
+    group="district",
+    region="state",
+    twins=("biometric", "demographic"),
+    numbered=True,
+    words={
+        "units": "pincodes",
+        "groups": "districts",
+        "biometric": "biometric updates",
+        "bio_age_5_17": "biometric updates at ages 5 to 17",
+        "bio_age_17_": "biometric updates at ages 17+",
+        "demographic": "demographic updates",
+        "demo_age_5_17": "demographic updates at ages 5 to 17",
+        "demo_age_17_": "demographic updates at ages 17+",
+        "enrolment": "enrolments",
+        "age_0_5": "enrolments under age 5",
+        "age_5_17": "enrolments at ages 5 to 17",
+        "age_18_greater": "enrolments at ages 18+",
+    },
+)
 _POSTCODES = ("postcode", "postal_code", "zip")
 _PINCODE = Column("pincode", "pincode", key=True, aliases=("pin", "pin_code"), hints=_POSTCODES)
 _PLACE = (

@@ -4,7 +4,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.params import AnomalyData, AnomalyParams, Place
 from tailwatch.common.params import Files, Section
 
@@ -16,28 +15,6 @@ SIDES = {
 }
 COUNTS = [count for side in SIDES.values() for count in side]
 FAMILIES = SIDES | {"enrolment": ["age_0_5", "age_5_17", "age_18_greater"]}
-LAYOUT = Layout(
-    FAMILIES,
-    unit="pincode",
-    group="district",
-    region="state",
-    twins=("biometric", "demographic"),
-    numbered=True,
-    words={
-        "units": "pincodes",
-        "groups": "districts",
-        "biometric": "biometric updates",
-        "bio_age_5_17": "biometric updates at ages 5 to 17",
-        "bio_age_17_": "biometric updates at ages 17+",
-        "demographic": "demographic updates",
-        "demo_age_5_17": "demographic updates at ages 5 to 17",
-        "demo_age_17_": "demographic updates at ages 17+",
-        "enrolment": "enrolments",
-        "age_0_5": "enrolments under age 5",
-        "age_5_17": "enrolments at ages 5 to 17",
-        "age_18_greater": "enrolments at ages 18+",
-    },
-)
 
 
 class Data(AnomalyData):

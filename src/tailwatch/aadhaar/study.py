@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import load, models, params
-from tailwatch.aadhaar.params import COUNTS, FAMILIES, LAYOUT, SIDES, ReferenceWeights
+from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, ReferenceWeights
 from tailwatch.anomalies.alerts import verdicts
 from tailwatch.anomalies.layout import Layout
 from tailwatch.anomalies.load import UnitDays
@@ -60,7 +60,7 @@ class AadhaarEvidence(AlertEvidence):
 
     @property
     def _planted(self) -> Layout:
-        return replace(LAYOUT, families=SIDES) if self._reference else super()._planted
+        return replace(load.LAYOUT, families=SIDES) if self._reference else super()._planted
 
     def _comparable(self, days: pd.DataFrame) -> pd.Series:
         return days[COUNTS].notna().all(axis=1) if self._reference else super()._comparable(days)

@@ -202,7 +202,7 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
             silent=((observed == 0) & (expected > BUSY)).sum() or None,
             count=(moved > 0).sum(),
             judged=(expected > 0).sum(),
-            units=layout.word("units"),
+            units=("neighbouring " if row.search == "spread" else "") + layout.word("units"),
             way="more" if row.sign > 0 else "fewer",
             most=most,
         )

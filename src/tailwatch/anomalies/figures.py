@@ -42,9 +42,9 @@ def total(own: Selection, view: str) -> Chart | None:
 
 
 def finding_map(own: Selection) -> Chart | None:
-    """The group of the first current finding that has a position, with all such findings marked."""
+    """The group of the first local finding that has a position, with all such findings marked."""
     layout, places = own.scan.layout, own.scan.places.dropna(subset=POSITION)
-    members = own.episodes["members"][own.alerts["headline"] & (own.alerts["scope"] != "all")]
+    members = own.episodes[own.alerts["headline"]].query("search in ['unit', 'spread']")["members"]
     if not (members := [at for at in members.explode() if at in places.index]):
         return None
     group = places[layout.group][members[0]]  # one picture of distant towns would show only dots

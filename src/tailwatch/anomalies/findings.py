@@ -72,13 +72,17 @@ class StudyReport(Report[AnomalyStudy]):
         """Every unit and area, each of which opens to its history and its episodes."""
         layout, own = self.study.layout_, self._own
         totals = (figures.total(own, view) for view in layout.totals[:3])
+        areas = _named(layout, own.labels)
+        if layout.region and own.labels[layout.group].nunique() == 1:
+            areas = areas[:2]  # the region's row would only repeat the group's
         return show.together(
             show.text(
                 f"Totals are for the {self._window()}. A row opens to its counts (the last"
-                f" {MOST_POINTS:,} {layout.period}s at most) and to all its unusual spells: the"
-                " findings, and weaker signs that chance alone could give."
+                f" {MOST_POINTS:,} {layout.period}s at most) and its unusual spells: the findings,"
+                " and weaker signs that chance alone could give. A move of many at once is listed"
+                " under those that moved most."
             ),
-            *(self.table(self._totals(area)) for area in _named(layout, own.labels)[::-1]),
+            *(self.table(self._totals(area)) for area in reversed(areas)),
             None if self.part else show.charts(*totals, figures.finding_map(own)),
         )
 
@@ -251,7 +255,7 @@ class StudyReport(Report[AnomalyStudy]):
         own, layout, glossary = self._own, self.study.layout_, _glossary(self.study.layout_)
         since = own.scan.dates[overview.current(own.scan, self.study.params.alerts)][0]
         rows = own.totals(area, since)
-        shown = " ".join([*_named(layout, rows), "units n_current n_earlier last_count"])
+        shown = " ".join([*_named(layout, rows), "totals/units n_current n_earlier last_count"])
         fields = glossary.fields(rows, shown, detail="totals/excess")
         fields |= {f"total_{view}": Field(layout.heading(view), amount) for view in layout.totals}
         episodes, title = own.within(area), f"By {layout.word(area)}"
@@ -273,7 +277,9 @@ class StudyReport(Report[AnomalyStudy]):
                 *(f"total_{view}" for view in layout.totals),
             ),
             traces=Traces(own.histories(area), area, "date", panels),
-            within=Within(ResultTable(episodes, entries, caption="Unusual spells"), "_owner"),
+            within=Within(
+                ResultTable(episodes, entries, caption="Unusual spells", limit=10), "_owner"
+            ),
         )
 
 
@@ -295,8 +301,7 @@ def _glossary(layout: Layout) -> Glossary:
         "strength": lambda is_finding: "Finding" if is_finding else "Weaker sign",
     }
     headings = {name: layout.heading(name) for name in ("unit", "units", "group")}
-    terms = {"period": layout.period, "lasting": overview.LASTING, "all": layout.word("units")}
-    return Glossary("anomalies", formats, **headings, **terms)
+    return Glossary("anomalies", formats, period=layout.period, days=overview.LASTING, **headings)
 
 
 def _named(layout: Layout, rows: pd.DataFrame) -> list[str]:
