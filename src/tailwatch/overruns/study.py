@@ -54,6 +54,7 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
 
     Attributes after `fit`:
 
+    - `dataset_`: the reports as read, with what was set aside or repaired.
     - `panel_`, `features_`, `outcomes_`: a row per project and report, under one index.
     - `feature_names_`: what each feature means. `left_out_`: the user's that hold the future.
     - `folds_`: the test periods. `model_`: the recommended model, or None if none can be tested.
