@@ -35,7 +35,7 @@ def test_each_part_has_its_own_rows_ranks_and_total(column, tmp_path, monkeypatc
         total = re.search(r"total cost of ([\d.]+) over (\d+) new rows", page)
         assert float(total[1]) == pytest.approx(own["expected"].sum(), abs=0.5)
         assert int(total[2]) == len(own)
-        sheet = pd.read_excel(tmp_path / "by" / f"{value}.xlsx")
+        sheet = pd.read_excel(tmp_path / "by" / f"{value}.xlsx", engine="openpyxl")
         assert sheet["job"].tolist() == own["job"].tolist()
         assert sheet["Rank"].tolist() == list(range(1, len(own) + 1))
 

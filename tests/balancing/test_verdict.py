@@ -47,7 +47,7 @@ def test_a_gain_is_measured_against_both_constants():
         ({"rare_rows": 40, "on_rare": -3}, "no gain"),
         ({"rare_rows": 19, "on_rare": 4}, "too few"),
         ({"rare_rows": 40, "on_rare": 4, "guess": 1}, "no skill"),
-        ({"rare_rows": 0, "on_rare": 0}, "nothing rare"),
+        ({"rare_rows": 0, "on_rare": 0}, "too few"),
     ],
 )
 def test_only_more_than_a_shift_on_enough_rows_is_help(given, answer):

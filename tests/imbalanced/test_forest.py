@@ -4,8 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 
-from tailwatch.imbalanced import LeafMembers, find_leaves, forest_mean, leaf_means
-from tailwatch.imbalanced.forest import QuantileForest
+from tailwatch.imbalanced.forest import (
+    LeafMembers,
+    QuantileForest,
+    find_leaves,
+    forest_mean,
+    leaf_means,
+)
 from tailwatch.imbalanced.leaning import KernelRidge
 
 

@@ -13,7 +13,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import GridSearchCV
 
 from tailwatch.errors import InputError
-from tailwatch.imbalanced import SMOGN, UnchangedWarning
+from tailwatch.imbalanced import SMOGN, UnchangedWarning, smogn_bins
 from tests.imbalanced.tables import skewed
 
 FROM_50 = [(10, 0), (50, 1)]
@@ -268,3 +268,8 @@ def test_numbers_held_as_objects_are_interpolated_and_stay_objects():
     X = X[["size", "nullable"]]
     X_new, _ = SMOGN(random_state=0).fit_resample(X.astype(object), y)
     assert_frame_equal(X_new, SMOGN(random_state=0).fit_resample(X, y)[0].astype(object))
+
+
+def test_whole_numbers_are_counted_in_bins_of_their_own():
+    bins = smogn_bins([1, 1, 1, 3], [1, 3, 3, 3])
+    assert bins.to_dict() == {"before": {1: 3, 2: 0, 3: 1}, "after": {1: 1, 2: 0, 3: 3}}

@@ -24,7 +24,6 @@ def answer(gain: Gain, target: pd.Series) -> str:
         "helps": gain.helps,
         "one row": not gain.skilful and most_extreme(target)[1] > MAX_VARIANCE_IN_ONE_ROW,
         "no skill": not gain.skilful,
-        "nothing rare": not gain.rare_units,
         "too few": gain.rare_units < ENOUGH_RARE_ROWS,
     }
     return next((name for name, holds in reasons.items() if holds), "no gain")

@@ -18,7 +18,7 @@ from tailwatch.report import Field, Glossary, Report, ResultTable, fmt, say, sho
 from tailwatch.report.markup import Html
 
 METHOD_NAMES = {
-    "recommended": "Recommended",
+    "recommended": "Recommended: blend, leaning where that helped",
     "leaned": "Blend, always leaning",
     "expected": "Blend, never leaning",
     "smogn": "XGBoost with SMOGN",
@@ -43,16 +43,11 @@ _ANSWERS = {
     ],
     "one row": [
         "One value of {target} swamps the test of balancing: use {model}.",
-        "Row {row}, counting from 0, has {value}. If that is a mistake, correct it before you rely"
-        " on the predictions.",
-    ],
-    "nothing rare": [
-        "No tested row has a rare value of {target} to balance: use {model}.",
-        "To single some out, set rare.points or a smaller rare.coefficient.",
+        "Row {row}, counting from 0, has {value:,.10g}. If that is a mistake, correct it first.",
     ],
     "too few": [
         "There are too few rare values of {target} to test balancing: use {model}.",
-        f"It has {{rare:# independent rare row}}, and the test needs {ENOUGH_RARE_ROWS}.",
+        "It takes {enough}, and the table has {rare:count}. A smaller rare.coefficient marks more.",
     ],
 }
 _SHOWN = 10  # rows of a list in which none is singled out
@@ -70,11 +65,9 @@ class StudyReport(Report[Imbalanced]):
         table = self._list(rows.assign(rank=range(1, len(rows) + 1)))
         totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()
-        facts = dict(
-            totals, rows=len(rows), target=study.target_, due=fmt.number(due, int(due < 9.95))
-        )
+        facts = dict(totals, rows=len(rows), target=study.target_, due=round(due, int(due < 10)))
         outlook = (
-            "Expect a total {target} of {expected} over {rows:# new row}, with about {due} rare."
+            "Expect a total {target} of {expected} over {rows:# new row}, about {due:,g} rare."
         )
         warning = "Do not add up the predictions: they lean, and come to {prediction}."
         hint = "To predict further rows, name their file as data.new in the parameters."
@@ -110,12 +103,14 @@ class StudyReport(Report[Imbalanced]):
             return show.note(hint if self._has_new and not kept else None)
         top, misses = record["rare"][record["headline"]], record[["prediction", "usual"]]
         misses = (misses.sub(record["actual"], axis="index") ** 2).mean() ** 0.5
+        counts = {"rows": len(record), "held": record["held"].sum(), "top": len(top) or None}
         sentence = say(
             "Earlier reports predicted {rows:# row} whose value is now known. The 90% ranges held"
             " {held:count}. The typical miss was {prediction}, against {usual} for guessing the"
             " average.[ Of the {top:count} singled out, {rare:count} turned out rare.]",
-            **{"rows": len(record), "held": record["held"].sum(), **misses.map(value_text)},
-            **{"top": len(top) or None, "rare": top.sum()},
+            **misses.map(fmt.compact),
+            **counts,
+            rare=top.sum(),
         )
         rows = record.sort_values("issued", ascending=False, kind="stable")
         name = "id" if "id" in rows else "row"
@@ -163,7 +158,8 @@ class StudyReport(Report[Imbalanced]):
         leaning = " that leans towards rare values" if study.answer_ == "helps" else ""
         facts = {
             "model": f"the blended model{leaning}, with neither SMOGN nor LDS",
-            "value": value_text(study.examples_.target[row]),
+            "value": study.examples_.target[row],
+            "enough": ENOUGH_RARE_ROWS,
             "rare": study.model_.gain_.rare_units,
         }
         sentences = [] if self.part else _ANSWERS[study.answer_]
@@ -215,12 +211,11 @@ class StudyReport(Report[Imbalanced]):
             return "These rows cannot show whether SMOGN or LDS helps."
         if not (gains := [m for m in TREATMENTS if on_rare(m, name="over_shift").high < 1]):
             return "On rare rows, neither SMOGN nor LDS clearly beats adding a constant to XGBoost."
-        misses = {m: on_rare(m, name="value").value for m in (*gains, "recommended")}
-        best = min(gains, key=misses.__getitem__)
+        least, best = min((on_rare(method, name="value").value, method) for method in gains)
+        own = on_rare("recommended", name="value").value
         return (
             f"{METHOD_NAMES[best]} does beat adding a constant. Its typical miss on rare rows is"
-            f" {value_text(misses[best])}, against {value_text(misses['recommended'])} for the"
-            " recommended method."
+            f" {fmt.compact(least)}, against {fmt.compact(own)} for the recommended method."
         )
 
     def _files(self) -> dict[str, pd.DataFrame | None]:
@@ -246,18 +241,8 @@ class StudyReport(Report[Imbalanced]):
         return {"Predictions": self.predictions()}
 
 
-def value_text(value: float) -> str:
-    """A value of the target, which may be a year or a price, so finer than an error needs.
-
-    >>> value_text(2014), value_text(0.123456), value_text(29.0), value_text(2_345_678)
-    ('2,014', '0.1235', '29', '2.35 million')
-    """
-    text = fmt.rounded(value, 4) if abs(value) < 1e6 else fmt.compact(value)
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
 def _from_to(values: pd.Series) -> str:
-    return f"from {value_text(values.min())} to {value_text(values.max())}"
+    return f"from {values.min():,.10g} to {values.max():,.10g}".replace("-", "−")
 
 
 _GLOSSARY = Glossary(
@@ -266,6 +251,5 @@ _GLOSSARY = Glossary(
         "method": lambda method: METHOD_NAMES.get(method, str(method)),
         "among": _AMONG.__getitem__,
         "change": lambda share: f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%"),
-        "error": value_text,
     },
 )

@@ -98,8 +98,7 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
     dataset_, target_, examples_ : the table, the target's name, and what is learnt from.
     design_ : the parameters that shape a model.
     model_, recipe_ : the fitted `LeaningRegressor`, and a table of what it chose.
-    answer_ : "helps", or why balancing does not: "one row", "no skill", "nothing rare", "too few"
-        or "no gain".
+    answer_ : "helps", or why balancing does not: "one row", "no skill", "too few" or "no gain".
     """
 
     Params = Settings

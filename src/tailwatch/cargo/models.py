@@ -30,7 +30,7 @@ from tailwatch.cargo.features import (
     trade_columns,
 )
 from tailwatch.cargo.params import TARGETS, Model
-from tailwatch.imbalanced import LeafMembers, find_leaves
+from tailwatch.imbalanced.forest import LeafMembers, find_leaves
 
 # The tuning values are judgements, tried on the first 75% of the logs in docs/cargo.md.
 # Growing the trees:

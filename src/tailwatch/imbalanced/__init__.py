@@ -1,7 +1,6 @@
 """Imbalanced regression in scikit-learn's style: SMOGN, LDS and searches that tune them."""
 
 from tailwatch.imbalanced.boosting import BoostedTrees, xgboost_candidates
-from tailwatch.imbalanced.forest import LeafMembers, find_leaves, forest_mean, leaf_means
 from tailwatch.imbalanced.lds import LDS, lds_bins
 from tailwatch.imbalanced.leaning import LeaningRegressor
 from tailwatch.imbalanced.relevance import (
@@ -30,7 +29,6 @@ __all__ = [
     "BalancedSearchCV",
     "BoostedTrees",
     "ForwardFolds",
-    "LeafMembers",
     "LeaningRegressor",
     "NestedResult",
     "Rarity",
@@ -39,12 +37,9 @@ __all__ = [
     "Treatment",
     "UnchangedWarning",
     "beyond_fences",
-    "find_leaves",
-    "forest_mean",
     "four_treatments",
     "graded_treatments",
     "lds_bins",
-    "leaf_means",
     "nested_search",
     "rare_rmse_scorer",
     "sera_scorer",

@@ -315,18 +315,12 @@ def _search_block(scaled: np.ndarray, codes: np.ndarray, count: int, first: int)
     return Neighbours(first + rows[:, :count], distances[:, :count], distances[:, count])
 
 
-def smogn_bins(before: ArrayLike, after: ArrayLike, is_rare: Any) -> pd.DataFrame:
-    """For each bin from `low` to `high`: `rows` and `rare_rows`, and both `_after` resampling.
-
-    `is_rare` marks the rare ones among any targets.
-    """
+def smogn_bins(before: ArrayLike, after: ArrayLike) -> pd.DataFrame:
+    """Histograms of the target `before` and `after` resampling, by each bin's middle `value`."""
     given = inputs.as_target(before)
     edges = np.histogram_bin_edges(given, _BARS_DRAWN)
     if (given % 1 == 0).all():  # bins with unequal counts of whole numbers would show false spikes
         width = np.ceil((np.ptp(given) + 1) / _BARS_DRAWN)
         edges = np.arange(given.min() - 0.5, given.max() + width, width)
-    bins = pd.DataFrame({"low": edges[:-1], "high": edges[1:]})
-    for suffix, target in (("", given), ("_after", inputs.as_target(after))):
-        bins[f"rows{suffix}"] = np.histogram(target, edges)[0]
-        bins[f"rare_rows{suffix}"] = np.histogram(target[is_rare(target)], edges)[0]
-    return bins
+    counts = {"before": np.histogram(given, edges)[0], "after": np.histogram(after, edges)[0]}
+    return pd.DataFrame(counts, pd.Index((edges[:-1] + edges[1:]) / 2, name="value"))

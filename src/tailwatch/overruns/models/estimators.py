@@ -13,7 +13,7 @@ from scipy.special import expit, logit, ndtri
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import PoissonRegressor
 
-from tailwatch.imbalanced import find_leaves, forest_mean, leaf_means
+from tailwatch.imbalanced.forest import find_leaves, forest_mean, leaf_means
 from tailwatch.overruns.features import outlook
 from tailwatch.overruns.history import Columns
 from tailwatch.overruns.outcomes import AMOUNTS, CAPS, KINDS
