@@ -9,7 +9,7 @@ from nbformat import v4
 
 from tailwatch.build import page as build
 from tailwatch.evaluation.intervals import Estimate
-from tailwatch.report import Chart, Field, Panel, ResultTable, Traces, Within, fmt, show, theme
+from tailwatch.report import Field, Panel, ResultTable, Traces, Within, fmt, show
 from tailwatch.report.markup import part
 from tests.pages import firefox
 from tests.pages.reading import UNPACKED, printed, visit
@@ -138,7 +138,7 @@ def test_filters_keep_exact_values_and_give_their_count_total_and_download(page,
 def days_and_ships():
     days = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=120), "tonnes": 30})
     ships = pd.concat([days.assign(ship="Alpha", tonnes=10), days.assign(ship="Beta", tonnes=20)])
-    ships.iloc[-2, -1] = "Zulu"
+    ships.iloc[-2, -1], ships.iloc[0, -1] = "Zulu", "Due 5 Mar"
     fields = {"ship": Field("Ship"), "tonnes": Field("Tonnes")}
     inner = ResultTable(ships[:-1], fields, caption="Ships", totals=["tonnes"])
     fields = {"day": Field("Day"), "tonnes": Field("Tonnes")}
@@ -153,6 +153,8 @@ def test_a_row_opens_to_the_rows_within_it_and_is_found_by_them(page, put):
     assert found(page, "zulu") == ["27 Jun 2024", "Zulu"]
     assert found(page, "beta 5 mar") == ["5 Mar 2024", "Beta"]
     assert found(page, "5 mar") == ["5 Mar 2024"]
+    page.click("text=Add 1 similar")
+    assert page.locator("td.title").all_text_contents() == ["1 Mar 2024", "Due 5 Mar", "5 Mar 2024"]
 
 
 def test_one_search_says_where_its_matches_are_and_goes_there(page, built):
@@ -324,14 +326,10 @@ def test_dismissed_rows_follow_the_headline_with_their_notes(page, put):
     assert downloaded(page).startswith("Name,New,Review,Review note\nb,No,,\nc,Yes,,\n")
 
 
-def test_a_wide_table_keeps_its_first_column_and_a_heat_map_opens_on_its_last_days(page, put):
-    figure, _ = theme.canvas("wide")
+def test_a_wide_table_keeps_its_first_column(page, put):
     wide = pd.DataFrame(123_456, range(3), [f"Column {n}" for n in range(20)])
-    put(show.table(wide, caption="Wide"), Chart(figure, "Heat", "Heat", latest=True))
+    put(show.table(wide, caption="Wide"))
     before = page.locator("td").first.bounding_box()["x"]
     page.locator("td").nth(19).scroll_into_view_if_needed()
     assert page.locator("td").nth(1).bounding_box()["x"] < 0
     assert page.locator("td").first.bounding_box()["x"] == before
-    picture = page.locator("img").bounding_box()
-    assert picture["x"] < 0
-    assert picture["x"] + picture["width"] <= page.viewport_size["width"]

@@ -24,14 +24,12 @@ _UNITS = ((1e12, 1e12, "tn"), (1e9, 1e9, "bn"), (1e6, 1e6, "m"), (1e4, 1e3, "k")
 class Chart:
     """`title` states the takeaway; `alt` says what is drawn, for those who cannot see it.
 
-    With `latest`, a chart too wide for the screen opens at its right-hand end. `values` are the
-    figures drawn, under plain headers, for readers who use a keyboard or want the numbers.
+    `values` are the figures drawn, under plain headers, for readers who use a keyboard.
     """
 
     figure: Figure
     title: str
     alt: str
-    latest: bool = False
     values: pd.DataFrame | None = None
 
     @property

@@ -158,11 +158,13 @@ class Listing {
   // Finds the rows that the search and the filters leave. `widened` adds those that are only similar.
   refine(search, widened = false, room = 0) {
     const least = search && !widened && this.table.isExact(search) ? EXACT : WORDS;
-    const grades = search ? this.ordered.map((row) => this.table.grade(row, search).best) : [];
+    const grades = search ? this.ordered.map((row) => this.table.grade(row, search)) : [];
+    // A pincode's own row must not be lost among the rows whose episodes mention it.
+    const by = !widened && grades.some(({ own }) => own >= least) ? "own" : "best";
     Object.assign(this, { search, widened, least, narrowed: Boolean(search) || this.filters.size > 0 });
-    this.matches = search ? this.ordered.filter((_, at) => grades[at] >= least) : this.ordered;
+    this.matches = search ? this.ordered.filter((_, at) => grades[at][by] >= least) : this.ordered;
     this.found = this.matches.filter((row) => this.passes(row));
-    this.similar = grades.filter((grade, at) => grade && grade < least && this.passes(this.ordered[at])).length;
+    this.similar = grades.filter((grade, at) => grade.best && grade[by] < least && this.passes(this.ordered[at])).length;
     this.opened.clear();
     for (const row of this.found.slice(0, OPENED_BY_SEARCH)) if (this.innerSearch(row)) this.open(row);
     this.count.replaceChildren(...(this.narrowed ? this.tally() : []));
@@ -178,7 +180,7 @@ class Listing {
 
   tally() {
     const { found, search, similar } = this;
-    const wanted = [...(search ? [`“${search.text}”${similar ? " exactly" : ""}`] : []), ...[...this.filters].map(([{ label }, text]) => `${label} “${text}”`)];
+    const wanted = [...(search ? [`“${search.text}”`] : []), ...[...this.filters].map(([{ label }, text]) => `${label} “${text}”`)];
     return [
       `${found.length ? counted(found.length) : "None"} of ${rowsOf(this.rows.length)} ${found.length > 1 ? "match" : "matches"} ${wanted.join(" and ")}. ${this.totals()} `,
       this.rows.length < this.total ? `The other ${rowsOf(this.total - this.rows.length)} are not in this page, and were not searched. ` : "",
