@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from tailwatch.build.notebook import tags, without_evidence
 from tailwatch.build.run import build
 from tailwatch.common.registry import CHECKOUT
 
@@ -89,3 +90,13 @@ def test_new_prose_title_and_workers_refit_nothing(study, small, report, tmp_pat
     assert "Added by the analyst." in (again / "report.html").read_text(encoding="utf-8")
     for table in report.glob("*.csv"):
         assert (again / table.name).read_bytes() == table.read_bytes()
+
+
+def test_a_notebook_imports_only_the_public_modules_and_has_its_steps(study):
+    cells = nbformat.read(study.notebook, 4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    imported = set(re.findall(r"(?:from|import) (tailwatch[.\w]*)", code))
+    assert imported <= {"tailwatch", "tailwatch.report", "tailwatch.imbalanced"}
+    quick = without_evidence(cells)
+    assert any("steps" in tags(cell) for cell in cells)
+    assert not any("steps" in tags(cell) or "###" in cell.source for cell in quick)

@@ -21,8 +21,8 @@ from tailwatch.common.registry import ISSUED, PARTS, RESULTS_VARIABLE, STUDIES
 from tailwatch.cycles import Tracker
 from tailwatch.evaluation.checks import Check
 from tailwatch.report import split, theme
+from tailwatch.report.lab import watch_cells
 from tailwatch.report.markup import Html, part
-from tailwatch.report.progress import show_progress
 from tailwatch.report.result_table import ResultTable
 from tailwatch.report.sections import LEDGER_FILES, cycle_section, cycle_warnings, data_section
 from tailwatch.report.workbook import write_workbook
@@ -55,7 +55,7 @@ class Report(Generic[_Study]):
         parallel.configure(study.params.workers, study.params.cluster)
         theme.apply()
         if self._folder is None:
-            show_progress()
+            watch_cells()
             display(part("notebook_header", study.params.title, study.params.data is None))
 
     def __repr__(self) -> str:

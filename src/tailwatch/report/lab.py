@@ -1,23 +1,46 @@
-"""In JupyterLab, a line under a long cell that says how far it has got."""
+"""In JupyterLab: a long cell says how far it has got, and a failed start leaves no old results."""
 
+import ast
+import json
 from functools import cache
 from itertools import count
 from threading import Event, Thread
+from typing import Any
 
 from IPython import get_ipython
 from IPython.display import DisplayHandle, Pretty
 from joblib.parallel import get_active_backend
 
+from tailwatch.common.registry import STUDIES
+
 _QUIET_SECONDS = 2
 
 
 @cache
-def show_progress() -> None:
+def watch_cells() -> None:
     """From now on, for every cell of this kernel."""
     if (shell := get_ipython()) is not None:
         ticker = _Ticker()
         shell.events.register("pre_run_cell", ticker.start)
         shell.events.register("post_run_cell", ticker.stop)
+        shell.events.register("post_run_cell", _forget_after_failed_start)
+
+
+def _forget_after_failed_start(result: Any) -> None:
+    """If the cell that reads the parameters fails, delete the variables of the run before.
+
+    JupyterLab may still run the next cells, and they would show the old results as new.
+    """
+    if result is None or result.success or "Params.read(" not in result.info.raw_cell:
+        return
+    notebooks = (json.loads(study.notebook.read_bytes()) for study in STUDIES.values())
+    cells = (cell for notebook in notebooks for cell in notebook["cells"])
+    shell = get_ipython()
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    for node in ast.walk(ast.parse(shell.transform_cell(code))):
+        match node:
+            case ast.Name(id=name, ctx=ast.Store()) if name != "parameter_file":
+                shell.user_ns.pop(name, None)
 
 
 class _Ticker:
