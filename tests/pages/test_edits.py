@@ -46,9 +46,7 @@ def test_the_examples_of_changes_all_run_and_reach_the_page(study, tmp_path, mon
 
     summary = json.loads(outcome.page.with_name("metrics.json").read_bytes())
     page = outcome.page.read_text(encoding="utf-8")
-    [model] = re.findall(
-        r'add_model\("(\w+)"', (tmp_path / "mine.ipynb").read_text().replace("\\", "")
-    )
+    [model] = re.findall(r"add_model\(\W+(\w+)", study.notebook.read_text(encoding="utf-8"))
     assert summary["parameters"]["seed"] == 1
     assert "rows were left out after reading" in summary["finding"][1]
     assert model in json.dumps(summary["metrics"])

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from functools import cache
 from itertools import count
 from threading import Event, Thread
@@ -14,6 +15,7 @@ from joblib.parallel import get_active_backend
 from tailwatch.common.registry import STUDIES
 
 _QUIET_SECONDS = 2
+_START = re.compile(rf"\b({'|'.join(STUDIES)})\.Params\.read\(", re.IGNORECASE)
 
 
 @cache
@@ -31,11 +33,13 @@ def _forget_after_failed_start(result: Any) -> None:
 
     JupyterLab may still run the next cells, and they would show the old results as new.
     """
-    if result is None or result.success or "Params.read(" not in result.info.raw_cell:
+    start = result and not result.success and _START.search(result.info.raw_cell)
+    if not start:
         return
-    notebooks = (json.loads(study.notebook.read_bytes()) for study in STUDIES.values())
-    cells = (cell for notebook in notebooks for cell in notebook["cells"])
-    shell = get_ipython()
+    shell, cells = (
+        get_ipython(),
+        json.loads(STUDIES[start[1].lower()].notebook.read_bytes())["cells"],
+    )
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     for node in ast.walk(ast.parse(shell.transform_cell(code))):
         match node:
