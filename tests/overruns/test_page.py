@@ -1,8 +1,10 @@
 """The notebook's own cells, run on awkward panels."""
 
 import ast
+import base64
 import json
 import re
+import zlib
 from pathlib import Path
 
 import nbformat
@@ -48,12 +50,13 @@ def page(tmp_path, monkeypatch):
         rich = (each._repr_mimebundle_() for each in shown if hasattr(each, "_repr_mimebundle_"))
         soup = BeautifulSoup("".join(each.get("text/html", "") for each in rich), "html.parser")
         assert not re.search(r"\b(nan|None|NaT|inf)\b", soup.get_text(" "))
+        run.names = names
         return soup
 
     return run
 
 
-def test_hostile_names_stay_text(page, reports, tmp_path):
+def test_hostile_names_stay_text_and_the_steps_add_up(page, reports, tmp_path):
     hostile = reports.assign(
         **{
             column: HOSTILE + reports[column]
@@ -64,6 +67,15 @@ def test_hostile_names_stay_text(page, reports, tmp_path):
     assert not soup.select("u, script:not([type])")
     assert HOSTILE in soup.get_text()
     assert pd.read_csv(tmp_path / "watchlist.csv")["name"].str.startswith("'=").all()
+
+    # The notebook's own arithmetic gives the study's figures.
+    top, share, motion, window = map(page.names.get, ("top", "share", "motion", "window"))
+    assert top["size"][0] * share == pytest.approx(top["expected_loss"][0])
+    assert window["delay_months"].max() == page.names["then"]["delay_months"]
+    assert motion["A_fin"].count()
+    assert motion["acceleration"].tolist() == pytest.approx(
+        [*motion["A_fin"]], abs=1e-4, nan_ok=True
+    )
 
 
 def test_a_single_report_gets_a_rule_based_list_that_says_so(page, reports, tmp_path):
@@ -134,3 +146,67 @@ def test_one_long_project_is_enough_for_a_page(page):
     text = page(reports, folds=[{"test_from": "1995-01", "test_to": "1997-12"}]).get_text()
     assert "expect the 1 running project to" in text
     assert "its order was not tested" in text
+
+
+def test_what_changed_leads_until_something_can_be_forecast(page, tmp_path):
+    before = pd.DataFrame(
+        {
+            "project_id": ["Tunnel", "Depot", "Bridge", "Ferry"],
+            "agency": ["Water", "Water", "Roads", "Roads"],
+            "month": "2024-01",
+            "cost": [900, 200, 300, 100],
+            "completion": "2026-06",
+        }
+    )
+    now = before[:2].assign(month="2024-04", cost=[1400, 170], completion=["2026-06", "2027-01"])
+    soup = page(pd.concat([before, now]), quick=True, money_unit="m")
+    assert soup.select_one(".headline").text == (
+        "Since Jan 2024, costs rose by a net 470 m and 1 date slipped."
+    )
+    assert "lacks 2 projects (400 m), including all of Roads" in soup.select_one(".finding").text
+    assert soup.img["alt"] == "Tunnel: 500; Depot: −30"
+    assert "Depot (7 months)" in soup.text
+    assert soup.text.index("Every change") < soup.text.index("Projects to review first")
+    sheets = pd.read_excel(tmp_path / "results.xlsx", None)
+    assert sheets["Changes"]["Revised by (m)"].sum() == 470
+    assert set(sheets["Other projects"]["Project"]) == {"Bridge", "Ferry"}
+    assert len(pd.read_csv(tmp_path / "changes.csv")) == 4
+
+
+def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path):
+    sized = reports[BARE].drop(columns="cost").assign(size=50 + reports.index // 100)
+    text = page(sized, quick=True, money_unit="MW").text
+    assert "Size (MW)" in text
+    assert "loss" not in text.lower()
+    shares = pd.read_excel(tmp_path / "results.xlsx", "Watchlist")["Share of delay"]
+    assert shares.sum() == pytest.approx(1)
+
+
+def test_a_doubt_about_a_listed_project_is_in_the_finding_and_on_its_row(page, reports, watch):
+    last = (reports["project_id"] == watch["project_id"][0]) & (reports["month"] == "2020-12")
+    soup = page(reports.assign(cost=reports["cost"].mask(last, reports["cost"] * 30)), quick=True)
+    assert "1 listed project rests on a doubted value" in soup.select_one(".finding").text
+    assert "Check the data" in soup.select_one('td[data-label="Doubt"]').text
+
+
+def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, tmp_path):
+    named = reports.assign(name=reports["agency"] + " " + reports["name"])
+    page(named, quick=True, split_by="agency")
+    whole, books = pd.read_excel(tmp_path / "results.xlsx", None), []
+    for file in sorted((tmp_path / "by").glob("*.json")):
+        html = "".join(json.loads(file.read_text())["sections"].values())
+        packed = " ".join(re.findall(r'data-(?:rows|histories)="([^"]+)"', html)).split()
+        hidden = [zlib.decompress(base64.b64decode(each)) for each in packed]
+        hidden += map(base64.b64decode, re.findall(r'base64,([^"]+)"', html))
+        books.append(book := pd.read_excel(file.with_suffix(".xlsx"), None))
+        everything = f"{html} {hidden} {[sheet.to_csv() for sheet in book.values()]}"
+        assert set(re.findall(r"Agency \d", everything)) == {file.stem}
+        assert book["Watchlist"]["Rank"].tolist() == list(range(1, len(book["Watchlist"]) + 1))
+        assert f"expect the {len(book['Watchlist'])} running projects" in html
+    assert len(books) == 3
+    for sheet in ("Watchlist", "Changes", "Other projects"):
+        assert sorted(pd.concat(book[sheet]["Id"] for book in books)) == sorted(whole[sheet]["Id"])
+    assert {*whole["Watchlist"]["Id"], *whole["Other projects"]["Id"]} == {*reports["project_id"]}
+    totals = ["Projects", "Cost", "Cost change", "Expected loss"]
+    added = sum(book["Portfolio"].loc[0, totals] for book in books)
+    assert added.tolist() == pytest.approx(whole["Portfolio"].loc[0, totals].tolist())

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tailwatch.report import Chart, fmt, say, theme
+from tailwatch.report import Chart, fmt, theme
 
 _BARS, _LONGEST_NAME = 4, 48  # as many as a phone shows at a glance
 _MEASURES = {"slip": ("Months late", 1), "growth": ("Cost growth (%)", 100)}
@@ -33,7 +33,9 @@ def outside_view(view: pd.DataFrame) -> Chart:
     for axes, (name, (label, scale)) in zip(panels.flat, given.items(), strict=True):
         drawn = scale * view[[f"{name}_p50", f"{name}_p80"]].set_axis(["P50", "P80"], axis=1)
         counts = view[f"{name}_projects"].fillna(0)
-        drawn.index = view["after"] + "\n" + counts.map(lambda n: fmt.plural(n, "project"))
+        drawn.index = (
+            view["after"].str.capitalize() + "\n" + counts.map(lambda n: f"{n:,.0f}\nprojects")
+        )
         drawn.plot.bar(ax=axes, rot=0, xlabel="", ylabel=label, color=[theme.SKY, theme.BLUE])
         for bars, (level, column) in zip(axes.containers, drawn.items(), strict=True):
             axes.bar_label(bars, column.map(fmt.count))
@@ -41,13 +43,7 @@ def outside_view(view: pd.DataFrame) -> Chart:
         axes.margins(y=0.15)
         axes.grid(visible=False)
         values[f"{label}, projects"] = counts.to_numpy()
-    last = view.iloc[-1]
-    claims = [
-        say("slipped up to {slip_p50:# month}", **last),
-        say("grown by up to {growth_p50:percent}", **last),
-    ]
-    when = "At completion" if pd.isna(last["years"]) else f"After {last['after']}"
-    title = f"{when}, half had {' and '.join(filter(None, claims))}"
+    title = "How far projects moved from their first report"
     return Chart(figure, title, "Slip and cost growth by years since a first report", values=values)
 
 

@@ -18,8 +18,8 @@ _RULES = {
     "risk": "risk is the past rate of overruns, by the months left where there are dates",
     "delay": "delay P50 and P80 are those of all past projects",
     "growth": "cost rise P50 and P80 are those of all past projects",
-    "delay_mean": "the order takes one average delay for every project",
-    "growth_mean": "the order takes one average rate of cost rise for every project",
+    "delay_mean": "the ranking assumes the same average delay for every project",
+    "growth_mean": "the ranking assumes the same rate of cost rise for every project",
     "finish": "the finish is the due date plus the delay",
 }
 _HISTORIES = {
@@ -61,10 +61,8 @@ class StudyReport(Report[Overruns]):
         totals = totals.assign(largest=pd.Series(named)).query("projects > 0").reset_index()
         totals["part"] = totals["part"].replace({"before": "running before", "now": "running now"})
         slips = _largest(rows[rows["slip_months"] > 0], "slip_months", "# month") or None
-        earlier = self._absent().query("amount_moved == 0")[f"{amount}_before"]
-        sentence = (
-            "Besides these, {n:# project} of {sum:compact}[ {unit}] had gone missing earlier."
-        )
+        earlier = len(self._absent()) - totals.query("part in ('gone', 'blank')")["projects"].sum()
+        sentence = "Another {n:# project was|# projects were} already missing in the report before."
         steps, main = "part projects", "name agency change slip_months"
         if terms["size_column"]:
             steps += " amount largest"
@@ -73,12 +71,15 @@ class StudyReport(Report[Overruns]):
             rows, main, detail="project_id completion_before completion_now month_before sector"
         )
         options: dict[str, Any] = {"sheet": "Changes", "file": "changes.csv", "limit": 10}
-        options["totals"] = (f"{amount}_before", f"{amount}_now", "amount_revised")
+        rows = rows.sort_values("amount_revised", key=abs, ascending=False, kind="stable")
+        table = ResultTable(
+            rows, fields, caption="Every change", totals=["amount_revised"], **options
+        )
         return show.together(
             show.text(self._changed(), say("The longest slips: {of}.", of=slips), self._missing()),
             self._columns().table(totals, steps, "From the report before to this one"),
-            show.note(say(sentence, n=len(earlier) or None, sum=earlier.sum(), **terms)),
-            self.table(ResultTable(rows, fields, caption="Every change", **options)),
+            show.note(say(sentence, n=earlier if earlier > 0 else None)),
+            self.table(table),
         )
 
     def totals(self) -> Html | None:
@@ -119,9 +120,11 @@ class StudyReport(Report[Overruns]):
         if rows.empty:
             return show.together(show.text("Too few projects have been watched for a year."))
         text = show.text(
-            "How far past projects moved from their first reported date and cost: half stayed "
-            "within P50, and four in five within P80. Use it to judge a new project.",
-            None if COMPLETION in set(rows["after"]) else "Too few have finished to show the end.",
+            "To judge a new project, see what others came to: half stayed within P50, and four in "
+            "five within P80.",
+            None
+            if COMPLETION in set(rows["after"])
+            else "Too few have finished to give a final figure.",
             "Hardly any project ever finishes or leaves in this file. If finished ones were "
             "removed from it, these figures are too high."
             if study.survivors_only_
@@ -137,7 +140,7 @@ class StudyReport(Report[Overruns]):
 
     def other_projects(self) -> Html | None:
         """Every project that is not on the watchlist, so that each can be looked up."""
-        rows = self.own(self._latest(), "project_id")
+        rows = self._latest()
         rows = rows[~rows["project_id"].isin(self.study.watchlist_["project_id"])]
         rows = rows.assign(
             state=rows["state"].astype("str").map(_STATES).fillna("Stopped or not begun")
@@ -199,10 +202,9 @@ class StudyReport(Report[Overruns]):
         }
 
     def _latest(self) -> pd.DataFrame:
-        """Each project's last report, with the last date that it gave."""
-        panel = self.study.panel_
-        due = panel.groupby("project_id")["completion"].ffill()
-        rows = _by_month(panel.assign(completion=due).drop_duplicates("project_id", keep="last"))
+        """The last value of each column that each project gave."""
+        panel = self.own(self.study.panel_, "project_id")
+        rows = _by_month(panel.groupby("project_id", as_index=False).last())
         rows["name"] = rows["name"].astype("str").fillna(rows["project_id"])
         return rows.rename(columns=tracking.carried(panel))
 
@@ -271,7 +273,7 @@ class StudyReport(Report[Overruns]):
             return [self._changed() or first, f"Nothing can be forecast yet: {obstacle}."]
         total, unit = self._portfolio().iloc[0], self._terms()["unit"]
         net = _more(total["growth"], unit)
-        low, high = _more(total["growth_low"]), _more(total["growth_high"])
+        low, high = _more(total["growth_low"]).removesuffix(" more"), _more(total["growth_high"])
         delay = "slip {delay:# month} on average[ (likely range {low:count} to {delay_high:count})]"
         claims = [
             net and f"cost {net} (likely range {low} to {high})",
@@ -300,13 +302,11 @@ class StudyReport(Report[Overruns]):
         """The projects that the report lacks, and the agencies of which it has none left."""
         rows, terms = self._absent(), self._terms()
         whole = rows.loc[rows["whole_agency"], "agency"].astype("str").value_counts()
-        sentence = (
-            "This report lacks {n:# project}[ of {sum:compact}][ {unit}][, including all of "
-            "{agencies}]."
-        )
+        sentence = "This report lacks {n:# project}[ ({sum})][, including all of {agencies}]."
         agencies = fmt.listing(whole.index[whole > 1], most=3) or None
         size = rows[f"{terms['amount']}_before"].sum() if terms["size_column"] else None
-        return say(sentence, n=len(rows) or None, sum=size or None, agencies=agencies, **terms)
+        size = say("{size:compact}[ {unit}]", size=size or None, unit=terms["unit"])
+        return say(sentence, n=len(rows) or None, sum=size or None, agencies=agencies)
 
     def _picture(self) -> Chart | None:
         """The largest cost changes, or else the longest slips, or else the largest projects."""
@@ -317,7 +317,7 @@ class StudyReport(Report[Overruns]):
             return figures.largest(rows["amount_revised"].rename("Change"), title)
         if len(slips := rows.loc[rows["slip_months"] > 0, "slip_months"]):
             return figures.largest(slips.rename("Months"), f"Longest slips {since}, in months")
-        rows = self._projects() if len(self._projects()) else self.own(self._latest(), "project_id")
+        rows = self._projects() if len(self._projects()) else self._latest()
         sizes = rows.set_index("name")["size"].rename(terms["size"])
         title = say("The largest projects[ ({size_unit})]", **terms)
         return figures.largest(sizes, title) if terms["size_column"] else None
@@ -348,8 +348,8 @@ class StudyReport(Report[Overruns]):
         projects, params, ruled = self._projects(), self.study.params, verdicts.by_rule(self.study)
         if projects["risk"].count():
             sentence = (
-                "The figures are for changes within {months:# month}.[ Where the model did no "
-                "better than a simple rule, the rule is used: {rules}.]"
+                "The forecasts are of what reports will show within {months:# month}.[ Where the "
+                "model did no better than a simple rule, the rule is used: {rules}.]"
             )
             rules = "; ".join(text for name, text in _RULES.items() if name in ruled) or None
             return say(sentence, months=params.horizon_months, rules=rules)

@@ -37,12 +37,10 @@ def trust(evidence: OverrunsEvidence, harm: str) -> list[str]:
     """The verdict on the list, then on the portfolio's ranges. `harm` is "loss" or "delay"."""
     lists, order, places = evidence.lists, evidence.order, evidence.params.capacity
     if lists is None or evidence.pooled is None:
-        sentence = (
-            "How often such a list is right is not known: {reports:# past report} could be "
-            "tested[, and {overruns:count} led to an overrun]."
-        )
         outcome = evidence.backtest["outcome"]
-        return [say(sentence, reports=len(outcome), overruns=outcome.sum(min_count=1))]
+        why = "of {n:# past report} tested, {overran:count} led to an overrun"
+        why = say(why, n=len(outcome) or None, overran=outcome.sum()) or "none can be tested yet"
+        return [f"How often such a list is right is not known: {why}."]
     rows = _lists(evidence) * 100
     sentence = "In past tests {ours.overran:count} of every 100 listed projects overran"
     if lists.by_lot["loss_share"] > NEARLY_ALL:
@@ -69,7 +67,7 @@ def past_lists(evidence: OverrunsEvidence, columns: Glossary) -> Html | None:
     order, places = evidence.order, evidence.params.capacity
     sentence = (
         "The lists of {months:# test month} had {entries:# entry|# entries}[, of which "
-        "{unknown:count} never had a known outcome and are not counted]. On average, "
+        "{unknown:count} {unknown:is|are} left out for an unknown outcome]. On average, "
         "{shared:count} of a list's projects were among the {places} largest."
     )
     values = {"entries": lists.entries[order], "unknown": round(lists.unknown[order]) or None}
