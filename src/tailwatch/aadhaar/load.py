@@ -253,11 +253,11 @@ def _notes(days: pd.DataFrame, on_places: str, params: Params) -> Iterator[str]:
 def _on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> str:
     spelt = {name for rows in sides for name in rows["district"].dropna().unique()}
     return fmt.say(
-        "Each pincode is given its main district. District spellings: {spelt:count}, reduced to"
-        " {districts:count}.[ Rows added to another of the same pincode and day: {added:count}.]"
+        "Each pincode is given its main district.[ District spellings: {spelt:count}, reduced to"
+        " {districts:count}.][ Rows added to another of the same pincode and day: {added:count}.]"
         "[ Pincodes without coordinates, whose neighbours are taken to be those with the"
         " closest numbers: {unplaced:count}.]",
-        spelt=len(spelt),
+        spelt=len(spelt) if len(spelt) > places["district"].nunique() else None,
         districts=places["district"].nunique(),
         added=sum(rows.duplicated(KEY).sum() for rows in sides) or None,
         unplaced=places["latitude"].isna().sum() or None,

@@ -84,7 +84,7 @@ def scores_file(scan: Scan, scores: pd.DataFrame, settings: Alerts) -> pd.DataFr
 
 
 def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
-    """The frame of `AnomalyStudy.follow`. Decimal amounts are scaled as the model takes them."""
+    """The frame of `AnomalyStudy.follow`."""
     at, rarity, place = np.s_[:, unit], scan.rarity, np.full(len(scan.dates), np.nan)
     for row in episodes.query("search == 'unit' and series == @unit")[::-1].itertuples():
         place[row.first : row.last + 1] = row.Index + 1

@@ -88,11 +88,12 @@ class StudyReport(Report[AnomalyStudy]):
 
     def earlier_findings(self) -> Html:
         found, wider = self._own.alerts.query("finding and not current"), self._own.wider
+        opening = "These are the largest that ended" if len(found) else "There were none"
         return show.together(
-            None if len(found) else show.text(f"There were none before the {self._window()}."),
-            self.table(self._charted(found, "Earlier findings, the largest first", 5)),
+            show.text(f"{opening} before the {self._window()}."),
+            self.table(self._charted(found, "Earlier findings", 5)),
             self.table(
-                self._charted(wider.query("not current"), "During earlier wider rises and falls", 5)
+                self._charted(wider.query("not current"), "During earlier wider changes", 5)
             ),
         )
 

@@ -61,6 +61,7 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         the `dispersion`, these give a normal `score`, unless the report was `skipped`. A date's
         `rarity` is log(`weight` / p), for the `view` and the `run` of periods that are rarest. It
         gives the `risk`, and `place` is that of the unit's own episode, if the date is in one.
+        Decimal amounts are scaled to counts, by `scan_.scales`.
         """
         self._require_fitted()
         found = np.flatnonzero(self.scan_.places[self.layout_.unit] == str(unit))
