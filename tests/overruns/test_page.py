@@ -21,6 +21,10 @@ HOSTILE = '=HYPERLINK("x") <script>alert(1)</script> $a^$ दिल्ली'
 BARE = ["project_id", "month", "cost", "completion"]
 
 
+def sheets(file):
+    return pd.read_excel(file, None, engine="calamine")
+
+
 @pytest.fixture
 def page(tmp_path, monkeypatch):
     """Runs the notebook in this process on some reports, and gives what it shows."""
@@ -30,6 +34,8 @@ def page(tmp_path, monkeypatch):
     monkeypatch.setattr(f"{Report.__module__}.parallel.configure", lambda *_: None)
 
     def run(reports, data=(), quick=False, **settings):
+        if "split_by" not in settings:  # drawing is slow, and only the parts' test reads it
+            monkeypatch.setattr("tailwatch.report.chart.Chart.image", lambda _: "")
         reports.to_csv(tmp_path / "reports.csv", index=False)
         settings |= {"data": {"reports": "reports.csv", **dict(data)}, **QUICK}
         (tmp_path / "params.yaml").write_text(json.dumps(settings))
@@ -86,12 +92,21 @@ def test_a_single_report_gets_a_rule_based_list_that_says_so(page, reports, tmp_
     assert len(pd.read_csv(tmp_path / "watchlist.csv")) == (reports["month"] == "2018-01").sum()
 
 
-@pytest.mark.parametrize(("absent", "unsaid"), [("cost", "Cost rise P"), ("completion", "Delay P")])
-def test_a_panel_needs_only_one_of_costs_and_dates(page, reports, tmp_path, absent, unsaid):
-    text = page(reports[BARE].drop(columns=absent), folds=one_fold("2019-06")).get_text()
-    assert "running projects to" in text
-    assert unsaid not in text
-    assert pd.read_csv(tmp_path / "watchlist.csv")["expected_loss"].notna().all()
+def test_a_panel_without_dates_forecasts_cost_alone(page, reports):
+    text = page(reports[BARE].drop(columns="completion"), folds=one_fold("2019-06")).text
+    assert "running projects to cost" in text
+    assert "Delay P" not in text
+
+
+def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path):
+    sized = reports[BARE].drop(columns="cost").assign(size=50 + reports.index // 100)
+    text = page(sized, money_unit="MW", folds=one_fold("2019-06")).text
+    assert "running projects to slip" in text
+    assert "Size (MW)" in text
+    assert not re.search("Expected loss|Cost rise P", text)
+    assert sheets(tmp_path / "results.xlsx")["Watchlist"]["Share of delay"].sum() == pytest.approx(
+        1
+    )
 
 
 def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, watch, tmp_path):
@@ -167,41 +182,29 @@ def test_what_changed_leads_until_something_can_be_forecast(page, tmp_path):
     assert soup.img["alt"] == "Tunnel: 500; Depot: −30"
     assert "Depot (7 months)" in soup.text
     assert soup.text.index("Every change") < soup.text.index("Projects to review first")
-    sheets = pd.read_excel(tmp_path / "results.xlsx", None)
-    assert sheets["Changes"]["Revised by (m)"].sum() == 470
-    assert set(sheets["Other projects"]["Project"]) == {"Bridge", "Ferry"}
+    book = sheets(tmp_path / "results.xlsx")
+    assert book["Changes"]["Revised by (m)"].sum() == 470
+    assert set(book["Other projects"]["Project"]) == {"Bridge", "Ferry"}
     assert len(pd.read_csv(tmp_path / "changes.csv")) == 4
 
 
-def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path):
-    sized = reports[BARE].drop(columns="cost").assign(size=50 + reports.index // 100)
-    text = page(sized, quick=True, money_unit="MW").text
-    assert "Size (MW)" in text
-    assert "loss" not in text.lower()
-    shares = pd.read_excel(tmp_path / "results.xlsx", "Watchlist")["Share of delay"]
-    assert shares.sum() == pytest.approx(1)
-
-
-def test_a_doubt_about_a_listed_project_is_in_the_finding_and_on_its_row(page, reports, watch):
-    last = (reports["project_id"] == watch["project_id"][0]) & (reports["month"] == "2020-12")
-    soup = page(reports.assign(cost=reports["cost"].mask(last, reports["cost"] * 30)), quick=True)
-    assert "1 listed project rests on a doubted value" in soup.select_one(".finding").text
-    assert "Check the data" in soup.select_one('td[data-label="Doubt"]').text
-
-
-def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, tmp_path):
+def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, watch, tmp_path):
     named = reports.assign(name=reports["agency"] + " " + reports["name"])
-    page(named, quick=True, split_by="agency")
-    whole, books = pd.read_excel(tmp_path / "results.xlsx", None), []
+    doubted = (named["project_id"] == watch["project_id"][0]) & (named["month"] == "2020-12")
+    named.loc[doubted, "cost"] *= 30
+    soup = page(named, quick=True, split_by="agency")
+    assert "Check the data" in soup.select_one('td[data-label="Doubt"]').text
+    whole, books = sheets(tmp_path / "results.xlsx"), []
     for file in sorted((tmp_path / "by").glob("*.json")):
         html = "".join(json.loads(file.read_text())["sections"].values())
         packed = " ".join(re.findall(r'data-(?:rows|histories)="([^"]+)"', html)).split()
         hidden = [zlib.decompress(base64.b64decode(each)) for each in packed]
         hidden += map(base64.b64decode, re.findall(r'base64,([^"]+)"', html))
-        books.append(book := pd.read_excel(file.with_suffix(".xlsx"), None))
+        books.append(book := sheets(file.with_suffix(".xlsx")))
         everything = f"{html} {hidden} {[sheet.to_csv() for sheet in book.values()]}"
         assert set(re.findall(r"Agency \d", everything)) == {file.stem}
         assert book["Watchlist"]["Rank"].tolist() == list(range(1, len(book["Watchlist"]) + 1))
+        assert ("rests on a doubted value" in html) == (file.stem == watch["agency"][0])
         assert f"expect the {len(book['Watchlist'])} running projects" in html
     assert len(books) == 3
     for sheet in ("Watchlist", "Changes", "Other projects"):

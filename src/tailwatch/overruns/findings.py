@@ -1,6 +1,7 @@
 """The overruns page, section by section. Its evidence is worded in `verdicts`."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -219,8 +220,11 @@ class StudyReport(Report[Overruns]):
         )
 
     def _portfolio(self) -> pd.DataFrame:
-        study = self.study
-        return study.portfolio_ if self._members is None else study.portfolio(self._members)
+        return self._part_portfolio if self.part else self.study.portfolio_
+
+    @cached_property
+    def _part_portfolio(self) -> pd.DataFrame:
+        return self.study.portfolio(self._projects()["project_id"])
 
     def _changes(self) -> pd.DataFrame:
         return self.own(self.study.changes_, "project_id")

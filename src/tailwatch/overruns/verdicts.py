@@ -10,7 +10,7 @@ from tailwatch.report.markup import Html
 
 NEARLY_ALL = 0.9  # of the projects, on one list; a judgement
 _UNTESTED = "Too few past reports can be tested."
-_HELD = {"better": "clearly more", "worse": "clearly less", "unclear": "not clearly more"}
+_HELD = {"better": "clearly better", "worse": "clearly worse", "unclear": "not clearly better"}
 FIGURES = {"risk": "risk", "delay": "delay", "growth": "cost rise", "finish": "finish"}
 
 
@@ -43,16 +43,22 @@ def trust(evidence: OverrunsEvidence, harm: str) -> list[str]:
         return [f"How often such a list is right is not known: {why}."]
     rows = _lists(evidence) * 100
     sentence = "In past tests {ours.overran:count} of every 100 listed projects overran"
+    shares = ""
     if lists.by_lot["loss_share"] > NEARLY_ALL:
         sentence += "; a list of {places} takes in nearly all, so its order was not tested."
     else:
         sentence += (
-            ", against {any.overran:count} of any 100; they held {ours.loss_share:count}% of the "
-            "{harm}, {verdict} than the {places} largest projects ({largest.loss_share:count}%)."
+            ", against {any.overran:count} of any 100; at catching the big overruns, the list was "
+            "{verdict} than taking the {places} largest."
+        )
+        shares = (
+            "It held {ours.loss_share:count}% of the {harm} that followed, and the largest held "
+            "{largest.loss_share:count}%."
         )
     values = {"ours": rows.loc[order], "largest": rows.loc["size"], "any": rows.loc["random"]}
     verdict = _HELD[lists.paired.verdict("loss_share", order, "size")]
-    sentences = [say(sentence, **values, places=places, harm=harm, verdict=verdict)]
+    values |= {"places": places, "harm": harm, "verdict": verdict}
+    sentences = [say(sentence, **values), say(shares, **values)]
     for name, text in (("growth", "cost change"), ("delay", "delay")):
         rows = evidence.portfolio.dropna(subset=[name, f"{name}_actual"])
         held = rows[f"{name}_actual"].between(rows[f"{name}_low"], rows[f"{name}_high"]).sum()
