@@ -165,7 +165,7 @@ def test_one_search_says_where_its_matches_are_and_goes_there(page, built):
     assert page.locator("input").count() == 1
     assert found(page, "virginia") == ["Virginia"]
     places = page.locator("#places button")
-    assert places.all_text_contents() == ["A (1 similar)", "B (1)", "Text in “The steps” (1)"]
+    assert places.all_text_contents() == ["B (1)", "A (1 similar)", "Text in “The steps” (1)"]
     places.last.click()
     assert 0 < page.locator(".found").bounding_box()["y"] < page.viewport_size["height"]
     assert page.locator("div.code").is_visible()

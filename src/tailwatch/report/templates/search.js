@@ -66,7 +66,7 @@ function reveal(node) {
   node.scrollIntoView();
 }
 
-// Narrows every table and marks every passage that matches. Gives the places, each with its name.
+// Narrows every table and marks every passage that matches. Gives the places, the most direct first.
 function searchPage(query) {
   const listings = [...document.querySelectorAll("result-table")].map((each) => each.listing).filter(Boolean);
   const search = searchFor(query, listings.map((listing) => listing.table));
@@ -75,8 +75,9 @@ function searchPage(query) {
     const { found, similar, figure } = listing;
     const counts = [found.length && counted(found.length), similar && `${counted(similar)} similar`].filter(Boolean).join(", and ");
     if (!counts && figure.closest("details")) listing.refine(null); // the evidence stays to be read
-    return search && counts ? [{ name: `${figure.querySelector("figcaption").textContent} (${counts})`, nodes: [figure] }] : [];
-  });
+    const remoteness = (listing.by !== "own") + !found.length + Boolean(figure.closest("details"));
+    return search && counts ? [{ name: `${figure.querySelector("figcaption").textContent} (${counts})`, nodes: [figure], remoteness }] : [];
+  }).sort((a, b) => a.remoteness - b.remoteness);
   const sections = new Map();
   for (const node of document.querySelectorAll(PASSAGES)) {
     if (node.closest("result-table .scroll, .count, .source, details.code")) continue;

@@ -161,7 +161,7 @@ class Listing {
     const grades = search ? this.ordered.map((row) => this.table.grade(row, search)) : [];
     // A pincode's own row must not be lost among the rows whose episodes mention it.
     const by = !widened && grades.some(({ own }) => own >= least) ? "own" : "best";
-    Object.assign(this, { search, widened, least, narrowed: Boolean(search) || this.filters.size > 0 });
+    Object.assign(this, { search, widened, least, by, narrowed: Boolean(search) || this.filters.size > 0 });
     this.matches = search ? this.ordered.filter((_, at) => grades[at][by] >= least) : this.ordered;
     this.found = this.matches.filter((row) => this.passes(row));
     this.similar = grades.filter((grade, at) => grade.best && grade[by] < least && this.passes(this.ordered[at])).length;
@@ -197,7 +197,7 @@ class Listing {
       return `${label} ${given.length ? before + text.replace("-", "−") + after : "–"}`;
     });
     const whole = this.search && this.table.inner ? ", counted whole" : "";
-    return sums.length && this.found.length ? `Total of ${rowsOf(this.found.length)}${whole}: ${sums.join("; ")}.` : "";
+    return sums.length && this.found.length > 1 ? `Total of ${rowsOf(this.found.length)}${whole}: ${sums.join("; ")}.` : "";
   }
 
   csv() {

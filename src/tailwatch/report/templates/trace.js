@@ -73,7 +73,7 @@ function panelChart(panel, days, series, timeUnit, shade) {
       })));
     } else {
       const last = values.findLastIndex((value) => value !== null);
-      picture.append(mark("path", { class: `line ${colour(at)}`, d: path(days, values, x, y, panel.style === "steps") }), mark("circle", { class: colour(at), cx: x(days[last]), cy: y(values[last]), r: 2.5 }));
+      picture.append(mark("path", { class: `line ${colour(at)}`, "stroke-width": days.length > 100 ? 0.7 : 1.7, d: path(days, values, x, y, panel.style === "steps") }), mark("circle", { class: colour(at), cx: x(days[last]), cy: y(values[last]), r: 2.5 }));
     }
   }
 
