@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import brier_score_loss, mean_pinball_loss, roc_auc_score
 
 from tailwatch.overruns import checks, evaluate
-from tailwatch.overruns.history import History
 from tests.overruns.panels import assembled, history_of, two_phases
 
 
@@ -87,29 +86,24 @@ def test_capacity_and_lead_time_of_a_worked_example():
     assert row[list(expected)].to_dict() == pytest.approx(expected)
 
 
-def with_feature(history, **columns):
-    return History(history.panel, history.features.assign(**columns), history.outcomes, 12)
-
-
 def statuses(results):
     return [check.status for check in results]
 
 
-def test_backtest_checks_warn_of_few_overruns_unstable_folds_and_a_giveaway(study, backtest):
-    def verdicts(history, tested):
+def test_backtest_checks_warn_of_few_overruns_and_unstable_folds(backtest):
+    def verdicts(tested):
         folds = {
             n: evaluate.compare(rows, ["recommended"], 0) for n, rows in tested.groupby("fold")
         }
-        return statuses(checks.on_backtest(history, tested, {n: s for n, s in folds.items() if s}))
+        scored = {n: each for n, each in folds.items() if each}
+        return statuses([checks.enough(tested), checks.stable(scored)])
 
-    history = study.history_
     flawless = backtest.assign(recommended=backtest["outcome"])
-    assert verdicts(history, flawless) == ["pass"] * 3
-    assert verdicts(history, flawless.head(60))[0] == "warn"
+    assert verdicts(flawless) == ["pass"] * 2
+    assert verdicts(flawless.head(60))[0] == "warn"
     reversed_once = flawless.assign(recommended=flawless["outcome"] != (flawless["fold"] == 1))
-    assert verdicts(history, reversed_once.astype({"recommended": float}))[1] == "warn"
-    assert verdicts(with_feature(history, age=-history.outcomes["outcome"]), flawless)[2] == "warn"
-    assert verdicts(history, backtest.head(0)) == ["not applicable"] * 3
+    assert verdicts(reversed_once.astype({"recommended": float}))[1] == "warn"
+    assert verdicts(backtest.head(0)) == ["not applicable"] * 2
 
 
 def test_panel_checks_tell_finishing_from_vanishing_from_surviving(reports):

@@ -98,18 +98,22 @@ def test_own_columns_are_given_as_reasons_and_carried(signal):
     assert (listed["risk (yours)"] == "Desk 7").all()
 
 
-def test_the_finish_is_learnt_where_projects_end_two_years_after_their_date():
-    rng, rows = np.random.default_rng(0), []
-    for project, start in enumerate(rng.integers(0, 24, 150)):
-        months = pd.period_range("2010-01", periods=100, freq="Q")[start : start + 13]
+@pytest.mark.parametrize("years_late", [1, 4])
+def test_the_finish_is_learnt_where_projects_end_long_after_their_date(years_late):
+    rng, rows, quarters = np.random.default_rng(0), [], 4 + 4 * years_late
+    for project, start in enumerate(rng.integers(0, 36, 150)):
+        months = pd.period_range("2010-01", periods=100, freq="Q")[start : start + quarters + 1]
         months = months.asfreq("M")
         # The date is a year on, and half the projects move it once.
         due = [months[4] + 3 * (project % 2 and month > months[2]) for month in months]
-        status = ["Running"] * 12 + ["Completed"]
+        status = ["Running"] * quarters + ["Completed"]
         columns = {"project_id": project, "month": months, "completion": due, "status": status}
         rows.append(pd.DataFrame(columns).astype("str"))
-    study = Overruns(as_of="2016-12", **QUICK).fit(pd.concat(rows))
-    listed = study.predict().query("completion > month").dropna(subset="finish_p50")
-    late = listed["finish_p50"].array.asi8 - listed["completion"].array.asi8
+    study = Overruns(as_of="2018-12", **QUICK).fit(pd.concat(rows))
+    listed = study.predict().query("completion > month")
     assert study.model_.sources_["finish"] == "model"
-    assert np.median(late) == pytest.approx(24, abs=6)
+    if years_late == 4:  # too far from the due date plus its delay to be given
+        assert listed["finish_p50"].isna().all()
+    else:
+        late = listed["finish_p50"].array.asi8 - listed["completion"].array.asi8
+        assert np.median(late) == pytest.approx(12, abs=4)

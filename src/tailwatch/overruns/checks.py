@@ -8,7 +8,6 @@ import pandas as pd
 from tailwatch.base.additions import lookahead_check, looking_ahead
 from tailwatch.common import fmt
 from tailwatch.evaluation.checks import Check
-from tailwatch.evaluation.ranking import Ranking
 from tailwatch.overruns import outcomes
 from tailwatch.overruns.evaluate import Scored, ScoredLists
 from tailwatch.overruns.features.outlook import plain
@@ -22,7 +21,6 @@ FEWEST_PROJECTS, FEWEST_ALIKE = 15, 5  # for such a correlation, and for a level
 ENOUGH_PROJECTS = 30  # with each outcome
 FOLD_SPREAD = 0.15  # of ROC-AUC
 RISK_SLACK = 0.05  # between stated risks and the interval of what happened
-SUSPICIOUS_AUC = 0.95  # of one feature alone
 MISSED_REPORTS = 3  # after which a project has left the reports
 MOST_VANISHED, FEWEST_LEAVERS = 0.1, 0.02  # shares of all projects
 _KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"]
@@ -156,11 +154,7 @@ def stated_risks(lists: ScoredLists | None, order: str) -> Check:
     )
 
 
-def on_backtest(history: History, tested: pd.DataFrame, folds: dict[int, Scored]) -> list[Check]:
-    return [_enough(tested), _stable(folds), _no_giveaway(history, tested)]
-
-
-def _enough(tested: pd.DataFrame) -> Check:
+def enough(tested: pd.DataFrame) -> Check:
     others, overran = (tested.loc[tested["outcome"] == y, "project_id"].nunique() for y in (0, 1))
     return Check.that(
         "Enough overruns",
@@ -171,7 +165,7 @@ def _enough(tested: pd.DataFrame) -> Check:
     )
 
 
-def _stable(folds: dict[int, Scored]) -> Check:
+def stable(folds: dict[int, Scored]) -> Check:
     name, areas = "Stable across folds", [scored.area("recommended") for scored in folds.values()]
     if len(areas) < 2:
         return Check(name, "not applicable", "Fewer than two folds hold enough of both outcomes.")
@@ -181,22 +175,6 @@ def _stable(folds: dict[int, Scored]) -> Check:
         f"The recommended model's ROC-AUC runs from {min(areas):.2f} to {max(areas):.2f}. A spread "
         f"above {FOLD_SPREAD}, or a fold no better than chance, means that next year may differ.",
         "The risks were a poor guide in some past periods, and may be again.",
-    )
-
-
-def _no_giveaway(history: History, tested: pd.DataFrame) -> Check:
-    name = "No single feature gives the answer away"
-    if tested["outcome"].nunique() < 2:
-        return Check(name, "not applicable", "The test does not hold both outcomes.")
-    numbers = history.features.loc[tested.index].select_dtypes("number")
-    areas = numbers.apply(lambda values: Ranking(values, tested["outcome"]).areas()[0])
-    strength = np.maximum(areas, 1 - areas)
-    return Check.that(
-        name,
-        strength.max() < SUSPICIOUS_AUC,
-        f"The strongest alone is “{plain(strength.idxmax())}”, with ROC-AUC {strength.max():.2f}. "
-        f"From {SUSPICIOUS_AUC} up, suspect a column that was filled in after the event.",
-        "One column predicts overruns so well that it may have been filled in afterwards.",
     )
 
 

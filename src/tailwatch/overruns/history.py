@@ -99,11 +99,6 @@ class Timeline:
         source = np.maximum.accumulate(np.where(where, self.rows, -1))
         return np.where(source >= self.first_row, values.take(source), np.nan)
 
-    def earliest(self, values: np.ndarray) -> np.ndarray:
-        """The first value given so far."""
-        given = ~np.isnan(values)
-        return self.latest(values, given & (self.total(given) == 1))
-
     def total(self, whole_numbers: np.ndarray) -> np.ndarray:
         """The running sum of whole numbers, which floats add exactly. NaN counts as 0."""
         values = np.where(np.isnan(whole_numbers), 0.0, whole_numbers)

@@ -307,7 +307,8 @@ class OverrunsEvidence(Evidence[Overruns]):
             checks.leakage(history, self.plan, overrun, study.describe, study.left_out_),
             checks.own_features(study.hindsight_),
             checks.stated_risks(self.lists, self.order),
-            *checks.on_backtest(history, self.backtest, self.by_fold),
+            checks.enough(self.backtest),
+            checks.stable(self.by_fold),
             checks.vanishing(history),
             checks.survivors(history),
         ]

@@ -71,7 +71,7 @@ class ReferenceModel:
             num_leaves=settings.leaves,
             min_child_samples=settings.min_child_samples,
             subsample=settings.subsample,
-            bagging_freq=settings.subsample_freq,
+            subsample_freq=settings.subsample_freq,
             colsample_bytree=settings.colsample_bytree,
         )
         return self

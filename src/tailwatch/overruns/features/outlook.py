@@ -43,53 +43,43 @@ def _record_labels(group: str) -> dict[str, str]:
     return {f"{group}_{name}": f"{group} record of {_MEASURES[name]}" for name in _RECORDS[group]}
 
 
-# The whitelist with its labels, by the topic under which a feature is given as a reason.
-TOPICS = {
-    "deadline": {
-        "months_to_deadline": "months to the deadline",
-        "time_used": "share of planned time used",
-        "age": "months since the start",
-        "duration": "planned length",
-        "built": "share built",
-        "built_pace_needed": "share to be built per month to finish",
-        "built_behind_clock": "time used less share built",
-        "built_months_short": "months short at the recent pace (built)",
-        "built_months_short_lifetime": "months short at the average pace (built)",
-    },
-    "pace": {
-        "built_pace": "share built per month, lately",
-        "built_months_idle": "months with nothing built",
-        "spent_pace": "share spent per month, lately",
-        "spent_months_idle": "months with nothing spent",
-    },
-    "spending": {
-        "spent": "share spent",
-        "spent_pace_needed": "share to be spent per month to finish",
-        "spent_behind_clock": "time used less share spent",
-        "spent_ahead_of_built": "share spent less share built",
-        "spent_months_short": "months short at the recent pace (spent)",
-        "spent_months_short_lifetime": "months short at the average pace (spent)",
-    },
-    "slips": {
-        "months_late": "months behind the first date",
-        "months_since_slip": "months since the last slip",
-        "slip_speed": "months slipped per month",
-        "usual_slips": "share of reports with a slip",
-    },
-    "revisions": {
-        "cost_growth_so_far": "cost growth so far",
-        "last_cost_step": "latest change of cost",
-        "cost_unrest": "cost change per month",
-        "months_since_cost_rise": "months since the last cost rise",
-        "usual_cost_rises": "share of reports with a cost rise",
-    },
-    "scale": {"size": "size"},
-    "status": {"status": "status"},
-    "agency": _record_labels("agency"),
-    "region": _record_labels("region"),
-    "sector": {"sector": "sector", **_record_labels("sector")},
+# The whitelist, with each feature's name on the page.
+LABELS = {
+    "months_to_deadline": "months to the deadline",
+    "time_used": "share of planned time used",
+    "age": "months since the start",
+    "duration": "planned length",
+    "built": "share built",
+    "built_pace_needed": "share to be built per month to finish",
+    "built_behind_clock": "time used less share built",
+    "built_months_short": "months short at the recent pace (built)",
+    "built_months_short_lifetime": "months short at the average pace (built)",
+    "built_pace": "share built per month, lately",
+    "built_months_idle": "months with nothing built",
+    "spent_pace": "share spent per month, lately",
+    "spent_months_idle": "months with nothing spent",
+    "spent": "share spent",
+    "spent_pace_needed": "share to be spent per month to finish",
+    "spent_behind_clock": "time used less share spent",
+    "spent_ahead_of_built": "share spent less share built",
+    "spent_months_short": "months short at the recent pace (spent)",
+    "spent_months_short_lifetime": "months short at the average pace (spent)",
+    "months_late": "months behind the first date",
+    "months_since_slip": "months since the last slip",
+    "slip_speed": "months slipped per month",
+    "usual_slips": "share of reports with a slip",
+    "cost_growth_so_far": "cost growth so far",
+    "last_cost_step": "latest change of cost",
+    "cost_unrest": "cost change per month",
+    "months_since_cost_rise": "months since the last cost rise",
+    "usual_cost_rises": "share of reports with a cost rise",
+    "size": "size",
+    "status": "status",
+    **_record_labels("agency"),
+    **_record_labels("region"),
+    "sector": "sector",
+    **_record_labels("sector"),
 }
-LABELS = {name: label for labels in TOPICS.values() for name, label in labels.items()}
 
 
 def plain(feature: str) -> str:

@@ -188,9 +188,9 @@ def _totals(rates: np.ndarray) -> np.ndarray:
 
 
 def boost(data: lightgbm.Dataset, trees: int, seed: int, **settings: Any) -> lightgbm.Booster:
-    """LightGBM, with the same trees on every run. Without `bagging_freq` it would not subsample."""
+    """LightGBM, with the same trees on every run."""
     fixed = {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbose": -1}
-    return lightgbm.train({**fixed, "bagging_freq": 1, "seed": seed, **settings}, data, trees)
+    return lightgbm.train({**fixed, "seed": seed, **settings}, data, trees)
 
 
 class Risk:
@@ -226,6 +226,7 @@ class Risk:
             extra_trees=True,
             colsample_bytree=0.4,
             subsample=0.7,
+            subsample_freq=1,
             reg_lambda=10,
             max_bin=63,
             feature_pre_filter=False,

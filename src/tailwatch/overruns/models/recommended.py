@@ -42,8 +42,8 @@ RISING = (
 PARTS = 3  # of the projects
 PART_SIZE = Recommended(trees=30, max_reports=2500)
 RECENT_HORIZONS = 3  # of reports with a known outcome are scored
-# The share of the rule's loss that the model must save: about the most that it saved by chance on
-# made-up panels with nothing to learn. A total rests on a few periods, not on many projects.
+# The share of the rule's loss that the model must save: on made-up panels with nothing to learn
+# it seldom saved more. A total rests on a few periods, not on many projects.
 LEAST_GAIN, LEAST_TOTAL_GAIN = 0.01, 0.3
 LEAST_MEAN = 1e-3  # added to an expected amount, so that no loss is infinite
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
@@ -120,7 +120,7 @@ class RecommendedModel:
 
 
 class Ensemble:
-    """The estimators and their rules. `severity` and `finish` are None with too little to learn."""
+    """The estimators and their rules. With too little data, `severity` or `finish` is None."""
 
     def __init__(self, past: Past, settings: Recommended, seed: int, risk_only: bool) -> None:
         history, trees, most = past.history, settings.trees, settings.max_reports
@@ -258,6 +258,8 @@ def _validate(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
         facts = facts.join(past.finishes(rows))
         for source, by_rule in (("model", ()), ("rule", FIGURES)):
             scored = facts.join(ensemble.predict(history.features.iloc[rows], by_rule))
+            if ensemble.finish:  # a blank is a late finish, even if all are blank
+                scored = scored.fillna({"months_to_finish_p50": LONGEST_WAIT})
             found[source] += [_losses(scored), portfolio.squared_errors(scored)]
     return pd.DataFrame({source: pd.concat(each).mean() for source, each in found.items()})
 
