@@ -7,6 +7,7 @@ import pandas as pd
 from tailwatch import Overruns
 from tailwatch.common import fmt
 from tailwatch.evaluation.intervals import Estimate
+from tailwatch.overruns.history import Past
 from tailwatch.overruns.params import Params
 from tailwatch.overruns.study import OverrunsEvidence
 
@@ -21,6 +22,34 @@ def _ranged(found: Estimate) -> str:
     return fmt.interval(found.value, found.low, found.high, fmt.number)
 
 
+def _totals(evidence: OverrunsEvidence) -> dict[str, str]:
+    """The mean miss of each test month's totals, and how often their ranges held."""
+    cells, months = {}, evidence.portfolio.set_index("month")
+    for name, label, unit in (
+        ("growth", "Net change in cost, in points", months["cost"] / 100),
+        ("delay", "Mean delay, in months", 1),
+    ):
+        if (actual := months[f"{name}_actual"]).notna().any():
+            forecasts = {"": months[name], "; the rule's": months[f"{name}_rule"]}
+            if name == "growth":
+                forecasts["; the median year's"] = months["cost"] * _median_years(evidence)
+            misses = (f"{((each - actual) / unit).abs().mean():.1f}" for each in forecasts.values())
+            held = actual.between(months[f"{name}_low"], months[f"{name}_high"])
+            cells[f"{label}: miss{''.join(forecasts)}"] = "; ".join(misses)
+            cells[f"{label}: 80% range held"] = f"{held.sum()} of {len(held)}"
+    return cells
+
+
+def _median_years(evidence: OverrunsEvidence) -> list[float]:
+    """For each test month, the median of the portfolio's net changes that were known by then."""
+    history, medians = evidence.history, []
+    rows = history.outcomes.assign(cost=history.panel["cost"]).eval("net = cost * net_growth")
+    for month in evidence.portfolio["month"]:
+        sums = rows[Past(history, month.ordinal).known].groupby("month")[["net", "cost"]].sum()
+        medians.append((sums["net"] / sums["cost"]).median())
+    return medians
+
+
 def _column(evidence: OverrunsEvidence) -> dict[str, str]:
     if evidence.pooled is None or evidence.lists is None:
         return {}
@@ -31,6 +60,7 @@ def _column(evidence: OverrunsEvidence) -> dict[str, str]:
         "Test reports (overran)": f"{pooled.rows:,} ({overran})",
         "Top 20's share of loss; largest first": "; ".join(fmt.percent(s, 1) for s in shares),
         "The one over the other": _ranged(lists.ratio("loss_share", "expected_loss", "size")),
+        "Of the top 20, among the 20 largest": f"{evidence.lists.overlap['expected_loss']:.0f}",
         "ROC-AUC of `risk`": _ranged(pooled.paired.estimate("roc_auc", "recommended")),
     }
     for method, label in (("reference", "reference"), ("deadline", "deadline rule")):
@@ -44,6 +74,7 @@ def _column(evidence: OverrunsEvidence) -> dict[str, str]:
         if found := evidence.accuracy.get(name):
             cells[label] = _ranged(found.ratio)
             cells[f"{name.capitalize()} within P80"] = fmt.percent(found.p80_held)
+    cells |= _totals(evidence)
     if evidence.unseen:
         cells["ROC-AUC on withheld projects"] = fmt.number(evidence.unseen.area("recommended"))
     if halves := evidence.ablation:
