@@ -33,9 +33,9 @@ def forecasts(**columns):
 
 
 @pytest.mark.parametrize(
-    ("rule", "expected"), [(np.nan, [25, 15]), (0.025, [10, 0]), (-0.1, [-10, -30])]
+    ("rule", "expected"), [(np.nan, [20, 20]), (0.025, [5, 5]), (-0.1, [-10, -30])]
 )
-def test_growth_is_the_rises_less_the_cuts_scaled_to_the_rule_if_that_is_given(rule, expected):
+def test_a_net_rise_is_shared_by_expected_rises_and_a_net_cut_by_cost(rule, expected):
     rows = forecasts(growth_total=rule)
     assert portfolio.totals(rows, rows["project_id"])["growth"].tolist() == pytest.approx(expected)
 

@@ -159,21 +159,25 @@ def enough(tested: pd.DataFrame) -> Check:
     return Check.that(
         "Enough overruns",
         min(others, overran) >= ENOUGH_PROJECTS if len(tested) else None,
-        f"The test has {overran:,} projects with an overrun and {others:,} with a window free of "
-        f"one. With under {ENOUGH_PROJECTS} of either, scores are mostly chance.",
+        f"The test has {overran:,} projects with an overrun and {others:,} with a report followed "
+        f"by none. With under {ENOUGH_PROJECTS} of either, scores are mostly chance.",
         "Too few past projects could be tested to say how good the list is.",
     )
 
 
 def stable(folds: dict[int, Scored]) -> Check:
-    name, areas = "Stable across folds", [scored.area("recommended") for scored in folds.values()]
+    name, areas = (
+        "Steady from one test period to the next",
+        [scored.area("recommended") for scored in folds.values()],
+    )
     if len(areas) < 2:
-        return Check(name, "not applicable", "Fewer than two folds hold enough of both outcomes.")
+        return Check(name, "not applicable", "Fewer than two periods hold enough of both outcomes.")
     return Check.that(
         name,
         min(areas) > 0.5 and np.ptp(areas) <= FOLD_SPREAD,
-        f"The recommended model's ROC-AUC runs from {min(areas):.2f} to {max(areas):.2f}. A spread "
-        f"above {FOLD_SPREAD}, or a fold no better than chance, means that next year may differ.",
+        "Of two projects, one that overran and one that did not, the first had the higher risk "
+        f"{min(areas):.0%} of the time in the worst test period and {max(areas):.0%} in the best. "
+        "Guessing gives 50%.",
         "The risks were a poor guide in some past periods, and may be again.",
     )
 
@@ -182,13 +186,15 @@ def _ends(history: History) -> pd.DataFrame:
     """Each project's `state` in its last report that is not empty, and the months `silent`."""
     panel, month = history.panel, history.outcomes["month"]
     reports = panel[["project_id", "state"]].assign(silent=month.max() - month)
-    return reports[panel["state"] != "blank"].drop_duplicates("project_id", keep="last")
+    return reports[panel["state"] != "blank"].groupby("project_id").last()
 
 
 def vanishing(history: History) -> Check:
     """Projects that leave the reports unfinished can make past outcomes unlike future ones."""
     ends = _ends(history)
+    # A project whose every report is empty has no end.
     gone = (ends["state"] == "running") & (ends["silent"] > 0)
+    gone = gone.reindex(history.panel["project_id"].unique(), fill_value=True)
     detail = (
         f"{gone.sum():,} of {len(gone):,} projects ({gone.mean():.0%}) are absent or empty in the "
         "latest report, and were not said to have finished or stopped. They are not on the list, "

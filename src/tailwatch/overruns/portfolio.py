@@ -75,17 +75,15 @@ def totals(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
 
 
 def _expected(rows: pd.DataFrame, name: str, weight: pd.Series) -> pd.Series:
-    """Each project's expected amount, net of the usual cuts.
+    """Each project's part of the total, which is the rule's, or the rises less the usual cuts.
 
-    Where the total is the rule's, the projects' rises are scaled to add up to it. So a troubled
-    group still bears more of it than a sound one.
+    A net rise is shared by expected rises, so that a troubled group bears more; a net cut, evenly.
     """
-    mean, cuts, rule = rows[f"{name}_mean"], rows[f"{name}_cuts"], rows[f"{name}_total"].max()
-    if pd.isna(rule):
-        return mean - cuts
-    whole = (weight * mean).sum()
-    scaled = mean * (rule + cuts).clip(0) / (whole or 1)
-    return scaled + rule - (weight * scaled).sum()
+    mean = rows[f"{name}_mean"]
+    rises = (weight * mean).sum()
+    total = rows[f"{name}_total"].fillna(rises - rows[f"{name}_cuts"])
+    scaled = mean * total.clip(0) / (rises or 1)
+    return scaled + total - (weight * scaled).sum()
 
 
 def by_group(projects: pd.DataFrame, only: Collection[str] | None = None) -> pd.DataFrame:
