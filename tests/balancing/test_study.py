@@ -92,7 +92,7 @@ def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
     finding = headline(tested.study)
     assert "swamps the test" in finding
     assert "Row 7, counting from 0, has 1 million" in finding
-    assert (tested.checks[1].status, "row 7" in tested.checks[1].detail) == ("warn", True)
+    assert (tested.checks[0].status, "row 7" in tested.checks[0].detail) == ("warn", True)
 
 
 def test_a_level_that_rows_of_one_day_share_is_not_skill():

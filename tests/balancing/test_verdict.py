@@ -61,15 +61,14 @@ def test_each_check_can_pass_and_warn(good):
     rows = rows.assign(low=-1, high=1000 if good else 300)
     chosen = gain(judged(40, 2))
     results = [
-        checks.enough_rare_rows(gain(rows)),
         checks.skill(chosen, gain(rows)),
         checks.gain_holds(chosen, gain(rows)),
         checks.ranges(evaluate.coverage(rows, seed=0)),
         checks.chances(rows),
         checks.leakage(rows[["relevance" if good else "plain"]], rows["actual"]),
     ]
-    assert [check.status for check in results] == ["pass" if good else "warn"] * 6
-    assert [bool(check.problem) for check in results] == [not good] * 6
+    assert [check.status for check in results] == ["pass" if good else "warn"] * 5
+    assert [bool(check.problem) for check in results] == [not good] * 5
 
 
 @pytest.mark.parametrize(("step", "found", "clear"), [(1, 40, True), (10, 4, False)])

@@ -5,18 +5,9 @@ import pandas as pd
 from tailwatch.balancing.evaluate import MAX_VARIANCE_IN_ONE_ROW, most_extreme
 from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
 from tailwatch.imbalanced.leaning import COVERAGE
-from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain
+from tailwatch.imbalanced.tradeoff import Gain
 
 LEAKING_CORRELATION = 0.99  # a judgement
-
-
-def enough_rare_rows(gain: Gain) -> Check:
-    detail = (
-        f"There are {gain.rare_units:,}, counting copies and the rows of one date or group once."
-        f" {ENOUGH_RARE_ROWS} are needed."
-    )
-    problem = "There are too few rare rows to test balancing."
-    return Check.that("Enough rare rows", gain.rare_units >= ENOUGH_RARE_ROWS, detail, problem)
 
 
 def one_row(target: pd.Series) -> Check:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -96,27 +95,14 @@ def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     the rare rows there, `rare_due` adds up their chances, and `rare_any` is their number among as
     many rows picked at random. `more_rare` is whether `rare` is clearly above that.
     """
-    rare, inside = rows["rare"].to_numpy(), rows["actual"].between(rows["low"], rows["high"]).values
     ends = pd.DataFrame({"high": -rows["recommended"], "low": rows["recommended"]})
     places = ends.assign(likely=-rows["rare_chance"]).rank(method="first")
-    picks = (places <= round(END_SHARE * len(rows))).assign(all=True)[["all", *places]]
-
-    def summary(among: str) -> dict[str, Any]:
-        picked = picks[among].to_numpy()
-
-        def figures(weights: np.ndarray) -> list[float]:
-            own = weights * picked / (weights @ picked or np.nan)
-            return [own @ inside, own @ rare - weights @ rare / weights.sum()]
-
-        held, excess = bootstrap(figures, rows["unit"], seed=seed)
-        return {
-            "among": among,
-            "rows": picked.sum(),
-            **dict(zip(_with_ends("held"), astuple(held), strict=True)),
-            "rare": rare[picked].sum(),
-            "rare_due": rows["rare_chance"][picked].sum(),
-            "rare_any": rare.mean() * picked.sum(),
-            "more_rare": excess.low > 0 and rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL,
-        }
-
-    return pd.DataFrame(map(summary, picks))
+    picks = (places <= round(END_SHARE * len(rows))).assign(all=True)[["all", *places]].astype(int)
+    rare, inside = rows["rare"], rows["actual"].between(rows["low"], rows["high"])
+    table = pd.DataFrame({"rows": picks.sum(), "held": inside @ picks / picks.sum()})
+    table = table.assign(rare=rare @ picks, rare_due=rows["rare_chance"] @ picks)
+    table["rare_any"] = rare.mean() * table["rows"]
+    covariance = (picks - picks.mean()).mul(rare - rare.mean(), axis="index").to_numpy()
+    excess = bootstrap(lambda weights: weights @ covariance, rows["unit"], seed=seed)
+    enough = rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL
+    return table.assign(more_rare=[enough and e.low > 0 for e in excess]).reset_index(names="among")

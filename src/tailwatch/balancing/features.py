@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwatch.balancing.groups import row_groups
-from tailwatch.balancing.load import MIN_TIMES, feature_names, target_name, time_name
+from tailwatch.balancing.load import MIN_TIMES, feature_names, row_groups, target_name, time_name
 from tailwatch.balancing.params import Params
 from tailwatch.base.additions import Feature, feature_values, looking_ahead
 from tailwatch.errors import InputError

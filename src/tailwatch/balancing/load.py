@@ -1,15 +1,17 @@
-"""Read any table with a numeric target, and decide which of its columns can be features."""
+"""Read any table with a numeric target: which columns are features, and which rows share a fold."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from tailwatch.balancing import simulate
-from tailwatch.balancing.groups import fewest_groups, row_groups, twins
 from tailwatch.balancing.params import Data, Params, Reading
 from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
@@ -29,6 +31,8 @@ _ASKED = "as the parameters ask"
 _COPY = "same as an earlier row: kept, in that row's fold"
 _TANGLED = "as dates whose rows cannot be kept together in the folds"
 _MOSTLY_UNIQUE = 0.9
+_COARSE = 0.02  # identical rows due by chance, per row, past which they are not copies
+_LARGEST_SHARE = 0.5  # of the rows, that shared dates may tie together
 _SURPRISING_LACK = 10  # repeats that a measurement would have had, for a lack of them to count
 _ID_HEADER = re.compile(r"(?i:^(id|no|nr|index|key|row|serial)\W*$|[\W_]id$|^unnamed)|[a-z]I[Dd]$")
 _DATE_HEADER = re.compile(r"(?i:(?<![a-z])(date|timestamp)(?![a-z])|^(day|week|month)$)|[a-z]Date")
@@ -276,3 +280,48 @@ def as_dates(numbers: pd.Series) -> pd.Series:
     dates = pd.to_datetime(compact, format="%Y%m%d", errors="coerce").astype("M8[s]")
     dates = dates.fillna(pd.to_datetime(days, unit="D", origin="1899-12-30").astype("M8[s]"))
     return dates.fillna(pd.to_datetime(seconds, unit="s").astype("M8[s]"))
+
+
+class Groups(NamedTuple):
+    """A number for each row, and the date columns whose rows are, and cannot be, kept together."""
+
+    numbers: np.ndarray
+    dates: list[str]
+    tangled: list[str]
+
+
+def fewest_groups(params: Params) -> int:
+    return 2 * max(params.search.folds, params.search.inner_folds)
+
+
+def row_groups(frame: pd.DataFrame, params: Params) -> Groups:
+    """Rows are tied by `group`, or else by being copies, and then by each date that they share.
+
+    Numbers follow the order of the rows. Under `time`, folds are cut by time and no date is tied.
+    """
+    numbers = pd.factorize(frame[params.group] if params.group else twins(frame))[0]
+    dates, tangled = [], []
+    for name in [] if params.time else frame.select_dtypes("datetime"):
+        tied = _tied(numbers, pd.factorize(frame[name].dt.normalize())[0])
+        sizes = np.bincount(tied)
+        if len(sizes) >= fewest_groups(params) and sizes.max() <= _LARGEST_SHARE * len(frame):
+            numbers = tied
+            dates.append(name)
+        else:
+            tangled.append(name)
+    return Groups(numbers, dates, tangled)
+
+
+def twins(frame: pd.DataFrame) -> pd.Series:
+    """One label for identical rows, unless the table is so coarse that rows match by chance."""
+    shares = (column.value_counts(normalize=True, dropna=False) for _, column in frame.items())
+    chance_twins_per_row = len(frame) * math.prod((share**2).sum() for share in shares)
+    return pd.util.hash_pandas_object(frame, index=chance_twins_per_row > _COARSE)
+
+
+def _tied(groups: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """The groups, merged wherever they have a day in common."""
+    dated, nodes = days >= 0, groups.max() + days.max() + 2
+    links = (groups[dated], groups.max() + 1 + days[dated])
+    graph = coo_array((np.ones(dated.sum()), links), shape=(nodes, nodes))
+    return pd.factorize(connected_components(graph, directed=False)[1][groups])[0]

@@ -63,7 +63,6 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
     def checks(self) -> list[Check]:
         examples, chosen = self.study.examples_, self.study.model_.gain_
         return [
-            checks.enough_rare_rows(chosen),
             checks.one_row(examples.target),
             checks.skill(chosen, self.gain),
             checks.gain_holds(chosen, self.gain),
