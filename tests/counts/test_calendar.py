@@ -37,7 +37,7 @@ def test_a_holiday_is_expected_for_each_unit_and_hides_no_surge(christmases):
 def test_without_a_calendar_the_finding_says_that_it_happened_a_year_before(christmases):
     first = findings(Counts().fit(christmases)).iloc[0]
     assert (first["scope"], first["kind"]) == ("all", "drop")
-    assert first["reason"].endswith("a similar finding at the same time the year before.")
+    assert "a similar finding at the same time the year before." in first["reason"]
 
 
 def test_shutting_on_the_first_holiday_in_the_log_is_no_finding():

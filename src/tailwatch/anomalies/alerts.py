@@ -62,13 +62,8 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
 def scores_file(scan: Scan, scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     """The columns of scores.csv. A report that was due but is missing gets a row."""
     layout = scan.layout
-    columns = [*layout.key, *layout.nested[1:][::-1], "risk", "level", "early_warning"]
-    columns += [
-        "reason",
-        "surprise",
-        *layout.measures,
-        *(f"expected_{name}" for name in layout.measures),
-    ]
+    columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
+    columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
     table = scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
     lacking = np.any([part.silent for part in scan.forecasts.values()], axis=0)
     lacking[scan.cells] = False
@@ -157,9 +152,9 @@ def listed(
     sentences = [
         counted(scan, episodes.assign(expected=expected)),
         table["doubt"].fillna(""),
+        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
         movers,
         _other_measures(scan, episodes),
-        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
     ]
     table["reason"] = pd.array(
         [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
@@ -196,7 +191,7 @@ def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]
             for name, at in zip(named, order[:MOST_NAMED], strict=False)
         )
         sentences[row.Index] = fmt.say(
-            "{count:count} of {judged:count} {units} counted {way} than expected"
+            "Of {judged:count} {units} checked then, {count:count} counted {way} than expected"
             "[; {silent:count} reported nothing]. {opening} {most:listing}.",
             opening=MOVERS,
             silent=((observed == 0) & (expected > BUSY)).sum() or None,

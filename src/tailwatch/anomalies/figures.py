@@ -28,6 +28,7 @@ def counts(layout: Layout, course: pd.DataFrame, found: pd.DataFrame, title: str
     axes.xaxis.set_major_formatter(DateFormatter("%d %b" if step.days == 1 else "%b %y"))
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderpad=0, borderaxespad=0)
     values = course[["observed", "expected"]].set_axis(["Counted", "Expected"], axis=1)
+    values = values.mask(values >= 10, values.round())
     alt = "Counts as bars, with those expected as a line and any finding shaded."
     return Chart(figure, title, alt, values=values.reset_index(names="Date"))
 

@@ -26,6 +26,7 @@ OUTCOMES = {
     "unchecked": "Cannot be checked on this data",
     "withdrawn": "No longer in the counts",
 }
+WAYS = {"drop": "fall", "surge": "rise"}
 METHODS = {
     "recommended": "This method",
     "reference": "Published method",
@@ -51,7 +52,8 @@ class StudyReport(Report[AnomalyStudy]):
             where = _name(layout, top) if at in current.index and len(own.labels) > 1 else None
             when = dict.fromkeys(map(layout.date, top[["first_date", "last_date"]]))
             why = top["reason"].partition(f" {MOVERS}")[0]
-            look = f"Look first at {f'{where}, ' if where else ''}{' to '.join(when)}. {why}"
+            move = say("the {way}[ in {where}]", way=WAYS[top["direction"]], where=where)
+            look = f"Look first at {move}, {' to '.join(when)}. {why}"
             title = say("{count}[ in {where}]", count=layout.heading(top["view"]), where=where)
             chart = figures.counts(layout, own.courses(first.index), first, title)
         return show.together(
@@ -213,6 +215,7 @@ class StudyReport(Report[AnomalyStudy]):
         moves = {"drop": "low during a wider fall", "surge": "high during a wider rise"}
         move = moves[wider.iloc[0]] if len(wider) else None
         units = fmt.plural(judged, layout.word(layout.unit), layout.word("units"))
+        units += f" checked (of {len(own.labels):,})" if judged < len(own.labels) else ""
         scope = (f"among {units} " if len(own.labels) > 1 else "") + f"in the {self._window()}"
         if count:
             sentence = "{count:# finding} {scope}[, and counts were {move}]."
@@ -237,9 +240,11 @@ class StudyReport(Report[AnomalyStudy]):
         if rows.empty:
             return None
         layout, courses = self.study.layout_, self._own.courses(rows.index[:MOST_CHARTED])
+        parts = rows["reason"].str.partition(MOVERS)
+        rows = rows.assign(reason=parts[0].str.strip(), _more=parts[1] + parts[2])
         places = [name for name in _named(layout, rows) if name != layout.region]
         shown = f"{' '.join(places)} first_date last_date observed expected reason"
-        detail = f"excess peak_risk {layout.region or ''} members"
+        detail = f"_more excess peak_risk {layout.region or ''} members"
         series = {"observed": "Counted", "expected": "Expected"}
         panel = Panel(f"Count a {layout.period}", series, "bars")
         return ResultTable(
@@ -271,12 +276,7 @@ class StudyReport(Report[AnomalyStudy]):
             caption=title,
             limit=10,
             carried=[name for name in own.carried if name in rows],
-            totals=(
-                "n_current",
-                "n_earlier",
-                "units",
-                *(f"total_{view}" for view in layout.totals),
-            ),
+            totals=("units", *(f"total_{view}" for view in layout.totals)),
             traces=Traces(own.histories(area), area, "date", panels),
             within=Within(
                 ResultTable(episodes, entries, caption="Unusual spells", limit=10), "_owner"
