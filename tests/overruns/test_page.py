@@ -22,7 +22,7 @@ BARE = ["project_id", "month", "cost", "completion"]
 
 
 def sheets(file):
-    return pd.read_excel(file, None, engine="calamine")
+    return pd.read_excel(file, None, engine="openpyxl")
 
 
 @pytest.fixture
@@ -96,6 +96,7 @@ def test_a_panel_without_dates_forecasts_cost_alone(page, reports):
     text = page(reports[BARE].drop(columns="completion"), folds=one_fold("2019-06")).text
     assert "running projects to cost" in text
     assert "Delay P" not in text
+    assert "than taking the 20 largest" in text
 
 
 def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path):
@@ -143,7 +144,7 @@ def test_three_cycles_remember_their_lists_and_obey_reviews(page, reports, watch
 
 def test_a_finished_portfolio_has_no_list(page, reports):
     finished = reports["status"].mask(reports["month"] == "2020-12", "Completed")
-    text = page(reports.assign(status=finished), quick=True).get_text()
+    text = page(reports.assign(status=finished).query("month >= '2020-10'")).get_text()
     assert "shows no running project" in text
 
 

@@ -49,14 +49,16 @@ def trust(evidence: OverrunsEvidence, harm: str) -> list[str]:
     else:
         sentence += (
             ", against {any.overran:count} of any 100; at catching the big overruns, the list was "
-            "{verdict} than taking the {places} largest."
+            "{verdict} than taking {rule}."
         )
         shares = (
-            "It held {ours.loss_share:count}% of the {harm} that followed, and the largest held "
+            "It held {ours.loss_share:count}% of the {harm} that followed, and {rule} held "
             "{largest.loss_share:count}%."
         )
     values = {"ours": rows.loc[order], "largest": rows.loc["size"], "any": rows.loc["random"]}
     verdict = _HELD[lists.paired.verdict("loss_share", order, "size")]
+    sized = evidence.study.panel_["size"].nunique() > 1
+    values["rule"] = f"the {places} largest" if sized else f"any {places}"
     values |= {"places": places, "harm": harm, "verdict": verdict}
     sentences = [say(sentence, **values), say(shares, **values)]
     for name, text in (("growth", "cost change"), ("delay", "delay")):
