@@ -219,7 +219,7 @@ def survivors(history: History) -> Check:
     return Check.that(
         name,
         left.mean() >= FEWEST_LEAVERS,
-        f"{left.sum():,} of {len(left):,} projects ever finish, stop or leave the reports.",
+        f"Projects that ever finish, stop or leave the reports: {left.sum():,}.",
         "Hardly any project ever finishes. If finished ones were removed from the file, the risks "
         "and delays here are too high.",
     )
