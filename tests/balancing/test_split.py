@@ -32,9 +32,9 @@ def test_each_part_has_its_own_rows_ranks_and_total(column, tmp_path, monkeypatc
         page = unpacked("".join(sections.values()))
         assert set(re.findall(r"J1-\d+", page)) == set(own["job"])
         assert not [other for other in set(NEW[column]) - {value} if other in page]
-        total = re.search(r"total cost of ([\d.]+) over (\d+) new rows", page)
-        assert float(total[1]) == pytest.approx(own["expected"].sum(), abs=0.5)
-        assert int(total[2]) == len(own)
+        total = re.search(r"Over (\d+) new rows, expect a total cost of ([\d.]+),", page)
+        assert float(total[2]) == pytest.approx(own["expected"].sum(), abs=0.5)
+        assert int(total[1]) == len(own)
         sheet = pd.read_excel(tmp_path / "by" / f"{value}.xlsx", engine="openpyxl")
         assert sheet["job"].tolist() == own["job"].tolist()
         assert sheet["Rank"].tolist() == list(range(1, len(own) + 1))

@@ -29,7 +29,9 @@ def headline(fitted):
 
 def test_balancing_helps_where_the_columns_say_which_rows_can_be_rare(fitted, evidence):
     assert evidence.balancing_helps
-    assert "Balancing helps for cost: use the blended model that leans" in headline(fitted)
+    assert "Balancing helps for cost: use the blended model, which does it by leaning" in headline(
+        fitted
+    )
     assert set(evidence.backtest["chosen"]) == {"leaned"}
     assert [check.name for check in evidence.checks if check.status != "pass"] == []
     assert evidence.importance.query("ratio > 1.01 and ratio_low > 1")["column"].tolist() == [
@@ -68,7 +70,7 @@ def test_where_the_rare_rows_are_noise_nothing_leans_and_the_total_is_right():
     table["cost"] = 20 * table["size"] + (rng.random(3000) < 0.1) * rng.uniform(30, 50, 3000)
     fitted = study().fit(table[:1000])
     assert fitted.answer_ == "no gain"
-    assert "use the blended model, with neither SMOGN nor LDS." in headline(fitted)
+    assert "use the blended model, which uses neither SMOGN nor LDS." in headline(fitted)
     assert fitted.predict(table[1000:])["prediction"].mean() == pytest.approx(10 + 4, rel=0.07)
     evidence = fitted.evaluate()
     assert not evidence.balancing_helps
@@ -91,7 +93,7 @@ def test_a_mistyped_target_is_named_and_the_columns_are_not_blamed():
     tested = study().fit(TABLE.assign(cost=TABLE["cost"].mask(TABLE.index == 7, 1e6))).evaluate()
     finding = headline(tested.study)
     assert "swamps the test" in finding
-    assert "Row 7, counting from 0, has 1 million" in finding
+    assert "Row 7, counting from 0, has 1,000,000" in finding
     assert (tested.checks[0].status, "row 7" in tested.checks[0].detail) == ("warn", True)
 
 

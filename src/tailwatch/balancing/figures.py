@@ -20,7 +20,7 @@ def choice(model: LeaningRegressor) -> Chart:
     errors.loc["Best constant added"] = errors.loc["leaned"] / [1, gain.over_shift.value]
     errors = errors.dropna(subset="Rare rows") if gain.rare_units else errors[["All rows"]][:2]
     beats = "clearly beats" if gain.helps else "is not shown to beat"
-    title = f"On rare rows, leaning {beats} adding a constant"
+    title = f"On rare rows, leaning {beats} adding one constant to all rows"
     if not (gain.skilful and gain.rare_units):
         title = f"The blend {'clearly beats' if gain.skilful else beats} guessing the average"
     values = errors.rename(index=names).rename_axis("Model")
@@ -35,5 +35,5 @@ def chances(rows: pd.DataFrame) -> Chart:
     edges, labels = [0, *_CHANCE_BANDS], list(_CHANCE_BANDS.values())
     bands = pd.cut(rows["rare_chance"], edges, right=False, labels=labels)
     counts = bands.value_counts(sort=False).rename("Rows").rename_axis("Chance of a rare value")
-    title = f"{counts.iloc[-1]:,} of {fmt.plural(len(rows), 'row')} more likely rare than not"
+    title = f"{counts.iloc[-1]:,} of {fmt.plural(len(rows), 'row')} will probably be rare"
     return show.plot(counts, title, "low", kind="bar", rot=0, ylabel="Rows")

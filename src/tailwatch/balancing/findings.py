@@ -66,9 +66,7 @@ class StudyReport(Report[Imbalanced]):
         totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()
         facts = dict(totals, rows=len(rows), target=study.target_, due=round(due, int(due < 10)))
-        outlook = (
-            "Expect a total {target} of {expected} over {rows:# new row}, about {due:,g} rare."
-        )
+        outlook = "Over {rows:# new row}, expect a total {target} of {expected}, and {due:,g} rare."
         warning = "Do not add up the predictions: they lean, and come to {prediction}."
         hint = "To predict further rows, name their file as data.new in the parameters."
         self.answer(balancing_helps=study.model_.gain_.helps)
@@ -82,15 +80,12 @@ class StudyReport(Report[Imbalanced]):
 
     def model(self) -> Html | None:
         """What is rare, what the model is, and whether it leans."""
-        study, target = self.study, self.study.examples_.target.sort_values()
-        rare = study.design_.rarity().rows(target)
-        runs = target[rare].groupby((~rare).cumsum()[rare])
-        spans = [f"{fmt.plural(len(run), 'row')} {_from_to(run)}" for _, run in runs]
+        study = self.study
         shares = study.recipe_.groupby("model", sort=False)["share"].sum()
         parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
         leans = "lean" if study.answer_ == "helps" else "do not lean: each is the expected value"
         return show.points(
-            f"{study.target_} runs {_from_to(target)}. Rare: {fmt.listing(spans) or 'none'}.",
+            f"{fmt.percent(study.model_.rare_share_, 1)} of the rows are rare: {self._rare()}.",
             f"The blended model is a weighted average of {parts}. It gives the expected value.",
             f"The predictions {leans}.",
         )
@@ -155,9 +150,9 @@ class StudyReport(Report[Imbalanced]):
     def _answer(self) -> list[str]:
         """The whole report's. A part's headline is its own total."""
         study, (row, _) = self.study, most_extreme(self.study.examples_.target)
-        leaning = " that leans towards rare values" if study.answer_ == "helps" else ""
+        leans = "does it by leaning towards rare values and " if study.answer_ == "helps" else ""
         facts = {
-            "model": f"the blended model{leaning}, with neither SMOGN nor LDS",
+            "model": f"the blended model, which {leans}uses neither SMOGN nor LDS",
             "value": study.examples_.target[row],
             "enough": ENOUGH_RARE_ROWS,
             "rare": study.model_.gain_.rare_units,
@@ -171,11 +166,11 @@ class StudyReport(Report[Imbalanced]):
         entries = "rank rare_chance prediction expected" + ("" if new else " actual")
         fields = self._fields(rows, f"{entries} row", "row" if named else "")
         top = 0 if self.part or not new else int(rows["headline"].sum())
-        kind = "New rows" if new else "Known rows, each predicted from others"
+        kind = "New rows" if new else "Known rows, cross-validated"
         return ResultTable(
             rows,
             {"rank": fields["rank"]} | named | fields,
-            caption=f"{kind}, the likeliest to be rare first",
+            caption=f"{kind}, likeliest to be rare first",
             limit=top or _SHOWN,
             file="predictions.csv" if new else None,
             sheet="Predictions" if new else "Cross-validated rows",
@@ -187,9 +182,17 @@ class StudyReport(Report[Imbalanced]):
         """With decimals enough to show a typical range to two figures, at any size of value."""
         width = (rows["high"] - rows["low"]).mean() or 1
         scaled = partial(fmt.number, digits=max(0, 1 - math.floor(math.log10(width))))
-        rare = "rare by the parameters" if self.study.params.rare.points else "far from usual"
-        glossary = Glossary("imbalanced", {"scaled": scaled}, target=self.study.target_, rare=rare)
+        leaning = "leaning" if self.study.answer_ == "helps" else None
+        glossary = Glossary("imbalanced", {"scaled": scaled}, rare=self._rare(), leaning=leaning)
         return glossary.fields(rows, entries, detail=detail)
+
+    def _rare(self) -> str:
+        rarity, target = self.study.design_.rarity(), self.study.examples_.target
+        low, high = rarity.fences(target)
+        ends = {"under": low if low > target.min() else -math.inf, "over": high}
+        limits = [f"{side} {end:,.10g}" for side, end in ends.items() if math.isfinite(end)]
+        words = None if rarity.points else fmt.listing(limits, "or")
+        return f"{target.name} {words or 'in the range that the parameters call rare'}"
 
     def _trust(self, evidence: ImbalancedEvidence) -> list[str]:
         among = evidence.coverage.set_index("among")
@@ -239,10 +242,6 @@ class StudyReport(Report[Imbalanced]):
 
     def _part_sections(self) -> dict[str, Html | None]:
         return {"Predictions": self.predictions()}
-
-
-def _from_to(values: pd.Series) -> str:
-    return f"from {values.min():,.10g} to {values.max():,.10g}".replace("-", "−")
 
 
 _GLOSSARY = Glossary(

@@ -86,8 +86,15 @@ class Rarity:
         if self.points is not None:
             return self.relevance(y)(y) >= self.threshold
         target = as_target(y)
-        low, high = _fences(target if like is None else like, self.tails, self.coefficient)
+        low, high = self.fences(target if like is None else like)
         return (target < low) | (target > high)
+
+    def fences(self, y: ArrayLike) -> tuple[float, float]:
+        """The box plot's: `coefficient` box lengths past the box, at the `tails` that count."""
+        lower, upper = np.quantile(as_target(y), [0.25, 0.75])
+        reach = self.coefficient * (upper - lower)
+        low, high = lower - reach, upper + reach
+        return {"low": (low, np.inf), "high": (-np.inf, high), "both": (low, high)}[self.tails]
 
     def weights(self, y: ArrayLike, like: ArrayLike) -> np.ndarray:
         """Each value's weight in the rare error: 1 if rare, else relevance ** WEIGHT_POWER."""
@@ -132,12 +139,6 @@ def _rare_rmse(
     actual = as_target(y_true)
     rare = rarity.rows(actual, like)
     return rmse(actual, np.ravel(y_pred), rare) if rare.any() else 0.0
-
-
-def _fences(y: ArrayLike, tails: Tails, coefficient: float) -> tuple[float, float]:
-    lower, upper = np.quantile(as_target(y), [0.25, 0.75])
-    low, high = lower - coefficient * (upper - lower), upper + coefficient * (upper - lower)
-    return {"low": (low, np.inf), "high": (-np.inf, high), "both": (low, high)}[tails]
 
 
 def _checked(points: ArrayLike) -> np.ndarray:
