@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -120,24 +120,25 @@ class StudyReport(Report[Overruns]):
         rows = study.outside_view_[study.outside_view_["reference_class"] == ALL]
         if rows.empty:
             return show.together(show.text("Too few projects have been watched for a year."))
-        text = show.text(
+        sentences = [
             "To judge a new project, see what others came to: half stayed within P50, and four in "
-            "five within P80.",
-            None
-            if COMPLETION in set(rows["after"])
-            else "Too few have finished to give a final figure.",
-            "Hardly any project ever finishes or leaves in this file. If finished ones were "
-            "removed from it, these figures are too high."
-            if study.survivors_only_
-            else None,
-        )
+            "five within P80."
+        ]
+        if COMPLETION not in set(rows["after"]):
+            sentences.append("Too few have finished to give a final figure.")
+        if study.survivors_only_:
+            sentences.append(
+                "Hardly any project ever finishes or leaves in this file. If finished ones were "
+                "removed from it, these figures are too high."
+            )
         table = None
         if (proposals := study.proposals_) is not None:
             main = "name after cost cost_p50 cost_p80 completion completion_p50 completion_p80"
             detail = "slip_class slip_projects growth_class growth_projects"
             fields, caption = columns.fields(proposals, main, detail=detail), "Proposals"
             table = ResultTable(proposals, fields, caption=caption, file="proposals.csv")
-        return show.together(text, show.charts(figures.outside_view(rows)), self.table(table))
+        chart = show.charts(figures.outside_view(rows))
+        return show.together(show.text(*sentences), chart, self.table(table))
 
     def other_projects(self) -> Html | None:
         """Every project that is not on the watchlist, so that each can be looked up."""
@@ -158,7 +159,7 @@ class StudyReport(Report[Overruns]):
 
     def earlier_lists(self) -> Html:
         """How the lists that were really given out have turned out."""
-        record = verdicts.issued(self.tracker.summary(), self._columns())
+        record = verdicts.issued(self._issued(), self._columns())
         return show.together(self.since_last_list(), record)
 
     def past_lists(self, evidence: OverrunsEvidence) -> Html | None:
@@ -186,7 +187,7 @@ class StudyReport(Report[Overruns]):
         answer |= {
             name: getattr(study.model_, f"{name}_", None) for name in ("sources", "validation")
         }
-        answer |= {"folds": study.folds_, "issued": self.tracker.summary()}
+        answer |= {"folds": study.folds_, "issued": self._issued()}
         return answer | (verdicts.metrics(self.evidence) if self.evidence else {})
 
     def _labels(self) -> pd.DataFrame:
@@ -225,6 +226,9 @@ class StudyReport(Report[Overruns]):
     @cached_property
     def _part_portfolio(self) -> pd.DataFrame:
         return self.study.portfolio(self._projects()["project_id"])
+
+    def _issued(self) -> pd.DataFrame:
+        return cast(tracking.OverrunsTracker, self.tracker).summary()
 
     def _changes(self) -> pd.DataFrame:
         return self.own(self.study.changes_, "project_id")
@@ -352,11 +356,14 @@ class StudyReport(Report[Overruns]):
         projects, params, ruled = self._projects(), self.study.params, verdicts.by_rule(self.study)
         if projects["risk"].count():
             sentence = (
-                "The forecasts are of what reports will show within {months:# month}.[ Where the "
-                "model did no better than a simple rule, the rule is used: {rules}.]"
+                "The forecasts are of what reports will show within {months:# month}.[ Delay P50 "
+                "and P80 are never under the months that a project is {overdue}, while risk counts "
+                "only a revised date.][ Where the model did no better than a simple rule, the rule "
+                "is used: {rules}.]"
             )
+            overdue = "overdue" if (projects["completion"] < projects["month"]).any() else None
             rules = "; ".join(text for name, text in _RULES.items() if name in ruled) or None
-            return say(sentence, months=params.horizon_months, rules=rules)
+            return say(sentence, months=params.horizon_months, rules=rules, overdue=overdue)
         by_date = params.rank_by == "risk" or projects["size"].nunique() < 2
         rule = "earliest due date" if by_date and projects["completion"].count() else "largest"
         return f"With no forecast, the list is ranked by a rule: {rule} first."
