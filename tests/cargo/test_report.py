@@ -58,7 +58,7 @@ cargo_types: ['{HOSTILE}', day, day, _]
     assert forecast["row"].tolist() == list(range(len(coming)))
     assert forecast["reference"].notna().all()
     assert forecast["vesselid"].str.startswith("'@<b>").all()
-    assert "the naive rule takes the median tonnes of each vessel type" in page.text
+    assert "that naive rule takes the median tonnes of each vessel type" in page.text
     assert "a cut-down reference" in page.text
     assert not re.search(r"(ship's|above the) deadweight", page.text)
     assert not forecast["caveat"].astype("str").str.contains("deadweight").any()

@@ -17,12 +17,6 @@ LISTS = {
         ("Totals, by agency", "portfolio", "projects > 0", ("Projects", "projects")),
     ],
     "cargo": [
-        (
-            "by day and cargo",
-            "forecast_days",
-            "total > 0 and cargo != 'All cargo'",
-            ("In", "total"),
-        ),
         ("Calls, the largest first", "forecast", "row >= 0", ("Expected in all", "expected")),
     ],
     "aadhaar": EPISODES,

@@ -9,7 +9,17 @@ from tailwatch.cargo.calls import ALL_CARGO
 from tailwatch.report import Chart, fmt, theme
 
 _MOST_LAYERS = 5
+_LOWEST_BAR = 0.01  # of the highest
 _MARGIN = pd.Timedelta(days=0.8)
+
+
+def overview(tonnes: pd.DataFrame, title: str) -> Chart | None:
+    """A low chart of each target's days, without the last ones whose bars are too low to see."""
+    both = tonnes.sum(axis="columns")
+    if not both.any():
+        return None
+    last = both.index[both >= _LOWEST_BAR * both.max()].max()
+    return by_day(tonnes[:last].rename(columns=str.capitalize), title, size="low")
 
 
 def by_type(days: pd.DataFrame) -> Iterator[Chart]:
@@ -45,7 +55,6 @@ def by_day(
     axes.xaxis.set_major_locator(DayLocator() if few else AutoDateLocator(minticks=3, maxticks=6))
     axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
     axes.grid(visible=False, axis="x")
-    if axes.containers or marks is not None:
-        axes.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    axes.legend(ncols=3, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
     values = pd.concat([tonnes, marks], axis="columns", sort=True).round().rename_axis("Day")
     return Chart(figure, title, f"Bars of tonnes by day: {fmt.listing(tonnes)}.", values=values)

@@ -21,6 +21,7 @@ from tailwatch.tables import OWN
 
 # Judgements. A day's expected ships share one line if they are under both limits.
 FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
+_LOGGED_DAYS = 30  # drawn when there is no day to forecast
 _SHARED = 2**62  # the key of that line
 
 
@@ -32,7 +33,10 @@ class StudyReport(Report[Cargo]):
     def days(self) -> Html:
         """What is coming, and each day with the ships and cargo types that add up to it."""
         if self._schedule.days.empty:
-            return self.finding(*self._headline())
+            log = self._calls[self._calls.index < 0]
+            moved = log.groupby(log["eta"].dt.normalize())[self.study.targets_].sum()
+            chart = figures.overview(moved.tail(_LOGGED_DAYS), "The log's last tonnes, by ETA")
+            return show.together(self.finding(*self._headline()), show.charts(chart))
         days, lines = self._days, self._lines()
         listed = "name state day/discharge day/load discharge_types load_types"
         ships = self._list(lines, listed, "Ships by working day", "day", limit=50, sheet="Ships")
@@ -40,10 +44,10 @@ class StudyReport(Report[Cargo]):
         layout = {"limit": len(days), "within": Within(ships, "day"), "file": "forecast_days.csv"}
         detail = "discharge_types load_types listed"
         table = self._list(days, listed, "Tonnes by day", detail, sheet="Days", **layout)
-        drawn = days.set_index("day")[self.study.targets_].rename(columns=str.capitalize)
+        drawn = days.set_index("day")[self.study.targets_]
         return show.together(
             self.finding(*self._headline()),
-            show.charts(figures.by_day(drawn, "Tonnes expected each day", size="low")),
+            show.charts(figures.overview(drawn, "Tonnes expected each day")),
             self.table(table),
             show.note(
                 "An expected call counts by its chance of moving cargo, on the days on which like"
@@ -57,20 +61,18 @@ class StudyReport(Report[Cargo]):
         plan = self._schedule
         totals, days = (rows[rows["total"] > 0] for rows in (plan.totals, plan.days))
         totals = totals.sort_values(["target", "total"], ascending=[True, False], kind="stable")
+        by_day = self._list(days, "day total", "Its days", "target days/cargo", sheet="Cargo types")
+        layout = {"limit": len(totals), "within": Within(by_day, ("target", "cargo"))}
         listed = "target days/cargo totals/expected alongside totals/total"
-        period = self._list(totals, listed, "The whole period", limit=len(totals))
-        types = days[days["cargo"] != ALL_CARGO]
-        types = types.sort_values(["day", "target", "total"], ascending=[True, True, False])
-        listed, caption = "days/cargo day target total", "Tonnes by day and cargo type"
-        by_day = self._list(types, listed, caption, limit=8, sheet="Cargo types")
+        period = self.table(self._list(totals, listed, "The whole period", **layout))
         charts = () if self.part else figures.by_type(days)  # too slow to draw for every part
-        return show.together(self.table(period), show.charts(*charts), self.table(by_day))
+        return show.together(period, show.charts(*charts))
 
     def calls(self) -> Html | None:
         """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
         rows = self._forecast.sort_values("expected", ascending=False, kind="stable")
         rows = rows.assign(vesselid=self._calls["name"].reindex(rows["row"]).array)
-        listed = "vesselid eta target calls/expected probability prediction cargo"
+        listed = "vesselid eta calls/target calls/expected probability prediction cargo"
         layout = {"carried": list(self.study.carried_), "file": "forecast.csv", "limit": 10}
         layout |= self._past_calls(rows)
         caption, detail = "Calls, the largest first", "vesseldwt caveat row"
@@ -171,7 +173,7 @@ class StudyReport(Report[Cargo]):
         """What the expected calls will move, what the ships in port add, and the busiest day."""
         if self.tracker.listed.empty:
             return [
-                "No expected calls were given, so the method is only tested.",
+                "No expected calls were given, so there is no forecast.",
                 "To forecast, name a file of coming calls under data.expected.",
             ]
         calls = self._forecast[~self._forecast["dismissed"]].drop_duplicates("row")

@@ -29,16 +29,16 @@ def trust(evidence: CargoEvidence) -> Iterator[str]:
     won = [target for target in targets if beats_rules(evidence.scores, target)]
     yield say(
         "Of the last {n.cargoes:count} cargoes, the forecast was closer on {n.closer:count} and a"
-        " naive rule on {n.further:count}; on average it is {verdict} better[ for {won} only].",
+        " rule of thumb on {n.further:count}; on average it is {verdict} better[ for {won} only].",
         n=counts,
         verdict="clearly" if won else "not clearly",
         won=won[0] if 0 < len(won) < len(targets) else None,
     )
     kind = "cargo" if "cargo" in evidence.calls else "vessel type"
     yield (
-        "The naive rule takes the share of the ship's deadweight that is usual for its type."
+        "That naive rule takes the share of the ship's deadweight that is usual for its type."
         if "vesseldwt" in evidence.calls
-        else f"The log has no deadweight, so the naive rule takes the median tonnes of each {kind}."
+        else f"With no deadweight given, that naive rule takes the median tonnes of each {kind}."
     )
     for target in targets:
         rows = on_later_calls(evidence.scores, target)
