@@ -28,6 +28,7 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
         def both(figures: pd.Series) -> str:
             return f"{figures['recommended']:.2f}; {figures['leaned']:.2f}"
 
+        over_shift = estimate(scores, "leaned", "rare_rmse", "over_shift")
         on_rare = scores.query("metric == 'rare_rmse'").set_index("method")
         rows.append(
             {
@@ -43,7 +44,7 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
                 "All rows, to plain": both(
                     scores.query("metric == 'rmse'").set_index("method")["ratio"]
                 ),
-                "Leaning, to the best constant": fmt.interval(**vars(evidence.gain.over_shift)),
+                "Leaning, to the best constant": fmt.interval(**vars(over_shift)),
                 "Ranges held": fmt.percent(evidence.coverage["held"][0]),
             }
         )
