@@ -97,7 +97,7 @@ def aimless_projects(reports, rng):
 def overruns_claims(study):
     paired = study.evaluate().pooled.paired
     beats_base_rate = paired.verdict("brier", "recommended", "base_rate") == "better"
-    return beats_base_rate or study.model_.sources_["risk"] == "model"
+    return beats_base_rate or study.model_.risk_is_proven_
 
 
 def random_tonnes(calls, rng):

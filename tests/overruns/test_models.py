@@ -143,7 +143,7 @@ def test_every_projects_dates_agree_whoever_gives_each_figure(study, by_rule):
 def test_the_steps_lead_to_the_risk_that_is_given(study):
     model, features = study.model_, study.history_.features.tail(9)
     steps, curve = model.steps(features), model.hazard_curve(features)
-    assert steps[model.sources_["risk"]].equals(model.predict(features)["risk"])
+    assert steps["model"].equals(model.predict(features)["risk"])
     assert curve.loc[12].to_numpy() == pytest.approx(steps["hazard"].to_numpy())
     assert (curve.diff().dropna() > 0).all(axis=None)
 

@@ -34,7 +34,8 @@ def tested(signal):
 
 
 def test_forecasts_with_skill_are_the_models(signal):
-    for figure in ("risk", "delay", "growth", "delay_mean", "growth_mean"):
+    assert signal.model_.risk_is_proven_
+    for figure in ("delay", "growth", "delay_mean", "growth_mean"):
         assert signal.model_.sources_[figure] == "model"
 
 
@@ -45,9 +46,11 @@ def test_where_overruns_come_at_random_every_project_gets_the_rules_figures(seed
     model = RecommendedModel(Recommended(trees=10), 12, seed)
     model.fit(Past(history, month_number("2019-10")))
     given = model.predict(history.features)[["risk", "delay_p80", "growth_p80", "growth_mean"]]
-    assert given.nunique().tolist() == [1] * 4
+    assert not model.risk_is_proven_
+    assert given["risk"].std() < 0.06
+    assert given.drop(columns="risk").nunique().tolist() == [1] * 3
     # In four quarters, 66% of projects take no step of a kind and 29% take one.
-    assert given.iloc[0].tolist() == pytest.approx([1 - 0.9**8, 6, 0.1, 1.01**4 - 1], rel=0.15)
+    assert given.mean().tolist() == pytest.approx([1 - 0.9**8, 6, 0.1, 1.01**4 - 1], rel=0.15)
 
 
 @pytest.mark.parametrize(("phase", "law"), [("Design", TROUBLED), ("Build", SOUND)])

@@ -16,7 +16,6 @@ from tailwatch.report.markup import Html
 MUCH_MISSING = 0.05  # of the portfolio, from which the finding says so; a judgement
 _STATES = {"running": "Absent", "blank": "Left blank", "completed": "Completed"}
 _RULES = {
-    "risk": "risk is the past rate of overruns, by the months left where there are dates",
     "delay": "delay P50 and P80 are those of all past projects",
     "growth": "cost rise P50 and P80 are those of all past projects",
     "delay_mean": "the ranking assumes the same average delay for every project",
@@ -336,6 +335,8 @@ class StudyReport(Report[Overruns]):
         shown, folded = amounts if terms["delay"] else reversed(amounts)
         main = f"rank name agency {terms['size_column']} {terms['loss_column']} completion risk"
         detail = f"project_id {folded} finish_p50 finish_p80 caution sector region"
+        if verdicts.risk_is_unproven(self.study) and params.rank_by != "risk":
+            detail += " risk"
         if terms["growth"] and terms["delay"]:
             detail += " cost_risk schedule_risk"
         if not rows.filter(["doubt"])[: params.capacity].count().any():
@@ -359,11 +360,15 @@ class StudyReport(Report[Overruns]):
                 "The forecasts are of what reports will show within {months:# month}.[ Delay P50 "
                 "and P80 are never under the months that a project is {overdue}, while risk counts "
                 "only a revised date.][ Where the model did no better than a simple rule, the rule "
-                "is used: {rules}.]"
+                "is used: {rules}.][ On recent reports the risks were no better than {rival}.]"
             )
             overdue = "overdue" if (projects["completion"] < projects["month"]).any() else None
             rules = "; ".join(text for name, text in _RULES.items() if name in ruled) or None
-            return say(sentence, months=params.horizon_months, rules=rules, overdue=overdue)
+            rival = "going by the due date" if self._terms()["delay"] else "one risk for all"
+            values = {"rival": rival if verdicts.risk_is_unproven(self.study) else None}
+            return say(
+                sentence, months=params.horizon_months, rules=rules, overdue=overdue, **values
+            )
         by_date = params.rank_by == "risk" or projects["size"].nunique() < 2
         rule = "earliest due date" if by_date and projects["completion"].count() else "largest"
         return f"With no forecast, the list is ranked by a rule: {rule} first."

@@ -122,11 +122,11 @@ def scores(evidence: OverrunsEvidence) -> Html | None:
     rows, added = evidence.scores.query("fold == 0"), evidence.study.added_models
     rows["method"] = [name if name in added else theme.label(name) for name in rows["method"]]
     caption = f"Scores on {fmt.plural(pooled.rows, 'past report')}"
-    ruled = "Today's risks are the rule's, which did as well as the model of late."
+    ruled = "On the most recent reports alone, they were no better than the rule."
     return show.together(
         show.text(
             f"By ROC-AUC, past risks were {', and '.join(verdicts)}.",
-            ruled if "risk" in by_rule(evidence.study) else None,
+            ruled if risk_is_unproven(evidence.study) else None,
         ),
         Glossary("overruns").table(rows, "method roc_auc pr_auc brier", caption, file="scores.csv"),
     )
@@ -135,6 +135,10 @@ def scores(evidence: OverrunsEvidence) -> Html | None:
 def by_rule(study: Overruns) -> list[str]:
     """The figures for which the model did not beat its rule."""
     return study.model_.by_rule_ if study.model_ else []
+
+
+def risk_is_unproven(study: Overruns) -> bool:
+    return study.model_ is not None and not study.model_.risk_is_proven_
 
 
 def metrics(evidence: OverrunsEvidence) -> dict[str, Any]:

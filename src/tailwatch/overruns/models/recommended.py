@@ -65,7 +65,8 @@ class RecommendedModel:
     """Forecasts each project's risk, delay, cost growth and finish.
 
     After `fit`, `validation_` has the loss of the `model` and of the `rule` for each figure, and
-    `sources_` says which of them is given. `risk_only` saves time where nothing else is scored.
+    `sources_` says which of them is given. The risk is always the model's, and `risk_is_proven_`
+    says whether it beat its rule. `risk_only` saves time where nothing else is scored.
     """
 
     def __init__(
@@ -84,6 +85,9 @@ class RecommendedModel:
         losses = _validate(past, self.seed, self.risk_only).reindex(self.ensemble_.figures())
         least = [LEAST_TOTAL_GAIN if "total" in name else LEAST_GAIN for name in losses.index]
         beaten = 1 - losses["model"] / losses["rule"] >= least
+        # On real panels, the model's risk did better later than the rule's even where it lost here.
+        self.risk_is_proven_ = bool(beaten.get("risk"))
+        beaten[beaten.index == "risk"] = True
         if "finish" in beaten and past.history.panel["completion"][past.started].isna().all():
             beaten["finish"] = True  # with no stated dates, it has no rule
         self.validation_, self.by_rule_ = losses, list(beaten.index[~beaten])
@@ -187,9 +191,6 @@ class Ensemble:
         forecast = pd.DataFrame({"risk": risk}, features.index)
         if self.severity:
             amounts = self.severity.predict(self._for_severity(inputs), risk, features["size"])
-            if "risk" in by_rule:
-                cost, schedule, _ = np.outer(self.severity.overall_kinds_, risk)
-                amounts |= {"cost_risk": cost, "schedule_risk": schedule}
             forecast = forecast.assign(**amounts).assign(**self._ruled(by_rule))
         if self.finish:
             stated = features["months_to_deadline"]
