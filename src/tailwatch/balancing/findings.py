@@ -188,7 +188,7 @@ class StudyReport(Report[Imbalanced]):
 
     def _rare(self) -> str:
         rarity, target = self.study.design_.rarity(), self.study.examples_.target
-        low, high = rarity.fences(target)
+        low, high = (float(f"{end:.5g}") for end in rarity.fences(target))
         ends = {"under": low if low > target.min() else -math.inf, "over": high}
         limits = [f"{side} {end:,.10g}" for side, end in ends.items() if math.isfinite(end)]
         words = None if rarity.points else fmt.listing(limits, "or")
