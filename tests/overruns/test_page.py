@@ -96,7 +96,6 @@ def test_a_panel_without_dates_forecasts_cost_alone(page, reports):
     text = page(reports[BARE].drop(columns="completion"), folds=one_fold("2019-06")).text
     assert "running projects to cost" in text
     assert "Delay P" not in text
-    assert "than taking the 20 largest" in text
 
 
 def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path):
@@ -104,6 +103,7 @@ def test_a_size_that_is_not_money_gives_the_loss_no_unit(page, reports, tmp_path
     text = page(sized, money_unit="MW", folds=one_fold("2019-06")).text
     assert "running projects to slip" in text
     assert "Size (MW)" in text
+    assert "than taking the 20 largest" in text
     assert not re.search("Expected loss|Cost rise P", text)
     assert sheets(tmp_path / "results.xlsx")["Watchlist"]["Share of delay"].sum() == pytest.approx(
         1
