@@ -194,7 +194,7 @@ def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, watch,
     doubted = (named["project_id"] == watch["project_id"][0]) & (named["month"] == "2020-12")
     named.loc[doubted, "cost"] *= 30
     soup = page(named, quick=True, split_by="agency")
-    assert "Check the data" in soup.select_one('td[data-label="Doubt"]').text
+    assert "Check the data" in soup.select_one('td[data-label="Warning signs"]').text
     whole, books = sheets(tmp_path / "results.xlsx"), []
     for file in sorted((tmp_path / "by").glob("*.json")):
         html = "".join(json.loads(file.read_text())["sections"].values())

@@ -15,6 +15,7 @@ from tailwatch.report.markup import Html
 
 MUCH_MISSING = 0.05  # of the portfolio, from which the finding says so; a judgement
 _STATES = {"running": "Absent", "blank": "Left blank", "completed": "Completed"}
+_STEPS = {"before": "running before", "first given": "amount first given", "now": "running now"}
 _RULES = {
     "delay": "delay P50 and P80 are those of all past projects",
     "growth": "cost rise P50 and P80 are those of all past projects",
@@ -59,7 +60,7 @@ class StudyReport(Report[Overruns]):
         named["rises"] = _largest(rows[revised > 0], "amount_revised")
         named["cuts"] = _largest(rows[revised < 0], "amount_revised")
         totals = totals.assign(largest=pd.Series(named)).query("projects > 0").reset_index()
-        totals["part"] = totals["part"].replace({"before": "running before", "now": "running now"})
+        totals["part"] = totals["part"].replace(_STEPS)
         slips = _largest(rows[rows["slip_months"] > 0], "slip_months", "# month") or None
         earlier = len(self._absent()) - totals.query("part in ('gone', 'blank')")["projects"].sum()
         sentence = "Another {n:# project was|# projects were} already missing in the report before."
@@ -334,17 +335,17 @@ class StudyReport(Report[Overruns]):
         amounts = ["delay_p50 delay_p80", "growth_p50 growth_p80"]
         shown, folded = amounts if terms["delay"] else reversed(amounts)
         main = f"rank name agency {terms['size_column']} {terms['loss_column']} completion risk"
-        detail = f"project_id {folded} finish_p50 finish_p80 caution sector region"
+        detail = f"project_id {folded} finish_p50 finish_p80 doubt caution sector region"
         if verdicts.risk_is_unproven(self.study) and params.rank_by != "risk":
             detail += " risk"
         if terms["growth"] and terms["delay"]:
             detail += " cost_risk schedule_risk"
-        if not rows.filter(["doubt"])[: params.capacity].count().any():
-            detail += " doubt"  # no blank column beside the projects in view
+        if "doubt" in rows:
+            rows["reasons"] = (rows["doubt"].astype("str") + " ").fillna("") + rows["reasons"]
         detail += "" if self.part else " previous_rank"
         table = self._with_histories(
             rows,
-            self._columns().fields(rows, f"{main} {shown} reasons doubt", detail=detail),
+            self._columns().fields(rows, f"{main} {shown} reasons", detail=detail),
             caption="Projects to review first",
             sheet="Watchlist",
             file="watchlist.csv",

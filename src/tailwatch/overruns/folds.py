@@ -44,7 +44,7 @@ def obstacle(outcomes: pd.DataFrame, horizon: int) -> str:
     overran, others = int(known.sum()), int((known == 0).sum())
     months, needed = np.ptp(outcomes["month"]) + 1, 2 * horizon + 3
     if months < needed:
-        return f"the panel is too short, at {months:.0f} of the {needed} months needed"
+        return f"the history is too short, at {months:.0f} of the {needed} months needed"
     if min(overran, others) >= MIN_EACH:
         return f"enough outcomes are known only now, and a test takes {horizon} months more"
     if len(known) < 2 * MIN_EACH:
