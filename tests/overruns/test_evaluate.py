@@ -125,7 +125,7 @@ def test_projects_missing_from_the_latest_report_alone_have_vanished(how):
     missing = (reports["month"] == "2016-10") & (reports.pop("Phase") == "Design")
     reports.loc[missing, ["cost", "completion"]] = None
     check = checks.vanishing(history_of(assembled(reports[~missing | (how == "empty")])))
-    assert check.detail.startswith("4 of 12 projects (33%) are absent or empty")
+    assert check.detail.startswith("Over the whole history, 4 of 12 projects (33%)")
     assert "stop reporting" in check.problem
 
 

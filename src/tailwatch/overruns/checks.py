@@ -196,9 +196,9 @@ def vanishing(history: History) -> Check:
     gone = (ends["state"] == "running") & (ends["silent"] > 0)
     gone = gone.reindex(history.panel["project_id"].unique(), fill_value=True)
     detail = (
-        f"{gone.sum():,} of {len(gone):,} projects ({gone.mean():.0%}) are absent or empty in the "
-        "latest report, and were not said to have finished or stopped. They are not on the list, "
-        "and the test cannot speak for their last outcomes."
+        f"Over the whole history, {gone.sum():,} of {len(gone):,} projects ({gone.mean():.0%}) "
+        "have dropped out or gone blank, and were not said to have finished or stopped. The test "
+        "cannot speak for their last outcomes."
     )
     return Check.that(
         "Projects do not vanish unfinished",
