@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -19,7 +19,6 @@ from tailwatch.base.study import Study
 from tailwatch.common import fmt
 from tailwatch.common.registry import ISSUED, PARTS, RESULTS_VARIABLE, STUDIES
 from tailwatch.cycles import Tracker
-from tailwatch.evaluation.checks import Check
 from tailwatch.report import split, theme
 from tailwatch.report.lab import watch_cells
 from tailwatch.report.markup import Html, part
@@ -114,18 +113,13 @@ class Report(Generic[_Study]):
         self._summary["checks"] = evidence.checks
         return part("paragraph", " ".join(self._summary["trust"]), "trust")
 
-    def verdict(self, *sentences: str) -> Html:  # TEMPORARY, until each study has _trust
-        self._summary["trust"] = [sentence for sentence in sentences if sentence]
-        return part("paragraph", " ".join(self._summary["trust"]), "trust")
-
     def answer(self, **answers: bool) -> None:
         """What the headline says, for programs: at the top level of metrics.json."""
         self._summary |= answers
 
-    def record(self, metrics: Mapping[str, Any], checks: Iterable[Check] = ()) -> None:
+    def record(self, metrics: Mapping[str, Any]) -> None:
         """Add to what metrics.json will hold."""
         self._summary["metrics"] |= metrics
-        self._summary["checks"] = [*self._summary["checks"], *checks]
 
     def save(self, **frames: pd.DataFrame | None) -> None:
         """Write each frame as `<name>.csv`."""
