@@ -8,7 +8,7 @@ KEYS = {"name", "finding", "data_date", "new", "warnings", "page"}
 # The data is a date and the new items.
 TELL = """
 day, *new = pathlib.Path("data.csv").read_text().split()
-summary["cycle"] = dict(date=day, new=len(new), new_checksum=str([day, new]), warnings=[])
+summary["cycle"] = dict(date=day, new_items=[day + item for item in new], warnings=[])
 summary["finding"] = ["Found\\x1b it.", "Act now.", "A row was set aside."]
 summary["trust"] = ["Of 10 listed, 7 were right."]
 summary["repairs"] = ["A row was set aside."]
@@ -44,6 +44,10 @@ def test_new_items_raise_one_alarm_whoever_built_the_report(toy):
     assert told() == (0, 0)
     toy.data.write_text("2024-03 a")
     assert told("--quick") == (3, 1)
+    toy.data.write_text("2024-03 a b b")  # a correction adds two, and then one is dismissed
+    assert told() == (3, 2)
+    toy.data.write_text("2024-03 b b")
+    assert told() == (0, 0)
 
 
 def test_json_has_a_line_for_every_report_and_a_failure_decides_the_status(toy):

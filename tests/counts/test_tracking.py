@@ -22,12 +22,14 @@ def test_three_cycles(tmp_path):
     means[[68, 69], [1, 2]] *= 4
     means[[78, 79], [1, 3]] *= 4
     means[[88, 89], [3, 4]] *= 3
-    rows, seen = log(means).assign(review="Ann"), []
+    rows, seen, told = log(means).assign(review="Ann"), [], []
     reviews = pd.DataFrame({"unit": ["S003"], "status": "dismissed", "until": day(120)})
     for last, data in ((70, {}), (80, {}), (95, {"reviews": reviews})):
         tracker = issue(rows[rows["date"] <= day(last)], tmp_path, carry="review", **data)
         alerts = tracker.listed
         seen.append([sorted(alerts.loc[alerts[mark], "unit"]) for mark in ("new", "dismissed")])
+        told.append(sorted(tracker.cycle.unseen))
+    assert told == [["S001", "S002"], ["S001", "S003"], ["S004"]]
     assert seen == [[[], []], [["S001", "S003"], []], [["S004"], ["S003"]]]
     assert set(alerts.query("scope == 'unit'")["review (yours)"]) == {"Ann"}
     assert outcomes(tracker) == [

@@ -54,6 +54,7 @@ class AlertTracker(Tracker):
         if cycle.previous is not None:  # a unit that was listed before can have a new episode too
             rows["new"] |= rows["headline"] & (rows["first_date"] > cycle.previous)
             cycle.changes = replace(cycle.changes, new=int(rows["new"].sum()))
+        cycle.unseen = list(rows.loc[rows["new" if cycle.previous else "headline"], self.unit])
         return rows
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:

@@ -43,9 +43,8 @@ class ImbalancedTracker(Tracker):
         self.id = dataset.id and self._headers.get(dataset.id, dataset.id)
         time = time_name(dataset.frame, params)
         dated = bool(time) and dataset.frame[time].dtype.kind == "M"
-        date = dataset.frame[time].max() if dated else pd.Timestamp.today()
+        date = dataset.frame[time].max() if dated else None
         super().__init__(Cycle(params, date, self._ids(), folder))
-        self.cycle.remembers &= dated
 
     @cached_property
     def ranked(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -38,8 +39,8 @@ class Manifest(BaseModel):
     # The latest list to be issued, and a digest of all the lists as the report left them.
     issued: dict[str, list[str]] = {}
     memory: str = ""
-    # A checksum of the new items that a scheduler was last told of.
-    announced: str = ""
+    # A checksum of each new item that a scheduler was last told of.
+    told: list[str] = []
 
 
 class ReportFolder:
@@ -130,16 +131,16 @@ class ReportFolder:
         """Keep the staged failed notebook beside the previous report, which stays as it is."""
         self._replace(staging, [FAILED], [FAILED], {}, parameter_file, None)
 
-    def announce(self, checksum: str) -> bool:
-        """Note that a scheduler is told of these new items. False if it was told of them before."""
+    def announce(self, items: list[str]) -> int:
+        """Note that a scheduler is told of these new items, and count those that are news to it."""
         with self.lock(), self.staging() as staging:
             manifest = self.manifest
-            if manifest.announced == checksum:
-                return False
-            manifest.announced = checksum
+            if not (untold := (Counter(items) - Counter(manifest.told)).total()):
+                return 0
+            manifest.told = items
             (staging / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
             _move(staging / MANIFEST, self.path / MANIFEST)
-        return True
+        return untold
 
     def remove(self) -> None:
         """Delete what was written here and is unchanged, but no issued list; then the folder, if
@@ -172,7 +173,7 @@ class ReportFolder:
             parameter_file=self.route_to(source),
             files=_either(before.files, added),
             issued=_either(before.issued, issued),
-            announced=before.announced,
+            told=before.told,
         )
         after = Manifest(
             parameter_file=during.parameter_file,
@@ -180,7 +181,7 @@ class ReportFolder:
             files={name: sums for name, sums in before.files.items() if name not in old} | added,
             issued=issued or before.issued,
             memory=_digest(_lists(self.path) | lists),
-            announced=before.announced,
+            told=before.told,
         )
         # Everything that needs disk space is done before the first file is moved.
         for name, manifest in ((".during", during), (".after", after)):

@@ -61,12 +61,12 @@ def digest(outcome: Outcome, *, once: bool) -> dict[str, Any]:
     folder = ReportFolder(outcome.page.parent)
     summary = folder.summary
     cycle, repairs = summary.get("cycle", {}), summary.get("repairs", [])
-    repeated = once and cycle.get("new") and not folder.announce(cycle["new_checksum"])
+    items = cycle.get("new_items", [])
     return {
         "name": folder.path.name,
         "finding": " ".join(each for each in summary.get("finding", []) if each not in repairs),
         "data_date": cycle.get("date"),
-        "new": 0 if repeated else cycle.get("new", 0),
+        "new": folder.announce(items) if once and items else len(items),
         "warnings": [*(summary.get("evidence") or {}).get("warnings", []), *outcome.remarks],
         "page": str(outcome.page),
         "simulated": summary.get("simulated"),

@@ -70,8 +70,7 @@ class CargoTracker(Tracker):
             marks["new"], gone = self._compare(marks, last[~last["dismissed"]])
             cycle.previous = last["issued"].iloc[0]
             cycle.changes = replace(cycle.changes, new=int(marks["new"].sum()), gone=gone)
-        unseen = _calls(marks[marks["new" if len(last) else "headline"]])
-        cycle.unseen = set(enumerate(sorted(map(str, unseen))))  # numbered, as two may be alike
+        cycle.unseen = list(_calls(marks[marks["new" if len(last) else "headline"]]))
         return rows.join(marks.set_index("row").drop(columns=rows.columns.drop("row")), on="row")
 
     def _compare(self, now: pd.DataFrame, last: pd.DataFrame) -> tuple[pd.Series, int]:

@@ -34,23 +34,28 @@ class Changes:
 
 
 class Cycle:
-    """`date` is the latest month (a Period) or day in the data.
+    """`date` is the latest month (a Period) or day in the data; None if it has no dates.
 
     `known` has the columns of the data whose values a review may name. `folder` holds the earlier
     lists; a build supplies it, and without one nothing is remembered.
     """
 
     def __init__(
-        self, params: StudyParams, date: When, known: pd.DataFrame, folder: Path | None = None
+        self,
+        params: StudyParams,
+        date: When | None,
+        known: pd.DataFrame,
+        folder: Path | None = None,
     ) -> None:
+        self.dated, date = date is not None, date or pd.Timestamp.today()
         self.date = date if isinstance(date, pd.Period) else pd.Timestamp(date).normalize()
         self.reviews = Reviews.read(params.data, known)
         self.replay = getattr(params, "as_of", None) is not None
         self.changes = Changes()
-        self.unseen: set[tuple[Any, ...]] = set()  # the new rows' keys; all, on a first list
+        self.unseen: list[Any] = []  # the new rows' keys; all, on a first list
         self.name = str(self.date)[:10]
         place = folder or os.environ.get(ISSUED_VARIABLE)
-        self.remembers = bool(place) and params.data is not None
+        self.remembers = bool(place) and params.data is not None and self.dated
         self._files = issued_files(Path(place)) if place and self.remembers else []
         self._earlier = [file for file in self._files if file.stem < self.name]
         # The data date of the last list before this one.
@@ -98,7 +103,7 @@ class Cycle:
         headline &= np.cumsum(headline) <= (len(rows) if places is None else places)
         now, before = pd.MultiIndex.from_frame(keys), self._last_headline(keys)
         new = rows.get("new", False) & headline if before is None else headline & ~now.isin(before)
-        self.unseen = set(now[headline if before is None else np.asarray(new)])
+        self.unseen = list(now[headline if before is None else np.asarray(new)])
         explained = judged["explained"].to_numpy()
         self._dismissals[tuple(keys)] = dismissals.to_keep(keys, judged)
         self.changes = Changes(

@@ -208,14 +208,15 @@ class Report(Generic[_Study]):
     def _issue(self, folder: Path) -> dict[str, Any]:
         rows, cycle = self.tracker.to_issue(), self.tracker.cycle
         file = cycle.issue(rows, folder)
-        unseen = repr([cycle.name, sorted(map(str, cycle.unseen))])
+        date = cycle.date if cycle.dated else None
+        items = (f"{date} {key}".encode() for key in cycle.unseen)
         return {
-            "date": cycle.date,
+            "date": date,
             "previous": cycle.previous,
             "issued": file.name if file and rows is not None else None,
             "changes": cycle.changes,
             "new": len(cycle.unseen),
-            "new_checksum": hashlib.sha256(unseen.encode()).hexdigest(),
+            "new_items": [hashlib.sha256(item).hexdigest()[:16] for item in items],
             "unmatched_reviews": cycle.reviews.unmatched,
             "warnings": cycle_warnings(cycle),
         }
