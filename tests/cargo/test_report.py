@@ -154,6 +154,19 @@ def test_parts_add_up_to_the_whole_and_hold_nothing_of_each_other(split):
     assert days[0]["Discharge (t), high"].sum() < 0.8 * whole["Discharge (t), high"].sum()
 
 
+def test_a_part_that_is_a_cargo_names_no_other_cargo():
+    log = logs.plain(cargo=["Coal", "Wheat", "Salt"] * 20).rename(columns={"discharge1": "load"})
+    coming = log.tail(3).drop(columns="load").assign(cargo=["Coal / Salt", None, "Wheat"])
+    coming["eta"] += pd.Timedelta(days=5)
+    report = Report.of(logs.study(split_by="cargo").fit(log, expected=coming))
+    for value in ("Coal / Salt", "(not given)"):
+        part = report._for_part(value, report._parts()[value])
+        shown = "".join(filter(None, part._part_sections().values()))
+        assert "load about 800" in shown
+        shown += "".join(table.rows.to_csv() for table in part._tables.values())
+        assert not re.search("Coal|Wheat|Salt", shown.replace(value, ""))
+
+
 def test_the_notebooks_arithmetic_gives_the_listed_forecast(split):
     study, cells = split[0], json.loads(STUDIES["cargo"].notebook.read_bytes())["cells"]
     sources = [(cell["cell_type"], "".join(cell["source"])) for cell in cells]

@@ -16,7 +16,7 @@ from tailwatch.cargo.schedule import Schedule
 from tailwatch.cargo.study import Cargo, CargoEvidence
 from tailwatch.report import Glossary, Panel, Report, ResultTable, Traces, Within, fmt, say, show
 from tailwatch.report.markup import Html
-from tailwatch.report.split import part_of
+from tailwatch.report.split import NOT_GIVEN, part_of
 from tailwatch.tables import OWN
 
 # Judgements. A day's expected ships share one line if they are under both limits.
@@ -50,9 +50,9 @@ class StudyReport(Report[Cargo]):
             show.charts(figures.overview(drawn, "Tonnes expected each day")),
             self.table(table),
             show.note(
-                "An expected call counts by its chance of moving cargo, on the days on which like"
-                " ships in the log worked, or on its ETA if the log has no actual times. Calls not"
-                " yet listed are in no figure, so the days after the last ETA are incomplete."
+                "An expected call counts by its chance of moving cargo, and is spread over days as"
+                " similar past calls were, or put on its ETA if the log has no actual times. Calls"
+                " not yet listed are in no figure, so the days after the last ETA are incomplete."
             ),
         )
 
@@ -127,13 +127,24 @@ class StudyReport(Report[Cargo]):
 
     @cached_property
     def _forecast(self) -> pd.DataFrame:
-        return self.own(self.tracker.listed, "row")
+        rows = self.own(self.tracker.listed, "row")
+        return rows.assign(cargo=rows["row"].map(self._calls["cargo"])) if self._one_cargo else rows
+
+    @property
+    def _one_cargo(self) -> bool:
+        """Whether this part is a cargo. Its analogues' cargo types would name other parts."""
+        named = self.part and self.whole._calls["cargo"].count()
+        return bool(named and self._calls["cargo"].fillna(NOT_GIVEN).eq(self.part).all())
 
     @cached_property
     def _schedule(self) -> Schedule:
         listed, keys = self.tracker.listed, self._calls.index
         dismissed = listed.loc[listed["dismissed"], "row"]
-        return self.study.schedule(without=dismissed, rows=keys, log_rows=-1 - keys[keys < 0])
+        plan = self.study.schedule(without=dismissed, rows=keys, log_rows=-1 - keys[keys < 0])
+        if not self._one_cargo:
+            return plan
+        days, totals = (where(rows, cargo=ALL_CARGO) for rows in (plan.days, plan.totals))
+        return Schedule(plan.ships, days, totals, plan.work.assign(cargo=ALL_CARGO))
 
     @cached_property
     def _work(self) -> pd.DataFrame:
