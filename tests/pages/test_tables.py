@@ -117,6 +117,13 @@ def test_words_match_from_their_start_and_a_whole_value_comes_before_similar_one
     assert downloaded(page) == "Name\nVirginia\nWest Virginia\n"
 
 
+def test_of_two_columns_with_the_value_the_first_decides(page, put):
+    rows, fields = listed(["DEP", *"abcefghi"])
+    put(ResultTable(rows.assign(Client="DEP"), fields, caption="List", carried=["Client"]))
+    assert found(page, "dep") == ["DEP"]
+    assert page.inner_text(".count") == "1 of 9 rows matches Name “dep”. Add 8 similar"
+
+
 def test_filters_keep_exact_values_and_give_their_count_total_and_download(page, put):
     agency = ["DEP", "DEP East", "A long name " * 5] * 40
     rows, fields = listed(map(str, range(120)), agency=agency, tonnes=np.arange(120) * 100.5)

@@ -76,9 +76,16 @@ class Table {
     return (row.searchable ??= searchable(cells(false), [...cells(true), [row.remarks[0] ? "new" : ""]]));
   }
 
-  labelsWith(whole) {
+  // The columns that have this whole value. Only the first counts: Agency, and not Client agency too.
+  holders(whole) {
+    if (this.held?.whole === whole) return this.held.columns;
     this.rows.forEach((row) => this.searchable(row));
-    const labels = this.named.filter(({ at, kind }) => kind !== "prose" && this.rows.some((row) => row[at].folded === whole)).map(({ label }) => label);
+    this.held = { whole, columns: this.named.filter(({ at }) => whole && this.rows.some((row) => row[at].folded === whole)) };
+    return this.held.columns;
+  }
+
+  labelsWith(whole) {
+    const labels = this.holders(whole).filter(({ kind }) => kind !== "prose").map(({ label }) => label);
     return [...labels, ...(this.inner?.labelsWith(whole) ?? [])];
   }
 
@@ -90,7 +97,8 @@ class Table {
   // How well a row matches by itself, how well its inner rows do, and the search that is left for them.
   grade(row, search) {
     const rest = { ...search, terms: search.terms.filter((term) => !term(this.searchable(row))) };
-    const own = rest.terms.length ? NO_MATCH : this.named.some(({ at }) => search.whole && row[at].folded === search.whole) ? EXACT : WORDS;
+    const [first] = this.holders(search.whole);
+    const own = rest.terms.length ? NO_MATCH : first && row[first.at].folded === search.whole ? EXACT : WORDS;
     const inner = (this.groups[row.key] ?? []).reduce((best, each) => Math.max(best, this.inner.grade(each, rest).best), NO_MATCH);
     return { own, best: Math.max(own, inner), rest };
   }
@@ -180,7 +188,8 @@ class Listing {
 
   tally() {
     const { found, search, similar } = this;
-    const wanted = [...(search ? [`“${search.text}”`] : []), ...[...this.filters].map(([{ label }, text]) => `${label} “${text}”`)];
+    const [first, second] = this.least === EXACT ? this.table.holders(search.whole) : [];
+    const wanted = [...(search ? [`${second ? `${first.label} ` : ""}“${search.text}”`] : []), ...[...this.filters].map(([{ label }, text]) => `${label} “${text}”`)];
     return [
       `${found.length ? counted(found.length) : "None"} of ${rowsOf(this.rows.length)} ${found.length > 1 ? "match" : "matches"} ${wanted.join(" and ")}. ${this.totals()} `,
       this.rows.length < this.total ? `The other ${rowsOf(this.total - this.rows.length)} are not in this page, and were not searched. ` : "",
