@@ -32,7 +32,7 @@ def test_each_part_has_its_own_rows_ranks_and_total(column, tmp_path, monkeypatc
         page = unpacked("".join(sections.values()))
         assert set(re.findall(r"J1-\d+", page)) == set(own["job"])
         assert not [other for other in set(NEW[column]) - {value} if other in page]
-        total = re.search(r"Over (\d+) new rows, expect a total cost of ([\d.]+),", page)
+        total = re.search(r"Of (\d+) new rows, expect .*?; cost should total ([\d.]+)\.", page)
         assert float(total[2]) == pytest.approx(own["expected"].sum(), abs=0.5)
         assert int(total[1]) == len(own)
         sheet = pd.read_excel(tmp_path / "by" / f"{value}.xlsx", engine="openpyxl")

@@ -35,5 +35,5 @@ def chances(rows: pd.DataFrame) -> Chart:
     edges, labels = [0, *_CHANCE_BANDS], list(_CHANCE_BANDS.values())
     bands = pd.cut(rows["rare_chance"], edges, right=False, labels=labels)
     counts = bands.value_counts(sort=False).rename("Rows").rename_axis("Chance of a rare value")
-    title = f"{counts.iloc[-1]:,} of {fmt.plural(len(rows), 'row')} will probably be rare"
+    title = f"The {fmt.plural(len(rows), 'row')}, by the chance of a rare value"
     return show.plot(counts, title, "low", kind="bar", rot=0, ylabel="Rows")

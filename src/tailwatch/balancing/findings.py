@@ -66,7 +66,9 @@ class StudyReport(Report[Imbalanced]):
         totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()
         facts = dict(totals, rows=len(rows), target=study.target_, due=round(due, int(due < 10)))
-        outlook = "Over {rows:# new row}, expect a total {target} of {expected}, and {due:,g} rare."
+        outlook = (
+            "Of {rows:# new row}, expect {due:,g} to be rare; {target} should total {expected}."
+        )
         warning = "Do not add up the predictions: they lean, and come to {prediction}."
         hint = "To predict further rows, name their file as data.new in the parameters."
         self.answer(balancing_helps=study.model_.gain_.helps)
