@@ -22,6 +22,7 @@ from tailwatch.tables import OWN
 # Judgements. A day's expected ships share one line if they are under both limits.
 FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
 _LOGGED_DAYS = 30  # drawn when there is no day to forecast
+_DISMISSED = "Every expected call has been dismissed."
 _SHARED = 2**62  # the key of that line
 
 
@@ -188,8 +189,9 @@ class StudyReport(Report[Cargo]):
                 "To forecast, name a file of coming calls under data.expected.",
             ]
         calls = self._forecast[~self._forecast["dismissed"]].drop_duplicates("row")
+        none = _DISMISSED if len(self._forecast) else "No call is expected."
         if self._schedule.totals.empty:
-            return ["Every expected call has been dismissed."]
+            return [none]
         totals = where(self._schedule.totals, cargo=ALL_CARGO)
         span = calls["eta"].dropna().agg(["min", "max"]).dropna().map(fmt.day).unique()
         coming = say(
@@ -203,7 +205,7 @@ class StudyReport(Report[Cargo]):
         peak = "The busiest day is {day:day}, with about {tonnes:tonnes} in all."
         undated = "{n:# call has|# calls have} no ETA, and {n:is|are} in no day's tonnes."
         return [
-            coming if len(calls) else "No call is expected.",
+            coming if len(calls) else none,
             say("Ships already in port add {t:tonnes}.", t=totals["alongside"].sum() or None),
             say(peak, day=days.idxmax(), tonnes=days.max()) if len(days) > 1 else "",
             say(undated, n=calls["eta"].isna().sum() or None),
