@@ -177,7 +177,7 @@ def test_what_changed_leads_until_something_can_be_forecast(page, tmp_path):
     now = before[:2].assign(month="2024-04", cost=[1400, 170], completion=["2026-06", "2027-01"])
     soup = page(pd.concat([before, now]), quick=True, money_unit="m")
     assert soup.select_one(".headline").text == (
-        "Since Jan 2024, costs rose by a net 470 m and 1 date slipped."
+        "Since Jan 2024, costs rose by a net 470 m, and 1 date slipped."
     )
     assert "lacks 2 projects (400 m), including all of Roads" in soup.select_one(".finding").text
     assert soup.img["alt"] == "Tunnel: 500; Depot: −30"
@@ -187,6 +187,27 @@ def test_what_changed_leads_until_something_can_be_forecast(page, tmp_path):
     assert book["Changes"]["Revised by (m)"].sum() == 470
     assert set(book["Other projects"]["Project"]) == {"Bridge", "Ferry"}
     assert len(pd.read_csv(tmp_path / "changes.csv")) == 4
+
+
+def test_a_part_marks_what_is_new_to_its_own_list_and_a_blank_cost_is_told(page, tmp_path):
+    before = pd.DataFrame({"project_id": list("ABCD"), "agency": list("XXYY"), "month": "2024-01"})
+    before = before.assign(cost=[900, 800, 300, 100], completion="2026-06")
+    now = before.assign(month="2024-04", cost=[None, 1000, 2000, 100])
+    for was_issued in (False, True):
+        if was_issued:
+            (tmp_path / "issued" / "2024-04.csv").unlink()
+            page(before, quick=True, capacity=1)
+        page(pd.concat([before, now]), quick=True, capacity=1)
+        report = page.names["report"]
+        parts = [report._for_part(*part) for part in {"X": ["A", "B"], "Y": ["C", "D"]}.items()]
+        new = [each._projects().query("new")["project_id"].tolist() for each in (report, *parts)]
+        assert new == [["C"], ["B"], []]
+    changes = pd.read_csv(tmp_path / "changes.csv", index_col="project_id")
+    assert changes["change"].to_dict() == {
+        "C": "cost rise",
+        "B": "cost rise",
+        "A": "cost left blank",
+    }
 
 
 def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, watch, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
@@ -32,6 +32,8 @@ _HISTORIES = {
 
 class StudyReport(Report[Overruns]):
     """The answer, what changed, the totals, the outside view, and then the evidence."""
+
+    tracker: Any
 
     def summary(self) -> Html:
         """The finding, a picture and the watchlist. With no forecast, the changes come first."""
@@ -119,7 +121,8 @@ class StudyReport(Report[Overruns]):
         study, columns = self.study, self._columns()
         rows = study.outside_view_[study.outside_view_["reference_class"] == ALL]
         if rows.empty:
-            return show.together(show.text("Too few projects have been watched for a year."))
+            few = "Too few projects have been watched for a year to judge a new one or a proposal."
+            return show.together(show.text(few))
         sentences = [
             "To judge a new project, see what others came to: half stayed within P50, and four in "
             "five within P80."
@@ -211,14 +214,19 @@ class StudyReport(Report[Overruns]):
         return rows.rename(columns=tracking.carried(panel))
 
     def _projects(self) -> pd.DataFrame:
-        """The watchlist, with ranks and shares among this report's own projects."""
+        """The watchlist, with ranks, shares and New marks among this report's own projects."""
         rows = self.own(self.tracker.listed, "project_id")
         loss, kept = rows["expected_loss"], ~rows["dismissed"]
-        return rows.assign(
+        places = self.study.params.capacity
+        rows = rows.assign(
             rank=range(1, len(rows) + 1),
-            headline=kept & (kept.cumsum() <= self.study.params.capacity),
+            headline=kept & (kept.cumsum() <= places),
             loss_share=loss / (loss.sum() or 1),
         )
+        if self.part and self.study.previous_month_:
+            last = self.own(self.tracker.last_order, "project_id")["project_id"].head(places)
+            rows["new"] = rows["headline"] & ~rows["project_id"].isin(last)
+        return rows
 
     def _portfolio(self) -> pd.DataFrame:
         return self._part_portfolio if self.part else self.study.portfolio_
@@ -228,7 +236,7 @@ class StudyReport(Report[Overruns]):
         return self.study.portfolio(self._projects()["project_id"])
 
     def _issued(self) -> pd.DataFrame:
-        return cast(tracking.OverrunsTracker, self.tracker).summary()
+        return self.tracker.summary()
 
     def _changes(self) -> pd.DataFrame:
         return self.own(self.study.changes_, "project_id")
@@ -302,7 +310,7 @@ class StudyReport(Report[Overruns]):
             terms["growth"] and (cost if net else "costs were unchanged in all"),
             terms["delay"] and f"{fmt.plural(slips, 'date') if slips else 'no date'} slipped",
         ]
-        claim = " and ".join(filter(None, claims))
+        claim = ", and ".join(filter(None, claims))
         then = self.study.previous_month_ if len(self._projects()) else None
         return say("Since {then:month}, {claim}.", then=then, claim=claim)
 

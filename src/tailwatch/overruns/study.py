@@ -106,7 +106,7 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
         self._ranked_, self.portfolio_ = now, portfolio.by_group(now)
         self.unreported_ = tracking.unreported(history)
-        self._compared_ = rows = tracking.compared(history)
+        self._compared_ = rows = tracking.compared(history, dataset.tables["reports"].frame)
         self.changes_ = rows[rows["change"] != ""][tracking.CHANGE_COLUMNS].reset_index(drop=True)
         self.outside_view_ = outside_view.build(self.panel_)
         self.survivors_only_ = checks.survivors(history).status == "warn"

@@ -1,5 +1,6 @@
 """From one report to the next: the watchlist, what changed, and the track record."""
 
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -101,14 +102,19 @@ def carried(panel: pd.DataFrame) -> dict[str, str]:
     return carried_columns(panel, taken=[*COLUMNS, "doubt"])
 
 
-def compared(history: History) -> pd.DataFrame:
+def compared(history: History, reports: pd.DataFrame | None = None) -> pd.DataFrame:
     """Every project in the latest report and the one before; `change` is empty if there is none.
 
     Amounts are costs, or sizes where there are none. For each project, `amount_before` +
     `amount_revised` + `amount_moved` (what joined or left) = `amount_now`. The first and the last
-    are blank unless it was running then.
+    are blank unless it was running then. `reports`, as read, show where a cost was left blank.
     """
     before, now = _last_two_standings(history)
+    read = (history.panel if reports is None else reports).set_index(["project_id", "month"])
+    priced = read.index[read.reindex(columns=["cost"])["cost"] > 0]
+    gave, gives = (
+        each.set_index("month", append=True).index.isin(priced) for each in (before, now)
+    )
     amount = "cost" if history.panel["cost"].notna().any() else "size"
     ran, runs = before["state"] == "running", now["state"] == "running"
     absent, followed = now["state"].isin(_ABSENT), (ran | runs) & before["has_run"].eq(True)
@@ -120,6 +126,7 @@ def compared(history: History) -> pd.DataFrame:
         f"{amount} rise": revised > 0,
         f"{amount} cut": revised < 0,
         f"{amount} first given": old.isna() & new.notna(),
+        "cost left blank": pd.Series(gave & ~gives, now.index),
         "slip": slip > 0,
         "earlier date": slip < 0,
         "date first given": before["due"].isna() & now["due"].notna(),
@@ -256,6 +263,16 @@ class OverrunsTracker(Tracker):
     def to_issue(self) -> pd.DataFrame:
         terms = {"horizon_months": self._params.horizon_months, **dict(self._params.overrun)}
         return self.listed.assign(**terms)[[*self.kept, "dismissed"]]
+
+    @cached_property
+    def last_order(self) -> pd.DataFrame:
+        """The projects of the last list that were not dismissed; with none, of the last report."""
+        if self.cycle.previous is None:
+            return self._watchlist.dropna(subset="previous_rank").sort_values("previous_rank")
+        rows = self.cycle.earlier({"project_id": "str", "rank": "float", "dismissed": "bool"})
+        return rows[(rows["issued"] == self.cycle.previous) & ~rows["dismissed"]].sort_values(
+            "rank"
+        )
 
     def summary(self) -> pd.DataFrame:
         """One row per earlier list, the latest first: its headline beside the rest."""
