@@ -112,7 +112,7 @@ def test_real_skill_is_shown_and_credited_to_the_route(evidence):
     ours, rule = ((later[name] - later["actual"]).abs() for name in ("recommended", "naive"))
     assert next(verdicts.trust(evidence)) == (
         f"Of the last {len(later)} cargoes, the forecast was closer on {sum(ours < rule)} and a"
-        f" rule of thumb on {sum(rule < ours)}; on average it is clearly better."
+        f" simple rule on {sum(rule < ours)}; on average it is clearly better."
     )
 
 

@@ -29,7 +29,7 @@ def trust(evidence: CargoEvidence) -> Iterator[str]:
     won = [target for target in targets if beats_rules(evidence.scores, target)]
     yield say(
         "Of the last {n.cargoes:count} cargoes, the forecast was closer on {n.closer:count} and a"
-        " rule of thumb on {n.further:count}; on average it is {verdict} better[ for {won} only].",
+        " simple rule on {n.further:count}; on average it is {verdict} better[ for {won} only].",
         n=counts,
         verdict="clearly" if won else "not clearly",
         won=won[0] if 0 < len(won) < len(targets) else None,

@@ -249,7 +249,7 @@ class Dates:
         self, given: str | None, habit: Collection[str], *, quarters_end: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `parse`, but a doubtful form or a cell that is no date stops the run."""
-        refuse, in_full = self.cells.refuse, "Write it with its year, as 2024-03-28 or 2024-03"
+        refuse, in_full = self.cells.refuse, "Give its month and year, as 2024-03-28 or 2024-03"
         refuse(_yearless(self.parts, habit), "seems to be a day with no year", f"{in_full}.")
         problem = "is a fiscal year, like the rest of its column, and not a month"
         refuse(_fiscal(self.parts), problem, "Write the month that you mean, as 2007-03.")
