@@ -87,7 +87,7 @@ def _run_one(
     except Exception as error:  # whatever went wrong, the other reports are still built
         click.echo(f"{file.stem}: failed. {_message(error)}", err=True)
         if as_json:
-            blank = {"finding": None, "data_date": None, "new": 0, "warnings": [], "page": None}
+            blank = {"finding": None, "data_date": None, "new": 0, "warnings": (), "page": None}
             click.echo(json.dumps({"name": file.stem, **blank, "error": _message(error)}))
         return _FAILED
     if as_json:

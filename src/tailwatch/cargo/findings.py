@@ -63,7 +63,7 @@ class StudyReport(Report[Cargo]):
         totals, days = (rows[rows["total"] > 0] for rows in (plan.totals, plan.days))
         totals = totals.sort_values(["target", "total"], ascending=[True, False], kind="stable")
         by_day = self._list(days, "day total", "Its days", "target days/cargo", sheet="Cargo types")
-        layout = {"limit": len(totals), "within": Within(by_day, ("target", "cargo"))}
+        layout: Any = {"limit": len(totals), "within": Within(by_day, ("target", "cargo"))}
         listed = "target days/cargo totals/expected alongside totals/total"
         period = self.table(self._list(totals, listed, "The whole period", **layout))
         charts = () if self.part else figures.by_type(days)  # too slow to draw for every part
