@@ -214,3 +214,13 @@ def test_a_followed_rows_steps_give_its_listed_figures(new):
     scaled = (similar["actual"] - similar["expected"]) / similar["spread"]
     low = steps["expected"] + steps["spread"] * np.quantile(scaled, 0.05, method="weibull")
     assert top["low"] == pytest.approx(max(low, TABLE["cost"].min()))
+
+
+def test_a_followed_row_among_equal_predictions_is_not_its_own_neighbour():
+    fitted = study().fit(TABLE[["cost", "kind"]])
+    for row in TABLE.index[:10]:
+        _, _, steps, similar = fitted.follow(row)
+        assert row not in similar.index
+        scaled = (similar["actual"] - similar["expected"]) / similar["spread"]
+        low = steps["expected"] + steps["spread"] * np.quantile(scaled, 0.05, method="weibull")
+        assert steps["low"] == pytest.approx(max(low, TABLE["cost"].min()))

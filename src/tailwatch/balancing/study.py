@@ -118,7 +118,8 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         columns = (new or self.dataset_).frame.loc[[row]]
         built = self._features_of(columns)
         steps = self.model_.predict_each(built) if new else known.loc[[row]].drop(columns="rare")
-        near = self.model_.distribution_.neighbours(steps["expected"].iloc[0], leave_out=not new)
+        own = None if new else known.index.get_loc(row)
+        near = self.model_.distribution_.neighbours(steps["expected"].iloc[0], own)
         return columns.iloc[0], built.iloc[0], steps.iloc[0], known.iloc[near]
 
     def _load(self, params: Settings) -> Dataset:

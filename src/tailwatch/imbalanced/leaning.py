@@ -286,10 +286,10 @@ class PredictiveDistribution:
         columns = ["spread", "low", "high", "rare_outcomes", "weight", "pull"]
         return pd.DataFrame(np.vstack(parts), columns=columns)
 
-    def neighbours(self, expected: float, *, leave_out: bool = False) -> np.ndarray:
-        """The positions of the validation rows that lend their residuals to such a row."""
-        places = np.searchsorted(self._expected, [expected])
-        return self._order[self._neighbours(places, leave_out)[0]]
+    def neighbours(self, expected: float, own: int | None = None) -> np.ndarray:
+        """The positions of the validation rows that lend residuals to a new row, or to `own`."""
+        places = np.searchsorted(self._expected, [expected]) if own is None else self._places[[own]]
+        return self._order[self._neighbours(places, leave_out=own is not None)[0]]
 
     def _neighbours(self, places: np.ndarray, leave_out: bool) -> np.ndarray:
         known = len(self._expected)
