@@ -145,5 +145,5 @@ def test_things_show_themselves_briefly(fitted):
         if type(thing).__module__.startswith("tailwatch"):
             assert len(repr(thing)) < 1000, type(thing)
             assert " at 0x" not in repr(thing)
-    described = " ".join(filter(None, (kind.__doc__ for kind in type(fitted).__mro__)))
+    described = type(fitted).__doc__  # `help` does not show a base class's
     assert [name for name in vars(fitted) if name.endswith("_") and name not in described] == []

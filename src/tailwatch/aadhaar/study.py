@@ -77,6 +77,10 @@ class Aadhaar(AnomalyStudy[params.Params]):
 
     Name each input, as in `fit(biometric=..., demographic=...)`, or give a dict of them. One
     without a name is known by its columns if it is a frame, and else taken to be biometric.
+
+    Fitted, it has `dataset_`, `layout_` (what its columns mean), `train_until_`, `scores_` (every
+    pincode-day with its expected counts) and `alerts_` (the list). `scan_` and `episodes_` are the
+    model's working arrays and episodes, by position; `follow` gives them with names and dates.
     """
 
     Params = params.Params

@@ -15,7 +15,10 @@ POSITION = ["latitude", "longitude"]
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class UnitDays(Dataset):
-    """A row for each unit and period, sorted by date and then unit, and what its columns mean."""
+    """A `Dataset` whose `frame` has a row for each unit and period, by date and then unit.
+
+    `layout` says what its columns mean, and `new_from` where any days given after the fit begin.
+    """
 
     layout: Layout
     events: bool = False

@@ -30,11 +30,7 @@ DESIGN = ["plant", "kind", "size", "volume", "finding"]
 
 
 class AnomalyStudy(Study[_Params, "AlertEvidence"]):
-    """`predict` lists the episodes, findings first, and `score` judges every unit-day.
-
-    Fitted, it has `dataset_`, `layout_`, `train_until_`, `scan_` (the model's arrays), `scores_`
-    (every unit-day with its expected counts), `alerts_`, and `episodes_` (the same, by position).
-    """
+    """`predict` lists the episodes, findings first, and `score` judges every unit-day."""
 
     reserved_names = ("recommended", "reference", *RULES, *DESIGN, "date", "unit", "pincode")
     task = "outlier"

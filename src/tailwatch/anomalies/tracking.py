@@ -17,7 +17,7 @@ STILL_THERE = 0.5  # the share of its excess that a finding must keep on today's
 
 
 class AlertTracker(Tracker):
-    """The headline is the current findings that no review dismisses."""
+    """The `alerts`, `listed` with marks; the headline is current findings not dismissed."""
 
     def __init__(
         self, params: AnomalyParams, scan: Scan, alerts: pd.DataFrame, folder: Path | None

@@ -41,7 +41,7 @@ _EXCEL_DAYS, _COMPACT_DAYS, _UNIX_SECONDS = (2e4, 8e4), (19e6, 21e6), (3e8, 4e9)
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Loaded(Dataset):
-    """`reading` is how new rows are read, and `id` the column that names each row, if any."""
+    """A `Dataset`, with the `reading` for new rows and the `id` column that names rows, if any."""
 
     reading: Reading
     id: str | None

@@ -75,7 +75,7 @@ class _Coming(Section):
 
 @dataclass(frozen=True, repr=False)
 class PortLog(Dataset):
-    """`frame` has a row for each call, and `cargo_types` names each of its columns of tonnes."""
+    """A `Dataset` whose `frame` has a row for each call; `cargo_types` names its tonnes."""
 
     cargo_types: dict[str, str] = field(default_factory=dict)
 

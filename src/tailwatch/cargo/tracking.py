@@ -27,6 +27,8 @@ _LIST = ["issued", "edition"]
 
 
 class CargoTracker(Tracker):
+    """The `forecast`, `listed` with what is new since the last `cycle`, and a `track_record`."""
+
     kept = {  # noqa: RUF012
         "row": "int",
         **dict.fromkeys(["target", "vessel", "vesselid", "caveat"], "str"),

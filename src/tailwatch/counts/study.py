@@ -8,6 +8,10 @@ from tailwatch.counts import load, params
 class Counts(AnomalyStudy[params.Params]):
     """Units whose counts are unusual for them, in any log of dates and units.
 
+    Fitted, it has `dataset_`, `layout_` (what its columns mean), `train_until_`, `scores_` (every
+    unit-day with its expected counts) and `alerts_` (the list). `scan_` and `episodes_` are the
+    model's working arrays and episodes, by position; `follow` gives them with names and dates.
+
     >>> study = Counts(simulation={"size": 2000, "days": 60, "anomalies": 0}).fit()
     >>> int(study.predict()["finding"].sum())
     0

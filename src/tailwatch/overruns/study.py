@@ -195,7 +195,14 @@ def _models(history: History, months: list[int], settings: Recommended, seed: in
 
 
 class OverrunsEvidence(Evidence[Overruns]):
-    """A part that cannot be measured on this panel is None, or an empty frame."""
+    """A part that cannot be measured on this panel is None, or an empty frame.
+
+    - `replay`, `backtest`: each running project in each test month, and those with an outcome.
+    - `scores`, `pooled`, `by_fold`, `calibration`: how well each of the `methods` gave the risk.
+    - `lists`, `capacity`: what the top of each list held, and its lead time.
+    - `accuracy`, `portfolio`, `outside_view`: the amounts, totals and classes against the facts.
+    - `ablation`, `unseen`, `leak`: further tests of the reference. `checks`: signs of trouble.
+    """
 
     def __init__(self, study: Overruns) -> None:
         super().__init__(study)
