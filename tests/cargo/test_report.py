@@ -6,6 +6,7 @@ import re
 import zlib
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -170,8 +171,9 @@ def test_a_part_that_is_a_cargo_names_no_other_cargo():
 def test_the_notebooks_arithmetic_gives_the_listed_forecast(split):
     study, cells = split[0], json.loads(STUDIES["cargo"].notebook.read_bytes())["cells"]
     sources = [(cell["cell_type"], "".join(cell["source"])) for cell in cells]
-    first, last = (n for n, cell in enumerate(cells) if "steps" in cell["metadata"].get("tags", []))
-    found = {"study": study, "params": study.params, "show": show}
+    tags = [cell["metadata"].get("tags") for cell in cells]
+    first, last = tags.index(["steps"]), tags.index(["evidence"])
+    found = {"study": study, "params": study.params, "show": show, "np": np}
     exec("\n".join(text for kind, text in sources[first:last] if kind == "code"), found)
     listed = study.predict().nlargest(1, "expected").iloc[0]
     worked_out = [found[name] for name in ("prediction", "lower", "upper", "expected")]

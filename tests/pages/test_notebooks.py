@@ -94,9 +94,12 @@ def test_new_prose_title_and_workers_refit_nothing(study, small, report, tmp_pat
 
 def test_a_notebook_imports_only_the_public_modules_and_has_its_steps(study):
     cells = nbformat.read(study.notebook, 4).cells
-    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    code_cells = [cell for cell in cells if cell.cell_type == "code"]
+    code = "\n".join(cell.source for cell in code_cells)
     imported = set(re.findall(r"(?:from|import) (tailwatch[.\w]*)", code))
     assert imported <= {"tailwatch", "tailwatch.report", "tailwatch.imbalanced"}
+    assert sum(bool(re.search("(?m)^(from|import) ", cell.source)) for cell in code_cells) == 1
+    assert code.count("study.evaluate()") == 1  # without the cache, a second would fit again
     quick = without_evidence(cells)
     assert any("steps" in tags(cell) for cell in cells)
     assert not any("steps" in tags(cell) or "###" in cell.source for cell in quick)
