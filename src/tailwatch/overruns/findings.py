@@ -369,7 +369,8 @@ class StudyReport(Report[Overruns]):
                 "The forecasts are of what reports will show within {months:# month}.[ Delay P50 "
                 "and P80 are never under the months that a project is {overdue}, while risk counts "
                 "only a revised date.][ Where the model did no better than a simple rule, the rule "
-                "is used: {rules}.][ On recent reports the risks were no better than {rival}.]"
+                "is used: {rules}.][ On recent reports the risks were not clearly better than "
+                "{rival}.]"
             )
             overdue = "overdue" if (projects["completion"] < projects["month"]).any() else None
             rules = "; ".join(text for name, text in _RULES.items() if name in ruled) or None

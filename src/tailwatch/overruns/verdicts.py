@@ -122,7 +122,7 @@ def scores(evidence: OverrunsEvidence) -> Html | None:
     rows, added = evidence.scores.query("fold == 0"), evidence.study.added_models
     rows["method"] = [name if name in added else theme.label(name) for name in rows["method"]]
     caption = f"Scores on {fmt.plural(pooled.rows, 'past report')}"
-    ruled = "On the most recent reports alone, they were no better than the rule."
+    ruled = "On the most recent reports alone, they were not clearly better than the rule."
     return show.together(
         show.text(
             f"By ROC-AUC, past risks were {', and '.join(verdicts)}.",

@@ -45,6 +45,7 @@ RECENT_HORIZONS = 3  # of reports with a known outcome are scored
 # The share of the rule's loss that the model must save: on made-up panels with nothing to learn
 # it seldom saved more. A total rests on a few periods, not on many projects.
 LEAST_GAIN, LEAST_TOTAL_GAIN = 0.01, 0.3
+CLEARLY = 1.645  # standard errors: the one-sided 5% point
 LEAST_MEAN = 1e-3  # added to an expected amount, so that no loss is infinite
 _BLOCK = 20_000  # reports forecast at a time, which bounds the memory
 
@@ -66,7 +67,7 @@ class RecommendedModel:
 
     After `fit`, `validation_` has the loss of the `model` and of the `rule` for each figure, and
     `sources_` says which of them is given. The risk is always the model's, and `risk_is_proven_`
-    says whether it beat its rule. `risk_only` saves time where nothing else is scored.
+    says whether it clearly beat its rule. `risk_only` saves time where nothing else is scored.
     """
 
     def __init__(
@@ -82,11 +83,11 @@ class RecommendedModel:
         if past.history.horizon != self.horizon:
             raise ValueError("The model and the history must have the same horizon.")
         self.ensemble_ = Ensemble(past, self.settings, self.seed, self.risk_only)
-        losses = _validate(past, self.seed, self.risk_only).reindex(self.ensemble_.figures())
+        losses, self.risk_is_proven_ = _validate(past, self.seed, self.risk_only)
+        losses = losses.reindex(self.ensemble_.figures())
         least = [LEAST_TOTAL_GAIN if "total" in name else LEAST_GAIN for name in losses.index]
         beaten = 1 - losses["model"] / losses["rule"] >= least
         # On real panels, the model's risk did better later than the rule's even where it lost here.
-        self.risk_is_proven_ = bool(beaten.get("risk"))
         beaten[beaten.index == "risk"] = True
         if "finish" in beaten and past.history.panel["completion"][past.started].isna().all():
             beaten["finish"] = True  # with no stated dates, it has no rule
@@ -242,9 +243,10 @@ def reference_class(past: Past) -> dict[str, float]:
     return dict(zip(CLASS_COLUMNS, map(float, quantiles), strict=True))
 
 
-def _validate(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
+def _validate(past: Past, seed: int, risk_only: bool) -> tuple[pd.DataFrame, bool]:
     """Each figure's mean loss, by `model` and by `rule`, in a cross-validation over projects.
 
+    It also says whether the risk won, by a one-sided t-test on each project's summed gain.
     Earlier periods would be a harder test, but a short panel has none to learn from.
     """
     history, month, known = past.history, past.history.timeline.month, past.known
@@ -262,7 +264,10 @@ def _validate(past: Past, seed: int, risk_only: bool) -> pd.DataFrame:
             if ensemble.finish:  # a blank is a late finish, even if all are blank
                 scored = scored.fillna({"months_to_finish_p50": LONGEST_WAIT})
             found[source] += [_losses(scored), portfolio.squared_errors(scored)]
-    return pd.DataFrame({source: pd.concat(each).mean() for source, each in found.items()})
+    ours, rule = (pd.concat(each)["risk"].dropna() for each in found.values())
+    gains = (rule - ours).groupby(history.panel["project_id"]).sum()
+    means = pd.DataFrame({source: pd.concat(each).mean() for source, each in found.items()})
+    return means, bool(gains.mean() > CLEARLY * gains.sem())
 
 
 def _losses(rows: pd.DataFrame) -> pd.DataFrame:
