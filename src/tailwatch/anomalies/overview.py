@@ -57,11 +57,9 @@ class Selection:
         """The selection of the units that have these rows of `labels`."""
         unit, members = self.scan.layout.unit, self.episodes["members"].explode().astype(int)
         share = members.isin(labels.index).groupby(level=0).mean()
-        # An earlier carried value may name another part, and a doubt may count another's rows.
+        # An earlier carried value may name another part.
         alerts = self.alerts[share == 1].drop(columns=self.carried)
         alerts = alerts.join(labels.set_index(unit)[self.carried], on=unit)
-        for at, doubt in alerts["doubt"].dropna().items():
-            alerts.loc[at, "reason"] = alerts["reason"][at].replace(doubt, "Check the data.")
         own = self.episodes[self.episodes["finding"] & (share > 0) & (share < 1)]
         own = own.assign(members=[np.intersect1d(each, labels.index) for each in own["members"]])
         own = with_totals(self.scan, own.reset_index()).set_index("index")

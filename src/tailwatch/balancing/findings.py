@@ -62,6 +62,7 @@ class StudyReport(Report[Imbalanced]):
     def predictions(self) -> Html:
         """The answer, a picture and the list: of the new rows, or else of the table's own."""
         study, rows = self.study, self.own(self.tracker.ranked, "row")
+        rows = rows.assign(new=False) if self.part else rows  # a part singles out no rows
         table = self._list(rows.assign(rank=range(1, len(rows) + 1)))
         totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()

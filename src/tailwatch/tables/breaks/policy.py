@@ -55,6 +55,14 @@ _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     "impossible_cargo": ("the figures are right", "one is mistyped", "set aside"),
     "unknown_cargo": ("no cargo moved", "the cargo was not recorded", "set aside"),
 }
+# What a doubted row says of itself. It gives no figure of other rows, which may be in another part.
+_DOUBTS = {
+    "totals_row": "a row is labelled as a total",
+    "repeated_record": "a row repeats another, and both are counted",
+    "stray_date": "the date is far from the rest",
+    "shares": "progress looks like a share, such as 0.41, and is read as a percentage",
+    "impossible_cargo": "the cargo is over five times the deadweight",
+}
 _SET_ASIDE_AS = {
     "totals_row": "totals row",
     "repeated_record": "exact duplicate",
@@ -80,7 +88,7 @@ def settle(
     """Apply the policy to the `rows` that show a break. `seen` says what they show, as a clause.
 
     Mending sets the rows aside, unless `mend` does something else. `doubts` words the doubt for
-    each row that it bears on, where `seen` would be too general.
+    each row that it bears on, where its kind has no general wording.
     """
     found = table.frame.index[np.asarray(rows, bool)]
     if found.empty:
@@ -94,7 +102,8 @@ def settle(
         table = mend(table) if mend else table.set_aside(np.asarray(rows), _SET_ASIDE_AS[kind])
         return table.repaired(told)
     if verdict == "doubtful":
-        doubts = pd.Series(f"Check the data: {seen}.", found) if doubts is None else doubts
+        if doubts is None:
+            doubts = pd.Series(f"Check the data: {_DOUBTS[kind]}.", found)
         return table.flag(np.asarray(rows), f"doubted ({kind})").doubted(doubts).repaired(told)
     where = table.place(found.min(), column or table.frame.columns[0])
     raise InputError(
