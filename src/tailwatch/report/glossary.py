@@ -18,7 +18,7 @@ _Format = Callable[[Any], str]
 
 @cache
 def _sections() -> dict[str, dict[str, str]]:
-    return tomllib.loads("".join(f.read_text("utf-8") for f in TEMPLATES.glob("glossary*.toml")))
+    return tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
 
 
 class Glossary:
