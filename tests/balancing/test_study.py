@@ -1,3 +1,4 @@
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,8 +7,9 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 from tailwatch.balancing import models
+from tailwatch.common.registry import STUDIES
 from tailwatch.errors import InputError
-from tailwatch.report import Report
+from tailwatch.report import Report, show
 from tests.balancing.tables import bills, dated, study
 
 TABLE, NEW = bills(600), bills(1000, seed=1)
@@ -224,3 +226,14 @@ def test_a_followed_row_among_equal_predictions_is_not_its_own_neighbour():
         scaled = (similar["actual"] - similar["expected"]) / similar["spread"]
         low = steps["expected"] + steps["spread"] * np.quantile(scaled, 0.05, method="weibull")
         assert steps["low"] == pytest.approx(max(low, TABLE["cost"].min()))
+
+
+def test_the_notebook_follows_a_row_whose_outcomes_are_nearly_equal():
+    fitted = study().fit(TABLE.assign(cost=1e15 + TABLE["cost"] / 20))
+    cells = nbformat.read(STUDIES["imbalanced"].notebook, 4).cells
+    tags = [cell.metadata.get("tags") for cell in cells]
+    steps = cells[tags.index(["steps"]) : tags.index(["evidence"])]
+    found = {"study": fitted, "report": Report.of(fitted), "show": show, "np": np, "pd": pd}
+    exec("\n".join(cell.source for cell in steps if cell.cell_type == "code"), found)
+    assert found["by_level"].is_monotonic_increasing
+    assert 0 < np.ptp(found["by_level"]) < 20 * np.spacing(1e15)  # too narrow for a histogram
