@@ -84,6 +84,7 @@ def test_changed_validates_and_keeps_the_rest(read):
     [
         ("log.csv", "a: 1", "log.csv is a data file"),
         ("log.xlsx", "PK", "log.xlsx is a data file"),
+        ("mine.ipynb", "{}", "mine.ipynb is a notebook"),
         ("log.txt", "id,cost\n1,2", "not a parameter file"),
         ("port.yaml", "study: cargo\nmodel: {trees: 9}", "a parameter file of the cargo study"),
     ],

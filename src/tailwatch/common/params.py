@@ -230,6 +230,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The file's settings with every value as text: the schema, not YAML, decides the types."""
     if _TABLE.fullmatch(path.name):
         raise InputError(f"{path.name} is a data file, not a parameter file. {_TO_START}")
+    if path.suffix == ".ipynb":
+        raise InputError(
+            f"{path.name} is a notebook. Name it under 'notebook' in a parameter file."
+        )
     try:
         settings = YAML(typ="base", pure=True).load(path.read_bytes())
     except OSError as error:
