@@ -180,7 +180,7 @@ def test_a_doubt_about_an_expected_call_is_among_its_caveats():
     coming = logs.plain(5).assign(eta=["2024-03-02"] * 4 + ["2024-10-02"])
     caveats = logs.study().fit(logs.plain(), expected=coming).predict()["caveat"]
     assert caveats[:4].tolist() == [""] * 4
-    assert "months from the rest" in caveats[4]
+    assert "far from the rest" in caveats[4]
 
 
 def test_without_deadweight_the_rule_is_the_median_by_cargo_and_the_terminal_beats_it():
