@@ -28,12 +28,17 @@ def execute_here(job, results, issued, *, quick, progress):
     return notebook
 
 
-def _outputs(source, names):
+def run_cell(source, names):
+    """Run a cell among these names, and give the value that it would show."""
     steps = ast.parse(source)
     shows = steps.body and isinstance(steps.body[-1], ast.Expr)
     last = ast.unparse(steps.body.pop()) if shows else "None"
     exec(compile(steps, "<cell>", "exec"), names)
-    shown = eval(last, names)
+    return eval(last, names)
+
+
+def _outputs(source, names):
+    shown = run_cell(source, names)
     if not hasattr(shown, "_repr_mimebundle_"):
         return []
     return [nbformat.v4.new_output("display_data", shown._repr_mimebundle_())]

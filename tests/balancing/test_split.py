@@ -1,7 +1,5 @@
-import base64
 import json
 import re
-import zlib
 
 import pandas as pd
 import pytest
@@ -10,14 +8,14 @@ from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.errors import InputError
 from tailwatch.report import Report
 from tests.balancing.tables import bills, study
+from tests.hidden import packed
 
 TABLE = bills(300)
 NEW = bills(60, seed=1).drop(columns="cost").assign(Depot=["Ashby", "Brigg", "Corby"] * 20)
 
 
 def unpacked(html):
-    chunks = re.findall('data-rows="(.*?)"', html)
-    return html + "".join(zlib.decompress(base64.b64decode(chunk)).decode() for chunk in chunks)
+    return html + packed(html)
 
 
 @pytest.mark.parametrize("column", ["Depot", "kind"], ids=["carried", "label"])

@@ -1,9 +1,7 @@
 """A whole report, and its parts, on a log that is unlike the simulator's."""
 
-import base64
 import json
 import re
-import zlib
 from functools import cache
 
 import numpy as np
@@ -15,6 +13,7 @@ from tailwatch.build.run import build
 from tailwatch.common.registry import RESULTS_VARIABLE, STUDIES
 from tailwatch.report import Report, show
 from tests.cargo import logs
+from tests.hidden import packed
 
 QUICK = """study: cargo
 workers: 1
@@ -139,10 +138,7 @@ def test_parts_add_up_to_the_whole_and_hold_nothing_of_each_other(split):
     days = []
     for agent in AGENTS:
         html = "".join(json.loads((parts / f"{agent}.json").read_text())["sections"].values())
-        packed = re.findall(r'data-(?:rows|histories)="([^"]+)"', html)
-        hidden = "".join(
-            zlib.decompress(base64.b64decode(p)).decode(errors="replace") for p in packed
-        )
+        hidden = packed(html)
         book = sheets(parts / f"{agent}.xlsx")
         everything = html + hidden + "".join(sheet.to_csv() for sheet in book.values())
         assert agent in hidden

@@ -1,9 +1,7 @@
 """The page: every unit can be looked up, and a part holds its own and nothing of another's."""
 
-import base64
 import json
 import re
-import zlib
 
 import pandas as pd
 import pytest
@@ -13,6 +11,7 @@ from tailwatch.anomalies.overview import Selection
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report import Report
 from tests.counts.helpers import day, flat, log
+from tests.hidden import drawn, packed
 
 TOWNS = [f"Town {number}" for number in range(3)]
 
@@ -41,14 +40,11 @@ def parts(rows, column, folder, monkeypatch):
     for file in (folder / "by").glob("*.json"):
         html = "".join(json.loads(file.read_bytes())["sections"].values())
         book = pd.read_excel(file.with_suffix(".xlsx"), None, engine="openpyxl")
-        drawn = [base64.b64decode(each) for each in re.findall(r"base64,([^\"]+)", html)]
-        packed = re.findall(r'data-(?:rows|histories)="([^"]+)"', html)
-        assert drawn
-        assert packed
-        hidden = [*drawn, *(zlib.decompress(base64.b64decode(each)) for each in packed)]
+        assert drawn(html)
+        assert packed(html)
         plain = re.sub(r"[\w+/]{40,}", "", html)
         sheets = "".join(sheet.to_csv() for sheet in book.values())
-        found[file.stem] = plain + b"".join(hidden).decode(errors="replace") + sheets, book
+        found[file.stem] = plain + drawn(html) + packed(html) + sheets, book
     return found
 
 

@@ -1,10 +1,7 @@
 """The notebook's own cells, run on awkward panels."""
 
-import ast
-import base64
 import json
 import re
-import zlib
 from pathlib import Path
 
 import nbformat
@@ -12,8 +9,11 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from tailwatch.build.notebook import tags, without_evidence
 from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
 from tailwatch.report import Report
+from tests.hidden import drawn, packed
+from tests.in_process import run_cell
 from tests.overruns.panels import QUICK, one_fold
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "overruns.ipynb"
@@ -41,18 +41,10 @@ def page(tmp_path, monkeypatch):
         (tmp_path / "params.yaml").write_text(json.dumps(settings))
         names, shown = {"parameter_file": tmp_path / "params.yaml"}, []
         monkeypatch.setattr("IPython.display.display", shown.append)
-        skipped = False
-        for cell in nbformat.read(NOTEBOOK, 4).cells:
-            tags = cell.metadata.get("tags", ())
-            if cell.cell_type == "markdown" and cell.source.startswith("## "):
-                skipped = quick and not {"evidence", "steps"}.isdisjoint(tags)
-            if cell.cell_type == "code" and "parameters" not in tags:
-                if skipped and "report.finish" not in cell.source:
-                    continue
-                *steps, last = ast.parse(cell.source).body
-                exec(ast.unparse(steps), names)
-                run_last = eval if isinstance(last, ast.Expr) else exec
-                shown.append(run_last(ast.unparse(last), names))
+        cells = nbformat.read(NOTEBOOK, 4).cells
+        for cell in without_evidence(cells) if quick else cells:
+            if cell.cell_type == "code" and "parameters" not in tags(cell):
+                shown.append(run_cell(cell.source, names))
         rich = (each._repr_mimebundle_() for each in shown if hasattr(each, "_repr_mimebundle_"))
         soup = BeautifulSoup("".join(each.get("text/html", "") for each in rich), "html.parser")
         assert not re.search(r"\b(nan|None|NaT|inf)\b", soup.get_text(" "))
@@ -219,9 +211,7 @@ def test_parts_hold_only_their_own_and_add_up_to_the_whole(page, reports, watch,
     whole, books = sheets(tmp_path / "results.xlsx"), []
     for file in sorted((tmp_path / "by").glob("*.json")):
         html = "".join(json.loads(file.read_text())["sections"].values())
-        packed = " ".join(re.findall(r'data-(?:rows|histories)="([^"]+)"', html)).split()
-        hidden = [zlib.decompress(base64.b64decode(each)) for each in packed]
-        hidden += map(base64.b64decode, re.findall(r'base64,([^"]+)"', html))
+        hidden = packed(html) + drawn(html)
         books.append(book := sheets(file.with_suffix(".xlsx")))
         everything = f"{html} {hidden} {[sheet.to_csv() for sheet in book.values()]}"
         assert set(re.findall(r"Agency \d", everything)) == {file.stem}

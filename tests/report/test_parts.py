@@ -1,7 +1,5 @@
 import base64
 import json
-import re
-import zlib
 
 import numpy as np
 import pandas as pd
@@ -13,6 +11,7 @@ from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.intervals import Estimate
 from tailwatch.report import Card, Chart, Field, Report, ResultTable, Within, fmt, show, theme
+from tests.hidden import packed
 
 HOSTILE = '<script>alert(1)</script> "Phase <II>" $1 and $2 राजमार्ग 港口'
 
@@ -94,7 +93,5 @@ def test_a_nested_table_packs_no_row_that_belongs_to_none_of_the_outer_ones():
     calls = pd.DataFrame({"port": ["ours", "theirs"], "ship": ["Alpha", "Secret"]})
     within = Within(ResultTable(calls, {"ship": Field("Ship")}, caption="Calls"), "port")
     html = ResultTable(calls[:1], {"port": Field("Port")}, caption="Ports", within=within).html()
-    chunks = re.findall('data-rows="(.*?)"', html)
-    packed = b"".join(zlib.decompress(base64.b64decode(chunk)) for chunk in chunks)
-    assert b"Alpha" in packed
-    assert b"Secret" not in packed + html.encode()
+    assert "Alpha" in packed(html)
+    assert "Secret" not in packed(html) + str(html)
