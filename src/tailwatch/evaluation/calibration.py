@@ -12,8 +12,3 @@ def reliability(probability: pd.Series, outcome: pd.Series, most_bins: int = 10)
     place = (probability.rank(method="min") - 1) * bins // max(len(outcome), 1)
     grouped = pd.DataFrame({"predicted": probability, "observed": outcome}).groupby(place)
     return grouped.mean().assign(rows=grouped.size()).reset_index(drop=True)
-
-
-def calibration_error(bins: pd.DataFrame) -> float:
-    """The mean distance between predicted and observed, over the rows of `reliability`'s bins."""
-    return float(np.average((bins["predicted"] - bins["observed"]).abs(), weights=bins["rows"]))

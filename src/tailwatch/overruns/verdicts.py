@@ -11,7 +11,7 @@ from tailwatch.report.markup import Html
 NEARLY_ALL = 0.9  # of the projects, on one list; a judgement
 _UNTESTED = "Too few past reports can be tested."
 _HELD = {"better": "clearly better", "worse": "clearly worse", "unclear": "not clearly better"}
-FIGURES = {"risk": "risk", "delay": "delay", "growth": "cost rise", "finish": "finish"}
+FIGURES = {"delay": "delay", "growth": "cost rise", "finish": "finish"}
 
 
 def issued(lists: pd.DataFrame, columns: Glossary) -> Html | None:

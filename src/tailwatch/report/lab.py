@@ -36,10 +36,8 @@ def _forget_after_failed_start(result: Any) -> None:
     start = result and not result.success and _START.search(result.info.raw_cell)
     if not start:
         return
-    shell, cells = (
-        get_ipython(),
-        json.loads(STUDIES[start[1].lower()].notebook.read_bytes())["cells"],
-    )
+    shell = get_ipython()
+    cells = json.loads(STUDIES[start[1].lower()].notebook.read_bytes())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     for node in ast.walk(ast.parse(shell.transform_cell(code))):
         match node:
