@@ -37,7 +37,7 @@ def no_kernel(monkeypatch):
     """Builds run their notebook in this process."""
     from tests.in_process import execute_here
 
-    monkeypatch.setattr("tailwatch.build.execute.execute", execute_here)
+    monkeypatch.setattr("tailwatch.build.run.execute", execute_here)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,6 +1,7 @@
 """Run a build's notebook in the test's own process, which spares a kernel and its imports."""
 
 import ast
+import json
 import os
 from contextlib import chdir
 from unittest import mock
@@ -8,16 +9,16 @@ from unittest import mock
 import nbformat
 from joblib import parallel_config
 
-from tailwatch.build.execute import prepared, variables
 from tailwatch.build.notebook import tags
 from tailwatch.errors import BuildError
 
 
 def execute_here(job, results, issued, *, quick, progress):
-    """Stands in for `tailwatch.build.execute.execute`."""
-    notebook, names = prepared(job, quick), {"parameter_file": job.file.name}
+    """Stands in for `tailwatch.build.run.execute`."""
+    notebook = nbformat.reads(json.dumps(job.notebook_to_run(quick)), as_version=4)
+    names = {"parameter_file": job.file.name}
     nbformat.write(notebook, results / "report.ipynb")
-    environment = mock.patch.dict(os.environ, variables(job, results, issued))
+    environment = mock.patch.dict(os.environ, job.variables(results, issued))
     with environment, chdir(job.file.parent), parallel_config():
         for cell in notebook.cells:
             if cell.cell_type == "code" and "parameters" not in tags(cell):

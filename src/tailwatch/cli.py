@@ -1,5 +1,7 @@
 """The `tailwatch` command. Each command imports what it needs, so that help is instant."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from tailwatch.common.registry import STUDIES
+from tailwatch.common.registry import COLLECT_AFTER, STUDIES
 from tailwatch.errors import BuildError, InputError
 
 _EXPECTED = (InputError, BuildError, OSError, MemoryError)
@@ -29,6 +31,8 @@ _out_option = click.option(
 @click.version_option(package_name="tailwatch")
 def main() -> None:
     """Find the rare, costly cases in an operational log, and see how far to trust that."""
+    gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)  # the system frees the memory sooner than the collector would
 
 
 @main.command()

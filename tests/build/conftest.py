@@ -47,7 +47,7 @@ class Toy:
         arguments = [*self.arguments, *map(str, more)]
         with pytest.MonkeyPatch.context() as patch:
             if not kernel:
-                patch.setattr("tailwatch.build.execute.execute", execute_here)
+                patch.setattr("tailwatch.build.run.execute", execute_here)
                 patch.setattr("tailwatch.build.batch.able_to_share", lambda *_, **__: [])
             return CliRunner().invoke(main, arguments, catch_exceptions=False)
 

@@ -1,3 +1,4 @@
+import ast
 import copy
 import json
 
@@ -6,12 +7,24 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from tailwatch.build import notebook
+from tailwatch.build.job import Job
 from tailwatch.common.registry import STUDIES
 
 
 @pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)
 def test_a_shipped_notebook_is_sealed(study):
     assert notebook.edits(notebook.read(study.notebook)) == set(), "run: make seal"
+
+
+@pytest.mark.parametrize("study", STUDIES.values(), ids=STUDIES)
+def test_only_imports_run_ahead_of_a_shipped_notebook(study):
+    statements = ast.parse(Job.read(study.example).imports).body
+    assert statements
+    assert all(isinstance(each, ast.Import | ast.ImportFrom) for each in statements)
+
+
+def test_nothing_runs_ahead_of_an_edited_notebook(toy):
+    assert Job.read(toy.params).imports == ""
 
 
 def test_running_a_notebook_on_other_data_is_not_an_edit_and_a_new_step_is():

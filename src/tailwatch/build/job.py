@@ -10,7 +10,15 @@ from typing import Self
 from tailwatch.build import notebook as notebooks
 from tailwatch.common import checksums, limits
 from tailwatch.common.params import StudyParams, read_yaml
-from tailwatch.common.registry import CHECKOUT, STUDIES, TEMPLATES, StudyEntry
+from tailwatch.common.registry import (
+    CHECKOUT,
+    ISSUED_VARIABLE,
+    RESULTS_VARIABLE,
+    SCOPE_VARIABLE,
+    STUDIES,
+    TEMPLATES,
+    StudyEntry,
+)
 from tailwatch.errors import InputError, did_you_mean
 
 _IMPORT = re.compile(r"^.*\bimport .*", re.MULTILINE)
@@ -72,6 +80,32 @@ class Job:
             notebooks.contents(self.document),
             checksums.of_folder(TEMPLATES, "*"),
         )
+
+    @property
+    def imports(self) -> str:
+        """The cell of imports, which can run ahead of the rest unless the code has been edited."""
+        return "" if "code" in notebooks.edits(self.document) else self._code[1]
+
+    def notebook_to_run(self, quick: bool) -> notebooks.Notebook:
+        cells = self.document["cells"]
+        cells = list(notebooks.without_evidence(cells)) if quick else cells
+        # Otherwise papermill only warns, and the notebook would run on other data.
+        tagged = [cell for cell in cells if "parameters" in notebooks.tags(cell)]
+        if not tagged or notebooks.PARAMETER not in "".join(tagged[0]["source"]):
+            raise InputError(
+                f"{self.notebook.name} needs a cell tagged 'parameters' that sets "
+                f"{notebooks.PARAMETER}."
+            )
+        return self.document | {"cells": cells}
+
+    def variables(self, results: Path, issued: Path) -> dict[str, str]:
+        """What a build tells the running notebook, through its environment."""
+        edited = "code" in notebooks.edits(self.document)
+        return {
+            RESULTS_VARIABLE: str(results),
+            ISSUED_VARIABLE: str(issued.absolute()),
+            SCOPE_VARIABLE: "" if edited else self.code_fingerprint,
+        }
 
     def touches(self) -> list[tuple[Path, int]]:
         """When each of the user's files was last written: this sees a change that was undone."""

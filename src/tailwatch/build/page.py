@@ -10,7 +10,8 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from nbconvert import HTMLExporter
+from nbconvert import TemplateExporter
+from nbconvert.filters import Highlight2HTML
 from nbformat import NotebookNode, v4
 
 from tailwatch.build.job import Job
@@ -81,6 +82,13 @@ def render_part(part: dict[str, Any], summary: dict[str, Any]) -> str:
     return _html(notebook, page | {"sections": _sections(NotebookNode(cells=cells))})
 
 
+def warm_up() -> None:
+    """Compile the templates and the lexers, by rendering a page that nobody keeps."""
+    cells = [v4.new_markdown_cell("text"), v4.new_code_cell("code")]
+    _html(v4.new_notebook(), {"sections": [_Section("", cells=cells)], "verdict": []})
+    _versions()
+
+
 def _shown(html: str) -> dict[str, str]:
     return {"text/html": f'<div class="tw">{html}</div>'}
 
@@ -119,9 +127,14 @@ def _within_size(html: str) -> str:
 
 
 @cache
-def _exporter() -> HTMLExporter:
-    paths = [str(TEMPLATES)]
-    return HTMLExporter(template_file="report.html.j2", template_paths=paths, template_name="base")
+def _exporter() -> TemplateExporter:
+    # HTMLExporter would parse the whole page again, only to add what the template already has.
+    return TemplateExporter(
+        template_file="report.html.j2",
+        template_paths=[str(TEMPLATES)],
+        template_name="base",
+        filters={"highlight_code": Highlight2HTML()},
+    )
 
 
 def _sections(notebook: NotebookNode) -> list[_Section]:
@@ -152,6 +165,7 @@ def _day(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
 
 
+@cache
 def _versions() -> str:
     listed = [f"Python {platform.python_version()}"]
     for name in _LIBRARIES.split():

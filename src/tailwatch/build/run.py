@@ -73,18 +73,32 @@ def digest(outcome: Outcome, *, once: bool) -> dict[str, Any]:
     }
 
 
+def execute(job: Job, results: Path, issued: Path, *, quick: bool, progress: bool) -> Any:
+    """The executed notebook. Its result files, and its copy as far as it got, go in `results`."""
+    # A fresh report imports none of these. For the others the kernel starts first, and papermill
+    # and nbconvert are imported while it works.
+    from tailwatch.build import kernel
+
+    notebook = job.notebook_to_run(quick)
+    with kernel.started(job.file.parent, job.variables(results, issued), job.imports) as client:
+        from tailwatch.build.execute import run_notebook
+
+        renderer = Thread(target=lambda: import_module("tailwatch.build.page").warm_up())
+        renderer.start()
+        try:
+            return run_notebook(job, notebook, client, results / "report.ipynb", progress)
+        finally:
+            renderer.join()
+
+
 def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress: bool) -> list[str]:
     """Write the whole report in `staging`, and return what the user should be told."""
-    # papermill and nbconvert take a second each to import. A fresh report pays for neither, and
-    # the second is imported while the kernel works.
-    from tailwatch.build.execute import execute, warnings_in
-
-    importing = Thread(target=import_module, args=["tailwatch.build.page"])
-    importing.start()
     notebook = execute(job, staging, folder.path / ISSUED, quick=quick, progress=progress)
-    importing.join()
+    from tailwatch.build.execute import warnings_in
     from tailwatch.build.page import render, render_part
 
+    if not (staging / "metrics.json").exists():
+        raise BuildError("the notebook ended without calling report.finish")
     summary = json.loads((staging / "metrics.json").read_bytes())
     problems = [check["problem"] for check in summary["checks"] if check["status"] == "warn"]
     today = {"date": date.today().isoformat(), "trust": summary.pop("trust")}

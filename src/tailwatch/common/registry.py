@@ -12,6 +12,8 @@ RESULTS_VARIABLE = "TAILWATCH_RESULTS"  # tells a running notebook where its res
 SCOPE_VARIABLE = "TAILWATCH_CACHE_SCOPE"  # and, if it is unedited, which cached steps are its own
 ISSUED_VARIABLE = "TAILWATCH_ISSUED"  # and where the lists of earlier cycles are
 ISSUED = "issued"
+# Python's collector starts after 700 new objects, which makes it a tenth of the time of an import.
+COLLECT_AFTER = 100_000
 PARTS = "by"  # the folder of a report's parts
 
 
