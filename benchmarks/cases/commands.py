@@ -1,40 +1,23 @@
-"""The commands as an analyst types them."""
+"""The commands as an analyst types them, beside the last release."""
 
-import os
-import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
+from functools import partial
 
 from benchmarks.harness import HERE, Case, Peer
+from benchmarks.timed_command import describe, median_seconds
 
-# Kept between cases, so that the second finds the reports that the first built.
-BUILT = HERE.parent / ".cache" / "bench"
-
-
-def _timed(command: list[str]) -> float:
-    environment = os.environ | {"TAILWATCH_CACHE": str(BUILT / "cache")}
-    start = time.perf_counter()
-    subprocess.run(command, cwd=HERE.parent, env=environment, check=True, capture_output=True)
-    return time.perf_counter() - start
+REAL = HERE.parents[1] / "shared" / "params"
+RELEASED = Peer("Tailwatch 0.2.0", "last_release.py")
 
 
-def clean(_: Path) -> None:
-    shutil.rmtree(BUILT, ignore_errors=True)
+def _case(name: str, command: list[str], runs: int) -> Case:
+    ours = partial(median_seconds, HERE.parent)
+    return Case(name, partial(describe, command, runs), ours, (RELEASED,))
 
 
-def make_reports(_: Path) -> float:
-    return _timed(["make", "reports", f"OUT={BUILT / 'reports'}"])
-
-
-def show_help(_: Path) -> float:
-    return _timed([str(Path(sys.executable).with_name("tailwatch")), "--help"])
-
-
-RELEASED = Peer("Tailwatch 0.1.0", "first_release.py")
-CASES = [
-    Case("`make reports` from clean", clean, make_reports, (RELEASED,)),
-    Case("`make reports`, nothing changed", make_reports, make_reports),
-    Case("`tailwatch --help`", show_help, show_help),
-]
+CASES = [_case("`make reports` from clean", ["make", "reports", "OUT={out}"], runs=1)]
+if REAL.is_dir():
+    QUICK = [".venv/bin/tailwatch", "run", "--quick", "--out={out}"]
+    CASES += [
+        _case(f"`run --quick` on {name}.yaml", [*QUICK, str(REAL / f"{name}.yaml")], runs=5)
+        for name in ("nyc", "districts", "covid", "abalone")
+    ]
