@@ -87,7 +87,10 @@ class BoostedTrees(RegressorMixin, Estimator):
         odds = [favoured.get(name, 1) for name in self.encoder_.names] if favoured else None
         inputs, labels = self.encoder_(features), (target - self.centre_) / self.unit_
         rows = xgboost.DMatrix(inputs, labels, weight=weights, feature_weights=odds, nthread=1)
-        self.booster_ = xgboost.train(settings | {"nthread": 1}, rows, rounds, verbose_eval=False)
+        # xgboost.train ends by saving and reloading the model, a seventh of a small fit's time.
+        self.booster_ = xgboost.Booster(settings | {"nthread": 1}, [rows])
+        for tree in range(rounds):
+            self.booster_.update(rows, tree)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
