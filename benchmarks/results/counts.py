@@ -46,7 +46,7 @@ def on_labels(study, file):
     The labels hold no falls, so only rises are graded.
     """
     labels = pd.read_csv(file, header=0, names=["date", "unit", "label"], parse_dates=["date"])
-    days = study.scores_
+    days = study.dataset_.frame.join(study.scores_["risk"])
     rows = days[["date", "unit"]].assign(
         recommended=days["risk"],
         **{name: rule(study.layout_, days) for name, rule in RULES.items()},
@@ -67,7 +67,7 @@ def on_labels(study, file):
 
 def rises(study):
     """Days with a count above its median of the previous 14, and none under a quarter of it."""
-    days = study.scores_
+    days = study.dataset_.frame.join(study.scores_["risk"])
     counts = days[study.layout_.measures]
     usual = counts.groupby(days["unit"]).transform(lambda c: c.shift().rolling(14, 1).median())
     return (counts > usual).any(axis=1) & ~(counts < usual / 4).any(axis=1)

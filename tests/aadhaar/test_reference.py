@@ -1,13 +1,12 @@
 """The published method's features and engines."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
 
+from tailwatch import parallel
 from tailwatch.aadhaar import models
-from tailwatch.aadhaar.params import ReferenceSettings, ReferenceWeights
+from tailwatch.aadhaar.params import Params
 from tailwatch.anomalies.alerts import verdicts
 from tailwatch.anomalies.params import Alerts
 from tests.aadhaar.helpers import LAYOUT, TRAIN_UNTIL, at, day, steady, table
@@ -22,43 +21,61 @@ def test_the_features_by_hand():
     )
 
 
-def test_neighbours_by_hand():
-    values = [(0, n, value) for n, value in enumerate([1, 2, 3, 4, 5, 6, 20])]
-    features = table(values, ["bio_demo_ratio"])
-    assert models.Neighbours(ReferenceSettings(), 0)._raw(features, np.array([0, 6])).tolist() == [
-        3,
-        16,
-    ]
+@pytest.mark.parametrize(
+    ("ratios", "count", "distances"),
+    [([1, 2, 3, 4, 5, 6, 20], 5, [3, 1.8, 0.6, 0.6, 1.8, 3, 16]), ([1, 3, 9], 1, [2, 2, 6])],
+)
+def test_neighbours_by_hand(ratios, count, distances):
+    features = table([(0, n, value) for n, value in enumerate(ratios)], ["bio_demo_ratio"])
+    params = Params(reference={"neighbours": count})
+    assert models.neighbours(features.assign(copy=0), [], params) == pytest.approx(distances)
 
 
 def test_every_engine_sees_a_spike_and_risk_is_their_weighted_mean():
-    days = steady()
-    model = models.Reference(ReferenceWeights(), ReferenceSettings())
-    fitted = model.fit(days[days["date"] <= TRAIN_UNTIL], 40_000, seed=1)
+    days, spiked = steady(), steady()
     spike = at(days, "600003", 40)
-    days.loc[spike, "bio_age_5_17"] *= 20
-    scores = pickle.loads(pickle.dumps(fitted)).score(days)
+    spiked.loc[spike, "bio_age_5_17"] *= 20
+    both = models.scores([days, spiked], TRAIN_UNTIL, Params(seed=1))
+    scores, before = both.loc[1], days["date"] < day(40)
     assert (scores[spike] == 1).all(axis=None)
     assert scores["risk"].median() < 0.1
     assert (scores["trend"].isna() == (days["date"] < day(14))).all()
     whole = scores.dropna().to_numpy()
     assert whole[:, 4] == pytest.approx(whole[:, :4] @ [0.3, 0.3, 0.2, 0.2], abs=2e-6)
+    pd.testing.assert_frame_equal(scores[before], both.loc[0][before], atol=2e-6)
 
 
-def test_each_setting_reaches_its_engine():
-    days = steady()
-    settings = ReferenceSettings(
-        trees=5, contamination=0.25, autoencoder_units=3, lstm_rows=4, lstm_units=2, neighbours=1
-    )
-    fitted = models.Reference(ReferenceWeights(), settings).fit(days, 40_000, seed=1)
-    engines, scores = fitted.engines_, fitted.score(days)
-    assert len(engines["behaviour"].forest_) == 5
+def test_each_setting_reaches_its_engine(monkeypatch):
+    import keras
+    from sklearn.ensemble import IsolationForest
+
+    fitted = {}
+    for kind in (IsolationForest, keras.Sequential):
+
+        def fit(model, *data, real=kind.fit, **options):
+            fitted[len(fitted)] = model
+            return real(model, *data, **options)
+
+        monkeypatch.setattr(kind, "fit", fit)
+    days, settings = steady(), {"trees": 5, "contamination": 0.25, "autoencoder_units": 3}
+    params = Params(reference=settings | {"lstm_rows": 4, "lstm_units": 2})
+    with parallel.configure(workers=1):
+        scores = models.scores([days], day(49), params).loc[0]
+    forest, autoencoder, lstm = fitted.values()
+    assert len(forest) == 5
     assert scores["behaviour"].mean() == pytest.approx(0.25, abs=0.01)
-    assert engines["structure"].weights_[0].shape == (4, 3)
-    assert engines["trend"].weights_[1].shape == (2, 8)
+    assert autoencoder.get_weights()[0].shape == (4, 3)
+    assert lstm.get_weights()[1].shape == (2, 8)
     assert (scores["trend"].isna() == (days["date"] < day(4))).all()
-    line = table([(0, n, value) for n, value in enumerate([1, 3, 9])], ["bio_demo_ratio"])
-    assert engines["neighbours"]._raw(line, np.arange(3)).tolist() == [2, 2, 6]
+
+
+def test_an_engine_with_too_few_rows_or_no_weight_abstains():
+    days, params = steady(pincodes=3), Params(reference_weights={"structure": 0})
+    scores = models.scores([days], TRAIN_UNTIL, params)  # 3 x 14 rows have 14 before them
+    assert list(scores.dropna(axis=1, how="all")) == ["behaviour", "neighbours", "risk"]
+    assert scores["risk"].to_numpy() == pytest.approx(
+        scores.eval("0.6 * behaviour + 0.4 * neighbours").to_numpy(), abs=2e-6
+    )
 
 
 def test_levels_and_early_warnings_go_by_calendar_days():

@@ -1,5 +1,7 @@
 """What is found, what is not, and that every view of a finding agrees."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -243,13 +245,13 @@ def test_a_thin_rise_over_neighbours_is_one_finding():
     assert len(set(rise.members.split("; ")) & {f"S{n:03d}" for n in range(20, 29)}) >= 7
 
 
-def test_the_stated_sensitivity_is_about_what_is_found():
-    rows = log(flat(shops=100))
-    study = Counts().fit(rows)
-    [needed] = overview.smallest_changes(study.scan_, study.alerts_, study.params.alerts)["spike"]
-    for factor, count in ((1 + (needed - 1) * 0.6, 0), (1 + (needed - 1) * 1.4, 1)):
-        rows.loc[8800, "sales"] = round(40 * factor)
-        assert len(found(rows, rate=0.1)) == count
+def test_the_page_gives_the_share_of_plants_found_by_volume_and_size():
+    study = Counts(audit={"plants": 60}).fit(log(flat() * np.resize([0.05, 5], 30)))
+    evidence = study.evaluate()
+    cells = re.sub("<[^>]+>", " ", Report.of(study).planted_test(evidence)).split()
+    quiet = evidence.grades.plants.query("volume == 'Under 3' and size == 2")["recommended"]
+    assert f"Under 3 {quiet.mean():.0%}" in " ".join(cells)
+    assert "100 to 1,000 100% 100% 100% 100%" in " ".join(cells)
 
 
 def test_totals_agree_with_the_rows(study, rows):
@@ -305,4 +307,4 @@ def test_settings_that_cannot_take_effect_are_refused(settings, message):
 
 def test_the_defaults_of_retired_keys_are_still_accepted():
     retired = {"weights": {"surprise": 0.4, "trend": 0}, "alerts": {"district_swing": 2.5}}
-    assert Counts(**retired).params == Counts().params
+    assert Counts(**retired).params.shown() == Counts().params.shown()

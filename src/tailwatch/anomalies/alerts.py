@@ -1,7 +1,6 @@
 """The result frames: every unit-day's verdict, and the list of episodes with their reasons."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
 MOST_NAMED, MOST_LISTED = 3, 20  # of the units that moved most: in the reason, and in `members`
 OFTEN = 4  # findings in a year
 MOST_TIMES = 100  # a larger ratio says only that next to nothing was expected
-WORTH_A_MENTION = 3.5  # standard deviations of another measure
 YEAR, LEEWAY = 365, 7  # days
 MOVERS = "The largest moves were in"
 
@@ -45,37 +43,35 @@ def verdicts(layout: Layout, days: pd.DataFrame, risks: Any, settings: Alerts) -
 
 
 def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
-    """The days with their verdicts, their expected counts, and a reason where one is due."""
-    layout, judged = scan.layout, verdicts(scan.layout, days, scan.risk(), settings)
-    due = np.flatnonzero((judged["level"] > "Normal") | judged["early_warning"])
-    reasons = np.full(len(days), None)
-    reasons[judged["risk"].isna()] = UNSCORED
-    views = scan.rarity.view[scan.cells][due]
-    for number, view in enumerate(layout.views):
-        rows = due[views == number]
-        pairs = zip(*scan.totals(view, (scan.cells[0][rows], scan.cells[1][rows])), strict=True)
-        reasons[rows] = [against(layout.heading(view), *pair) for pair in pairs]
-    judged = judged.assign(reason=pd.Categorical(reasons), surprise=judged["risk"])
-    return pd.concat([days, judged.assign(**_expected(scan, scan.cells))], axis=1)
+    """The days with their verdicts, their expected counts, and a reason where one is due.
 
-
-def scores_file(scan: Scan, scores: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
-    """The columns of scores.csv. A report that was due but is missing gets a row."""
-    layout = scan.layout
-    columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
-    columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
-    table = scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
+    A report that was due but is missing gets a row too, whose index is past those of the days.
+    """
     lacking = np.any([part.silent for part in scan.forecasts.values()], axis=0)
     lacking[scan.cells] = False
-    at = np.nonzero(lacking)
-    if not len(at[0]):
-        return table
-    added = scan.places.loc[at[1], layout.nested].reset_index(drop=True)
-    risks = pd.Series(as_risk(scan.rarity.value[at].astype(float)))
-    added = added.assign(date=scan.dates[at[0]], risk=risks, surprise=risks, **_expected(scan, at))
-    added = added.assign(level=level(risks, settings), early_warning=False, reason=MISSING)
-    table = pd.concat([table, added.set_axis(added.index + table.index.max() + 1)])
-    return table.astype({"reason": "category"}).sort_values(layout.key, kind="stable")
+    layout, missing = scan.layout, np.nonzero(lacking)
+    added = scan.places.loc[missing[1]].assign(date=scan.dates[missing[0]])
+    rows, at = pd.concat([days, added], ignore_index=True), tuple(np.hstack([scan.cells, missing]))
+    judged = verdicts(layout, rows, as_risk(scan.rarity.value[at].astype(float)), settings)
+    is_due = (judged["level"] > "Normal") | judged["early_warning"]
+    reasons = np.where(judged["risk"].isna(), UNSCORED, None)
+    for view, due in judged[is_due].groupby(
+        np.array([*layout.views])[scan.rarity.view[at][is_due]]
+    ):
+        heading, totals = layout.heading(view), scan.totals(view, tuple(a[due.index] for a in at))
+        reasons[due.index] = [against(heading, *pair) for pair in np.transpose(totals).tolist()]
+    reasons[len(days) :] = MISSING
+    judged = judged.assign(reason=pd.Categorical(reasons), surprise=judged["risk"])
+    expected = {n: _rounded(f.expected[at], scan.scales[n]) for n, f in scan.forecasts.items()}
+    rows = pd.concat([rows, judged, pd.DataFrame(expected).add_prefix("expected_")], axis=1)
+    return rows.sort_values(layout.key, kind="stable") if len(added) else rows
+
+
+def scores_file(layout: Layout, scores: pd.DataFrame) -> pd.DataFrame:
+    """The columns of scores.csv."""
+    columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
+    columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
+    return scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
 
 
 def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
@@ -105,16 +101,9 @@ def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
     return measures.dropna(subset="score").sort_values("date", kind="stable", ignore_index=True)
 
 
-def _expected(scan: Scan, at: tuple) -> dict[str, np.ndarray]:
-    return {
-        f"expected_{name}": _rounded(part.expected[at].astype(float), scan.scales[name])
-        for name, part in scan.forecasts.items()
-    }
-
-
 def _rounded(values: Any, scale: float) -> Any:
     """To two decimals, or more for small amounts."""
-    return np.round(values, max(2, int(np.log10(scale)) + 1))
+    return np.round(values.astype(float), max(2, int(np.log10(scale)) + 1))
 
 
 def listed(
@@ -149,16 +138,10 @@ def listed(
     where, movers = _where(scan, episodes)
     precedents = _precedents(scan, episodes, YEAR, 1)
     table = pd.concat([where, table], axis=1).assign(doubt=_doubts(scan, episodes, days))
-    sentences = [
-        counted(scan, episodes.assign(expected=expected)),
-        table["doubt"].fillna(""),
-        _remarks(scan, episodes.assign(precedents=precedents), params.holidays),
-        movers,
-        _other_measures(scan, episodes),
-    ]
-    table["reason"] = pd.array(
-        [" ".join(filter(None, s)) for s in zip(*sentences, strict=True)], "str"
-    )
+    told = episodes.assign(expected=expected, precedents=precedents)
+    remarks = _remarks(scan, told, params.holidays)
+    sentences = zip(counted(scan, told), table["doubt"].fillna(""), remarks, movers, strict=True)
+    table["reason"] = pd.array([" ".join(filter(None, each)) for each in sentences], "str")
     stake = table["excess"].abs() * (1 - table["q_value"]) * (table["finding"] & ~is_late)
     stake /= np.where((precedents >= OFTEN) & (search == "unit"), precedents, 1)
     leads = table["finding"] & (search == "all") & ~is_late
@@ -238,31 +221,12 @@ def against(name: str, observed: float, expected: float, span: str = "") -> str:
     return f"{counts} ({fmt.percent(abs(ratio - 1))} {'more' if ratio >= 1 else 'fewer'})."
 
 
-@lru_cache(maxsize=10_000)
 def amount(value: float) -> str:
     """
     >>> amount(1234.5), amount(7.0), amount(7.46), amount(0.0512)
     ('1,234', '7', '7.5', '0.051')
     """
     return f"{value:,.0f}" if value >= 10 or value % 1 == 0 else fmt.rounded(value, 2)
-
-
-def _other_measures(scan: Scan, episodes: pd.DataFrame) -> list[str]:
-    """For a finding, the other family whose total departs most over its periods, if far enough."""
-    layout, sentences = scan.layout, [""] * len(episodes)
-    scores = {view: scan.scores(view) for view in layout.totals} if layout.totals[1:] else {}
-    views = list(layout.views)
-    for row in episodes.query("finding and search != 'spread'").itertuples() if scores else ():
-        span, periods = slice(row.first, row.last + 1), row.last - row.first + 1
-        strength = {
-            view: abs(np.nansum(values[span, row.series])) / np.sqrt(periods)
-            for view, values in scores.items()
-            if layout.views[views[row.view]][0] not in layout.views[view]
-        }
-        if strength[view := max(strength, key=strength.__getitem__)] >= WORTH_A_MENTION:
-            observed, expected = np.sum(scan.totals(view, (span, row.members)), axis=(1, 2))
-            sentences[row.Index] = against(f"{layout.heading(view)} moved too", observed, expected)
-    return sentences
 
 
 def _precedents(scan: Scan, episodes: pd.DataFrame, most: int, least: int) -> np.ndarray:

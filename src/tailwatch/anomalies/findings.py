@@ -66,7 +66,8 @@ class StudyReport(Report[AnomalyStudy]):
             show.note(
                 "A finding is a rise or fall too large to put down to chance, even among so many"
                 " counts. It is a reason to look, not evidence of wrongdoing. The largest excess or"
-                " shortfall comes first, unless everything moved at once or the same happens often."
+                " shortfall leads, unless everything moved at once or the same happens often.",
+                *_on_calendar(layout, own.scan.dates, self.study.params.holidays),
             ),
         )
 
@@ -99,24 +100,6 @@ class StudyReport(Report[AnomalyStudy]):
             ),
         )
 
-    def limits(self) -> Html:
-        """How large a change had to be, and which calendar effects are allowed for."""
-        study, layout = self.study, self.study.layout_
-        changes = overview.smallest_changes(study.scan_, study.alerts_, study.params.alerts)
-        self.record({"smallest_changes": changes})
-        rows = changes.assign(
-            **changes[["spike", "rise"]].map(_rise), drop=changes["drop"].map(_fall)
-        )
-        caption = "The smallest change that would usually be a finding"
-        return show.together(
-            show.text(
-                "A small change looks like chance, above all where counts are low, so the lack of a"
-                " finding does not rule one out.",
-                *_on_calendar(layout, study.scan_.dates, study.params.holidays),
-            ),
-            _glossary(layout).table(rows, "view volume units spike rise drop", caption),
-        )
-
     def track_record(self) -> Html:
         """What became of the findings that earlier reports issued."""
         layout, record = self.study.layout_, self.tracker.track_record
@@ -147,8 +130,16 @@ class StudyReport(Report[AnomalyStudy]):
         rows = grades.caught.rename_axis("method").reset_index(name="caught")
         rows["verdict"] = rows["method"][1:].map(grades.verdict)
         caption = f"Of {fmt.count(len(grades.plants))} planted changes"
-        table = _glossary(self.study.layout_).table(rows, "method caught audit/verdict", caption)
-        return show.together(table, show.checks(evidence.checks))
+        glossary, sizes = _glossary(self.study.layout_), grades.plants["size"].map("by_{:g}".format)
+        shares = grades.plants.groupby(["volume", sizes])["recommended"].mean().unstack()
+        return show.together(
+            glossary.table(rows, "method caught audit/verdict", caption),
+            show.text("A small change looks like chance, above all where counts are low."),
+            glossary.table(
+                shares.reset_index(), "volume by_2 by_3 by_5 by_10", "Share found, by size"
+            ),
+            show.checks(evidence.checks),
+        )
 
     def _trust(self, evidence: AlertEvidence) -> list[str]:
         one_in = int(1 / self.study.params.alerts.false_discovery_rate + 1e-9)
@@ -296,13 +287,12 @@ def _on_calendar(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> 
 def _glossary(layout: Layout) -> Glossary:
     formats: dict[str, Any] = {
         "quantity": amount,
-        "view": layout.heading,
         "outcome": OUTCOMES.__getitem__,
         "method": lambda name: METHODS.get(name, name),
         "strength": lambda is_finding: "Finding" if is_finding else "Weaker sign",
     }
     headings = {name: layout.heading(name) for name in ("unit", "units", "group")}
-    return Glossary("anomalies", formats, period=layout.period, days=overview.LASTING, **headings)
+    return Glossary("anomalies", formats, period=layout.period, **headings)
 
 
 def _named(layout: Layout, rows: pd.DataFrame) -> list[str]:
@@ -322,11 +312,3 @@ def _name(layout: Layout, alert: pd.Series) -> str:
         others=alert["units"] - 1 if is_spread else None,
         group=None if alert[layout.group] == UNGROUPED else alert[layout.group],
     )
-
-
-def _rise(factor: float) -> str:
-    return "Over 100 times" if pd.isna(factor) else f"{fmt.rounded(factor, 2)} times"
-
-
-def _fall(left: float) -> str:
-    return "No fall would show" if pd.isna(left) else f"{1 - left:.0%} fewer" if left else "To zero"

@@ -1,25 +1,19 @@
 """Small frames behind the page's tables and pictures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, WITHIN_A_NAME, carried_names, counted
-from tailwatch.anomalies.evaluate import volume_bands
-from tailwatch.anomalies.layout import recent, sample
-from tailwatch.anomalies.models.episodes import SHARES, with_totals
-from tailwatch.anomalies.models.forecast import ExpectedCounts
-from tailwatch.anomalies.models.noise import normal_score
-from tailwatch.anomalies.models.scan import Scan, as_risk, rarest
+from tailwatch.anomalies.layout import recent
+from tailwatch.anomalies.models.episodes import with_totals
+from tailwatch.anomalies.models.scan import Scan
 from tailwatch.anomalies.params import Alerts
 from tailwatch.anomalies.study import AnomalyStudy
 
 PERIODS_BEFORE, PERIODS_AFTER = 35, 14
-RISES, FALLS = np.geomspace(1.1, 100, 48), np.linspace(0.9, 0, 10)
-LASTING = 5
-ROWS_PER_BAND = 41
 _OF_WIDER = "first_date last_date view direction current headline new dismissed review"
 
 
@@ -42,15 +36,16 @@ class Selection:
 
     @classmethod
     def of(cls, study: AnomalyStudy, alerts: pd.DataFrame) -> Self:
-        scan, layout, scores = study.scan_, study.layout_, study.score()
-        names = carried_names(study.scores_, study.alerts_)
-        latest = study.scores_.groupby(layout.unit)[list(names)].last().rename(columns=names)
+        scan, layout, scores = study.scan_, study.layout_, study.scores_
+        names, days = carried_names(scores, study.alerts_), study.dataset_.frame
+        latest = days.groupby(layout.unit)[list(names)].last().rename(columns=names)
         labels = scan.places[layout.nested].astype("str").join(latest, on=layout.unit)
-        daily = scores[["date", *layout.nested]]
-        for view in layout.totals:
-            counts, expected = ([pre + n for n in layout.views[view]] for pre in ("", "expected_"))
-            daily[f"total_{view}"] = scores[counts].sum(axis=1, min_count=1)
-            daily[f"expected_{view}"] = scores[expected].sum(axis=1, min_count=1)
+        sums = {
+            f"{kind}_{view}": scores[[prefix + n for n in measures]].sum(axis=1, min_count=1)
+            for view, measures in zip(layout.totals, layout.families.values(), strict=True)
+            for kind, prefix in (("total", ""), ("expected", "expected_"))
+        }
+        daily = scores[["date", *layout.nested]].join(pd.DataFrame(sums))
         return cls(scan, labels, list(names.values()), daily, study.episodes_, alerts, alerts[:0])
 
     def part(self, labels: pd.DataFrame) -> Self:
@@ -115,51 +110,3 @@ class Selection:
 def current(scan: Scan, settings: Alerts) -> slice:
     """The positions of the current period's dates."""
     return slice(np.argmax(recent(scan.dates, scan.dates[-1], settings.current_days)), None)
-
-
-def smallest_changes(scan: Scan, alerts: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
-    """Per family and volume: the factor that half of the recent rows would have needed.
-
-    `spike` lasts one period, and `rise` and `drop` five. NaN means that no factor would do.
-    """
-    layout, dates, units = scan.layout, current(scan, settings), len(scan.places)
-    tests = np.isfinite(scan.rarity.value[dates, :units]).sum() * len(layout.families)
-    found = (alerts["finding"] & alerts["current"] & (alerts["scope"] == "unit")).sum()
-    needed = np.log(max(tests, 1) / SHARES["unit"] / settings.false_discovery_rate / (found + 1))
-    table = []
-    for view in layout.totals:
-        expected = scan.totals(view, (dates, slice(None)))[1]
-        day, unit = np.nonzero(expected)
-        typical = pd.Series(expected[day, unit]).groupby(unit).transform("mean")
-        for volume, band in typical.groupby(volume_bands(typical)):
-            some = sample(band.index.to_numpy(), ROWS_PER_BAND, seed=0)
-            at = dates.start + day[some], unit[some]
-            factors = []
-            for tried in (RISES, FALLS):
-                rarity, weight = _rarity_if(scan, view, at, tried)
-                gain = np.log(np.maximum(weight / np.sqrt(found + 1), 1))
-                seen = (rarity - gain >= needed) & (as_risk(rarity) >= settings.monitor)
-                enough = seen.mean(axis=2) >= 0.5
-                factors.append([next(iter(tried[row]), np.nan) for row in enough[[0, -1]]])
-            table.append((view, volume, len(set(unit[band.index])), *factors[0], factors[1][1]))
-    columns = ["view", "volume", "units", "spike", "rise", "drop"]
-    return pd.DataFrame(table, columns=columns).round(1)
-
-
-def _rarity_if(scan: Scan, view: str, at: tuple, factors: np.ndarray) -> np.ndarray:
-    """Rarities and weights (periods, factors, cells) of counts so many times those expected."""
-    measures = scan.layout.views[view]
-    counts, forecasts = {}, {}
-    for name in measures:
-        part = scan.forecasts[name]
-        mean, dispersion, history = (
-            np.tile(values[at].astype(float), (LASTING, len(factors)))
-            for values in (part.mean, part.dispersion, part.history)
-        )
-        counts[name] = mean * factors.repeat(len(at[0]))
-        score = normal_score(counts[name], mean, dispersion, history)
-        lagged, silent = np.tile(part.autocorrelation[-1], (LASTING, 1)), np.zeros(mean.shape, bool)
-        forecasts[name] = ExpectedCounts(mean, score, silent, mean, dispersion, history, lagged)
-    layout = replace(scan.layout, families={view: measures})
-    rarity = rarest(layout, counts, forecasts, np.zeros(len(factors) * len(at[0]), int))
-    return np.reshape([rarity.value, rarity.weight], (2, LASTING, len(factors), -1))

@@ -1,6 +1,6 @@
 """The parameters that every study of counts has."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -53,18 +53,7 @@ class Alerts(Section):
     warning_rise: float = Field(default=0.15, gt=0, lt=1)
     warning_days: int = Field(default=7, ge=1, le=365)
     current_days: int = Field(default=14, ge=1, le=3650)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_swing(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and "district_swing" in keys:
-            keys = dict(keys)
-            if str(keys.pop("district_swing")) != "2.5":
-                raise ValueError(
-                    "remove 'district_swing': a swing is now a finding, judged against its own"
-                    " usual variation, at the false_discovery_rate"
-                )
-        return keys
+    district_swing: float = Field(default=2.5, exclude=True)  # retired
 
     @model_validator(mode="after")
     def _levels_in_order(self) -> Self:
@@ -103,22 +92,17 @@ class AnomalyParams(StudyParams):
     alerts: Alerts = Alerts()
     model: Model = Model()
     audit: Audit = Audit()
+    weights: dict[str, float] = Field(default={}, exclude=True)  # retired
 
-    @model_validator(mode="before")
-    @classmethod
-    def _without_weights(cls, keys: Any) -> Any:
-        """0.2.0 could mix four more engines into risk. Weights that leave them out still hold."""
-        if isinstance(keys, dict) and "weights" in keys:
-            keys = dict(keys)
-            weights = keys.pop("weights")
-            others = (
-                [v for k, v in weights.items() if k != "surprise"]
-                if isinstance(weights, dict)
-                else [1]
-            )
-            if any(str(weight).strip("0.") for weight in others):
-                raise ValueError(
-                    "remove 'weights': the recommended method now has one engine, since the other"
-                    " four lowered its accuracy. To compare another, use study.add_model"
-                )
-        return keys
+    def only(self, *keys: str) -> Self:
+        """These settings alone, so that a change to another reuses a cached step."""
+        return type(self)(**{key: getattr(self, key) for key in keys})
+
+    @model_validator(mode="after")
+    def _refuse_retired(self) -> Self:
+        """Two keys of 0.2.0 are still accepted, at the values that change nothing."""
+        if self.alerts.district_swing != Alerts().district_swing:
+            raise ValueError("remove 'district_swing': a swing is now a finding like any other")
+        if any(weight for engine, weight in self.weights.items() if engine != "surprise"):
+            raise ValueError("remove 'weights': there is now one engine. Try others by add_model")
+        return self

@@ -40,12 +40,10 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     def score(self, new: Any = None) -> pd.DataFrame:
         """The rows of scores.csv: for the fitted days, or for `new` ones."""
         self._require_fitted()
-        settings = self.params.alerts
         if new is None:
-            return alerts.scores_file(self.scan_, self.scores_, settings)
+            return alerts.scores_file(self.layout_, self.scores_)
         dataset = self._extended(new)
-        scan, scores, _, _ = self._judged(dataset)
-        table = alerts.scores_file(scan, scores, settings)
+        table = alerts.scores_file(self.layout_, self._judged(dataset)[1])
         given = [name for name in self._inputs(new) if name in self._count_inputs]
         last = max(dataset.tables[name].frame["date"].max() for name in given)
         return table[table["date"].between(dataset.new_from, last)].reset_index(drop=True)
@@ -121,30 +119,28 @@ class AlertEvidence(Evidence[AnomalyStudy]):
 
     not_run = ""  # why a method that belongs in the comparison is missing from it
 
+    def __init__(self, study: AnomalyStudy) -> None:
+        super().__init__(study)
+        # The measures that every method can see, and how many of them a row needs to be on trial.
+        self._layout, self._needed = study.layout_, 1
+
     @cached_property
     def backtest(self) -> pd.DataFrame:
         """A row for each unit-day on trial: its plant (-1 for none) and every method's score."""
-        study, layout = self.study, self._planted
-        rng, audit = np.random.default_rng(study.params.seed), study.params.audit
-        days = planting.excerpt(layout, study.dataset_.frame, audit.rows, rng)
-        on_trial = self._comparable(days) & (days["date"] > study.train_until_)
-        totals = days.loc[on_trial, layout.measures].sum(axis=1)
-        volume = volume_bands(totals.groupby(days[layout.unit]).transform("mean"))
         trials = [
-            copy[[*layout.key, "plant", "kind", "size"]]
-            .assign(volume=volume, **self._scores(copy[days.columns], on_trial))
-            .loc[on_trial]
-            for copy in planting.copies(layout, days, on_trial, audit, rng)
+            copy[[*self._layout.key, *DESIGN[:-1]]]
+            .assign(**self._scores(number))
+            .dropna(subset="volume")
+            for number, copy in enumerate(self._copies)
         ]
-        empty = pd.DataFrame(columns=[*layout.key, *DESIGN])
+        empty = pd.DataFrame(columns=[*self._layout.key, *DESIGN])
         return pd.concat(trials, ignore_index=True) if trials else empty
 
     @cached_property
     def grades(self) -> Grades | None:
         """None when too little could be planted."""
-        layout = self._planted
-        methods = list(self.backtest.columns.drop([*layout.key, *DESIGN]))
-        return Grades.of(self.backtest, layout.unit, methods, self.study.params.seed)
+        methods = list(self.backtest.columns.drop([*self._layout.key, *DESIGN]))
+        return Grades.of(self.backtest, self._layout.unit, methods, self.study.params.seed)
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -164,22 +160,25 @@ class AlertEvidence(Evidence[AnomalyStudy]):
             found.append(additions.lookahead_check(names, "the days after training"))
         return found
 
-    @property
-    def _planted(self) -> Layout:
-        """The measures that every method can see."""
-        return self.study.layout_
+    @cached_property
+    def _copies(self) -> list[pd.DataFrame]:
+        """The planted copies. Only rows on trial have a `volume`."""
+        study, layout = self.study, self._layout
+        rng, audit = np.random.default_rng(study.params.seed), study.params.audit
+        days = planting.excerpt(layout, study.dataset_.frame, audit.rows, rng)
+        counts = days[layout.measures]
+        on_trial = (counts.count(axis=1) >= self._needed) & (days["date"] > study.train_until_)
+        typical = counts[on_trial].sum(axis=1).groupby(days[layout.unit]).transform("mean")
+        copies = planting.copies(layout, days, on_trial, audit, rng)
+        return [copy.assign(volume=volume_bands(typical)) for copy in copies]
 
-    def _comparable(self, days: pd.DataFrame) -> pd.Series:
-        """The rows that every method can score."""
-        return days[self._planted.measures].notna().any(axis=1)
-
-    def _scores(self, days: pd.DataFrame, on_trial: pd.Series) -> dict[str, Any]:
-        study, params = self.study, self.study.params
+    def _scores(self, number: int) -> dict[str, Any]:
+        """Each method's score for the rows of one copy."""
+        study, days = self.study, self._copies[number][self.study.dataset_.frame.columns]
         days = with_features(days, study.added_features)
-        # Only the settings that matter here, so that a new title reuses the cached step.
-        settings = type(params)(holidays=params.holidays, alerts=params.alerts, model=params.model)
+        settings = study.params.only("holidays", "alerts", "model")
         ours, departures = cached(_rescanned)(study.layout_, days, study.train_until_, settings)
-        scores = ours | {name: rule(self._planted, days) for name, rule in RULES.items()}
+        scores = ours | {name: rule(self._layout, days) for name, rule in RULES.items()}
         return scores | {name: model.predict(departures) for name, model in self._added.items()}
 
     @cached_property
@@ -188,8 +187,10 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         study, params = self.study, self.study.params
         if not study.added_models:
             return {}
-        training = (study.scores_["date"] <= study.train_until_) & study.scores_["risk"].notna()
-        rows = sample(np.flatnonzero(training), params.model.fit_rows, seed=0)
+        early = study.dataset_.frame["date"] <= study.train_until_
+        rows = sample(
+            np.flatnonzero(early & pd.notna(study.scan_.risk())), params.model.fit_rows, 0
+        )
         inputs = _departures(study.scan_)[rows]
         return {
             name: additions.AddedModel(model, "outlier", params.seed).fit(inputs)

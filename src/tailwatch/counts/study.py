@@ -1,6 +1,5 @@
 """The counts study as a fitted object."""
 
-from tailwatch.anomalies.load import UnitDays
 from tailwatch.anomalies.study import AnomalyStudy
 from tailwatch.counts import load, params
 
@@ -20,6 +19,4 @@ class Counts(AnomalyStudy[params.Params]):
     Params = params.Params
     main_input = "counts"
     _count_inputs = ("counts",)
-
-    def _load(self, params: params.Params, earlier: UnitDays | None = None) -> UnitDays:
-        return load.load(params, earlier)
+    _load = staticmethod(load.load)
