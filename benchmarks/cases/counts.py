@@ -13,13 +13,13 @@ def write_planted(folder: Path) -> None:
     import numpy as np
 
     from tailwatch import Counts
-    from tailwatch.anomalies import planting
+    from tailwatch.anomalies import evaluate
 
     study = Counts(simulation={"size": 400_000, "anomalies": 0}, audit={"plants": 2400})
     dataset = study.load()
     days, rng = dataset.frame, np.random.default_rng(0)
     later = days["date"] > "2025-02-02"
-    copy = next(planting.copies(dataset.layout, days, later, study.params.audit, rng))
+    copy = next(evaluate.copies(dataset.layout, days, later, study.params.audit, rng))
     copy[["date", "unit", "group", *dataset.layout.measures]].to_csv(
         folder / "log.csv", index=False
     )

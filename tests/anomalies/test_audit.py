@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from tailwatch.aadhaar.params import COUNTS
-from tailwatch.anomalies import evaluate, planting
+from tailwatch.anomalies import evaluate
 from tailwatch.anomalies.evaluate import Grades
 from tailwatch.anomalies.params import Audit
 from tests.aadhaar.helpers import LAYOUT, TRAIN_UNTIL, day, steady, table
@@ -31,7 +31,7 @@ def test_average_precision_agrees_with_scikit_learn(seed):
 def test_plants_change_only_their_own_days_by_their_size():
     days = steady(pincodes=60, days=90, means=(1200, 1300, 400, 2100))
     later = days["date"] > TRAIN_UNTIL
-    copy = next(planting.copies(LAYOUT, days, later, Audit(), np.random.default_rng(0)))
+    copy = next(evaluate.copies(LAYOUT, days, later, Audit(), np.random.default_rng(0)))
     factor = copy[COUNTS] / days[COUNTS]
     assert (factor != 1).any(axis=1).tolist() == (copy["plant"] >= 0).tolist()
     assert later[copy["plant"] >= 0].all()
@@ -40,12 +40,12 @@ def test_plants_change_only_their_own_days_by_their_size():
         {"factor": "max", "size": "first", "pincode": "nunique", "kind": "first"}
     )
     assert plants["factor"].tolist() == pytest.approx(plants["size"].tolist(), rel=0.3)
-    assert set(plants["kind"]) == set(planting.KINDS)
+    assert set(plants["kind"]) == set(evaluate.KINDS)
     assert (plants["pincode"] == 1).all()
 
 
 def test_an_excerpt_is_a_whole_district():
-    part = planting.excerpt(LAYOUT, steady(), 600, np.random.default_rng(0))
+    part = evaluate.excerpt(LAYOUT, steady(), 600, np.random.default_rng(0))
     assert (len(part), part["district"].nunique()) == (600, 1)
 
 

@@ -11,9 +11,8 @@ from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
 from tailwatch.aadhaar.places import KEY, LABELS, coverage, homes, numbers
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.layout import Layout, on_training, training_end
 from tailwatch.anomalies.load import POSITION, UnitDays
-from tailwatch.anomalies.training import on_training, training_end
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table

@@ -1,10 +1,11 @@
-"""What the columns of a table of unit-days mean.
+"""What the columns of a table of unit-days mean, and where its training period ends.
 
 Such a table is sorted by date, then unit. A count that was not reported is NaN, never zero. A
 "day" is one period of the log, which may also be a week or a month.
 """
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 
 from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt
+from tailwatch.errors import InputError
 
 PERIOD_DAYS = {"day": 1, "week": 7, "fortnight": 14, "half-month": 15, "month": 30, "quarter": 91}
 # Columns that the results add to a table of unit-days, and so cannot name a measure.
@@ -21,6 +23,8 @@ RESULT_COLUMNS = frozenset(
 # The group of every unit in a log that has no groups.
 UNGROUPED = "All"
 FEWEST_COPIED = 5
+WARM_UP_ROWS = 3  # a unit's count is judged once it has been reported this many times
+FEWEST_DAYS, USUAL_DAYS, PLENTY_OF_ROWS = 15, 28, 20_000  # see `training_end`; judgements
 _FIRST_MONDAY = 4  # days after 1 January 1970
 
 
@@ -143,3 +147,55 @@ def sample(rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
 def recent(dates: Any, last: pd.Timestamp, calendar_days: int) -> Any:
     """Which dates are among the so many days that end with `last`."""
     return dates > last - pd.Timedelta(days=calendar_days)
+
+
+def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -> pd.Timestamp:
+    """The last day of the training period: `train_until`, checked, or else a default.
+
+    The default is the first day by which each family has 28 days of counts, or 15 days and 20,000
+    rows, or 15 longer periods. It depends on no later day, so it stays put as days are appended.
+    """
+    day, dates = pd.factorize(days["date"], sort=True)
+    periods, fewest_rows = f"{layout.period}s", FEWEST_DAYS - WARM_UP_ROWS
+    usual = USUAL_DAYS if layout.period == "day" else FEWEST_DAYS
+    first, default, lacking = 0, 0, ""
+    for name, measures in layout.families.items():
+        reported = days[measures].notna().any(axis=1)
+        so_far = reported.groupby(days[layout.unit]).cumsum()
+        rows, judged = (
+            np.bincount(day, each, len(dates)).cumsum()
+            for each in (reported, reported & (so_far > WARM_UP_ROWS))
+        )
+        length = (np.diff(rows, prepend=0) > 0).cumsum()
+        opening = f"data.{layout.source.format(name)}: too little history."
+        enough = (length >= FEWEST_DAYS) & (judged >= fewest_rows)
+        if not enough.any():
+            raise InputError(
+                f"{opening} At least {FEWEST_DAYS} {periods} of counts are needed, with"
+                f" {fewest_rows} rows beyond each {layout.word(layout.unit)}'s first"
+                f" {WARM_UP_ROWS}. There are {length.max(initial=0):,} {periods} and"
+                f" {judged.max(initial=0):,.0f} such rows. Add more {periods}."
+            )
+        plenty = (length >= usual) | (rows >= PLENTY_OF_ROWS)
+        if not plenty.any():
+            lacking = f"{opening} {usual} days of counts are needed, and there are {length[-1]}"
+        first, default = max(first, int(enough.argmax())), max(default, int(plenty.argmax()))
+    if train_until is None and lacking:
+        raise InputError(
+            f"{lacking}. Add more, or set 'train_until: {dates[first]:%Y-%m-%d}' to make do with"
+            " fewer."
+        )
+    end = dates[max(first, default)] if train_until is None else pd.Timestamp(train_until)
+    if not dates[first] <= end <= dates[-1]:
+        raise InputError(
+            f"'train_until' is {end:%Y-%m-%d}, but must lie between {dates[first]:%Y-%m-%d}, when"
+            f" there is first enough to learn from ({FEWEST_DAYS} {periods} at least), and"
+            f" {dates[-1]:%Y-%m-%d}, when the data ends. Change it, or remove it to let the data"
+            " decide."
+        )
+    return end
+
+
+def on_training(layout: Layout, days: pd.DataFrame, train_until: date | None) -> str:
+    end = layout.date(training_end(layout, days, train_until))
+    return f"Training ends on {end}: the method is tested on the time after it."

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies import alerts, checks, planting
+from tailwatch.anomalies import alerts, checks, evaluate
 from tailwatch.anomalies.evaluate import RULES, Grades, volume_bands
-from tailwatch.anomalies.layout import Layout, sample
+from tailwatch.anomalies.layout import Layout, sample, training_end
 from tailwatch.anomalies.load import UnitDays
 from tailwatch.anomalies.models import episodes
 from tailwatch.anomalies.models.scan import Scan
 from tailwatch.anomalies.params import AnomalyParams
 from tailwatch.anomalies.tracking import AlertTracker
-from tailwatch.anomalies.training import training_end
 from tailwatch.base import additions
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
@@ -165,11 +164,11 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         """The planted copies. Only rows on trial have a `volume`."""
         study, layout = self.study, self._layout
         rng, audit = np.random.default_rng(study.params.seed), study.params.audit
-        days = planting.excerpt(layout, study.dataset_.frame, audit.rows, rng)
+        days = evaluate.excerpt(layout, study.dataset_.frame, audit.rows, rng)
         counts = days[layout.measures]
         on_trial = (counts.count(axis=1) >= self._needed) & (days["date"] > study.train_until_)
         typical = counts[on_trial].sum(axis=1).groupby(days[layout.unit]).transform("mean")
-        copies = planting.copies(layout, days, on_trial, audit, rng)
+        copies = evaluate.copies(layout, days, on_trial, audit, rng)
         return [copy.assign(volume=volume_bands(typical)) for copy in copies]
 
     def _scores(self, number: int) -> dict[str, Any]:

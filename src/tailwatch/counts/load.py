@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout
+from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout, on_training
 from tailwatch.anomalies.load import POSITION, UnitDays
 from tailwatch.anomalies.params import Period
-from tailwatch.anomalies.training import on_training
 from tailwatch.common import fmt, limits
 from tailwatch.counts import shape, simulate
 from tailwatch.counts.params import Data, Params

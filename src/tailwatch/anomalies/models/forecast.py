@@ -11,11 +11,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailwatch.anomalies.features import Calendar, garrote, season
-from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
+from tailwatch.anomalies.layout import PERIOD_DAYS, WARM_UP_ROWS, Layout
 from tailwatch.anomalies.models import noise
 from tailwatch.anomalies.models.noise import ratio_at, root_score
 from tailwatch.anomalies.models.reporting import BUSY, NEXT_TO_NOTHING, Reporting
-from tailwatch.anomalies.training import WARM_UP_ROWS
 
 # Unless marked, these were chosen on planted Aadhaar anomalies, Covid reports and known events.
 
