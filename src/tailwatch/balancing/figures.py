@@ -4,7 +4,7 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.imbalanced import LeaningRegressor
-from tailwatch.report import Chart, show, theme
+from tailwatch.report import Chart, draw
 
 _CHANCE_BANDS = {0.05: "Under 5%", 0.2: "5% to 20%", 0.5: "20% to 50%", 2: "50% or more"}
 
@@ -24,11 +24,7 @@ def choice(model: LeaningRegressor) -> Chart:
     if not (gain.skilful and gain.rare_units):
         title = f"The blend {'clearly beats' if gain.skilful else beats} guessing the average"
     values = errors.rename(index=names).rename_axis("Model")
-    labels = {"xlabel": "Typical miss in cross-validation", "ylabel": ""}
-    chart = show.plot(values, title, "low", kind="barh", color=[theme.BLUE, theme.ALERT], **labels)
-    chart.figure.axes[0].invert_yaxis()
-    chart.figure.axes[0].legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=0.8)
-    return chart
+    return draw.bars(values, f"{title} (typical miss)")
 
 
 def chances(rows: pd.DataFrame) -> Chart:
@@ -36,4 +32,4 @@ def chances(rows: pd.DataFrame) -> Chart:
     bands = pd.cut(rows["rare_chance"], edges, right=False, labels=labels)
     counts = bands.value_counts(sort=False).rename("Rows").rename_axis("Chance of a rare value")
     title = f"The {fmt.plural(len(rows), 'row')}, by the chance of a rare value"
-    return show.plot(counts, title, "low", kind="bar", rot=0, ylabel="Rows")
+    return draw.bars(counts.to_frame(), title, fmt.count)

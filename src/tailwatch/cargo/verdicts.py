@@ -7,13 +7,10 @@ from tailwatch.cargo.calls import ALL_CARGO
 from tailwatch.cargo.checks import beats_rules
 from tailwatch.cargo.evaluate import on_later_calls, where
 from tailwatch.cargo.study import CargoEvidence
-from tailwatch.report import Glossary, fmt, say, show, theme, words
+from tailwatch.report import Glossary, fmt, say, show, words
 from tailwatch.report.markup import Html
 
-METHODS = {
-    name: theme.label(name)
-    for name in ("naive", "reference", "recommended", "plain", "smogn", "lds", "smogn_lds")
-} | {
+METHODS = words.METHODS | {
     "typical": "Median cargo",
     "by_cargo": "Naive rule by cargo",
     "without_route": "Recommended, no ports or stevedores",

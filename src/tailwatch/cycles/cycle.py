@@ -22,7 +22,7 @@ _MARKS = ("headline", "new", "dismissed", "review", "review_note")
 CYCLE_COLUMNS = (*_MARKS, *dismissals.KEPT, FORMAT_COLUMN, "issued")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Changes:
     """How many rows `mark` found new, gone from the headline, dismissed, and back as worse."""
 

@@ -1,12 +1,12 @@
 """Named checks on a study's method, each with a verdict that a reader can act on."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, ndtri
 
 from tailwatch.common.fmt import say
 
@@ -46,6 +46,8 @@ def ranges_hold(name: str, held: ArrayLike, tested: ArrayLike, level: float, det
     >>> [ranges_hold("Ranges", [held], [200], 0.9, "").status for held in (172, 150)]
     ['pass', 'warn']
     """
+    from scipy.special import bdtr  # a tenth of a second to import, and only checks need it
+
     hits, trials = np.rint(np.array([held, tested], dtype=float)).astype(int)
     p_values = bdtr(hits, trials, level - COVERAGE_TOLERANCE)
     problem = "In the tests, outcomes fell outside their ranges more often than promised."
@@ -61,12 +63,13 @@ def chances_add_up(parts: pd.DataFrame) -> Check:
     name, passed, counts = "The chances add up", True, []
     if not parts["happened"].any():
         return Check(name, "not applicable", "Nothing that was given a chance happened.")
+    limit = NormalDist().inv_cdf(1 - SIGNIFICANCE / 2)
     for event, rows in parts.groupby("event", sort=False):
         chance, happened = rows["chance"], rows["happened"].astype(float)
         residuals = (happened - chance).groupby(rows["unit"]).sum()
         variance = max((chance * (1 - chance)).sum(), (residuals**2).sum())
         # Half an event is the continuity correction.
-        passed &= abs(residuals.sum()) - 0.5 <= ndtri(1 - SIGNIFICANCE / 2) * np.sqrt(variance)
+        passed &= abs(residuals.sum()) - 0.5 <= limit * np.sqrt(variance)
         clause = "{due:count} {event} ({happened:count} happened)"
         counts.append(say(clause, due=chance.sum(), event=event, happened=happened.sum()))
     detail = say("They foresaw {counts:listing}.", counts=counts)

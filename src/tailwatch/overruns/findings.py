@@ -140,7 +140,7 @@ class StudyReport(Report[Overruns]):
             detail = "slip_class slip_projects growth_class growth_projects"
             fields, caption = columns.fields(proposals, main, detail=detail), "Proposals"
             table = ResultTable(proposals, fields, caption=caption, file="proposals.csv")
-        chart = show.charts(figures.outside_view(rows))
+        chart = show.charts(*figures.outside_view(rows))
         return show.together(show.text(*sentences), chart, self.table(table))
 
     def other_projects(self) -> Html | None:

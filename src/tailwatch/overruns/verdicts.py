@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tailwatch.overruns.study import Overruns, OverrunsEvidence
-from tailwatch.report import Glossary, fmt, say, show, theme, words
+from tailwatch.report import Glossary, fmt, say, show, words
 from tailwatch.report.markup import Html
 
 NEARLY_ALL = 0.9  # of the projects, on one list; a judgement
@@ -120,7 +120,7 @@ def scores(evidence: OverrunsEvidence) -> Html | None:
         if rival in pooled.paired.methods
     )
     rows, added = evidence.scores.query("fold == 0"), evidence.study.added_models
-    rows["method"] = [name if name in added else theme.label(name) for name in rows["method"]]
+    rows["method"] = [name if name in added else words.METHODS[name] for name in rows["method"]]
     caption = f"Scores on {fmt.plural(pooled.rows, 'past report')}"
     ruled = "On the most recent reports alone, they were not clearly better than the rule."
     return show.together(

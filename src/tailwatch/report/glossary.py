@@ -9,9 +9,10 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.registry import TEMPLATES
-from tailwatch.report import show, words
+from tailwatch.report import words
 from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html
+from tailwatch.report.result_table import ResultTable
 
 _Format = Callable[[Any], str]
 
@@ -68,13 +69,18 @@ class Glossary:
             )
         return fields
 
-    def table(
-        self, rows: pd.DataFrame | None, entries: str, caption: str, detail: str = "", **more: Any
-    ) -> Html | None:
-        """`show.table`, with the fields for `entries` and `detail`."""
+    def result_table(
+        self, rows: pd.DataFrame, entries: str, caption: str, detail: str = "", **layout: Any
+    ) -> ResultTable:
+        """The rows with the fields for `entries` and `detail`, as for `Report.table`."""
+        fields = self.fields(rows, entries, detail=detail)
+        return ResultTable(rows, fields, caption=caption, **layout)
+
+    def table(self, rows: pd.DataFrame | None, *described: str, **layout: Any) -> Html | None:
+        """A `result_table` that is only shown, and opens on its first 50 rows."""
         if rows is None:
             return None
-        return show.table(rows, self.fields(rows, entries, detail=detail), caption=caption, **more)
+        return self.result_table(rows, *described, **{"limit": 50} | layout).html()
 
 
 def _is_blank(column: pd.Series) -> bool:

@@ -1,6 +1,5 @@
 """HTML fragments, made by templates that escape everything put into them."""
 
-import base64
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -28,7 +27,3 @@ def part(name: str, *arguments: Any, **named: Any) -> Html:
     """Render one macro of parts.html."""
     macros = _ENVIRONMENT.get_template("parts.html").module
     return Html(getattr(macros, name)(*arguments, **named))
-
-
-def data_uri(content: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

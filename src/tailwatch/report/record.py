@@ -5,7 +5,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -52,8 +52,8 @@ class Report(Generic[_Study]):
         self._tables: dict[str, ResultTable] = {}
         self._summary: dict[str, Any] = {"finding": [], "trust": [], "checks": [], "metrics": {}}
         parallel.configure(study.params.workers, study.params.cluster)
-        theme.apply()
         if self._folder is None:
+            theme.apply()
             watch_cells()
             display(part("notebook_header", study.params.title, study.params.data is None))
 
@@ -144,7 +144,11 @@ class Report(Generic[_Study]):
         text = json.dumps(_plain(summary), indent=2, ensure_ascii=False, allow_nan=False)
         (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
 
-    def _trust(self, evidence: Any) -> list[str]:
+    def _tested(self, *names: str) -> dict[str, Any]:
+        """These parts of the evidence, by name; none in a quick run."""
+        return {name: getattr(self.evidence, name) for name in names if self.evidence}
+
+    def _trust(self, evidence: Any) -> Iterable[str | None]:
         """The verdict. Its first sentence is in counts, names nobody, and stands on every part."""
         return []
 

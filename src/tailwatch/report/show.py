@@ -55,11 +55,9 @@ def charts(*drawn: Chart | None) -> Html | None:
     return part("charts", present) if present else None
 
 
-def plot(
-    values: pd.DataFrame | pd.Series, title: str, size: theme.Size = "normal", **options: Any
-) -> Chart:
+def plot(values: pd.DataFrame | pd.Series, title: str, **options: Any) -> Chart:
     """A chart of these values, drawn by their `plot` method with its `options`."""
-    figure, axes = theme.canvas(size)
+    figure, axes = theme.canvas()
     values.plot(ax=axes, **options)
     named = values.to_frame(values.name or "Value") if isinstance(values, pd.Series) else values
     frame = named.reset_index(allow_duplicates=True).rename(columns={"index": "Label"})

@@ -1,4 +1,4 @@
-"""The one vocabulary for verdicts."""
+"""The one vocabulary for verdicts and methods."""
 
 from tailwatch.evaluation.intervals import Verdict
 
@@ -6,6 +6,18 @@ _VERDICTS = {
     "better": "clearly better than",
     "worse": "clearly worse than",
     "unclear": "not clearly different from",
+}
+METHODS = {
+    "recommended": "Recommended",
+    "reference": "Reference",
+    "naive": "Naive rule",
+    "deadline": "Deadline rule",
+    "baseline_state": "Current-state rule",
+    "baseline_kinetic": "Slowdown rule",
+    "plain": "No balancing",
+    "smogn": "SMOGN",
+    "lds": "LDS",
+    "smogn_lds": "SMOGN and LDS",
 }
 
 
