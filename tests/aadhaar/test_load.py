@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.aadhaar import load, places
+from tailwatch.aadhaar import load
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params, ReferenceWeights
 from tailwatch.anomalies.layout import training_end
 from tailwatch.errors import InputError
@@ -51,7 +51,7 @@ def test_absent_is_not_zero(tmp_path, biometric):
         write(tmp_path, biometric=biometric, demographic=side_file(days[~gap], "demographic"))
     )
     assert dataset.frame["demo_age_17_"].isna().tolist() == gap.tolist()
-    assert "Whole days absent: 4" in " ".join(dataset.notes)
+    assert "with 4 days absent" in " ".join(dataset.notes)
 
 
 def test_labels_and_coordinates_are_optional(tmp_path, biometric):
@@ -105,7 +105,7 @@ def test_loading_imports_no_model_library():
 
 def homes(*rows):
     frame = pd.DataFrame(rows, columns=["date", "pincode", "state", "district", "total"])
-    found = places.homes([frame.assign(date=frame["date"].map(day))], train_until=day(5))
+    found = load.homes(frame.assign(date=frame["date"].map(day)), train_until=day(5))
     return found["district"].to_dict()
 
 
@@ -152,7 +152,7 @@ def test_a_missing_listing_lowers_coverage_but_a_renamed_one_does_not():
         ],
         columns=["date", "pincode", "district", "total"],
     )
-    assert places.coverage(rows.assign(state="Telangana")).to_dict() == {
+    assert load.coverage(rows.assign(state="Telangana")).to_dict() == {
         (1, 500001): 0.25,
         (2, 500001): 0.75,
     }
@@ -207,7 +207,7 @@ def test_the_simulator_has_the_published_faults():
     assert set_aside(dataset)["total for a whole month"] >= 2 * 2 * 60
     assert set_aside(dataset)["exact duplicate"] > 1000
     assert "District spellings: 4, reduced to 2" in " ".join(dataset.notes)
-    assert "Whole days absent: 10" in " ".join(dataset.notes)
+    assert "with 10 days absent" in " ".join(dataset.notes)
 
 
 @pytest.mark.parametrize(

@@ -61,14 +61,13 @@ def test_a_towns_part_has_its_own_findings_and_its_share_of_a_fall_everywhere(
         lately = rows.query("group == @town and date >= @day(46)")["sales"].sum()
         assert book["By unit"]["Sales"].sum() == book["By group"]["Sales"].sum() == lately
     books = [found[town][1] for town in TOWNS]
-    assert [list(book["Current findings"]["Unit"]) for book in books[:2]] == [
-        ["S001"],
-        ["All of Town 1"],
+    assert [list(book["Current findings"]["Unit"]) for book in books] == [
+        ["This page's units", "S001"],
+        ["This page's units", "All of Town 1"],
+        ["This page's units"],
     ]
-    assert books[2]["About"].iloc[0, 0] == (
-        "No local finding among 10 units in the 14 days to 29 Feb 2024, but counts were low during"
-        " a wider fall."
-    )
+    assert books[2]["About"].iloc[0, 0] == "1 finding among 10 units in the 14 days to 29 Feb 2024."
+    assert "It was part of a wider move" in books[2]["About"].iloc[1, 0]
 
 
 def test_a_carried_column_parts_a_towns_finding_and_hides_an_earlier_owner(
@@ -80,10 +79,13 @@ def test_a_carried_column_parts_a_towns_finding_and_hides_an_earlier_owner(
         assert {int(shop) % 2 for shop in re.findall(r"S(\d{3})\b", text)} == {remainder}
         assert other not in text
         assert "All of" not in text
-    shares = pd.concat(book["During wider rises and falls"] for _, book in found.values())
+    shares = pd.concat(book["Current findings"] for _, book in found.values())
     town = rows.query("group == 'Town 1' and date == @day(52)")["sales"].sum()
     assert shares.groupby("From")["Counted"].sum()[day(52)] == town
-    assert list(found["Asha"][1]["Current findings"]["Unit"]) == ["S001"]
+    assert list(found["Asha"][1]["Current findings"]["Unit"]) == [
+        *["This page's units"] * 2,
+        "S001",
+    ]
 
 
 def test_every_unit_and_group_has_its_history_and_every_episode_has_a_home(rows):

@@ -1,18 +1,16 @@
 """From the published files to one row per pincode and day."""
 
-from collections.abc import Iterator
+import unicodedata
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
-from tailwatch.aadhaar.places import KEY, LABELS, coverage, homes, numbers
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import Layout, on_training, training_end
-from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.anomalies.layout import Layout, training_end
+from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, UnitDays
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table
@@ -40,6 +38,7 @@ LAYOUT = Layout(
         "age_18_greater": "enrolments at ages 18+",
     },
 )
+KEY, LABELS = ["date", "pincode"], ["state", "district"]
 _POSTCODES = ("postcode", "postal_code", "zip")
 _PINCODE = Column("pincode", "pincode", key=True, aliases=("pin", "pin_code"), hints=_POSTCODES)
 _PLACE = (
@@ -51,12 +50,14 @@ _PLACE = (
 INPUTS: dict[str, tuple[Column, ...]] = {
     name: (*_PLACE, *(Column(count, "count", required=True) for count in counts))
     for name, counts in FAMILIES.items()
-} | {"coordinates": (_PINCODE, *shared.position_columns(key=True))}
+} | {"coordinates": (_PINCODE, *POSITION_COLUMNS)}
 _KNOWN = [column.name for columns in INPUTS.values() for column in columns]
 _LARGEST_COUNT = 1e9
 _BY_PINCODE = {"unit": "pincode", "time": "date"}
 _MONTH = 6  # times an ordinary day, at the least: set on the published files
 _CROWD = 10  # pincodes; fewer could surge together by chance
+_NEARLY_WHOLE = 0.8  # of a pincode's usual updates; a judgement
+_LONGEST_NAME = 200
 
 
 def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
@@ -71,31 +72,36 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     fitted = earlier.frame if earlier else days
     end = training_end(LAYOUT.within(fitted), fitted, params.train_until)
 
-    places = homes(list(listings.values()), end).assign(latitude=np.nan, longitude=np.nan)
+    listed = pd.concat(
+        [rows[[*KEY, *LABELS, "total"]] for rows in listings.values()], ignore_index=True
+    )
+    places = homes(listed, end).assign(latitude=np.nan, longitude=np.nan)
     if offices := read.get("coordinates"):  # directories list each of a pincode's post offices
         tables["coordinates"] = offices = shared.on_the_map(offices)
-        places[POSITION] = offices.frame.groupby(numbers(offices.frame))[POSITION].median()
+        places[POSITION] = offices.frame.groupby(_numbers(offices.frame))[POSITION].median()
     places["pincode"] = pd.Categorical(places.index.astype(str).str.zfill(6))
     values, per_row = days.columns.drop(KEY), places.loc[days["pincode"]].set_axis(days.index)
     days = days.assign(**per_row)[[*KEY, *LABELS, *values, *POSITION]]
     if (layout := LAYOUT.within(days)).twins:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
-    if data.breaks.get("copied_side") == "keep":
-        layout = replace(layout, twins=None)
-    describe = partial(_notes, on_places=_on_places([*listings.values()], places), params=params)
-    dataset = UnitDays(
+    spellings, districts = listed["district"].nunique(), places["district"].nunique()
+    note = fmt.say(
+        "A missing count is never read as 0. Each pincode's rows for a day are added up under its"
+        " main district.[ District spellings: {spellings:count}, reduced to {districts:count}.]"
+        "[ Pincodes without coordinates, whose neighbours go by number: {unplaced:count}.]",
+        spellings=spellings if spellings > districts else None,
+        districts=districts,
+        unplaced=places["latitude"].isna().sum() or None,
+    )
+    return UnitDays(
         frame=days,
         tables=tables,
         unrepaired=read,
         simulated=params.data is None,
-        period=(days["date"].min(), days["date"].max()),
-        notes=() if earlier else tuple(describe(days)),
-        describe=describe,
-        keys=tuple(KEY),
-        layout=layout,
-    )
-    first_new = min(new[name].frame["date"].min() for name in FAMILIES if name in new)
-    return dataset.after(earlier, first_new) if earlier else dataset
+        notes=(note,),
+        layout=replace(layout, twins=None) if data.breaks.get("copied_side") == "keep" else layout,
+        new_from=min(new[name].frame["date"].min() for name in FAMILIES if name in new),
+    ).completed(params, earlier)
 
 
 def _read(name: str, data: Data, like: Table | None) -> Table:
@@ -140,7 +146,7 @@ def _mended(table: Table, name: str) -> Table:
     counts = FAMILIES[name]
     table = table.set_aside(table.frame[counts].isna().all(axis=1), "no counts")
     table = breaks.month_totals(table, breaks.month_sums(table, counts, **_BY_PINCODE))
-    table = _without_months(table, counts)
+    table = _without_months(table, _listings(table, name))
     table = breaks.repeated_counts(table, counts, labels=LABELS, **_BY_PINCODE)
     if table.frame.empty:
         raise InputError(
@@ -150,20 +156,21 @@ def _mended(table: Table, name: str) -> Table:
     return breaks.stray_dates(table, "date", "pincode")
 
 
-def _without_months(table: Table, counts: list[str]) -> Table:
+def _without_months(table: Table, rows: pd.DataFrame) -> Table:
     """The publisher gave each month as one row, dated the 1st, before it turned to daily rows.
 
     Regions turned at different times, and some pincodes later than their region.
     """
-    date, total = table.frame["date"], _totals(table.frame, counts)
-    pincode, month = numbers(table.frame), date.to_numpy("M8[M]").astype(date.dtype)
+    date, pincode, total = (rows[name] for name in (*KEY, "total"))
+    month = date.to_numpy("M8[M]").astype(date.dtype)
     first = date == month
     usual = total.mask(first).groupby([month, pincode]).mean().unstack()
     usual = usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)
     months, late, was_total = np.zeros(len(date), bool), False, pd.Index([])
     daily = pd.DatetimeIndex(date[~first].unique())
-    for day, rows in total[first].groupby([date[first], pincode[first]]).max().groupby(level=0):
-        ratio = rows.droplevel(0) / usual.loc[day].reindex(rows.index.get_level_values(1))
+    for day, listed in rows[first].groupby("date"):
+        ratio = listed.groupby("pincode")["total"].max()
+        ratio /= usual.loc[day].reindex(ratio.index)
         region = ratio.groupby(ratio.index // 1000).transform
         typical = region("median").where(region("count") >= _CROWD, ratio.median())
         among_days = ((daily < day) & (daily >= day - pd.Timedelta(weeks=1))).sum() > 1
@@ -176,14 +183,16 @@ def _without_months(table: Table, counts: list[str]) -> Table:
     return breaks.month_totals(table, months, "undecided" if late else "proven")
 
 
-def _totals(rows: pd.DataFrame, counts: list[str]) -> pd.Series:
-    return pd.Series(np.nansum(rows[counts], axis=1), rows.index)
+def _numbers(rows: pd.DataFrame) -> np.ndarray:
+    """The rows' pincodes as numbers, which join quickly."""
+    labels = rows["pincode"].astype("category").cat
+    return pd.to_numeric(labels.categories, errors="coerce").fillna(0).to_numpy(int)[labels.codes]
 
 
 def _listings(table: Table, name: str) -> pd.DataFrame:
-    """The input's rows with a `total`, both labels, and pincodes as numbers, which join quickly."""
+    """The input's rows with a `total`, both labels, and pincodes as numbers."""
     rows = table.frame.reindex(columns=[*KEY, *LABELS, *FAMILIES[name]])
-    return rows.assign(pincode=numbers(rows), total=_totals(rows, FAMILIES[name]))
+    return rows.assign(pincode=_numbers(rows), total=np.nansum(rows[FAMILIES[name]], axis=1))
 
 
 def _joined(listings: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -204,7 +213,10 @@ def _with_own(days: pd.DataFrame, tables: dict[str, Table], data: Data) -> pd.Da
     for table in tables.values():
         own = table.frame[list(table.inferred)].add_prefix(OWN)
         if len((own := own.join(table.own.dropna(axis=1, how="all"))).columns):
-            keys = [table.frame["date"], pd.Series(numbers(table.frame), own.index, name="pincode")]
+            keys = [
+                table.frame["date"],
+                pd.Series(_numbers(table.frame), own.index, name="pincode"),
+            ]
             found = found.combine_first(shared.own_by_day(own, keys))
     for key, prefix in (("features", OWN), ("carry", CARRIED)):
         if sum(name.startswith(prefix) for name in found) < len(getattr(data, key)):
@@ -231,33 +243,63 @@ def _with_copies_told(biometric: Table, days: pd.DataFrame) -> Table:
     return breaks.settle(biometric, "copied_side", "proven", copies, seen, mend=lambda _: flagged)
 
 
-def _notes(days: pd.DataFrame, on_places: str, params: Params) -> Iterator[str]:
-    """What cleaning found: absent days and sides, spellings, and pincodes without a position."""
-    families = SIDES | LAYOUT.within(days).families
-    has = pd.DataFrame({name: days[c].notna().any(axis=1) for name, c in families.items()})
-    for name in families:
-        yield from shared.on_absent_days(LAYOUT, f"daily {name} counts", days["date"][has[name]])
-    yield fmt.say(
-        "Of {days:count} pincode-days, {one_sided:count} lack biometric or demographic counts."
-        " What is missing is never read as 0.[ On {partial:count}, a pincode that is listed under"
-        " several district names lacks one of them, so its count is allowed to be lower.]",
-        days=len(days),
-        one_sided=(has[list(SIDES)].sum(axis=1) == 1).sum(),
-        partial=(days.filter(regex="_coverage$") < 1).any(axis=1).sum() or None,
-    )
-    yield on_places
-    yield on_training(LAYOUT.within(days), days, params.train_until)
+def coverage(rows: pd.DataFrame) -> pd.Series:
+    """By date and pincode: the share of its updates that its listings that day usually hold.
+
+    Many pincodes are listed under several names at once, and a download can lack one of the rows.
+    A listing's share comes from the earlier days on which it appeared, so a name that merely
+    replaces another counts as whole. Only shares that are well short of whole are returned.
+    """
+    listed = rows[[*KEY, "total"]].assign(listing=rows.groupby(LABELS, dropna=False).ngroup())
+    listed = listed[listed.groupby("pincode")["listing"].transform("nunique") > 1]
+    listed = listed.groupby([*KEY, "listing"]).sum()
+    listed["whole"] = listed.groupby(KEY)["total"].transform("sum")
+    earlier = listed.groupby(["pincode", "listing"]).cumsum() - listed
+    share = (earlier["total"] / earlier["whole"]).fillna(1).groupby(KEY).sum()
+    return share[share < _NEARLY_WHOLE].clip(lower=0.01).round(3)
 
 
-def _on_places(sides: list[pd.DataFrame], places: pd.DataFrame) -> str:
-    spelt = {name for rows in sides for name in rows["district"].dropna().unique()}
-    return fmt.say(
-        "Each pincode is given its main district.[ District spellings: {spelt:count}, reduced to"
-        " {districts:count}.][ Rows added to another of the same pincode and day: {added:count}.]"
-        "[ Pincodes without coordinates, whose neighbours are taken to be those with the"
-        " closest numbers: {unplaced:count}.]",
-        spelt=len(spelt) if len(spelt) > places["district"].nunique() else None,
-        districts=places["district"].nunique(),
-        added=sum(rows.duplicated(KEY).sum() for rows in sides) or None,
-        unplaced=places["latitude"].isna().sum() or None,
-    )
+def homes(rows: pd.DataFrame, train_until: pd.Timestamp) -> pd.DataFrame:
+    """Each pincode's `state` and `district`, from rows with these, `date` and `total`.
+
+    A pincode belongs to the district under which most of its updates were listed in training, or
+    on its first day if that is later. Later rows therefore move no pincode. One with no district
+    is grouped with those that share its first three digits.
+    """
+    since = rows.groupby("pincode")["date"].transform("min").clip(lower=train_until)
+    early = rows.assign(since=since)[rows["date"] <= since]
+    votes = early.groupby(["pincode", "since", *LABELS], dropna=False)["total"].sum().reset_index()
+    for label in LABELS:
+        names = votes[label].astype("str").fillna("").str[:_LONGEST_NAME]
+        keys = names.map({name: _spelling_key(name) for name in names.unique()})
+        votes[label], votes[f"{label}_key"] = names.where(keys != "", ""), keys
+    votes["zone"] = votes["pincode"] // 10_000
+    home = _winners(votes, ["pincode", "zone"], "district_key").reset_index()
+    # A district's pincodes agree on its state, while namesakes far apart stay apart.
+    area = ["district_key", "zone"]
+    home = home.join(_winners(votes, area, "state_key"), on=area)
+    for label in LABELS:
+        home = home.join(_winners(votes, [f"{label}_key"], label), on=f"{label}_key")
+    prefix = "Pincodes " + (home["pincode"] // 1000).astype(str).str.zfill(3) + "xxx"
+    district = home["district"].mask(home["district"] == "", prefix)
+    namesake = home["state"].groupby(district).transform("nunique") > 1
+    home["district"] = district.mask(namesake, district + " (" + home["state"] + ")")
+    return home.set_index("pincode")[LABELS].replace("", None).astype("category")
+
+
+def _spelling_key(label: str) -> str:
+    """What is left without case, spaces and punctuation; empty for junk that has no letter.
+
+    >>> _spelling_key("Jammu & Kashmir ") == _spelling_key("JAMMU AND KASHMIR")
+    True
+    """
+    text = unicodedata.normalize("NFKC", label).casefold().replace("&", "and")
+    key = "".join(char for char in text if unicodedata.category(char)[0] in "LMN")
+    return key if any(char.isalpha() for char in key) else ""
+
+
+def _winners(votes: pd.DataFrame, within: list[str], label: str) -> pd.Series:
+    """Per group, the label with most updates among those that appeared first; blanks come last."""
+    tally = votes.groupby([*within, "since", label], as_index=False)["total"].sum()
+    ranked = tally.iloc[np.lexsort((-tally["total"], tally[label] == "", tally["since"]))]
+    return ranked.drop_duplicates(within).set_index(within)[label]

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.features import public_holidays
 from tailwatch.anomalies.layout import UNGROUPED, Layout, codes
 from tailwatch.anomalies.models.episodes import cells
 from tailwatch.anomalies.models.reporting import BUSY
 from tailwatch.anomalies.models.scan import Scan, as_risk
-from tailwatch.anomalies.params import Alerts, AnomalyParams
-from tailwatch.base.additions import carried_columns
+from tailwatch.anomalies.params import Alerts
 from tailwatch.common import fmt
 
 LEVELS = ["Normal", "Monitor", "High Risk"]
@@ -67,13 +65,6 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     return rows.sort_values(layout.key, kind="stable") if len(added) else rows
 
 
-def scores_file(layout: Layout, scores: pd.DataFrame) -> pd.DataFrame:
-    """The columns of scores.csv."""
-    columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
-    columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
-    return scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
-
-
 def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
     """The frame of `AnomalyStudy.follow`."""
     at, rarity, place = np.s_[:, unit], scan.rarity, np.full(len(scan.dates), np.nan)
@@ -107,46 +98,48 @@ def _rounded(values: Any, scale: float) -> Any:
 
 
 def listed(
-    scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame, params: AnomalyParams
-) -> pd.DataFrame:
-    """The rows of alerts.csv, indexed like `episodes`.
+    scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame, settings: Alerts
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The episodes in the list's order, with the units that they have `named`; and the list.
 
     Current findings come first: the whole log's, then the others by excess times (1 - q),
     divided by a unit's number of like findings in the year before where those are frequent.
     """
-    layout, search = scan.layout, episodes["search"]
+    layout, search, scale = scan.layout, episodes["search"], max(scan.scales.values())
     is_fall, is_late = episodes["sign"] < 0, episodes["made_up"] >= 0
     kinds = [search == "spread", is_late, is_fall & (episodes["observed"] == 0), is_fall]
-    expected = _rounded(episodes["expected"], max(scan.scales.values()))
-    table = pd.DataFrame(
-        {
-            "scope": search.replace("spread", "group"),
-            "kind": np.select(kinds, ["spread", "late", "silence", "drop"], "surge"),
-            "first_date": scan.dates[episodes["first"]],
-            "last_date": scan.dates[episodes["last"]],
-            "days": episodes["last"] - episodes["first"] + 1,
-            "peak_risk": episodes["peak_risk"],
-            "level": level(episodes["peak_risk"], params.alerts),
-            "view": np.array(list(layout.views))[episodes["view"]],
-            "observed": episodes["observed"].round(10),
-            "expected": expected,
-            "excess": _rounded(episodes["observed"] - expected, max(scan.scales.values())),
-            "direction": np.where(is_fall, "drop", "surge"),
-            "units": episodes["members"].map(len).astype(int),
-        }
-    ).join(episodes[["current", "q_value", "finding"]])
-    where, movers = _where(scan, episodes)
-    precedents = _precedents(scan, episodes, YEAR, 1)
-    table = pd.concat([where, table], axis=1).assign(doubt=_doubts(scan, episodes, days))
-    told = episodes.assign(expected=expected, precedents=precedents)
-    remarks = _remarks(scan, told, params.holidays)
-    sentences = zip(counted(scan, told), table["doubt"].fillna(""), remarks, movers, strict=True)
+    expected, precedents = (
+        _rounded(episodes["expected"], scale),
+        _precedents(scan, episodes, YEAR, 1),
+    )
+    movers = pd.DataFrame(_movers(scan, episodes), columns=["named", "members", "sentence"])
+    episodes = episodes.assign(expected=expected, precedents=precedents, named=movers["named"])
+    table = _where(scan, episodes).assign(
+        members=movers["members"].astype("str"),
+        scope=search.replace("spread", "group"),
+        kind=np.select(kinds, ["spread", "late", "silence", "drop"], "surge"),
+        first_date=scan.dates[episodes["first"]],
+        last_date=scan.dates[episodes["last"]],
+        days=episodes["last"] - episodes["first"] + 1,
+        peak_risk=episodes["peak_risk"],
+        level=level(episodes["peak_risk"], settings),
+        view=np.array(list(layout.views))[episodes["view"]],
+        observed=episodes["observed"].round(10),
+        expected=expected,
+        excess=_rounded(episodes["observed"] - expected, scale),
+        direction=np.where(is_fall, "drop", "surge"),
+        units=episodes["members"].map(len).astype(int),
+        **episodes[["current", "q_value", "finding"]],
+        doubt=_doubts(scan, episodes, days),
+    )
+    told = counted(scan, episodes), table["doubt"].fillna(""), _remarks(scan, episodes)
+    sentences = zip(*told, movers["sentence"], strict=True)
     table["reason"] = pd.array([" ".join(filter(None, each)) for each in sentences], "str")
     stake = table["excess"].abs() * (1 - table["q_value"]) * (table["finding"] & ~is_late)
     stake /= np.where((precedents >= OFTEN) & (search == "unit"), precedents, 1)
     leads = table["finding"] & (search == "all") & ~is_late
     order = np.lexsort((-episodes["rarity"], -stake, ~leads, ~table["finding"], ~table["current"]))
-    return table.iloc[order]
+    return episodes.iloc[order].reset_index(drop=True), table.iloc[order].reset_index(drop=True)
 
 
 def crowd_name(layout: Layout, group: Any = None) -> str:
@@ -154,45 +147,49 @@ def crowd_name(layout: Layout, group: Any = None) -> str:
     return f"All {layout.word('units')}" if group is None else f"All of {group}"
 
 
-def _where(scan: Scan, episodes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Each episode's unit, areas and `members`, and a sentence on the members that moved most."""
-    layout, names = scan.layout, scan.places[scan.layout.unit].astype(str).to_numpy()
-    leaders = episodes["series"].to_numpy(int, copy=True)
-    members, sentences = np.full((2, len(episodes)), "", object)
-    for row in episodes[episodes["search"] != "unit"].itertuples():
-        observed, expected = (each.sum(axis=0) for each in cells(scan, row, row.first, row.last))
-        moved = (observed - expected) * row.sign
-        order = np.argsort(-moved, kind="stable")
-        leaders[row.Index] = row.members[order[0]]
-        order = order if row.search == "spread" else order[moved[order] > 0][:MOST_LISTED]
-        named = names[row.members[order]]
-        members[row.Index] = MEMBER_SEPARATOR.join(
-            name.replace(MEMBER_SEPARATOR, WITHIN_A_NAME) for name in named
-        )
-        most = (
-            f"{name} ({amount(observed[at])} against {amount(expected[at])})"
-            for name, at in zip(named, order[:MOST_NAMED], strict=False)
-        )
-        sentences[row.Index] = fmt.say(
-            "Of {judged:count} {units} checked then, {count:count} counted {way} than expected"
-            "[; {silent:count} reported nothing]. {opening} {most:listing}.",
-            opening=MOVERS,
-            silent=((observed == 0) & (expected > BUSY)).sum() or None,
-            count=(moved > 0).sum(),
-            judged=(expected > 0).sum(),
-            units=("neighbouring " if row.search == "spread" else "") + layout.word("units"),
-            way="more" if row.sign > 0 else "fewer",
-            most=most,
-        )
-    where = scan.places.loc[leaders, layout.nested].reset_index(drop=True)
-    where = where.astype("str").assign(members=pd.Series(members, dtype="str").replace("", None))
+def _where(scan: Scan, episodes: pd.DataFrame) -> pd.DataFrame:
+    """Each episode's unit and areas."""
+    layout, leaders = scan.layout, [named[0] for named in episodes["named"]]
+    where = scan.places.loc[leaders, layout.nested].astype("str").reset_index(drop=True)
     of_group, of_all = episodes["search"] == "group", episodes["search"] == "all"
-    where.loc[of_group, layout.unit] = [
-        crowd_name(layout, g) for g in where[layout.group][of_group]
-    ]
+    where.loc[of_group, layout.unit] = crowd_name(layout, "") + where[layout.group]
     where.loc[of_all, layout.unit] = crowd_name(layout)
     where.loc[of_all & (where[layout.group] != UNGROUPED), layout.nested[1:]] = None
-    return where, list(sentences)
+    return where
+
+
+def _movers(scan: Scan, episodes: pd.DataFrame) -> Iterator[tuple[np.ndarray, str | None, str]]:
+    """Each episode's units that moved most: by position, by name, and in a sentence."""
+    layout, names = scan.layout, member_names(scan).to_numpy()
+    for row in episodes.itertuples():
+        if row.search == "unit":
+            yield row.members, None, ""
+            continue
+        observed, expected = np.sum(cells(scan, row, row.first, row.last), axis=1)
+        moved = (observed - expected) * row.sign
+        order = np.argsort(-moved, kind="stable")
+        order = order if row.search == "spread" else order[moved[order] > 0][:MOST_LISTED]
+        most = (
+            f"{names[row.members[at]]} ({amount(observed[at])} against {amount(expected[at])})"
+            for at in order[:MOST_NAMED]
+        )
+        units = ("neighbouring " if row.search == "spread" else "") + layout.word("units")
+        way, silent = "more" if row.sign > 0 else "fewer", (expected[observed == 0] > BUSY).sum()
+        sentence = (
+            f"Of {(expected > 0).sum():,} {units} checked then, {(moved > 0).sum():,} counted"
+        )
+        sentence += f" {way} than expected" + (f"; {silent:,} reported nothing" if silent else "")
+        named = row.members[order]
+        yield (
+            named,
+            MEMBER_SEPARATOR.join(names[named]),
+            f"{sentence}. {MOVERS} {fmt.listing(most)}.",
+        )
+
+
+def member_names(scan: Scan) -> pd.Series:
+    """The units' names as `members` lists them, where none holds the separator."""
+    return scan.places[scan.layout.unit].astype("str").str.replace(MEMBER_SEPARATOR, WITHIN_A_NAME)
 
 
 def counted(scan: Scan, episodes: pd.DataFrame) -> list[str]:
@@ -238,18 +235,14 @@ def _precedents(scan: Scan, episodes: pd.DataFrame, most: int, least: int) -> np
     return np.searchsorted(found, keys - least, "right") - np.searchsorted(found, keys - most)
 
 
-def _remarks(scan: Scan, episodes: pd.DataFrame, place: str | None) -> Iterator[str]:
-    """Whether it was made up later, fell on a holiday, or has happened before."""
+def _remarks(scan: Scan, episodes: pd.DataFrame) -> Iterator[str]:
+    """Whether it was made up later, or has happened before."""
     last_year = _precedents(scan, episodes, YEAR + LEEWAY, YEAR - LEEWAY)
-    calendar = public_holidays(place, scan.dates) if place and scan.layout.period == "day" else {}
-    names = pd.Series(dict(calendar), dtype=object).reindex(scan.dates.date).fillna("").to_numpy()
     for row, recurs in zip(episodes.itertuples(), last_year, strict=True):
         remarks = []
         if row.made_up >= 0:
             when = scan.layout.date(scan.dates[row.made_up])
             remarks.append(f"The shortfall was made up by {when}, so it may be a late report.")
-        if met := dict.fromkeys(filter(None, names[row.first : row.last + 1])):
-            remarks.append(f"The number expected already allows for {fmt.listing(met)}.")
         if row.precedents >= OFTEN:
             remarks.append(f"This happens often: {row.precedents} similar findings within a year.")
         elif recurs:
@@ -272,17 +265,9 @@ def _doubts(scan: Scan, episodes: pd.DataFrame, days: pd.DataFrame) -> pd.Series
     return found
 
 
-def carried_names(days: pd.DataFrame, alerts: pd.DataFrame) -> dict[str, str]:
-    """The header under which each carried column is listed."""
-    return carried_columns(days, taken=[*alerts.columns, "alert"])
-
-
-def with_carried(layout: Layout, alerts: pd.DataFrame, days: pd.DataFrame) -> pd.DataFrame:
+def with_carried(alerts: pd.DataFrame, days: pd.DataFrame, unit: str, names: dict) -> pd.DataFrame:
     """Each episode with the carried values that its unit last had by the episode's end."""
-    names = carried_names(days, alerts)
-    if not names:
-        return alerts.copy(deep=False)
-    ends = alerts[[layout.unit, "last_date"]].sort_values("last_date")
-    rows = days[[*layout.key, *names]].astype({layout.unit: "str"})
-    found = pd.merge_asof(ends, rows, left_on="last_date", right_on="date", by=layout.unit)
+    ends = alerts[[unit, "last_date"]].sort_values("last_date")
+    rows = days[["date", unit, *names]].astype({unit: "str"})
+    found = pd.merge_asof(ends, rows, left_on="last_date", right_on="date", by=unit)
     return alerts.join(found[list(names)].set_axis(ends.index).rename(columns=names))

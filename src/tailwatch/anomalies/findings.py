@@ -1,24 +1,24 @@
 """The Aadhaar and counts reports, in the words of the user's data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from tailwatch.anomalies import figures, overview
 from tailwatch.anomalies.alerts import MOVERS, amount
 from tailwatch.anomalies.evaluate import RULES
-from tailwatch.anomalies.layout import UNGROUPED, Layout
+from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout, recent
+from tailwatch.anomalies.load import POSITION
 from tailwatch.anomalies.overview import Selection
 from tailwatch.anomalies.study import AlertEvidence, AnomalyStudy
 from tailwatch.common import fmt
 from tailwatch.common.fmt import say
-from tailwatch.report import Field, Glossary, Panel, Report, ResultTable, Traces, Within, show
-from tailwatch.report.markup import Html
-from tailwatch.report.traces import MOST_POINTS
+from tailwatch.report import Chart, Field, Glossary, Html, Panel, Report, Traces, Within, draw, show
+from tailwatch.report.result_table import ResultTable
 from tailwatch.report.words import than
 
 MOST_CHARTED = 5000  # past this many rows, the page has no room for their charts
+PERIODS_SHOWN = 90
 OUTCOMES = {
     "again": "Went on, or came back",
     "ended": "Back within its usual range",
@@ -26,14 +26,14 @@ OUTCOMES = {
     "unchecked": "Cannot be checked on this data",
     "withdrawn": "No longer in the counts",
 }
-WAYS = {"drop": "fall", "surge": "rise"}
 METHODS = {
     "recommended": "This method",
     "reference": "Published method",
     "ears_c2": "EARS C2",
     "naive": "Naive rule",
 }
-_ON_WIDER = "A wider rise or fall took in other places too. Only this page's own counts are given."
+_NO_HOLIDAYS = "A public holiday can be a finding, until a setting like 'holidays: US' is added."
+_NO_SEASON = "A yearly season can be a finding, since it takes two years of data to learn."
 
 
 class StudyReport(Report[AnomalyStudy]):
@@ -44,100 +44,88 @@ class StudyReport(Report[AnomalyStudy]):
 
     def findings(self) -> Html:
         """The answer, one picture, and the current findings."""
-        own, layout = self._own, self.study.layout_
-        current, wider = own.alerts.query("current and finding"), own.wider.query("current")
-        first = pd.concat([current, wider]).query("headline").head(1)
-        chart, look = None, None
-        for at, top in first.iterrows():
-            where = _name(layout, top) if at in current.index and len(own.labels) > 1 else None
-            when = dict.fromkeys(map(layout.date, top[["first_date", "last_date"]]))
-            why = top["reason"].partition(f" {MOVERS}")[0]
-            move = say("the {way}[ in {where}]", way=WAYS[top["direction"]], where=where)
-            look = f"Look first at {move}, {' to '.join(when)}. {why}"
-            title = say("{count}[ in {where}]", count=layout.heading(top["view"]), where=where)
-            chart = figures.counts(layout, own.courses(first.index), first, title)
+        own, layout, dates = self._own, self.study.layout_, self.study.scan_.dates
+        chart, look, holidays = None, None, self.study.params.holidays
+        for at, top in own.alerts.query("headline").head(1).iterrows():
+            where = f" in {_name(layout, top)}" if len(own.labels) > 1 else ""
+            when = " to ".join(dict.fromkeys(map(layout.date, top[["first_date", "last_date"]])))
+            way, why = "fall" if top["direction"] == "drop" else "rise", top["reason"]
+            look = f"Look first at the {way}{where}, {when}. {why.partition(f' {MOVERS}')[0]}"
+            course = own.courses(pd.Index([at])).drop(columns="alert")
+            span = top["first_date"], top["last_date"]
+            chart = _timeline(layout, course, layout.heading(top["view"]) + where, span)
+        calendar = "Public holidays are allowed for (holidays: {})." if holidays else _NO_HOLIDAYS
         return show.together(
             self.finding(self._headline(), look),
-            show.charts(chart or figures.total(own, layout.totals[0])),
-            self.table(self._charted(current, "Current findings", 20)),
-            self.table(self._charted(wider, "During wider rises and falls", 5)),
-            show.note(_ON_WIDER if len(wider) else None),
+            show.charts(chart or self._total(layout.totals[0])),
+            self._listed(own.alerts.query("current and finding"), "Current findings", 20),
             self.since_last_list(),
             show.note(
                 "A finding is a rise or fall too large to put down to chance, even among so many"
                 " counts. It is a reason to look, not evidence of wrongdoing. The largest excess or"
                 " shortfall leads, unless everything moved at once or the same happens often.",
-                *_on_calendar(layout, own.scan.dates, self.study.params.holidays),
+                calendar.format(holidays) if layout.period in ("day", "week") else None,
+                _NO_SEASON if (dates[-1] - dates[0]).days < 2 * 365 else None,
             ),
         )
 
     def lookup(self) -> Html:
         """Every unit and area, each of which opens to its history and its episodes."""
-        layout, own = self.study.layout_, self._own
-        totals = (figures.total(own, view) for view in layout.totals[:3])
-        areas = _named(layout, own.labels)
-        if layout.region and own.labels[layout.group].nunique() == 1:
-            areas = areas[:2]  # the region's row would only repeat the group's
+        layout, labels = self.study.layout_, self._own.labels
+        # Around a single group, the region's row would only repeat the group's.
+        areas = _named(layout, labels)[: 2 if labels[layout.group].nunique() == 1 else None]
         return show.together(
             show.text(
-                f"Totals are for the {self._window()}. A row opens to its counts (the last"
-                f" {MOST_POINTS:,} {layout.period}s at most) and its unusual spells: the findings,"
-                " and weaker signs that chance alone could give. A move of many at once is listed"
-                " under those that moved most."
+                f"Totals are for the {self._window()}. A row opens to its counts and its unusual"
+                " spells: the findings, and weaker signs that chance alone could give. A move of"
+                " many at once is listed under those that moved most."
             ),
-            *(self.table(self._totals(area)) for area in reversed(areas)),
-            None if self.part else show.charts(*totals, figures.finding_map(own)),
+            *map(self._totals, reversed(areas)),
+            show.charts(*map(self._total, layout.totals[:3]), self._map()),
         )
 
     def earlier_findings(self) -> Html:
-        found, wider = self._own.alerts.query("finding and not current"), self._own.wider
+        found = self._own.alerts.query("finding and not current")
         opening = "These are the largest that ended" if len(found) else "There were none"
-        return show.together(
-            show.text(f"{opening} before the {self._window()}."),
-            self.table(self._charted(found, "Earlier findings", 5)),
-            self.table(
-                self._charted(wider.query("not current"), "During earlier wider changes", 5)
-            ),
-        )
+        text = show.text(f"{opening} before the {self._window()}.")
+        return show.together(text, self._listed(found, "Earlier findings", 5))
 
-    def track_record(self) -> Html:
+    def track_record(self) -> Html | None:
         """What became of the findings that earlier reports issued."""
         layout, record = self.study.layout_, self.tracker.track_record
         if record.empty:
-            return show.together(show.text("No earlier report has issued a finding."))
-        outcomes = record["outcome"].value_counts()
+            return show.text("No earlier report has issued a finding.")
         summary = say(
             "Of {count:# finding} issued earlier, {again:count} went on or came back"
             " ({share:percent})[, while {others:percent} of other {units} had a finding since]."
             "[ Today's data no longer shows {withdrawn:count}.]",
             count=len(record),
-            again=outcomes.get("again", 0),
+            again=(record["outcome"] == "again").sum(),
             share=(record["outcome"] == "again").mean(),
             others=record["others_again"].mean(),
             units=layout.word("units"),
-            withdrawn=outcomes.get("withdrawn"),
+            withdrawn=(record["outcome"] == "withdrawn").sum() or None,
         )
-        entries = [*_named(layout, record), "issued first_date last_date excess outcome"]
-        fields = _glossary(layout).fields(record, " ".join(entries))
-        rows = record.sort_values("issued", ascending=False, kind="stable")
-        table = ResultTable(rows, fields, caption="Track record", limit=10, file="track_record.csv")
+        shown = " ".join([*_named(layout, record), "issued first_date last_date excess outcome"])
+        rows, file = (
+            record.sort_values("issued", ascending=False, kind="stable"),
+            "track_record.csv",
+        )
+        table = _glossary(layout).result_table(rows, shown, "Track record", limit=10, file=file)
         return show.together(show.text(summary), self.table(table))
 
-    def planted_test(self, evidence: AlertEvidence) -> Html:
-        """How many planted changes each method found, and the checks."""
+    def planted_test(self, evidence: AlertEvidence) -> Html | None:
+        """How many planted changes each method found, which of them ours found, and the checks."""
         if (grades := evidence.grades) is None:
-            return show.together(show.checks(evidence.checks))
+            return show.checks(evidence.checks)
         rows = grades.caught.rename_axis("method").reset_index(name="caught")
         rows["verdict"] = rows["method"][1:].map(grades.verdict)
-        caption = f"Of {fmt.count(len(grades.plants))} planted changes"
-        glossary, sizes = _glossary(self.study.layout_), grades.plants["size"].map("by_{:g}".format)
-        shares = grades.plants.groupby(["volume", sizes])["recommended"].mean().unstack()
+        table, plants = _glossary(self.study.layout_).table, grades.plants
+        shares = plants.pivot_table("recommended", "volume", "size").rename(columns="x{:g}".format)
         return show.together(
-            glossary.table(rows, "method caught audit/verdict", caption),
+            table(rows, "method caught audit/verdict", f"Of {len(plants):,} planted changes"),
             show.text("A small change looks like chance, above all where counts are low."),
-            glossary.table(
-                shares.reset_index(), "volume by_2 by_3 by_5 by_10", "Share found, by size"
-            ),
+            table(shares.reset_index(), "volume x2 x3 x5 x10", "The share that this method found"),
             show.checks(evidence.checks),
         )
 
@@ -148,12 +136,12 @@ class StudyReport(Report[AnomalyStudy]):
             return [f"{chance}; this data allowed no test of what is missed.", evidence.not_run]
         caught, rule = grades.caught, grades.caught.filter(RULES).idxmax()
         beside = than(grades.verdict(rule), f"a simple rule's {caught[rule]:,}")
-        small, *_, large = grades.caught_by("size").to_dict("records")
+        small, *_, large = grades.plants.groupby("size")["recommended"].mean().items()
         return [
             f"{chance}; of {len(grades.plants):,} changes planted as a test this method found"
             f" {caught['recommended']:,}, {beside}.",
-            f"It found {fmt.percent(small['recommended'])} of the {small['size']:g}-fold changes,"
-            f" and {fmt.percent(large['recommended'])} of the {large['size']:g}-fold ones.",
+            f"It found {fmt.percent(small[1])} of the {small[0]:g}-fold changes,"
+            f" and {fmt.percent(large[1])} of the {large[0]:g}-fold ones.",
             evidence.not_run,
         ]
 
@@ -198,90 +186,104 @@ class StudyReport(Report[AnomalyStudy]):
             self._selected = self.tracker, Selection.of(self.study, self.tracker.listed)
         return self._selected[1]
 
+    @property
+    def _current(self) -> Any:
+        """Which of the dates are current."""
+        dates = self.study.scan_.dates
+        return recent(dates, dates[-1], self.study.params.alerts.current_days)
+
     def _headline(self) -> str:
         own, layout = self._own, self.study.layout_
-        rarity = own.scan.rarity.value[overview.current(own.scan, self.study.params.alerts)]
-        judged = pd.DataFrame(rarity[:, own.labels.index]).notna().any().sum()
-        count, wider = own.alerts["headline"].sum(), own.wider.query("headline")["direction"]
-        moves = {"drop": "low during a wider fall", "surge": "high during a wider rise"}
-        move = moves[wider.iloc[0]] if len(wider) else None
+        rarities = self.study.scan_.rarity.value[self._current][:, own.labels.index]
+        judged = pd.notna(rarities).any(axis=0).sum()
         units = fmt.plural(judged, layout.word(layout.unit), layout.word("units"))
         units += f" checked (of {len(own.labels):,})" if judged < len(own.labels) else ""
         scope = (f"among {units} " if len(own.labels) > 1 else "") + f"in the {self._window()}"
-        if count:
-            sentence = "{count:# finding} {scope}[, and counts were {move}]."
-            return say(sentence, count=count, scope=scope, move=move)
-        if move:
-            return f"No local finding {scope}, but counts were {move}."
+        if count := own.alerts["headline"].sum():
+            return f"{fmt.plural(count, 'finding')} {scope}."
         if not judged:
             return f"Nothing could be checked in the {self._window()}: there are too few counts."
-        if own.alerts["dismissed"].any() or own.wider["dismissed"].any():
+        if own.alerts["dismissed"].any():
             return f"Your reviews dismiss every finding {scope}."
         return f"Nothing beyond chance {scope}."
 
     def _window(self) -> str:
-        scan, layout, settings = self.study.scan_, self.study.layout_, self.study.params.alerts
-        periods = len(scan.dates[overview.current(scan, settings)])
-        periods = settings.current_days if layout.period == "day" else periods
+        layout, days = self.study.layout_, self.study.params.alerts.current_days
+        periods = days if layout.period == "day" else self._current.sum()
         span = fmt.plural(periods, layout.period).removeprefix("1 ")
-        return f"{span} {'to' if periods > 1 else 'of'} {layout.date(scan.dates[-1])}"
+        return f"{span} {'to' if periods > 1 else 'of'} {layout.date(self.study.scan_.dates[-1])}"
 
-    def _charted(self, rows: pd.DataFrame, caption: str, limit: int) -> ResultTable | None:
+    def _listed(self, rows: pd.DataFrame, caption: str, limit: int) -> Html | None:
         """A list of episodes, each of which opens to its chart."""
         if rows.empty:
             return None
         layout, courses = self.study.layout_, self._own.courses(rows.index[:MOST_CHARTED])
-        parts = rows["reason"].str.partition(MOVERS)
-        rows = rows.assign(reason=parts[0].str.strip(), _more=parts[1] + parts[2])
-        places = [name for name in _named(layout, rows) if name != layout.region]
-        shown = f"{' '.join(places)} first_date last_date observed expected reason"
-        detail = f"_more excess peak_risk {layout.region or ''} members"
+        parts, places = rows["reason"].str.partition(MOVERS), _named(layout, rows)
         series = {"observed": "Counted", "expected": "Expected"}
         panel = Panel(f"Count a {layout.period}", series, "bars")
-        return ResultTable(
-            rows.assign(alert=rows.index),
-            _glossary(layout).fields(rows, shown, detail=detail),
-            caption=caption,
+        table = _glossary(layout).result_table(
+            rows.assign(alert=rows.index, reason=parts[0].str.strip(), _more=parts[1] + parts[2]),
+            f"{' '.join(places[:2])} first_date last_date observed expected reason",
+            caption,
+            f"_more excess peak_risk {layout.region or ''} members",
             limit=limit,
             file="alerts.csv",
-            carried=[name for name in self._own.carried if name in rows],
+            carried=self._own.carried,
             traces=Traces(courses, "alert", "date", [panel], shade=("first_date", "last_date")),
         )
+        return self.table(table)
 
-    def _totals(self, area: str) -> ResultTable:
+    def _totals(self, area: str) -> Html | None:
         own, layout, glossary = self._own, self.study.layout_, _glossary(self.study.layout_)
-        since = own.scan.dates[overview.current(own.scan, self.study.params.alerts)][0]
-        rows = own.totals(area, since)
+        rows = own.totals(area, self.study.scan_.dates[self._current][0])
         shown = " ".join([*_named(layout, rows), "totals/units n_current n_earlier last_count"])
-        fields = glossary.fields(rows, shown, detail="totals/excess")
-        fields |= {f"total_{view}": Field(layout.heading(view), amount) for view in layout.totals}
-        episodes, title = own.within(area), f"By {layout.word(area)}"
-        entries = glossary.fields(episodes, f"first_date last_date {layout.unit} finding reason")
+        counts = {f"total_{view}": Field(layout.heading(view), amount) for view in layout.totals}
+        entries = f"first_date last_date {layout.unit} finding reason"
+        spells = glossary.result_table(own.within(area), entries, "Unusual spells", limit=10)
         panels = [
             Panel(layout.heading(v), {f"total_{v}": "Counted", f"expected_{v}": "Expected"}, "bars")
             for v in layout.totals
         ]
-        return ResultTable(
+        table = ResultTable(
             rows,
-            fields,
-            caption=title,
+            glossary.fields(rows, shown, detail="totals/excess") | counts,
+            caption=f"By {layout.word(area)}",
             limit=10,
             carried=[name for name in own.carried if name in rows],
-            totals=("units", *(f"total_{view}" for view in layout.totals)),
+            totals=("units", *counts),
             traces=Traces(own.histories(area), area, "date", panels),
-            within=Within(
-                ResultTable(episodes, entries, caption="Unusual spells", limit=10), "_owner"
-            ),
+            within=Within(spells, "_owner"),
         )
+        return self.table(table)
+
+    def _total(self, view: str) -> Chart | None:
+        """This report's units together, in the latest periods."""
+        layout, columns = self.study.layout_, [f"total_{view}", f"expected_{view}"]
+        course = self._own.daily.groupby("date")[columns].sum(min_count=1).dropna().reset_index()
+        title = f"{layout.heading(view)} in total, by {layout.period}"
+        return _timeline(layout, course.tail(PERIODS_SHOWN), title)
+
+    def _map(self) -> Chart | None:
+        """The group of the first local finding, since distant towns would show only as dots."""
+        own, group = self._own, self.study.layout_.group
+        places = self.study.scan_.places.loc[own.labels.index].dropna(subset=POSITION)
+        local = own.episodes.loc[own.alerts.query("headline").index].query(
+            "search in ['unit', 'spread']"
+        )
+        if not (found := [at for at in local["members"].explode() if at in places.index]):
+            return None
+        places = places.assign(finding=places.index.isin(found))[
+            places[group] == places[group][found[0]]
+        ]
+        points = places.set_index(self.study.layout_.unit)[[*POSITION, "finding"]]
+        return draw.places(points, "Around the first local finding: findings are in orange")
 
 
-def _on_calendar(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Iterator[str]:
-    if layout.period in ("day", "week") and place:
-        yield f"The numbers expected allow for public holidays (holidays: {place})."
-    elif layout.period in ("day", "week"):
-        yield "A public holiday can be a finding, until a setting like 'holidays: US' is added."
-    if (dates[-1] - dates[0]).days < 2 * 365:
-        yield "A yearly season can be a finding, since it takes two years of data to learn."
+def _timeline(layout: Layout, course: pd.DataFrame, title: str, *shade: tuple) -> Chart | None:
+    """`course` has three columns: dates, counts and expected counts."""
+    course = course.set_axis(["Date", "Counted", "Expected"], axis=1).set_index("Date")
+    bars, line, days = course[["Counted"]], course["Expected"], PERIOD_DAYS[layout.period]
+    return draw.timeline(bars, title, days=days, line=line, shade=shade) if len(course) else None
 
 
 def _glossary(layout: Layout) -> Glossary:

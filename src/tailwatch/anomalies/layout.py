@@ -194,8 +194,3 @@ def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -
             " decide."
         )
     return end
-
-
-def on_training(layout: Layout, days: pd.DataFrame, train_until: date | None) -> str:
-    end = layout.date(training_end(layout, days, train_until))
-    return f"Training ends on {end}: the method is tested on the time after it."

@@ -2,15 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.layout import Layout, training_end
 from tailwatch.common import fmt
 from tailwatch.tables import Column, Dataset, Table
 
 POSITION = ["latitude", "longitude"]
+POSITION_COLUMNS = (
+    Column("latitude", "number", key=True, aliases=("lat",)),
+    Column("longitude", "number", key=True, aliases=("lon", "lng", "long")),
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -21,22 +27,19 @@ class UnitDays(Dataset):
     """
 
     layout: Layout
+    new_from: pd.Timestamp
     events: bool = False
-    new_from: pd.Timestamp | None = None
 
-    def after(self, fitted: Dataset, first_new: pd.Timestamp) -> Self:
-        """These rows as the fitted ones and new ones. `new_from` is the first period with any."""
-        dates = self.frame["date"]
-        is_new = self.layout.numbers(dates) >= self.layout.numbers(pd.DatetimeIndex([first_new]))
-        start = dates[is_new].min() if is_new.any() else first_new
+    def completed(self, params: Any, fitted: Dataset | None) -> Self:
+        """With its period and the rest of its notes; or as the `fitted` rows and new ones."""
+        dates, layout = self.frame["date"], self.layout
+        if not fitted:
+            describe = partial(_notes, layout, params.train_until, self.notes)
+            facts: Any = {"period": (dates.min(), dates.max()), "keys": tuple(layout.key)}
+            return replace(self, notes=tuple(describe(self.frame)), describe=describe, **facts)
+        is_new = layout.numbers(dates) >= layout.numbers(pd.DatetimeIndex([self.new_from]))
+        start = dates[is_new].min() if is_new.any() else self.new_from
         return replace(self, frame=fitted.with_new(self.frame, is_new), new_from=start)
-
-
-def position_columns(*, key: bool) -> tuple[Column, Column]:
-    return (
-        Column("latitude", "number", key=key, aliases=("lat",)),
-        Column("longitude", "number", key=key, aliases=("lon", "lng", "long")),
-    )
 
 
 def off_the_map(rows: pd.DataFrame) -> pd.Series:
@@ -50,20 +53,22 @@ def on_the_map(table: Table) -> Table:
 
 def own_by_day(own: pd.DataFrame, keys: Iterable[pd.Series]) -> pd.DataFrame:
     """The user's columns with one value for each key: a mean, or the first in sorted order."""
-    labels = own.select_dtypes("category")
-    ordered = {name: labels[name].cat.as_ordered() for name in labels}
+    ordered = {name: own[name].cat.as_ordered() for name in own.select_dtypes("category")}
     how = {name: "mean" if own[name].dtype.kind == "f" else "min" for name in own}
     return own.assign(**ordered).groupby(list(keys)).agg(how)
 
 
-def on_absent_days(layout: Layout, name: str, dates: pd.Series) -> Iterator[str]:
-    days = pd.DatetimeIndex(dates.unique())
-    if not len(days):
-        yield f"No {name} were given."
-        return
-    span = f"{name[:1].upper()}{name[1:]} run from {fmt.day(days[0])} to {fmt.day(days[-1])}"
-    gaps = pd.Series(layout.numbers(days)).diff().fillna(1).astype(int) - 1
-    before, after = (fmt.day(days[gaps.argmax() - back]) for back in (1, 0))
-    longest = f"the longest gap is between {before} and {after}"
-    absent = f". Whole {layout.period}s absent: {gaps.sum():,}; {longest}."
-    yield span + (absent if gaps.any() else f", with no {layout.period} absent.")
+def _notes(layout: Layout, until: Any, notes: tuple, days: pd.DataFrame) -> Iterator[str]:
+    layout, spans = layout.within(days), dict[str, list[str]]()
+    end = layout.date(training_end(layout, days, until))
+    units = fmt.plural(days[layout.unit].nunique(), layout.word(layout.unit), layout.word("units"))
+    for name, measures in layout.families.items():
+        dates = days["date"][days[measures].notna().any(axis=1)].drop_duplicates()
+        absent = np.ptp(layout.numbers(dates)) + 1 - len(dates)
+        span = f"{fmt.day(dates.min())} to {fmt.day(dates.max())}, with "
+        span += f"{fmt.plural(absent, layout.period) if absent else 'no ' + layout.period} absent"
+        spans.setdefault(span, []).append(layout.word(name))
+    yield f"Counted by {layout.period} for {units}."
+    yield from (f"Counts of {fmt.listing(names)} run from {span}." for span, names in spans.items())
+    yield from notes
+    yield f"Training ends on {end}: the method is tested on the time after it."

@@ -10,11 +10,7 @@ Period = Literal["day", "week", "fortnight", "half-month", "month", "quarter"]
 
 
 def known_place(place: str) -> str | None:
-    """A country, or a country and its region, as the `holidays` package names them; or `none`.
-
-    >>> known_place("us-il")
-    'US-IL'
-    """
+    """A country, or a country and its region, as the `holidays` package names them; or `none`."""
     if place.lower() == "none":
         return None
     import holidays
@@ -24,8 +20,7 @@ def known_place(place: str) -> str | None:
         regions = {name.upper(): name for name in holidays.country_holidays(country).subdivisions}
     except NotImplementedError:
         raise ValueError(
-            f"'{place}' is not a known country. Give its two-letter code, such as US, GB or IN, or"
-            " a region such as US-IL"
+            f"'{place}' is not a known country. Give a code such as GB or US-IL"
         ) from None
     if region and region not in regions:
         known = ", ".join(regions.values()) or "none"

@@ -1,10 +1,10 @@
 """What the studies of counts have in common: everything but their files and their reference."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -34,18 +34,16 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     reserved_names = ("recommended", "reference", *RULES, *DESIGN, "date", "unit", "pincode")
     task = "outlier"
     dataset_: UnitDays
+    _load: Callable[..., UnitDays]  # takes the parameters, and any fitted dataset to extend
     _count_inputs: tuple[str, ...]  # the keys under `data` that hold counts
 
     def score(self, new: Any = None) -> pd.DataFrame:
         """The rows of scores.csv: for the fitted days, or for `new` ones."""
         self._require_fitted()
-        if new is None:
-            return alerts.scores_file(self.layout_, self.scores_)
-        dataset = self._extended(new)
-        table = alerts.scores_file(self.layout_, self._judged(dataset)[1])
-        given = [name for name in self._inputs(new) if name in self._count_inputs]
-        last = max(dataset.tables[name].frame["date"].max() for name in given)
-        return table[table["date"].between(dataset.new_from, last)].reset_index(drop=True)
+        layout, study = self.layout_, self if new is None else self._extended(new)
+        columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
+        columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
+        return study.scores_.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
 
     def follow(self, unit: str) -> pd.DataFrame:
         """One unit's steps from each count to its place on the list, by `date` and `measure`.
@@ -62,30 +60,23 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
             raise InputError(f"The data has no {self.layout_.word(self.layout_.unit)} '{unit}'.")
         return alerts.steps(self.scan_, self.episodes_, found[0])
 
-    @abstractmethod
-    def _load(self, params: _Params, earlier: UnitDays | None = None) -> UnitDays: ...
-
     def _fit(self, dataset: Any) -> None:
         self.layout_: Layout = dataset.layout.within(dataset.frame)
         self.train_until_ = training_end(self.layout_, dataset.frame, self.params.train_until)
-        self.scan_, self.scores_, self.episodes_, self.alerts_ = self._judged(dataset)
+        self._judge(dataset.frame)
 
-    def _judged(self, dataset: UnitDays) -> tuple[Scan, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-        params, days = self.params, with_features(dataset.frame, self.added_features)
-        scan = Scan.of(self.layout_, days, self.train_until_, params.holidays)
-        found = episodes.find(scan, self.train_until_, params)
-        table = alerts.listed(scan, found, days, params)
-        found = found.loc[table.index].reset_index(drop=True)
-        return scan, alerts.scored(scan, days, params.alerts), found, table.reset_index(drop=True)
+    def _judge(self, days: pd.DataFrame) -> None:
+        params, days = self.params, with_features(days, self.added_features)
+        self.scan_ = Scan.of(self.layout_, days, self.train_until_, params.holidays)
+        self.scores_ = alerts.scored(self.scan_, days, params.alerts)
+        found = episodes.find(self.scan_, self.train_until_, params)
+        self.episodes_, self.alerts_ = alerts.listed(self.scan_, found, days, params.alerts)
+        self.carried_ = additions.carried_columns(days, taken=[*self.alerts_, "alert"])
+        if self.carried_:
+            self.alerts_ = alerts.with_carried(self.alerts_, days, self.layout_.unit, self.carried_)
 
     def _predict(self, new: Any) -> pd.DataFrame:
-        """With `new` days, the episodes that reach into them."""
-        if new is None:
-            return alerts.with_carried(self.layout_, self.alerts_, self.scores_)
-        dataset = self._extended(new)
-        _, scores, _, table = self._judged(dataset)
-        table = table[table["last_date"] >= dataset.new_from].reset_index(drop=True)
-        return alerts.with_carried(self.layout_, table, scores)
+        return (self if new is None else self._extended(new)).alerts_.copy(deep=False)
 
     def _evaluate(self) -> "AlertEvidence":
         return AlertEvidence(self)
@@ -93,8 +84,8 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     def _tracker(self, folder: Path | None) -> AlertTracker:
         return AlertTracker(self.params, self.scan_, self.predict(), folder)
 
-    def _extended(self, new: Any) -> UnitDays:
-        """The fitted days and the new, which replace any that they repeat."""
+    def _extended(self, new: Any) -> Self:
+        """A copy with the scores of the new days, and the episodes that reach into them."""
         fitted, given = self.dataset_, self.params.data
         inputs = dict.fromkeys(self._count_inputs) | dict(self._inputs(new))
         reading = (dict(given) if given else {}) | {"coordinates": None, "reviews": None} | inputs
@@ -102,7 +93,11 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         fitted.warn_of(dataset)
         if unknown := set(dataset.layout.families) - set(self.layout_.families):
             raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
-        return dataset
+        later, start = copy(self), dataset.new_from
+        later._judge(dataset.frame)
+        later.scores_ = later.scores_[later.scores_["date"] >= start].reset_index(drop=True)
+        later.alerts_ = later.alerts_[later.alerts_["last_date"] >= start].reset_index(drop=True)
+        return later
 
 
 def with_features(days: pd.DataFrame, features: Mapping[str, additions.Feature]) -> pd.DataFrame:
@@ -126,14 +121,12 @@ class AlertEvidence(Evidence[AnomalyStudy]):
     @cached_property
     def backtest(self) -> pd.DataFrame:
         """A row for each unit-day on trial: its plant (-1 for none) and every method's score."""
-        trials = [
-            copy[[*self._layout.key, *DESIGN[:-1]]]
-            .assign(**self._scores(number))
-            .dropna(subset="volume")
-            for number, copy in enumerate(self._copies)
-        ]
-        empty = pd.DataFrame(columns=[*self._layout.key, *DESIGN])
-        return pd.concat(trials, ignore_index=True) if trials else empty
+        columns = [*self._layout.key, *DESIGN]
+        each = (
+            days.filter(columns).assign(**self._scores(at)) for at, days in enumerate(self._copies)
+        )
+        trials = pd.concat(each) if self._copies else pd.DataFrame(columns=columns)
+        return trials.dropna(subset="volume", ignore_index=True)
 
     @cached_property
     def grades(self) -> Grades | None:
@@ -169,7 +162,7 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         on_trial = (counts.count(axis=1) >= self._needed) & (days["date"] > study.train_until_)
         typical = counts[on_trial].sum(axis=1).groupby(days[layout.unit]).transform("mean")
         copies = evaluate.copies(layout, days, on_trial, audit, rng)
-        return [copy.assign(volume=volume_bands(typical)) for copy in copies]
+        return [planted.assign(volume=volume_bands(typical)) for planted in copies]
 
     def _scores(self, number: int) -> dict[str, Any]:
         """Each method's score for the rows of one copy."""
@@ -183,23 +176,17 @@ class AlertEvidence(Evidence[AnomalyStudy]):
     @cached_property
     def _added(self) -> dict[str, additions.AddedModel]:
         """The analyst's detectors, fitted on the training period's departures."""
-        study, params = self.study, self.study.params
-        if not study.added_models:
-            return {}
-        early = study.dataset_.frame["date"] <= study.train_until_
-        rows = sample(
-            np.flatnonzero(early & pd.notna(study.scan_.risk())), params.model.fit_rows, 0
+        study, models = self.study, self.study.added_models
+        early = (study.dataset_.frame["date"] <= study.train_until_) & pd.notna(study.scan_.risk())
+        rows, seed = (
+            sample(np.flatnonzero(early), study.params.model.fit_rows, 0),
+            study.params.seed,
         )
-        inputs = _departures(study.scan_)[rows]
-        return {
-            name: additions.AddedModel(model, "outlier", params.seed).fit(inputs)
-            for name, model in study.added_models.items()
-        }
+        added = {name: additions.AddedModel(models[name], "outlier", seed) for name in models}
+        return {name: model.fit(_departures(study.scan_)[rows]) for name, model in added.items()}
 
 
-def _rescanned(
-    layout: Layout, days: pd.DataFrame, end: pd.Timestamp, params: AnomalyParams
-) -> tuple:
+def _rescanned(layout: Layout, days: pd.DataFrame, end: Any, params: AnomalyParams) -> tuple:
     """Each row's risk and whether it is in a finding of its own unit; and its departures."""
     scan = Scan.of(layout, days, end, params.holidays)
     inside = np.zeros(scan.rarity.value.shape, bool)

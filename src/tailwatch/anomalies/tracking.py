@@ -1,18 +1,18 @@
 """Findings from one cycle to the next: what is new or dismissed, and how earlier ones went on."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, WITHIN_A_NAME, crowd_name
+from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, crowd_name, member_names
 from tailwatch.anomalies.layout import UNGROUPED
 from tailwatch.anomalies.models.scan import Scan
 from tailwatch.anomalies.params import AnomalyParams
 from tailwatch.cycles import Cycle, Tracker
 
+SPAN = ("first_date", "last_date")
 STILL_THERE = 0.5  # the share of its excess that a finding must keep on today's data; a judgement
 
 
@@ -32,7 +32,7 @@ class AlertTracker(Tracker):
         self.scan, self.alerts, self.unit = scan, alerts, layout.unit
         self.kept = {
             **dict.fromkeys([layout.unit, layout.group, "scope", "kind", "view", "members"], "str"),
-            **dict.fromkeys(["first_date", "last_date"], "M8[s]"),
+            **dict.fromkeys(SPAN, "M8[s]"),
             "excess": "float",
             "headline": bool,
         }
@@ -42,18 +42,15 @@ class AlertTracker(Tracker):
 
     def _mark(self) -> pd.DataFrame:
         cycle, alerts = self.cycle, self.alerts
-        named = alerts[[*self.scan.layout.nested, "scope", "first_date", "last_date"]]
-        marked = cycle.mark(
-            named.assign(stake=alerts["excess"].abs()),
-            self.unit,
-            stake="stake",
-            eligible=alerts["current"] & alerts["finding"],
-            span=("first_date", "last_date"),
+        named = alerts[[*self.scan.layout.nested, "scope", *SPAN]].assign(
+            stake=alerts["excess"].abs()
         )
+        eligible = alerts["current"] & alerts["finding"]
+        marked = cycle.mark(named, self.unit, stake="stake", eligible=eligible, span=SPAN)
         rows = alerts.assign(**marked.drop(columns="stake"))
         if cycle.previous is not None:  # a unit that was listed before can have a new episode too
             rows["new"] |= rows["headline"] & (rows["first_date"] > cycle.previous)
-            cycle.changes = replace(cycle.changes, new=int(rows["new"].sum()))
+            cycle.changes.new = int(rows["new"].sum())
         cycle.unseen = list(rows.loc[rows["new" if cycle.previous else "headline"], self.unit])
         return rows
 
@@ -84,20 +81,14 @@ class AlertTracker(Tracker):
             for when, rows in issued.groupby("issued")
         }
         scope = issued["members"].isna().map({True: "unit", False: "group"})
-        record = issued.assign(
-            scope=issued["scope"].fillna(scope),  # lists from 0.2.0 have none
-            outcome=pd.array(outcomes, "str"),
-            others_again=issued["issued"].map(others).astype(float),
-        )
-        return record.drop(columns=["headline", "members", "view"])
+        issued["scope"] = issued["scope"].fillna(scope)  # lists from 0.2.0 have none
+        issued["outcome"] = pd.array(outcomes, "str")
+        issued["others_again"] = issued["issued"].map(others).astype(float)
+        return issued.drop(columns=["headline", "members", "view"])
 
     def _members(self, row: Any, names: pd.Index) -> np.ndarray:
-        if row.scope == "all":
-            return np.arange(len(names))
-        if row.scope == "group" and row.kind != "spread":
-            return np.flatnonzero(self.scan.places[self.scan.layout.group] == row.group)
-        listed = [row.unit] if pd.isna(row.members) else row.members.split(MEMBER_SEPARATOR)
-        found = names.get_indexer(
-            [name.replace(WITHIN_A_NAME, MEMBER_SEPARATOR) for name in listed]
-        )
-        return found[found >= 0]
+        if row.scope in ("all", "group") and row.kind != "spread":
+            in_group = self.scan.places[self.scan.layout.group] == row.group
+            return np.flatnonzero(in_group | (row.scope == "all"))
+        listed = [] if pd.isna(row.members) else row.members.split(MEMBER_SEPARATOR)
+        return np.flatnonzero(member_names(self.scan).isin(listed) | (names == row.unit))

@@ -1,16 +1,14 @@
 """From any log of counts to one row per unit and period."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout, on_training
-from tailwatch.anomalies.load import POSITION, UnitDays
+from tailwatch.anomalies.layout import UNGROUPED, Layout
+from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, UnitDays
 from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt, limits
 from tailwatch.counts import shape, simulate
@@ -24,8 +22,8 @@ _HINTS = ("branch", "store", "shop", "site", "station", "sensor", "host", "locat
 _UNIT = Column("unit", "id", key=True, hints=_HINTS)
 _GROUP = Column("group", "category", hints=("region", "district", "area", "state"))
 INPUTS: dict[str, tuple[Column, ...]] = {
-    "counts": (_DATE, _UNIT, _GROUP, *shared.position_columns(key=False)),
-    "coordinates": (_UNIT, *shared.position_columns(key=True)),
+    "counts": (_DATE, _UNIT, _GROUP, *(replace(c, key=False) for c in POSITION_COLUMNS)),
+    "coordinates": (_UNIT, *POSITION_COLUMNS),
 }
 _KNOWN = [column.name for column in INPUTS["counts"]]
 KEY = ["date", "unit"]
@@ -34,6 +32,8 @@ _LARGEST_COUNT = 1e12
 _BUSY = 5  # with this many events in a usual period, one with none at all is absent from the log
 _LOWER_BOUND = 1e-6  # a coverage that excuses any shortfall
 _ID = "event id"
+_ON_EVENTS = "Rows are events, added up. After a {0}'s first, a {1} with none counts as 0."
+_ON_TOTALS = "Rows are totals. A {1} without a row is taken as not reported, never as 0."
 
 
 def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
@@ -50,8 +50,9 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
     table = _mended(read, data, measures, events=events)
     times = read.frame["date"][table.frame.index] if events else None
-    table, period, cut_off = _by_period(table, data, times)
-    table, unfinished = _without_partial_periods(table, cut_off, period, measures)
+    period, dates, partial = shape.periods(table.frame, data.period, times)
+    table = table.with_frame(table.frame.assign(date=dates))
+    table, unfinished = _without_partial_periods(table, partial, period, measures)
     layout = earlier.layout if earlier else shape.layout(table, measures, period)
     if earlier and (new := table.frame.index >= earlier.tables["counts"].rows_read).any():
         first_new = table.frame["date"][new].min()  # as its period is dated
@@ -62,23 +63,20 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     days = _with_zeros(days, table, layout) if events else days
     days = days.mask(days < 0, 0 if data.breaks.get("negative_count") == "keep" else np.nan)
     days = days.join(_own(table, days.index)).reset_index()
-    for name in layout.families if unfinished else ():
-        days[f"{name}_coverage"] = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
+    if unfinished:
+        share = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
+        days = days.join(pd.DataFrame({f"{name}_coverage": share for name in layout.families}))
     days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
-    describe = partial(_notes, layout, params=params, events=events)
-    dataset = UnitDays(
+    return UnitDays(
         frame=days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]],
         tables={"counts": table} | ({"coordinates": centres} if centres else {}),
         unrepaired={"counts": read},
         simulated=params.data is None,
-        period=(days["date"].min(), days["date"].max()),
-        notes=() if earlier else tuple(describe(days)),
-        describe=describe,
-        keys=tuple(KEY),
+        notes=((_ON_EVENTS if events else _ON_TOTALS).format(layout.word("unit"), period),),
         layout=layout,
+        new_from=first_new,
         events=events,
-    )
-    return dataset.after(earlier, first_new) if earlier else dataset
+    ).completed(params, earlier)
 
 
 def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
@@ -209,31 +207,6 @@ def _with_namesakes_apart(table: Table) -> Table:
     return table.with_frame(frame.assign(unit=units.astype("category")))
 
 
-def _by_period(
-    table: Table, data: Data, times: pd.Series | None
-) -> tuple[Table, Period, dict[pd.Timestamp, str]]:
-    """Each row under the date of its period; and for each partial period, a clause that says so.
-
-    `times` are those of the rows, if they are events.
-    """
-    own = shape.evident_period(table.frame, events=times is not None)
-    period, dates = data.period or own, table.frame["date"]
-    own = min(own, period, key=PERIOD_DAYS.__getitem__)
-    opening = f"The first {period} is partial, since the log starts on {fmt.day(dates.min())}"
-    ending = f"The last {period} is partial, since the log ends on {fmt.day(dates.max())}"
-    dates, lacking = shape.period_dates(dates, own, dates), dates[:0]
-    if period != own:
-        due = shape.calendar(dates, own, margin=PERIOD_DAYS[period])
-        due = due[due.dt.day_of_week.isin(dates.dt.day_of_week) | (own != "day")]
-        lacking = shape.period_dates(due[~due.between(dates.min(), dates.max())], period)
-        dates = shape.period_dates(dates, period)
-    ends = {dates.min(): opening, dates.max(): ending}
-    partial = {date: seen for date, seen in ends.items() if (lacking == date).any()}
-    if times is not None and shape.is_cut_off(times):
-        partial[dates.max()] = f"{ending} at {times.max():%H:%M}"
-    return table.with_frame(table.frame.assign(date=dates)), period, partial
-
-
 def _without_partial_periods(
     table: Table, partial: dict[pd.Timestamp, str], period: Period, measures: list[str]
 ) -> tuple[Table, bool]:
@@ -280,16 +253,3 @@ def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:
     blank = "Other" if places["group"].notna().any() else UNGROUPED
     groups = places["group"].astype(object).fillna(blank).astype(str).astype("category")
     return places[POSITION].assign(group=groups)
-
-
-def _notes(layout: Layout, days: pd.DataFrame, params: Params, *, events: bool) -> Iterator[str]:
-    unit, period, measures = layout.word("unit"), layout.period, ", ".join(layout.measures)
-    units = fmt.plural(days["unit"].nunique(), unit, layout.word("units"))
-    yield f"Counted by {period} for {units}: {measures}."
-    yield (
-        f"Rows are events, added up. After a {unit}'s first, a {period} with none counts as 0."
-        if events
-        else f"Rows are totals. A {period} without a row is taken as not reported, never as 0."
-    )
-    yield from shared.on_absent_days(layout, "counts", days["date"])
-    yield on_training(layout, days, params.train_until)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import PERIOD_DAYS, RESULT_COLUMNS, Layout
 from tailwatch.anomalies.params import Period
+from tailwatch.common import fmt
 from tailwatch.tables import Table
 from tailwatch.tables.headers import fold
 
@@ -88,7 +89,7 @@ def event_ids(table: Table, others: pd.DataFrame) -> np.ndarray:
     return pd.util.hash_pandas_object(ids, index=False).to_numpy() if ids.size else np.array(0)
 
 
-def is_cut_off(times: pd.Series) -> bool:
+def _is_cut_off(times: pd.Series) -> bool:
     """Whether the last day ends before its weekday always does, or with several rows still due."""
     days = times.dt.normalize()
     clock, back = times - days, (days.max() - days).dt.days
@@ -100,7 +101,32 @@ def is_cut_off(times: pd.Series) -> bool:
     return bool(due.median() >= _SEVERAL or (len(ends) > ends.nunique() == 1 and after.all()))
 
 
-def evident_period(rows: pd.DataFrame, *, events: bool) -> Period:
+def periods(
+    rows: pd.DataFrame, wanted: Period | None, times: pd.Series | None
+) -> tuple[Period, pd.Series, dict[pd.Timestamp, str]]:
+    """The period, each row's date by it, and a clause on each period that is partial.
+
+    `times` are those of the rows, if they are events.
+    """
+    own = _evident_period(rows, events=times is not None)
+    period, dates = wanted or own, rows["date"]
+    own = min(own, period, key=PERIOD_DAYS.__getitem__)
+    opening = f"The first {period} is partial, since the log starts on {fmt.day(dates.min())}"
+    ending = f"The last {period} is partial, since the log ends on {fmt.day(dates.max())}"
+    dates, partial = period_dates(dates, own, dates), {}
+    if period != own:
+        due = calendar(dates, own, margin=PERIOD_DAYS[period])
+        due = due[due.dt.day_of_week.isin(dates.dt.day_of_week) | (own != "day")]
+        lacking = set(period_dates(due[~due.between(dates.min(), dates.max())], period))
+        dates = period_dates(dates, period)
+        ends = {dates.min(): opening, dates.max(): ending}
+        partial = {date: seen for date, seen in ends.items() if date in lacking}
+    if times is not None and _is_cut_off(times):
+        partial[dates.max()] = f"{ending} at {times.max():%H:%M}"
+    return period, dates, partial
+
+
+def _evident_period(rows: pd.DataFrame, *, events: bool) -> Period:
     """The longest period that fits the gaps between a unit's dates; for events, any dates."""
     days = rows[["date"]].assign(unit=0 if events else rows["unit"]).drop_duplicates()
     gaps = days.sort_values("date").groupby("unit")["date"].diff().dt.days.dropna()

@@ -36,24 +36,15 @@ def write(folder: Path, params: Params) -> Data:
     counts = rng.poisson(means * rng.gamma(1 / spread, spread, means.shape))
 
     day, branch = np.nonzero(rng.random((days, branches)) > 0.01)
-    laps, name = np.divmod(region, len(REGIONS))
-    names = [
-        f"{REGIONS[n]} {lap + 1}" if lap else REGIONS[n] for n, lap in zip(name, laps, strict=True)
-    ]
     centres = rng.uniform([44, 0], [50, 9], (region.max() + 1, 2))
-    places = pd.DataFrame(
-        {"branch": [f"B{n:04d}" for n in range(1, branches + 1)], "region": names}
-    )
-    places[["latitude", "longitude"]] = (centres[region] + rng.normal(0, 0.3, (branches, 2))).round(
-        4
-    )
+    position = (centres[region] + rng.normal(0, 0.3, (branches, 2))).round(4)
+    names = [
+        f"{name} {lap + 1}" if lap else name for lap in range(len(centres)) for name in REGIONS
+    ]
+    places = pd.DataFrame({"branch": [f"B{n + 1:04d}" for n in range(branches)]})
+    places["region"], places[["latitude", "longitude"]] = np.array(names)[region], position
     log = places.iloc[branch].assign(date=FIRST_DAY + pd.to_timedelta(day, "D"))
     log[list(MEASURES)] = counts[day, branch]
-    write_csv(log, folder / "branches.csv")
-    return Data.model_validate(
-        {
-            "counts": folder / "branches.csv",
-            "columns": {"unit": "branch", "group": "region"},
-            "measures": list(MEASURES),
-        }
-    )
+    write_csv(log, file := folder / "branches.csv")
+    columns = {"unit": "branch", "group": "region"}
+    return Data.model_validate({"counts": file, "columns": columns, "measures": list(MEASURES)})
