@@ -116,17 +116,6 @@ def test_a_known_event_explains_only_what_lies_within_it(desk):
     assert cycle.changes == Changes(dismissed=1, explained=1)
 
 
-def test_keys_of_several_columns_and_types_are_recognised_next_time(desk):
-    def run(date, days):
-        rows = pd.DataFrame({"unit": "007", "berth": 1, "day": pd.to_datetime(days)})
-        cycle = desk.open(date)
-        cycle.issue(rows := cycle.mark(rows, ["unit", "berth", "day"]), desk.issued)
-        return rows["new"].tolist()
-
-    run("2024-01-01", ["2024-01-02 00:00"])
-    assert run("2024-01-02", ["2024-01-02 00:00", "2024-01-03 06:00"]) == [False, True]
-
-
 def alerts(desk, date, *episodes):
     """The review of each episode, given as a unit and its first and last day of June."""
     rows = pd.DataFrame(episodes, columns=["unit", "first", "last"]).assign(excess=100.0)

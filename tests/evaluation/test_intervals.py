@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tailwatch.evaluation.intervals import Estimate, bootstrap, resample_weights
+from tailwatch.evaluation.intervals import Estimate, bootstrap, resampled
 
 
 def test_interval_of_a_mean_matches_the_normal_formula():
@@ -12,7 +12,7 @@ def test_interval_of_a_mean_matches_the_normal_formula():
 
 
 def test_groups_are_resampled_whole():
-    for weights in resample_weights(["b", "a", "b", "c"], seed=0, draws=20):
+    for weights in resampled(lambda weights: weights, ["b", "a", "b", "c"], seed=0, draws=20).T:
         assert weights[0] == weights[2]
         assert weights[[0, 1, 3]].sum() == 3
 

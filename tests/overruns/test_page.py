@@ -35,7 +35,7 @@ def page(tmp_path, monkeypatch):
 
     def run(reports, data=(), quick=False, **settings):
         if "split_by" not in settings:  # drawing is slow, and only the parts' test reads it
-            monkeypatch.setattr("tailwatch.report.chart.Chart.image", lambda _: "")
+            monkeypatch.setattr("tailwatch.report.show.Chart.image", lambda _: "")
         reports.to_csv(tmp_path / "reports.csv", index=False)
         settings |= {"data": {"reports": "reports.csv", **dict(data)}, **QUICK}
         (tmp_path / "params.yaml").write_text(json.dumps(settings))

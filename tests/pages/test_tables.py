@@ -8,7 +8,6 @@ import pytest
 from nbformat import v4
 
 from tailwatch.build import page as build
-from tailwatch.evaluation.intervals import Estimate
 from tailwatch.report import Field, Panel, ResultTable, Traces, Within, fmt, show
 from tailwatch.report.markup import part
 from tests.pages import firefox
@@ -245,20 +244,19 @@ def test_a_download_holds_every_row_as_numbers_and_safe_text(page, put):
             "tonnes": [748.25, None] * 5,
             "low": 535,
             "high": 937,
-            "auc": [Estimate(0.7, 0.6, 0.8), None] * 5,
             "due": pd.Period("2024-03"),
             "Our ref": ["007", None] * 5,
             "private": 1,
         }
     )
     fields = {"name": Field("Ship"), "tonnes": Field("t", fmt.count, span=("low", "high"))}
-    fields |= {"auc": Field("AUC"), "due": Field("Due", detail=True)}
+    fields |= {"due": Field("Due", detail=True)}
     put(ResultTable(rows, fields, caption="Calls", limit=1, carried=["Our ref"]))
     assert page.locator("td").nth(1).inner_text() == "748 (535 to 937)"
-    header = '\ufeffShip,t,"t, low","t, high",AUC,"AUC, low","AUC, high",Due,Our ref\n'
+    header = '\ufeffShip,t,"t, low","t, high",Due,Our ref\n'
     first, second = (
-        "'=1+1,748.25,535,937,0.7,0.6,0.8,2024-03,007\n",
-        '"São, João",,535,937,,,,2024-03,\n',
+        "'=1+1,748.25,535,937,2024-03,007\n",
+        '"São, João",,535,937,2024-03,\n',
     )
     assert downloaded(page) == header + 5 * (first + second)
     page.fill("input", "sao")

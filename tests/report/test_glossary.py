@@ -9,9 +9,8 @@ def test_entries_give_labels_formats_and_ranges(monkeypatch):
         "cost-means": "the budget[, in {unit}]",
         "past/miss": "Miss | number.1 | least most",
         "delay": "Delay | # month",
-        "agency": "Agency",
     }
-    monkeypatch.setattr(glossary, "_sections", lambda: {"all": {}, "toy": section})
+    monkeypatch.setitem(glossary.SECTIONS, "toy", section)
     rows = pd.DataFrame([{"cost": 2e6, "cost_low": 1, "cost_high": 3, "agency": ""}])
     rows = rows.assign(miss=1.26, least=0, most=2, delay=1)
     fields = Glossary("toy", unit="MW").fields(rows, "cost past/miss agency", detail="delay")
@@ -21,6 +20,7 @@ def test_entries_give_labels_formats_and_ranges(monkeypatch):
         ("Delay", "1 month", None, True),
     ]
     assert [field.meaning for field in fields.values()] == ["the budget, in MW", "", ""]
+    assert Glossary("toy").fields(rows, "cost_low")["cost_low"].label == "Cost low"
     assert Glossary("toy", unit=None).fields(rows, "cost")["cost"].label == "Cost"
 
 

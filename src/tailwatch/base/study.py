@@ -22,29 +22,18 @@ _Evidence = TypeVar("_Evidence")
 _Study = TypeVar("_Study")
 
 
-class Evidence(ABC, Generic[_Study]):
+class Evidence(Generic[_Study]):
     """How far to trust a fitted study. Each part is computed when it is first asked for."""
+
+    backtest: pd.DataFrame  # each tested row, with what every method said and what happened
+    scores: pd.DataFrame  # each method's metrics on the backtest, with intervals
+    checks: list[Check]  # signs that the method does or does not suit the data
 
     def __init__(self, study: _Study) -> None:
         self.study = study
 
     def __repr__(self) -> str:
         return f"Evidence, each part computed when it is asked for: {fmt.members(self)}."
-
-    @property
-    @abstractmethod
-    def backtest(self) -> pd.DataFrame:
-        """Each tested row, with what every method said about it and what happened."""
-
-    @property
-    @abstractmethod
-    def scores(self) -> pd.DataFrame:
-        """Each method's metrics on the backtest, with intervals."""
-
-    @property
-    @abstractmethod
-    def checks(self) -> list[Check]:
-        """Signs that the method does or does not suit the data."""
 
 
 class Study(ABC, Generic[_Params, _Evidence]):
@@ -59,7 +48,6 @@ class Study(ABC, Generic[_Params, _Evidence]):
     task: ClassVar[Task] = "risk"
 
     dataset_: Dataset
-    _as_fitted: dict[str, pd.DataFrame]
 
     def __init__(self, params: _Params | None = None, /, **settings: Any) -> None:
         params = params or self.Params()  # type: ignore[assignment, call-arg]
@@ -69,12 +57,12 @@ class Study(ABC, Generic[_Params, _Evidence]):
         waiting = params.data is None and isinstance(settings.get("data"), Mapping)
         self._reading: dict[str, Any] = dict(settings.pop("data")) if waiting else {}
         self._given: _Params = params.changed(**settings) if settings else params
-        self._features: dict[str, Feature] = {}
-        self._models: dict[str, Any] = {}
+        self.added_features: dict[str, Feature] = {}
+        self.added_models: dict[str, Any] = {}
         self._forget()
 
     def __repr__(self) -> str:
-        name, added = type(self).__name__, [*self._features, *self._models]
+        name, added = type(self).__name__, [*self.added_features, *self.added_models]
         if not hasattr(self, "dataset_"):
             return f"{name}, not yet fitted. Its settings are in .params."
         return fmt.say(
@@ -90,14 +78,6 @@ class Study(ABC, Generic[_Params, _Evidence]):
         """The settings in use; once fitted, they name the data too."""
         return self.dataset_.params if hasattr(self, "dataset_") else self._given  # type: ignore[return-value]
 
-    @property
-    def added_features(self) -> dict[str, Feature]:
-        return dict(self._features)
-
-    @property
-    def added_models(self) -> dict[str, Any]:
-        return dict(self._models)
-
     def add_feature(self, name: str, feature: Feature) -> Self:
         """Let the recommended method learn from `feature(cleaned frame)`, one value per row."""
         if not callable(feature):
@@ -105,7 +85,7 @@ class Study(ABC, Generic[_Params, _Evidence]):
                 f"Give the feature '{name}' as a function of the cleaned frame, such as "
                 "lambda frame: ..., so that it can be computed for new rows and checked for leaks."
             )
-        self._features = self._features | {name: feature}
+        self.added_features = self.added_features | {name: feature}
         self._forget()
         return self
 
@@ -114,7 +94,7 @@ class Study(ABC, Generic[_Params, _Evidence]):
         if name in self.reserved_names:
             raise InputError(f"'{name}' is taken in the backtest. Give the model another name.")
         refuse_unsuited(name, model, self.task)
-        self._models = self._models | {name: model}
+        self.added_models = self.added_models | {name: model}
         self._outdated = self._evaluated
         return self
 
@@ -172,8 +152,8 @@ class Study(ABC, Generic[_Params, _Evidence]):
                 "params was changed after the study was made from it. Move that line above "
                 f"{type(self).__name__}(params), and run the notebook from there."
             )
-        frame = dataset.frame
-        if not (frame.equals(self.dataset_.frame) or self._is_fitted_to(dataset)):
+        frame, fitted = dataset.frame, self.dataset_.frame
+        if not (frame.equals(fitted) or dataset.with_frame(frame).frame.equals(fitted)):
             raise InputError("The dataset was changed after study.fit. Move that line above it.")
         if self._outdated:
             raise InputError("A model was added after study.evaluate. Move that line above it.")
@@ -197,9 +177,6 @@ class Study(ABC, Generic[_Params, _Evidence]):
     def _inputs(self, data: Any) -> Mapping[str, Any]:
         return data if isinstance(data, Mapping) else {self.main_input: data}
 
-    def _is_fitted_to(self, dataset: Dataset) -> bool:
-        return dataset.with_frame(dataset.frame).frame.equals(self.dataset_.frame)
-
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
@@ -209,11 +186,7 @@ class Study(ABC, Generic[_Params, _Evidence]):
     def _frames(self) -> dict[str, pd.DataFrame]:
         """The fitted frames as they are now. The copies share memory until one side is edited."""
         frames = vars(self) | {"dataset_.frame": self.dataset_.frame}
-        return {
-            name: frame.copy(deep=False)
-            for name, frame in frames.items()
-            if isinstance(frame, pd.DataFrame)
-        }
+        return {n: f.copy(deep=False) for n, f in frames.items() if isinstance(f, pd.DataFrame)}
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "dataset_"):

@@ -1,6 +1,5 @@
 """What a report remembers from one cycle to the next: its own lists, and the user's reviews."""
 
-from tailwatch.cycles.cycle import CYCLE_COLUMNS, Cycle
-from tailwatch.cycles.tracker import Tracker
+from tailwatch.cycles.cycle import CYCLE_COLUMNS, Cycle, Tracker
 
 __all__ = ["CYCLE_COLUMNS", "Cycle", "Tracker"]

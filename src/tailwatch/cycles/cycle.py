@@ -1,22 +1,25 @@
 """One cycle of a report: its list beside the earlier ones and the user's reviews."""
 
 import os
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tailwatch.common import fmt
 from tailwatch.common.params import StudyParams
 from tailwatch.common.registry import ISSUED_VARIABLE
 from tailwatch.cycles import dismissals
 from tailwatch.cycles.issued import FORMAT_COLUMN, issued_files, read_issues, write_issue
 from tailwatch.cycles.reviews import Reviews
 
-When: TypeAlias = pd.Period | pd.Timestamp
+When = pd.Period | pd.Timestamp
 _MARKS = ("headline", "new", "dismissed", "review", "review_note")
 # The columns that a cycle adds to a list, on the page or in issued/.
 CYCLE_COLUMNS = (*_MARKS, *dismissals.KEPT, FORMAT_COLUMN, "issued")
@@ -60,12 +63,9 @@ class Cycle:
         self._earlier = [file for file in self._files if file.stem < self.name]
         # The data date of the last list before this one.
         self.previous = self._when(self._earlier[-1].stem) if self._earlier else None
-        self._dismissals: dict[tuple[str, ...], pd.DataFrame] = {}
-
-    @property
-    def later(self) -> str | None:
-        """The name of the latest list, if it was issued on later data than this."""
-        return next((file.name for file in self._files[-1:] if file.stem > self.name), None)
+        # The name of the latest list, if it was issued on later data than this.
+        self.later = next((file.name for file in self._files[-1:] if file.stem > self.name), None)
+        self._kept = pd.DataFrame()
 
     def earlier(self, types: Mapping[str, Any]) -> pd.DataFrame:
         """Every row issued on earlier data: these columns in these types, and its date `issued`."""
@@ -77,7 +77,7 @@ class Cycle:
     def mark(
         self,
         rows: pd.DataFrame,
-        key: str | Sequence[str],
+        key: str,
         *,
         stake: str | None = None,
         eligible: ArrayLike = True,
@@ -90,25 +90,27 @@ class Cycle:
         identifies a row from one cycle to the next, `stake` is the size by which it can get
         worse, and `span` names its first and last day, for known events.
         """
-        keys = _comparable(rows[[key] if isinstance(key, str) else list(key)])
-        is_eligible = np.full(len(rows), eligible, dtype=bool)
+        keys, is_eligible = rows[key].astype("str"), np.full(len(rows), eligible, dtype=bool)
         stakes = np.where(is_eligible, rows[stake].astype(float) if stake else np.nan, np.nan)
+        items = pd.DataFrame({"key": keys.array, "stake": stakes})
+        for end, name in zip(("first", "last"), span or (), strict=False):
+            items[end] = pd.to_datetime(rows[name]).dt.normalize().array
         period = self.date if isinstance(self.date, pd.Period) else self.date.to_period("D")
-        numbered = rows.reset_index(drop=True)
-        days = _days(numbered, span) if span else None
-        listing = dismissals.Listing(numbered, keys, stakes, days, period)
-        judged = dismissals.judge(listing, self.reviews, *self._shown(keys))
-        dismissed = judged["dismissed"].to_numpy() & is_eligible
+        judged = dismissals.judge(items, rows, self.reviews, period, *self._shown(key))
+        largest = judged.set_axis(keys).sort_values("stake", ascending=False)
+        self._kept = largest.loc[~largest.index.duplicated(), list(dismissals.KEPT)]
+
+        dismissed, explained = judged["dismissed"].to_numpy() & is_eligible, judged["explained"]
         headline = is_eligible & ~dismissed
         headline &= np.cumsum(headline) <= (len(rows) if places is None else places)
-        now, before = pd.MultiIndex.from_frame(keys), self._last_headline(keys)
-        new = rows.get("new", False) & headline if before is None else headline & ~now.isin(before)
-        self.unseen = list(now[headline if before is None else np.asarray(new)])
-        explained = judged["explained"].to_numpy()
-        self._dismissals[tuple(keys)] = dismissals.to_keep(keys, judged)
+        last = read_issues(self._earlier[-1:], {key: "str", "headline": bool})
+        before = last.loc[last["headline"], key].drop_duplicates()
+        unseen = headline & ~keys.isin(before).to_numpy()
+        new = unseen if self._earlier else headline & np.asarray(rows.get("new", False))
+        self.unseen = list(keys[unseen])
         self.changes = Changes(
-            new=now[np.asarray(new)].nunique(),
-            gone=0 if before is None else len(before.difference(now[headline], sort=False)),
+            new=keys[new].nunique(),
+            gone=int((~before.isin(keys[headline])).sum()),
             dismissed=int((dismissed & ~explained).sum()),
             explained=int((dismissed & explained).sum()),
             worse=int(judged["worse"].sum()),
@@ -130,11 +132,9 @@ class Cycle:
         if not self.remembers or self.replay or self.later or (rows is None and not closes):
             return None
         rows = pd.DataFrame() if rows is None else rows
-        for key, kept in self._dismissals.items():
-            if set(key) <= set(rows):
-                found = _comparable(rows[list(key)]).merge(kept, "left", validate="m:1")
-                rows = rows.assign(**{name: found[name].array for name in dismissals.KEPT})
-                break
+        if (key := self._kept.index.name) in rows:
+            kept = self._kept.reindex(rows[key].astype("str"))
+            rows = rows.assign(**{name: column.array for name, column in kept.items()})
         write_issue(rows, file := folder / f"{self.name}.csv")
         return file
 
@@ -142,27 +142,45 @@ class Cycle:
         monthly = isinstance(self.date, pd.Period)
         return pd.Period(name, self.date.freq) if monthly else pd.Timestamp(name)
 
-    def _last_headline(self, keys: pd.DataFrame) -> pd.MultiIndex | None:
-        if not self._earlier:
-            return None
-        last = read_issues(self._earlier[-1:], {**keys.dtypes, "headline": bool})
-        return pd.MultiIndex.from_frame(last.loc[last["headline"], list(keys)]).unique()
-
-    def _shown(self, keys: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:
+    def _shown(self, key: str) -> tuple[pd.DataFrame, pd.Index]:
         """The rows and dates of the lists so far, this date's too, if any row is dismissed."""
         needed = self.reviews.named["dismisses"].any()
         files = [file for file in self._files if needed and file.stem <= self.name]
-        rows = read_issues(files, {**keys.dtypes, **dismissals.KEPT})
+        rows = read_issues(files, {key: "str", **dismissals.KEPT}).rename(columns={key: "key"})
         return rows.astype({"issued": "M8[s]"}), pd.to_datetime([file.stem for file in files])
 
 
-def _days(rows: pd.DataFrame, span: tuple[str, str]) -> pd.DataFrame:
-    first, last = (pd.to_datetime(rows[name]).dt.normalize() for name in span)
-    return pd.DataFrame({"first": first, "last": last})
+class Tracker(ABC):
+    """Each study says how its rows are marked, what is kept of them, and what became of them."""
 
+    # The columns that are read back from earlier lists, with their types.
+    kept: Mapping[str, Any]
 
-def _comparable(keys: pd.DataFrame) -> pd.DataFrame:
-    """Keys in the types that they have when read back from a file."""
-    dated = {name for name in keys if keys[name].dtype.kind == "M"}
-    types = {name: "M8[s]" if name in dated else "str" for name in keys}
-    return keys.astype(types).reset_index(drop=True)
+    def __init__(self, cycle: Cycle) -> None:
+        self.cycle = cycle
+
+    def __repr__(self) -> str:
+        return f"The list for {self.cycle.name}: {fmt.members(self)}."
+
+    @cached_property
+    def listed(self) -> pd.DataFrame:
+        """The study's answer, with the marks of `Cycle.mark`."""
+        return self._mark()
+
+    @cached_property
+    def track_record(self) -> pd.DataFrame:
+        """Rows of earlier lists, oldest list first, with the date `issued` and their outcomes."""
+        rows = self._outcomes(self.cycle.earlier(self.kept))
+        rows = rows.sort_values("issued", kind="stable", ignore_index=True)
+        return rows[["issued", *rows.columns.drop("issued")]]
+
+    def to_issue(self) -> pd.DataFrame | None:
+        """The rows to keep as this cycle's list; None if there is no list."""
+        return self.listed
+
+    @abstractmethod
+    def _mark(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
+        """The issued rows that can be scored, with what the data now shows. There may be none."""

@@ -1,7 +1,5 @@
 """What the reviews say about each row of a list, and whether a dismissal still holds."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -17,46 +15,43 @@ KEPT = {
 }
 
 
-@dataclass(frozen=True)
-class Listing:
-    """A list as a dismissal sees it. Each part has a row for each of its rows, numbered from 0.
+def judge(
+    items: pd.DataFrame,
+    rows: pd.DataFrame,
+    reviews: Reviews,
+    period: pd.Period,
+    shown: pd.DataFrame,
+    dates: pd.Index,
+) -> pd.DataFrame:
+    """For each of a list's `rows` in this `period`: its review, and whether it is dismissed.
 
-    `span` has the `first` and `last` day of rows that have dates of their own, as alerts do.
+    `items` has their `key` and `stake`, and the `first` and `last` day of those that have dates, as
+    alerts do. `shown` has the `key` and `KEPT` columns of the lists issued so far, on `dates`.
     """
-
-    rows: pd.DataFrame
-    keys: pd.DataFrame
-    stakes: np.ndarray
-    span: pd.DataFrame | None
-    period: pd.Period
-
-
-def judge(listing: Listing, reviews: Reviews, shown: pd.DataFrame, dates: pd.Index) -> pd.DataFrame:
-    """For each row: its review, its note, and whether it is dismissed and why.
-
-    `shown` has the keys and `KEPT` columns of the lists issued so far, and `dates` their dates.
-    """
-    span, today = listing.span, listing.period.start_time
+    dated, today = "first" in items, period.start_time
     # A dismissal's `from` is compared with a row's own first day, or else with this cycle.
-    starts = pd.Series(listing.period.end_time, listing.rows.index)
-    starts = starts if span is None else span["first"]
-    review = _deciding_reviews(listing.rows, reviews.named, starts)
+    starts = items["first"] if dated else pd.Series(period.end_time, items.index)
+    review = _deciding_reviews(rows.reset_index(drop=True), reviews.named, starts)
     dismisses, opens, closes = review["dismisses"].eq(True), review["from"], review["until"]
     # New dates make a new dismissal, which starts from what is at stake by then.
     dismissal = (_iso(opens) + "/" + _iso(closes)).where(dismisses)
-    then = _when_dismissed(listing, dismissal, shown, dates).where(dismisses)
+    # An alert that no list has shown, and that began after the latest, was not what was dismissed.
+    unlisted = dates[-1] if dated and len(dates) else today
+    then = _when_dismissed(items, dismissal, shown, unlisted).where(dismisses)
 
     early = dismisses & (starts < opens)
     lapsed = dismisses & (closes < today)
-    if span is not None:  # a row that lay between a dismissal's own dates cannot come back
-        lapsed &= ~(opens.notna() & (span["last"] <= closes))
-    began = _listed_since(listing, shown, dates) if span is None else span["first"]
+    if dated:  # a row that lay between a dismissal's own dates cannot come back
+        lapsed &= ~(opens.notna() & (items["last"] <= closes))
+    began = (
+        starts if dated else _listed_since(items["key"], shown, dates[dates < today]).fillna(today)
+    )
     separate = dismisses & opens.isna() & closes.isna() & (began > then["dismissed_on"])
     covered = dismisses & ~(early | lapsed | separate)
-    worse = covered & (listing.stakes > CLEARLY_WORSE * then["stake_when_dismissed"])
+    worse = covered & (items["stake"] > CLEARLY_WORSE * then["stake_when_dismissed"])
     held = covered & ~worse
-    event, explained = _known_events(listing, reviews.events)
-    status = pd.Series("", listing.rows.index, "str").case_when(
+    event, explained = _known_events(items, reviews.events if dated else reviews.events[:0])
+    status = pd.Series("", items.index, "str").case_when(
         [
             (held, ("Dismissed until " + _day(closes)).fillna("Dismissed")),
             (explained, "Known event"),
@@ -76,14 +71,8 @@ def judge(listing: Listing, reviews: Reviews, shown: pd.DataFrame, dates: pd.Ind
         explained=explained & ~held,
         worse=worse & ~explained,
         dismissal=dismissal,
-        stake=listing.stakes,
+        stake=items["stake"],
     )
-
-
-def to_keep(keys: pd.DataFrame, judged: pd.DataFrame) -> pd.DataFrame:
-    """The `KEPT` columns for each key, from its row with most at stake."""
-    rows = keys.join(judged[list(KEPT)])
-    return rows.sort_values("stake", ascending=False).drop_duplicates(list(keys))
 
 
 def _iso(days: pd.Series) -> pd.Series:
@@ -114,46 +103,35 @@ def _deciding_reviews(rows: pd.DataFrame, named: pd.DataFrame, starts: pd.Series
 
 
 def _when_dismissed(
-    listing: Listing, dismissal: pd.Series, shown: pd.DataFrame, dates: pd.Index
+    items: pd.DataFrame, dismissal: pd.Series, shown: pd.DataFrame, unlisted: pd.Timestamp
 ) -> pd.DataFrame:
     """The date and the stake of the last list that had each row before its dismissal."""
-    keys = listing.keys
-    last = shown.dropna(subset="stake").drop_duplicates(list(keys), keep="last")
-    last = keys.merge(last, "left", validate="m:1")
+    last = shown.dropna(subset="stake").drop_duplicates("key", keep="last")
+    last = items[["key"]].merge(last, "left", validate="m:1")
     carried = last.where(last["dismissal"] == dismissal)
-    groups = [keys[name] for name in keys]
-    stake = pd.Series(listing.stakes).groupby(groups, dropna=False).transform("max")
-    # An alert that no list has shown, and that began after the latest, was not what was dismissed.
-    date = dates[-1] if len(dates) and listing.span is not None else listing.period.start_time
+    stake = items.groupby("key", dropna=False)["stake"].transform("max")
     stake = carried["stake_when_dismissed"].fillna(last["stake"]).fillna(stake)
-    date = carried["dismissed_on"].fillna(last["issued"]).fillna(date)
+    date = carried["dismissed_on"].fillna(last["issued"]).fillna(unlisted)
     return pd.DataFrame({"stake_when_dismissed": stake, "dismissed_on": date})
 
 
-def _listed_since(listing: Listing, shown: pd.DataFrame, dates: pd.Index) -> pd.Series:
-    """The date from which each row has been on every list."""
-    keys, today = listing.keys, listing.period.start_time
-    earlier = dates[dates < today]
-    rows = shown.loc[shown["issued"] < today, [*keys, "issued"]].drop_duplicates()
+def _listed_since(keys: pd.Series, shown: pd.DataFrame, earlier: pd.Index) -> pd.Series:
+    """The date from which each key has been on every one of the `earlier` lists."""
+    rows = shown.loc[shown["issued"].isin(earlier), ["key", "issued"]].drop_duplicates()
     lists_after = len(earlier) - 1 - earlier.get_indexer(rows["issued"])
-    unbroken = rows.groupby(list(keys), dropna=False).cumcount(ascending=False) == lists_after
-    first = rows[unbroken].drop_duplicates(list(keys))
-    return keys.merge(first, "left", validate="m:1")["issued"].fillna(today)
+    unbroken = rows.groupby("key", dropna=False).cumcount(ascending=False) == lists_after
+    return keys.to_frame().merge(rows[unbroken].drop_duplicates("key"), "left")["issued"]
 
 
-def _known_events(listing: Listing, events: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+def _known_events(items: pd.DataFrame, events: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """The notes of the events that each row overlaps, and whether they cover all its days."""
-    index = listing.rows.index
-    notes, explained = pd.Series(np.nan, index, "str"), pd.Series(False, index)
-    if listing.span is None:
-        return notes, explained
-    first, last = listing.span["first"], listing.span["last"]
+    notes, explained = pd.Series(np.nan, items.index, "str"), pd.Series(False, items.index)
     opening = closing = pd.Timestamp.min
     for start, end, note in events.sort_values("from")[["from", "until", "note"]].to_numpy():
         # Holidays listed a day to a row make one stretch.
         opening = opening if start - pd.Timedelta(days=1) <= closing else start
         closing = max(closing, end)
-        explained |= (opening <= first) & (last <= closing)
-        overlaps = (first <= end) & (start <= last) & (notes != note)
+        explained |= (opening <= items["first"]) & (items["last"] <= closing)
+        overlaps = (items["first"] <= end) & (start <= items["last"]) & (notes != note)
         notes = notes.mask(overlaps, (notes + "; " + note).fillna(note))
     return notes, explained

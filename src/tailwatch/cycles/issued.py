@@ -40,60 +40,46 @@ def read_issues(files: Sequence[Path], types: Mapping[str, Any]) -> pd.DataFrame
     blank = pd.DataFrame(columns=[*types, "issued"], dtype="str")
     texts = pa.concat_tables(tables).to_pandas().astype("str") if tables else blank
     try:
-        return _typed(texts, types)
+        return texts.assign(**{name: _typed(texts[name], dtype) for name, dtype in types.items()})
     except (ValueError, TypeError) as error:
-        if len(files) == 1:
-            raise InputError(f"{_called(files[0])} has been altered ({error}). {_REMEDY}") from None
-        for file in files:  # to name the one at fault
+        for file in files[:-1]:  # to name the one at fault
             read_issues([file], types)
-        raise
+        raise _refusal(files[-1], f"has been altered ({error})") from None
 
 
 def _read(file: Path, names: list[str]) -> pa.Table:
-    wanted = [*names, FORMAT_COLUMN]
     as_text = csv.ConvertOptions(
-        column_types=dict.fromkeys(wanted, pa.string()),
-        include_columns=wanted,
+        column_types=dict.fromkeys([*names, FORMAT_COLUMN], pa.string()),
+        include_columns=[*names, FORMAT_COLUMN],
         include_missing_columns=True,
         null_values=[""],
         strings_can_be_null=True,
     )
     try:
         with file.open("rb") as stream:
-            table = csv.read_csv(
-                stream, None, csv.ParseOptions(newlines_in_values=True), convert_options=as_text
-            )
+            table = csv.read_csv(stream, None, csv.ParseOptions(newlines_in_values=True), as_text)
     except pa.ArrowInvalid:
-        raise InputError(f"{_called(file)} is no longer valid CSV. {_REMEDY}") from None
+        raise _refusal(file, "is no longer valid CSV") from None
     formats = set(table[FORMAT_COLUMN].unique().to_pylist()) - {FORMAT}
     if None in formats:
-        raise InputError(f"{_called(file)} is cut short or has no {FORMAT_COLUMN}. {_REMEDY}")
+        raise _refusal(file, f"is cut short or has no {FORMAT_COLUMN}")
     if formats:
-        raise InputError(
-            f"{_called(file)} is in format {formats.pop()}, and this Tailwatch reads format "
-            f"{FORMAT}. Upgrade Tailwatch."
-        )
+        problem = f"is in format {formats.pop()}, and this Tailwatch reads format {FORMAT}"
+        raise _refusal(file, problem, "Upgrade Tailwatch.")
     return table.select(names).append_column("issued", pa.repeat(file.stem, len(table)))
 
 
-def _typed(texts: pd.DataFrame, types: Mapping[str, Any]) -> pd.DataFrame:
-    columns = {}
-    for name, dtype in types.items():
-        text, dtype = texts[name], pd.api.types.pandas_dtype(dtype)
-        if _is_text(dtype):
-            columns[name] = text.str.replace(f"^'('*{FORMULA_START})", r"\1", regex=True)
-        elif dtype.kind == "b":
-            columns[name] = text.str.lower() == "true"
-        elif dtype.kind == "M":
-            columns[name] = pd.to_datetime(text, format="ISO8601").astype(dtype)
-        else:
-            columns[name] = text.astype(dtype)
-    return texts.assign(**columns)
+def _typed(text: pd.Series, dtype: Any) -> pd.Series:
+    if _is_text(dtype := pd.api.types.pandas_dtype(dtype)):
+        return text.str.replace(f"^'('*{FORMULA_START})", r"\1", regex=True)
+    if dtype.kind == "b":
+        return text.str.lower() == "true"
+    return (pd.to_datetime(text, format="ISO8601") if dtype.kind == "M" else text).astype(dtype)
 
 
 def _is_text(dtype: Any) -> bool:
     return dtype.kind == "O" and not isinstance(dtype, pd.PeriodDtype)
 
 
-def _called(file: Path) -> str:
-    return "/".join(file.parts[-3:])
+def _refusal(file: Path, problem: str, remedy: str = _REMEDY) -> InputError:
+    return InputError(f"{'/'.join(file.parts[-3:])} {problem}. {remedy}")

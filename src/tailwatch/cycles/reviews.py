@@ -1,13 +1,13 @@
 """The user's own table of what has been reviewed or dismissed, and of known events."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
 from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError
-from tailwatch.tables import Column, Table, read_table
+from tailwatch.tables import Column, read_table
 
 _ANY_ID = ("unit", "project_id", "project", "pincode", "vessel", "who or what", "what", "who")
 _COLUMNS = (
@@ -35,30 +35,23 @@ class Reviews:
     def read(cls, data: DataSection | None, known: pd.DataFrame) -> Self:
         """From `data.reviews`. `known` has the columns whose values a review may name."""
         rows = pd.DataFrame(columns=list(_FIELDS)).astype(_FIELDS)
-        if data is not None and getattr(data, "reviews", None):
-            rows = _checked(_read(data, list(known)), list(known))
+        if getattr(data, "reviews", None):
+            rows = _read(data, list(known))
         rows = rows.assign(dismisses=rows["status"].map(_STATUSES).eq(True))
         events, rows = rows[rows["id"].isna()], rows[rows["id"].notna()]
         matches = _matches(rows["id"], known)
-        return cls(
-            rows.merge(matches, on="id"),
-            events.assign(
-                **{"from": events["from"].fillna(events["until"])},
-                until=events["until"].fillna(events["from"]),
-            ),
-            rows.loc[~rows["id"].isin(matches["id"]), "id"].unique().tolist(),
-        )
+        days = events[["from", "until"]]  # an event with one date lasts that day
+        events = events.assign(**{"from": days.min(axis=1), "until": days.max(axis=1)})
+        unmatched = rows.loc[~rows["id"].isin(matches["id"]), "id"].unique().tolist()
+        return cls(rows.merge(matches, on="id"), events, unmatched)
 
 
-def _read(data: DataSection, names: list[str]) -> Table:
+def _read(data: Any, names: list[str]) -> pd.DataFrame:
     # An id may be headed as it is in the user's data, or as it is in the result files.
-    ids = [Column(name, "id", aliases=data.columns.get(name, ())) for name in names]
-    ids.append(Column("id", "id", aliases=tuple(name for name in _ANY_ID if name not in names)))
+    known = [Column(name, "id", aliases=data.columns.get(name, ())) for name in names]
+    known.append(Column("id", "id", aliases=tuple(name for name in _ANY_ID if name not in names)))
     options = DataSection(date_order=data.date_order)
-    return read_table(data.reviews, [*ids, *_COLUMNS], options, notes=True)  # type: ignore[attr-defined]
-
-
-def _checked(table: Table, names: list[str]) -> pd.DataFrame:
+    table = read_table(data.reviews, [*known, *_COLUMNS], options, notes=True)
     ids = [name for name in (*names[:1], "id", *names[1:]) if name not in table.absent]
     for column, lacking in (("id", not ids), ("status", ids and "status" in table.absent)):
         # Under another header, ids would become events and dismissals would do nothing.

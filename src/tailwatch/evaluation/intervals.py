@@ -1,8 +1,7 @@
 """Bootstrap intervals that resample whole groups, and verdicts on paired differences."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal, Self
 
 import numpy as np
@@ -37,22 +36,19 @@ class Estimate:
         return "unclear"
 
 
-def resample_weights(groups: ArrayLike, *, seed: int, draws: int = DRAWS) -> Iterator[np.ndarray]:
-    """For each bootstrap draw, how often each row appears when whole groups are resampled."""
-    codes, labels = pd.factorize(pd.Series(groups), sort=True, use_na_sentinel=False)
-    rng = np.random.default_rng(seed)
-    for _ in range(draws):
-        drawn = rng.integers(len(labels), size=len(labels))
-        yield np.bincount(drawn, minlength=len(labels)).astype(float)[codes]
-
-
 def resampled(
     statistic: Callable[[np.ndarray], ArrayLike], groups: ArrayLike, *, seed: int, draws: int
 ) -> np.ndarray:
-    """A row for each of the statistic's figures: on all rows, then on each resample."""
-    whole = np.ones(len(pd.Series(groups)))
-    weights = chain([whole], resample_weights(groups, seed=seed, draws=draws))
-    return np.column_stack([np.ravel(statistic(drawn)) for drawn in weights]).astype(float)
+    """A row for each of the statistic's figures: on all rows, then on each bootstrap draw.
+
+    The statistic takes row weights: how often each row appears when whole `groups` are resampled.
+    """
+    codes, labels = pd.factorize(pd.Series(groups), sort=True, use_na_sentinel=False)
+    rng, figures = np.random.default_rng(seed), [np.ravel(statistic(np.ones(len(codes))))]
+    for _ in range(draws):
+        drawn = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
+        figures.append(np.ravel(statistic(drawn.astype(float)[codes])))
+    return np.column_stack(figures).astype(float)
 
 
 def bootstrap(
@@ -62,11 +58,7 @@ def bootstrap(
     seed: int,
     draws: int = DRAWS,
 ) -> list[Estimate]:
-    """Percentile intervals for the figures that `statistic` computes from row weights.
-
-    All figures see the same draws, so a difference returned among them is a paired one.
-    `groups` labels each row; pass `range(n)` for independent rows. Draws in which a figure is
-    undefined (NaN) are left out of its interval.
+    """Percentile intervals for the figures that are `resampled`, all on the same draws.
 
     >>> errors = np.array([1.0, 2.0, 6.0])
     >>> bootstrap(lambda weights: np.average(errors, weights=weights), range(3), seed=0)[0].value

@@ -3,13 +3,12 @@
 from tailwatch.common import fmt
 from tailwatch.common.fmt import say
 from tailwatch.report import draw, show, theme
-from tailwatch.report.chart import Chart
 from tailwatch.report.fields import Field
 from tailwatch.report.glossary import Glossary
 from tailwatch.report.markup import Html
 from tailwatch.report.record import Report
 from tailwatch.report.result_table import ResultTable, Within
-from tailwatch.report.show import Card
+from tailwatch.report.show import Card, Chart
 from tailwatch.report.traces import Panel, Traces
 
 __all__ = [

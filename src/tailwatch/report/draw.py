@@ -12,8 +12,8 @@ import pandas as pd
 from markupsafe import Markup
 
 from tailwatch.common import fmt
-from tailwatch.report.chart import Chart, short_number
-from tailwatch.report.theme import ALERT, BLUE, GRID, INK, MUTED, PALETTE
+from tailwatch.report.show import Chart
+from tailwatch.report.theme import ALERT, BLUE, GRID, INK, MUTED, PALETTE, short_number
 
 _WIDTH, _HEIGHT, _LINE, _MARGIN = 440, 160, 17, 44  # pixels; a phone shows the list under that
 _LONGEST_LABEL, _LONGEST_KEY = 56, 18  # characters

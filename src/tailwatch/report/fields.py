@@ -11,13 +11,10 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.evaluation.intervals import Estimate
-from tailwatch.tables.write import csv_lines
 
 _PROSE_LENGTH = 40
 _LONGEST_HELD = 4000  # characters, so that one runaway name cannot swell the page
 _FIGURES = 7  # of a computed number in a download; all 17 would double the size of a row
-_LEADING_NUMBER = re.compile(r"[<>+]?(−?[\d,]*\.?\d+)(?=$|[%× ])")
 
 
 @dataclass(frozen=True)
@@ -35,55 +32,35 @@ class Field:
     meaning: str = ""
 
     def write(self, value: Any) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return fmt.MISSING
-        return str((self.format or _default_format)(value))
+        return fmt.MISSING if pd.isna(value) is True else str((self.format or _written)(value))
 
 
 class FieldValues:
-    """One field over the rows of a table."""
+    """One field over the rows of a table. It is `measured` if it holds quantities."""
 
     def __init__(self, field: Field, rows: pd.DataFrame, name: str) -> None:
         self.field, self.name = field, name
-        self._values, *self._ends = (_typed(rows[each]) for each in (name, *(field.span or ())))
-        self._estimates = self._values.dtype == object and any(
-            isinstance(value, Estimate) for value in self._values
-        )
-
-    @property
-    def measured(self) -> bool:
-        """Whether these are quantities, which names, codes and dates are not."""
-        return self._estimates or self._values.dtype.kind in "iuf"
-
-    @property
-    def dated(self) -> bool:
-        return self._values.dtype.kind == "M" or isinstance(self._values.dtype, pd.PeriodDtype)
-
-    @property
-    def in_percent(self) -> bool:
-        return any("%" in self.field.write(value) for value in self._values.dropna().head(20))
+        self._columns = [_typed(rows[each]) for each in (name, *(field.span or ()))]
+        dtype = self._columns[0].dtype
+        self.measured = dtype.kind in "iuf"
+        self.dated = dtype.kind == "M" or isinstance(dtype, pd.PeriodDtype)
 
     @cached_property
     def texts(self) -> list[str]:
-        write = self.field.write
-        if self._ends:
-            ranges = zip(self._values, *self._ends, strict=True)
-            return [fmt.interval(value, low, high, write) for value, low, high in ranges]
-        if self._values.dtype == object:
-            return [write(value) for value in self._values]
-        codes, distinct = pd.factorize(self._values)
-        written = [*map(write, distinct), fmt.MISSING]
-        return [written[code] for code in codes]
+        values, write = self._columns[0], self.field.write
+        if self.field.span:
+            return [fmt.interval(*each, write) for each in zip(*self._columns, strict=True)]
+        if values.dtype == object:
+            return [write(value) for value in values]
+        codes, distinct = pd.factorize(values)
+        return np.array([*map(write, distinct), fmt.MISSING], object)[codes].tolist()
 
     @cached_property
     def kind(self) -> str:
-        """How the column is aligned, wrapped and sorted."""
-        filled = set(self.texts) - {"", fmt.MISSING}
+        """How the column is aligned and wrapped."""
         if self.measured or self.dated:
             return "number"
-        if any(len(text) > _PROSE_LENGTH for text in filled):
-            return "prose"
-        return "number" if all(map(_LEADING_NUMBER.match, filled)) else "word"
+        return "prose" if max(map(len, self.texts), default=0) > _PROSE_LENGTH else "word"
 
     @property
     def narrowest(self) -> int:
@@ -98,31 +75,30 @@ class FieldValues:
         return written.groups() if written else ("", "")
 
     @property
+    def headers(self) -> list[str]:
+        """One for each of the `plain` columns."""
+        ranged = self.field.span and self.kind == "number"
+        return [self.field.label + end for end in (("", ", low", ", high") if ranged else ("",))]
+
+    @property
+    def plain(self) -> list[pd.Series]:
+        """Numbers and dates as they are, with a column for each end of a range; others as text."""
+        if self.kind == "number":
+            return self._columns
+        return [pd.Series(self.texts, dtype="str").mask(self._columns[0].isna())]
+
+    @property
     def cells(self) -> list[tuple[str, ...]]:
         """For each row its text, and then any numbers or dates as a CSV file has them."""
         texts = [t if len(t) <= _LONGEST_HELD else f"{t[:_LONGEST_HELD]}…" for t in self.texts]
-        values = []
-        for column in self.plain() if self.measured or self.dated else ():
+        exact = []
+        for column in self._columns if self.kind == "number" else ():
             if column.dtype.kind == "f" and self.field.format is not fmt.as_given:
                 column = pd.Series(significant(column.to_numpy(float), _FIGURES, decimals=2))
-            values.append([cell.strip('"') for cell in csv_lines(column.to_frame())[1:]])
-        return list(zip(texts, *values, strict=True))
-
-    def plain(self) -> list[pd.Series]:
-        """Numbers and dates as they are, with a column for each end of a range; others as text."""
-        if self._estimates:
-            parts = ("value", "low", "high")
-            columns = [
-                pd.Series([getattr(each, part, None) for each in self._values], dtype=float)
-                for part in parts
-            ]
-            columns[0] = columns[0].fillna(pd.to_numeric(self._values, errors="coerce"))
-        elif self.measured or self.dated:
-            columns = [self._values, *self._ends]
-        else:
-            columns = [pd.Series(self.texts, dtype="str").mask(self._values.isna())]
-        labels = (self.field.label + end for end in ("", ", low", ", high"))
-        return [column.rename(label) for column, label in zip(columns, labels, strict=False)]
+            exact.append(
+                [text.removesuffix(".0") for text in column.astype("str").fillna("").tolist()]
+            )
+        return list(zip(texts, *exact, strict=True))
 
 
 def significant(values: np.ndarray, figures: int, decimals: int = 0) -> np.ndarray:
@@ -142,13 +118,11 @@ def _typed(column: pd.Series) -> pd.Series:
     return column.reset_index(drop=True).infer_objects()
 
 
-def _default_format(value: Any) -> str:
+def _written(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "Yes" if value else "No"
     if isinstance(value, Real):
         return fmt.count(value) if float(value).is_integer() else fmt.rounded(value)
-    if isinstance(value, Estimate):
-        return fmt.interval(value.value, value.low, value.high)
     if isinstance(value, pd.Period) and value.freqstr == "M":
         return fmt.month(value)
     return fmt.day(value) if isinstance(value, pd.Timestamp) else str(value)

@@ -1,8 +1,8 @@
 """Tables whose labels and formats come from the glossary of columns, templates/glossary.toml."""
 
 import tomllib
-from collections.abc import Callable, Collection, Mapping
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,51 +14,32 @@ from tailwatch.report.fields import Field
 from tailwatch.report.markup import Html
 from tailwatch.report.result_table import ResultTable
 
-_Format = Callable[[Any], str]
-
-
-@cache
-def _sections() -> dict[str, dict[str, str]]:
-    return tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
+SECTIONS = tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
+_FORMATS = {"verdict": words.label, "capitalised": str.capitalize, "month": fmt.month}
 
 
 class Glossary:
-    """The columns of one section of the glossary, and those common to all.
-
-    `formats` are further formats that the section names, and `terms` fill the labels' gaps.
-
-    >>> fields = Glossary("all").fields(pd.DataFrame({"rank": [1], "rows": [None]}), "rank rows")
-    >>> {name: field.label for name, field in fields.items()}
-    {'rank': 'Rank'}
-    """
+    """One section's columns. `formats` are further formats, and `terms` fill the labels' gaps."""
 
     def __init__(
-        self, section: str, formats: Mapping[str, _Format] | None = None, **terms: Any
+        self, section: str, formats: Mapping[str, Any] | None = None, **terms: Any
     ) -> None:
-        self._entries = _sections()["all"] | _sections()[section]
-        self._terms = terms
-        self._formats: dict[str, _Format] = {
-            "verdict": words.label,
-            "capitalised": str.capitalize,
-            "month": fmt.month,
-            **(formats or {}),
-        }
+        self._entries, self._terms = SECTIONS.get(section, {}), terms
+        self._formats = {**_FORMATS, **(formats or {})}
 
-    def fields(
-        self, rows: pd.DataFrame, entries: str, *, detail: str = "", always: Collection[str] = ()
-    ) -> dict[str, Field]:
+    def fields(self, rows: pd.DataFrame, entries: str, *, detail: str = "") -> dict[str, Field]:
         """The fields for `entries`, then those for `detail`; both are names separated by spaces.
 
-        A column that is absent is left out, and so is one that is blank in every row, unless it is
-        in `always`. `x_low` and `x_high`, where the rows have them, are the range of `x`.
+        A column that is absent, or blank in every row, is left out.
         """
         fields = {}
         for entry in [*entries.split(), *detail.split()]:
-            label, _, rest = self._entries[entry].partition(" | ")
-            spec, _, ends = rest.partition(" | ")
             column = entry.rpartition("/")[2]
-            if column not in rows or (_is_blank(rows[column]) and column not in always):
+            if column not in rows or (len(rows) and all(v == "" for v in rows[column].dropna())):
                 continue
+            described = self._entries.get(entry, column.replace("_", " ").capitalize())
+            label, _, rest = described.partition(" | ")
+            spec, _, ends = rest.partition(" | ")
             low, high = ends.split() or (f"{column}_low", f"{column}_high")
             fields[column] = Field(
                 fmt.say(label, **self._terms),
@@ -78,10 +59,5 @@ class Glossary:
 
     def table(self, rows: pd.DataFrame | None, *described: str, **layout: Any) -> Html | None:
         """A `result_table` that is only shown, and opens on its first 50 rows."""
-        if rows is None:
-            return None
-        return self.result_table(rows, *described, **{"limit": 50} | layout).html()
-
-
-def _is_blank(column: pd.Series) -> bool:
-    return len(column) > 0 and bool((column.isna() | (column.astype(object) == "")).all())
+        layout = {"limit": 50} | layout
+        return None if rows is None else self.result_table(rows, *described, **layout).html()

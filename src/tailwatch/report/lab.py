@@ -9,9 +9,10 @@ from threading import Event, Thread
 from typing import Any
 
 from IPython import get_ipython
-from IPython.display import DisplayHandle, Pretty
+from IPython.display import Pretty, display
 from joblib.parallel import get_active_backend
 
+from tailwatch.common.fmt import say
 from tailwatch.common.registry import STUDIES
 
 _QUIET_SECONDS = 2
@@ -22,9 +23,7 @@ _START = re.compile(rf"\b({'|'.join(STUDIES)})\.Params\.read\(", re.IGNORECASE)
 def watch_cells() -> None:
     """From now on, for every cell of this kernel."""
     if (shell := get_ipython()) is not None:
-        ticker = _Ticker()
-        shell.events.register("pre_run_cell", ticker.start)
-        shell.events.register("post_run_cell", ticker.stop)
+        shell.events.register("pre_run_cell", _start_ticking)
         shell.events.register("post_run_cell", _forget_after_failed_start)
 
 
@@ -45,31 +44,26 @@ def _forget_after_failed_start(result: Any) -> None:
                 shell.user_ns.pop(name, None)
 
 
-class _Ticker:
-    def __init__(self) -> None:
-        self._done = Event()
-        self._thread: Thread | None = None
+def _start_ticking(_: object) -> None:
+    events, done = get_ipython().events, Event()
+    thread = Thread(target=_tick, args=[done, get_active_backend()[0]], daemon=True)
 
-    def start(self, _: object) -> None:
-        self._done.clear()
-        self._thread = Thread(target=self._tick, args=[get_active_backend()[0]], daemon=True)
-        self._thread.start()
+    def stop(_: object) -> None:
+        events.unregister("post_run_cell", stop)
+        done.set()
+        thread.join()
 
-    def stop(self, _: object) -> None:
-        self._done.set()
-        if self._thread is not None:
-            self._thread.join()
+    events.register("post_run_cell", stop)
+    thread.start()
 
-    def _tick(self, backend: object) -> None:
-        if self._done.wait(_QUIET_SECONDS):
-            return
-        line = DisplayHandle()
-        line.display(Pretty("Working…"))
-        for seconds in count(_QUIET_SECONDS + 1):
-            if self._done.wait(1):
-                break
-            batch = getattr(backend, "parallel", None)
-            tasks = getattr(batch, "n_completed_tasks", 0)
-            done = f", {tasks} of {batch.n_tasks or 'its'} parts done" if batch and tasks else ""
-            line.update(Pretty(f"Working: {seconds} s{done}"))
-        line.update(Pretty(""))
+
+def _tick(done: Event, backend: object) -> None:
+    if done.wait(_QUIET_SECONDS):
+        return
+    line, seconds = display(Pretty("Working…"), display_id=True), count(_QUIET_SECONDS + 1)
+    while not done.wait(1):
+        batch = getattr(backend, "parallel", None)
+        tasks = {name: getattr(batch, name, 0) or None for name in ("n_completed_tasks", "n_tasks")}
+        text = "Working: {seconds} s[, {n_completed_tasks} of {n_tasks} parts done]"
+        line.update(Pretty(say(text, seconds=next(seconds), **tasks)))
+    line.update(Pretty(""))

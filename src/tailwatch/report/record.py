@@ -1,13 +1,12 @@
 """A fitted study's page, one method for each section, and its result files."""
 
 import dataclasses
-import hashlib
 import json
-import math
 import os
 from collections.abc import Iterable, Mapping
+from hashlib import sha256
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -71,8 +70,7 @@ class Report(Generic[_Study]):
         """The whole study's list, marked with what is new or dismissed, and its track record."""
         whole = self.whole
         if whole._tracked is None or whole._tracked[0] is not self.study.dataset_:
-            tracker = self.study.tracker()
-            whole._tracked = self.study.dataset_, tracker
+            whole._tracked = self.study.dataset_, self.study.tracker()
         return whole._tracked[1]
 
     def own(self, rows: pd.DataFrame, key: str) -> pd.DataFrame:
@@ -111,7 +109,7 @@ class Report(Generic[_Study]):
         self.evidence = evidence
         self._summary["trust"] = list(filter(None, self._trust(evidence)))
         self._summary["checks"] = evidence.checks
-        return part("paragraph", " ".join(self._summary["trust"]), "trust")
+        return part("paragraph", self._summary["trust"], "trust")
 
     def answer(self, **answers: bool) -> None:
         """What the headline says, for programs: at the top level of metrics.json."""
@@ -131,18 +129,32 @@ class Report(Generic[_Study]):
         """Write the result files, issue the list, and write metrics.json to mark the run whole."""
         if self._folder is None:
             return
-        folder, dataset = Path(self._folder), self.study.dataset_
+        folder, params, dataset = Path(self._folder), self.study.params, self.study.dataset_
         self.save(**{file: dataset.listed(ledger) for ledger, file in LEDGER_FILES.items()})
         self.save(**self._files(), track_record=self.tracker.track_record)
-        self.record(self._metrics())
-        self._write_workbook(folder / "results.xlsx", self.study.params.title)
+        self._write_workbook(folder / "results.xlsx", params.title)
         parts = self._parts()
         for value, name in split.file_names(parts).items():
-            self._for_part(value, parts[value])._write_part(folder / PARTS, name)
-        summary = self._described() | self._summary | {"cycle": self._issue(folder / ISSUED)}
-        summary["finding"] = list(dict.fromkeys([*summary["finding"], *dataset.repairs]))
-        text = json.dumps(_plain(summary), indent=2, ensure_ascii=False, allow_nan=False)
-        (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+            # A new report, and not a copy, so that nothing worked out for the whole can reach it.
+            report = type(self)(self.study)
+            report.whole, report.part, report._members = self, value, parts[value]
+            report._write_part(folder / PARTS, name)
+        rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
+        summary = {
+            "study": params.study,
+            "title": params.title,
+            "simulated": dataset.simulated,
+            "repairs": dataset.repairs,
+            "data": {"checksum": sha256(rows.tobytes()).hexdigest(), "rows": dataset.accounts()},
+            "parameters": params.shown(),
+            **self._summary,
+            "finding": self._found(),
+            "metrics": self._summary["metrics"] | self._metrics(),
+            "cycle": self._issue(folder / ISSUED),
+        }
+        # JSON has no NaN or infinity, so they become null.
+        strict = json.loads(json.dumps(summary, default=_plain), parse_constant=lambda _: None)
+        (folder / "metrics.json").write_text(json.dumps(strict))
 
     def _tested(self, *names: str) -> dict[str, Any]:
         """These parts of the evidence, by name; none in a quick run."""
@@ -171,12 +183,6 @@ class Report(Generic[_Study]):
         params = self.study.params
         return split.members(self._labels(), params) if params.split_by else {}
 
-    def _for_part(self, value: str, members: pd.Index) -> Self:
-        # A new report, and not a copy, so that nothing worked out for the whole can reach it.
-        report = type(self)(self.study)
-        report.whole, report.part, report._members = self, value, members
-        return report
-
     def _write_part(self, folder: Path, name: str) -> None:
         """Its workbook, and the sections from which the build makes its page."""
         title = f"{self.study.params.title}: {self.part}"
@@ -186,28 +192,12 @@ class Report(Generic[_Study]):
         (folder / f"{name}.json").write_text(json.dumps({"title": title, "sections": sections}))
 
     def _write_workbook(self, file: Path, title: str) -> None:
-        dataset = self.study.dataset_
-        warning = [_SIMULATED] if dataset.simulated else []
-        about = [
-            title,
-            *warning,
-            *self._summary["finding"],
-            *([] if self.part else dataset.repairs),
-        ]
-        write_workbook(file, [*self._tables.values()], list(dict.fromkeys(about)))
+        warning = [_SIMULATED] if self.study.dataset_.simulated else []
+        write_workbook(file, self._tables.values(), [title, *warning, *self._found()])
 
-    def _described(self) -> dict[str, Any]:
-        params, dataset = self.study.params, self.study.dataset_
-        rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
-        checksum = hashlib.sha256(rows.tobytes()).hexdigest()
-        return {
-            "study": params.study,
-            "title": params.title,
-            "simulated": dataset.simulated,
-            "repairs": dataset.repairs,
-            "data": {"checksum": checksum, "rows": dataset.accounts()},
-            "parameters": params.shown(),
-        }
+    def _found(self) -> list[str]:
+        repairs = () if self.part else self.study.dataset_.repairs
+        return list(dict.fromkeys([*self._summary["finding"], *repairs]))
 
     def _issue(self, folder: Path) -> dict[str, Any]:
         rows, cycle = self.tracker.to_issue(), self.tracker.cycle
@@ -219,31 +209,21 @@ class Report(Generic[_Study]):
             "previous": cycle.previous,
             "issued": file.name if file and rows is not None else None,
             "changes": cycle.changes,
-            "new": len(cycle.unseen),
-            "new_items": [hashlib.sha256(item).hexdigest()[:16] for item in items],
+            "new_items": [sha256(item).hexdigest()[:16] for item in items],
             "unmatched_reviews": cycle.reviews.unmatched,
             "warnings": cycle_warnings(cycle),
         }
 
 
 def _plain(value: Any) -> Any:
-    """The value in JSON's own types. An undefined number is null."""
+    """What stands in metrics.json for a value that JSON has no type for."""
     if isinstance(value, pd.DataFrame):
         labelled = any(value.index.names) or not pd.api.types.is_integer_dtype(value.index)
-        value = value.reset_index(drop=not labelled).to_dict("records")
-    elif isinstance(value, pd.Series | BaseModel):
-        value = dict(value)
-    elif dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    elif isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, int | str):
-        return value
+        return value.reset_index(drop=not labelled).rename(columns=str).to_dict("records")
+    if isinstance(value, pd.Series | BaseModel | Mapping):
+        return {str(key): item for key, item in dict(value).items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if dataclasses.is_dataclass(value):
+        return vars(value)
     return None if pd.isna(value) else str(value).removesuffix(" 00:00:00")

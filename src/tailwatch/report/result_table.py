@@ -7,6 +7,7 @@ import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -28,9 +29,9 @@ _CARRIED_IN_VIEW = 3
 _OUTER = "__outer"  # in a nested table, the number of the key that a row shares with its outer row
 # The columns that `Cycle.mark` adds.
 _MARKS = {
-    "new": Field("New", meaning="not on the previous list"),
-    "review": Field("Review"),
-    "review_note": Field("Review note"),
+    "new": Field("New", detail=True, meaning="not on the previous list"),
+    "review": Field("Review", detail=True),
+    "review_note": Field("Review note", detail=True),
 }
 
 
@@ -62,41 +63,37 @@ class ResultTable:
     totals: Sequence[str] = ()
     within: Within | None = None
 
-    def columns(self, rows: pd.DataFrame) -> tuple[list[FieldValues], dict[str, FieldValues]]:
+    def columns(self, rows: pd.DataFrame) -> list[FieldValues]:
         """The fields and carried columns over these rows, and the marks that any of them has."""
-        columns = [FieldValues(field, rows, name) for name, field in self.fields.items()]
-        carried = [name for name in self.carried if name not in self.fields]
+        fields = dict(self.fields)
+        carried = [name for name in self.carried if name not in fields]
         short = [name for name in carried if FieldValues(Field(""), rows, name).kind != "prose"]
         for name in carried:
             as_given = fmt.as_given if rows[name].dtype.kind in "iuf" else None
-            field = Field(name, as_given, detail=name not in short[:_CARRIED_IN_VIEW])
-            columns.append(FieldValues(field, rows, name))
-        marks = {name: FieldValues(_MARKS[name], rows, name) for name in self._marks()}
-        return columns, marks
+            fields[name] = Field(name, as_given, detail=name not in short[:_CARRIED_IN_VIEW])
+        return [FieldValues(field, rows, name) for name, field in (fields | self._marks).items()]
 
     def html(self, room: int = _ROOM) -> Html | None:
         """The table for the page. Its packed rows, and its histories, each keep within `room`."""
         if self.rows.empty:
             return None
         rows, first = self._in_page_order()
-        columns, marks = self.columns(rows)
-        every, remarks = [*columns, *marks.values()], _remarks(rows, marks)
+        columns, remarks = self.columns(rows), self._remarks(rows)
         inner, links = self._nested(rows)
-        cells = {str(at): column.cells for at, column in enumerate(every)}
-        packed = pd.DataFrame(cells | links | {"remarks": remarks})
+        cells = {str(at): column.cells for at, column in enumerate(columns)}
         histories = []
         if self.traces:
-            packed = packed.assign(**self.traces.links(rows))
+            links |= self.traces.links(rows)
             histories = _chunks(*self.traces.histories(rows), room)
-        lengths = sum(np.array([len(cell[0]) + 1 for cell in each]) for each in cells.values())
-        layout = self._layout(columns, marks) | {"first": first}
+        packed = pd.DataFrame(cells | links | {"remarks": remarks})
+        lengths = np.sum([[len(cell[0]) + 1 for cell in each] for each in cells.values()], axis=0)
         shown = range(0 if _OUTER in rows else min(first, _MOST_WRITTEN))
         return part(
             "table",
             caption=self.caption,
-            layout=layout,
+            layout=self._layout(columns) | {"first": first},
             written=[([column.texts[at] for column in columns], remarks[at]) for at in shown],
-            rows=_chunks(np.asarray(lengths), lambda start, end: dict(packed[start:end]), room),
+            rows=_chunks(lengths, lambda start, end: dict(packed[start:end]), room),
             histories=histories,
             inner=inner and inner.html(room),
             # JupyterLab writes no file to point to.
@@ -106,15 +103,25 @@ class ResultTable:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return (self.html() or Html())._repr_mimebundle_()
 
-    def _marks(self) -> list[str]:
-        if not {"dismissed", *_MARKS} <= set(self.rows):
-            return []
-        return [name for name in _MARKS if self.rows[name].dropna().astype(bool).any()]
+    @cached_property
+    def _marks(self) -> dict[str, Field]:
+        names = _MARKS if {"dismissed", *_MARKS} <= set(self.rows) else ()
+        return {name: _MARKS[name] for name in names if self.rows[name].dropna().astype(bool).any()}
+
+    def _remarks(self, rows: pd.DataFrame) -> list[tuple[bool, str, bool]]:
+        """For each row: whether it is new, how it was reviewed, and whether it is dismissed."""
+        if not self._marks:
+            return [(False, "", False)] * len(rows)
+        said = rows[[*_MARKS, "dismissed"]].astype(object).fillna("").to_numpy()
+        return [
+            (bool(new), ": ".join(filter(None, [review, note]))[:_LONGEST_SHOWN], bool(dismissed))
+            for new, review, note, dismissed in said
+        ]
 
     def _in_page_order(self) -> tuple[pd.DataFrame, int]:
         """The rows, and how many to show first. Dismissed ones give up their places among those."""
         rows = self.rows.head(MOST_ROWS)
-        if "review" not in self._marks():
+        if "review" not in self._marks:
             return rows, min(self.limit, len(rows))
         dismissed = rows["dismissed"].to_numpy(bool)
         first = int((np.cumsum(~dismissed) - ~dismissed < self.limit).sum())
@@ -134,27 +141,24 @@ class ResultTable:
         inner = replace(table, rows=owned, file=self.file and table.file)
         return inner, links | {"key": places, "holds": counts[places]}
 
-    def _layout(
-        self, columns: list[FieldValues], marks: Mapping[str, FieldValues]
-    ) -> dict[str, Any]:
+    def _layout(self, columns: list[FieldValues]) -> dict[str, Any]:
         """What the template and the script need to know of the table as a whole."""
         in_view = [column for column in columns if not column.field.detail]
         calendar = in_view[0].dated and len(set(in_view[0].texts)) == len(in_view[0].texts)
-        names = [column for column in in_view if not (column.measured or column.dated)]
+        names = [column for column in in_view if column.kind != "number"]
         described = [
             {
                 "label": column.field.label,
                 "meaning": column.field.meaning,
-                "headers": [each.name for each in column.plain()],
+                "headers": column.headers,
                 "kind": column.kind,
                 "measured": column.measured,
-                "dated": column.dated,
-                "detail": column not in in_view,
-                "mark": column not in columns and column.name,
+                "detail": column.field.detail,
+                "mark": column.name in self._marks and column.name,
                 "filters": not column.measured or column.name in self.carried,
                 "total": column.measured and column.name in self.totals and column.affixes,
             }
-            for column in (*columns, *marks.values())
+            for column in columns
         ]
         return {
             "columns": described,
@@ -202,14 +206,3 @@ def _pack(columns: Mapping[str, Any]) -> str:
     pieces = [line.encode(errors="replace"), *planes]
     packed = b"".join(packer.compress(piece) + packer.flush(zlib.Z_BLOCK) for piece in pieces)
     return base64.b64encode(packed + packer.flush()).decode()
-
-
-def _remarks(rows: pd.DataFrame, marks: Mapping[str, FieldValues]) -> list[tuple[bool, str, bool]]:
-    """For each row: whether it is new, how it was reviewed, and whether it is dismissed."""
-    if not marks:
-        return [(False, "", False)] * len(rows)
-    said = rows[[*_MARKS, "dismissed"]].astype(object).fillna("").to_numpy()
-    return [
-        (bool(new), ": ".join(filter(None, [review, note]))[:_LONGEST_SHOWN], bool(dismissed))
-        for new, review, note, dismissed in said
-    ]

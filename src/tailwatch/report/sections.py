@@ -1,6 +1,7 @@
 """Two sections of every page: the account of the rows read, and what this cycle changed."""
 
 import os
+from collections.abc import Iterator
 
 import pandas as pd
 
@@ -16,7 +17,8 @@ from tailwatch.tables import Dataset
 from tailwatch.tables.dataset import Ledger
 
 LEDGER_FILES: dict[Ledger, str] = {"aside": "set_aside", "flags": "flagged"}
-_MOST_COLUMNS, _MOST_IDS, _LONGEST_ID = 12, 20, 80
+_GLOSSARY = Glossary("data")
+_MOST_NAMES, _LONGEST_ID = 20, 80
 
 
 def data_section(dataset: Dataset) -> Html:
@@ -31,14 +33,13 @@ def data_section(dataset: Dataset) -> Html:
         last=last,
     )
     by_input = accounts if len(accounts) > 1 else None
-    origins = (sentence for table in dataset.tables.values() for sentence in table.provenance)
     return show.together(
         show.text(summary),
         show.points(*([] if RESULTS_VARIABLE in os.environ else dataset.repairs), *dataset.notes),
-        Glossary("all").table(by_input, "input read used set_aside", "Rows by input"),
+        _GLOSSARY.table(by_input, "input read used set_aside", "Rows by input"),
         _reasons(dataset, "aside", "Rows set aside"),
         _reasons(dataset, "flags", "Rows kept that look wrong"),
-        show.note(*dict.fromkeys(origins), *_unread_columns(dataset)),
+        show.note(*dict.fromkeys(_origins(dataset))),
     )
 
 
@@ -47,7 +48,7 @@ def cycle_section(tracker: Tracker) -> Html:
     cycle = tracker.cycle
     return show.together(
         show.text(_since_last_list(cycle), *_effects_of_reviews(cycle)),
-        *(part("paragraph", warning, "notice") for warning in cycle_warnings(cycle)),
+        *(part("paragraph", [warning], "notice") for warning in cycle_warnings(cycle)),
         show.note("This is a replay, so no list is kept." if cycle.replay else None),
     )
 
@@ -56,7 +57,7 @@ def cycle_warnings(cycle: Cycle) -> list[str]:
     """What the user may need to put right."""
     warnings = []
     if ids := cycle.reviews.unmatched:
-        names = fmt.listing((f"“{name[:_LONGEST_ID]}”" for name in ids), most=_MOST_IDS)
+        names = fmt.listing((f"“{name[:_LONGEST_ID]}”" for name in ids), most=_MOST_NAMES)
         sentence = "In your reviews, {names} {count:matches|match} nothing in the data."
         warnings.append(say(sentence, names=names, count=len(ids)))
     if cycle.later and not cycle.replay:
@@ -75,24 +76,18 @@ def _when(moment: object) -> str:
 def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
     entries = "input reason rows" if len(dataset.tables) > 1 else "reason rows"
     file = f"{LEDGER_FILES[ledger]}.csv"
-    return Glossary("all").table(dataset.reasons(ledger), entries, caption, file=file)
+    return _GLOSSARY.table(dataset.reasons(ledger), entries, caption, file=file)
 
 
-def _unread_columns(dataset: Dataset) -> list[str]:
-    return [
-        say(
-            "{kind}[ from {input}]: {names}.",
-            kind=kind,
-            input=name if len(dataset.tables) > 1 else None,
-            names=fmt.listing(names, most=_MOST_COLUMNS),
-        )
-        for name, table in dataset.tables.items()
-        for kind, names in [
-            ("Optional columns absent", table.absent),
-            ("Columns ignored", table.ignored),
-        ]
-        if names
-    ]
+def _origins(dataset: Dataset) -> Iterator[str]:
+    """Where each input came from, and the columns that were not read."""
+    for name, table in dataset.tables.items():
+        yield from table.provenance
+        origin = f" from {name}" if len(dataset.tables) > 1 else ""
+        if table.absent:
+            yield f"Optional columns absent{origin}: {fmt.listing(table.absent, most=_MOST_NAMES)}."
+        if table.ignored:
+            yield f"Columns ignored{origin}: {fmt.listing(table.ignored, most=_MOST_NAMES)}."
 
 
 def _since_last_list(cycle: Cycle) -> str | None:

@@ -1,15 +1,17 @@
-"""The one plot style, with a palette that suits colour-blind readers."""
+"""The one style of charts, with a palette that suits colour-blind readers."""
 
+import io
+import re
+import warnings
 from functools import cache
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from typing import Any
 
 INK, MUTED, GRID = "#1d2733", "#8a94a0", "#e9edf1"
 # Okabe and Ito's colours, which stay distinct under the common colour blindnesses.
 BLUE, ALERT = "#0072b2", "#d55e00"
 PALETTE = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ALERT, MUTED, INK]
+_LARGEST_DRAWING = 120_000  # bytes; past this the marks become pixels and the text stays text
+_UNITS = {"tn": 1e12, "bn": 1e9, "m": 1e6, "k": 1e3}
 
 
 @cache
@@ -19,11 +21,8 @@ def apply() -> None:
 
     settings = {
         "axes.formatter.useoffset": False,
-        "axes.spines.right": False,
-        "axes.spines.top": False,
         "date.converter": "concise",
         "grid.color": GRID,
-        "legend.frameon": False,
         "svg.fonttype": "none",  # the browser draws the text, so every script displays
         "svg.hashsalt": "tailwatch",
         "text.parse_math": False,  # a name between two $ is not a formula
@@ -31,10 +30,49 @@ def apply() -> None:
     seaborn.set_theme("paper", "whitegrid", PALETTE, font_scale=1.1, rc=settings)
 
 
-def canvas(**subplots: Any) -> tuple["Figure", Any]:
-    """A figure in this style, and the axes that `Figure.subplots` makes with these keywords."""
+def canvas(**subplots: Any) -> tuple[Any, Any]:
+    """A Matplotlib figure in this style, and the axes that its `subplots` method makes."""
     from matplotlib.figure import Figure
 
     apply()
     figure = Figure(figsize=(4.8, 3.1), layout="constrained")
     return figure, figure.subplots(**subplots)
+
+
+def short_number(value: float, _position: int = 0) -> str:
+    """A label for an axis.
+
+    >>> [short_number(value) for value in (0.01, 2500, 20_000, 1.5e6)]
+    ['0.01', '2,500', '20k', '1.5m']
+    """
+    if abs(value) < 10_000:
+        return f"{value:,g}"
+    return next(f"{value / size:g}{unit}" for unit, size in _UNITS.items() if abs(value) >= size)
+
+
+def as_svg(figure: Any) -> str:
+    """A Matplotlib figure, with plain numbers on axes that would have powers of ten."""
+    from matplotlib.ticker import LogFormatter, ScalarFormatter
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        formatter, large = axis.get_major_formatter(), max(abs(axis.get_view_interval())) >= 10_000
+        if isinstance(formatter, LogFormatter) or (
+            isinstance(formatter, ScalarFormatter) and large
+        ):
+            axis.set_major_formatter(short_number)
+    if len(svg := _saved(figure)) <= _LARGEST_DRAWING:
+        return svg
+    for axes in figure.axes:
+        for mark in (*axes.collections, *axes.lines, *axes.patches):
+            mark.set_rasterized(True)
+    return _saved(figure)
+
+
+def _saved(figure: Any) -> str:
+    drawing, unsigned = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    with warnings.catch_warnings():
+        # Matplotlib only measures the text; the browser finds a font for it.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        figure.savefig(drawing, format="svg", dpi=150, metadata=unsigned)
+    svg = drawing.getvalue()
+    return re.sub(r"\s*\n\s*", " ", svg[svg.index("<svg") :])

@@ -16,13 +16,11 @@ function folded(text) {
 // What the terms are tested on. A bar between cells keeps a phrase from running across two of them.
 function searchable(cells, quantities = []) {
   const joined = (each) => ` ${each.map((cell) => (cell.folded ??= folded(cell[0]))).join(" | ")} `;
-  return { cells, words: joined(cells), quantities: joined(quantities) };
+  const isoDates = cells.map((cell) => cell[1]).join(" ");
+  return { cells, words: `${joined(cells)}| ${isoDates}`, quantities: joined(quantities) };
 }
 
-function shortMonth(word = "") {
-  const month = word.length >= 3 && MONTHS.find((name) => name.toLowerCase().startsWith(word));
-  return month && month.slice(0, 3).toLowerCase();
-}
+const shortMonth = (word = "") => word.length >= 3 && MONTHS.find((name) => name.toLowerCase().startsWith(word))?.slice(0, 3).toLowerCase();
 
 // `terms` are tests that a row must all pass, and `exact` the labels of the columns in which the
 // whole query is a value. A quantity matches only whole, and "14 Nov" is one date: otherwise it
@@ -30,30 +28,22 @@ function shortMonth(word = "") {
 function searchFor(query, tables) {
   const [text, whole] = [query.trim(), folded(query)];
   if (!text) return null;
-  const spelt = query.replace(/(?<!\S)(\d{4})-(0[1-9]|1[0-2])(?:-(\d\d))?(?!\S)/g, "\n$&\n").split("\n");
-  const terms = spelt.flatMap((piece, at) => (at % 2 ? [isoDate(piece)] : termsOf(piece)));
+  const terms = termsOf(text);
   if (!terms.length) terms.push((row) => row.cells.some((cell) => cell[0].includes(text)));
   return { text, whole, terms, exact: new Set(whole && tables.flatMap((table) => table.labelsWith(whole))) };
 }
 
-function isoDate(text) {
-  const [year, month, day] = text.split("-");
-  const written = ` ${day ? `${Number(day)} ` : ""}${MONTHS[month - 1].slice(0, 3).toLowerCase()} ${year} `;
-  return (row) => row.words.includes(written) || row.words.includes(folded(text));
-}
-
 function termsOf(text) {
-  const words = text.split(/\s+/).map(folded).filter(Boolean);
+  const typed = text.split(/\s+/).filter(folded);
   const dayOf = (word = "") => Number(word.match(/^([0-3]?\d)(st|nd|rd|th)?$/)?.[1]);
   const terms = [];
-  while (words.length) {
-    const [word, next] = words;
+  while (typed.length) {
+    const [word, next] = typed.map(folded);
     const [day, name] = dayOf(word) ? [dayOf(word), next] : [dayOf(next), word];
     const isDate = day && shortMonth(name);
-    const forms = isDate
-      ? [` ${day} ${shortMonth(name)} `, ` ${word} ${next} `]
-      : [UNSPACED.test(word) ? word : ` ${word}`, ...(shortMonth(word) ? [` ${shortMonth(word)} `] : [])];
-    words.splice(0, isDate ? 2 : 1);
+    const forms = isDate ? [` ${day} ${shortMonth(name)} `, ` ${word} ${next} `] : [UNSPACED.test(word) ? word : ` ${word}`, ` ${typed[0]}`];
+    if (!isDate && shortMonth(word)) forms.push(` ${shortMonth(word)} `);
+    typed.splice(0, isDate ? 2 : 1);
     terms.push((row) => forms.some((form) => row.words.includes(form)) || (!isDate && row.quantities.includes(` ${word} `)));
   }
   return terms;

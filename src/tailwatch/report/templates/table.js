@@ -8,6 +8,7 @@ const [NO_MATCH, WORDS, EXACT] = [0, 1, 2];
 const collator = new Intl.Collator(undefined, { numeric: true, sensitivity: "base" });
 const counted = (number) => number.toLocaleString("en");
 const rowsOf = (number) => `${counted(number)} ${number === 1 ? "row" : "rows"}`;
+const quantity = (cell) => Number(cell[1].replace("inf", "Infinity"));
 const blank = ([text]) => text === "" || text === "–";
 
 function element(name, properties, ...children) {
@@ -35,14 +36,9 @@ function csvText(text) {
 }
 
 // Numbers and dates sort by their exact values, which follow the text in a cell.
-function sortKey(cell, { kind, dated }) {
-  if (kind !== "number" || dated) return cell.at(dated ? 1 : 0);
-  return parseFloat((cell[1] ?? cell[0]).replace(/[,<>]/g, "").replace("−", "-").replace("inf", "Infinity"));
-}
-
-function sorted(rows, column, direction = 1) {
-  const order = column.kind === "number" ? (a, b) => (a > b) - (a < b) : collator.compare;
-  const keyed = rows.map((row) => [row, blank(row[column.at]), sortKey(row[column.at], column)]);
+function sorted(rows, { at, kind, measured }, direction = 1) {
+  const order = kind === "number" ? (a, b) => (a > b) - (a < b) : collator.compare;
+  const keyed = rows.map((row) => [row, blank(row[at]), measured ? quantity(row[at]) : row[at][1] ?? row[at][0]]);
   return keyed.sort((a, b) => a[1] - b[1] || direction * order(a[2], b[2])).map(([row]) => row);
 }
 
@@ -55,11 +51,8 @@ class Table {
     this.inView = this.columns.filter((column) => !column.detail);
     this.details = this.columns.filter((column) => column.detail && !column.mark);
     this.named = this.columns.filter((column) => column.filters && column.mark !== "new");
-    this.rows = (await chunks("rows")).flatMap((columns) => Array.from({ length: columns[0].length }, (_, at) => {
-      const row = {};
-      for (const name in columns) row[name] = columns[name].at(at);
-      return row;
-    }));
+    this.rows = (await chunks("rows")).flatMap((columns) => Array.from({ length: columns[0].length }, (_, at) => (
+      Object.fromEntries(Object.keys(columns).map((name) => [name, columns[name].at(at)])))));
     this.histories = (await chunks("histories")).flatMap((columns) => {
       let end = 0;
       return Array.from({ length: columns.length.length }, (_, at) => ({ columns, start: end, end: (end += columns.length.at(at)) }));
@@ -151,8 +144,7 @@ class Listing {
   }
 
   passes(row, except) {
-    for (const [column, text] of this.filters) if (column !== except && row[column.at][0] !== text) return false;
-    return true;
+    return [...this.filters].every(([column, text]) => column === except || row[column.at][0] === text);
   }
 
   sortBy(header, column) {
@@ -201,7 +193,7 @@ class Listing {
   totals() {
     const sums = this.table.columns.filter((column) => column.total).map(({ at, label, total: [before, after] }) => {
       const given = this.found.filter((row) => row[at][1]);
-      const sum = given.reduce((total, row) => total + sortKey(row[at], { kind: "number" }), 0);
+      const sum = given.reduce((total, row) => total + quantity(row[at]), 0);
       const text = sum.toLocaleString("en", Math.abs(sum) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
       return `${label} ${given.length ? before + text.replace("-", "−") + after : "–"}`;
     });

@@ -37,8 +37,7 @@ function ticks(values, unit) {
 
 function path(days, values, x, y, steps) {
   const points = days.map((day, at) => [x(day), values[at]]).filter(([, value]) => value !== null);
-  const moves = points.map(([across, value], at) => (!at ? `M${across},${y(value)}h0` : steps ? `H${across}V${y(value)}` : `L${across},${y(value)}`));
-  return moves.join("");
+  return points.map(([across, value], at) => (!at ? `M${across},${y(value)}h0` : steps ? `H${across}V${y(value)}` : `L${across},${y(value)}`)).join("");
 }
 
 function panelChart(panel, days, series, timeUnit, shade) {
