@@ -89,6 +89,8 @@ class BoostedTrees(RegressorMixin, Estimator):
         rows = xgboost.DMatrix(inputs, labels, weight=weights, feature_weights=odds, nthread=1)
         # xgboost.train ends by saving and reloading the model, a seventh of a small fit's time.
         self.booster_ = xgboost.Booster(settings | {"nthread": 1}, [rows])
+        # The matrix has no column names, and comparing them in each round takes up to half of it.
+        vars(self.booster_)["_assign_dmatrix_features"] = _skip
         for tree in range(rounds):
             self.booster_.update(rows, tree)
         return self
@@ -114,6 +116,9 @@ class BoostedTrees(RegressorMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _skip(_: Any) -> None: ...
 
 
 def _checked(sample_weight: ArrayLike, target: np.ndarray) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Cross-validated searches that resample and weight training rows only.
 
-A trial is one candidate's settings under one treatment. `CrossValidation` fits trials for all three
-searches: `BalancedSearchCV` here, `TradeOffSearchCV` and `LeaningRegressor`.
+A treatment is a way to balance those rows. A trial is one candidate's settings under one treatment.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from scipy import stats
 from sklearn.base import RegressorMixin, clone
 from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
@@ -21,14 +22,14 @@ from sklearn.utils import Tags, get_tags
 
 from tailwatch.errors import InputError
 from tailwatch.evaluation.regression import Metric, median_error
-from tailwatch.imbalanced.inputs import (
-    Estimator,
-    Features,
-    as_examples,
-    as_fitted,
-    training_examples,
-)
+from tailwatch.imbalanced import inputs
+from tailwatch.imbalanced.inputs import Features
 from tailwatch.imbalanced.smogn import SMOGN
+
+# A candidate is dropped when its chance of catching up is below this. At 1% the race kept the full
+# search's winner in 20 searches on port logs, in each of four orders of the folds; 2.5% lost two.
+RACE_RISK = 0.01
+RACE_DRAWS = 50  # by judgement: they give a standard error to within a tenth
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class TrainingPart:
 
 
 @dataclass(repr=False, eq=False)
-class Wrapper(RegressorMixin, Estimator):
+class Wrapper(RegressorMixin, inputs.Estimator):
     """A regressor around an `estimator`, which decides whether features may have gaps."""
 
     estimator: Any
@@ -130,14 +131,14 @@ class BalancedRegressor(Wrapper):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Resample, weight the resampled labels, and fit `estimator_`."""
-        rows = TrainingPart(*training_examples(self, X, y))
+        rows = TrainingPart(*inputs.training_examples(self, X, y))
         training = rows.treated(Treatment(self.resampler, self.weighter))
         self.estimator_ = training.fit(self.estimator, {})
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """One prediction for each row."""
-        features = as_fitted(self, X)
+        features = inputs.as_fitted(self, X)
         return self.estimator_.predict(features)
 
 
@@ -215,7 +216,7 @@ class CrossValidation:
     """A search's rows and folds. `tested` has the folds' test rows in turn, by position."""
 
     def __init__(self, search: Search, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
-        features, target = training_examples(search, X, y)
+        features, target = inputs.training_examples(search, X, y)
         given = search.candidates
         self.candidates = list(ParameterGrid(given) if isinstance(given, Mapping) else given)
         if not self.candidates:
@@ -225,6 +226,7 @@ class CrossValidation:
         self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
         self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
         self.tested = np.concatenate([b for _, b in folds])
+        self.starts = np.cumsum([0, *(len(b) for _, b in folds)])
         self.actual, self.labels = target[self.tested], pd.DataFrame(features).index
 
     def trials(
@@ -239,21 +241,30 @@ class CrossValidation:
             for number in numbers
         ]
 
-    def predict(self, tasks: Iterable[tuple[Trial, int]]) -> list[np.ndarray]:
-        """What each trial predicts for the test rows of its fold, after learning from the rest."""
+    def validate(self, trials: Sequence[Trial], folds: Sequence[int]) -> np.ndarray:
+        """The test rows of these folds, one fold after another, by trials: what each predicts."""
         jobs = [
             delayed(self.training[fold].treated(trial.steps).fit_predict)(
                 self.estimator, trial.params, self.tests[fold].features
             )
-            for trial, fold in tasks
+            for trial in trials
+            for fold in folds
         ]
-        return Parallel(prefer="threads")(jobs)
+        predicted = np.concatenate([np.empty(0), *Parallel(prefer="threads")(jobs)])
+        return predicted.reshape(len(trials), np.diff(self.starts)[list(folds)].sum()).T
 
-    def validate(self, trials: Sequence[Trial], folds: Sequence[int]) -> np.ndarray:
-        """The test rows of these folds, one fold after another, by trials: what each predicts."""
-        predicted = self.predict((trial, fold) for trial in trials for fold in folds)
-        rows = sum(len(self.tests[fold].target) for fold in folds)
-        return np.concatenate([np.empty(0), *predicted]).reshape(len(trials), rows).T
+    def losses(self, loss: Metric, predicted: np.ndarray) -> np.ndarray:
+        """Each column's mean loss over as many folds as its rows cover."""
+        folds = [slice(*ends) for ends in pairwise(self.starts[self.starts <= len(predicted)])]
+        return np.mean([[loss(self.actual[f], c[f]) for c in predicted.T] for f in folds], axis=0)
+
+    def best_case(self, trial: Trial) -> np.ndarray:
+        """The best that a trial could predict in the first fold, as far as is known unfitted."""
+        if not hasattr(self.estimator, "prediction_bounds"):
+            return self.tests[0].target
+        rows = self.training[0].treated(trial.steps)
+        model = copy(self.estimator).set_params(**trial.params)
+        return self.tests[0].target.clip(*model.prediction_bounds(rows.target, rows.weights))
 
     def refit(self, trials: Iterable[Trial]) -> list[Any]:
         """A model for each trial, fitted on all the rows."""
@@ -270,12 +281,12 @@ class TreatmentSearch(Search):
 
     def predict(self, X: Any) -> np.ndarray:
         """The best treatment's prediction for each row."""
-        features = as_fitted(self, X)
+        features = inputs.as_fitted(self, X)
         return self.estimators_[self.best_treatment_].predict(features)
 
     def predict_each(self, X: Any) -> pd.DataFrame:
         """A column of predictions for each treatment, indexed by row position."""
-        features = as_fitted(self, X)
+        features = inputs.as_fitted(self, X)
         return pd.DataFrame(
             {name: model.predict(features) for name, model in self.estimators_.items()}
         )
@@ -295,8 +306,8 @@ class BalancedSearchCV(TreatmentSearch):
     treatments : `Treatment`s by name; by default only `plain`.
     cv : a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     loss : `loss(actual, predicted)`, averaged over the folds; the lowest wins.
-    prune : drop a candidate once its losses must add up to more than a rival's. The winner is the
-        same for any loss that starts at 0 and grows with each error; a dropped candidate's is NaN.
+    prune : skip the remaining folds for a candidate that is too far behind to be likely to win,
+        and give it a loss of NaN. It takes the rows to be independent and the folds to be alike.
     random_state : shuffles the folds when `cv` is a number.
 
     Attributes
@@ -317,7 +328,8 @@ class BalancedSearchCV(TreatmentSearch):
         treatments = self.treatments or {"plain": Treatment()}
         trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
         results = pd.DataFrame(trials).drop(columns=["strength", "steps"])
-        self.cv_results_ = results.assign(loss=self._losses(cv, trials).mean(axis=0))
+        rivals = [[trial for trial in trials if trial.treatment == name] for name in treatments]
+        self.cv_results_ = results.assign(loss=np.ravel([self._losses(cv, r) for r in rivals]))
 
         winners = self.cv_results_.groupby("treatment", sort=False)["loss"].idxmin()
         self.choices_ = self.cv_results_.loc[winners].set_index("treatment")
@@ -328,41 +340,47 @@ class BalancedSearchCV(TreatmentSearch):
         return self
 
     def _losses(self, cv: CrossValidation, trials: list[Trial]) -> np.ndarray:
-        """Folds by trials. Pruning is branch and bound among the candidates of each treatment."""
-        folds, rivals = range(len(cv.tests)), len(cv.candidates)
-        losses = np.full((len(folds), len(trials)), np.nan)
+        if self.prune:
+            return _race(cv, trials, self.loss)
+        return cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
 
-        def run(wanted: np.ndarray | bool) -> None:
-            cells = np.argwhere(wanted & np.isnan(losses))
-            predicted = cv.predict((trials[number], fold) for fold, number in cells)
-            for (fold, number), column in zip(cells, predicted, strict=True):
-                losses[fold, number] = self.loss(cv.tests[fold].target, column)
 
-        def least(totals: np.ndarray) -> np.ndarray:
-            return np.nanmin(totals.reshape(-1, rivals), axis=1).repeat(rivals)
+def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
+    """Each trial's loss, or NaN if it fell out of contention before the last fold."""
+    predicted, losses = np.empty((len(cv.actual), len(trials))), np.full(len(trials), np.nan)
 
-        if not self.prune:
-            run(True)
-            return losses
-        bounds = np.array([[self._lower_bound(cv, t, fold) for t in trials] for fold in folds])
-        alive = bounds.sum(axis=0) == least(bounds.sum(axis=0))
-        # The first fold comes twice: for the lowest bounds, then for any others that can still win.
-        for fold in (0, *folds):
-            run((np.array(folds) <= fold)[:, None] & alive)
-            so_far = losses[: fold + 1].sum(axis=0)
-            run(so_far == least(so_far))
-            at_best = np.where(np.isnan(losses), bounds, losses).sum(axis=0)
-            alive = at_best <= least(losses.sum(axis=0))
-        return losses
+    def run(fold: int, numbers: np.ndarray) -> None:
+        rows = slice(cv.starts[fold], cv.starts[fold + 1])
+        predicted[rows, numbers] = cv.validate([trials[n] for n in numbers], [fold])
 
-    def _lower_bound(self, cv: CrossValidation, trial: Trial, fold: int) -> float:
-        """The least loss possible, for an estimator that can bound its predictions before a fit."""
-        if not hasattr(self.estimator, "prediction_bounds"):
-            return 0
-        training, actual = cv.training[fold].treated(trial.steps), cv.tests[fold].target
-        model = copy(self.estimator).set_params(**trial.params)
-        low, high = model.prediction_bounds(training.target, training.weights)
-        return self.loss(actual, actual.clip(low, high))
+    # Trials with the lowest bound start. The others are fitted only if their best case contends.
+    first_fold = predicted[: cv.starts[1]]
+    first_fold[:] = np.column_stack([cv.best_case(trial) for trial in trials])
+    bounds = cv.losses(loss, first_fold)
+    started = bounds == bounds.min()
+    run(0, np.flatnonzero(started))
+    alive = np.flatnonzero(_contending(cv, first_fold, loss, started))
+    run(0, alive[~started[alive]])
+    for fold in range(1, len(cv.tests)):
+        alive = alive[_contending(cv, predicted[: cv.starts[fold], alive], loss)]
+        run(fold, alive)
+    losses[alive] = cv.losses(loss, predicted[:, alive])
+    return losses
+
+
+def _contending(
+    cv: CrossValidation, predicted: np.ndarray, loss: Metric, may_lead: ArrayLike = True
+) -> np.ndarray:
+    """Which columns could still overtake the leader, after a share s of the test rows.
+
+    Those are within t x sqrt(1 - s) standard errors of its loss, by a paired bootstrap of the rows.
+    """
+    rows, losses = len(predicted), cv.losses(loss, predicted)
+    leader = np.where(may_lead, losses, np.inf).argmin()
+    draws = np.random.default_rng(0).integers(rows, size=(RACE_DRAWS, rows))
+    redrawn = np.array([[loss(cv.actual[d], column[d]) for d in draws] for column in predicted.T])
+    error = (redrawn - redrawn[leader]).std(axis=1) * np.sqrt(1 - rows / len(cv.actual))
+    return ~(losses - losses[leader] > stats.t.isf(RACE_RISK, rows - 1) * error)
 
 
 @dataclass(frozen=True)
@@ -389,7 +407,7 @@ def nested_search(
     `cv` is a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     Training rows reach the search in the order given, with their `groups`.
     """
-    features, target = as_examples(X, y)
+    features, target = inputs.as_examples(X, y)
     predictions, choices = [], []
     for fold, (train, test) in enumerate(splits(cv, features, target, groups, search.random_state)):
         inner_groups = None if groups is None else np.asarray(groups)[train]
