@@ -103,7 +103,7 @@ def test_namesakes_are_two_units_but_a_unit_that_moves_is_one(totals):
 def test_the_words_are_the_users_own(totals):
     rows = totals.rename(columns={"unit": "Branch_ID", "group": "County", "sales": "risk"})
     layout = load(rows, columns={"unit": "Branch_ID", "group": "County"}).layout
-    assert [layout.word(name) for name in ("units", "groups")] == ["branches", "counties"]
+    assert [layout.word(name) for name in ("units", "group")] == ["branches", "county"]
     assert layout.measures == ["risk count"]
 
 

@@ -1,6 +1,5 @@
 """From the published files to one row per pincode and day."""
 
-import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +24,6 @@ LAYOUT = Layout(
     numbered=True,
     words={
         "units": "pincodes",
-        "groups": "districts",
         "biometric": "biometric updates",
         "bio_age_5_17": "biometric updates at ages 5 to 17",
         "bio_age_17_": "biometric updates at ages 17+",
@@ -68,31 +66,28 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     read = before | {n: before[n].followed_by(t, KEY) if n in before else t for n, t in new.items()}
     tables = {name: _mended(read[name], name) for name in FAMILIES if name in read}
     listings = {name: _listings(table, name) for name, table in tables.items()}
-    days = _with_own(_joined(listings), tables, data).reset_index()
+    listed = pd.concat(listings.values(), ignore_index=True)
+    counts = [count for name in FAMILIES if name in SIDES | tables for count in FAMILIES[name]]
+    days = listed.groupby(KEY)[listed.columns.intersection(counts)].sum(min_count=1)
+    shares = {f"{name}_coverage": coverage(rows) for name, rows in listings.items()}
+    days = days.reindex(columns=counts).assign(**shares).fillna(dict.fromkeys(shares, 1))
+    days = _with_own(days, tables, listings, data).reset_index()
     fitted = earlier.frame if earlier else days
     end = training_end(LAYOUT.within(fitted), fitted, params.train_until)
 
-    listed = pd.concat(
-        [rows[[*KEY, *LABELS, "total"]] for rows in listings.values()], ignore_index=True
-    )
     places = homes(listed, end).assign(latitude=np.nan, longitude=np.nan)
     if offices := read.get("coordinates"):  # directories list each of a pincode's post offices
         tables["coordinates"] = offices = shared.on_the_map(offices)
-        places[POSITION] = offices.frame.groupby(_numbers(offices.frame))[POSITION].median()
+        places[POSITION] = offices.frame.groupby("pincode")[POSITION].median().rename(index=int)
     places["pincode"] = pd.Categorical(places.index.astype(str).str.zfill(6))
-    values, per_row = days.columns.drop(KEY), places.loc[days["pincode"]].set_axis(days.index)
-    days = days.assign(**per_row)[[*KEY, *LABELS, *values, *POSITION]]
+    columns = [*KEY, *LABELS, *days.columns.drop(KEY), *POSITION]
+    days = days.assign(**places.loc[days["pincode"]].set_axis(days.index))[columns]
     if (layout := LAYOUT.within(days)).twins:
         tables["biometric"] = _with_copies_told(tables["biometric"], days)
     spellings, districts = listed["district"].nunique(), places["district"].nunique()
-    note = fmt.say(
-        "A missing count is never read as 0. Each pincode's rows for a day are added up under its"
-        " main district.[ District spellings: {spellings:count}, reduced to {districts:count}.]"
-        "[ Pincodes without coordinates, whose neighbours go by number: {unplaced:count}.]",
-        spellings=spellings if spellings > districts else None,
-        districts=districts,
-        unplaced=places["latitude"].isna().sum() or None,
-    )
+    note = "A missing count is never read as 0. A pincode's rows go under its main district."
+    if spellings > districts:
+        note += f" District spellings: {spellings:,}, reduced to {districts:,}."
     return UnitDays(
         frame=days,
         tables=tables,
@@ -183,41 +178,20 @@ def _without_months(table: Table, rows: pd.DataFrame) -> Table:
     return breaks.month_totals(table, months, "undecided" if late else "proven")
 
 
-def _numbers(rows: pd.DataFrame) -> np.ndarray:
-    """The rows' pincodes as numbers, which join quickly."""
-    labels = rows["pincode"].astype("category").cat
-    return pd.to_numeric(labels.categories, errors="coerce").fillna(0).to_numpy(int)[labels.codes]
-
-
 def _listings(table: Table, name: str) -> pd.DataFrame:
-    """The input's rows with a `total`, both labels, and pincodes as numbers."""
+    """The input's rows with a `total`, both labels, and pincodes as numbers, which join quickly."""
     rows = table.frame.reindex(columns=[*KEY, *LABELS, *FAMILIES[name]])
-    return rows.assign(pincode=_numbers(rows), total=np.nansum(rows[FAMILIES[name]], axis=1))
+    numbers = rows["pincode"].cat.remove_unused_categories().astype(int)
+    return rows.assign(pincode=numbers, total=np.nansum(rows[FAMILIES[name]], axis=1))
 
 
-def _joined(listings: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Every input's counts and coverage, by date and pincode."""
-    families = SIDES | {name: FAMILIES[name] for name in listings}
-    totals = [rows.groupby(KEY)[families[name]].sum(min_count=1) for name, rows in listings.items()]
-    counts = [count for family in families.values() for count in family]
-    days = pd.concat(totals, axis=1).sort_index().reindex(columns=counts)
-    for name in families:
-        shares = coverage(listings[name]).reindex(days.index).fillna(1) if name in listings else 1.0
-        days[f"{name}_coverage"] = shares
-    return days
-
-
-def _with_own(days: pd.DataFrame, tables: dict[str, Table], data: Data) -> pd.DataFrame:
+def _with_own(days: pd.DataFrame, tables: dict, listings: dict, data: Data) -> pd.DataFrame:
     """With the user's columns and any doubts, each from the first input that has it for the day."""
     found = days[[]]
-    for table in tables.values():
+    for name, table in tables.items():
         own = table.frame[list(table.inferred)].add_prefix(OWN)
-        if len((own := own.join(table.own.dropna(axis=1, how="all"))).columns):
-            keys = [
-                table.frame["date"],
-                pd.Series(_numbers(table.frame), own.index, name="pincode"),
-            ]
-            found = found.combine_first(shared.own_by_day(own, keys))
+        own = own.join(table.own.dropna(axis=1, how="all"))
+        found = found.combine_first(shared.own_by_day(own, listings[name][KEY]))
     for key, prefix in (("features", OWN), ("carry", CARRIED)):
         if sum(name.startswith(prefix) for name in found) < len(getattr(data, key)):
             lacking = next(name for name in getattr(data, key) if prefix + name not in found)
@@ -263,16 +237,16 @@ def homes(rows: pd.DataFrame, train_until: pd.Timestamp) -> pd.DataFrame:
     """Each pincode's `state` and `district`, from rows with these, `date` and `total`.
 
     A pincode belongs to the district under which most of its updates were listed in training, or
-    on its first day if that is later. Later rows therefore move no pincode. One with no district
-    is grouped with those that share its first three digits.
+    on its first day if that is later. Later rows therefore move no pincode. One whose district
+    is blank, or junk without a letter, is grouped with those that share its first three digits.
     """
     since = rows.groupby("pincode")["date"].transform("min").clip(lower=train_until)
     early = rows.assign(since=since)[rows["date"] <= since]
     votes = early.groupby(["pincode", "since", *LABELS], dropna=False)["total"].sum().reset_index()
     for label in LABELS:
         names = votes[label].astype("str").fillna("").str[:_LONGEST_NAME]
-        keys = names.map({name: _spelling_key(name) for name in names.unique()})
-        votes[label], votes[f"{label}_key"] = names.where(keys != "", ""), keys
+        names = names.where(names.map(lambda name: any(map(str.isalpha, name))), "")
+        votes[label], votes[f"{label}_key"] = names, names.str.replace("&", "and").map(fold)
     votes["zone"] = votes["pincode"] // 10_000
     home = _winners(votes, ["pincode", "zone"], "district_key").reset_index()
     # A district's pincodes agree on its state, while namesakes far apart stay apart.
@@ -285,17 +259,6 @@ def homes(rows: pd.DataFrame, train_until: pd.Timestamp) -> pd.DataFrame:
     namesake = home["state"].groupby(district).transform("nunique") > 1
     home["district"] = district.mask(namesake, district + " (" + home["state"] + ")")
     return home.set_index("pincode")[LABELS].replace("", None).astype("category")
-
-
-def _spelling_key(label: str) -> str:
-    """What is left without case, spaces and punctuation; empty for junk that has no letter.
-
-    >>> _spelling_key("Jammu & Kashmir ") == _spelling_key("JAMMU AND KASHMIR")
-    True
-    """
-    text = unicodedata.normalize("NFKC", label).casefold().replace("&", "and")
-    key = "".join(char for char in text if unicodedata.category(char)[0] in "LMN")
-    return key if any(char.isalpha() for char in key) else ""
 
 
 def _winners(votes: pd.DataFrame, within: list[str], label: str) -> pd.Series:

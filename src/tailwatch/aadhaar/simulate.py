@@ -108,10 +108,8 @@ def _published(side: str, counts: np.ndarray, places: pd.DataFrame, rng: Generat
     moved = np.maximum(rng.binomial(values[split] - 1, 0.3), 1)
     values[split] -= moved
     misspelt = places["district"].str.replace("a", "aa", n=1) + " *"
-    labels = pd.concat(
-        [places, places.assign(state=places["state"].str.upper(), district=misspelt)]
-    )
-    labels = labels[["state", "district", "pincode"]].astype("category")
+    relisted = places.assign(state=places["state"].str.upper(), district=misspelt)
+    labels = pd.concat([places, relisted])[["state", "district", "pincode"]].astype("category")
     rows = labels.iloc[np.concatenate([place, place[split] + len(places)])].reset_index(drop=True)
     written = months.append(dates).strftime("%d-%m-%Y")
     rows.insert(0, "date", pd.Categorical.from_codes(np.concatenate([day, day[split]]), written))

@@ -51,8 +51,7 @@ class AadhaarEvidence(AlertEvidence):
     def _engines(self) -> pd.DataFrame:
         """The reference's scores for the days as they are, and then for each planted copy."""
         study, copies = self.study, [self.study.dataset_.frame, *self._copies]
-        settings = study.params.only("reference", "reference_weights", "model", "seed")
-        return cached(models.scores)(copies, study.train_until_, settings)
+        return cached(models.scores)(copies, study.train_until_, self._settings)
 
     def _scores(self, number: int) -> dict[str, Any]:
         reference = {} if self.not_run else {"reference": self._engines["risk"][number + 1]}

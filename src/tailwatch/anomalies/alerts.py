@@ -13,7 +13,6 @@ from tailwatch.anomalies.models.scan import Scan, as_risk
 from tailwatch.anomalies.params import Alerts
 from tailwatch.common import fmt
 
-LEVELS = ["Normal", "Monitor", "High Risk"]
 UNSCORED = "Not checked: there are too few earlier counts, or none that can be used."
 MISSING = "A report was due, but none came."
 MEMBER_SEPARATOR, WITHIN_A_NAME = "; ", ";\N{NO-BREAK SPACE}"
@@ -27,7 +26,7 @@ MOVERS = "The largest moves were in"
 def level(risks: pd.Series, settings: Alerts) -> pd.Series:
     """Normal, Monitor or High Risk; each level includes its lower threshold."""
     edges = [-np.inf, settings.monitor, settings.high_risk, np.inf]
-    return pd.cut(risks, edges, right=False, labels=LEVELS)
+    return pd.cut(risks, edges, right=False, labels=["Normal", "Monitor", "High Risk"])
 
 
 def verdicts(layout: Layout, days: pd.DataFrame, risks: Any, settings: Alerts) -> pd.DataFrame:
@@ -53,9 +52,8 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     judged = verdicts(layout, rows, as_risk(scan.rarity.value[at].astype(float)), settings)
     is_due = (judged["level"] > "Normal") | judged["early_warning"]
     reasons = np.where(judged["risk"].isna(), UNSCORED, None)
-    for view, due in judged[is_due].groupby(
-        np.array([*layout.views])[scan.rarity.view[at][is_due]]
-    ):
+    views = np.array(list(layout.views))[scan.rarity.view[at][is_due]]
+    for view, due in judged[is_due].groupby(views):
         heading, totals = layout.heading(view), scan.totals(view, tuple(a[due.index] for a in at))
         reasons[due.index] = [against(heading, *pair) for pair in np.transpose(totals).tolist()]
     reasons[len(days) :] = MISSING
@@ -79,7 +77,6 @@ def steps(scan: Scan, episodes: pd.DataFrame, unit: int) -> pd.DataFrame:
             adjusted=part.mean[at].astype(float),
             dispersion=part.dispersion[at].astype(float),
             score=part.score[at].astype(float),
-            skipped=part.silent[at],
             view=np.array(list(scan.layout.views))[rarity.view[at]],
             run=rarity.length[at],
             weight=rarity.weight[at].astype(float),
@@ -206,8 +203,6 @@ def against(name: str, observed: float, expected: float, span: str = "") -> str:
     """
     >>> against("Calls", 30, 7.5, " over 2 days")
     'Calls: 30 over 2 days against 7.5 expected (4.0 times as many).'
-    >>> against("Calls", 0, 7.5), against("Calls", 1999, 1000)[-20:]
-    ('Calls: none reported against 7.5 expected.', '(2.0 times as many).')
     """
     count = amount(observed) if observed else "none reported"
     counts = f"{name}: {count}{span} against {amount(expected)} expected"

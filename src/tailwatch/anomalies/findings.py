@@ -1,6 +1,7 @@
 """The Aadhaar and counts reports, in the words of the user's data."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,13 +9,10 @@ import pandas as pd
 from tailwatch.anomalies.alerts import MOVERS, amount
 from tailwatch.anomalies.evaluate import RULES
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout, recent
-from tailwatch.anomalies.load import POSITION
 from tailwatch.anomalies.overview import Selection
 from tailwatch.anomalies.study import AlertEvidence, AnomalyStudy
 from tailwatch.common import fmt
-from tailwatch.common.fmt import say
 from tailwatch.report import Chart, Field, Glossary, Html, Panel, Report, Traces, Within, draw, show
-from tailwatch.report.result_table import ResultTable
 from tailwatch.report.words import than
 
 MOST_CHARTED = 5000  # past this many rows, the page has no room for their charts
@@ -26,12 +24,8 @@ OUTCOMES = {
     "unchecked": "Cannot be checked on this data",
     "withdrawn": "No longer in the counts",
 }
-METHODS = {
-    "recommended": "This method",
-    "reference": "Published method",
-    "ears_c2": "EARS C2",
-    "naive": "Naive rule",
-}
+METHODS = {"recommended": "This method", "reference": "Published method"}
+METHODS |= {"ears_c2": "EARS C2", "naive": "Naive rule"}
 _NO_HOLIDAYS = "A public holiday can be a finding, until a setting like 'holidays: US' is added."
 _NO_SEASON = "A yearly season can be a finding, since it takes two years of data to learn."
 
@@ -40,7 +34,7 @@ class StudyReport(Report[AnomalyStudy]):
     """Each public method gives one section of the page."""
 
     whole: "StudyReport"
-    _selected: tuple[Any, Selection] | None = None
+    _selected: tuple[Any, Any] = None, None
 
     def findings(self) -> Html:
         """The answer, one picture, and the current findings."""
@@ -71,9 +65,7 @@ class StudyReport(Report[AnomalyStudy]):
 
     def lookup(self) -> Html:
         """Every unit and area, each of which opens to its history and its episodes."""
-        layout, labels = self.study.layout_, self._own.labels
-        # Around a single group, the region's row would only repeat the group's.
-        areas = _named(layout, labels)[: 2 if labels[layout.group].nunique() == 1 else None]
+        areas, views = _named(self.study.layout_, self._own.labels), self.study.layout_.totals
         return show.together(
             show.text(
                 f"Totals are for the {self._window()}. A row opens to its counts and its unusual"
@@ -81,7 +73,7 @@ class StudyReport(Report[AnomalyStudy]):
                 " many at once is listed under those that moved most."
             ),
             *map(self._totals, reversed(areas)),
-            show.charts(*map(self._total, layout.totals[:3]), self._map()),
+            show.charts(*map(self._total, views[:3])),
         )
 
     def earlier_findings(self) -> Html:
@@ -95,7 +87,7 @@ class StudyReport(Report[AnomalyStudy]):
         layout, record = self.study.layout_, self.tracker.track_record
         if record.empty:
             return show.text("No earlier report has issued a finding.")
-        summary = say(
+        summary = fmt.say(
             "Of {count:# finding} issued earlier, {again:count} went on or came back"
             " ({share:percent})[, while {others:percent} of other {units} had a finding since]."
             "[ Today's data no longer shows {withdrawn:count}.]",
@@ -150,20 +142,15 @@ class StudyReport(Report[AnomalyStudy]):
         return {"scores": scores, "alerts": self.tracker.listed}
 
     def _metrics(self) -> Mapping[str, Any]:
-        alerts, evidence = self.tracker.listed, self.evidence
-        metrics = {
+        alerts = self.tracker.listed
+        return {
             "train_until": self.study.train_until_,
             "episodes": len(alerts),
             "current_episodes": alerts["current"].sum(),
             "findings": alerts["finding"].sum(),
             "current_findings": (alerts["current"] & alerts["finding"]).sum(),
             "levels": self.study.scores_["level"].value_counts(normalize=True),
-        }
-        if evidence:
-            grades, traits = evidence.grades, ("volume", "size", "kind")
-            by_trait = {f"by_{trait}": grades and grades.caught_by(trait) for trait in traits}
-            metrics["audit"] = {"methods": evidence.scores, **by_trait}
-        return metrics
+        } | ({"audit": {"methods": self.evidence.scores}} if self.evidence else {})
 
     def _labels(self) -> pd.DataFrame:
         layout, labels = self.study.layout_, self._own.labels
@@ -179,10 +166,10 @@ class StudyReport(Report[AnomalyStudy]):
     @property
     def _own(self) -> Selection:
         """This report's units, as the study was last fitted."""
-        if self._selected is None and self.part:
+        if self._selected[0] is not self.tracker and self.part:
             labels = self.own(self.whole._own.labels, self.study.layout_.unit)
             self._selected = self.tracker, self.whole._own.part(labels)
-        if self._selected is None or self._selected[0] is not self.tracker:
+        elif self._selected[0] is not self.tracker:
             self._selected = self.tracker, Selection.of(self.study, self.tracker.listed)
         return self._selected[1]
 
@@ -244,17 +231,18 @@ class StudyReport(Report[AnomalyStudy]):
             Panel(layout.heading(v), {f"total_{v}": "Counted", f"expected_{v}": "Expected"}, "bars")
             for v in layout.totals
         ]
-        table = ResultTable(
+        table = glossary.result_table(
             rows,
-            glossary.fields(rows, shown, detail="totals/excess") | counts,
-            caption=f"By {layout.word(area)}",
+            shown,
+            f"By {layout.word(area)}",
+            "totals/excess",
             limit=10,
             carried=[name for name in own.carried if name in rows],
             totals=("units", *counts),
             traces=Traces(own.histories(area), area, "date", panels),
             within=Within(spells, "_owner"),
         )
-        return self.table(table)
+        return self.table(replace(table, fields={**table.fields, **counts}))
 
     def _total(self, view: str) -> Chart | None:
         """This report's units together, in the latest periods."""
@@ -262,21 +250,6 @@ class StudyReport(Report[AnomalyStudy]):
         course = self._own.daily.groupby("date")[columns].sum(min_count=1).dropna().reset_index()
         title = f"{layout.heading(view)} in total, by {layout.period}"
         return _timeline(layout, course.tail(PERIODS_SHOWN), title)
-
-    def _map(self) -> Chart | None:
-        """The group of the first local finding, since distant towns would show only as dots."""
-        own, group = self._own, self.study.layout_.group
-        places = self.study.scan_.places.loc[own.labels.index].dropna(subset=POSITION)
-        local = own.episodes.loc[own.alerts.query("headline").index].query(
-            "search in ['unit', 'spread']"
-        )
-        if not (found := [at for at in local["members"].explode() if at in places.index]):
-            return None
-        places = places.assign(finding=places.index.isin(found))[
-            places[group] == places[group][found[0]]
-        ]
-        points = places.set_index(self.study.layout_.unit)[[*POSITION, "finding"]]
-        return draw.places(points, "Around the first local finding: findings are in orange")
 
 
 def _timeline(layout: Layout, course: pd.DataFrame, title: str, *shade: tuple) -> Chart | None:
@@ -307,10 +280,6 @@ def _name(layout: Layout, alert: pd.Series) -> str:
     unit, is_spread = alert[layout.unit], alert["kind"] == "spread"
     if alert["scope"] != "unit" and not is_spread:
         return unit[0].lower() + unit[1:]
-    return say(
-        "[{noun} ]{unit}[ and {others:count} nearby][ ({group})]",
-        noun=layout.word(layout.unit) if unit.isdigit() else None,
-        unit=unit,
-        others=alert["units"] - 1 if is_spread else None,
-        group=None if alert[layout.group] == UNGROUPED else alert[layout.group],
-    )
+    name = f"{layout.word(layout.unit)} {unit}" if unit.isdigit() else unit
+    name += f" and {alert['units'] - 1:,} nearby" if is_spread else ""
+    return name if alert[layout.group] == UNGROUPED else f"{name} ({alert[layout.group]})"

@@ -1,6 +1,6 @@
 """What the loaders of both studies share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -28,18 +28,15 @@ class UnitDays(Dataset):
 
     layout: Layout
     new_from: pd.Timestamp
-    events: bool = False
 
     def completed(self, params: Any, fitted: Dataset | None) -> Self:
         """With its period and the rest of its notes; or as the `fitted` rows and new ones."""
-        dates, layout = self.frame["date"], self.layout
-        if not fitted:
-            describe = partial(_notes, layout, params.train_until, self.notes)
-            facts: Any = {"period": (dates.min(), dates.max()), "keys": tuple(layout.key)}
-            return replace(self, notes=tuple(describe(self.frame)), describe=describe, **facts)
-        is_new = layout.numbers(dates) >= layout.numbers(pd.DatetimeIndex([self.new_from]))
-        start = dates[is_new].min() if is_new.any() else self.new_from
-        return replace(self, frame=fitted.with_new(self.frame, is_new), new_from=start)
+        dates, keys = self.frame["date"], tuple(self.layout.key)
+        if fitted:
+            return replace(self, frame=fitted.with_new(self.frame, dates >= self.new_from))
+        describe = partial(_notes, self.layout, params.train_until, self.notes)
+        notes, period = tuple(describe(self.frame)), (dates.min(), dates.max())
+        return replace(self, notes=notes, describe=describe, period=period, keys=keys)
 
 
 def off_the_map(rows: pd.DataFrame) -> pd.Series:
@@ -51,24 +48,27 @@ def on_the_map(table: Table) -> Table:
     return table.set_aside(off_the_map(table.frame), "not a position on the map")
 
 
-def own_by_day(own: pd.DataFrame, keys: Iterable[pd.Series]) -> pd.DataFrame:
+def own_by_day(own: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     """The user's columns with one value for each key: a mean, or the first in sorted order."""
     ordered = {name: own[name].cat.as_ordered() for name in own.select_dtypes("category")}
     how = {name: "mean" if own[name].dtype.kind == "f" else "min" for name in own}
-    return own.assign(**ordered).groupby(list(keys)).agg(how)
+    return (
+        own.assign(**ordered, **keys).groupby(list(keys)).agg(how)
+        if how
+        else keys[:0].set_index(list(keys))
+    )
 
 
 def _notes(layout: Layout, until: Any, notes: tuple, days: pd.DataFrame) -> Iterator[str]:
     layout, spans = layout.within(days), dict[str, list[str]]()
     end = layout.date(training_end(layout, days, until))
-    units = fmt.plural(days[layout.unit].nunique(), layout.word(layout.unit), layout.word("units"))
     for name, measures in layout.families.items():
         dates = days["date"][days[measures].notna().any(axis=1)].drop_duplicates()
         absent = np.ptp(layout.numbers(dates)) + 1 - len(dates)
         span = f"{fmt.day(dates.min())} to {fmt.day(dates.max())}, with "
         span += f"{fmt.plural(absent, layout.period) if absent else 'no ' + layout.period} absent"
         spans.setdefault(span, []).append(layout.word(name))
-    yield f"Counted by {layout.period} for {units}."
+    yield f"Counted by {layout.period}. {layout.heading('units')}: {days[layout.unit].nunique():,}."
     yield from (f"Counts of {fmt.listing(names)} run from {span}." for span, names in spans.items())
     yield from notes
     yield f"Training ends on {end}: the method is tested on the time after it."

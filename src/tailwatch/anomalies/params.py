@@ -89,10 +89,6 @@ class AnomalyParams(StudyParams):
     audit: Audit = Audit()
     weights: dict[str, float] = Field(default={}, exclude=True)  # retired
 
-    def only(self, *keys: str) -> Self:
-        """These settings alone, so that a change to another reuses a cached step."""
-        return type(self)(**{key: getattr(self, key) for key in keys})
-
     @model_validator(mode="after")
     def _refuse_retired(self) -> Self:
         """Two keys of 0.2.0 are still accepted, at the values that change nothing."""

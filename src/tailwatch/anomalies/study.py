@@ -49,10 +49,9 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         """One unit's steps from each count to its place on the list, by `date` and `measure`.
 
         Its `count` has an `expected` value, which is `adjusted` for what the other units did. With
-        the `dispersion`, these give a normal `score`, unless the report was `skipped`. A date's
-        `rarity` is log(`weight` / p), for the `view` and the `run` of periods that are rarest. It
-        gives the `risk`, and `place` is that of the unit's own episode, if the date is in one.
-        Decimal amounts are scaled to counts, by `scan_.scales`.
+        the `dispersion`, these give a normal `score`. A date's `rarity` is log(`weight` / p), for
+        the rarest `view` and `run` of periods, and gives the `risk`. `place` is that of the unit's
+        own episode, if the date is in one. Decimal amounts are scaled to counts by `scan_.scales`.
         """
         self._require_fitted()
         found = np.flatnonzero(self.scan_.places[self.layout_.unit] == str(unit))
@@ -61,12 +60,9 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         return alerts.steps(self.scan_, self.episodes_, found[0])
 
     def _fit(self, dataset: Any) -> None:
-        self.layout_: Layout = dataset.layout.within(dataset.frame)
-        self.train_until_ = training_end(self.layout_, dataset.frame, self.params.train_until)
-        self._judge(dataset.frame)
-
-    def _judge(self, days: pd.DataFrame) -> None:
-        params, days = self.params, with_features(days, self.added_features)
+        params, days = self.params, with_features(dataset.frame, self.added_features)
+        self.layout_: Layout = dataset.layout.within(days)
+        self.train_until_ = training_end(self.layout_, days, params.train_until)
         self.scan_ = Scan.of(self.layout_, days, self.train_until_, params.holidays)
         self.scores_ = alerts.scored(self.scan_, days, params.alerts)
         found = episodes.find(self.scan_, self.train_until_, params)
@@ -94,7 +90,7 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         if unknown := set(dataset.layout.families) - set(self.layout_.families):
             raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
         later, start = copy(self), dataset.new_from
-        later._judge(dataset.frame)
+        later._fit(dataset)
         later.scores_ = later.scores_[later.scores_["date"] >= start].reset_index(drop=True)
         later.alerts_ = later.alerts_[later.alerts_["last_date"] >= start].reset_index(drop=True)
         return later
@@ -117,15 +113,14 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         super().__init__(study)
         # The measures that every method can see, and how many of them a row needs to be on trial.
         self._layout, self._needed = study.layout_, 1
+        self._settings = study.params.changed(title="", data=None)  # a new title reuses the cache
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
         """A row for each unit-day on trial: its plant (-1 for none) and every method's score."""
         columns = [*self._layout.key, *DESIGN]
-        each = (
-            days.filter(columns).assign(**self._scores(at)) for at, days in enumerate(self._copies)
-        )
-        trials = pd.concat(each) if self._copies else pd.DataFrame(columns=columns)
+        each = [c.filter(columns).assign(**self._scores(n)) for n, c in enumerate(self._copies)]
+        trials = pd.concat(each) if each else pd.DataFrame(columns=columns)
         return trials.dropna(subset="volume", ignore_index=True)
 
     @cached_property
@@ -166,22 +161,18 @@ class AlertEvidence(Evidence[AnomalyStudy]):
 
     def _scores(self, number: int) -> dict[str, Any]:
         """Each method's score for the rows of one copy."""
-        study, days = self.study, self._copies[number][self.study.dataset_.frame.columns]
-        days = with_features(days, study.added_features)
-        settings = study.params.only("holidays", "alerts", "model")
-        ours, departures = cached(_rescanned)(study.layout_, days, study.train_until_, settings)
+        study, layout = self.study, self.study.layout_
+        days = with_features(self._copies[number][list(study.dataset_.frame)], study.added_features)
+        ours, departures = cached(_rescanned)(layout, days, study.train_until_, self._settings)
         scores = ours | {name: rule(self._layout, days) for name, rule in RULES.items()}
         return scores | {name: model.predict(departures) for name, model in self._added.items()}
 
     @cached_property
     def _added(self) -> dict[str, additions.AddedModel]:
         """The analyst's detectors, fitted on the training period's departures."""
-        study, models = self.study, self.study.added_models
+        study, models, seed = self.study, self.study.added_models, self.study.params.seed
         early = (study.dataset_.frame["date"] <= study.train_until_) & pd.notna(study.scan_.risk())
-        rows, seed = (
-            sample(np.flatnonzero(early), study.params.model.fit_rows, 0),
-            study.params.seed,
-        )
+        rows = sample(np.flatnonzero(early), study.params.model.fit_rows, seed=0)
         added = {name: additions.AddedModel(models[name], "outlier", seed) for name in models}
         return {name: model.fit(_departures(study.scan_)[rows]) for name, model in added.items()}
 

@@ -30,22 +30,16 @@ class AlertTracker(Tracker):
         known = pd.concat([known, pd.DataFrame({layout.unit: crowds, "scope": "all"})])
         super().__init__(Cycle(params, scan.dates[-1], known, folder))
         self.scan, self.alerts, self.unit = scan, alerts, layout.unit
-        self.kept = {
-            **dict.fromkeys([layout.unit, layout.group, "scope", "kind", "view", "members"], "str"),
-            **dict.fromkeys(SPAN, "M8[s]"),
-            "excess": "float",
-            "headline": bool,
-        }
+        texts = dict.fromkeys([*layout.nested[:2], "scope", "kind", "view", "members"], "str")
+        self.kept = texts | dict.fromkeys(SPAN, "M8[s]") | {"excess": "float", "headline": bool}
 
     def to_issue(self) -> pd.DataFrame:
         return self.listed[self.listed["current"] & self.listed["finding"]]
 
     def _mark(self) -> pd.DataFrame:
         cycle, alerts = self.cycle, self.alerts
-        named = alerts[[*self.scan.layout.nested, "scope", *SPAN]].assign(
-            stake=alerts["excess"].abs()
-        )
-        eligible = alerts["current"] & alerts["finding"]
+        named, stake = alerts[[*self.scan.layout.nested, "scope", *SPAN]], alerts["excess"].abs()
+        eligible, named = alerts["current"] & alerts["finding"], named.assign(stake=stake)
         marked = cycle.mark(named, self.unit, stake="stake", eligible=eligible, span=SPAN)
         rows = alerts.assign(**marked.drop(columns="stake"))
         if cycle.previous is not None:  # a unit that was listed before can have a new episode too
@@ -61,34 +55,32 @@ class AlertTracker(Tracker):
         names = pd.Index(scan.places[unit].astype("str"))
         latest = self.alerts[self.alerts["finding"]].groupby(unit)["last_date"].max()
         heard = pd.Series(scan.dates[scan.cells[0]]).groupby(scan.cells[1]).max().to_numpy()
-        outcomes = []
-        for row in issued.rename(columns={unit: "unit", scan.layout.group: "group"}).itertuples():
-            members = self._members(row, names)
-            dates = scan.dates.slice_indexer(row.first_date, row.last_date)
-            observed = expected = 0.0
-            if row.view in scan.layout.views and row.first_date >= scan.dates[0]:
-                observed, expected = np.sum(scan.totals(row.view, (dates, members)), axis=(1, 2))
-            cases = {
-                "again": latest.get(row.unit, pd.NaT) > row.issued,
-                "unchecked": not expected,
-                "withdrawn": (observed - expected) * np.sign(row.excess)
-                < STILL_THERE * abs(row.excess),
-                "ended": (heard[members] > row.issued).any(),
-            }
-            outcomes.append(next((name for name, holds in cases.items() if holds), "unheard"))
+        rows = issued.rename(columns={unit: "unit", scan.layout.group: "group"}).itertuples()
+        issued["outcome"] = pd.array([self._outcome(row, latest, heard) for row in rows], "str")
         others = {
             when: (latest.reindex(names.difference(rows[unit])) > when).mean()
             for when, rows in issued.groupby("issued")
         }
         scope = issued["members"].isna().map({True: "unit", False: "group"})
         issued["scope"] = issued["scope"].fillna(scope)  # lists from 0.2.0 have none
-        issued["outcome"] = pd.array(outcomes, "str")
         issued["others_again"] = issued["issued"].map(others).astype(float)
         return issued.drop(columns=["headline", "members", "view"])
 
-    def _members(self, row: Any, names: pd.Index) -> np.ndarray:
+    def _outcome(self, row: Any, latest: pd.Series, heard: np.ndarray) -> str:
+        """`latest` is the end of each unit's last finding, and `heard` its last count's date."""
+        scan, places = self.scan, self.scan.places
         if row.scope in ("all", "group") and row.kind != "spread":
-            in_group = self.scan.places[self.scan.layout.group] == row.group
-            return np.flatnonzero(in_group | (row.scope == "all"))
-        listed = [] if pd.isna(row.members) else row.members.split(MEMBER_SEPARATOR)
-        return np.flatnonzero(member_names(self.scan).isin(listed) | (names == row.unit))
+            inside = (places[scan.layout.group] == row.group) | (row.scope == "all")
+        else:
+            listed = [] if pd.isna(row.members) else row.members.split(MEMBER_SEPARATOR)
+            inside = member_names(scan).isin(listed) | (places[self.unit] == row.unit)
+        at = scan.dates.slice_indexer(row.first_date, row.last_date), np.flatnonzero(inside)
+        known = row.view in scan.layout.views and row.first_date >= scan.dates[0]
+        observed, expected = np.sum(scan.totals(row.view, at), axis=(1, 2)) if known else (0, 0)
+        if latest.get(row.unit, pd.NaT) > row.issued:
+            return "again"
+        if not expected:
+            return "unchecked"
+        if (observed - expected) * np.sign(row.excess) < STILL_THERE * abs(row.excess):
+            return "withdrawn"
+        return "ended" if (heard[inside] > row.issued).any() else "unheard"

@@ -39,16 +39,16 @@ _ON_TOTALS = "Rows are totals. A {1} without a row is taken as not reported, nev
 def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     """Read and clean the log. With `earlier`, it holds new rows, and both are cleaned as one."""
     with given_or_simulated(params, simulate.write) as data:
-        read, measures, events = _read(data, earlier)
+        read, measures = _read(data, earlier.unrepaired["counts"] if earlier else None)
         centres = earlier.tables.get("coordinates") if earlier else None
         if data.coordinates:
             known = [*_KNOWN, *measures]
             centres = read_table(data.coordinates, INPUTS["coordinates"], data, also_known=known)
             centres = shared.on_the_map(centres)
-    first_new = read.frame["date"].min().normalize()
+    first_new, events = read.frame["date"].min().normalize(), _ID in read.frame
     if earlier:
         read = earlier.unrepaired["counts"].followed_by(read, replacing=() if events else KEY)
-    table = _mended(read, data, measures, events=events)
+    table = _mended(read, data, measures)
     times = read.frame["date"][table.frame.index] if events else None
     period, dates, partial = shape.periods(table.frame, data.period, times)
     table = table.with_frame(table.frame.assign(date=dates))
@@ -62,7 +62,9 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     days = days.set_axis(layout.measures, axis=1).astype(float)
     days = _with_zeros(days, table, layout) if events else days
     days = days.mask(days < 0, 0 if data.breaks.get("negative_count") == "keep" else np.nan)
-    days = days.join(_own(table, days.index)).reset_index()
+    own = shared.own_by_day(table.own, table.frame[KEY]).reindex(days.index)
+    # Filled forwards, so that a period without events is not known by its lack of features.
+    days = days.join(own.groupby("unit").ffill().assign(**own.filter(["doubt"]))).reset_index()
     if unfinished:
         share = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
         days = days.join(pd.DataFrame({f"{name}_coverage": share for name in layout.families}))
@@ -75,13 +77,11 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
         notes=((_ON_EVENTS if events else _ON_TOTALS).format(layout.word("unit"), period),),
         layout=layout,
         new_from=first_new,
-        events=events,
     ).completed(params, earlier)
 
 
-def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]:
-    """The rows, the columns to add up (none if rows are counted), and whether rows are events."""
-    past = earlier.unrepaired["counts"] if earlier else None
+def _read(data: Data, past: Table | None) -> tuple[Table, list[str]]:
+    """The rows, with an id if they are events; and the columns to add up, if any."""
     fitted = list(past.frame.columns.drop([*_KNOWN, _ID], errors="ignore")) if past else []
     measures = fitted if past else list(dict.fromkeys(data.measures or _evident_measures(data)))
     for name in set(measures) & set(_KNOWN):
@@ -93,23 +93,20 @@ def _read(data: Data, earlier: UnitDays | None) -> tuple[Table, list[str], bool]
     for name in measures:
         too_large = table.frame[name].abs() > _LARGEST_COUNT
         table.refuse(too_large, name, "is more than a trillion", "Correct it")
-        if not (past or table.frame[name].notna().any()):
-            table.refuse(True, name, "no row has a count", "Take it out of data.measures")
+        is_blank = not past and table.frame[name].isna().all()
+        table.refuse(is_blank, name, "no row has a count", "Take it out of data.measures")
         table = table.flag(table.frame[name] < 0, f"negative {name}, read as a correction")
     if measures:
         table = table.set_aside(table.frame[measures].isna().all(axis=1), "no counts")
-    events = earlier.events if earlier else data.rows == "events" or not measures
-    undecided, others = not (earlier or events or data.rows), table.frame[[]]
-    days = table.frame["date"].dt.normalize()
-    repeats = table.frame[["unit"]].assign(date=days).duplicated().any()
-    if repeats and table.ignored and (events or undecided):
+    events = _ID in past.frame if past else data.rows == "events" or not measures
+    days, rows = table.frame.assign(date=table.frame["date"].dt.normalize()), table.frame
+    if (events or not (past or data.rows)) and days.duplicated(KEY).any():
         like = replace(table, inferred=dict.fromkeys(table.ignored, "category"))
-        whole = _table(data, measures, others=True, like=like).frame
-        others = whole.drop(columns=table.frame.columns).reindex(others.index)
-    if not (events or (undecided and repeats and shape.are_events(table, others, measures))):
-        return table.with_frame(table.frame.assign(date=days)), measures, False
-    frame = table.frame.assign(**{_ID: shape.event_ids(table, others)})
-    return table.with_frame(frame), measures, True
+        if table.ignored:
+            rows = _table(data, measures, others=True, like=like).frame.loc[rows.index]
+        events = events or shape.are_events(rows, table.file_of(rows.index), measures)
+    ids = shape.event_ids(rows, rows.columns.difference(days.columns))
+    return table.with_frame(table.frame.assign(**{_ID: ids}) if events else days), measures
 
 
 def _table(data: Data, measures: list[str], like: Table | None = None, **how: Any) -> Table:
@@ -167,9 +164,9 @@ def _such_as(headers: list[str]) -> str:
     return f", such as {fmt.listing(headers, 'or', most=10)}" if headers else ""
 
 
-def _mended(table: Table, data: Data, measures: list[str], *, events: bool) -> Table:
+def _mended(table: Table, data: Data, measures: list[str]) -> Table:
     """Each record once, under its day."""
-    if events:
+    if _ID in table.frame:
         ids = table.frame[_ID] if table.frame[_ID].any() else None
         table = table.with_frame(table.frame.drop(columns=_ID))
         table = breaks.repeated_events(table, "date", ["unit", *measures], ids)
@@ -200,10 +197,8 @@ def _with_namesakes_apart(table: Table) -> Table:
     first, last = spans["min"].groupby("unit"), spans["max"].groupby("unit")
     overlap, length = last.min() - first.max(), last.max() - first.min()
     twice = length.index[(first.size() > 1) & (overlap >= length / 2)]
-    if not (split := frame["unit"].isin(twice) & frame["group"].notna()).any():
-        return table
-    units = frame["unit"].astype(str)
-    units = units.mask(split, units + " (" + frame["group"].astype(str) + ")")
+    units, split = frame["unit"].astype(str), frame["unit"].isin(twice) & frame["group"].notna()
+    units[split] += " (" + frame["group"][split].astype(str) + ")"
     return table.with_frame(frame.assign(unit=units.astype("category")))
 
 
@@ -231,14 +226,6 @@ def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFram
     live = dates.to_numpy()[:, None] >= first.to_numpy()
     every = pd.MultiIndex.from_product([dates, first.index], names=KEY)
     return days.reindex(every[live.ravel()], fill_value=0)
-
-
-def _own(table: Table, index: pd.Index) -> pd.DataFrame:
-    if (own := table.own).columns.empty:
-        return pd.DataFrame(index=index)
-    own = shared.own_by_day(own, [table.frame[name] for name in KEY]).reindex(index)
-    # A period without events must not be known by its lack of features.
-    return own.groupby("unit").ffill().assign(**own.filter(["doubt"]))
 
 
 def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:

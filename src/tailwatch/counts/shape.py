@@ -65,11 +65,9 @@ def is_panel(rows: pd.DataFrame) -> bool:
     return is_full and are_totals(rows.filter(["unit", "group"]).assign(when=when))
 
 
-def are_events(table: Table, others: pd.DataFrame, measures: list[str]) -> bool:
+def are_events(rows: pd.DataFrame, files: np.ndarray, measures: list[str]) -> bool:
     """Whether one file's rows for a unit and day are parts to add up, rather than repeats."""
-    rows = table.frame.join(others.add_prefix("other_"))
-    keys = rows.filter(["unit", "group"])
-    keys = keys.assign(day=rows["date"].dt.normalize(), file=table.file_of(rows.index))
+    keys = rows.filter(["unit", "group"]).assign(day=rows["date"].dt.normalize(), file=files)
 
     def share_over(most: int, among: pd.DataFrame) -> float:
         return (among.groupby(list(keys), dropna=False).size() > most).mean()
@@ -82,10 +80,10 @@ def are_events(table: Table, others: pd.DataFrame, measures: list[str]) -> bool:
     )
 
 
-def event_ids(table: Table, others: pd.DataFrame) -> np.ndarray:
-    """A number for each row from the columns that tell events apart; 0 where there are none."""
-    rows = table.frame.join(others.add_prefix("other_")) if others.size else others[:0]
-    ids = others.loc[:, others.nunique() >= _MOSTLY * len(rows.drop_duplicates())]
+def event_ids(rows: pd.DataFrame, others: pd.Index) -> np.ndarray:
+    """A number for each row from those `others` that tell events apart; 0 where none does."""
+    distinct = len(rows.drop_duplicates()) if len(others) else 0
+    ids = rows[[name for name in others if rows[name].nunique() >= _MOSTLY * distinct]]
     return pd.util.hash_pandas_object(ids, index=False).to_numpy() if ids.size else np.array(0)
 
 
@@ -175,10 +173,8 @@ def layout(table: Table, measures: list[str], period: Period) -> Layout:
     used = table.sources[0].used
     words = {name: name.replace("_", " ") for name in names}
     words |= {name: _noun(used[name][0]) or name for name in ("unit", "group") if name in used}
-    words |= {f"{name}s": _plural(words.get(name, name)) for name in ("unit", "group")}
-    return Layout(
-        {name: [name] for name in names}, period=period, words=words, source="counts ({})"
-    )
+    words["units"], families = _plural(words.get("unit", "unit")), {name: [name] for name in names}
+    return Layout(families, period=period, words=words, source="counts ({})")
 
 
 def _words(header: str) -> list[str]:
