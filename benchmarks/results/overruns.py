@@ -6,7 +6,7 @@ import pandas as pd
 
 from tailwatch import Overruns
 from tailwatch.common import fmt
-from tailwatch.evaluation.intervals import Estimate
+from tailwatch.evaluation.comparison import Estimate
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.params import Params
 from tailwatch.overruns.study import OverrunsEvidence

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from tailwatch.evaluation.ranking import Ranking, alert_rates, chance_in_top
+from tailwatch.evaluation.ranking import Ranking, alert_rates, chance_in_top, reliability
 
 
 @given(st.integers(0, 10_000))
@@ -42,3 +42,10 @@ def test_alert_rates():
     rates = alert_rates([1, 0.5, 0, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 0])
     assert rates == {"precision": 0.6, "recall": 0.5, "false_alert_rate": 0.25}
     assert np.isnan(alert_rates([0, 0], [0, 1])["precision"])
+
+
+def test_tied_risks_share_a_bin():
+    risk = pd.Series([0.2] * 100 + [0.9] * 50)
+    outcome = pd.Series([1] * 20 + [0] * 80 + [1] * 30 + [0] * 20)
+    bins = reliability(risk, outcome)
+    assert bins.to_numpy().ravel() == pytest.approx([0.2, 0.2, 100, 0.9, 0.6, 50])

@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from tailwatch import Counts
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.evaluation.checks import Check
-from tailwatch.evaluation.intervals import Estimate
+from tailwatch.evaluation.comparison import Estimate
 from tailwatch.report import Card, Chart, Field, Report, ResultTable, Within, fmt, show, theme
 from tests.hidden import packed
 
@@ -71,7 +71,7 @@ def test_metrics_are_strict_json_and_a_workbook_says_when_it_is_simulated(tmp_pa
     scores = pd.DataFrame({"auc": [Estimate(0.7, np.nan, np.inf)]}, pd.Index(["ours"], name="who"))
     metrics = {"scores": scores, "rows": np.int64(3), "day": pd.Timestamp("2024-03-01")}
     report = Report(Counts(simulation={"size": 1400, "days": 70}).fit())
-    report.record(metrics)
+    report._metrics = lambda: metrics
     report.finish()
     assert load_workbook(tmp_path / "results.xlsx")["About"]["A2"].value.startswith("Simulated")
     assert json.loads((tmp_path / "metrics.json").read_text())["metrics"] == {

@@ -10,8 +10,7 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.anomalies.params import Audit
-from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import Verdict
+from tailwatch.evaluation.comparison import Comparison, Verdict
 from tailwatch.evaluation.ranking import Ranking
 
 METRICS = ["average_precision", "caught"]

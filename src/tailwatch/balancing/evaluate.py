@@ -6,8 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import Estimate, bootstrap
+from tailwatch.evaluation.comparison import Comparison, Estimate, bootstrap
 from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain, resampled_errors
 
 METHODS = ("recommended", "leaned", "expected", "naive", "plain", "mean")

@@ -1,19 +1,67 @@
-"""The one paired comparison: every method is scored on the same resamples of the same rows."""
+"""Bootstrap intervals that resample whole groups, and the one paired comparison of methods."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.evaluation.intervals import DRAWS, Estimate, Verdict, resampled
+LEVEL = 0.95
+DRAWS = 500
+Verdict = Literal["better", "worse", "unclear"]
+Statistic = Callable[[np.ndarray], ArrayLike]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, figures: np.ndarray) -> Self:
+        """From a figure followed by its resamples, of which the undefined ones are left out."""
+        defined = figures[1:][~np.isnan(figures[1:])]
+        ends = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
+        low, high = np.quantile(defined, ends) if len(defined) else (np.nan, np.nan)
+        return cls(float(figures[0]), float(low), float(high))
+
+    def verdict(self, *, higher_is_better: bool) -> Verdict:
+        """What a paired difference shows: unclear unless its interval excludes zero."""
+        if self.low > 0 or self.high < 0:
+            return "better" if (self.low > 0) == higher_is_better else "worse"
+        return "unclear"
+
+
+def resampled(statistic: Statistic, groups: ArrayLike, *, seed: int, draws: int) -> np.ndarray:
+    """A row for each of the statistic's figures: on all rows, then on each bootstrap draw.
+
+    The statistic takes row weights: how often each row appears when whole `groups` are resampled.
+    """
+    codes, labels = pd.factorize(pd.Series(groups), sort=True, use_na_sentinel=False)
+    rng, figures = np.random.default_rng(seed), [np.ravel(statistic(np.ones(len(codes))))]
+    for _ in range(draws):
+        drawn = np.bincount(rng.integers(len(labels), size=len(labels)), minlength=len(labels))
+        figures.append(np.ravel(statistic(drawn.astype(float)[codes])))
+    return np.column_stack(figures).astype(float)
+
+
+def bootstrap(statistic: Statistic, groups: ArrayLike, *, seed: int) -> list[Estimate]:
+    """Percentile intervals for the figures that are `resampled`, all on the same draws.
+
+    >>> bootstrap(lambda weights: np.average([1, 2, 6], weights=weights), range(3), seed=0)[0].value
+    3.0
+    """
+    return [Estimate.of(row) for row in resampled(statistic, groups, seed=seed, draws=DRAWS)]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Metrics of several methods, with 95% intervals for each and for any difference or ratio.
+    """Methods scored on the same resamples, with 95% intervals for any difference or ratio.
 
     >>> misses = np.array([[1.0, 2.0, 3.0], [2.0, 3.0, 4.0]])
     >>> mean = lambda weights: [misses @ weights / weights.sum()]
@@ -30,7 +78,7 @@ class Comparison:
     @classmethod
     def of(
         cls,
-        statistic: Callable[[np.ndarray], ArrayLike],
+        statistic: Statistic,
         groups: ArrayLike,
         metrics: Sequence[str],
         methods: Sequence[str],
@@ -39,10 +87,7 @@ class Comparison:
         higher_is_better: Collection[str] = (),
         draws: int = DRAWS,
     ) -> Self:
-        """`statistic(row weights)` gives a row for each metric, with a column for each method.
-
-        `groups` labels the rows that are resampled together.
-        """
+        """The `resampled` statistic gives a row for each metric, with a column for each method."""
         figures = resampled(statistic, groups, seed=seed, draws=draws)
         shaped = figures.reshape(len(metrics), len(methods), draws + 1)
         return cls(tuple(metrics), tuple(methods), frozenset(higher_is_better), shaped)

@@ -1,12 +1,14 @@
-"""How well a score puts the positive cases first. Tied scores share their places evenly."""
+"""How well a score puts the positive cases first, and how often its chances come true."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+_ROWS_PER_BIN = 40
+
 
 class Ranking:
-    """Scores sorted once, so that the areas under many sets of row weights are cheap.
+    """Scores sorted once, so that areas under many row weights are cheap. Ties share their places.
 
     >>> Ranking([0.9, 0.5, 0.5, 0.1], [1, 1, 0, 0]).areas()[0]
     0.875
@@ -55,3 +57,11 @@ def alert_rates(alert: ArrayLike, outcome: ArrayLike) -> dict[str, float]:
         "false_alert_rate": (alerts[~positive].sum(), (~positive).sum()),
     }
     return {name: part / whole if whole else np.nan for name, (part, whole) in shares.items()}
+
+
+def reliability(probability: pd.Series, outcome: pd.Series, most_bins: int = 10) -> pd.DataFrame:
+    """Mean `predicted` and `observed` in bins of about equal `rows`. Ties share a bin."""
+    bins = int(np.clip(len(outcome) // _ROWS_PER_BIN, 1, most_bins))
+    place = (probability.rank(method="min") - 1) * bins // max(len(outcome), 1)
+    grouped = pd.DataFrame({"predicted": probability, "observed": outcome}).groupby(place)
+    return grouped.mean().assign(rows=grouped.size()).reset_index(drop=True)

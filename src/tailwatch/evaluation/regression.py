@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import DRAWS
+from tailwatch.evaluation.comparison import DRAWS, Comparison
 
 Metric = Callable[..., float]
 

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from tailwatch.evaluation.intervals import DRAWS, Estimate, resampled
+from tailwatch.evaluation.comparison import DRAWS, Estimate, resampled
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import CrossValidation, Search, Treatment, TreatmentSearch, Trial

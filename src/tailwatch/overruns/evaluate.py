@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tailwatch.evaluation.calibration import reliability
-from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.intervals import Estimate, Verdict
-from tailwatch.evaluation.ranking import Ranking, alert_rates, chance_in_top
+from tailwatch.evaluation.comparison import Comparison, Estimate, Verdict
+from tailwatch.evaluation.ranking import Ranking, alert_rates, chance_in_top, reliability
 from tailwatch.overruns.models.recommended import finish_errors, pinball
 from tailwatch.overruns.outcomes import AMOUNTS
 

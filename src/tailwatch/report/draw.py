@@ -31,8 +31,8 @@ def bars(values: pd.DataFrame, title: str, write: Callable[[Any], str] = fmt.com
         y += _LINE
         for name, value in row.dropna().items():
             left, right = sorted((x(0), x(value)))
-            marks.append(_box(left, right, y + 1, y + 11, colours[name]))
-            marks.append(_box(x(0), x(0), y, y + 12, INK))
+            marks.append(_box(left, right, y + 1, y + 11, fill=colours[name]))
+            marks.append(_box(x(0), x(0), y, y + 12, fill=INK))
             marks.append(_text(right + 5, y + 10, write(value), font_weight="bold", font_size=12))
             y += 12
     alt = f"Bars of {fmt.listing(values)} for {fmt.listing(map(str, values.index))}."
@@ -58,25 +58,24 @@ def timeline(
     extras |= {name: INK for name in ("Actual",) if ranges is not None and name in ranges}
     marks, top = _legend(colours | extras | ({} if ranges is None else {"Range": MUTED}))
     values = pd.concat([layers, line, ranges], axis="columns", sort=True).astype(float)
-    dates, ends = values.index, values[list(layers)].fillna(0).cumsum(axis="columns")
-    half, bottom = timedelta(days=days / 2), top + _HEIGHT - _LINE
+    ends, bottom = values[list(layers)].fillna(0).cumsum(axis="columns"), top + _HEIGHT - _LINE
+    dates, half = values.index, timedelta(days=days / 2)
     x = _scale([dates[0] - half, dates[-1] + half], _MARGIN, _WIDTH)
     levels = _round_levels(max(values.max().max(), ends.max().max()))
     y = _scale(levels, bottom, top + 8)
     for first, last in shade:
-        marks.append(_box(x(first - half), x(last + half), top, bottom, ALERT, opacity=0.3))
+        marks.append(_box(x(first - half), x(last + half), top, bottom, fill=ALERT, opacity=0.3))
     for level in levels:
-        marks.append(_box(_MARGIN, _WIDTH, y(level), y(level), GRID))
+        marks.append(_box(_MARGIN, _WIDTH, y(level), y(level), fill=GRID))
         marks.append(_text(_MARGIN - 5, y(level) + 4, short_number(level), text_anchor="end"))
     write = fmt.day if days < 28 else fmt.month
     labelled = pd.date_range(dates[0], dates[-1], _DATES).round("D")
     for label, date in dict(zip(map(write, labelled), labelled, strict=True)).items():
         marks.append(_text(min(x(date), _WIDTH - 38), bottom + 14, label, text_anchor="middle"))
+    lefts, rights = x(dates - 0.8 * half), x(dates + 0.8 * half)
     for name, colour in colours.items():
-        for date, size, end in zip(dates, values[name], ends[name], strict=True):
-            if size > 0:
-                sides = x(date - 0.8 * half), x(date + 0.8 * half)
-                marks.append(_box(*sides, y(end), y(end - size), colour))
+        sides = np.column_stack([lefts, rights, y(ends[name]), y(ends[name] - values[name])])
+        marks += [_box(*bar, fill=colour) for bar in sides[values[name] > 0].tolist()]
     if line is not None:
         line = line.dropna()
         joined = line.index.diff() <= 2 * _LONGEST_GAP * half
@@ -84,7 +83,7 @@ def timeline(
         path = "".join(f"{move}{across:.1f},{up:.1f}h0" for move, across, up in points)
         marks.append(_mark("path", d=path, fill="none", stroke=BLUE, stroke_width=1.7))
     for date, row in () if ranges is None else ranges.dropna().iterrows():
-        marks.append(_box(x(date) - 0.7, x(date) + 0.7, y(row["High"]), y(row["Low"]), MUTED))
+        marks.append(_box(x(date) - 0.7, x(date) + 0.7, y(row["High"]), y(row["Low"]), fill=MUTED))
         if "Actual" in row:
             marks.append(_mark("circle", cx=x(date), cy=y(row["Actual"]), r=2, fill=INK))
     alt = f"A chart by date of {fmt.listing(values)}."
@@ -127,7 +126,7 @@ def _legend(colours: Mapping[Any, str]) -> tuple[list[Markup], int]:
     marks, y = [], 0
     for at, (name, colour) in enumerate(colours.items()):
         x, y = at % 3 * _WIDTH / 3, (at // 3 + 1) * _LINE
-        marks += [_box(x, x + 10, y - 14, y - 4, colour), _text(x + 14, y - 4, _short(name))]
+        marks += [_box(x, x + 10, y - 14, y - 4, fill=colour), _text(x + 14, y - 4, _short(name))]
     return marks, y
 
 
@@ -137,9 +136,10 @@ def _short(name: object, longest: int = _LONGEST_KEY) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
-def _box(left: float, right: float, top: float, bottom: float, fill: str, **more: Any) -> Markup:
+def _box(*sides: float, fill: str, opacity: float = 1) -> Markup:
+    left, right, top, bottom = sides
     width, height = max(right - left, 0.7), max(bottom - top, 0.7)
-    return _mark("rect", x=left, y=top, width=width, height=height, fill=fill, **more)
+    return _mark("rect", x=left, y=top, width=width, height=height, fill=fill, opacity=opacity)
 
 
 def _text(x: float, y: float, text: str, **style: Any) -> Markup:

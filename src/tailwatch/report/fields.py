@@ -75,17 +75,12 @@ class FieldValues:
         return written.groups() if written else ("", "")
 
     @property
-    def headers(self) -> list[str]:
-        """One for each of the `plain` columns."""
-        ranged = self.field.span and self.kind == "number"
-        return [self.field.label + end for end in (("", ", low", ", high") if ranged else ("",))]
-
-    @property
-    def plain(self) -> list[pd.Series]:
-        """Numbers and dates as they are, with a column for each end of a range; others as text."""
-        if self.kind == "number":
-            return self._columns
-        return [pd.Series(self.texts, dtype="str").mask(self._columns[0].isna())]
+    def plain(self) -> dict[str, pd.Series]:
+        """By header: numbers and dates as they are, with the ends of any range; others as text."""
+        if self.kind != "number":
+            return {self.field.label: pd.Series(self.texts, dtype=object)[self._columns[0].notna()]}
+        headers = (self.field.label + end for end in ("", ", low", ", high"))
+        return dict(zip(headers, self._columns, strict=False))
 
     @property
     def cells(self) -> list[tuple[str, ...]]:
@@ -110,6 +105,11 @@ def significant(values: np.ndarray, figures: int, decimals: int = 0) -> np.ndarr
     with np.errstate(all="ignore"):
         scale = 10 ** np.clip(figures - 1 - np.floor(np.log10(np.abs(values))), decimals, 300)
         return np.round(values * scale) / scale
+
+
+def as_times(column: pd.Series) -> pd.Series:
+    """Periods become their first moments."""
+    return column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
 
 
 def _typed(column: pd.Series) -> pd.Series:

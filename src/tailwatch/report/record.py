@@ -49,7 +49,7 @@ class Report(Generic[_Study]):
         self._tracked: tuple[Dataset, Tracker] | None = None
         self._folder = os.environ.get(RESULTS_VARIABLE)
         self._tables: dict[str, ResultTable] = {}
-        self._summary: dict[str, Any] = {"finding": [], "trust": [], "checks": [], "metrics": {}}
+        self._summary: dict[str, Any] = {"finding": [], "trust": [], "checks": []}
         parallel.configure(study.params.workers, study.params.cluster)
         if self._folder is None:
             theme.apply()
@@ -75,7 +75,7 @@ class Report(Generic[_Study]):
 
     def own(self, rows: pd.DataFrame, key: str) -> pd.DataFrame:
         """The rows that belong in this report. `key` is the column that `_labels` is indexed by."""
-        return rows if self._members is None else rows[rows[key].isin(self._members)]
+        return rows if self._members is None else rows[self._members.get_indexer(rows[key]) >= 0]
 
     def data(self) -> Html:
         """The account of the rows read, and of what was done about breaks in them."""
@@ -115,10 +115,6 @@ class Report(Generic[_Study]):
         """What the headline says, for programs: at the top level of metrics.json."""
         self._summary |= answers
 
-    def record(self, metrics: Mapping[str, Any]) -> None:
-        """Add to what metrics.json will hold."""
-        self._summary["metrics"] |= metrics
-
     def save(self, **frames: pd.DataFrame | None) -> None:
         """Write each frame as `<name>.csv`."""
         for name, frame in frames.items():
@@ -149,7 +145,7 @@ class Report(Generic[_Study]):
             "parameters": params.shown(),
             **self._summary,
             "finding": self._found(),
-            "metrics": self._summary["metrics"] | self._metrics(),
+            "metrics": self._metrics(),
             "cycle": self._issue(folder / ISSUED),
         }
         # JSON has no NaN or infinity, so they become null.

@@ -18,7 +18,7 @@ from tailwatch.common import fmt
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report.fields import Field, FieldValues
 from tailwatch.report.markup import Html, part
-from tailwatch.report.traces import Traces, keys
+from tailwatch.report.traces import Traces
 
 MOST_ROWS = 100_000
 _ROOM = 100_000  # characters of packed rows, unless the report grants more
@@ -134,8 +134,9 @@ class ResultTable:
         if self.within is None:
             return None, links
         table, by = self.within
-        places, distinct = keys(rows, by).factorize()
-        owners = distinct.get_indexer(keys(table.rows, by))
+        outer, keys = (pd.MultiIndex.from_frame(f[np.atleast_1d(by)]) for f in (rows, table.rows))
+        places, distinct = outer.factorize()
+        owners = distinct.get_indexer(keys)
         counts = np.bincount(owners[owners >= 0], minlength=len(distinct))
         owned = table.rows.assign(**{_OUTER: owners})[owners >= 0]
         inner = replace(table, rows=owned, file=self.file and table.file)
@@ -150,7 +151,7 @@ class ResultTable:
             {
                 "label": column.field.label,
                 "meaning": column.field.meaning,
-                "headers": column.headers,
+                "headers": list(column.plain),
                 "kind": column.kind,
                 "measured": column.measured,
                 "detail": column.field.detail,

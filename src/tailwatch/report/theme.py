@@ -1,7 +1,6 @@
 """The one style of charts, with a palette that suits colour-blind readers."""
 
 import io
-import re
 import warnings
 from functools import cache
 from typing import Any
@@ -10,7 +9,7 @@ INK, MUTED, GRID = "#1d2733", "#8a94a0", "#e9edf1"
 # Okabe and Ito's colours, which stay distinct under the common colour blindnesses.
 BLUE, ALERT = "#0072b2", "#d55e00"
 PALETTE = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", ALERT, MUTED, INK]
-_LARGEST_DRAWING = 120_000  # bytes; past this the marks become pixels and the text stays text
+_MOST_POINTS = 1000
 _UNITS = {"tn": 1e12, "bn": 1e9, "m": 1e6, "k": 1e3}
 
 
@@ -51,28 +50,20 @@ def short_number(value: float, _position: int = 0) -> str:
 
 
 def as_svg(figure: Any) -> str:
-    """A Matplotlib figure, with plain numbers on axes that would have powers of ten."""
+    """A Matplotlib figure. A mark of many points becomes pixels, so that it cannot swell a page."""
     from matplotlib.ticker import LogFormatter, ScalarFormatter
 
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        formatter, large = axis.get_major_formatter(), max(abs(axis.get_view_interval())) >= 10_000
-        if isinstance(formatter, LogFormatter) or (
-            isinstance(formatter, ScalarFormatter) and large
-        ):
-            axis.set_major_formatter(short_number)
-    if len(svg := _saved(figure)) <= _LARGEST_DRAWING:
-        return svg
     for axes in figure.axes:
-        for mark in (*axes.collections, *axes.lines, *axes.patches):
-            mark.set_rasterized(True)
-    return _saved(figure)
-
-
-def _saved(figure: Any) -> str:
+        for mark in (*axes.collections, *axes.lines):
+            points = mark.get_xydata() if mark in axes.lines else mark.get_offsets()
+            mark.set_rasterized(len(points) > _MOST_POINTS)
+        for axis in (axes.xaxis, axes.yaxis):  # plain numbers, in place of powers of ten
+            numeric = isinstance(axis.get_major_formatter(), LogFormatter | ScalarFormatter)
+            if numeric and (axis.get_scale() == "log" or max(abs(axis.get_view_interval())) > 9999):
+                axis.set_major_formatter(short_number)
     drawing, unsigned = io.StringIO(), dict.fromkeys(["Creator", "Date", "Format", "Type"])
     with warnings.catch_warnings():
         # Matplotlib only measures the text; the browser finds a font for it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         figure.savefig(drawing, format="svg", dpi=150, metadata=unsigned)
-    svg = drawing.getvalue()
-    return re.sub(r"\s*\n\s*", " ", svg[svg.index("<svg") :])
+    return "<svg" + drawing.getvalue().partition("<svg")[2]

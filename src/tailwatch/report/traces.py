@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from tailwatch.report.fields import significant
+from tailwatch.report.fields import as_times, significant
 
 MOST_POINTS = 1500
 _FIGURES = 3  # as many as a chart can show
@@ -15,59 +15,48 @@ _FIGURES = 3  # as many as a chart can show
 
 @dataclass(frozen=True)
 class Panel:
-    """One small chart, of `series` given as {column: label}. With "bars", all but the first are
-    lines."""
+    """A chart of `series`, given as {column: label}. With "bars", all but the first are lines."""
 
     label: str
     series: Mapping[str, str]
-    style: Literal["line", "steps", "bars"] = "line"
+    style: Literal["steps", "bars"]
     percent: bool = False
 
 
 @dataclass(frozen=True)
 class Traces:
-    """`frame` has a row for each `by` and `time`, and the table has the `by` columns too.
+    """`frame` has a row for each `by` and `time`, and the table has the `by` column too.
 
     `shade` names the table's columns for the first and last time to highlight.
     """
 
     frame: pd.DataFrame
-    by: str | tuple[str, ...]
+    by: str
     time: str
     panels: Sequence[Panel]
     shade: tuple[str, str] | None = None
 
     def layout(self) -> dict[str, Any]:
         """What every row's chart has in common."""
-        panels = [
-            {
-                "label": panel.label,
-                "names": list(panel.series.values()),
-                "style": panel.style,
-                "unit": "percent" if panel.percent else _unit(self.frame[next(iter(panel.series))]),
-            }
-            for panel in self.panels
-        ]
+        panels = []
+        for panel in self.panels:
+            unit = "percent" if panel.percent else _unit(self.frame[next(iter(panel.series))])
+            panels.append(vars(panel) | {"series": list(panel.series.values()), "unit": unit})
         return {"panels": panels, "unit": _unit(self.frame[self.time])}
 
     def links(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """For each row, the place of its history among `histories`, and the days to shade."""
         shaded = zip(("from", "to"), self.shade or (), strict=False)
-        places = keys(rows, self.by).factorize()[0]
+        places = rows[self.by].factorize(use_na_sentinel=False)[0]
         return {"history": places} | {end: _numbers(rows[name]) for end, name in shaded}
 
-    def histories(
-        self, rows: pd.DataFrame
-    ) -> tuple[np.ndarray, Callable[[int, int], dict[str, np.ndarray]]]:
+    def histories(self, rows: pd.DataFrame) -> tuple[np.ndarray, Callable[[int, int], dict]]:
         """The size of each distinct key's history, and a function that gives a run of them.
 
         A run has each history's `length`, and end to end the `step`s between days and each series.
         """
-        wanted = keys(rows, self.by).factorize()[1]
-        owners, days = (
-            wanted.get_indexer(keys(self.frame, self.by)),
-            _numbers(self.frame[self.time]),
-        )
+        wanted, days = pd.Index(rows[self.by].unique()), _numbers(self.frame[self.time])
+        owners = wanted.get_indexer(self.frame[self.by]).astype(int)
         order = np.lexsort((days, owners))
         order = order[((owners >= 0) & ~np.isnan(days))[order]]
         ends = np.cumsum(np.bincount(owners[order], minlength=len(wanted)))
@@ -86,25 +75,15 @@ class Traces:
         return lengths * len(names), run
 
 
-def keys(frame: pd.DataFrame, by: str | tuple[str, ...]) -> pd.MultiIndex:
-    return pd.MultiIndex.from_frame(frame[[by] if isinstance(by, str) else [*by]])
-
-
-def _times(column: pd.Series) -> pd.Series:
-    return column.dt.to_timestamp() if isinstance(column.dtype, pd.PeriodDtype) else column
-
-
 def _unit(column: pd.Series) -> str:
-    times = _times(column)
-    if times.dtype.kind != "M":
+    if (times := as_times(column)).dtype.kind != "M":
         return "number"
     return "month" if times.dropna().dt.is_month_start.all() else "day"
 
 
 def _numbers(column: pd.Series) -> np.ndarray:
     """Dates become days since 1970."""
-    column = _times(column)
-    if column.dtype.kind == "M":
+    if (column := as_times(column)).dtype.kind == "M":
         column = (column - pd.Timestamp(0, unit="s")).dt.days
     values = column.to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)

@@ -1,6 +1,6 @@
 """The one vocabulary for verdicts and methods."""
 
-from tailwatch.evaluation.intervals import Verdict
+from tailwatch.evaluation.comparison import Verdict
 
 _VERDICTS = {
     "better": "clearly better than",

@@ -11,7 +11,7 @@ import pandas as pd
 from xlsxwriter import Workbook
 
 from tailwatch.common import fmt
-from tailwatch.report.fields import FieldValues
+from tailwatch.report.fields import FieldValues, as_times
 from tailwatch.report.result_table import ResultTable
 
 MOST_ROWS = 200_000
@@ -57,16 +57,14 @@ def _free_name(wanted: str, taken: list[str]) -> str:
 
 def _write_columns(book: Workbook, sheet: Any, fields: list[FieldValues]) -> None:
     heading = book.add_format({"bold": True, "bg_color": "#f4f6f9", "bottom": 1})
-    columns = [(f, *each) for f in fields for each in zip(f.headers, f.plain, strict=True)]
+    columns = [(field, *each) for field in fields for each in field.plain.items()]
     for at, (field, header, values) in enumerate(columns):
         sheet.write_string(0, at, header, heading)
         longest = 14 if field.kind == "number" else max(map(len, field.texts), default=0)
         sheet.set_column(at, at, min(max(9, len(header) + 4, longest), 60))
         style = book.add_format({"num_format": _number_format(field, values.dropna())})
-        if isinstance(values.dtype, pd.PeriodDtype):
-            values = values.dt.to_timestamp()
         # Never `sheet.write`, which would make formulas and links out of the user's text.
-        for row, value in values.dropna().items():
+        for row, value in as_times(values).dropna().items():
             if field.measured and math.isfinite(value):
                 sheet.write_number(row + 1, at, value, style)
             elif field.dated and value.tz_localize(None) >= _FIRST_EXCEL_DAY:
@@ -74,7 +72,7 @@ def _write_columns(book: Workbook, sheet: Any, fields: list[FieldValues]) -> Non
             elif value != "":
                 sheet.write_string(row + 1, at, str(value), style)
     sheet.freeze_panes(1, 1)
-    sheet.autofilter(0, 0, len(values), at)
+    sheet.autofilter(0, 0, sheet.dim_rowmax, len(columns) - 1)
 
 
 def _number_format(field: FieldValues, values: pd.Series) -> str:

@@ -83,7 +83,7 @@ function panelChart(panel, days, series, timeUnit, shade) {
   const read = (point) => {
     pointer.setAttribute("d", `M${x(days[point])},${top}V${height - bottom}`);
     legend.replaceChildren(`${written(days[point], timeUnit)}: `, ...drawn.map(({ values, at }) => (
-      element("span", {}, element("i", { className: colour(at) }), `${panel.names[at]} ${values[point] === null ? "–" : written(values[point], panel.unit)} `))));
+      element("span", {}, element("i", { className: colour(at) }), `${panel.series[at]} ${values[point] === null ? "–" : written(values[point], panel.unit)} `))));
     Object.assign(picture, { ariaValueNow: point, ariaValueText: legend.textContent });
   };
   const nearest = (across) => {
@@ -106,9 +106,9 @@ function panelChart(panel, days, series, timeUnit, shade) {
 
 function historyCharts({ panels, unit }, { columns, start, end }, shade) {
   const values = (name) => Array.from({ length: end - start }, (_, at) => columns[name].at(start + at));
-  const series = panels.flatMap((panel) => panel.names).map((_, at) => values(at));
+  const series = panels.flatMap((panel) => panel.series).map((_, at) => values(at));
   let day = 0;
   const days = values("step").map((step) => (day += step));
-  const charts = panels.map((panel) => panelChart(panel, days, series.splice(0, panel.names.length), unit, shade.every(Number.isFinite) ? shade : []));
+  const charts = panels.map((panel) => panelChart(panel, days, series.splice(0, panel.series.length), unit, shade.every(Number.isFinite) ? shade : []));
   return charts.some(Boolean) ? element("div", { className: "trace" }, ...charts) : element("p", { className: "note" }, "This row has no history to draw.");
 }

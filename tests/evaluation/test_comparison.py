@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 
-from tailwatch.evaluation.intervals import Estimate, bootstrap, resampled
+from tailwatch.evaluation.comparison import Estimate, resampled
 
 
 def test_interval_of_a_mean_matches_the_normal_formula():
     values = np.random.default_rng(1).normal(size=400)
-    (mean,) = bootstrap(lambda w: np.average(values, weights=w), range(400), seed=0, draws=2000)
+    (means,) = resampled(lambda w: np.average(values, weights=w), range(400), seed=0, draws=2000)
+    mean = Estimate.of(means)
     assert mean.value == pytest.approx(values.mean())
     assert mean.high - mean.low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.08)
 
