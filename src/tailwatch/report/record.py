@@ -133,7 +133,7 @@ class Report(Generic[_Study]):
         for value, name in split.file_names(parts).items():
             # A new report, and not a copy, so that nothing worked out for the whole can reach it.
             report = type(self)(self.study)
-            report.whole, report.part, report._members = self, value, parts[value]
+            report.whole, report.part, report._members = self, value, parts[value].unique()
             report._write_part(folder / PARTS, name)
         rows = pd.util.hash_pandas_object(dataset.frame, index=False).to_numpy()
         summary = {
