@@ -116,7 +116,6 @@ def check(params: Path, dump: Path | None) -> None:
         job = Job.read(params)
         from tailwatch import cache
         from tailwatch.tables import write_csv
-        from tailwatch.tables.summary import describe
 
         inputs = [job.file, job.notebook, *job.data_files]
         if dump and dump.exists() and any(dump.samefile(file) for file in inputs):
@@ -124,7 +123,7 @@ def check(params: Path, dump: Path | None) -> None:
         if dump and dump.is_file() and dump.stat().st_size and not cache.is_noted(dump):
             raise InputError(f"{dump} is not an earlier dump. Move it, or give another name.")
         dataset = job.study.room("load").load(job.params)
-        click.echo(describe(dataset))
+        click.echo(dataset.summary())
         if dump:
             write_csv(dataset.frame, dump)
             if dump.is_file():

@@ -140,6 +140,27 @@ class Dataset:
         ]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=leading)
 
+    def summary(self) -> str:
+        """What was understood from the files, as `tailwatch check` prints it."""
+        lines = ["Simulated data: the parameter file has no 'data:'."] if self.simulated else []
+        ledgers = {"set aside": self.reasons("aside"), "flagged": self.reasons("flags")}
+        for name, table in self.tables.items():
+            used, read = len(table.frame), table.rows_read
+            lines.append(f"{name}: {', '.join(source.name for source in table.sources)}")
+            lines.append(f"  {read:,} rows read = {used:,} used + {read - used:,} set aside")
+            for verb, counts in ledgers.items():
+                entries = counts[counts["input"] == name].itertuples()
+                lines += (f"    {entry.rows:,} {verb}: {entry.reason}" for entry in entries)
+            lines += (f"  {line}" for line in table.provenance)
+            found = {ours: theirs for one in table.sources for ours, theirs in one.used.items()}
+            columns = [n if h == [n] else f"{n} (from {' or '.join(h)})" for n, h in found.items()]
+            lists = {"Columns used": columns, "Optional columns absent": table.absent}
+            lists["Columns ignored"] = table.ignored
+            lines += (f"  {label}: {', '.join(names)}" for label, names in lists.items() if names)
+        if self.period:
+            lines.append("Period: {} to {}".format(*(str(end)[:10] for end in self.period)))
+        return "\n".join([*lines, *self.repairs, *self.notes])
+
     def _entries(self, ledger: Ledger) -> Iterator[tuple[str, Table, str, pd.DataFrame]]:
         for name, table in self.tables.items():
             for reason, rows in getattr(table, ledger):

@@ -2,10 +2,10 @@
 
 import re
 import zoneinfo
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tailwatch.errors import InputError
 from tailwatch.tables.headers import unaccented
-from tailwatch.tables.sheet import Stack
+from tailwatch.tables.sheet import Cells, matches
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",
@@ -36,9 +36,9 @@ _CLOCK = re.compile(
     r"(?:(?<=\d)t|[ ,]+(?:at |- )?)(\d{1,2})[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
     rf" ?(?:([ap])\.? ?m\b\.?)? ?{_ZONE}(?= \d{{4}}$|$)"
 )
-_ISO = (
-    r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]"
-    r"(?::[0-5][0-9](?:\.[0-9]+)?(?:Z|[+-][0-9:]{2,5})?)?"
+_TIMED = (
+    r"(?:\d{4}-\d\d-\d\d|\d\d[-/.]\d\d[-/.]\d{4})[ T](?:[01]\d|2[0-3]):[0-5]\d"
+    r"(?::[0-5]\d(?:\.\d+)?(?:Z|[+-][\d:]{2,5})?)?"
 )
 # Seconds from 1979 to 2032, or finer. The next ten digits would be 1990010100, a packed hour.
 _UNIX = r"^([3-9]\d{8}|1[0-8]\d{8}|19[0-8]\d{7})(?:\d{3}){0,3}(?:\.\d+)?$"
@@ -48,10 +48,10 @@ _DECORATION = re.compile(
     r"|(?<=\d\d) ?a$| ?\*$"  # Primavera marks an actual date with A, and a constrained one with *
 )
 _SEPARATORS = re.compile(r"[-/.,'’ \u2010-\u2015年月日]+")
-_SHAPES = dict.fromkeys(MONTHS, "M") | dict.fromkeys(("w", "wk", "week", "kw"), "W") | {"q": "Q"}
+_SHAPES: dict[int | str, str] = {1: "n", 2: "n", 4: "Y", "q": "Q"}  # by count of digits, or word
+_SHAPES |= dict.fromkeys(MONTHS, "M") | dict.fromkeys(("w", "wk", "week", "kw"), "W")
 _LOOK_ALIKE = re.compile(r"-?(?:\d{1,7}|\d{9,}|\d*[.,]\d+)|[Qq]\d\W\d\d")  # amounts and codes
-_ORDERS = _DAY_FIRST, _MONTH_FIRST = ("day-first", "month-first")
-_YEAR_FIRST = "year-first"
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "day-first", "month-first", "year-first"
 _EXCEL_EPOCH = date(1899, 12, 30)
 _CENTURY_PIVOT = 69  # as in POSIX
 _PLAUSIBLE_YEARS = (1905, 2199)
@@ -100,13 +100,11 @@ class _Parts(NamedTuple):
 
 
 def _split(text: str) -> _Parts:
+    if iso := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", text):  # the usual form, at once
+        return _Parts(int(iso[1]), int(iso[2]), int(iso[3]), form="Ynn")
     text, seconds = unaccented(text).removesuffix("*"), 0
     if packed := _PACKED.fullmatch(text):
-        text = (
-            "{}-{}-{} {}:{}:{}".format(*packed.groups("00"))
-            if packed[3]
-            else packed.expand(r"\1-\2")
-        )
+        text = ("{}-{}-{} {}:{}:{}" if packed[3] else "{}-{}").format(*packed.groups("00"))
     if clock := _CLOCK.search(text):
         hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
         hour = hour % 12 + 12 * (clock[4] == "p") if clock[4] else hour
@@ -120,15 +118,9 @@ def _split(text: str) -> _Parts:
         return _Parts()
     spaced = re.sub(r"([a-z]+)", r" \1 ", _DECORATION.sub("", text))
     parts = [part for part in _SEPARATORS.split(spaced) if part]
-    form = "".join(map(_shape, parts))
+    form = "".join(_SHAPES.get(len(part) if part.isdecimal() else part, "?") for part in parts)
     short = form == "nnn" and all(len(part) == 2 for part in parts)
     return _Parts(*_calendar(parts, form), seconds, form, short)
-
-
-def _shape(part: str) -> str:
-    if part.isdecimal():
-        return {1: "n", 2: "n", 4: "Y"}.get(len(part), "?")
-    return _SHAPES.get(part, "?")
 
 
 def _calendar(parts: list[str], form: str) -> tuple[int, int, int]:
@@ -159,15 +151,16 @@ def is_date(text: str) -> bool:
     return (dated or parts.form in ("Mn", "nM")) and not _LOOK_ALIKE.fullmatch(text)
 
 
-def looks_like_dates(texts: pd.Series) -> bool:
-    """Whether these distinct texts are dates, judged from a sample."""
+def looks_like_dates(cells: Cells, chosen: np.ndarray) -> bool:
+    """Whether the chosen values are dates, judged from a sample."""
+    texts = cells.values[chosen]
     sample = texts.iloc[:: max(len(texts) // _SAMPLE, 1)]
     if sum(map(is_date, sample)) < _MOSTLY * len(sample):
         return False
     if all(len(_split(text).form) > 2 for text in sample):
         return True
-    parts = _scan(texts.reset_index(drop=True))
-    return bool((_fiscal(parts) | _yearless(parts)).mean() <= 1 - _MOSTLY)
+    dates = Dates(cells)
+    return bool((dates.fiscal() | dates.yearless())[chosen].mean() <= 1 - _MOSTLY)
 
 
 def month_in(texts: Iterable[str]) -> str | None:
@@ -180,202 +173,166 @@ def month_in(texts: Iterable[str]) -> str | None:
     return None
 
 
-def _scan(texts: pd.Series) -> pd.DataFrame:
-    """The `_Parts` of each text, the text itself, and whether its day and month could swap."""
-    if (unix := texts.str.fullmatch(_UNIX)).mean() > 1 / 2:
-        seconds = pa.array(texts.where(unix).str.replace(_UNIX, r"\1", regex=True)).cast(pa.int64())
-        written = pd.Series(seconds.cast(pa.timestamp("s")).cast(pa.string()), dtype="str")
-        texts = texts.mask(unix, written)
-    # Times seldom repeat, but their days do: only the day of an ISO time is split in Python.
-    iso = texts.str.fullmatch(_ISO)
-    codes, distinct = texts.mask(iso, texts.str[:10]).factorize()
-    parts = pd.DataFrame(map(_split, distinct), columns=_Parts._fields)
-    parts = parts.astype(_Parts.__annotations__ | {"form": "category"})
-    parts["swappable"] = parts["form"].isin(["nnY", "nnn"]) & (parts["year"] >= 0)
-    parts = parts.take(codes).reset_index(drop=True).assign(text=texts)
-    if iso.any():
-        clock = pa.array("1970-01-01 " + texts[iso].str[11:19]).cast(pa.timestamp("s"))
-        parts.loc[iso, "seconds"] = clock.cast(pa.int64()).to_numpy()
-    return parts
-
-
-def _fiscal(parts: pd.DataFrame) -> pd.Series:
-    """Values such as 2006-07, in a column where the second number is the next year as a rule."""
-    pairs = parts[parts["form"] == "Yn"].drop_duplicates(["year", "month"])
-    follows = (pairs["year"] + 1) % 100 == pairs["month"]
-    return (parts["form"] == "Yn") & (follows.sum() > 1 and follows.mean() >= _MOSTLY)
-
-
-def _yearless(parts: pd.DataFrame, habit: Collection[str] = ()) -> pd.Series:
-    """Days with no year. Mar 28 is one if its column is no longer a run of days than of months.
-
-    A few values cannot show that. Then Mar-28 is a month, as spreadsheets write it, and Mar 28
-    is one only if earlier rows were.
-    """
-    named = parts[parts["form"] == "Mn"].drop_duplicates(["year", "month"])
-    year, month, day = named["year"], named["month"], named["year"] % 100
-    as_days = pd.to_datetime({"year": year * 0 + 2000, "month": month, "day": day}, errors="coerce")
-    doubtful = (year < 0).any() or not named["text"].str.fullmatch(r"\pL+\W*\d\d").all()
-    if len(named) and as_days.notna().all() and "Mn" not in habit:
-        shorter = _run(as_days.dt.day_of_year) <= _LEEWAY * _run(12 * year + month)
-        doubtful |= shorter and (len(named) > 12 or named["text"].str.contains(r" \d").any())
-    return parts["form"].isin(["nM", "Mn"] if doubtful else ["nM"])
-
-
-def _run(numbers: pd.Series) -> int:
-    """The length of the shortest evenly spaced run that holds all these whole numbers."""
-    offsets = numbers - numbers.min()
-    return int(offsets.max() // max(np.gcd.reduce(offsets.to_numpy()), 1)) + 1
-
-
 class Dates:
-    """A date column before the order of day and month is settled.
+    """A column's distinct values as `_Parts`, before the order of day and month is settled."""
 
-    `habit` is what it shows of how it is written, for reading later rows: orders, and the form Mn.
-    """
+    def __init__(self, cells: Cells) -> None:
+        self.cells, texts = cells, cells.values
+        if (unix := matches(texts, _UNIX)).any():
+            unix &= (np.bincount(cells.file_of, 2 * unix - 1) > 0)[cells.file_of]  # most of a file
+            seconds = texts[unix].str.replace(_UNIX, r"\1", regex=True).astype(int)
+            texts = texts.mask(unix, pd.to_datetime(seconds, unit="s").astype("str"))
+        # Times seldom repeat, but their days do: where it can be, only the day is split in Python.
+        timed = matches(texts, _TIMED)
+        codes, distinct = texts.mask(timed, texts.str[:10]).factorize()
+        parts = np.array(list(map(_split, distinct)), "i4,i4,i4,i4,U5,?")[codes]
+        self.year, self.month, self.day, self.seconds, self.form, self.short = (
+            parts[name] for name in parts.dtype.names or ()
+        )
+        clock = pa.array("1970-01-01 " + texts[timed].str[11:19]).cast("timestamp[s]")
+        self.seconds[timed] = clock.cast("int64")
+        self.swappable = np.isin(self.form, ["nnY", "nnn"]) & (self.year >= 0)
+        low, high = np.minimum(self.day, self.month), np.maximum(self.day, self.month)
+        self.reversible = (low > 0) & (low < high) & (high <= 12)
+        self.day_first = self.swappable & (self.day > 12) & (self.month <= 12)
+        self.month_first = self.swappable & (self.month > 12) & (self.day <= 12)
 
-    def __init__(self, cells: Stack) -> None:
-        self.cells, self.parts = cells, _scan(cells.values)
-        day, month, swappable = (self.parts[name] for name in ("day", "month", "swappable"))
-        self.only = {
-            _DAY_FIRST: swappable & (day > 12) & (month <= 12),
-            _MONTH_FIRST: swappable & (month > 12) & (day <= 12),
-        }
-        self.reversible = day.between(1, 12) & month.between(1, 12) & (day != month)
-        self.shown = [order for order in _ORDERS if self.only[order].any()]
-        self.habit = [*self.shown, *{"Mn"}.intersection(self.parts["form"].cat.categories)]
-
-    def checked(
-        self, given: str | None, habit: Collection[str], *, quarters_end: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def checked(self, given: str | None, *, quarters_end: bool) -> tuple[np.ndarray, np.ndarray]:
         """As `parse`, but a doubtful form or a cell that is no date stops the run."""
         refuse, in_full = self.cells.refuse, "Give its month and year, as 2024-03-28 or 2024-03"
-        refuse(_yearless(self.parts, habit), "seems to be a day with no year", f"{in_full}.")
+        refuse(self.yearless(), "seems to be a day with no year", f"{in_full}.")
         problem = "is a fiscal year, like the rest of its column, and not a month"
-        refuse(_fiscal(self.parts), problem, "Write the month that you mean, as 2007-03.")
+        refuse(self.fiscal(), problem, "Write the month that you mean, as 2007-03.")
         self._refuse_half_converted()
-        if not given and _may_be_year_first(self.parts):
+        if not given and self._may_be_year_first():
             remedy = "Set data.date_order to year-first, day-first or month-first."
-            refuse(self.parts["short"], "could have the year first or last", remedy)
-        if len(usual := set(_ORDERS) & set(habit)) == 1 and not (self.shown or given):
-            given = usual.pop()
+            refuse(self.short, "could have the year first or last", remedy)
         times, placeholder = self.parse(self._order(given), quarters_end=quarters_end)
         wrong = np.isnat(times) & ~placeholder & ~self.cells.missing
         refuse(wrong, "is not a date", f"{in_full}, or leave the cell blank if it is unknown.")
         return times, placeholder
 
-    def loosely(self, given: str | None) -> tuple[np.ndarray, pd.Series, str]:
-        """One time per distinct value, which of them rest on a guess, and the likeliest order."""
-        if not given and _may_be_year_first(self.parts):
-            return self.parse(_YEAR_FIRST)[0], self.parts["short"], _YEAR_FIRST
+    def loosely(self, given: str | None) -> tuple[np.ndarray, np.ndarray]:
+        """One time per distinct value in the likeliest order, and which of them rest on a guess."""
+        if not given and self._may_be_year_first():
+            return self.parse(_YEAR_FIRST)[0], self.short
         with suppress(InputError):
-            order = self._order(given)
-            return self.parse(order)[0], pd.Series([False]), str(np.ravel(order)[-1])
+            return self.parse(self._order(given))[0], np.array(False)
         # The order that most values need; or else monthly dates, which vary more in their month.
-        swappable = self.parts[self.parts["swappable"]]
-        months = {_DAY_FIRST: swappable["month"], _MONTH_FIRST: swappable["day"]}
-        order = max(_ORDERS, key=lambda one: (self.only[one].sum(), months[one].nunique()))
-        return self.parse(order)[0], self.parts["swappable"], order
-
-    def _order(self, given: str | None) -> str | np.ndarray:
-        """As given, or as the values show; one for each value where the files differ."""
-        short, swappable = self.parts["short"], self.parts["swappable"]
-        if given == _YEAR_FIRST and short.any() and short[swappable].all():
-            return given
-        for cells, day_first, month_first in self._by_file(*self.only.values()):
-            if day_first.any() and month_first.any():
-                line, text = cells.first(day_first)
-                problem = f"has the month first, but '{text}' in row {line} has the day first"
-                cells.refuse(month_first, problem, "Write every date as YYYY-MM-DD.")
-        if given in _ORDERS:
-            for shown in set(self.shown) - {given}:
-                problem = f"is {shown}, but data.date_order says {given}"
-                self.cells.refuse(self.only[shown], problem, "Correct the date or the setting.")
-            return str(given)
-        if len(self.shown) == 1:
-            return self.shown[0]
-        by_day, by_month = (
-            np.isin(self.cells.file, self.cells.file[v]) for v in self.only.values()
-        )
-        self.cells.refuse(
-            swappable & self.reversible & ~by_day & ~by_month,
-            "could be day first or month first, and no value in the column decides it",
-            "Set data.date_order to day-first or month-first in the parameter file.",
-        )
-        return np.where(by_month, _MONTH_FIRST, _DAY_FIRST) if self.shown else _DAY_FIRST
-
-    def _by_file(self, *per_value: pd.Series) -> Iterator[tuple[Any, ...]]:
-        return zip(self.cells.files, *map(self.cells.split, per_value), strict=True)
-
-    def _refuse_half_converted(self) -> None:
-        """A spreadsheet set to the other order swaps days 1 to 12, and leaves the rest as text."""
-        swappable, late = self.parts["swappable"], self.parts["day"] > 12
-        if not swappable.any():
-            return
-        iso = ~swappable & self.cells.values.str.match(r"(?:19[1-9]|20[0-8])\d-\d\d-\d\d|\d{5}\b")
-        against = (swappable & self.reversible) | (iso & late)
-        for cells, typed, swapped, no in self._by_file(swappable, iso & self.reversible, against):
-            if not no.any() and min(swapped.sum(), typed.sum()) >= _FEWEST_CONVERTED:
-                line, text = cells.first(typed)
-                cells.refuse(
-                    swapped,
-                    "seems to have had its day and month swapped by a spreadsheet, which converted "
-                    f"only days 1 to 12 and left others as text, such as '{text}' in row {line}",
-                    "Use the original export, or import this column as text.",
-                )
+        by_day = self.day_first.sum(), len(set(self.month[self.swappable]))
+        by_month = self.month_first.sum(), len(set(self.day[self.swappable]))
+        return self.parse(_MONTH_FIRST if by_month > by_day else _DAY_FIRST)[0], self.swappable
 
     def parse(
         self, order: str | np.ndarray, *, quarters_end: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """One time per distinct value, missing where it is none; and which are placeholders."""
-        year, month, day = (self.parts[name].to_numpy() for name in ("year", "month", "day"))
-        swapped = self.parts["swappable"].to_numpy() & (order == _MONTH_FIRST)
-        month, day = np.where(swapped, day, month), np.where(swapped, month, day)
-        if (short := self.parts["short"].to_numpy() & (order == _YEAR_FIRST)).any():
-            in_full = day + np.where(day < _CENTURY_PIVOT, 2000, 1900)
-            year, day = np.where(short, in_full, year), np.where(short, year % 100, day)
+        swapped = self.swappable & (order == _MONTH_FIRST)
+        month, day = np.where(swapped, [self.day, self.month], [self.month, self.day])
+        year_first = [day + np.where(day < _CENTURY_PIVOT, 2000, 1900), self.year % 100]
+        year, day = np.where(self.short & (order == _YEAR_FIRST), year_first, [self.year, day])
         if quarters_end:
-            month = np.where(self.parts["form"].str.contains("Q"), month + 2, month)
+            month = np.where(np.strings.count(self.form, "Q"), month + 2, month)
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
-        real = (year >= 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-        implausible = (year >= 0) & (year < _PLAUSIBLE_YEARS[0]) | (year > _PLAUSIBLE_YEARS[1])
+        real = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+        real &= (year >= _PLAUSIBLE_YEARS[0]) & (year <= _PLAUSIBLE_YEARS[1])
         # Other far-off years, such as 0224 or 3024, are typing slips and not stand-ins.
         stand_in = np.isin(year, (0, 1, 1753, 1899, 1900, 1901, 1904, 2999, 9999))
-        zero = ((month == 0) & (day == 0)) | self.cells.values.isin(["0", "00:00:00"]).to_numpy()
+        zero = ((month == 0) & (day == 0)) | matches(self.cells.values, "0|00:00:00")
         placeholder = stand_in | zero | np.isin(days, _PLACEHOLDERS) & real
-        times = days.astype("M8[s]") + self.parts["seconds"].to_numpy().astype("m8[s]")
-        times[placeholder | ~real | implausible] = np.datetime64("NaT", "s")
+        times = days.astype("M8[s]") + self.seconds.astype("m8[s]")
+        times[placeholder | ~real] = np.datetime64("NaT", "s")
         return times, placeholder
 
+    def fiscal(self) -> np.ndarray:
+        """Values such as 2006-07, in a column whose second numbers are mostly the next year."""
+        chosen = self.form == "Yn"
+        year, second = np.unique([self.year[chosen], self.month[chosen]], axis=1)
+        return chosen & (np.sum((year + 1) % 100 == second) >= max(2, _MOSTLY * len(year)))
 
-def local_midnights(times: np.ndarray, habit: Collection[str]) -> tuple[np.ndarray, list[str]]:
-    """The local days, if these are UTC times of the midnights in a zone that changed its clocks.
+    def yearless(self) -> np.ndarray:
+        """Days with no year. Mar 28 is one if its column is no longer a run of days than of months.
 
-    Also one time at each of up to three hours of the day, as the `habit` for later rows.
-    """
-    earlier = np.array([text for text in habit if text[0].isdigit()], "M8[s]")
-    known = np.concatenate([earlier, times[~np.isnat(times)]])
-    hours = pd.Series(known.astype(np.int64) % 86400 / 3600).drop_duplicates()[:3]
+        A few values cannot show that. Then Mar-28 is a month, as spreadsheets write it.
+        """
+        if not (named := self.form == "Mn").any():
+            return self.form == "nM"
+        year, month = np.unique([self.year[named], self.month[named]], axis=1)
+        texts = self.cells.values[named]
+        doubtful = (year < 0).any() or not matches(texts, r"\pL+\W*\d\d").all()
+        as_days = pd.DataFrame({"year": 2000, "month": month, "day": year % 100})
+        if (days := pd.to_datetime(as_days, errors="coerce").dt.day_of_year).notna().all():
+            shorter = _run(days.to_numpy()) <= _LEEWAY * _run(12 * year + month)
+            doubtful |= shorter and (len(year) > 12 or matches(texts, r".* \d.*").any())
+        return (self.form == "nM") | (named & doubtful)
+
+    def _may_be_year_first(self) -> bool:
+        """Whether dates such as 24-01-31 vary as if their last number were the day."""
+        short = self.short & (self.month > 0)
+        first, last = set(self.day[short]), set(self.year[short] % 100)
+        if not last or min(last) < 1 or max(last) > 31 or self.month[short].max() > 12:
+            return False
+        # Days are the first or last of the month, or spread more widely than years of records are.
+        first_as_days, last_as_days = (
+            n <= {1, 28, 29, 30, 31} or (min(n) <= 7 and max(n) >= 27) for n in (first, last)
+        )
+        varies_as_days = last_as_days if len(last) > 1 else last == {1}
+        return max(first) > 31 or (not first_as_days and (varies_as_days or len(last) > len(first)))
+
+    def _order(self, given: str | None) -> str | np.ndarray:
+        """As given, or as each file's values show, or else as the other files' do."""
+        if given == _YEAR_FIRST and self.short.any() and self.short[self.swappable].all():
+            return given
+        cells, only = self.cells, {_DAY_FIRST: self.day_first, _MONTH_FIRST: self.month_first}
+        by_day, by_month = map(cells.in_file_with, only.values())
+        if cells.rows_with(mixed := self.month_first & by_day).any():
+            other = cells.example(self.day_first & by_month)
+            problem = f"has the month first, but {other} has the day first"
+            cells.refuse(mixed, problem, "Write every date as YYYY-MM-DD.")
+        if given in only:
+            for shown in only.keys() - {given}:
+                problem = f"is {shown}, but data.date_order says {given}"
+                cells.refuse(only[shown], problem, "Correct the date or the setting.")
+            return str(given)
+        if by_day.any() != by_month.any():
+            return _DAY_FIRST if by_day.any() else _MONTH_FIRST
+        cells.refuse(
+            self.swappable & self.reversible & ~by_day & ~by_month,
+            "could be day first or month first, and no value in the column decides it",
+            "Set data.date_order to day-first or month-first in the parameter file.",
+        )
+        return np.where(by_month, _MONTH_FIRST, _DAY_FIRST)
+
+    def _refuse_half_converted(self) -> None:
+        """A spreadsheet set to the other order swaps days 1 to 12, and leaves the rest as text."""
+        cells, typed = self.cells, self.swappable
+        iso = ~typed & matches(cells.values, r"(?:(?:19[1-9]|20[0-8])\d-\d\d-\d\d|\d{5}\b).*")
+        against = cells.in_file_with((typed & self.reversible) | (iso & (self.day > 12)))
+        swapped = iso & self.reversible & ~against
+        counts = [np.bincount(cells.file_of, chosen)[cells.file_of] for chosen in (typed, swapped)]
+        if cells.rows_with(swapped := swapped & (np.minimum(*counts) >= _FEWEST_CONVERTED)).any():
+            example = cells.example(typed & cells.in_file_with(swapped))
+            cells.refuse(
+                swapped,
+                "seems to have had its day and month swapped by a spreadsheet, which converted "
+                f"only days 1 to 12 and left others as text, such as {example}",
+                "Use the original export, or import this column as text.",
+            )
+
+
+def _run(numbers: np.ndarray) -> int:
+    """The length of the shortest evenly spaced run that holds all these whole numbers."""
+    offsets = numbers - numbers.min()
+    return int(offsets.max() // max(np.gcd.reduce(offsets), 1)) + 1
+
+
+def local_midnights(times: np.ndarray) -> np.ndarray:
+    """The local days, if these are UTC times of the midnights in a zone that changed its clocks."""
+    stamps = pd.DatetimeIndex(times, tz="UTC")
+    hours = pd.unique(times[stamps.notna()].astype(np.int64) % 86400) / 3600
     if len(hours) == 2 and np.ptp(hours) in (1, 23):
-        stamps = pd.DatetimeIndex(known, tz="UTC").unique()
-        zones = (z for z in zoneinfo.available_timezones() if stamps.tz_convert(z).is_normalized)
-        if zone := min(zones, default=None):
-            times = np.asarray(pd.DatetimeIndex(times, tz="UTC").tz_convert(zone).tz_localize(None))
-    return times, list(map(str, known[hours.index]))
-
-
-def _may_be_year_first(parts: pd.DataFrame) -> bool:
-    """Whether dates such as 24-01-31 vary as if their last number were the day."""
-    short = parts[parts["short"] & (parts["month"] > 0)]
-    first, last = short["day"], short["year"] % 100
-    if short.empty or not (last.between(1, 31) & (short["month"] <= 12)).all():
-        return False
-    if (first > 31).any():
-        return True
-    # Days are the first or last of the month, or spread more widely than years of records are.
-    first_as_days, last_as_days = (
-        n.isin([1, 28, 29, 30, 31]).all() or (n.min() <= 7 and n.max() >= 27) for n in (first, last)
-    )
-    varies_as_days = last_as_days if last.nunique() > 1 else (last == 1).all()
-    return not first_as_days and bool(varies_as_days or last.nunique() > first.nunique())
+        for zone in sorted(zoneinfo.available_timezones()):
+            if stamps.dropna().tz_convert(zone).is_normalized:
+                return np.asarray(stamps.tz_convert(zone).tz_localize(None))
+    return times

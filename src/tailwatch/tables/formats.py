@@ -1,27 +1,34 @@
 """Open a file of any supported format as sheets of text. Its content tells which, not its name."""
 
+import codecs
 import csv
+import gzip
+import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice, tee
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
+import chardet
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
+import pyarrow.csv
 from python_calamine import CalamineError, PasswordError
 
 from tailwatch.common import limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError
-from tailwatch.tables.delimited import read_delimited
-from tailwatch.tables.headers import Sought
-from tailwatch.tables.sheet import Origin, Sheet, as_text, encoded
-from tailwatch.tables.workbook import read_workbook
+from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading, fold
+from tailwatch.tables.sheet import Origin, Sheet, as_text
+from tailwatch.tables.workbook import is_workbook, read_workbook
 
-_ZIP, _OFFICE, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
-_WORKBOOK_PARTS = ("workbook.xml", "workbook.bin", "content.xml")
 _BINARY_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".pq")
 _ARCHIVE = "an archive. Unpack it, and name the table inside"
 _OTHER_FORMATS = {
@@ -38,6 +45,16 @@ _UNREADABLE = (
     *(CalamineError, KeyError, ParseError, zipfile.BadZipFile),
     *(csv.Error, EOFError, OSError, pa.ArrowException, zlib.error),
 )
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1256"),
+    *("cp932", "euc-jp", "cp949", "gb18030", "big5"),
+]
+# The text between separators and digits, except where those are bytes of a longer character.
+_WORDS = re.compile(rb'(?:[\x80-\xff](?:\||\d[\x81-\xfe]\d)?|[^\d,;\t|"\r\n])+')
+_UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
+_ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;\t|\r\n]|"(?:[,;\t|\r\n]|$))')
+_ROWS_THAT_SHOW_A_LAYOUT = 5
 
 
 def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> list[Sheet]:
@@ -47,24 +64,22 @@ def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> lis
     try:
         with file.open("rb") as stream:
             start = stream.read(512)
-        if start.startswith(_PARQUET):
+        if start.startswith(b"PAR1\x15"):
             return [_read_parquet(file)]
-        if start.startswith(_OFFICE) or (start.startswith(_ZIP) and _holds_workbook(file)):
+        if is_workbook(file, start):
             return read_workbook(file, sought, options)
         _refuse_other_formats(file, start)
-        return [read_delimited(file, sought, options.encoding)]
+        opener = gzip.open if start.startswith(b"\x1f\x8b") else open
+        return [_read_delimited(file, opener, sought, options.encoding)]
     except PasswordError:
         raise InputError(f"{file.name} is locked by a password. Save a copy without one.") from None
     except UnicodeError as error:
         remedy = "Set data.encoding, or save it as UTF-8."
         raise InputError(f"{file.name} cannot be read as text ({error}). {remedy}") from None
     except _UNREADABLE as error:
-        raise _unreadable(file, getattr(error, "strerror", None) or error) from None
-
-
-def _holds_workbook(file: Path) -> bool:
-    with zipfile.ZipFile(file) as archive:
-        return any(name.endswith(_WORKBOOK_PARTS) for name in archive.namelist())
+        reason = getattr(error, "strerror", None) or error
+        remedy = "Export it again as CSV, xlsx or Parquet."
+        raise InputError(f"{file.name} cannot be read ({reason}). {remedy}") from None
 
 
 def _refuse_other_formats(file: Path, start: bytes) -> None:
@@ -73,15 +88,12 @@ def _refuse_other_formats(file: Path, start: bytes) -> None:
         if re.match(signature, start if what == _ARCHIVE else text, re.DOTALL):
             raise InputError(f"{file.name} is {what}.")
     if file.suffix.lower() in _BINARY_SUFFIXES and not re.search(rb"[,;\t|].*[\r\n]", text):
-        raise _unreadable(file, f"it is not a {file.suffix} file")
-
-
-def _unreadable(file: Path, reason: object) -> InputError:
-    remedy = "Export it again as CSV, xlsx or Parquet."
-    return InputError(f"{file.name} cannot be read ({reason}). {remedy}")
+        raise OSError(f"it is not a {file.suffix} file")
 
 
 def _read_parquet(file: Path) -> Sheet:
+    import pyarrow.parquet as pq  # slow to import
+
     # In the default nanoseconds, an INT96 time past 2262, such as 9999-12-31, overflows.
     with pq.ParquetFile(file, coerce_int96_timestamp_unit="ms") as parquet:
         limits.enforce_shape(file, parquet.metadata.num_rows, parquet.metadata.num_columns)
@@ -102,5 +114,149 @@ def _read_frame(source: Frame) -> Sheet:
     if not columns:
         raise InputError(f"{source.name} is empty. Export the table again.")
     header = [" ".join(map(as_text, n)) if isinstance(n, tuple) else as_text(n) for n, _ in columns]
-    text, native = zip(*(encoded(column) for _, column in columns), strict=True)
-    return Sheet.of(Origin(source.name), 0, header, text, native)
+    return Sheet.of(Origin(source.name), 0, header, [column for _, column in columns])
+
+
+def _read_delimited(file: Path, opener: Any, sought: Sought, encoding: str | None) -> Sheet:
+    with opener(file, "rb") as stream:
+        line_count, sample, escaped = _measure(file, stream)
+    encoding = codecs.lookup(encoding or _encoding(sample)).name
+    with opener(file, "rt", encoding=encoding, newline="") as lines:
+        top = list(islice(lines, SEARCH_ROWS))
+        heading, delimiter, skipped = _find_header(file, top, sought)
+        rows, width = line_count - skipped, len(heading.names)
+        limits.enforce_shape(file, rows, width)
+        table = None
+        if not escaped:
+            with suppress(pa.ArrowInvalid), opener(file, "rb") as stream:
+                recoding = _UTF8.get(encoding, encoding)
+                table = _parse(stream, width, delimiter, skip_rows=skipped, encoding=recoding)
+        if table is None or table.num_rows != rows:  # not every line is one complete row
+            squared = io.StringIO(newline="")
+            body = _full_rows(file, chain(top[skipped:], lines), heading, delimiter)
+            csv.writer(squared, delimiter=delimiter).writerows(body)
+            text = io.BytesIO(squared.getvalue().encode() or b"\n")
+            table = _parse(text, width, delimiter, squared=True)
+    origin = Origin(file.name, None, encoding, delimiter, heading.title)
+    return Sheet.of(origin, heading.row, heading.names, table.columns)
+
+
+def _encoding(sample: bytes) -> str:
+    """chardet is swamped by ASCII, so it is given only the cells that hold something else."""
+    if not (sample.isascii() or b"\0" in sample):  # UTF-16 and -32 cannot be cut at single bytes
+        cells = (cell.strip() for cell in _WORDS.findall(sample) if not cell.isascii())
+        sample = b",".join(dict.fromkeys(cells))
+    found = chardet.detect(sample, include_encodings=_ENCODINGS)
+    return found["encoding"] or "utf-8"  # none for a binary file, which its header refuses
+
+
+def _measure(file: Path, stream: Any) -> tuple[int, bytes, bool]:
+    """The number of lines, the first block that is not plain ASCII, and whether a quote is escaped.
+
+    Memory stays constant, and reading stops as soon as a limit is passed.
+    """
+    limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
+    size, lines, unfinished, sample, escaped = 0, 0, False, b"", False
+    while block := stream.read(limits.LINE_BYTES + 1) + stream.readline(limits.LINE_BYTES):
+        feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        breaks = int(feeds) or block.count(b"\r")
+        size, lines, unfinished = size + len(block), lines + breaks, block[-1] not in b"\r\n\0"
+        limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
+        limits.enforce(file, lines - SEARCH_ROWS, limits.ROWS, "rows")
+        limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
+        escaped = escaped or (b"\\" in block and bool(_ESCAPED_QUOTE.search(block)))
+        if not sample or (sample.isascii() and not block.isascii()):
+            sample = block
+    return lines + unfinished, sample, escaped
+
+
+def _find_header(file: Path, top: list[str], sought: Sought) -> tuple[Heading, str, int]:
+    """The header, the separator under which it fits best, and the number of its last line."""
+    top[:1] = [line.removeprefix("\ufeff") for line in top[:1]]
+    if not "".join(top).strip():
+        raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
+    if "\0" in top[0]:
+        raise InputError(f"{file.name} is not a text table. Save it as CSV, xlsx or Parquet.")
+    candidates = []
+    for delimiter in (mark for mark in ",;\t|" if mark == "," or mark in "".join(top)):
+        reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+        rows, last_lines = [], []
+        with suppress(csv.Error):  # a stray quote under the header is reported with its row later
+            for cells in reader:
+                rows.append(cells)
+                last_lines.append(reader.line_num)
+        if any(rows):
+            candidates.append((find_heading(rows, sought.names), delimiter, rows, last_lines))
+    if not candidates:
+        raise csv.Error("the first row never ends; look for a stray quote")
+    heading, delimiter, rows, last_lines = max(candidates, key=lambda found: found[0].score)
+    # These faults of the whole file would otherwise show as a fault of its first cell.
+    (first, *rest), under = heading.names, list(filter(None, rows[heading.row :]))
+    inside = sum(name in fold(first) for name in sought.names)
+    if not rest and not heading.score[0] and inside >= min(len(sought.names), 2) > 0:
+        raise InputError(
+            f"{file.name} has no separator that is known: '{first[:60]}' is read as one header. "
+            "Separate the columns by commas, semicolons, tabs or bars."
+        )
+    overlong = all(len(cells) == len(heading.names) + 1 for cells in under)
+    if overlong and len(under) >= _ROWS_THAT_SHOW_A_LAYOUT and any(cells[-1] for cells in under):
+        raise InputError(
+            f"{file.name}: the header is one cell short of every row under it. R's write.table "
+            "does that: use row.names = FALSE, or add a name at the start of the header. Otherwise "
+            f"put quotes around the values that contain {delimiter!r}."
+        )
+    return heading, delimiter, last_lines[heading.row - 1]
+
+
+def _parse(data: Any, width: int, delimiter: str, squared: bool = False, **source: Any) -> pa.Table:
+    """Each column as its distinct texts. Only rows that were `squared` may hold line breaks."""
+    types = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
+    table = pyarrow.csv.read_csv(
+        data,
+        pyarrow.csv.ReadOptions(column_names=[*types], block_size=2 * limits.LINE_BYTES, **source),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=squared, ignore_empty_lines=False
+        ),
+        pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
+    )
+    texts = pa.chunked_array([c.dictionary for one in table.columns for c in one.chunks], "string")
+    texts.validate(full=True)  # the UTF-8 check, once for each text and not for each cell
+    if not squared and pc.any(pc.starts_with(texts, ' "')).as_py():
+        raise pa.ArrowInvalid("a quote after a space was taken for text")
+    return table
+
+
+def _full_rows(
+    file: Path, lines: Iterable[str], heading: Heading, delimiter: str
+) -> Iterator[list[str]]:
+    """The rows under the header, each with as many cells as it has."""
+    source, echo = tee(_with_doubled_quotes(line, delimiter) for line in lines)
+    records = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    width, row, consumed = len(heading.names), heading.row + 1, 0
+    try:
+        for cells in records:
+            typed = list(islice(echo, records.line_num - consumed))
+            if len(typed) > 1:
+                # A cell may hold line breaks, but only inside quotes that close properly.
+                next(csv.reader(typed, records.dialect, strict=True))
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                raise InputError(
+                    f"{file.name}, row {row}: {len(cells)} cells under {width} headers. "
+                    f"Put quotes around any value that contains {delimiter!r}."
+                )
+            yield cells[:width] + [""] * (width - len(cells))
+            row, consumed = row + 1, records.line_num
+    except csv.Error:
+        raise InputError(
+            f'{file.name}, row {row}: a quote (") opens and runs on into the next rows. '
+            "Close or remove it."
+        ) from None
+
+
+def _with_doubled_quotes(line: str, delimiter: str) -> str:
+    """A line that only makes sense if a backslash escapes its quotes, in the usual form."""
+    for form in (line, line.replace('\\"', '""')) if '\\"' in line else ():
+        with suppress(csv.Error):
+            next(csv.reader([form], delimiter=delimiter, skipinitialspace=True, strict=True))
+            return form
+    return line

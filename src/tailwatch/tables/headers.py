@@ -3,14 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import pairwise, product, zip_longest
-from typing import Literal, Self
-
-from tailwatch.common import fmt
-from tailwatch.errors import InputError, did_you_mean
+from typing import Literal, NamedTuple
 
 Kind = Literal["id", "text", "category", "pincode", "number", "count", "month", "date", "time"]
 NUMBER_KINDS = ("number", "count")
@@ -52,16 +49,12 @@ class Column:
         return self.required or self.key
 
 
-@dataclass(frozen=True)
-class Sought:
+class Sought(NamedTuple):
     """The folded headers by which a table is recognised. It must hold one of each `needed`."""
 
-    names: frozenset[str]
-    needed: tuple[frozenset[str], ...] = ()
-
-    @classmethod
-    def of(cls, names: Iterable[str], needed: Iterable[Iterable[str]] = ()) -> Self:
-        return cls(frozenset(map(fold, names)), tuple(frozenset(map(fold, n)) for n in needed))
+    names: set[str]
+    needed: Sequence[set[str]] = ()
+    every_sheet: bool = False
 
 
 def fold(header: str) -> str:
@@ -73,29 +66,6 @@ def fold(header: str) -> str:
 def unaccented(text: str) -> str:
     """The text in lower case, without accents."""
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).lower()
-
-
-def match_headers(
-    header: Sequence[str], columns: Sequence[Column], mapping: Mapping[str, Sequence[str]], at: str
-) -> dict[str, list[int]]:
-    """The header positions that feed each column. `at` names the header row in messages."""
-    positions = {}
-    for column in columns:
-        if column.name in mapping:
-            key = f"data.columns.{column.name}"
-            positions[column.name] = [position_of(header, h, at, key) for h in mapping[column.name]]
-            continue
-        found = (position_of(header, name, at) for name in (column.name, *column.aliases))
-        if (position := next((p for p in found if p >= 0), -1)) >= 0:
-            positions[column.name] = [position]
-    if absent := [c for c in columns if c.needed and c.name not in positions]:
-        claimed = set().union(*positions.values())
-        spare = [text for position, text in enumerate(header) if text and position not in claimed]
-        likely = {c.name: c.name for c in absent} | propose(spare, absent)
-        lines = [f"{at}: no column '{name}'.{did_you_mean(likely[name], spare)}" for name in likely]
-        remedy = "Correct the header, or name yours under data.columns in the parameter file."
-        raise InputError("\n".join([*lines, f"{_listed(header)} {remedy}"]))
-    return positions
 
 
 def propose(header: Sequence[str], columns: Sequence[Column]) -> dict[str, str]:
@@ -115,26 +85,7 @@ def _similarity(column: Column, header: str) -> float:
     return max(*spelt_alike, *(_PROPOSAL_SIMILARITY + share / 10 for share in inside), 0)
 
 
-def position_of(header: Sequence[str], name: str, at: str, key: str | None = None) -> int:
-    """Where the header is, or -1. One that the parameter `key` names must be there."""
-    found = [i for i, text in enumerate(header) if text == name.strip()] or [
-        i for i, text in enumerate(header) if text and fold(text) == fold(name)
-    ]
-    if len(found) > 1:
-        places = " and ".join(str(position + 1) for position in found)
-        raise InputError(f"{at}: columns {places} are all headed '{name}'. Rename or remove one.")
-    if key and not found:
-        hint = did_you_mean(name, header)
-        raise InputError(f"{at}: no column '{name}', which {key} names.{hint} {_listed(header)}")
-    return found[0] if found else -1
-
-
-def _listed(header: Sequence[str]) -> str:
-    return f"The file has: {fmt.listing((text[:60] for text in header if text), most=40)}."
-
-
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     """The names of the columns, the number of the header's last row, and the text above it."""
 
     names: list[str]

@@ -1,8 +1,9 @@
 """The one reader: files or frames in, a typed table out."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import product
+from dataclasses import replace
+from itertools import chain, count, product
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,14 +11,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tailwatch.common import fmt, limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables.columns import as_written, infer, own_cells, parse_defined, parse_inferred
-from tailwatch.tables.headers import NUMBER_KINDS, Column, position_of
+from tailwatch.tables.breaks.policy import sentence, settle
+from tailwatch.tables.columns import DATE_UNITS, Parser, Part, as_written, infer, own_cells
+from tailwatch.tables.dates import is_date, looks_like_dates, month_in
+from tailwatch.tables.formats import read_sheets
+from tailwatch.tables.headers import NUMBER_KINDS, Column, Sought, fold, propose
 from tailwatch.tables.numbers import Numerals
-from tailwatch.tables.parts import Part, match_columns, open_parts, unused_headers
-from tailwatch.tables.table import Table
-from tailwatch.tables.totals import told_of_totals
+from tailwatch.tables.records import records
+from tailwatch.tables.sheet import Cells, Sheet, stack
+from tailwatch.tables.table import CARRIED, OWN, PERCENT, UNKNOWN, Source, Table
+from tailwatch.tables.workbook import refuse_misspelt_sheets
 
 Readable: TypeAlias = str | Path | Frame | pd.DataFrame
 
@@ -56,90 +62,222 @@ def read_table(
     given = [files] if isinstance(files, Readable) else files
     framed = [Frame(one) if isinstance(one, pd.DataFrame) else one for one in given]
     sources = [one if isinstance(one, Frame) else Path(one) for one in framed]
-    parts = open_parts(sources, columns, options, across, tidy=notes)
-    match_columns(parts, columns, options, may_lack_mapped)
-    for part in (part for part in parts if not (notes or len(part.sheet.lines))):
-        raise InputError(f"{part.at}: the header has no rows under it. Export the table again.")
+    parts = list(_open_parts(sources, columns, options, across, notes))
+    refuse_misspelt_sheets([part.sheet.origin for part in parts], options.sheet)
+    for part in parts:
+        _find_columns(part, parts, columns, options.columns, may_lack_mapped)
+        if not (notes or len(part.sheet.lines)):
+            problem = "the header has no rows under it. Export the table again."
+            raise InputError(f"{part.sheet.at}: {problem}")
     features, carry = (options.features, options.carry) if own else ((), ())
-    _find_own(parts, "features", features, required=True)
-    _find_own(parts, "carry", carry, required=not may_lack_mapped)
-    further = (list(like.inferred) if like else unused_headers(parts)) if others else []
-    further = list(filter(others, further)) if callable(others) else further
-    further = _find_own(parts, "table", further, required=False)
+    _find_own(parts, features, "data.features")
+    _find_own(parts, carry, None if may_lack_mapped else "data.carry")
+    further = (list(like.inferred) if like else _unused_headers(parts)) if others else []
+    further = _find_own(parts, list(filter(others, further)) if callable(others) else further)
     usual, habits = (like.inferred, like.habits) if like else ({}, {})
     kinds = {h: usual.get(h) or infer(own_cells(h, parts)) for h in (*features, *further)}
-    present = [c for c in columns if any(c.name in part.positions for part in parts)]
+    present = [c for c in columns if any(c.name in part.found for part in parts)]
     for part in parts:
         _scan_numbers(part, present, kinds, amounts_in)
 
+    parser = Parser(parts, options, habits)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        defined = pool.map(lambda c: parse_defined(c, parts, options, habits), present)
-        typed = pool.map(lambda h: parse_inferred(kinds[h], h, parts, options, habits), kinds)
-    parsed = {column.name: one for column, one in zip(present, defined, strict=True)}
-    inferred = dict(zip(kinds, typed, strict=True))
-    rows, furniture = _row_numbers(parts)
+        parsed = dict(
+            zip([c.name for c in present], pool.map(parser.defined, present), strict=True)
+        )
+        inferred = dict(zip(kinds, pool.map(parser.inferred, kinds, kinds.values()), strict=True))
     in_frame = parsed | {header: inferred[header] for header in further}
+    beside = {OWN + header: inferred[header].values for header in features}
+    beside |= {CARRIED + header: as_written(own_cells(header, parts)) for header in carry}
+    beside |= {UNKNOWN + name: one.unknown for name, one in in_frame.items() if one.unknown.any()}
+    beside |= {PERCENT + name: one.percent for name, one in parsed.items() if one.percent.any()}
+    read = tuple(map(_source, parts))
+    rows, aside = _row_numbers(parts, read)
     table = Table(
         pd.DataFrame({name: one.values for name, one in in_frame.items()}, rows, copy=False),
-        tuple(part.source() for part in parts),
-        absent=tuple(column.name for column in columns if column not in present),
-        aside=tuple((str(why), at.to_frame()[[]]) for why, at in furniture.groupby(furniture)),
+        read,
+        absent=tuple(column.name for column in columns if column.name not in parsed),
+        aside=tuple((str(why), at.to_frame()[[]]) for why, at in aside.groupby(aside)),
         inferred=kinds,
-        habits={header: one.habit for header, one in (parsed | inferred).items()},
-        _unknown={name: rows[one.unknown] for name, one in in_frame.items() if one.unknown.any()},
+        habits={name: one.habit for name, one in (parsed | inferred).items()},
         choices=options.breaks,
-        _percent={name: rows[one.percent] for name, one in parsed.items() if one.percent.any()},
-        _features=pd.DataFrame({header: inferred[header].values for header in features}, rows),
-        _carried=pd.DataFrame({header: as_written(header, parts) for header in carry}, rows),
+        _beside=pd.DataFrame(beside, rows),
     )
     for name, one in (*parsed.items(), *inferred.items()):
         for reason, found in one.flags.items():
             table = table.flag(found, reason.format(name))
-        for sentence in one.repairs:
-            table = table.repaired(sentence.format(name))
-    table = _with_keys(table, [column.name for column in present if column.key])
-    like_totals = [np.isin(part.sheet.lines, part.like_totals) for part in parts]
-    return told_of_totals(table, pd.Series(np.concatenate(like_totals), rows))
+        for repair in one.repairs:
+            table = table.repaired(repair.format(name))
+    for name in (column.name for column in present if column.key):
+        blank = table.frame[name].isna().to_numpy()
+        table.refuse(blank.all(), name, "no row has a value", "Fill it in, or map another column")
+        table = table.set_aside(blank, f"no {name}")
+    return _told_of_totals(table, parts, rows)
 
 
-def _find_own(parts: list[Part], key: str, headers: Sequence[str], required: bool) -> list[str]:
-    """Those of the headers that some file has."""
+def _open_parts(
+    files: Sequence[Path | Frame],
+    columns: Sequence[Column],
+    options: DataSection,
+    across: str | None,
+    notes: bool,
+) -> Iterator[Part]:
+    """The records of each file or sheet, with their dates in one column."""
+    headers = {c: options.columns.get(c.name, (c.name, *c.aliases)) for c in columns}
+    names = {*map(fold, chain(*headers.values(), options.features, options.carry))}
+    sought = Sought(names, [{*map(fold, group)} for c, group in headers.items() if c.needed])
+    date = next((group for c, group in headers.items() if c.key and c.kind in DATE_UNITS), ())
+    # Files are named with as much of their folders as tells them apart.
+    paths = [file.parts if isinstance(file, Path) else (file.name,) for file in files]
+    depth = next(n for n in count(1) if len({path[-n:] for path in paths}) == len(set(paths)))
+    total = 0
+    for file, path in zip(files, paths, strict=True):
+        for sheet in read_sheets(file, sought, options):
+            sheet = records(sheet, options.breaks.get("totals_row"), only_blanks=notes)
+            if date and sheet.positions.keys().isdisjoint(map(fold, date)):
+                if options.month_from:
+                    sheet = _with_month(sheet, date[0], path, options.month_from)
+                else:
+                    sheet = with_dates_down(sheet, date[0], across)
+            total += len(sheet.lines)
+            limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
+            yield Part(replace(sheet.origin, file="/".join(path[-depth:])).name, sheet)
+
+
+def _with_month(sheet: Sheet, header: str, path: tuple[str, ...], where: str) -> Sheet:
+    """Give a report that has no column for its month one, from its name, folder or title."""
+    origin = sheet.origin
+    texts = {"file": path[::-1][:2], "sheet": (origin.sheet or "",), "title": origin.title}[where]
+    if not (month := month_in(texts)):
+        place = "the text above its header" if where == "title" else f"the {where}'s name"
+        raise InputError(
+            f"{origin.name}: data.month_from is {where}, but {place} does not give one month "
+            f"('{' '.join(texts[:1])[:80]}'). Write it there as 2024-03 or March 2024."
+        )
+    columns = [*sheet.columns, sheet.filled_with(month, header)]
+    return replace(sheet, origin=replace(origin, month=month), columns=columns)
+
+
+def with_dates_down(sheet: Sheet, header: str, amount: str | None) -> Sheet:
+    """A table with a column for each date, as one with a row for each of its rows and dates."""
+    corner, *rest = sheet.columns
+    # A pivot table does not name its first column, which holds the dates or what they run across.
+    if amount and rest and corner.header in ("", "Row Labels"):
+        if is_date(rest[0].header):
+            corner = replace(corner, header="unit")
+        elif looks_like_dates(corner, corner.uses > 0):
+            return replace(sheet, columns=[replace(corner, header=header), *rest])
+    others = [cells for cells in (corner, *rest) if not is_date(cells.header)]
+    wide = [cells for cells in (corner, *rest) if is_date(cells.header)]
+    if len(wide) < 2 and not (wide and amount and corner is not wide[0]):
+        return sheet
+    if not amount:
+        raise InputError(
+            f"{sheet.origin.name}: the dates run across the columns, from '{wide[0].header}' to "
+            f"'{wide[-1].header}'. Unpivot the table, so that one column '{header}' holds them."
+        )
+    rows, which = np.divmod(np.arange(len(sheet.lines) * len(wide)), len(wide))
+    lines, amounts, file = sheet.lines[rows], stack(wide), sheet.origin.name
+    codes = amounts.codes.reshape(len(wide), -1).T.ravel()
+    columns = [
+        *(replace(cells, codes=cells.codes[rows], lines=lines) for cells in others),
+        Cells(file, header, pd.Series([cells.header for cells in wide]), which, lines),
+        Cells(file, amount, amounts.values, codes, lines, any(c.native_numbers for c in wide)),
+    ]
+    return replace(sheet, columns=columns)
+
+
+def _find_columns(
+    part: Part, parts: list[Part], columns: Sequence[Column], mapping: Mapping, may_lack: bool
+) -> None:
+    """Find each column's sources. An optional one that is mapped need be in only one file."""
+    sheet = part.sheet
+    for column in columns:
+        if (headers := mapping.get(column.name)) is None:
+            found = next(filter(None, map(sheet.find, (column.name, *column.aliases))), [])
+        else:
+            held = [{h for h in headers if fold(h) in other.sheet.positions} for other in parts]
+            here = [header for header in headers if fold(header) in sheet.positions]
+            if not (here or column.needed) and (may_lack or any(held)):
+                continue
+            # Headers that no file has two of are one column, renamed.
+            renamed = here and max(map(len, held)) == 1 and set().union(*held) == set(headers)
+            key = f"data.columns.{column.name}"
+            found = [sheet.find(header, key)[0] for header in (here if renamed else headers)]
+        if found:
+            part.found[column.name] = found
+    if absent := [c for c in columns if c.needed and c.name not in part.found]:
+        spare = _source(part).ignored
+        likely = {c.name: c.name for c in absent} | propose(spare, absent)
+        lines = [f"{sheet.at}: no column '{n}'.{did_you_mean(likely[n], spare)}" for n in likely]
+        remedy = "Correct the header, or name yours under data.columns in the parameter file."
+        raise InputError("\n".join([*lines, f"{sheet.listed} {remedy}"]))
+
+
+def _find_own(parts: list[Part], headers: Sequence[str], key: str | None = None) -> list[str]:
+    """Those of the headers that some file has. Any that the parameter `key` names must be."""
     for part, header in product(parts, headers):
-        if (position := position_of(part.sheet.header, header, part.at)) >= 0:
-            part.own[header] = part.sheet.columns[position]
-    found = [header for header in headers if any(header in part.own for part in parts)]
-    for header in (header for header in headers if required and header not in found):
-        position_of(parts[0].sheet.header, header, parts[0].at, f"data.{key}")
-    return found
+        for cells in part.sheet.find(header):
+            part.own[header] = cells
+    found = {header for part in parts for header in part.own}
+    for header in (header for header in headers if header not in found):
+        parts[0].sheet.find(header, key)
+    return [header for header in headers if header in found]
+
+
+def _unused_headers(parts: list[Part]) -> list[str]:
+    """The headers that no column uses, each under the first of its spellings."""
+    taken = {name for part in parts for name in part.found}
+    names: list[str] = []
+    for part in parts:
+        known = set(map(fold, names))
+        names += (h for h in _source(part).ignored if h not in taken and fold(h) not in known)
+    return sorted(set(names), key=lambda name: (fold(name), name))
 
 
 def _scan_numbers(part: Part, columns: Sequence[Column], kinds: Mapping, unit: str) -> None:
-    """Look at all the number columns first, since one may show the decimal mark of another."""
+    """Amounts of money share the scale that one of their headers names, or else that of `unit`."""
     own = (cells for header, cells in part.own.items() if kinds.get(header) == "number")
-    part.numerals = scans = {cells.header: Numerals.scan(cells) for cells in own}
+    part.numerals = scans = {cells.header: Numerals(cells) for cells in own}
     numeric = [column for column in columns if column.kind in NUMBER_KINDS]
-    amounts = [(part.sheet.columns[i], c) for c in numeric for i in part.positions.get(c.name, ())]
+    amounts = [(cells, c) for c in numeric for cells in part.found.get(c.name, ())]
     money = [cells.header for cells, column in amounts if column.money]
     unit = "; ".join([*money, unit])
-    scans |= {one.header: Numerals.scan(one, c, unit if c.money else "") for one, c in amounts}
+    scans |= {one.header: Numerals(one, c, unit if c.money else "") for one, c in amounts}
     for header in (cells.header for cells, _ in amounts):
         alike = money if header in money else [header]
         scans[header].refuse_other_units([scans[other] for other in alike])
 
 
-def _row_numbers(parts: list[Part]) -> tuple[pd.Index, pd.Series]:
-    """The `row` of each data row, and the reason for each row of furniture by its `row`."""
-    starts = np.cumsum([0, *(len(part.lines) for part in parts)])
-    furniture = pd.concat(
-        part.furniture.set_axis(start + np.searchsorted(part.lines, part.furniture.index))
-        for part, start in zip(parts, starts, strict=False)
-    )
-    return pd.RangeIndex(starts[-1], name="row").delete(furniture.index), furniture
+def _source(part: Part) -> Source:
+    used = {name: [cells.header] for name, cells in part.own.items()}
+    taken = {"", *chain(*used.values()), *(cells.header for cells in chain(*part.found.values()))}
+    used |= {name: [cells.header for cells in found] for name, found in part.found.items()}
+    ignored = sorted(header for header in part.sheet.header if header not in taken)
+    lines, aside = part.sheet.lines, sorted(part.sheet.aside)
+    lines = np.insert(lines, np.searchsorted(lines, aside), aside) if aside else lines
+    return Source(part.name, part.sheet.origin, lines, used, ignored)
 
 
-def _with_keys(table: Table, keys: list[str]) -> Table:
-    for name in keys:
-        blank = table.frame[name].isna()
-        table.refuse(blank.all(), name, "no row has a value", "Fill it in, or map another column")
-        table = table.set_aside(blank, f"no {name}")
-    return table
+def _row_numbers(parts: list[Part], read: Sequence[Source]) -> tuple[pd.Index, pd.Series]:
+    """The `row` of each record, and by its `row`, the reason for each row that is none."""
+    start, aside = 0, {}
+    for part, source in zip(parts, read, strict=True):
+        rows = start + np.searchsorted(source.lines, np.fromiter(part.sheet.aside, np.int32))
+        aside |= dict(zip(rows, part.sheet.aside.values(), strict=True))
+        start += len(source.lines)
+    reasons = pd.Series(aside.values(), pd.Index(aside, int), "str").sort_index()
+    return pd.RangeIndex(start, name="row").delete(reasons.index), reasons
+
+
+def _told_of_totals(table: Table, parts: list[Part], rows: pd.Index) -> Table:
+    """Say which totals were set aside in reading, and settle the rows like them that are left."""
+    for totals in (at.index for reason, at in table.aside if reason == "totals row"):
+        seen = fmt.say("{rows:# row is a total|# rows are totals} of others", rows=len(totals))
+        table = table.repaired(sentence(table, "totals_row", totals, seen, "mend"))
+    if not any(part.sheet.like_totals for part in parts):
+        return table
+    alike = np.concatenate([np.isin(part.sheet.lines, part.sheet.like_totals) for part in parts])
+    left_in = table.frame.index.isin(rows[alike])
+    seen = fmt.say("{rows:# row is|# rows are} labelled as a total", rows=left_in.sum())
+    return settle(table, "totals_row", "doubtful", left_in, seen)

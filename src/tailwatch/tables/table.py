@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +21,7 @@ _MOST_NAMES = 12
 OWN = "own_"
 # Starts the name of each column of `data.carry` in a cleaned frame.
 CARRIED = "carried_"
-# How an inferred column was written: its categories, its decimal mark, or its order of dates.
-Habit = Collection[str]
+UNKNOWN, PERCENT = "unknown_", "percent_"
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,14 @@ class Table:
     flags: tuple[tuple[str, pd.DataFrame], ...] = ()
     repairs: tuple[str, ...] = ()
     inferred: Mapping[str, Kind] = field(default_factory=dict)
-    habits: Mapping[str, Habit] = field(default_factory=dict)
+    habits: Mapping[str, Any] = field(default_factory=dict)
     choices: Mapping[Any, str] = field(default_factory=dict)
     doubts: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
-    _unknown: Mapping[str, pd.Index] = field(default_factory=dict)
-    _percent: Mapping[str, pd.Index] = field(default_factory=dict)
-    _features: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _carried: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # The user's own columns, and which cells are unknown or have a % sign, each under its prefix.
+    _beside: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
-        return (
-            f"A table of {self.rows_read:,} rows read, with the {len(self.frame):,} used in .frame"
-        )
+        return f"A table of {self.rows_read:,} rows read, with {len(self.frame):,} used in .frame"
 
     @property
     def rows_read(self) -> int:
@@ -94,34 +90,27 @@ class Table:
     @property
     def features(self) -> pd.DataFrame:
         """The columns of `data.features` for the frame's rows: numbers, categories or times."""
-        return self._features.reindex(self.frame.index).add_prefix(OWN)
+        return self._with_prefix(OWN)
 
     @property
     def carried(self) -> pd.DataFrame:
         """The columns of `data.carry` for the frame's rows, as written and under their headers."""
-        return self._carried.reindex(self.frame.index)
+        return self._with_prefix(CARRIED).rename(columns=lambda name: name.removeprefix(CARRIED))
 
     @property
     def own(self) -> pd.DataFrame:
         """The features, the carried columns, and `doubt` if any row has one."""
-        own = self.features.join(self.carried.add_prefix(CARRIED))
-        doubts = self.doubts.reindex(own.index).astype("category")
-        return own.assign(doubt=doubts) if doubts.notna().any() else own
+        own = self._with_prefix(OWN, CARRIED)
+        doubts = self.doubts[self.doubts.index.isin(own.index)].astype("category")
+        return own.assign(doubt=doubts) if len(doubts) else own
 
-    def unknown(self, *names: str) -> pd.Series:
-        """The rows where one of these columns is missing because it is unknown, and not blank."""
-        rows = np.concatenate([(), *(self._unknown.get(name, ()) for name in names)])
-        return pd.Series(self.frame.index.isin(rows), self.frame.index)
+    def unknown(self, name: str) -> pd.Series:
+        """The rows where this column is missing because it is unknown, and not blank."""
+        return pd.Series(self._chosen(self._beside.get(UNKNOWN + name, False)), self.frame.index)
 
     def in_percent(self, name: str) -> np.ndarray:
         """The rows where this column is written with a percent sign."""
-        return self.frame.index.isin(self._percent.get(name, ()))
-
-    def doubted(self, doubts: pd.Series) -> Self:
-        """Add a sentence to each of these rows, for the list or finding that it ends up in."""
-        if len(self.doubts):
-            doubts = pd.concat([self.doubts, doubts]).groupby(level=0).agg(" ".join)
-        return replace(self, doubts=doubts)
+        return self._chosen(self._beside.get(PERCENT + name, False))
 
     def repaired(self, sentence: str) -> Self:
         """Record what was done about a break in the data, for the finding."""
@@ -148,22 +137,18 @@ class Table:
 
     def refuse(self, mask: ArrayLike, column: str, problem: str, remedy: str) -> None:
         """Stop the run at the first of these rows, if there is one."""
-        rows = self.frame.index[self._chosen(mask)]
-        if len(rows):
-            others = more_rows(len(rows) - 1)
-            where = self.place(rows.min(), column)
+        if (rows := self._chosen(mask)).any():
+            where = self.place(self.frame.index[rows].min(), column)
+            others = more_rows(rows.sum() - 1)
             raise InputError(f"{where}: {problem.rstrip('.')}{others}. {remedy.rstrip('.')}.")
 
     def refuse_merged(self, *names: str) -> None:
         """For amounts that are added up: stop at a merged cell, which would count in each row."""
-        for source in self.sources:
-            headers = {header for name in names for header in source.used.get(name, ())}
-            for header, line in source.origin.merged_numbers:
-                if header in headers:
-                    raise InputError(
-                        f"{place(source.name, line, header)}: the amount is merged with the row "
-                        "above, so it could belong to either or to each. Unmerge the cells."
-                    )
+        for source, name in product(self.sources, names):
+            for header in source.origin.merged_numbers.keys() & source.used.get(name, ()):
+                where = place(source.name, source.origin.merged_numbers[header], header)
+                problem = "is merged with the row above, so it could belong to either or to each"
+                raise InputError(f"{where}: the amount {problem}. Unmerge the cells.")
 
     def refuse_clashes(self, keys: Sequence[str], among: pd.Index | None = None) -> None:
         """Stop at two rows that share these keys and differ in another column."""
@@ -191,10 +176,6 @@ class Table:
             rows = pd.concat([ours, theirs.set_axis(theirs.index + self.rows_read)])
             return rows.assign(**{c: rows[c].astype("str").astype("category") for c in labels})
 
-        def rows(ours: Mapping[str, pd.Index], theirs: Mapping[str, pd.Index]) -> dict:
-            moved = {name: at + self.rows_read for name, at in theirs.items()}
-            return {**ours, **{name: at.union(ours.get(name, at)) for name, at in moved.items()}}
-
         table = replace(
             self,
             frame=both(self.frame, new.frame),
@@ -203,10 +184,7 @@ class Table:
             flags=(*self.flags, *((why, both(at[:0], at)) for why, at in new.flags)),
             repairs=(*self.repairs, *new.repairs),
             doubts=pd.concat([self.doubts, new.doubts.set_axis(new.doubts.index + self.rows_read)]),
-            _unknown=rows(self._unknown, new._unknown),
-            _percent=rows(self._percent, new._percent),
-            _features=both(self._features, new._features),
-            _carried=both(self._carried, new._carried),
+            _beside=both(self._beside, new._beside),
         )
         if not replacing:
             return table
@@ -230,6 +208,10 @@ class Table:
         file, line = self.locate([row]).iloc[0]
         headers = self.sources[int(self.file_of(row))].used.get(column, [column])
         return place(file, line, " / ".join(headers))
+
+    def _with_prefix(self, *prefixes: str) -> pd.DataFrame:
+        names = [name for name in self._beside if name.startswith(prefixes)]
+        return self._beside[names].reindex(self.frame.index)
 
     def _chosen(self, mask: ArrayLike) -> np.ndarray:
         if isinstance(mask, pd.Series):

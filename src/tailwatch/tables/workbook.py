@@ -3,7 +3,7 @@
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -21,7 +21,7 @@ from tailwatch.common import limits
 from tailwatch.common.params import DataSection
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables.headers import SEARCH_ROWS, Heading, Sought, find_heading, fold
-from tailwatch.tables.sheet import NO_RESULT, Origin, Sheet, as_text, encoded
+from tailwatch.tables.sheet import NO_RESULT, Origin, Sheet, as_text
 
 Place = tuple[int, int]
 # How a cell shows other than its value, by row and column from 0: "%", "000" or an error's text.
@@ -36,11 +36,18 @@ _EMPTY_RESULT = re.compile(
 _SHARED_HEADERS, _MISSPELT = 0.6, 0.8
 
 
+def is_workbook(file: Path, start: bytes) -> bool:
+    """From the file's first bytes, and for a zip file its members, which must be within limits."""
+    if not start.startswith(b"PK\x03\x04"):
+        return start.startswith(b"\xd0\xcf\x11\xe0")
+    with zipfile.ZipFile(file) as archive:
+        members = archive.infolist()
+    limits.enforce(file, sum(m.file_size for m in members), limits.WORKBOOK_BYTES, "bytes unpacked")
+    return any(re.search(r"(workbook\.(xml|bin)|content\.xml)$", m.filename) for m in members)
+
+
 def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Sheet]:
-    if zipfile.is_zipfile(file):
-        with zipfile.ZipFile(file) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        limits.enforce(file, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
+    """The sheet that holds the most expected headers, and those with more of the same table."""
     with file.open("rb") as stream:  # from a stream, calamine goes by the content and not the name
         book = CalamineWorkbook.from_filelike(stream)
     every = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
@@ -52,54 +59,42 @@ def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Shee
     found = {name: _Worksheet(file, book, name, sought) for name in names}
     headings = {name: sheet.heading for name, sheet in found.items() if any(sheet.heading.score)}
     filled = [name for name in headings if found[name].height > headings[name].row]
-    chosen = _choose_sheets(file.name, headings, filled, sought, options)
+    if not headings:
+        raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
+    best = max(
+        headings, key=lambda n: (n in filled and headings[n].score[0] > 0, headings[n].score)
+    )
+    named = [name for name in filled if _is_asked(name, options.sheet, patterns=False)]
+    alike = [n for n in filled if sought.every_sheet or _alike(headings[n], headings[best], sought)]
+    chosen = [name for name in headings if name in (best, *named, *alike)]
+    may_be_several = options.sheet or options.month_from in ("sheet", "title") or sought.every_sheet
+    if len(chosen) > 1 and not may_be_several:
+        listed = json.dumps(chosen, ensure_ascii=False)
+        raise InputError(
+            f"{file.name}: the sheets {', '.join(chosen)} all hold the expected columns. Set "
+            f"data.sheet to the one to read or, to read them all, to {listed}."
+        )
     unread = tuple(n for n in visible if n not in chosen and (n in filled or n not in found))
     origin = Origin(file.name, unread_sheets=unread, shares_file=len(chosen) > 1)
     return [found[name].sheet(origin) for name in chosen]
 
 
-def _choose_sheets(
-    file: str,
-    headings: Mapping[str, Heading],
-    filled: Sequence[str],
-    sought: Sought,
-    options: DataSection,
-) -> list[str]:
-    """Of the sheets opened, those to read. `filled` have rows under their header."""
-    if not headings:
-        raise InputError(f"{file} is empty. Export the table again, with its header row.")
-    scores = {name: heading.score for name, heading in headings.items()}
-    best = max(scores, key=lambda name: (name in filled and scores[name][0] > 0, scores[name]))
-    named = [name for name in filled if _is_asked(name, options.sheet, patterns=False)]
-    similar = [name for name in filled if _alike(headings[name], headings[best], sought)]
-    alike = [name for name in headings if name in (best, *named, *similar)]
-    if len(alike) > 1 and not options.sheet and options.month_from not in ("sheet", "title"):
-        raise InputError(
-            f"{file}: the sheets {', '.join(alike)} all hold the expected columns. Set data.sheet "
-            f"to the one to read or, to read them all, to {json.dumps(alike, ensure_ascii=False)}."
-        )
-    return alike
-
-
 def refuse_misspelt_sheets(origins: Sequence[Origin], asked: Sequence[str]) -> None:
     """A name may be in none of the workbooks, unless it is nearly that of a sheet left unread."""
     read = [origin.sheet for origin in origins if origin.sheet]
-    for entry in asked:
-        if not any(_is_asked(name, [entry], patterns=True) for name in read):
-            for origin in origins:
-                if get_close_matches(entry, origin.unread_sheets, cutoff=_MISSPELT):
-                    raise _no_sheet(origin.file, [entry], origin.unread_sheets)
+    for entry, origin in product(asked, origins):
+        is_read = any(_is_asked(name, [entry], patterns=True) for name in read)
+        if not is_read and get_close_matches(entry, origin.unread_sheets, cutoff=_MISSPELT):
+            raise _no_sheet(origin.file, [entry], origin.unread_sheets)
 
 
 def _alike(sheet: Heading, best: Heading, sought: Sought) -> bool:
     """Whether a sheet holds more of the same table, even with one header renamed."""
     here, there = ({fold(name) for name in heading.names if name} for heading in (sheet, best))
     lacking = sum(here.isdisjoint(group) and not there.isdisjoint(group) for group in sought.needed)
-    if not sheet.score[0]:
-        return False
-    if sheet.score[0] == best.score[0] or (len(sought.needed) > 2 and not lacking):
-        return True
-    return lacking <= 1 and len(here & there) >= _SHARED_HEADERS * len(there)
+    complete = sheet.score[0] == best.score[0] or (len(sought.needed) > 2 and not lacking)
+    similar = lacking <= 1 and len(here & there) >= _SHARED_HEADERS * len(there)
+    return sheet.score[0] > 0 and (complete or similar)
 
 
 def _is_asked(sheet: str, asked: Sequence[str], *, patterns: bool) -> bool:
@@ -133,9 +128,8 @@ class _Worksheet:
         names, title, rows = self.heading.names, self.heading.title, self._as_shown()
         repeats = {names[column]: row + 1 for row, column in self._fill_merged(rows)[::-1]}
         columns = list(zip(*rows[self.heading.row :], strict=True)) or [()] * len(names)
-        text, native = zip(*(encoded(pd.Series(c, dtype=object)) for c in columns), strict=True)
-        origin = replace(origin, sheet=self.name, title=title, merged_numbers=(*repeats.items(),))
-        return Sheet.of(origin, self.heading.row, names, text, native)
+        origin = replace(origin, sheet=self.name, title=title, merged_numbers=repeats)
+        return Sheet.of(origin, self.heading.row, names, [pd.Series(c, dtype="O") for c in columns])
 
     def _rows(self, count: int | None = None) -> list[list[Any]]:
         return self.values.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
@@ -229,35 +223,26 @@ def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
 
 def _ods_marks(xml: bytes, sheet: str) -> tuple[Marks, list[tuple[Place, Place]]]:
     """What calamine does not tell of a sheet, and the first and last cell of each merged run."""
-    marks, merged = {}, []
-    for (row, column), cell in _ods_cells(xml, sheet):
-        about = _plain(cell)
-        if (kind := about.get("value-type")) in ("percentage", "error"):
-            marks[row, column] = "%" if kind == "percentage" else "".join(cell.itertext())
-        elif not (kind or len(cell)):
-            marks[row, column] = NO_RESULT
-        if (rows := int(about.get("number-rows-spanned", 1))) > 1:
-            merged.append(((row, column), (row + rows - 1, column)))
-    return marks, merged
-
-
-def _ods_cells(xml: bytes, sheet: str) -> Iterator[tuple[Place, Element]]:
-    """Each cell that holds something. Equal neighbours are stored once, with a count."""
-    row, inside = 0, False
+    marks, merged, row, inside = {}, [], 0, False
     for event, element in iterparse(BytesIO(xml), ("start", "end")):
         if element.tag.endswith("}table") and event == "start":
             row, inside = 0, _plain(element).get("name") == sheet
         elif element.tag.endswith("}table-row") and event == "end":
+            # Equal neighbours are stored once, with a count.
             height, column = int(_plain(element).get("number-rows-repeated", 1)), 0
             for cell in element if inside else ():
-                about = _plain(cell)
+                about, text = _plain(cell), "".join(cell.itertext())
                 width = int(about.get("number-columns-repeated", 1))
-                if about.keys() & {"value-type", "formula"}:
-                    for down, across in product(range(height), range(width)):
-                        yield (row + down, column + across), cell
+                kind = about.get("value-type", "formula" if "formula" in about and not text else "")
+                if mark := {"percentage": "%", "error": text, "formula": NO_RESULT}.get(kind):
+                    places = product(range(row, row + height), range(column, column + width))
+                    marks |= dict.fromkeys(places, mark)
+                if (rows := int(about.get("number-rows-spanned", 1))) > 1:
+                    merged.append(((row, column), (row + rows - 1, column)))
                 column += width
             row += height
             element.clear()
+    return marks, merged
 
 
 def _plain(element: Element) -> dict[str, str]:

@@ -4,7 +4,6 @@ import pytest
 
 from tailwatch import Aadhaar, Counts
 from tailwatch.errors import InputError
-from tailwatch.tables.summary import describe
 from tests.tables.breaks.logs import counts, loaded, published, scaled
 
 CLEAN = counts(places=12)
@@ -145,7 +144,7 @@ def test_steady_growth_is_not_differenced_without_the_users_word():
         loaded(Counts, growing)
     stated = loaded(Counts, growing, rows="totals")
     assert values(stated) == growing["count"].tolist()
-    assert "hardly ever falls" in describe(stated)
+    assert "hardly ever falls" in stated.summary()
     assert values(loaded(Counts, growing, breaks={"running_total": "mend"}))[12] == 800
 
 

@@ -10,6 +10,7 @@ A search only says what it saw and how sure that is. `settle` does the rest:
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
@@ -90,21 +91,23 @@ def settle(
     Mending sets the rows aside, unless `mend` does something else. `doubts` words the doubt for
     each row that it bears on, where its kind has no general wording.
     """
-    found = table.frame.index[np.asarray(rows, bool)]
-    if found.empty:
+    if not (rows := np.asarray(rows, bool)).any():
         return table
+    found = table.frame.index[rows]
     real, fault, mending = _READINGS[kind]
     choice = table.choices.get(kind, "mend" if verdict == "proven" else None)
     told = sentence(table, kind, found, seen, choice)
     if choice == "keep":
         return table.repaired(told)
     if choice == "mend":
-        table = mend(table) if mend else table.set_aside(np.asarray(rows), _SET_ASIDE_AS[kind])
+        table = mend(table) if mend else table.set_aside(rows, _SET_ASIDE_AS[kind])
         return table.repaired(told)
     if verdict == "doubtful":
         if doubts is None:
             doubts = pd.Series(f"Check the data: {_DOUBTS[kind]}.", found)
-        return table.flag(np.asarray(rows), f"doubted ({kind})").doubted(doubts).repaired(told)
+        if len(table.doubts):
+            doubts = pd.concat([table.doubts, doubts]).groupby(level=0).agg(" ".join)
+        return replace(table, doubts=doubts).flag(rows, f"doubted ({kind})").repaired(told)
     where = table.place(found.min(), column or table.frame.columns[0])
     raise InputError(
         f"{where}: {seen}. Either {real}, or {fault}, and the report depends on which. Correct the"

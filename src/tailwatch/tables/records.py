@@ -1,20 +1,20 @@
-"""Totals, subtotals and averages, wherever they stand.
+"""Take out the rows that are no records: blanks, repeated headers, notes, totals and averages.
 
 A word is no proof: Total is also a company, and "Total outage" a remark. A labelled row is proven
 to be a total if it equals the sum or mean of the rows it covers, or if it cannot be a record.
 """
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.common import fmt
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, ROUNDING, SEVERAL, sentence, settle
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, ROUNDING, SEVERAL
 from tailwatch.tables.dates import looks_like_dates
-from tailwatch.tables.numbers import Numerals, looks_numeric
-from tailwatch.tables.sheet import Cells, Sheet, is_missing
-from tailwatch.tables.table import Table
+from tailwatch.tables.numbers import Numerals
+from tailwatch.tables.sheet import Cells, Sheet, matches
 
 _SUM = (
     r"(?:grand |sub[- ]?|overall )?(?:totals?|sum|totaa?l[et]?|totais|totaux|summe|soma|suma)"
@@ -30,8 +30,48 @@ _EXACT = f"{_MARK}*{_WORD}(?: geral| general| général)?{_MARK}*"
 _LEADING, _TRAILING = f"{_MARK}*{_WORD}{_MARK}.*", f".*{_MARK}{_WORD}{_MARK}*"
 
 
-def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of these rows are proven to sum up others, and which only look as if they did."""
+def records(sheet: Sheet, totals: str | None = None, *, only_blanks: bool = False) -> Sheet:
+    """The sheet's records. `totals` is the user's choice for `totals_row` in `data.breaks`."""
+    empty = [matches(cells.values, "") for cells in sheet.columns]
+    kept = ~_rows_where(sheet, empty)
+    found = {} if sheet.header_line else {"blank row": ~kept}  # in a frame, `row` is the position
+    suspect = np.zeros_like(kept)
+    if not only_blanks:
+        headers = [np.asarray(cells.values.array == cells.header) for cells in sheet.columns]
+        found["repeated header row"] = _rows_where(sheet, headers) & kept
+        kept &= ~found["repeated header row"]
+        found["note or heading"] = _notes(sheet, empty, kept)
+        kept &= ~found["note or heading"]
+        proven, suspect = _totals(sheet, kept)
+        found["totals row"] = {None: proven, "mend": suspect, "keep": np.zeros_like(kept)}[totals]
+        kept &= ~found["totals row"]
+    aside = {line: why for why, rows in found.items() for line in sheet.lines[rows]}
+    columns = sheet.columns if kept.all() else [cells.rows(kept) for cells in sheet.columns]
+    return replace(sheet, columns=columns, aside=aside, like_totals=[*sheet.lines[suspect & kept]])
+
+
+def _rows_where(sheet: Sheet, chosen: list[np.ndarray]) -> np.ndarray:
+    """Rows that hold a chosen value in every column."""
+    if not all(values.any() for values in chosen):
+        return np.zeros(len(sheet.lines), bool)
+    return np.all(list(map(Cells.per_row, sheet.columns, chosen)), axis=0)
+
+
+def _notes(sheet: Sheet, empty: list[np.ndarray], data: np.ndarray) -> np.ndarray:
+    """Rows that hold nothing but some words, which no fuller row has in that column."""
+    notes, width = np.zeros_like(data), len(sheet.columns)
+    if width < FEW or sum(values.any() for values in empty) < width - 1:
+        return notes
+    lone = data & (sum(map(Cells.per_row, sheet.columns, empty)) == width - 1)
+    for cells in sheet.columns if lone.any() and (data & ~lone).any() else ():
+        words = ~_held(cells, data & ~lone) & ~cells.missing & ~Numerals(cells).fits
+        if words.any() and not looks_like_dates(cells, words):
+            notes |= lone & cells.per_row(words)
+    return notes
+
+
+def _totals(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of these rows are proven to sum up others, and which at least look as if they did."""
     proven, doubtful = np.zeros((2, len(rows)), bool)
     labelled = [one for cells in sheet.columns for one in _labelled(cells, rows)]
     numbers = [_numbers(cells) for cells in sheet.columns] if labelled else []
@@ -40,42 +80,32 @@ def summary_rows(sheet: Sheet, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         data = rows & ~proven & ~np.any([at for c, _, at in labelled if c is cells], axis=0)
         if not ((chosen := chosen & ~proven).any() and data.any()):
             continue
-        amounts = [
-            n for n in numbers if np.isfinite(n[chosen]).any() and np.ptp(np.nan_to_num(n[data]))
-        ]
-        label = cells.values.iloc[cells.codes[chosen][:1]].str.lower()
-        if _adds_up(amounts, chosen, data, mean=label.str.contains(_MEAN).item()):
+        varying = (n for n in numbers if np.ptp(np.nan_to_num(n[data])))
+        amounts = [n for n in varying if np.isfinite(n[chosen]).any()]
+        label = cells.values[cells.codes[chosen][:1]].str.lower()
+        if _adds_up(amounts, chosen, data, mean=matches(label, f".*(?:{_MEAN}).*").item()):
             proven |= chosen
         else:
             proven[chosen], sparse = _no_records(sheet, cells, chosen, data, exact=exact)
             doubtful[chosen] |= sparse
-            if label.str.fullmatch(_SUM).item():
+            if matches(label, _SUM).item():
                 doubtful |= chosen & any(np.nanmin(n[chosen]) > np.nanmax(n[data]) for n in amounts)
-    return proven | _bare_total(sheet, rows & ~proven), doubtful & ~proven
-
-
-def told_of_totals(table: Table, left_in: pd.Series) -> Table:
-    """Say which totals were set aside in reading, and settle the rows like them that are left."""
-    for rows in (rows.index for reason, rows in table.aside if reason == "totals row"):
-        seen = fmt.say("{rows:# row is a total|# rows are totals} of others", rows=len(rows))
-        table = table.repaired(sentence(table, "totals_row", rows, seen, "mend"))
-    left_in = left_in[table.frame.index]
-    seen = fmt.say("{rows:# row is|# rows are} labelled as a total", rows=left_in.sum())
-    return settle(table, "totals_row", "doubtful", left_in, seen)
+    proven |= _bare_total(sheet, rows & ~proven)
+    return proven, doubtful | proven
 
 
 def _labelled(cells: Cells, rows: np.ndarray) -> Iterator[tuple[Cells, bool, np.ndarray]]:
     """The rows of each exact label, then those that start with one, then those that end so."""
+    if matches(cells.values, "[ -@]*").all():  # figures, as most columns are
+        return
     labels = cells.values.str.lower()
-    # The cheapest first: most columns have no label.
-    for pattern in ("[^ -@]", _WORD, f"^(?:{_EXACT}|{_LEADING}|{_TRAILING})$"):
-        if (labels := labels[labels.str.contains(pattern)]).empty:
-            return
-    exact = labels.str.fullmatch(_EXACT)
-    leading = ~exact & labels.str.fullmatch(_LEADING)
+    if (labels := labels[matches(labels, f"(?:.*{_MARK})?{_WORD}(?:{_MARK}.*)?")]).empty:
+        return
+    exact = matches(labels, _EXACT)
+    leading = ~exact & matches(labels, _LEADING)
     for label, group in labels[exact].groupby(labels):
         yield cells, label != "all", rows & np.isin(cells.codes, group.index)
-    for form in (form for form in (leading, ~exact & ~leading) if form.any()):
+    for form in (f for f in (leading, ~exact & ~leading & matches(labels, _TRAILING)) if f.any()):
         yield cells, False, rows & np.isin(cells.codes, labels.index[form])
 
 
@@ -104,14 +134,13 @@ def _no_records(
     others = [cells for cells in sheet.columns if cells is not label]
     usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
     lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
-    words = sum((c.per_row(_is_word(c.values))[rows] for c in others), np.zeros(rows.sum()))
+    words = sum((_has_word(c.rows(rows)) for c in others), np.zeros(rows.sum()))
     sparse = (lacking >= max(1, len(usual) / FEW)) & (words <= (1 if exact else 0))
     bare = sparse & exact & (lacking > 1)  # Max or All Saints may just lack a region
     if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
         return bare & (words == 0), sparse & (words == 0)
-    beside = label.values.iloc[np.unique(label.codes[data])]
-    dates = looks_like_dates(beside)
-    figures = dates or looks_numeric(beside).all()
+    dates = looks_like_dates(label, beside := _held(label, data))
+    figures = dates or Numerals(label).fits[beside].all()
     none = bare | (sparse & figures) | (dates & (words == 0))
     none |= exact and (dates or (figures and label is sheet.columns[0]))
     # A label is judged by all its rows, so that one gap in a real row does not remove it.
@@ -121,22 +150,28 @@ def _no_records(
 
 def _bare_total(sheet: Sheet, rows: np.ndarray) -> np.ndarray:
     """A last row with no label, which holds only sums."""
-    last = np.zeros(len(rows), bool)
+    last = np.zeros_like(rows)
     if rows.sum() > SEVERAL:
-        row = np.flatnonzero(rows)[-1]
-        texts = pd.Series([cells.values.iloc[cells.codes[row]] for cells in sheet.columns])
-        if "" in texts.tolist() and not _is_word(texts).any():
-            filled = (_numbers(c) for c, text in zip(sheet.columns, texts, strict=True) if text)
-            sums = [np.isclose(2 * n[row], np.nansum(n[rows])) for n in filled if abs(n[row]) > 0]
+        row = len(rows) - 1 - rows[::-1].argmax()
+        filled = [cells for cells in sheet.columns if cells.values[cells.codes[row]]]
+        if len(filled) < len(sheet.columns) and not any(_has_word(c.rows([row])) for c in filled):
+            amounts = (n for n in map(_numbers, filled) if abs(n[row]) > 0)
+            sums = [np.isclose(2 * n[row], np.nansum(n[rows])) for n in amounts]
             last[row] = sum(sums) >= max(1, len(sums) / FEW)
     return last
 
 
+def _held(cells: Cells, rows: np.ndarray) -> np.ndarray:
+    """Which values these rows hold."""
+    return np.bincount(cells.codes[rows], minlength=len(cells.values)) > 0
+
+
 def _numbers(cells: Cells) -> np.ndarray:
-    scan = Numerals.scan(cells)
-    return cells.per_row(scan.values(scan.evidence or "point"))
+    numerals = Numerals(cells)
+    return cells.per_row(numerals.values(numerals.evidence or "point"))
 
 
-def _is_word(texts: pd.Series) -> np.ndarray:
-    """Text that is neither a number, a date in figures, nor a mark for a missing value."""
-    return (texts.str.match(r"[^0-9]*\pL") & ~looks_numeric(texts) & ~is_missing(texts)).to_numpy()
+def _has_word(cells: Cells) -> np.ndarray:
+    """Rows with text that is neither a number, a date in figures, nor a mark for no value."""
+    letters = np.array([bool(re.match(r"\D*[^\W\d_]", text)) for text in cells.values])
+    return cells.per_row(letters & ~cells.missing & ~Numerals(cells).fits)
