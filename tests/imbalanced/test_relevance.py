@@ -11,7 +11,7 @@ HIGH_OUTLIER = [1, 2, 3, 4, 5, 6, 7, 9, 40]
 
 
 def test_relevance_rises_from_the_median_to_the_whisker_with_outliers():
-    relevance = Relevance.from_box_plot(HIGH_OUTLIER)
+    relevance = Rarity().relevance(HIGH_OUTLIER)
     # A quarter of the way from 5 to 9, the cubic 3t² - 2t³ is 5/32.
     assert relevance([1, 5, 6, 7, 9, 40]).tolist() == [0, 0, 5 / 32, 0.5, 1, 1]
 
@@ -21,7 +21,7 @@ def test_relevance_rises_from_the_median_to_the_whisker_with_outliers():
 )
 def test_tails_choose_the_ends_that_count(tails, expected):
     y = [-30, *HIGH_OUTLIER]
-    assert Relevance.from_box_plot(y, tails=tails)([-30, 4.5, 40]).tolist() == expected
+    assert Rarity(tails=tails).relevance(y)([-30, 4.5, 40]).tolist() == expected
 
 
 def test_a_value_on_the_fence_is_not_an_outlier():
@@ -30,7 +30,7 @@ def test_a_value_on_the_fence_is_not_an_outlier():
 
 
 def test_mostly_zeros_make_every_other_value_rare():
-    assert Relevance.from_box_plot([0] * 18 + [3, 8])([0, 3, 8]).tolist() == [0, 1, 1]
+    assert Rarity().relevance([0] * 18 + [3, 8])([0, 3, 8]).tolist() == [0, 1, 1]
 
 
 def test_manual_points_may_come_in_any_order_and_make_the_middle_rare():
@@ -53,7 +53,7 @@ def test_malformed_points_are_refused(points):
 @given(st.lists(st.integers(-1000, 1000), min_size=1, max_size=60))
 def test_relevance_never_falls_away_from_the_median_and_outliers_have_it_all(values):
     y = np.sort(np.array(values, dtype=float) ** 3)
-    relevance = Relevance.from_box_plot(y)(y)
+    relevance = Rarity().relevance(y)(y)
     above = y >= np.median(y)
     assert (np.diff(relevance[above]) >= 0).all()
     assert (np.diff(relevance[~above]) <= 0).all()

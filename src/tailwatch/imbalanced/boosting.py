@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import RegressorMixin
 from sklearn.model_selection import ParameterSampler
-from sklearn.utils import Tags
 
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Estimator, TreeEncoder, as_fitted, training_examples
@@ -72,10 +71,14 @@ class BoostedTrees(RegressorMixin, Estimator):
         import xgboost  # slow to import
 
         features, target = training_examples(self, X, y)
-        weights = None if sample_weight is None else _checked(sample_weight, target)
-        if weights is not None and not weights.all():
-            used = np.flatnonzero(weights)
+        weights = np.ones_like(target) if sample_weight is None else np.asarray(sample_weight)
+        if weights.shape != target.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("sample_weight must hold one weight of 0 or more for each row.")
+        if not (used := np.flatnonzero(weights)).size:
+            raise InputError("sample_weight is zero in every row.")
+        if len(used) < len(target):
             features, target, weights = features.take(used, axis=0), target[used], weights[used]
+
         self.encoder_ = TreeEncoder(features, target)
         # XGBoost works in single precision, and makes no split that gains under 1e-6. Centring,
         # and dividing by a power of two, penalties included, change nothing else.
@@ -87,12 +90,14 @@ class BoostedTrees(RegressorMixin, Estimator):
         odds = [favoured.get(name, 1) for name in self.encoder_.names] if favoured else None
         inputs, labels = self.encoder_(features), (target - self.centre_) / self.unit_
         rows = xgboost.DMatrix(inputs, labels, weight=weights, feature_weights=odds, nthread=1)
-        # xgboost.train ends by saving and reloading the model, a seventh of a small fit's time.
+
+        # xgboost.train would save and reload the model, and compare column names (the matrix has
+        # none) in every round. Together that is a quarter of a small fit.
         self.booster_ = xgboost.Booster(settings | {"nthread": 1}, [rows])
-        # The matrix has no column names, and comparing them in each round takes up to half of it.
-        vars(self.booster_)["_assign_dmatrix_features"] = _skip
+        vars(self.booster_)["_assign_dmatrix_features"] = lambda _: None
         for tree in range(rounds):
             self.booster_.update(rows, tree)
+        del vars(self.booster_)["_assign_dmatrix_features"]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -111,20 +116,3 @@ class BoostedTrees(RegressorMixin, Estimator):
         growth = np.expm1(min(self.n_estimators * self.learning_rate, 50))  # 50 avoids overflow
         furthest = growth * np.abs(y - centre).max()
         return centre - furthest, centre + furthest
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-def _skip(_: Any) -> None: ...
-
-
-def _checked(sample_weight: ArrayLike, target: np.ndarray) -> np.ndarray:
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != target.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("sample_weight must hold one weight of 0 or more for each row.")
-    if not weights.any():
-        raise InputError("sample_weight is zero in every row.")
-    return weights

@@ -61,9 +61,8 @@ class LDS(Estimator):
         self.edges_ = self._edges(target)
         self.counts_ = np.bincount(self._bin(target), minlength=len(self.edges_) - 1)
         clipped = self.counts_.astype(float).clip(self.min_count, self.max_count)
-        self.smoothed_ = gaussian_filter1d(
-            clipped, self.sigma, radius=self.window // 2, mode="constant"
-        )
+        radius = self.window // 2
+        self.smoothed_ = gaussian_filter1d(clipped, self.sigma, radius=radius, mode="constant")
         inverse = self.smoothed_**-self.power
         self.bin_weights_ = inverse / np.average(inverse, weights=self.counts_)
         return self
@@ -102,12 +101,7 @@ def lds_bins(lds: LDS) -> pd.DataFrame:
 
     `weight` is blank where no row has it. More bins than can be drawn are averaged.
     """
-    bins = pd.DataFrame(
-        {
-            "value": (lds.edges_[:-1] + lds.edges_[1:]) / 2,
-            "count": lds.counts_,
-            "smoothed": lds.smoothed_,
-            "weight": np.where(lds.counts_ > 0, lds.bin_weights_, np.nan),
-        }
-    )
+    bins = pd.DataFrame({"value": (lds.edges_[:-1] + lds.edges_[1:]) / 2, "count": lds.counts_})
+    bins["smoothed"] = lds.smoothed_
+    bins["weight"] = np.where(lds.counts_ > 0, lds.bin_weights_, np.nan)
     return bins.groupby(bins.index // -(-len(bins) // _MAX_BINS_DRAWN)).mean()

@@ -4,7 +4,7 @@ The curve follows Ribeiro (2011). The scorers suit `GridSearchCV` and `cross_val
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,26 +33,6 @@ class Relevance:
     def __init__(self, points: ArrayLike) -> None:
         self.points = _checked(points)
 
-    @classmethod
-    def from_box_plot(
-        cls, y: ArrayLike, *, tails: Tails = "both", coefficient: float = 1.5
-    ) -> Self:
-        """0 at the median, and 1 from each whisker that has outliers beyond it.
-
-        Where ties put a whisker on the median itself, relevance reaches 1 at the first outlier.
-        """
-        target = as_target(y)
-        median = np.median(target)
-        outlying = beyond_fences(target, tails=tails, coefficient=coefficient)
-        points = [(median, 0.0)]
-        for direction in (-1, 1):
-            outwards = direction * target
-            side = outwards > direction * median
-            outliers, inside = outwards[side & outlying], outwards[side & ~outlying]
-            if outliers.size:
-                points.append((direction * (inside.max() if inside.size else outliers.min()), 1.0))
-        return cls(points)
-
     def __call__(self, y: ArrayLike) -> np.ndarray:
         """The relevance of each value."""
         values, relevance, slopes = self.points.T
@@ -76,10 +56,22 @@ class Rarity:
     coefficient: float = 1.5
 
     def relevance(self, y: ArrayLike) -> Relevance:
-        """The relevance of targets like `y`."""
-        if self.points is None:
-            return Relevance.from_box_plot(y, tails=self.tails, coefficient=self.coefficient)
-        return self.points if isinstance(self.points, Relevance) else Relevance(self.points)
+        """By `points`, or else 0 at the median of `y` and 1 from a whisker with outliers beyond it.
+
+        Where ties put a whisker on the median itself, relevance reaches 1 at the first outlier.
+        """
+        if self.points is not None:
+            return self.points if isinstance(self.points, Relevance) else Relevance(self.points)
+        target = as_target(y)
+        median, outlying = np.median(target), self.rows(target)
+        points = [(median, 0.0)]
+        for direction in (-1, 1):
+            outwards = direction * target
+            side = outwards > direction * median
+            outliers, inside = outwards[side & outlying], outwards[side & ~outlying]
+            if outliers.size:
+                points.append((direction * (inside.max() if inside.size else outliers.min()), 1.0))
+        return Relevance(points)
 
     def rows(self, y: ArrayLike, like: ArrayLike | None = None) -> np.ndarray:
         """Which of `y` are rare among targets `like` these; by default, among themselves."""
@@ -127,17 +119,15 @@ def rare_rmse_scorer(y: ArrayLike | None = None, *, rarity: Rarity | None = None
     return make_scorer(_rare_rmse, greater_is_better=False, like=y, rarity=rarity or Rarity())
 
 
-def _sera(y_true: ArrayLike, y_pred: ArrayLike, like: ArrayLike | None, rarity: Rarity) -> float:
+def _sera(y_true: ArrayLike, y_pred: ArrayLike, like: Any, rarity: Rarity) -> float:
     actual = as_target(y_true)
-    relevance = rarity.relevance(actual if like is None else like)
-    return sera(relevance(actual))(actual, np.ravel(y_pred))
+    return sera(rarity.relevance(actual if like is None else like)(actual))(
+        actual, np.ravel(y_pred)
+    )
 
 
-def _rare_rmse(
-    y_true: ArrayLike, y_pred: ArrayLike, like: ArrayLike | None, rarity: Rarity
-) -> float:
-    actual = as_target(y_true)
-    rare = rarity.rows(actual, like)
+def _rare_rmse(y_true: ArrayLike, y_pred: ArrayLike, like: Any, rarity: Rarity) -> float:
+    rare = rarity.rows(actual := as_target(y_true), like)
     return rmse(actual, np.ravel(y_pred), rare) if rare.any() else 0.0
 
 
@@ -155,13 +145,10 @@ def _checked(points: ArrayLike) -> np.ndarray:
     table = table[np.argsort(table[:, 0])]
     if (np.diff(table[:, 0]) == 0).any():
         raise InputError("Two relevance points have the same target value. Keep one.")
-    slopes = _monotone(*table.T) if table.shape[1] == 3 and len(table) > 1 else 0 * table[:, 1]
-    return np.column_stack([table[:, :2], slopes])
-
-
-def _monotone(values: np.ndarray, relevance: np.ndarray, slopes: np.ndarray) -> np.ndarray:
-    """Each slope held between 0 and 3 times the secant on either side (Fritsch and Carlson)."""
-    limits = 3 * np.pad(np.diff(relevance) / np.diff(values), 1, mode="edge")
+    if table.shape[1] == 2 or len(table) == 1:
+        return np.column_stack([table[:, :2], np.zeros(len(table))])
+    # Monotone if each slope is between 0 and 3 times both secants beside it (Fritsch and Carlson).
+    limits = 3 * np.pad(np.diff(table[:, 1]) / np.diff(table[:, 0]), 1, mode="edge")
     for limit in (limits[:-1], limits[1:]):
-        slopes = slopes.clip(np.minimum(limit, 0), np.maximum(limit, 0))
-    return slopes
+        table[:, 2] = table[:, 2].clip(np.minimum(limit, 0), np.maximum(limit, 0))
+    return table

@@ -6,7 +6,7 @@ A treatment is a way to balance those rows. A trial is one candidate's settings 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +18,6 @@ from scipy import stats
 from sklearn.base import RegressorMixin, clone
 from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags
 
 from tailwatch.errors import InputError
 from tailwatch.evaluation.regression import Metric, median_error
@@ -26,8 +25,8 @@ from tailwatch.imbalanced import inputs
 from tailwatch.imbalanced.inputs import Features
 from tailwatch.imbalanced.smogn import SMOGN
 
-# A candidate is dropped when its chance of catching up is below this. At 1% the race kept the full
-# search's winner in 20 searches on port logs, in each of four orders of the folds; 2.5% lost two.
+# A candidate is dropped when its chance of catching up is below this. In 20 searches on port logs,
+# each with four orders of its folds, 1% always kept the full search's winner; 2.5% lost it twice.
 RACE_RISK = 0.01
 RACE_DRAWS = 50  # by judgement: they give a standard error to within a tenth
 
@@ -40,8 +39,7 @@ class Treatment:
     weighter: Any = None
 
     def __sklearn_clone__(self) -> Self:
-        # Its parts are cloned when used. Copying them here would hide which are shared.
-        return self
+        return self  # its parts are cloned when used; copies here would hide which are shared
 
 
 def four_treatments(smogn: Any, lds: Any) -> dict[str, Treatment]:
@@ -98,14 +96,7 @@ class TrainingPart:
 
 @dataclass(repr=False, eq=False)
 class Wrapper(RegressorMixin, inputs.Estimator):
-    """A regressor around an `estimator`, which decides whether features may have gaps."""
-
     estimator: Any
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
-        return tags
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -203,19 +194,32 @@ class Trial(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Search(Wrapper):
-    """The parameters of every search; `BalancedSearchCV` describes them."""
+class TreatmentSearch(Wrapper):
+    """A search that ends with a model for each treatment; `BalancedSearchCV` describes it."""
 
     candidates: Iterable[dict[str, Any]] | Mapping[str, Sequence[Any]] = ({},)
     _: KW_ONLY
     cv: Any = 4
     random_state: int | None = 0
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The best treatment's prediction for each row."""
+        features = inputs.as_fitted(self, X)
+        return self.estimators_[self.best_treatment_].predict(features)
+
+    def predict_each(self, X: Any) -> pd.DataFrame:
+        """A column of predictions for each treatment, indexed by row position."""
+        features = inputs.as_fitted(self, X)
+        return pd.DataFrame({name: m.predict(features) for name, m in self.estimators_.items()})
+
+
+Search = TreatmentSearch
+
 
 class CrossValidation:
-    """A search's rows and folds. `tested` has the folds' test rows in turn, by position."""
+    """A search's rows and folds. `actual` has the folds' test targets in turn, from `starts`."""
 
-    def __init__(self, search: Search, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
+    def __init__(self, search: TreatmentSearch, X: Any, y: ArrayLike, groups: Any) -> None:
         features, target = inputs.training_examples(search, X, y)
         given = search.candidates
         self.candidates = list(ParameterGrid(given) if isinstance(given, Mapping) else given)
@@ -225,9 +229,12 @@ class CrossValidation:
         self.estimator, self.whole = search.estimator, TrainingPart(features, target)
         self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
         self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
-        self.tested = np.concatenate([b for _, b in folds])
+        self.actual = np.concatenate([test.target for test in self.tests])
         self.starts = np.cumsum([0, *(len(b) for _, b in folds)])
-        self.actual, self.labels = target[self.tested], pd.DataFrame(features).index
+        self.tested, self.labels = (
+            np.concatenate([b for _, b in folds]),
+            pd.DataFrame(features).index,
+        )
 
     def trials(
         self, treatments: Mapping[str, Mapping[str, Treatment]], only: Sequence[int] | None = None
@@ -243,13 +250,10 @@ class CrossValidation:
 
     def validate(self, trials: Sequence[Trial], folds: Sequence[int]) -> np.ndarray:
         """The test rows of these folds, one fold after another, by trials: what each predicts."""
-        jobs = [
-            delayed(self.training[fold].treated(trial.steps).fit_predict)(
-                self.estimator, trial.params, self.tests[fold].features
-            )
-            for trial in trials
-            for fold in folds
-        ]
+        jobs = []
+        for trial, fold in product(trials, folds):
+            job = delayed(self.training[fold].treated(trial.steps).fit_predict)
+            jobs.append(job(self.estimator, trial.params, self.tests[fold].features))
         predicted = np.concatenate([np.empty(0), *Parallel(prefer="threads")(jobs)])
         return predicted.reshape(len(trials), np.diff(self.starts)[list(folds)].sum()).T
 
@@ -270,26 +274,6 @@ class CrossValidation:
         """A model for each trial, fitted on all the rows."""
         jobs = [delayed(self.whole.treated(t.steps).fit)(self.estimator, t.params) for t in trials]
         return Parallel(prefer="threads")(jobs)
-
-
-class TreatmentSearch(Search):
-    """A search that ends with a model for each treatment, and names the best of them."""
-
-    choices_: pd.DataFrame
-    estimators_: dict[str, Any]
-    best_treatment_: str
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The best treatment's prediction for each row."""
-        features = inputs.as_fitted(self, X)
-        return self.estimators_[self.best_treatment_].predict(features)
-
-    def predict_each(self, X: Any) -> pd.DataFrame:
-        """A column of predictions for each treatment, indexed by row position."""
-        features = inputs.as_fitted(self, X)
-        return pd.DataFrame(
-            {name: model.predict(features) for name, model in self.estimators_.items()}
-        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -327,9 +311,13 @@ class BalancedSearchCV(TreatmentSearch):
         cv = CrossValidation(self, X, y, groups)
         treatments = self.treatments or {"plain": Treatment()}
         trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
-        results = pd.DataFrame(trials).drop(columns=["strength", "steps"])
-        rivals = [[trial for trial in trials if trial.treatment == name] for name in treatments]
-        self.cv_results_ = results.assign(loss=np.ravel([self._losses(cv, r) for r in rivals]))
+        if self.prune:
+            rivals = ([t for t in trials if t.treatment == name] for name in treatments)
+            losses = np.ravel([_race(cv, each, self.loss) for each in rivals])
+        else:
+            losses = cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
+        self.cv_results_ = pd.DataFrame(trials)[["treatment", "candidate", "params"]]
+        self.cv_results_["loss"] = losses
 
         winners = self.cv_results_.groupby("treatment", sort=False)["loss"].idxmin()
         self.choices_ = self.cv_results_.loc[winners].set_index("treatment")
@@ -338,11 +326,6 @@ class BalancedSearchCV(TreatmentSearch):
         self.best_params_ = self.choices_["params"][self.best_treatment_]
         self.best_estimator_ = self.estimators_[self.best_treatment_]
         return self
-
-    def _losses(self, cv: CrossValidation, trials: list[Trial]) -> np.ndarray:
-        if self.prune:
-            return _race(cv, trials, self.loss)
-        return cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
 
 
 def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:

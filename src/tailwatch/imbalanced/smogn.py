@@ -9,13 +9,13 @@ Otherwise it is the seed plus Gaussian noise.
 import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 
 from tailwatch.imbalanced import inputs
 from tailwatch.imbalanced.relevance import Rarity, Relevance, Tails
@@ -31,21 +31,6 @@ _Share = Annotated[float, Field(gt=0, le=1)]
 
 class UnchangedWarning(UserWarning):
     """SMOGN found nothing to balance, and returned the rows as they were."""
-
-
-class Rows(NamedTuple):
-    """Numeric features, category codes (-1 when missing) and targets of the same rows."""
-
-    numbers: np.ndarray
-    codes: np.ndarray
-    target: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.numbers[rows], self.codes[rows], self.target[rows])
-
-    @staticmethod
-    def joined(parts: list["Rows"]) -> "Rows":
-        return Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -111,82 +96,40 @@ class SMOGN(inputs.Estimator):
         Frames, series and arrays come back as such, with their types and a fresh index.
         """
         inputs.check_settings(self)
-        features, target = inputs.as_examples(X, y)
+        features, target = inputs.training_examples(self, X, y)
         categorical = () if self.categorical_features is None else self.categorical_features
         columns = inputs.Columns(inputs.as_frame(features), categorical)
-        inputs.note_columns(self, features)
         rarity = Rarity(self.relevance, self.threshold, self.tails, self.coefficient)
         self.relevance_ = rarity.relevance(target)
 
-        rows = Rows(columns.numbers, columns.codes, target)
-        kept, new, seeds = self._resample(rows, columns.flags)
+        kept, seeds, values, codes = self._resample(columns, target)
         self.sample_indices_ = np.concatenate([kept, seeds])
         self.synthetic_ = np.arange(len(self.sample_indices_)) >= len(kept)
         if self.reason_ and self.warn:
             warnings.warn(f"SMOGN changed nothing: {self.reason_}.", UnchangedWarning, 2)
+        rows: Any = columns.rebuilt(kept, values[:, :-1], codes)
+        if isinstance(features, np.ndarray):
+            rows = rows.to_numpy(dtype=features.dtype, copy=True)
+        return rows, _target_like(y, kept, values[:, -1])
 
-        frame = columns.rebuilt(kept, new.numbers, new.codes)
-        is_array = isinstance(features, np.ndarray)
-        return (
-            frame.to_numpy(dtype=features.dtype, copy=True) if is_array else frame,
-            _target_like(y, kept, new.target),
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
-        return tags
-
-    def _resample(self, rows: Rows, flags: np.ndarray) -> tuple[np.ndarray, Rows, np.ndarray]:
-        """The positions of the rows kept, the new rows, and the positions of their seeds."""
+    def _resample(self, columns: inputs.Columns, target: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The positions of the rows kept; then the new rows' seeds, values and codes."""
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        rare = self.relevance_(rows.target) >= self.threshold
-        runs = _runs(rows.target, rare)
+        rare, order = self.relevance_(target) >= self.threshold, np.argsort(target, kind="stable")
+        runs = np.split(order, np.flatnonzero(np.diff(rare[order])) + 1)
         self.reason_ = _why_unchanged(runs, rare)
 
-        keep = np.ones(len(rare), dtype=bool)
-        nothing = np.empty(0, dtype=np.intp)
-        made, seeds = [rows.take(nothing)], [nothing]
+        values, keep = np.column_stack([columns.numbers, target]), np.ones(len(target), dtype=bool)
+        made = [(order[:0], values[:0], columns.codes[:0])]
         for run in [] if self.reason_ else runs:
             change = round(self.strength * (len(rare) / len(runs) - len(run)))
             if rare[run[0]] and change > 0 and len(run) > 1:
-                new, parents = self._synthesise(rows.take(run), change, flags, rng)
-                made.append(new)
-                seeds.append(run[parents])
+                parents = _RareRun(values[run], columns.codes[run], columns.flags, rng)
+                seeds, *new = parents.synthesise(change, self.k_neighbors, self.perturbation)
+                made.append((run[seeds], *new))
             elif not rare[run[0]] and change < 0 and self.under_sample:
                 keep[rng.choice(run, -change, replace=False)] = False
-        return np.flatnonzero(keep), Rows.joined(made), np.concatenate(seeds)
-
-    def _synthesise(
-        self, run: Rows, count: int, flags: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Rows, np.ndarray]:
-        """`count` new rows like those of `run`, and the position of each one's seed row.
-
-        The codes marked in `flags` all come from one row, so that dummies stay a valid set.
-        """
-        run = _without_gaps(run, flags)
-        neighbours = find_neighbours(_range_scaled(run.numbers), run.codes, self.k_neighbors)
-
-        seeds = np.resize(rng.permutation(len(run.target)), count)
-        rank = rng.integers(neighbours.rows.shape[1], size=count)
-        safe_distance = neighbours.median_distance[seeds] / 2
-        distance = neighbours.distances[seeds, rank]
-        near = distance < safe_distance
-
-        partners = neighbours.rows[seeds, rank]
-        draws = rng.random((count, len(flags)))
-        draws[:, flags] = draws[:, flags][:, :1]
-        parents = run.take(seeds[near]), run.take(partners[near])
-        between = _interpolated(*parents, distance[near], draws[near], rng)
-        noise = np.minimum(safe_distance[~near], self.perturbation)
-        around = _perturbed(run, seeds[~near], noise, draws[~near], rng)
-        return Rows.joined([between, around]), np.concatenate([seeds[near], seeds[~near]])
-
-
-def _runs(target: np.ndarray, rare: np.ndarray) -> list[np.ndarray]:
-    """Row positions in order of target, cut wherever rare meets common."""
-    order = np.argsort(target, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(rare[order])) + 1)
+        return np.flatnonzero(keep), *map(np.concatenate, zip(*made, strict=True))
 
 
 def _why_unchanged(runs: list[np.ndarray], rare: np.ndarray) -> str | None:
@@ -210,77 +153,92 @@ def _target_like(y: Any, kept: np.ndarray, new: np.ndarray) -> Any:
     return inputs.extended(pd.Series(np.ravel(y)), kept, new)
 
 
-def _without_gaps(run: Rows, flags: np.ndarray) -> Rows:
-    """Gaps take the run's median or commonest category, unless it has no value at all."""
-    numbers, codes = run.numbers.copy(), run.codes.copy()
-    for column in np.flatnonzero(np.isnan(numbers).any(axis=0)):
-        known = ~np.isnan(numbers[:, column])
-        if known.any():
-            numbers[~known, column] = np.median(numbers[known, column])
-    gaps = (codes < 0) & flags
-    if gaps.any() and not gaps.any(axis=1).all():
-        patterns, counts = np.unique(codes[~gaps.any(axis=1)] * flags, axis=0, return_counts=True)
-        codes = np.where(gaps, patterns[counts.argmax()], codes)
-    for column in np.flatnonzero((codes < 0).any(axis=0)):
-        known = codes[:, column] >= 0
-        if known.any():
-            codes[~known, column] = np.bincount(codes[known, column]).argmax()
-    return Rows(numbers, codes, run.target)
+@dataclass
+class _RareRun:
+    """Rows of numeric `values`, of which the last is the target, and of category `codes`.
+
+    A new row's codes marked in `flags` all come from one row, so that dummies stay a valid set.
+    """
+
+    values: np.ndarray
+    codes: np.ndarray
+    flags: np.ndarray
+    rng: np.random.Generator
+
+    def synthesise(self, count: int, k: int, perturbation: float) -> tuple[np.ndarray, ...]:
+        """The seeds' positions, the values and the codes of `count` new rows."""
+        self._fill_gaps()
+        neighbours, distances, medians = find_neighbours(self.values[:, :-1], self.codes, k)
+        seeds = np.resize(self.rng.permutation(len(self.values)), count)
+        rank = self.rng.integers(neighbours.shape[1], size=count)
+        partners, distance, safe = (
+            neighbours[seeds, rank],
+            distances[seeds, rank],
+            medians[seeds] / 2,
+        )
+        draws = self.rng.random((count, len(self.flags)))
+        draws[:, self.flags] = draws[:, self.flags][:, :1]
+
+        near, far = distance < safe, distance >= safe
+        between = self._interpolated(seeds[near], partners[near], distance[near], draws[near])
+        around = self._perturbed(seeds[far], np.minimum(safe[far], perturbation), draws[far])
+        return tuple(map(np.concatenate, zip(between, around, strict=True)))
+
+    def _fill_gaps(self) -> None:
+        """Gaps take the run's median or commonest category, unless it has no value at all."""
+        if np.isnan(self.values).any():
+            self.values = np.where(
+                np.isnan(self.values), pd.DataFrame(self.values).median(), self.values
+            )
+        for group in (self.flags, *np.flatnonzero((self.codes < 0).any(axis=0))[:, None]):
+            codes = self.codes[:, group]
+            complete = (codes >= 0).all(axis=1)
+            if complete.any() and not complete.all():
+                patterns, counts = np.unique(codes[complete], axis=0, return_counts=True)
+                self.codes[:, group] = np.where(codes < 0, patterns[counts.argmax()], codes)
+
+    def _interpolated(
+        self, seeds: np.ndarray, partners: np.ndarray, distance: np.ndarray, draws: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Categories come from either parent; the target is their mean, weighted by closeness."""
+        step, start = self.rng.random(len(seeds)), self.values[seeds]
+        codes = np.where(draws < 0.5, self.codes[seeds], self.codes[partners])
+        unlike_seed, unlike_partner = ((codes != self.codes[p]).sum(1) for p in (seeds, partners))
+        numeric_part = np.maximum(distance**2 - unlike_seed - unlike_partner, 0)
+        to_seed = np.sqrt(step**2 * numeric_part + unlike_seed)
+        apart = to_seed + np.sqrt((1 - step) ** 2 * numeric_part + unlike_partner)
+        steps = np.repeat(step[:, None], start.shape[1], axis=1)
+        steps[:, -1] = np.divide(to_seed, apart, out=np.full_like(apart, 0.5), where=apart > 0)
+        return seeds, start + steps * (self.values[partners] - start), codes
+
+    def _perturbed(
+        self, seeds: np.ndarray, scale: np.ndarray, draws: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Noise of `scale` standard deviations; categories are drawn by their frequency."""
+        start, low, high = self.values[seeds], self.values.min(axis=0), self.values.max(axis=0)
+        noise = self.rng.standard_normal(start.shape) * self.values.std(axis=0)
+        moved = start + noise * scale[:, None]
+        # Reflected at the run's limits, noise neither piles up there nor makes an impossible value.
+        moved = (2 * moved.clip(low, high) - moved).clip(low, high)
+        donors = (draws * len(self.values)).astype(np.intp)
+        return seeds, moved, np.take_along_axis(self.codes, donors, axis=0)
 
 
-def _range_scaled(numbers: np.ndarray) -> np.ndarray:
-    shifted = numbers - numbers.min(axis=0)
-    span = shifted.max(axis=0)
-    return np.divide(shifted, span, out=np.zeros_like(shifted), where=span > 0)
+def find_neighbours(numbers: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
+    """Each row's nearest `count` others, their distances, and its median distance to all others.
 
-
-def _interpolated(
-    seed: Rows, partner: Rows, distance: np.ndarray, draws: np.ndarray, rng: np.random.Generator
-) -> Rows:
-    """Categories come from either parent; the target is their mean, weighted by closeness."""
-    step = rng.random(len(distance))
-    numbers = seed.numbers + step[:, None] * (partner.numbers - seed.numbers)
-    codes = np.where(draws < 0.5, seed.codes, partner.codes)
-
-    unlike_seed, unlike_partner = ((codes != p.codes).sum(axis=1) for p in (seed, partner))
-    numeric_part = np.maximum(distance**2 - unlike_seed - unlike_partner, 0)
-    to_seed = np.sqrt(step**2 * numeric_part + unlike_seed)
-    apart = to_seed + np.sqrt((1 - step) ** 2 * numeric_part + unlike_partner)
-    share = np.divide(to_seed, apart, out=np.full_like(apart, 0.5), where=apart > 0)
-    return Rows(numbers, codes, seed.target + share * (partner.target - seed.target))
-
-
-def _perturbed(
-    run: Rows, seeds: np.ndarray, scale: np.ndarray, draws: np.ndarray, rng: np.random.Generator
-) -> Rows:
-    """Noise of `scale` standard deviations; categories are drawn by their frequency in the run."""
-    values = np.column_stack([run.numbers, run.target])
-    low, high = values.min(axis=0), values.max(axis=0)
-    noise = rng.standard_normal((len(seeds), values.shape[1])) * values.std(axis=0)
-    moved = values[seeds] + noise * scale[:, None]
-    # Reflected at the run's limits, noise neither piles up there nor makes an impossible value.
-    moved = (2 * moved.clip(low, high) - moved).clip(low, high)
-    donors = (draws * len(values)).astype(np.intp)
-    return Rows(moved[:, :-1], np.take_along_axis(run.codes, donors, axis=0), moved[:, -1])
-
-
-class Neighbours(NamedTuple):
-    """For each row, its nearest others from the closest on, and its median distance to all."""
-
-    rows: np.ndarray
-    distances: np.ndarray
-    median_distance: np.ndarray
-
-
-def find_neighbours(scaled: np.ndarray, codes: np.ndarray, count: int) -> Neighbours:
-    """Neighbours by Euclidean distance over `scaled` (0 to 1) and a 1 for each differing code."""
+    Distance is Euclidean, over `numbers` scaled by their range and a 1 for each differing code.
+    """
+    shifted, span = numbers - numbers.min(axis=0), np.ptp(numbers, axis=0)
+    scaled = np.divide(shifted, span, out=np.zeros_like(shifted), where=span > 0)
     blocks = np.array_split(np.arange(len(scaled)), -(-len(scaled) // BLOCK_ROWS))
     count = min(count, len(blocks[-1]) - 1)
     found = [_search_block(scaled[block], codes[block], count, block[0]) for block in blocks]
-    return Neighbours(*map(np.concatenate, zip(*found, strict=True)))
+    rows, distances = map(np.concatenate, zip(*found, strict=True))
+    return rows[:, :count], distances[:, :count], distances[:, count]
 
 
-def _search_block(scaled: np.ndarray, codes: np.ndarray, count: int, first: int) -> Neighbours:
+def _search_block(scaled: np.ndarray, codes: np.ndarray, count: int, first: int) -> tuple:
     """Rank pairs by one whole number: the squared distance on a fine grid, then the row.
 
     Whole numbers below 2**53 multiply and add exactly, so neither threads nor column order can
@@ -294,9 +252,8 @@ def _search_block(scaled: np.ndarray, codes: np.ndarray, count: int, first: int)
     right = np.vstack([grid.T, np.ones(size), squares + np.arange(size)])
     categories = np.ascontiguousarray(codes.T, dtype=np.int32)
 
-    ranked = np.empty((size, count + 1))
-    middle = size // 2
-    height = max(32, CHUNK_CELLS // size)
+    ranked = np.empty((size, count + 1))  # the nearest, then the median
+    middle, height = size // 2, max(32, CHUNK_CELLS // size)
     for start in range(0, size, height):
         chunk = slice(start, start + height)
         keys = left[chunk] @ right
@@ -311,8 +268,7 @@ def _search_block(scaled: np.ndarray, codes: np.ndarray, count: int, first: int)
         ranked[chunk, :count] = np.sort(nearer[:, : count + 1])[:, 1:]
 
     squared, rows = np.divmod(ranked.astype(np.int64), size)
-    distances = np.sqrt(squared) / steps
-    return Neighbours(first + rows[:, :count], distances[:, :count], distances[:, count])
+    return first + rows, np.sqrt(squared) / steps
 
 
 def smogn_bins(before: ArrayLike, after: ArrayLike) -> pd.DataFrame:
