@@ -110,3 +110,20 @@ def test_a_target_far_from_zero_keeps_its_detail():
     X, y = skewed()
     expected = sampled_trees().fit(X, y).predict(X)
     assert sampled_trees().fit(X, y + 1e9).predict(X) - 1e9 == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "M8[ns]",
+        "M8[s]",
+        "datetime64[ns, Asia/Kolkata]",
+        "timestamp[ns][pyarrow]",
+        "date32[pyarrow]",
+    ],
+)
+def test_dates_are_learnt_in_order_however_they_are_held(kind):
+    days = pd.Series(pd.date_range("2024-01-01", periods=40)).mask(np.arange(40) < 10)
+    X = (days.dt.tz_localize("UTC") if "Asia" in kind else days).astype(kind).to_frame("day")
+    y = np.repeat([5, 1, 1, 9], 10)
+    assert BoostedTrees(learning_rate=0.5).fit(X, y).predict(X) == pytest.approx(y, abs=0.01)

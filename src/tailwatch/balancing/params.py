@@ -4,9 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from tailwatch.common import balance_params
-from tailwatch.common.balance_params import Coefficient, Smogn, Threshold
-from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams
+from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams, Window
 
 Point = tuple[float, Annotated[float, Field(ge=0, le=1)]]
 
@@ -29,9 +27,9 @@ class Rare(Section):
     """Which targets are rare: by the box plot, unless `points` are given."""
 
     tails: Literal["both", "high", "low"] = "both"
-    coefficient: Coefficient = 1.5
+    coefficient: float = Field(default=1.5, gt=0, le=100)
     points: tuple[Point, ...] | None = Field(default=None, min_length=2)
-    threshold: Threshold = 0.8
+    threshold: float = Field(default=0.8, gt=0, le=1)
 
     @field_validator("points")
     @classmethod
@@ -41,10 +39,18 @@ class Rare(Section):
         return points
 
 
-class Lds(balance_params.Lds):
+class Smogn(Section):
+    k_neighbors: int = Field(default=5, ge=1, le=100)
+    perturbation: float = Field(default=0.02, ge=0, le=1)
+
+
+class Lds(Section):
     bins: int = Field(default=30, ge=2, le=1000)
     bin_width: float | None = Field(default=None, gt=0)
-    max_count: balance_params.BinCount | None = None
+    min_count: float = Field(default=1, gt=0, le=1e6)
+    max_count: float | None = Field(default=None, gt=0, le=1e6)
+    window: Window = 5
+    sigma: float = Field(default=3, gt=0, le=1000)
 
 
 class Search(Section):

@@ -28,7 +28,7 @@ from tailwatch.cargo.schedule import Scheduler, by_cargo, interval_score
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.ranking import Ranking
 from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows
-from tailwatch.imbalanced import Relevance
+from tailwatch.imbalanced import Rarity
 
 KEYS = ["target", "split", "fold", "row"]
 SPLITS = ("nested", "chronological", "grouped")
@@ -167,7 +167,7 @@ def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int
     """
     tables = []
     for target, _, rows in _tests(tested):
-        relevance = Relevance.from_box_plot(rows["actual"], coefficient=smogn.coefficient)
+        relevance = Rarity(coefficient=smogn.coefficient).relevance(rows["actual"])
         rare = relevance(rows["actual"]) >= smogn.threshold
         for methods in (list(TREATMENTS), ["smogn_lds", "before_split"]):
             paired = _compare(rows, methods, vessels(calls), seed, rare_mae=on_rows(mae, rare))

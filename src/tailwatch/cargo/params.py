@@ -11,8 +11,7 @@ from pydantic import (
     field_validator,
 )
 
-from tailwatch.common import balance_params
-from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams
+from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams, Window
 
 TARGETS = ("discharge", "load")
 _Share = Annotated[float, Field(gt=0, le=1)]
@@ -48,19 +47,21 @@ class Model(Section):
     coverage: float = Field(default=0.9, ge=0.5, le=0.99)
 
 
-class Smogn(balance_params.Smogn):
-    k_neighbors: balance_params.Neighbours = 8
-    perturbation: balance_params.Perturbation = 0.05
-    threshold: balance_params.Threshold = 0.8
-    coefficient: balance_params.Coefficient = 1.6
+class Smogn(Section):
+    k_neighbors: int = Field(default=8, ge=1, le=100)
+    perturbation: float = Field(default=0.05, ge=0, le=1)
+    threshold: _Share = 0.8
+    coefficient: float = Field(default=1.6, gt=0, le=100)
     tails: Literal["both", "high", "low"] = "both"
     sampling: Literal["balance"] | _Share = "balance"
 
 
-class Lds(balance_params.Lds):
+class Lds(Section):
     bin_width: float = Field(default=1000, ge=1, le=1e6)
-    min_count: balance_params.BinCount = 5
-    max_count: balance_params.BinCount = 1000
+    min_count: float = Field(default=5, gt=0, le=1e6)
+    max_count: float = Field(default=1000, gt=0, le=1e6)
+    window: Window = 5
+    sigma: float = Field(default=3, gt=0, le=1000)
 
 
 class Winner(Section):

@@ -101,6 +101,12 @@ def _as_day(value: Any) -> Any:
     return value
 
 
+def _odd(window: int) -> int:
+    if window % 2 == 0:
+        raise ValueError(f"the window needs a middle bin; make it odd, not {window}")
+    return window
+
+
 # Serialised as bare names, because parameters are printed on the page.
 _AS_NAMES = PlainSerializer(lambda files: [file.name for file in files], when_used="json")
 Files = Annotated[tuple[Path | InstanceOf[Frame], ...], BeforeValidator(_find_files), _AS_NAMES]
@@ -108,6 +114,7 @@ _Paths = Annotated[tuple[Path, ...], BeforeValidator(_find_files), _AS_NAMES]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Month = Annotated[str, BeforeValidator(_as_month)]
 Day = Annotated[date, BeforeValidator(_as_day)]
+Window = Annotated[int, Field(ge=1, le=999), AfterValidator(_odd)]
 
 
 class Section(BaseModel):

@@ -146,9 +146,9 @@ def _is_quantity(column: pd.Series) -> bool:
 def _numbers(column: pd.Series) -> np.ndarray:
     """The column as floats, NaN where it is blank. Dates and durations are counted in seconds."""
     if column.dtype.kind == "M":
-        column = column - pd.Timestamp(0, tz=column.dt.tz)
+        return pd.DatetimeIndex(column).to_numpy("M8[us]").view("m8[us]") / np.timedelta64(1, "s")
     if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+        return pd.TimedeltaIndex(column).total_seconds().to_numpy()
     try:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
