@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, Literal, Self
+from itertools import pairwise, product
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,50 +13,23 @@ from tailwatch.anomalies.params import Audit
 from tailwatch.evaluation.comparison import Comparison, Verdict
 from tailwatch.evaluation.ranking import Ranking
 
-METRICS = ["average_precision", "caught"]
-VOLUMES = (3, 10, 30, 100, 1000)
-FEWEST_PLANTS = 20
-DRAWS = 200
-# With fewer units than this to resample, their weeks are resampled instead.
-FEWEST_UNITS = 10
-EARS_BASELINE, EARS_GUARD = 7, 2
-# A flat baseline would otherwise make one more count infinitely strange.
-LEAST_SPREAD = 1.0
-NAIVE_ROWS = 14
-
-
-@dataclass(frozen=True)
-class Kind:
-    """Which counts move, and how far towards full size in each period."""
-
-    moves: Literal["measure", "family", "all"]
-    course: tuple[float, ...]
-    falls: bool = False
-
-    def choices(self, layout: Layout) -> list[np.ndarray]:
-        """The sets of measures, by position, of which one is drawn."""
-        sets = {
-            "measure": [[name] for name in layout.measures],
-            "family": list(layout.families.values()),
-            "all": [layout.measures],
-        }
-        return [np.flatnonzero(np.isin(layout.measures, names)) for names in sets[self.moves]]
-
-
-KINDS = {
-    "Spike in one total": Kind("family", (1,)),
-    "Spike in everything": Kind("all", (1,)),
-    "One count, two in a row": Kind("measure", (1, 1)),
-    "Rise, five in a row": Kind("family", (1,) * 5),
-    "Climb, four in a row": Kind("family", (0.25, 0.5, 0.75, 1)),
-    "Drop, two in a row": Kind("all", (1, 1), falls=True),
+# All are judgements. A kind of plant has the counts that move, and how far towards full size they
+# rise, or fall, in each period.
+KINDS: dict[str, tuple[str, tuple[float, ...]]] = {
+    "Spike in one total": ("family", (1,)),
+    "Spike in everything": ("all", (1,)),
+    "One count, two in a row": ("measure", (1, 1)),
+    "Rise, five in a row": ("family", (1, 1, 1, 1, 1)),
+    "Climb, four in a row": ("family", (0.25, 0.5, 0.75, 1)),
+    "Drop, two in a row": ("all", (-1, -1)),
 }
-SIZES = (2, 3, 5, 10)
+DESIGNS = list(product((2, 3, 5, 10), KINDS))  # by size and kind
 # Each unit's days are cut into slots, and one slot in so many gets a plant at its start.
-SLOT_ROWS = 10
-SLOTS_PER_PLANT = 8
+SLOT_ROWS, SLOTS_PER_PLANT, LONGEST_PLANT = 10, 8, 5
 # Small data gets more copies, until it has enough plants to grade.
-USUAL_COPIES, MOST_COPIES, ENOUGH_PLANTS = 4, 12, 40
+USUAL_COPIES, MOST_COPIES, ENOUGH_PLANTS, FEWEST_PLANTS = 4, 12, 40, 20
+METRICS, VOLUMES, DRAWS = ["average_precision", "caught"], (3, 10, 30, 100, 1000), 200
+FEWEST_UNITS = 10  # with fewer to resample, their weeks are resampled instead
 
 
 def excerpt(
@@ -71,100 +44,73 @@ def excerpt(
 
 
 def copies(
-    layout: Layout,
-    days: pd.DataFrame,
-    open_to_plants: pd.Series,
-    settings: Audit,
-    rng: np.random.Generator,
+    layout: Layout, days: pd.DataFrame, is_open: pd.Series, audit: Audit, rng: np.random.Generator
 ) -> Iterator[pd.DataFrame]:
     """Copies of `days` whose planted rows have a `plant` number, its `kind` and its `size`."""
-    planted = 0
+    units, planted = days.loc[is_open, layout.unit].sort_values(kind="stable"), 0
+    by_unit = units.groupby(units)
+    unit, place = by_unit.ngroup().to_numpy(int), by_unit.cumcount()
+    has_room = by_unit.cumcount(ascending=False) >= LONGEST_PLANT - 1
     for number in range(MOST_COPIES):
-        slots = _slots(days.loc[open_to_plants, layout.unit], rng)
-        wanted = min(-(-len(slots) // SLOTS_PER_PLANT), settings.plants - planted)
+        phase = rng.integers(SLOT_ROWS, size=by_unit.ngroups)[unit]
+        starts = np.flatnonzero(((place + phase) % SLOT_ROWS == 0) & has_room)
+        wanted = min(-(-len(starts) // SLOTS_PER_PLANT), audit.plants - planted)
         if not wanted or (number >= USUAL_COPIES and planted >= ENOUGH_PLANTS):
             return
-        yield _planted(layout, days, rng.permutation(slots)[:wanted], planted, rng)
+        slots = rng.permutation(starts)[:wanted, None] + np.arange(LONGEST_PLANT)
+        yield _planted(layout, days, units.index.to_numpy()[slots], planted, rng)
         planted += wanted
 
 
-def _slots(units: pd.Series, rng: np.random.Generator) -> np.ndarray:
-    """Row positions (slots, longest course), each slot within one unit."""
-    longest = max(len(kind.course) for kind in KINDS.values())
-    units = units.sort_values(kind="stable")
-    by_unit = units.groupby(units)
-    phase = rng.integers(SLOT_ROWS, size=by_unit.ngroups)[by_unit.ngroup().to_numpy(int)]
-    starts = ((by_unit.cumcount() + phase) % SLOT_ROWS == 0) & (
-        by_unit.cumcount(ascending=False) >= longest - 1
-    )
-    return units.index.to_numpy()[np.flatnonzero(starts)[:, None] + np.arange(longest)]
-
-
 def _planted(
-    layout: Layout,
-    days: pd.DataFrame,
-    slots: np.ndarray,
-    first_number: int,
-    rng: np.random.Generator,
+    layout: Layout, days: pd.DataFrame, slots: np.ndarray, first: int, rng: np.random.Generator
 ) -> pd.DataFrame:
-    counts = days[layout.measures].to_numpy(copy=True)
-    numbers = np.full(len(days), -1)
-    designs = [(name, size) for size in SIZES for name in KINDS]
-    choices = {name: kind.choices(layout) for name, kind in KINDS.items()}
-    for number, slot in enumerate(slots, first_number):
-        name, size = designs[number % len(designs)]
-        kind = KINDS[name]
-        rows = slot[: len(kind.course)]
-        possible = [choice for choice in choices[name] if np.nansum(counts[np.ix_(rows, choice)])]
-        if possible:
-            cells = np.ix_(rows, possible[rng.integers(len(possible))])
-            counts[cells] = _moved(counts[cells], kind, size, rng)
-            numbers[rows] = number
-    labels = pd.DataFrame(designs, columns=["kind", "size"]).astype(
-        {"kind": pd.CategoricalDtype(list(KINDS))}
-    )
-    labels = labels.reindex(np.where(numbers < 0, -1, numbers % len(designs))).set_axis(days.index)
-    return days.assign(**dict(zip(layout.measures, counts.T, strict=True)), plant=numbers).join(
-        labels
-    )
-
-
-def _moved(counts: np.ndarray, kind: Kind, size: int, rng: np.random.Generator) -> np.ndarray:
-    known, rise = np.nan_to_num(counts), (size - 1) * np.array(kind.course)[:, None]
-    if (known % 1).any():  # amounts have no counting noise
-        return counts / size if kind.falls else counts * (1 + rise)
-    if kind.falls:
-        return counts - rng.binomial(known.astype(int), 1 - 1 / size)
-    return counts + rng.poisson(known * rise)
+    """`slots` has the rows that each plant may take, and `first` the first plant's number."""
+    counts, plants = days[layout.measures].to_numpy(copy=True), np.full(len(days), -1)
+    every = np.arange(len(layout.measures))
+    families = [every[np.isin(layout.measures, names)] for names in layout.families.values()]
+    choices = {"measure": list(every[:, None]), "family": families, "all": [every]}
+    for number, slot in enumerate(slots, first):
+        size, kind = DESIGNS[number % len(DESIGNS)]
+        moves, course = KINDS[kind]
+        rows = slot[: len(course), None]
+        if possible := [columns for columns in choices[moves] if np.nansum(counts[rows, columns])]:
+            cells, plants[rows] = (rows, possible[rng.integers(len(possible))]), number
+            known, rise = np.nan_to_num(counts[cells]), (size - 1) * np.c_[list(course)]
+            if (known % 1).any():  # amounts have no counting noise
+                counts[cells] *= 1 / size if course[0] < 0 else 1 + rise
+            elif course[0] < 0:
+                counts[cells] -= rng.binomial(known.astype(int), 1 - 1 / size)
+            else:
+                counts[cells] += rng.poisson(known * rise)
+    labels = pd.DataFrame(DESIGNS, columns=["size", "kind"])
+    labels["kind"] = pd.Categorical(labels["kind"], list(KINDS))
+    labels = labels.reindex(np.fmod(plants, len(DESIGNS))).set_axis(days.index)
+    moved = pd.DataFrame(counts, days.index, layout.measures)
+    return days.assign(**moved, plant=plants, **labels)
 
 
 def ears_c2(layout: Layout, days: pd.DataFrame) -> np.ndarray:
     """Standard deviations, either way, from the unit's 7 rows that end three rows earlier."""
-    totals = _totals(layout, days)
-    past = _past(layout, days, totals, EARS_GUARD, EARS_BASELINE)
-    mean, spread = (each.droplevel(0).sort_index() for each in (past.mean(), past.std()))
-    return ((totals - mean).abs() / spread.clip(lower=LEAST_SPREAD)).max(axis=1).to_numpy()
+    totals, past = _totals_and_past(layout, days, lag=3, rows=7)
+    # A flat baseline would otherwise make one more count infinitely strange.
+    mean, spread = past.mean().droplevel(0), past.std().droplevel(0).clip(lower=1)
+    return ((totals - mean).abs() / spread).max(axis=1).sort_index().to_numpy()
 
 
 def naive(layout: Layout, days: pd.DataFrame) -> np.ndarray:
     """How many times the highest of the unit's last 14 rows."""
-    totals = _totals(layout, days) + 1
-    highest = _past(layout, days, totals, 0, NAIVE_ROWS).max().droplevel(0).sort_index()
-    return (totals / highest).max(axis=1).to_numpy()
+    totals, past = _totals_and_past(layout, days, lag=1, rows=14)
+    return ((totals + 1) / (past.max().droplevel(0) + 1)).max(axis=1).sort_index().to_numpy()
 
 
 RULES = {"ears_c2": ears_c2, "naive": naive}
 
 
-def _totals(layout: Layout, days: pd.DataFrame) -> pd.DataFrame:
-    families = layout.families.items()
-    totals = {name: days[measures].sum(axis=1, min_count=1) for name, measures in families}
-    return pd.DataFrame(totals).reset_index(drop=True)
-
-
-def _past(layout: Layout, days: pd.DataFrame, totals: pd.DataFrame, guard: int, rows: int) -> Any:
-    units = codes(days[layout.unit])
-    return totals.groupby(units).shift(guard + 1).groupby(units).rolling(rows, 3)
+def _totals_and_past(layout: Layout, days: pd.DataFrame, lag: int, rows: int) -> tuple[Any, Any]:
+    sums = {name: days[each].sum(axis=1, min_count=1) for name, each in layout.families.items()}
+    totals, units = pd.DataFrame(sums).reset_index(drop=True), codes(days[layout.unit])
+    return totals, totals.groupby(units).shift(lag).groupby(units).rolling(rows, 3)
 
 
 def volume_bands(typical: pd.Series) -> pd.Series:
@@ -194,7 +140,7 @@ class Grades:
         scores = trials[methods].dropna(axis=1, how="all").fillna(-np.inf)
         named = scores.rank(ascending=False, method="first") <= trials["finding"].sum()
         caught = named.assign(recommended=trials["finding"])[planted].groupby(trials["plant"]).any()
-        rankings = [Ranking(_steps(scores[name], planted), planted) for name in scores]
+        rankings = [Ranking(scores[name], planted) for name in scores]
         rows, apart = by_plant["row"].first().to_numpy(), [unit]
         if trials[unit].nunique() < FEWEST_UNITS:
             apart.append(trials["date"].dt.to_period("W"))
@@ -225,8 +171,3 @@ class Grades:
 
     def __repr__(self) -> str:
         return f"Of {len(self.plants):,} .plants, each method .caught: {self.caught.to_dict()}."
-
-
-def _steps(scores: pd.Series, planted: pd.Series) -> np.ndarray:
-    """Average precision changes only at the scores of plants, so the others need no own rank."""
-    return np.searchsorted(np.unique(scores[planted]), scores, side="right")

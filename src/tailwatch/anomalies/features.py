@@ -1,13 +1,15 @@
 """What is known about a period beforehand: the calendar, the season and the user's columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from datetime import timedelta
+from itertools import product, zip_longest
+from typing import Any, Self
 
-import holidays
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
 from tailwatch.tables import OWN
 
 # Prior variances of effects on the log mean, as (shared by the whole log, particular to one unit).
@@ -19,88 +21,73 @@ HOLIDAY_WEEK = np.array([0.01, 0.002])
 NEAR_HOLIDAY = (1.0, 0.15, 0.03)
 ON_A_WEEKEND = 0.3
 LAST_DAYS = 3  # of a month, which are counted back from its end
-
-SEASON_YEARS = 5
+SEASON_YEARS, PERIODS_A_YEAR = 5, {"half-month": 24, "month": 12, "quarter": 4}
 SEASON_SMOOTHING = {"day": 9, "week": 3}  # periods in a running median, which keeps sharp edges
 SEASON_PENALTY = 3.0  # see `garrote`; a judgement
-
-MOST_LEVELS = 12  # of a user's column of labels
-MOST_DEVIATIONS = 12.0  # of a user's column of numbers
+MOST_LEVELS, MOST_DEVIATIONS = 12, 12.0  # of a user's column of labels, and of one of numbers
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """For each date, the `terms` of its log mean: the level, the weekday, then any holiday's.
+    """For each date, the `terms` of its log mean: the weekday, then any holiday's, padded with 0.
 
     `priors` has each term's two prior variances. `recurrences` numbers each date's day of the
     month and day of the year, and has no columns unless the log is daily.
     """
 
     numbers: np.ndarray
-    terms: list[np.ndarray]
+    terms: np.ndarray
     priors: np.ndarray
     is_holiday: np.ndarray
     recurrences: np.ndarray
 
     @classmethod
     def of(cls, layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Self:
-        numbers = layout.numbers(dates)
-        terms = [[0, 1 + number % layout.cycle] for number in numbers]
-        weekday = WEEKDAY if layout.cycle > 1 else np.zeros(2)
-        priors = [np.zeros(2), *[weekday] * layout.cycle]
-        is_holiday = np.zeros(len(dates), bool)
+        numbers, is_holiday = layout.numbers(dates), np.zeros(len(dates), bool)
+        terms = [{1 + number % layout.cycle} for number in numbers.tolist()]
+        priors = [np.zeros(2), *[WEEKDAY if layout.cycle > 1 else np.zeros(2)] * layout.cycle]
         known: dict[tuple, int] = {}
         for at, key, prior, on_the_day in _holiday_terms(layout, dates, place):
             if key not in known:
                 known[key] = len(priors)
                 priors.append(prior)
-            if known[key] not in terms[at]:
-                terms[at].append(known[key])
+            terms[at].add(known[key])
             is_holiday[at] |= on_the_day
-
+        padded = np.array([*zip_longest(*map(sorted, terms), fillvalue=0)]).T
         left = dates.days_in_month - dates.day
-        of_month = np.where(left < LAST_DAYS, 31 - left, dates.day)
-        recurrences = np.column_stack([of_month, 31 * dates.month + dates.day])
-        if layout.period != "day":
-            recurrences = recurrences[:, :0]
-        return cls(numbers, [*map(np.array, terms)], np.array(priors), is_holiday, recurrences)
+        keys = np.c_[np.where(left < LAST_DAYS, 31 - left, dates.day), 31 * dates.month + dates.day]
+        recurrences = keys if layout.period == "day" else keys[:, :0]
+        return cls(numbers, padded, np.array(priors), is_holiday, recurrences)
 
 
-def public_holidays(place: str, dates: pd.DatetimeIndex) -> holidays.HolidayBase:
+def public_holidays(place: str, dates: pd.DatetimeIndex) -> Any:
+    import holidays
+
     country, _, region = place.partition("-")
-    margin = pd.Timedelta(days=7)
-    years = range((dates.min() - margin).year, (dates.max() + margin).year + 1)
+    years = range((dates.min() - timedelta(7)).year, (dates.max() + timedelta(7)).year + 1)
     return holidays.country_holidays(country, region or None, years=years)
 
 
-def _holiday_terms(
-    layout: Layout, dates: pd.DatetimeIndex, place: str | None
-) -> list[tuple[int, tuple, np.ndarray, bool]]:
+def _holiday_terms(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Iterator[tuple]:
     """A date's position, a term's key, its priors, and whether the date is the holiday itself.
 
     Each day has a term that all holidays share, so a holiday seen for the first time borrows from
     the others. A week may be dated by either of its ends, so both weeks around a holiday get one.
     """
     if place is None or layout.period not in ("day", "week"):
-        return []
-    calendar = public_holidays(place, dates)
-    found: list[tuple[int, tuple, np.ndarray, bool]] = []
+        return
+    calendar, reach = public_holidays(place, dates), len(NEAR_HOLIDAY) - 1
     positions = {date: at for at, date in enumerate(dates.date)}
-    reach = len(NEAR_HOLIDAY) - 1
     offsets = range(-reach, reach + 1) if layout.period == "day" else range(-6, 8)
-    for holiday, name in sorted(calendar.items()):
-        for offset in offsets:
-            date = holiday + pd.Timedelta(days=offset)
-            if (at := positions.get(date)) is None:
-                continue
-            if layout.period == "week":
-                found.append((at, (name, offset > 0), HOLIDAY_WEEK, False))
-                continue
+    for (holiday, name), offset in product(sorted(calendar.items()), offsets):
+        at = positions.get(date := holiday + timedelta(offset))
+        if at is not None and layout.period == "week":
+            yield at, (name, offset > 0), HOLIDAY_WEEK, False
+        elif at is not None:
             weekend = date.weekday() in calendar.weekend
             share = ON_A_WEEKEND if weekend and offset == 0 else NEAR_HOLIDAY[abs(offset)]
-            found.append((at, (offset, weekend), share * ANY_HOLIDAY, offset == 0))
-            found.append((at, (name, offset, weekend), share * NAMED_HOLIDAY, offset == 0))
-    return found
+            yield at, (offset, weekend), share * ANY_HOLIDAY, offset == 0
+            yield at, (name, offset, weekend), share * NAMED_HOLIDAY, offset == 0
 
 
 def garrote(mean: np.ndarray, squared_error: np.ndarray, penalty: float) -> np.ndarray:
@@ -112,41 +99,74 @@ def garrote(mean: np.ndarray, squared_error: np.ndarray, penalty: float) -> np.n
     return mean * np.maximum(1 - penalty * squared_error / (mean**2 + 1e-12), 0)
 
 
+def running(added: np.ndarray, kept: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """A total before each date and after the last, of which a date keeps a share and adds to it.
+
+    >>> running(np.array([1, 2, 3]), np.array([1, 0, 0.5]), np.array(10.0))
+    array([10., 11.,  2.,  4.])
+    """
+    totals = [start]
+    for more, share in zip(added, kept, strict=True):
+        totals.append(totals[-1] * share + more)
+    return np.array(totals)
+
+
+def trailing(values: np.ndarray, dates: int) -> np.ndarray:
+    """The sum over so many dates before each."""
+    sums = np.zeros(values.shape)
+    np.cumsum(values[:-1], axis=0, dtype=float, out=sums[1:])
+    sums[dates:] -= sums[:-dates].copy()
+    return sums
+
+
 def season(layout: Layout, numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The log seasonal index (dates, units), from two or more earlier years that agree.
+    """The log seasonal index of counts (dates, ..., series), from earlier years that agree.
 
     It is a classical decomposition: log counts less their centred yearly median. The units' median
-    index is estimated first, and each unit's is shrunk towards it.
+    index is estimated first, and each series' is shrunk towards it.
     """
-    year, at = layout.periods_a_year, numbers - numbers[0]
-    if at[-1] < round(2 * year):
-        return np.zeros(counts.shape, np.float32)
-    logs = pd.DataFrame(np.log1p(counts), at).reindex(range(at[-1] + 1))
-    logs = logs.mask((logs == 0) & (logs.expanding().mean() > 2))  # skipped reports
-    window = round(year / layout.cycle)
-    for weekday in range(layout.cycle):
-        alike = logs.iloc[weekday :: layout.cycle]
-        logs.iloc[weekday :: layout.cycle] -= alike.rolling(
-            window, window // 2, center=True
-        ).median()
-    index = logs.rolling(SEASON_SMOOTHING.get(layout.period, 1), 1, center=True).median()
-    shared = _repeated(index.median(axis=1).to_frame(), year, prior=np.zeros(1))
-    return _repeated(index, year, prior=shared)[at]
+    year = PERIODS_A_YEAR.get(layout.period, 365.25 / PERIOD_DAYS[layout.period])
+    at, cycle = numbers - numbers[0], layout.cycle
+    seasons, first = np.zeros(counts.shape, np.float32), round(2 * year)
+    if at[-1] >= first:
+        logs = np.full((at[-1] // cycle * cycle + cycle, *counts.shape[1:]), np.nan, np.float32)
+        logs[at] = np.log1p(counts)
+        logs[(logs == 0) & (np.nancumsum(logs - 2, axis=0) > 0)] = np.nan  # skipped reports
+        cycles, window = logs.reshape(-1, cycle, *counts.shape[1:]), round(year / cycle)
+        cycles -= _running_median(cycles, window, window // 2)
+        index = _running_median(logs, SEASON_SMOOTHING.get(layout.period, 1), 1)
+        shared = _repeated(_median(index, 1)[..., None], year, prior=0)
+        seasons[at >= first] = _repeated(index, year, prior=shared)[at[at >= first] - first]
+    return seasons
 
 
-def _repeated(index: pd.DataFrame, year: float, prior: np.ndarray) -> np.ndarray:
-    """The mean of the same date's values in earlier years, or the prior unless they agree."""
-    years, total, squares = np.zeros((3, *index.shape))
-    for back in range(1, SEASON_YEARS + 1):
-        values = index.shift(round(back * year)).to_numpy()
-        years += ~np.isnan(values)
-        total += np.nan_to_num(values)
-        squares += np.nan_to_num(values) ** 2
+def _median(values: np.ndarray, fewest: int) -> np.ndarray:
+    """Along the last axis, or NaN of too few values. It is many times as fast as `np.nanmedian`."""
+    ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=-1, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at // 2, -1) for at in (count - 1, count))
+    return np.where(count >= fewest, (low + high) / 2, np.nan)[..., 0]
+
+
+def _running_median(values: np.ndarray, window: int, fewest: int) -> np.ndarray:
+    """Centred on each date. It is taken in parts, so that memory does not grow with the window."""
+    padded = np.full((len(values) + window - 1, *values.shape[1:]), np.nan, np.float32)
+    padded[window // 2 :][: len(values)] = values
+    windows = np.lib.stride_tricks.sliding_window_view(padded, window, axis=0)
+    return np.concatenate([_median(part, fewest) for part in np.array_split(windows, window)])
+
+
+def _repeated(index: np.ndarray, year: float, prior: np.ndarray | float) -> np.ndarray:
+    """From the third year: a date's mean in earlier years, or the prior unless they agree."""
+    first, known = round(2 * year), np.nan_to_num(index).astype(float)
+    years, total, squares = sums = np.zeros((3, *index[first:].shape))
+    powers = np.array([~np.isnan(index), known, known**2])
+    for back in (round(each * year) for each in range(1, SEASON_YEARS + 1)):
+        sums[:, max(back - first, 0) :] += powers[:, max(first - back, 0) : -back]
     years[years < 2] = np.nan
     variance = (squares - total**2 / years) / (years - 1)
     # Two years can agree by chance, so they get no less than the variance of the dates before.
-    usual = pd.DataFrame(variance).rolling(round(year), 1).mean().to_numpy()
-    error = np.fmax(variance, usual) / years
+    usual, dates = (trailing(each, round(year)) for each in (np.nan_to_num(variance), years > 0))
+    error = np.fmax(variance, usual / np.maximum(dates, 1)) / years
     return prior + np.nan_to_num(garrote(total / years - prior, error, SEASON_PENALTY))
 
 

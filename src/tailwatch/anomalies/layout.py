@@ -20,8 +20,7 @@ PERIOD_DAYS = {"day": 1, "week": 7, "fortnight": 14, "half-month": 15, "month": 
 RESULT_COLUMNS = frozenset(
     ["risk", "level", "reason", "early_warning", "surprise", "doubt", "plant", "kind", "size"]
 )
-# The group of every unit in a log that has no groups.
-UNGROUPED = "All"
+UNGROUPED = "All"  # the group of every unit in a log that has no groups
 FEWEST_COPIED = 5
 WARM_UP_ROWS = 3  # a unit's count is judged once it has been reported this many times
 FEWEST_DAYS, USUAL_DAYS, PLENTY_OF_ROWS = 15, 28, 20_000  # see `training_end`; judgements
@@ -41,14 +40,10 @@ class Layout:
     group: str = "group"
     region: str | None = None
     period: Period = "day"
-    # Words for columns, measures and families, where the name will not do.
-    words: dict[str, str] = field(default_factory=dict, repr=False)
-    # Two families, of which one may be a mistaken copy of the other.
-    twins: tuple[str, str] | None = None
-    # Whether units with close labels are close on the map.
-    numbered: bool = False
-    # The key under `data` that gives a family, whose name fills the braces.
-    source: str = "{}"
+    words: dict[str, str] = field(default_factory=dict, repr=False)  # where a name will not do
+    twins: tuple[str, str] | None = None  # families, of which one may be a mistaken copy
+    numbered: bool = False  # whether units with close labels are close on the map
+    source: str = "{}"  # the key under `data` that gives a family, whose name fills the braces
 
     @property
     def key(self) -> list[str]:
@@ -85,51 +80,35 @@ class Layout:
 
     def within(self, days: pd.DataFrame) -> Self:
         """The layout of those families that have counts in `days`."""
-        families = {
-            name: family
-            for name, family in self.families.items()
-            if family[0] in days and days[family].notna().any(axis=None)
-        }
+        counted = set(days.filter(self.measures).dropna(axis=1, how="all"))
+        families = {name: family for name, family in self.families.items() if counted & {*family}}
         twins = self.twins if self.twins and set(self.twins) <= set(families) else None
         return replace(self, families=families, twins=twins)
 
     def mirrored(self, counts: np.ndarray) -> np.ndarray:
-        """Which rows of counts (n, measures) are the same in both twins, and not tiny."""
-        if self.twins is None:
-            return np.zeros(len(counts), bool)
-        one, other = (counts[:, np.isin(self.measures, self.families[f])] for f in self.twins)
-        return (one == other).all(axis=1) & (one.sum(axis=1) >= FEWEST_COPIED)
+        """Where counts (..., measures) are the same in both twins, and not tiny."""
+        twins = [self.families[twin] for twin in self.twins] if self.twins else [[], []]
+        one, other = (counts[..., np.isin(self.measures, twin)] for twin in twins)
+        return (one == other).all(axis=-1) & (one.sum(axis=-1) >= FEWEST_COPIED)
 
     def numbers(self, dates: pd.Series | pd.Index) -> np.ndarray:
         """Each date as a count of periods."""
+        if self.period in ("day", "week", "fortnight"):
+            days = dates.to_numpy("datetime64[D]").astype(np.int64)
+            return (days - _FIRST_MONDAY) // PERIOD_DAYS[self.period]
         months = dates.to_numpy("datetime64[M]").astype(np.int64)
-        if self.period == "month":
-            return months
-        if self.period == "quarter":
-            return months // 3
         if self.period == "half-month":
             return 2 * months + (pd.DatetimeIndex(dates).day >= 16)
-        days = dates.to_numpy("datetime64[D]").astype(np.int64)
-        return (days - _FIRST_MONDAY) // PERIOD_DAYS[self.period]
+        return months // 3 if self.period == "quarter" else months
 
     def periods(self, calendar_days: int) -> int:
         """How many periods it takes to cover so many days."""
         return -(-calendar_days // PERIOD_DAYS[self.period])
 
     @property
-    def periods_a_year(self) -> float:
-        whole = {"half-month": 24, "month": 12, "quarter": 4}
-        return whole.get(self.period, 365.25 / PERIOD_DAYS[self.period])
-
-    @property
     def cycle(self) -> int:
         """After how many periods habits repeat: the weekdays, or a month's two halves."""
         return {"day": 7, "half-month": 2}.get(self.period, 1)
-
-    def places(self, days: pd.DataFrame) -> pd.DataFrame:
-        """A row for each unit, in order of first appearance."""
-        columns = [*self.nested, "latitude", "longitude"]
-        return days.drop_duplicates(self.unit, ignore_index=True).reindex(columns=columns)
 
 
 def codes(labels: pd.Series) -> np.ndarray:
@@ -139,9 +118,7 @@ def codes(labels: pd.Series) -> np.ndarray:
 
 def sample(rows: np.ndarray, limit: int, seed: int) -> np.ndarray:
     """At most `limit` of the row positions, in order."""
-    if len(rows) <= limit:
-        return rows
-    return np.sort(np.random.default_rng(seed).choice(rows, limit, replace=False))
+    return np.sort(np.random.default_rng(seed).choice(rows, min(limit, len(rows)), replace=False))
 
 
 def recent(dates: Any, last: pd.Timestamp, calendar_days: int) -> Any:
@@ -157,15 +134,11 @@ def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -
     """
     day, dates = pd.factorize(days["date"], sort=True)
     periods, fewest_rows = f"{layout.period}s", FEWEST_DAYS - WARM_UP_ROWS
-    usual = USUAL_DAYS if layout.period == "day" else FEWEST_DAYS
-    first, default, lacking = 0, 0, ""
+    usual, first, default = USUAL_DAYS if layout.period == "day" else FEWEST_DAYS, 0, 0
     for name, measures in layout.families.items():
         reported = days[measures].notna().any(axis=1)
-        so_far = reported.groupby(days[layout.unit]).cumsum()
-        rows, judged = (
-            np.bincount(day, each, len(dates)).cumsum()
-            for each in (reported, reported & (so_far > WARM_UP_ROWS))
-        )
+        is_judged = reported & (reported.groupby(days[layout.unit]).cumsum() > WARM_UP_ROWS)
+        rows, judged = (np.bincount(day, each).cumsum() for each in (reported, is_judged))
         length = (np.diff(rows, prepend=0) > 0).cumsum()
         opening = f"data.{layout.source.format(name)}: too little history."
         enough = (length >= FEWEST_DAYS) & (judged >= fewest_rows)
@@ -177,20 +150,17 @@ def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -
                 f" {judged.max(initial=0):,.0f} such rows. Add more {periods}."
             )
         plenty = (length >= usual) | (rows >= PLENTY_OF_ROWS)
-        if not plenty.any():
-            lacking = f"{opening} {usual} days of counts are needed, and there are {length[-1]}"
         first, default = max(first, int(enough.argmax())), max(default, int(plenty.argmax()))
-    if train_until is None and lacking:
-        raise InputError(
-            f"{lacking}. Add more, or set 'train_until: {dates[first]:%Y-%m-%d}' to make do with"
-            " fewer."
-        )
+        if train_until is None and not plenty.any():
+            raise InputError(
+                f"{opening} {usual} {periods} of counts are needed, and there are {length[-1]}. Add"
+                f" more, or set 'train_until: {dates[first]:%Y-%m-%d}' to make do with fewer."
+            )
     end = dates[max(first, default)] if train_until is None else pd.Timestamp(train_until)
     if not dates[first] <= end <= dates[-1]:
         raise InputError(
             f"'train_until' is {end:%Y-%m-%d}, but must lie between {dates[first]:%Y-%m-%d}, when"
-            f" there is first enough to learn from ({FEWEST_DAYS} {periods} at least), and"
-            f" {dates[-1]:%Y-%m-%d}, when the data ends. Change it, or remove it to let the data"
-            " decide."
+            f" there is first enough to learn from, and {dates[-1]:%Y-%m-%d}, when the data ends."
+            " Change it, or remove it to let the data decide."
         )
     return end

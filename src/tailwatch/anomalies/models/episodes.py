@@ -3,15 +3,13 @@
 Here an episode's `first` and `last` are positions among the dates, and `members` among the units.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.spatial import KDTree
 
 from tailwatch.anomalies.layout import recent
-from tailwatch.anomalies.models.forecast import tiers_of
 from tailwatch.anomalies.models.scan import LONGEST_RUN, Rarities, Scan, as_risk, runs
 from tailwatch.anomalies.params import AnomalyParams
 
@@ -29,40 +27,31 @@ STANDS_OUT = 2.5
 # A shortfall is a late report if, within so many periods, one has such a share of it to spare.
 LATE_WITHIN, MADE_UP, LONGEST_LATE = 3, (0.6, 1.5), 7
 NEIGHBOUR_CAP = 2.5  # the most that one unit's score adds to its neighbourhood's
+NEIGHBOUR_AUTOCORRELATION = 0.1
 _GROUP_GAP = 1e9  # keeps groups apart when units are placed on a line by their numbers
 
 
 def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.DataFrame:
     """Each episode once, at the scope that tells it best, with its totals and q-value."""
-    settings, groups = params.alerts, scan.groups
-    tiers, rarity = tiers_of(groups), scan.rarity
-    reported = ~np.isnan(rarity.value)
+    settings, crowds = params.alerts, scan.crowds
+    reported = ~np.isnan(scan.rarity.value)
     busy = reported.copy()
-    busy[:, tiers == 0] &= np.any([counts > 0 for counts in scan.counts.values()], axis=0)
-    own = _episodes(rarity, busy)
-    own["search"] = SCOPES[tiers[own["series"]]]
-    everyone = np.arange(len(groups))
-    crowds = [*pd.Series(everyone).groupby(groups).indices.values()][: (tiers == 1).sum()]
-    members = [*everyone[:, None], *crowds, everyone]
-    own["members"] = pd.Series([members[series] for series in own["series"]], dtype=object)
-    table = pd.concat([own, _among_neighbours(scan, params.model.neighbours)], ignore_index=True)
-    table["peak_risk"] = as_risk(table["rarity"].to_numpy(float))
-    table = _with_silences_whole(scan, table[table["peak_risk"] >= settings.monitor])
-    table = with_totals(scan, table)
+    busy[:, crowds.units] &= np.any([counts > 0 for counts in scan.counts.values()], axis=0)
+    own = _episodes(scan.rarity, busy, SCOPES[crowds.tiers], crowds.members)
+    table = pd.concat([own, *_among_neighbours(scan, params.model.neighbours)])
+    table = with_totals(scan, table[table["peak_risk"] >= settings.monitor])
 
-    tests = {name: reported[:, tiers == tier].sum(axis=1) for tier, name in enumerate(SCOPES)}
     current = recent(scan.dates, scan.dates[-1], settings.current_days)
-    bands = np.where(current, 2, scan.dates > train_until)
-    table["q_value"] = 1.0
-    for (search, band), rows in table.groupby([table["search"], bands[table["last"]]]):
+    bands, q_value = np.where(current, 2, scan.dates > train_until), np.ones(len(table))
+    tests = dict(zip(SCOPES, crowds.by_tier(reported).T, strict=True))
+    weighted, weights = np.exp(-table["rarity"].to_numpy()), table["weight"].to_numpy()
+    for (search, band), rows in table.groupby(["search", bands[table["last"]]]).indices.items():
         count = tests.get(search, tests["unit"])[bands == band].sum() / SHARES[search]
-        weighted = np.exp(-rows["rarity"].to_numpy())
-        table.loc[rows.index, "q_value"] = q_values(weighted, rows["weight"].to_numpy(), count)
-    table["finding"] = table["q_value"] <= settings.false_discovery_rate
+        q_value[rows] = q_values(weighted[rows], weights[rows], count)
+    table = table.assign(q_value=q_value, finding=q_value <= settings.false_discovery_rate)
 
-    together = with_totals(scan, _simultaneous(scan, table, members))
-    table = _narrowed(scan, pd.concat([table, together], ignore_index=True), crowds)
-    table = _with_late_reports(scan, _told_once(scan, table))
+    table = pd.concat([table, with_totals(scan, _simultaneous(scan, table))], ignore_index=True)
+    table = _with_late_reports(scan, _told_once(scan, _narrowed(scan, table)))
     return table.assign(current=current[table["last"]]).reset_index(drop=True)
 
 
@@ -81,70 +70,54 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
     return np.minimum(np.minimum.accumulate(ranked[::-1])[::-1], 1)[np.argsort(order)]
 
 
-def _episodes(rarity: Rarities, reported: np.ndarray) -> pd.DataFrame:
+def _episodes(
+    rarity: Rarities, reported: np.ndarray, searches: np.ndarray, members: np.ndarray
+) -> pd.DataFrame:
     """Rare runs of one series and sign, joined where they touch, with the view of the rarest."""
-    series, last = np.nonzero((rarity.value > MEMBER_RARITY).T)
-    at = last, series
-    rows = pd.DataFrame({"series": series, "sign": rarity.sign[at], "last": last})
-    rows = rows.assign(first=np.maximum(last - rarity.length[at] + 1, 0), view=rarity.view[at])
-    rows = rows.assign(rarity=rarity.value[at].astype(float), weight=rarity.weight[at])
-    rows = rows.sort_values(["sign", "series", "last"], ignore_index=True)
-    series, first, last = (rows[name].to_numpy() for name in ("series", "first", "last"))
+    is_rare = rarity.value > MEMBER_RARITY
+    side, series, last = np.nonzero([(is_rare & (rarity.sign == sign)).T for sign in (-1, 1)])
+    value = rarity.value[last, series].astype(float)
+    first = np.maximum(last - rarity.length[last, series] + 1, 0)
     before, reports = np.roll(last, 1), reported.cumsum(axis=0, dtype=np.int32)
     between = reports[first, series] - reported[first, series] - reports[before, series]
-    is_new = (rows[["sign", "series"]].diff() != 0).any(axis=1)
-    episodes = rows.groupby((is_new | (between > 0) | (first - before > LONGEST_GAP + 1)).cumsum())
-    peaks = rows.loc[episodes["rarity"].idxmax()].reset_index(drop=True)
-    least = np.minimum(EDGE_SHARE * episodes["rarity"].transform("max"), EDGE_RARITY)
-    strong = rows[rows["rarity"] >= least].groupby(episodes.ngroup())
-    return peaks.assign(first=strong["first"].min(), last=strong["last"].max())
+    is_new = np.diff(2 * series + side, prepend=-1) != 0
+    is_new |= (between > 0) | (first - before > LONGEST_GAP + 1)
+    starts, episode = np.flatnonzero(is_new), is_new.cumsum() - 1
+    peaks = np.lexsort((-value, episode))[starts]
+    is_strong = value >= np.minimum(EDGE_SHARE * value[peaks], EDGE_RARITY)[episode]
+    at = last[peaks], series[peaks]
+    columns = {"series": at[1], "search": searches[at[1]], "members": members[at[1]]}
+    columns["first"] = np.minimum.reduceat(np.where(is_strong, first, len(reported)), starts)
+    columns["last"] = np.maximum.reduceat(last * is_strong, starts)
+    columns |= {name: getattr(rarity, name)[at] for name in ("sign", "view", "weight")}
+    return pd.DataFrame(columns | {"rarity": value[peaks], "peak_risk": as_risk(value[peaks])})
 
 
-def _with_silences_whole(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
-    """A silence takes time to become rare, but starts with the first report that was due."""
-    table, views = table.reset_index(drop=True), list(scan.layout.views.values())
-    first = table["first"].to_numpy(copy=True)
-    for row in table[(table["search"] == "unit") & (table["sign"] < 0)].itertuples():
-        back = np.s_[row.first :: -1, row.series]
-        parts = (scan.forecasts[name] for name in views[row.view])
-        due = np.any([part.silent[back] & (part.expected[back] > 0) for part in parts], axis=0)
-        first[row.Index] -= max(int(np.argmin(due)) - 1, 0)
-    return table.assign(first=first)
-
-
-def _among_neighbours(scan: Scan, count: int) -> pd.DataFrame | None:
+def _among_neighbours(scan: Scan, count: int) -> Iterator[pd.DataFrame]:
     """Rises in the summed scores of each unit and its nearest, against the spread of such sums."""
     layout, places = scan.layout, scan.places
     north, east = np.radians(places[["latitude", "longitude"]].to_numpy(float)).T
-    points = np.column_stack(
-        [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
-    )
-    circles = _nearest(points, count)
+    points = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    circles = _nearest(np.column_stack(points), count)
     if layout.numbered:  # those without a position take the nearest numbers in their group
-        line = scan.groups * _GROUP_GAP + places[layout.unit].astype(float).to_numpy()
+        line = scan.crowds.groups * _GROUP_GAP + places[layout.unit].astype(float).to_numpy()
         circles = np.where(circles[:, :1] >= 0, circles, _nearest(line[:, None], count))
     circles = np.unique(np.sort(circles[(circles >= 0).all(axis=1)]), axis=0)
-    owner = np.arange(len(circles)).repeat(count + 1)
-    shape = len(places), len(circles)
-    matrix = sparse.csr_array((np.ones(len(owner), np.float32), (circles.ravel(), owner)), shape)
-
-    found = []
     for view in layout.totals if len(circles) else ():
-        scores = np.clip(scan.scores(view)[:, : len(places)], -NEIGHBOUR_CAP, NEIGHBOUR_CAP)
-        heard = ~np.isnan(scores) @ matrix
-        sums = np.nan_to_num(scores) @ matrix / np.sqrt(np.where(heard > 2, heard, np.nan))
-        variance = (np.nansum(sums**2, axis=1).cumsum() + 1) / (
-            (heard > 2).sum(axis=1).cumsum() + 1
+        scores = scan.scores(view).clip(-NEIGHBOUR_CAP, NEIGHBOUR_CAP)
+        heard, sums = (
+            sum(each.take(units, axis=1) for units in circles.T)
+            for each in (np.isfinite(scores).astype(np.float32), np.nan_to_num(scores))
         )
-        value, length = runs(sums / np.sqrt(np.maximum(variance, 1))[:, None], False, 0.1)
+        sums /= np.sqrt(np.where(heard > 2, heard, np.nan))
+        squares, terms = np.nansum(sums**2, 1, float).cumsum(), (heard > 2).sum(axis=1).cumsum()
+        spread = np.sqrt(np.maximum((squares + 1) / (terms + 1), 1), dtype=np.float32)
+        value, length = runs(sums / spread[:, None], False, NEIGHBOUR_AUTOCORRELATION)
         value = np.where(sums > 0, value - np.log(len(layout.totals)), np.nan)
-        number = np.full_like(length, list(layout.views).index(view))
-        rows = _episodes(
-            Rarities(value, np.ones_like(value), np.ones_like(length), length, number), heard > 2
-        )
-        members = pd.Series(list(circles[rows["series"]]), dtype=object)
-        found.append(rows.assign(search="spread", members=members))
-    return pd.concat(found) if found else None
+        ones, number = np.ones_like(length), list(scan.views).index(view)
+        rarity, searches = Rarities(value, ones, ones, length, number * ones), ["spread"]
+        members = np.fromiter(circles, object)
+        yield _episodes(rarity, heard > 2, np.repeat(searches, len(circles)), members)
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
@@ -152,6 +125,8 @@ def _nearest(points: np.ndarray, count: int) -> np.ndarray:
     nearest = np.full((len(points), count + 1), -1)
     placed = np.flatnonzero(~np.isnan(points).any(axis=1))
     if len(placed) > 2 * count:
+        from scipy.spatial import KDTree
+
         tree = KDTree(points[placed])
         found = tree.query(points[placed], count + 1, distance_upper_bound=_GROUP_GAP / 2)[1]
         nearest[placed] = np.append(placed, -1)[found]
@@ -160,61 +135,61 @@ def _nearest(points: np.ndarray, count: int) -> np.ndarray:
 
 def cells(scan: Scan, episode: Any, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
     """Observed and expected counts (dates, members) of an episode's view, between two dates."""
-    view = list(scan.layout.views)[episode.view]
+    view = list(scan.views)[episode.view]
     return scan.totals(view, np.s_[max(first, 0) : last + 1, episode.members])
+
+
+def _sums(
+    scan: Scan, views: np.ndarray, members: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> np.ndarray:
+    """The sums of `cells`, for many episodes at once."""
+    owner = np.arange(len(first)).repeat(np.fromiter(map(len, members), int))
+    lengths = (np.minimum(last + 1, len(scan.dates)) - first)[owner].clip(0)
+    dates = np.arange(lengths.sum()) + (first[owner] - lengths.cumsum() + lengths).repeat(lengths)
+    owner, units = owner.repeat(lengths), np.concatenate([owner[:0], *members]).repeat(lengths)
+    totals, names, views = np.zeros((2, len(owner))), list(scan.views), views[owner]
+    for view in np.unique(views):
+        at = np.flatnonzero(views == view)
+        totals[:, at] = scan.totals(names[view], (dates[at], units[at]))
+    return np.array([np.bincount(owner, each, len(first)) for each in totals], float)
 
 
 def with_totals(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """With the sums over each episode's own periods, if those go its way."""
-    table = table.reset_index(drop=True)
-    totals, is_unit = np.zeros((2, len(table))), table["search"] == "unit"
-    for view, rows in table[is_unit].groupby("view"):
-        lengths = (rows["last"] - rows["first"] + 1).to_numpy()
-        owner = np.arange(len(rows)).repeat(lengths)
-        dates = (
-            np.arange(len(owner)) + (rows["first"].to_numpy() - lengths.cumsum() + lengths)[owner]
-        )
-        each = scan.totals(list(scan.layout.views)[view], (dates, rows["series"].to_numpy()[owner]))
-        totals[:, rows.index] = [np.bincount(owner, values) for values in each]
-    for row in table[~is_unit].itertuples():
-        totals[:, row.Index] = np.sum(cells(scan, row, row.first, row.last), axis=(1, 2))
-    table = table.assign(observed=totals[0], expected=totals[1])
-    return table[np.sign(totals[0] - totals[1]) == table["sign"]]
+    spans = (table[name].to_numpy() for name in ("view", "members", "first", "last"))
+    observed, expected = _sums(scan, *spans)
+    table = table.reset_index(drop=True).assign(observed=observed, expected=expected)
+    return table[np.sign(observed - expected) == table["sign"]]
 
 
 def _is_many(count: Any, among: Any) -> Any:
     return count >= np.maximum(MANY, MANY_ROOTS * np.sqrt(among))
 
 
-def _simultaneous(scan: Scan, table: pd.DataFrame, members: list[np.ndarray]) -> pd.DataFrame:
+def _simultaneous(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """A finding for each crowd in which many units' findings begin together."""
+    crowds, keys = scan.crowds, ["series", "sign", "first"]
     units = table[(table["search"] == "unit") & table["finding"]].sort_values("rarity")
-    rows = [units.assign(search="all", series=len(members) - 1)]
-    if scan.groups.any():
-        groups = len(scan.places) + scan.groups[units["series"]]
-        rows.append(units.assign(search="group", series=groups))
-    crowds = pd.concat(rows).groupby(["series", "sign", "first"])
-    found = crowds.last().assign(last=crowds["last"].quantile(interpolation="higher"))
-    found = found.assign(count=crowds.size()).reset_index()
-    found["members"] = pd.Series([members[series] for series in found["series"]], dtype=object)
-    return found.loc[_is_many(found["count"], found["members"].map(len)), table.columns]
+    rows = pd.concat(units.assign(series=above[units["series"]]) for above in crowds.parents)
+    ends = rows.groupby(keys)["last"]
+    found = rows.assign(last=ends.transform("quantile", interpolation="higher"))
+    found = found.assign(search=SCOPES[crowds.tiers[rows["series"]]])
+    found["members"] = crowds.members[rows["series"]]
+    is_many = _is_many(ends.transform("size"), [*map(len, found["members"])])
+    return found[is_many].drop_duplicates(keys, keep="last")
 
 
-def _narrowed(scan: Scan, table: pd.DataFrame, crowds: list[np.ndarray]) -> pd.DataFrame:
+def _narrowed(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """A move of the whole log that is nearly all in one of its groups is that group's."""
-    for row in table[table["search"] == "all"].itertuples() if crowds else ():
-        observed, expected = (
-            np.bincount(scan.groups, each.sum(axis=0))
-            for each in cells(scan, row, row.first, row.last)
-        )
+    for row in table[table["search"] == "all"].itertuples() if scan.crowds.groups.any() else ():
+        by_unit = np.sum(cells(scan, row, row.first, row.last), axis=1)
+        observed, expected = (np.bincount(scan.crowds.parents[-1], each) for each in by_unit)
         shares = (observed - expected) / (row.observed - row.expected)
-        if (
-            shares[group := shares.argmax()] > EXPLAINED
-            and expected[group] < EXPLAINED * row.expected
-        ):
-            table.loc[row.Index, ["observed", "expected"]] = observed[group], expected[group]
-            table.loc[row.Index, ["search", "series"]] = "group", len(scan.places) + group
-            table.at[row.Index, "members"] = crowds[group]
+        group = shares.argmax()
+        if shares[group] > EXPLAINED and expected[group] < EXPLAINED * row.expected:
+            names = ["search", "series", "observed", "expected"]
+            table.loc[row.Index, names] = "group", group, observed[group], expected[group]
+            table.at[row.Index, "members"] = scan.crowds.members[group]
     return table
 
 
@@ -223,12 +198,11 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
 
     Wider findings come first. Of two as wide, the longer does.
     """
-    first, last, sign, series, finding = (
-        table[name].to_numpy() for name in ("first", "last", "sign", "series", "finding")
-    )
+    names = "first", "last", "sign", "series", "finding", "view", "members"
+    first, last, sign, series, finding, view, members = (table[name].to_numpy() for name in names)
     width = table["search"].map({"unit": 0, "spread": 1, "group": 2, "all": 3}).to_numpy(int)
     steepness = abs(np.log((table["observed"] + 0.5) / (table["expected"] + 0.5))).to_numpy()
-    members, kept = table["members"].to_numpy(), np.ones(len(table), bool)
+    excess, kept = (table["observed"] - table["expected"]).to_numpy(), np.ones(len(table), bool)
     by_date = np.argsort(first, kind="stable")
     starts, reach = first[by_date], (last - first).max(initial=0)
     order = np.lexsort((-table["rarity"], (first - last) * (width > 1), -width, ~finding))
@@ -249,8 +223,9 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
             kept[row.Index] = False
             continue
         inside = np.array([*wide, *units] if row.finding else wide, int)
-        shared = np.minimum(last[inside], row.last) - np.maximum(first[inside], row.first) + 1
-        told = (2 * shared > last[inside] - first[inside]) | (width[inside] == width[row.Index])
+        shared = np.maximum(first[inside], row.first), np.minimum(last[inside], row.last)
+        shares = np.subtract(*_sums(scan, view[inside], members[inside], *shared)) / excess[inside]
+        told = (shares > 0.5) | (width[inside] == width[row.Index])
         narrower = finding[inside] & (width[inside] < width[row.Index])
         stands_out = _stands_out(scan, row, steepness[inside] * narrower)
         kept[inside[told & ~stands_out & (row.finding | ~finding[inside])]] = False
@@ -280,19 +255,18 @@ def _is_explained(scan: Scan, crowd: Any, units: np.ndarray, groups: list[np.nda
 
 def _with_late_reports(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """`made_up` is the period that made up a shortfall. Its surge is then no episode of its own."""
-    table = table.assign(made_up=-1)
-    falls = table[(table["sign"] < 0) & (table["last"] - table["first"] < LONGEST_LATE)]
-    for row in falls.itertuples():
-        observed, expected = (
-            each.sum(axis=1) for each in cells(scan, row, row.last + 1, row.last + LATE_WITHIN)
-        )
+    names = "view", "members", "first", "last", "observed", "expected"
+    at = np.flatnonzero((table["sign"] < 0) & (table["last"] - table["first"] < LONGEST_LATE))
+    view, members, first, last, counted, due = (table[name].to_numpy()[at] for name in names)
+    made_up = np.full(len(table), -1)
+    for later in last + np.c_[LATE_WITHIN:0:-1]:
+        observed, expected = _sums(scan, view, members, later, later)
         # Where late reports are the rule, the expected count has the backlog in it already.
-        usual = np.minimum(expected, row.expected / (row.last - row.first + 1))
-        spare = np.array([observed - expected, (observed - usual) * (row.observed == 0)])
-        shares = spare / (row.expected - row.observed)
-        if (matches := ((shares >= MADE_UP[0]) & (shares <= MADE_UP[1])).any(axis=0)).any():
-            table.loc[row.Index, "made_up"] = row.last + 1 + matches.argmax()
-    keys = ["search", "series"]
-    made_up = pd.MultiIndex.from_frame(table[[*keys, "made_up"]])
-    is_late = pd.MultiIndex.from_frame(table[[*keys, "first"]]).isin(made_up)
-    return table[~(is_late & (table["sign"] > 0) & (table["first"] == table["last"]))]
+        usual = np.minimum(expected, due / (last - first + 1))
+        shares = [observed - expected, (observed - usual) * (counted == 0)] / (due - counted)
+        matches = ((shares >= MADE_UP[0]) & (shares <= MADE_UP[1])).any(axis=0)
+        made_up[at[matches]] = later[matches]
+    keys = (table["series"] * 2 + (table["search"] == "spread")) * len(scan.dates)
+    is_late = (keys + table["first"]).isin((keys + made_up)[made_up >= 0])
+    is_late &= (table["sign"] > 0) & (table["first"] == table["last"])
+    return table.assign(made_up=made_up)[~is_late]

@@ -1,6 +1,6 @@
 """How counts vary by chance: a negative binomial, of variance `mean + dispersion * mean**2`.
 
-Arrays have a value for each series: the units, then their groups, then the whole log.
+Arrays are those of `forecast`, with the series last.
 """
 
 import numpy as np
@@ -27,6 +27,7 @@ LEAST_WEIGHT = 0.17  # lets a dispersion grow again from near 0
 LOG_RANGE = (-11.5, 1.5)
 LEAST_SHARE = 0.05  # of the Poisson variance
 SIDES_FROM = (2, 10)  # means between which rises and falls come to have their own dispersions
+FEWEST_IN_CROWD, CROWD_HUBER = 3, 3.0  # units, and the standard deviations at which each is clipped
 
 
 def deviance(counts: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
@@ -40,14 +41,9 @@ def deviance(counts: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np
     return np.maximum(2 * (xlogy(counts, counts / mean) - (counts + 1 / dispersion) * widened), 0)
 
 
-def root_score(ratio: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def root_score(ratio: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
     """Standard deviations of a count's ratio to its mean, on the square root scale."""
     return 2 * (np.sqrt(ratio) - 1) / np.sqrt(variance)
-
-
-def ratio_at(score: np.ndarray | float, variance: np.ndarray) -> np.ndarray:
-    """The inverse of `root_score`."""
-    return np.maximum(1 + score * np.sqrt(variance) / 2, 0) ** 2
 
 
 def normal_score(
@@ -71,38 +67,117 @@ def normal_score(
     return np.where(rises, 1, -1) * np.sqrt(np.maximum(freedom - 0.5, 0.5) * np.log1p(squared))
 
 
-def burst_rates(scores: np.ndarray) -> np.ndarray:
-    """For scores (dates, series), how often the series has lately burst the way that each goes.
+class Crowds:
+    """The series: a unit is of tier 0, a group (if there are several) of 1, and the whole log of 2.
 
-    Consecutive periods are one burst, so an event in progress adds little.
+    `members` has each series' units, and `parents` each unit's whole log, then its group.
     """
-    rises, falls = scores > BURST, scores < -BURST
-    events = [rises[1:] & ~rises[:-1], falls[1:] & ~falls[:-1], ~np.isnan(scores[1:])]
-    counts = np.pad(np.cumsum(events, axis=1, dtype=np.float32), [(0, 0), (2, 0), (0, 0)])[:, :-1]
-    counts[:, BURST_MEMORY:] -= counts[:, :-BURST_MEMORY].copy()
-    bursts = np.where(scores > 0, counts[0], counts[1])
-    return np.maximum(bursts - ONE_OFF_BURSTS, 0) / np.maximum(counts[2], 1)
+
+    def __init__(self, groups: np.ndarray) -> None:
+        self.groups, units, order = groups, len(groups), np.argsort(groups, kind="stable")
+        of_groups = np.split(order, np.bincount(groups).cumsum()[:-1]) if groups.any() else []
+        self.members = np.fromiter([*np.c_[:units], *of_groups, np.arange(units)], object)
+        self.tiers = np.repeat([0, 1, 2], [units, len(of_groups), 1])
+        self.units, self.is_unit = slice(units), self.tiers == 0
+        self.parents = [np.full(units, len(self.tiers) - 1)]
+        self._ranks = [(np.s_[..., -1:], np.zeros_like(groups), order, np.array([0]))]
+        if of_groups:
+            self.parents.append(units + groups)
+            starts = groups[order].searchsorted(range(len(of_groups)))
+            self._ranks.append((np.s_[..., units:-1], groups, order, starts))
+        self._in_tier = np.eye(3)[self.tiers]
+
+    def by_tier(self, values: np.ndarray) -> np.ndarray:
+        return values @ self._in_tier
+
+    def inherited(self, own: np.ndarray) -> np.ndarray:
+        """Each series' own value, plus those of the crowds that it is in."""
+        total = own + own[..., -1:] * (self.tiers < 2)
+        for groups in self.parents[1:]:
+            total[..., self.units] += own.take(groups, -1)
+        return total
+
+    def of(
+        self, counts: np.ndarray, expected: np.ndarray, spread: np.ndarray, voters: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each series' count and expected count, its crowd's factor, and which crowds count.
+
+        A crowd's ratio is Huber's estimate of its units' ratios, weighted by their precision. It
+        is written as a Poisson count of the same precision, so that it is judged as a unit is.
+        """
+        observed, habit, factor = counts.copy(), expected.copy(), np.ones_like(counts)
+        active, units = np.zeros_like(voters), np.s_[..., self.units]
+        counts, expected, voters, wider = counts[units], expected[units], voters[units], 1.0
+        weight, root = voters / (spread[units] + 1 / expected), np.sqrt(counts / expected)
+        for crowd, member_of, order, starts in self._ranks:
+            size = np.add.reduceat(voters.take(order, -1), starts, -1, dtype=int)
+            relative = (counts + 1) / (expected * wider + 1)
+            centre = _medians(relative, voters, member_of, starts, size).take(member_of, -1) * wider
+            reach = CROWD_HUBER / 2 * np.sqrt(spread[units] * centre + 1 / expected)
+            vote = weight * root.clip(np.sqrt(centre) - reach, np.sqrt(centre) + reach) ** 2
+            total, due = np.add.reduceat(np.array([vote, weight]).take(order, -1), starts, -1)
+            is_part = size < size.sum(axis=-1, keepdims=True) if len(starts) > 1 else True
+            active[crowd] = is_crowd = (size >= FEWEST_IN_CROWD) & is_part
+            observed[crowd], habit[crowd] = total, due + 1e-6
+
+            # The ratio is shrunk towards the wider crowd's, and less so when it has plainly moved.
+            mean = habit[crowd] * factor[crowd]
+            prior = 1 / np.maximum(spread[crowd], np.log((total + 1) / (mean + 1)) ** 2 - 4 / mean)
+            if len(starts) == 1:
+                factor[..., :-1] = np.where(is_crowd, (total + prior) / (due + prior), 1)
+            total, due, prior = np.array([total, due, prior]).take(member_of, -1)
+            others = (total - vote + prior) / (due - weight + prior / wider)
+            factor[units] = wider = np.where(is_crowd.take(member_of, -1), others, wider)
+        return observed, habit, factor, active
+
+
+def _medians(
+    values: np.ndarray, among: np.ndarray, groups: np.ndarray, starts: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """The median of each group's positive values, by one sort. An empty group's means nothing."""
+    ordered = np.sort(2 * groups + np.where(among, values / (1 + values), 1), axis=-1)
+    first = np.arange(0, ordered.size, len(groups)).reshape(*sizes.shape[:-1], 1) + starts
+    middle = ordered.take(first + np.maximum(sizes - 1, 0) // 2) + ordered.take(first + sizes // 2)
+    squashed = (middle / 2 % 2).clip(1e-9, 1 - 1e-9)
+    return squashed / (1 - squashed)
 
 
 class Dispersion:
     """Its log is the series' own + its tier's by side and weekday + slope * relative log size.
 
-    Each term takes one Fisher scoring step a period. The tiers are units, groups and the whole log.
+    Each term takes one Fisher scoring step a block.
     """
 
-    def __init__(self, tiers: np.ndarray, cycle: int) -> None:
-        self.tiers = tiers
-        self.own, self.own_information = np.zeros((2, len(tiers)))
-        self.by_side = np.log([FIRST_DISPERSIONS] * 2)  # for rises, then falls
-        self.by_weekday, self.weekday_information = np.zeros((2, cycle, 3))
-        self.information, self.periods = np.zeros(3), 0
-        self.slope, self.slope_information = FIRST_SLOPE, np.zeros(())
+    def __init__(self, crowds: Crowds, shape: tuple[int, ...], cycle: int) -> None:
+        self.crowds, measures = crowds, shape[0]
+        self.own, self.own_information = np.zeros((2, *shape))
+        self.by_side = np.tile(np.log(FIRST_DISPERSIONS), (2, 1, measures, 1))  # rises, then falls
+        self.by_weekday, self.weekday_information = np.zeros((2, cycle, measures, 3))
+        self.information = np.zeros((measures, 3))
+        self.periods, self.slope_information = np.zeros((2, measures, 1))
+        self.bursts, self.last_side = np.zeros((3, *shape)), np.zeros((1, *shape))
+        self.slope = np.full((measures, 1), FIRST_SLOPE)
 
-    def predict(self, weekday: int, sizes: np.ndarray) -> np.ndarray:
-        """The dispersions (2, series) above and below the mean."""
-        self.sizes, self.weekday = sizes, weekday
-        pooled = (self.by_side + self.by_weekday[weekday])[:, self.tiers]
-        return np.exp(np.maximum(pooled + self.own + self.slope * sizes, LOG_RANGE[0]))
+    def predict(self, weekdays: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The dispersions above and below the mean."""
+        self.sizes, self.weekdays = sizes, weekdays
+        pooled = (self.by_side + self.by_weekday[weekdays]).take(self.crowds.tiers, axis=-1)
+        return np.exp(np.maximum(pooled + (self.own + self.slope * sizes), LOG_RANGE[0]))
+
+    def score(self, *given: np.ndarray) -> np.ndarray:
+        """Normal scores between 0 and a limit, given how often each series bursts the same way.
+
+        Consecutive periods are one burst, so an event in progress adds little.
+        """
+        counts, mean, dispersion, history, limit = given
+        bursts = np.maximum(self.bursts[:2] - ONE_OFF_BURSTS, 0) / np.maximum(self.bursts[2], 1)
+        score = normal_score(counts, mean, dispersion, history, np.where(counts > mean, *bursts))
+        score = score.clip(np.minimum(limit, 0), np.maximum(limit, 0))
+        sides = np.concatenate([self.last_side, 1 * (score > BURST) - (score < -BURST)])
+        begun, self.last_side = sides[1:] * (sides[1:] != sides[:-1]), sides[-1:]
+        self.bursts *= 1 - len(score) / BURST_MEMORY
+        self.bursts += np.sum([begun > 0, begun < 0, ~np.isnan(score)], axis=1)
+        return score
 
     def update(
         self,
@@ -117,44 +192,44 @@ class Dispersion:
         squared = deviance(counts, mean, dispersion + uncertainty)
         share = dispersion / (dispersion + uncertainty + 1 / mean)
         weight = learning * np.minimum(mean, 1) * (LEAST_WEIGHT + (1 - LEAST_WEIGHT) * share)
-        information = weight * share
+        information, by_tier, dates = weight * share, self.crowds.by_tier, len(counts)
 
-        self.own_information = np.minimum(self.own_information + information, OWN_STEP / LEAST_STEP)
-        step = OWN_STEP / (self.own_information + np.where(in_crowd, PRIOR_IN_CROWD, PRIOR_ALONE))
-        self.own += np.log1p(step * weight * (np.minimum(squared, OUTLYING) - 1))
-        self.own -= OWN_FADING * self.own * (learning & in_crowd)
+        self.own_information += information.sum(axis=0)
+        known = np.minimum(self.own_information, OWN_STEP / LEAST_STEP)
+        step = OWN_STEP / (known + np.where(in_crowd, PRIOR_IN_CROWD, PRIOR_ALONE))
+        change = (step * weight * (np.minimum(squared, OUTLYING) - 1)).sum(axis=0)
+        self.own += np.log1p(np.maximum(change, -0.5))
+        self.own -= OWN_FADING * self.own * (learning & in_crowd).sum(axis=0)
 
-        self.periods += bool(learning.any())
+        self.periods += learning.any(axis=2, keepdims=True).sum(axis=0)
         early = SETTLING / (SETTLING + self.periods)
         score = weight * np.where(squared < OUTLYING, squared - TRUNCATED_MEAN, early * OUTLYING)
-        sided = np.clip((mean - SIDES_FROM[0]) / (SIDES_FROM[1] - SIDES_FROM[0]), 0, 1)
-        total, difference, today = (
-            np.bincount(self.tiers, values, 3)
-            for values in (score, score * sided * np.sign(counts - mean), information)
+        sided = ((mean - SIDES_FROM[0]) / (SIDES_FROM[1] - SIDES_FROM[0])).clip(0, 1)
+        total, today = by_tier(score), by_tier(information)
+        difference = by_tier(score * np.copysign(sided, counts - mean))
+        self.information = _faded(self.information, today.sum(axis=0), POOLED_MEMORY / dates)
+        sides = np.array([total + difference, total - difference]).sum(axis=1, keepdims=True)
+        self.by_side = (self.by_side + sides / (self.information + SIDE_PRIOR)).clip(*LOG_RANGE)
+        known = _faded(self.weekday_information[self.weekdays], today, WEEKDAY_MEMORY)
+        self.weekday_information[self.weekdays] = known
+        self.by_weekday[self.weekdays] += total / (known + POOLED_PRIOR)
+        self.by_weekday -= self.by_weekday.sum(axis=0) / len(self.by_weekday)
+        spread, lean = (
+            (each * self.sizes).sum(axis=(0, 2))[:, None]
+            for each in (information * self.sizes, score)
         )
-        self.information = _faded(self.information, today, POOLED_MEMORY)
-        self.by_side += np.array([total + difference, total - difference]) / (
-            self.information + SIDE_PRIOR
-        )
-        self.by_side = np.clip(self.by_side, *LOG_RANGE)
-        weekday = self.weekday
-        self.weekday_information[weekday] = _faded(
-            self.weekday_information[weekday], today, WEEKDAY_MEMORY
-        )
-        self.by_weekday[weekday] += total / (self.weekday_information[weekday] + POOLED_PRIOR)
-        self.by_weekday -= self.by_weekday.mean(axis=0)
-        spread = information @ self.sizes**2
-        self.slope_information = _faded(self.slope_information, spread, POOLED_MEMORY)
-        self.slope += score @ self.sizes / (self.slope_information + POOLED_PRIOR)
-        self.slope = min(max(self.slope, SLOPE_RANGE[0]), SLOPE_RANGE[1])
-
-        rest = self.by_side.mean(axis=0)[self.tiers] + self.slope * self.sizes
-        least = np.log(LEAST_SHARE / np.maximum(mean, 1))
-        self.own = np.where(
-            learning, np.clip(self.own, least - rest, LOG_RANGE[1] - rest), self.own
+        self.slope_information = _faded(self.slope_information, spread, POOLED_MEMORY / dates)
+        self.slope = (self.slope + lean / (self.slope_information + POOLED_PRIOR)).clip(
+            *SLOPE_RANGE
         )
 
+        rest = self.by_side.sum(axis=(0, 1)).take(self.crowds.tiers, axis=-1) / 2
+        rest = rest + self.slope * self.sizes[-1]
+        least = np.log(LEAST_SHARE / np.maximum((mean * learning).max(axis=0), 1))
+        held = self.own.clip(least - rest, LOG_RANGE[1] - rest)
+        self.own = np.where(learning.any(axis=0), held, self.own)
 
-def _faded(information: np.ndarray, today: np.ndarray, memory: int) -> np.ndarray:
-    """Information adds up until it is that of `memory` periods like this one, and a few rows."""
-    return np.minimum(information + today, memory * today + FEWEST_ROWS)
+
+def _faded(information: np.ndarray, new: np.ndarray, memory: float) -> np.ndarray:
+    """Information adds up until it is `memory` times the new, and a few rows."""
+    return np.minimum(information + new, np.where(new > 0, memory * new + FEWEST_ROWS, np.inf))

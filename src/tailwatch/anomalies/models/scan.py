@@ -1,16 +1,18 @@
 """Every series' rarity in every period: that of the period alone, or of a run that ends with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr
 
-from tailwatch.anomalies.features import Calendar, predictors
+from tailwatch.anomalies.features import Calendar, predictors, trailing
 from tailwatch.anomalies.layout import Layout, codes
-from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast, tiers_of
-from tailwatch.common import fmt, limits
+from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast
+from tailwatch.anomalies.models.noise import Crowds
+from tailwatch.common import limits
 from tailwatch.errors import InputError
 
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
@@ -23,6 +25,7 @@ PART_PENALTY = 3.0  # one measure of a family is less likely to move alone than 
 # A unit's p-value is divided by a power of its excess in average periods, within these limits.
 SIZE_RANGE, SIZE_POWER, SIZE_CUSHION = (0.45, 2.0), 3, 0.5
 DECIMAL_MEDIAN = 1000  # amounts are rescaled to this, where Poisson noise is slight
+SERIES_AT_ONCE = 2000  # measures are forecast together up to this width; measured for speed
 
 
 @dataclass(frozen=True)
@@ -52,99 +55,104 @@ class Scan:
     cells: tuple[np.ndarray, np.ndarray]
     counts: dict[str, np.ndarray]
     scales: dict[str, float]
+    crowds: Crowds
     forecasts: dict[str, ExpectedCounts]
-    rarity: Rarities
 
     @classmethod
     def of(
         cls, layout: Layout, days: pd.DataFrame, train_until: pd.Timestamp, place: str | None
     ) -> Self:
         day, dates = pd.factorize(days["date"])
-        places, cells = layout.places(days), (day, codes(days[layout.unit]))
-        shape, groups = (len(dates), len(places)), codes(places[layout.group])
-        if shape[0] * shape[1] > limits.ROWS:
+        places = days.drop_duplicates(layout.unit, ignore_index=True)
+        places = places.reindex(columns=[*layout.nested, "latitude", "longitude"])
+        cells, crowds = (day, codes(days[layout.unit])), Crowds(codes(places[layout.group]))
+        if len(dates) * len(places) > limits.ROWS:
             raise InputError(
-                f"{shape[1]:,} {layout.word('units')} over {shape[0]:,} {layout.period}s are past"
+                f"{len(places):,} {layout.word('units')} over {len(dates):,} {layout.period}s pass"
                 f" the limit of {limits.ROWS:,} pairs. Keep only the period and places you need."
             )
 
-        def spread_out(values: np.ndarray, blank: float) -> np.ndarray:
-            array = np.full((*shape, *values.shape[1:]), blank, values.dtype)
-            array[cells] = values
+        def spread_out(values: pd.DataFrame | np.ndarray, blank: float) -> np.ndarray:
+            """Rows (n, k) as an array (dates, k, series)."""
+            array = np.full((len(dates), values.shape[1], len(crowds.tiers)), blank, float)
+            array[cells[0], :, cells[1]] = values
             return array
 
         calendar, training = Calendar.of(layout, dates, place), days["date"] <= train_until
         own = spread_out(predictors(days, training), 0)
-        counts = {name: spread_out(days[name].to_numpy(float), np.nan) for name in layout.measures}
         scales = {name: _scale(days[name][training]) for name in layout.measures}
-        scaled, forecasts = {name: counts[name] * scales[name] for name in counts}, {}
-        for family, measures in layout.families.items():
-            coverage = days.get(f"{family}_coverage", pd.Series(1, days.index))
-            coverage = spread_out(coverage.to_numpy(np.float32), 1)
-            for name in measures:
-                forecasts[name] = forecast(layout, calendar, groups, scaled[name], coverage, own)
-                forecasts[name].expected[:] /= scales[name]
-        _excuse_copies(layout, counts, forecasts)
-        rarity = rarest(layout, scaled, forecasts, tiers_of(groups))
-        return cls(layout, dates, places, cells, counts, scales, forecasts, rarity)
+        covers = [f"{family}_coverage" for family, each in layout.families.items() for _ in each]
+        counts, forecasts, together = {}, {}, max(SERIES_AT_ONCE // len(crowds.tiers), 1)
+        for batch in (slice(start, start + together) for start in range(0, len(covers), together)):
+            names = layout.measures[batch]
+            values, scale = spread_out(days[names], np.nan), np.c_[[scales[name] for name in names]]
+            coverage = spread_out(days.reindex(columns=covers[batch], fill_value=1), 1)
+            parts = forecast(layout, calendar, crowds, scale, values, coverage, own)
+            counts |= zip(names, values[..., crowds.units].swapaxes(0, 1), strict=True)
+            forecasts |= zip(names, parts, strict=True)
+        if layout.twins:
+            _excuse_copies(layout, counts, forecasts)
+        return cls(layout, dates, places, cells, counts, scales, crowds, forecasts)
 
-    def __repr__(self) -> str:
-        return f"{len(self.dates):,} dates by {len(self.places):,} units: {fmt.members(self)}."
-
-    @property
-    def groups(self) -> np.ndarray:
-        return codes(self.places[self.layout.group])
+    @cached_property
+    def views(self) -> dict[str, list[str]]:
+        return self.layout.views
 
     def totals(self, view: str, at: tuple) -> tuple[np.ndarray, np.ndarray]:
         """Observed and expected counts in the cells `at`; both are 0 where nothing is judged."""
-        return _totals(self.layout.views[view], self.counts, self.forecasts, at)
+        expected = np.array([self.forecasts[name].expected[at] for name in self.views[view]], float)
+        observed = np.fmax([self.counts[name][at] for name in self.views[view]], 0)
+        return (observed * ~np.isnan(expected)).sum(axis=0), np.fmax(expected, 0).sum(axis=0)
 
     def scores(self, view: str) -> np.ndarray:
         """Standard normal deviates (dates, series)."""
-        return _combined([self.forecasts[name] for name in self.layout.views[view]])[0]
+        return _combined([self.forecasts[name] for name in self.views[view]])[0]
 
     def risk(self) -> np.ndarray:
-        """For each row of the frame: 0.4 where p is 1 in 100, and 0.7 where about 1 in 3,000."""
+        """For each row of the frame."""
         return as_risk(self.rarity.value[self.cells].astype(float))
+
+    @cached_property
+    def rarity(self) -> Rarities:
+        """The rarest view of each series and period, with Bonferroni's correction for the views."""
+        shape, units = (len(self.dates), len(self.crowds.tiers)), np.s_[:, self.crowds.units]
+        best = Rarities(*np.full((2, *shape), np.nan, np.float32), *np.zeros((3, *shape), np.int16))
+        shares = dict.fromkeys(self.views, 1 / PART_PENALTY) | dict.fromkeys(self.layout.totals, 1)
+        for number, (view, measures) in enumerate(self.views.items()):
+            parts = [self.forecasts[name] for name in measures]
+            scores, silent = _combined(parts)
+            lagged = np.mean([part.autocorrelation for part in parts], axis=0)
+            value, length = runs(scores, silent, lagged[:, self.crowds.tiers])
+            # A silence takes time to become rare, but starts with the first report that was due.
+            due = silent[units] & np.any([part.expected > 0 for part in parts], axis=0)
+            periods = due.cumsum(axis=0)
+            length[units][due] = (periods - np.maximum.accumulate(periods * ~due))[due]
+            weight = np.ones_like(value)
+            weight[units] = self._size(measures) ** SIZE_POWER
+            value += np.log(weight * (shares[view] / sum(shares.values()) / 2))
+            better = ~(value <= best.value) & ~np.isnan(value)
+            found = value, weight, np.where(scores > 0, 1, -1), length, number
+            for target, source in zip(vars(best).values(), found, strict=True):
+                np.copyto(target, source, where=better)
+        return best
+
+    def _size(self, measures: list[str]) -> np.ndarray:
+        """The excess or shortfall, as a multiple of the mean or, if more, its recent average."""
+        observed, mean = np.zeros((2, len(self.dates), len(self.places)))
+        for name in measures:
+            is_judged = ~np.isnan(self.forecasts[name].expected)
+            observed += is_judged * np.fmax(self.counts[name], 0) * self.scales[name]
+            mean += is_judged * self.forecasts[name].mean[:, self.crowds.units]
+        total, periods = (each + trailing(each, LONGEST_RUN - 1) for each in (mean, mean > 0))
+        average = np.maximum(mean, total / np.maximum(periods, 1))
+        return (abs(observed - mean) / (average + SIZE_CUSHION)).clip(*SIZE_RANGE)
 
 
 def as_risk(rarity: np.ndarray) -> np.ndarray:
-    """
-    >>> as_risk(np.log([99, 2999])).round(2)
-    array([0.4, 0.7])
-    """
+    """From 0 to 1: it is 0.4 where p is 1 in 100, and 0.7 where p is about 1 in 3,000."""
     with np.errstate(invalid="ignore"):
         odds = 2 / 3 * (np.logaddexp(0, rarity) / np.log(100)) ** 2.25
     return (odds / (1 + odds)).round(6)
-
-
-def rarest(
-    layout: Layout,
-    counts: dict[str, np.ndarray],
-    forecasts: dict[str, ExpectedCounts],
-    tiers: np.ndarray,
-) -> Rarities:
-    """The rarest view of each series and period, with Bonferroni's correction for the views."""
-    shape = next(iter(forecasts.values())).score.shape
-    best = Rarities(*np.full((2, *shape), np.nan, np.float32), *np.zeros((3, *shape), np.int16))
-    shares = {view: 1 if view in layout.totals else 1 / PART_PENALTY for view in layout.views}
-    for number, (view, measures) in enumerate(layout.views.items()):
-        parts = [forecasts[name] for name in measures]
-        scores, silent = _combined(parts)
-        lagged = np.mean([part.autocorrelation for part in parts], axis=0)[:, tiers]
-        value, length = runs(scores, silent, lagged)
-        value += np.log(shares[view] / sum(shares.values()) / 2)
-        means = np.array([part.mean[:, tiers == 0] for part in parts])
-        means[np.isnan([part.expected for part in parts])] = np.nan
-        excess = np.nansum(np.nan_to_num([counts[name] for name in measures]) - means, axis=0)
-        weight = np.ones_like(value)
-        weight[:, tiers == 0] = _size(excess, np.nansum(means, axis=0)) ** SIZE_POWER
-        value += np.log(weight)
-        better = ~(value <= best.value) & ~np.isnan(value)
-        best.value[better], best.sign[better] = value[better], np.sign(scores[better])
-        best.length[better], best.view[better] = length[better], number
-        best.weight[better] = weight[better]
-    return best
 
 
 def runs(
@@ -187,41 +195,16 @@ def _combined(parts: list[ExpectedCounts]) -> tuple[np.ndarray, np.ndarray]:
     return np.where(silent, np.fmin.reduce(scores), total), silent
 
 
-def _totals(
-    measures: list[str],
-    counts: dict[str, np.ndarray],
-    forecasts: dict[str, ExpectedCounts],
-    at: tuple,
-) -> tuple[np.ndarray, np.ndarray]:
-    expected = np.array([forecasts[name].expected[at] for name in measures], float)
-    observed = np.where(np.isnan(expected), 0, [counts[name][at] for name in measures])
-    return np.nansum(observed, axis=0), np.nansum(expected, axis=0)
-
-
-def _size(excess: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The excess or shortfall, as a multiple of the expected count or, if more, its recent mean."""
-    sums = np.cumsum([expected, expected > 0], axis=1)
-    sums[:, LONGEST_RUN:] -= sums[:, :-LONGEST_RUN].copy()
-    average = np.maximum(expected, sums[0] / np.maximum(sums[1], 1))
-    return np.clip(abs(excess) / (average + SIZE_CUSHION), *SIZE_RANGE)
-
-
 def _scale(values: pd.Series) -> float:
     positive = values[values > 0]
     return 1.0 if (positive % 1 == 0).all() else DECIMAL_MEDIAN / positive.median()
 
 
-def _excuse_copies(
-    layout: Layout, counts: dict[str, np.ndarray], forecasts: dict[str, ExpectedCounts]
-) -> None:
+def _excuse_copies(layout: Layout, counts: dict, forecasts: dict[str, ExpectedCounts]) -> None:
     """Where twin families hold the same counts, the one that fits worse is not judged."""
-    if layout.twins is None:
-        return
-    rows = np.column_stack([counts[name].ravel() for name in layout.measures])
-    same = np.nonzero(layout.mirrored(rows).reshape(counts[layout.measures[0]].shape))
-    twins = [[forecasts[name] for name in layout.families[twin]] for twin in layout.twins]
-    misfit = np.array([sum(part.score[same] ** 2 for part in twin) for twin in twins])
+    same = np.array(np.nonzero(layout.mirrored(np.stack(list(counts.values()), axis=-1))))
+    twins = [[forecasts[name] for name in layout.families[twin]] for twin in layout.twins or ()]
+    misfit = [sum(part.score[*same] ** 2 for part in twin) for twin in twins]
     for twin, is_copy in zip(twins, (misfit[0] > misfit[1], misfit[0] <= misfit[1]), strict=True):
         for part in twin:
-            cells = same[0][is_copy], same[1][is_copy]
-            part.score[cells] = part.expected[cells] = np.nan
+            part.score[*same[:, is_copy]] = part.expected[*same[:, is_copy]] = np.nan
