@@ -9,6 +9,7 @@ import pandas as pd
 from tailwatch.anomalies.alerts import MOVERS, amount
 from tailwatch.anomalies.evaluate import RULES
 from tailwatch.anomalies.layout import PERIOD_DAYS, UNGROUPED, Layout, recent
+from tailwatch.anomalies.load import POSITION
 from tailwatch.anomalies.overview import Selection
 from tailwatch.anomalies.study import AlertEvidence, AnomalyStudy
 from tailwatch.common import fmt
@@ -73,7 +74,7 @@ class StudyReport(Report[AnomalyStudy]):
                 " many at once is listed under those that moved most."
             ),
             *map(self._totals, reversed(areas)),
-            show.charts(*map(self._total, views[:3])),
+            show.charts(*map(self._total, views[:3]), self._map()),
         )
 
     def earlier_findings(self) -> Html:
@@ -250,6 +251,18 @@ class StudyReport(Report[AnomalyStudy]):
         course = self._own.daily.groupby("date")[columns].sum(min_count=1).dropna().reset_index()
         title = f"{layout.heading(view)} in total, by {layout.period}"
         return _timeline(layout, course.tail(PERIODS_SHOWN), title)
+
+    def _map(self) -> Chart | None:
+        """The group of the first local finding, since distant towns would show only as dots."""
+        own, layout = self._own, self.study.layout_
+        places = self.study.scan_.places.loc[own.labels.index].dropna(subset=POSITION)
+        local = own.episodes[own.alerts["headline"]].query("search in ['unit', 'spread']")
+        if not (found := [at for at in local["members"].explode() if at in places.index]):
+            return None
+        group = places[layout.group][found[0]]
+        places = places.assign(finding=places.index.isin(found))[places[layout.group] == group]
+        title = f"{'Map' if group == UNGROUPED else group}: findings are in orange"
+        return draw.places(places.set_index(layout.unit)[[*POSITION, "finding"]], title)
 
 
 def _timeline(layout: Layout, course: pd.DataFrame, title: str, *shade: tuple) -> Chart | None:

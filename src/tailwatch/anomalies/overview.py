@@ -62,7 +62,7 @@ class Selection:
             self,
             labels=labels,
             daily=self.daily[self.daily[unit].isin(labels[unit])],
-            episodes=pd.concat([self.episodes[share == 1], own]),
+            episodes=pd.concat([self.episodes[share == 1], own]).sort_index(),
             alerts=pd.concat([alerts, wider]).sort_index(),
         )
 

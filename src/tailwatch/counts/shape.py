@@ -33,15 +33,15 @@ def likely_measures(others: pd.DataFrame, units: pd.Series, days: pd.Series) -> 
     if named := [name for name in others if fold(name) in COUNT]:
         return named
     keys = (units, days) if days.duplicated().mean() > 1 / 2 else (units,)
+    numbers = others.select_dtypes("number")
+    varies = [(numbers.groupby(key).max() > numbers.groupby(key).min()).any() for key in keys]
 
     def is_label(name: str, values: pd.Series) -> bool:
-        if _LABEL.search(" ".join(_words(name))) or fold(name) in _CALENDAR:
-            return True
         is_compact = values.max() - values.min() < 2 * len(values) and (values % 1 == 0).all()
-        varies = ((values.groupby(key).max() > values.groupby(key).min()).any() for key in keys)
-        return (is_compact and values.is_unique) or not all(varies)
+        is_headed = _LABEL.search(" ".join(_words(name))) or fold(name) in _CALENDAR
+        return bool(is_headed or (is_compact and values.is_unique))
 
-    measures = [name for name in others.select_dtypes("number") if not is_label(name, others[name])]
+    measures = [n for n in numbers.columns[np.all(varies, axis=0)] if not is_label(n, others[n])]
     return [name for name in measures if not others[name].dropna().isin([0, 1]).all()] or measures
 
 
