@@ -66,7 +66,9 @@ class StudyReport(Report[AnomalyStudy]):
 
     def lookup(self) -> Html:
         """Every unit and area, each of which opens to its history and its episodes."""
-        areas, views = _named(self.study.layout_, self._own.labels), self.study.layout_.totals
+        labels, views = self._own.labels, self.study.layout_.totals
+        # An area that holds just one of the next size would only repeat its row.
+        areas = labels[_named(self.study.layout_, labels)].nunique().drop_duplicates().index
         return show.together(
             show.text(
                 f"Totals are for the {self._window()}. A row opens to its counts and its unusual"

@@ -191,7 +191,7 @@ def _mended(table: Table, data: Data, measures: list[str]) -> Table:
 def _with_namesakes_apart(table: Table) -> Table:
     """A name that lives on in two groups at once is two units; one that moves is still one."""
     frame = table.frame
-    if "group" not in frame:
+    if "group" not in frame or frame.groupby("unit")["group"].nunique().max() < 2:
         return table
     spans = frame.groupby(["unit", "group"])["date"].agg(["min", "max", "nunique"])
     spans = spans[spans["nunique"] >= 0.1 * spans.groupby("unit")["nunique"].transform("max")]
@@ -231,7 +231,9 @@ def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFram
 
 def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:
     """Each unit's group and position, as first given, so that later rows move no unit."""
-    frame = table.frame.reindex(columns=[*KEY, "group", *POSITION])
+    given = table.frame.filter(["unit", "group", *POSITION])
+    frame = table.frame.groupby(list(given), dropna=False, as_index=False)["date"].min()
+    frame = frame.reindex(columns=[*KEY, "group", *POSITION])
     frame.loc[shared.off_the_map(frame), POSITION] = np.nan
     places = frame.sort_values(["date", "group", *POSITION]).groupby("unit").first()
     places.index = places.index.astype(str)

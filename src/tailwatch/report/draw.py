@@ -1,4 +1,4 @@
-"""The two charts of a page's answer, written as SVG.
+"""The three charts of a page's answer, written as SVG.
 
 Importing Matplotlib and laying out its figures would take a fifth of a quick run.
 """
@@ -89,6 +89,18 @@ def timeline(
     alt = f"A chart by date of {fmt.listing(values)}."
     values = values.mask(values >= 10, values.round()).rename_axis("Date")
     return Chart(_svg(marks, bottom + _LINE), title, alt, values)
+
+
+def places(points: pd.DataFrame, title: str) -> Chart:
+    """A dot at each row's `longitude` and `latitude`, in orange where it has a `finding`."""
+    x = _scale(points["longitude"], 110, _WIDTH - 110)
+    y = _scale(points["latitude"], 230, 10)
+    marks = [
+        _mark("circle", cx=x(row.longitude), cy=y(row.latitude), r=4, fill=colour)
+        for finding, colour in ((False, MUTED), (True, ALERT))
+        for row in points[points["finding"] == finding].itertuples()
+    ]
+    return Chart(_svg(marks, 240), title, "A map, with north at the top.", points)
 
 
 def _scale(values: Iterable[Any], start: float, end: float) -> Callable[[Any], Any]:
