@@ -95,7 +95,7 @@ def aimless_projects(reports, rng):
 
 
 def overruns_claims(study):
-    paired = study.evaluate().pooled.paired
+    paired = study.evaluate().pooled
     beats_base_rate = paired.verdict("brier", "recommended", "base_rate") == "better"
     return beats_base_rate or study.model_.risk_is_proven_
 

@@ -53,20 +53,27 @@ def test_each_change_is_named_with_its_revision_apart_from_what_joined_or_left(s
     assert list(rows.index[rows["whole_agency"]]) == ["empty", "absent"]
 
 
-def test_the_totals_lead_from_before_to_now_in_all_and_in_a_part(spelt_out):
-    amounts = spelt_out.change_totals()["amount"].tolist()
-    assert amounts == [840, 35, -10, 7, 500, 60, -44, -50, -70, -80, 1188]
-    part = spelt_out.change_totals(["dearer", "same", "absent"])["amount"]
-    assert part[part != 0].to_dict() == {"before": 470, "rises": 30, "gone": -70, "now": 430}
+def changes_of(panel):
+    return tracking.changes(history_of(panel), panel).set_index("project_id")
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_parts_add_up_and_so_do_the_counts(seed):
-    panel = assembled(drawn(seed, projects=60))
-    totals = tracking.change_totals(tracking.compared(history_of(panel)))
-    assert totals["amount"][:-1].sum() == pytest.approx(totals["amount"]["now"])
-    count = totals["projects"]
-    assert count[["before", "new", "returned"]].sum() == count["completed":].sum()
+def test_revisions_and_moves_add_up_to_the_change_in_the_running_total(seed):
+    reports = drawn(seed, projects=60).drop_duplicates("project_id").drop(columns="month")
+    rng = np.random.default_rng(seed)
+    before, now = (
+        reports.sample(45, random_state=rng).assign(
+            month=month,
+            cost=rng.choice([100, 150], 45),
+            status=rng.choice(["Running", "Completed", "Cancelled"], 45, p=[0.8, 0.1, 0.1]),
+        )
+        for month in ("2024-01", "2024-02")
+    )
+    rows = changes_of(assembled(pd.concat([before, now], ignore_index=True)))
+    old, new = (each.query("status == 'Running'")["cost"] for each in (before, now))
+    assert (rows["amount_revised"] + rows["amount_moved"]).sum() == new.sum() - old.sum()
+    joined = rows["change"].isin(["new", "returned"]).sum()
+    assert len(old) + joined - (rows["amount_moved"] < 0).sum() == len(new)
 
 
 def test_a_proposal_is_listed_with_no_figure_while_the_history_is_too_short(spelt_out):
@@ -87,9 +94,4 @@ def test_projects_that_report_in_different_months_are_gone_only_after_their_turn
     rows = [(f"P{n}", month, 100.0) for n in range(6) for month in months[n % 3 :: 3]]
     reports = pd.DataFrame(rows[:-1], columns=["project_id", "month", "cost"])  # P5 misses December
     reports["cost"] += np.where(reports["month"] == "2023-12", 25, 0)
-    compared = tracking.compared(history_of(assembled(reports))).set_index("project_id")
-    assert compared["change"][lambda words: words != ""].to_dict() == {
-        "P5": "gone",
-        "P2": "cost rise",
-    }
-    assert tracking.change_totals(compared)["amount"][["before", "now"]].tolist() == [600, 525]
+    assert changes_of(assembled(reports))["change"].to_dict() == {"P5": "gone", "P2": "cost rise"}

@@ -1,21 +1,21 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import brier_score_loss, mean_pinball_loss, roc_auc_score
 
-from tailwatch.overruns import checks, evaluate
+from tailwatch.overruns import evaluate
 from tests.overruns.panels import assembled, history_of, two_phases
 
 
 def test_scores_and_paired_gains_match_scikit_learn(evidence, backtest):
     pooled, outcome = evidence.pooled, backtest["outcome"]
     areas = {method: roc_auc_score(outcome, backtest[method]) for method in evidence.methods}
-    assert {method: pooled.area(method) for method in areas} == pytest.approx(areas)
-    gain = pooled.paired.difference("roc_auc", "recommended", "reference")
+    assert {method: pooled.estimate("roc_auc", method).value for method in areas} == pytest.approx(
+        areas
+    )
+    gain = pooled.difference("roc_auc", "recommended", "reference")
     assert gain.value == pytest.approx(areas["recommended"] - areas["reference"])
-    assert pooled.paired.estimate("brier", "reference").value == pytest.approx(
+    assert pooled.estimate("brier", "reference").value == pytest.approx(
         brier_score_loss(outcome, backtest["reference"])
     )
 
@@ -29,12 +29,12 @@ def test_the_pinball_ratio_matches_scikit_learn(backtest):
         )
         for name in ("delay", "class_delay")
     )
-    assert evaluate.accuracy(backtest, 0)["delay"].ratio.value == pytest.approx(ours / rule)
+    assert evaluate.accuracy(backtest, 0).loc["delay", "ratio"] == pytest.approx(ours / rule)
 
 
 def test_repeating_a_projects_rows_does_not_narrow_the_interval(backtest):
     once, often = (
-        evaluate.compare(rows, ["recommended"], 0).paired.estimate("roc_auc", "recommended")
+        evaluate.compare(rows, ["recommended"], 0).estimate("roc_auc", "recommended")
         for rows in (backtest, pd.concat([backtest] * 5))
     )
     assert (often.low, often.high) == pytest.approx((once.low, once.high))
@@ -51,12 +51,12 @@ def test_a_past_list_ranks_every_running_project_and_counts_the_unknown():
             "loss": [np.nan, 10, 30, 0, 5, 15, 0, 0],
         }
     )
-    lists = evaluate.compare_lists(replayed, ["recommended"], capacity=2, seed=0)
-    assert (lists.entries["recommended"], lists.unknown["recommended"]) == (4, 1)
+    lists = evaluate.compare_lists(replayed, ["recommended"], places=2, seed=0)
+    assert lists.table.loc["recommended", ["entries", "unknown"]].tolist() == [4, 1]
     found = [lists.paired.estimate(name, "recommended").value for name in evaluate.LIST_METRICS]
     assert found == pytest.approx([(10 / 40 + 15 / 20) / 2, 2 / 3])
-    assert lists.overlap["recommended"] == 1.5  # B, then B and C
-    assert lists.stated["recommended"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
+    assert lists.table.loc["recommended", "overlap"] == 1.5  # B, then B and C
+    assert lists.table.loc["recommended", "stated"] == pytest.approx((0.8 + 0.6 + 0.4) / 3)
 
 
 def test_the_replay_holds_every_project_running_in_a_test_month(reports, evidence):
@@ -90,26 +90,15 @@ def statuses(results):
     return [check.status for check in results]
 
 
-def test_backtest_checks_warn_of_few_overruns_and_unstable_folds(backtest):
-    def verdicts(tested):
-        folds = {
-            n: evaluate.compare(rows, ["recommended"], 0) for n, rows in tested.groupby("fold")
-        }
-        scored = {n: each for n, each in folds.items() if each}
-        return statuses([checks.enough(tested), checks.stable(scored)])
-
-    flawless = backtest.assign(recommended=backtest["outcome"])
-    assert verdicts(flawless) == ["pass"] * 2
-    assert verdicts(flawless.head(60))[0] == "warn"
-    reversed_once = flawless.assign(recommended=flawless["outcome"] != (flawless["fold"] == 1))
-    assert verdicts(reversed_once.astype({"recommended": float}))[1] == "warn"
-    assert verdicts(backtest.head(0)) == ["not applicable"] * 2
+def test_a_backtest_with_few_overruns_is_a_warning(backtest):
+    found = statuses(evaluate.enough(backtest.head(rows)) for rows in (len(backtest), 60, 0))
+    assert found == ["pass", "warn", "not applicable"]
 
 
 def test_panel_checks_tell_finishing_from_vanishing_from_surviving(reports):
     def verdicts(rows):
         history = history_of(assembled(rows))
-        return statuses([checks.vanishing(history), checks.survivors(history)])
+        return statuses([evaluate.vanishing(history), evaluate.survivors(history)])
 
     last = reports.groupby("project_id")["month"].transform("max")
     leaving = (reports["month"] == last) & (last < "2020-12")
@@ -124,7 +113,7 @@ def test_projects_missing_from_the_latest_report_alone_have_vanished(how):
     reports = two_phases(0, (0.1, 3, 0.1), (0.1, 3, 0.1), projects=12, months=24)
     missing = (reports["month"] == "2016-10") & (reports.pop("Phase") == "Design")
     reports.loc[missing, ["cost", "completion"]] = None
-    check = checks.vanishing(history_of(assembled(reports[~missing | (how == "empty")])))
+    check = evaluate.vanishing(history_of(assembled(reports[~missing | (how == "empty")])))
     assert check.detail.startswith("Over the whole history, 4 of 12 projects (33%)")
     assert "stop reporting" in check.problem
 
@@ -148,5 +137,5 @@ def test_the_rules_use_the_deadline_and_the_outcomes_known_when_the_fold_began(s
 def test_stated_risks_that_did_not_come_true_are_a_warning(evidence):
     lists = evidence.lists
     happened = lists.paired.estimate("overran", "size").value
-    stated = [replace(lists, stated=pd.Series({"size": happened - gap})) for gap in (0, 0.3)]
-    assert statuses(checks.stated_risks(each, "size") for each in stated) == ["pass", "warn"]
+    stated = [lists._replace(table=lists.table.assign(stated=happened - gap)) for gap in (0, 0.3)]
+    assert statuses(evaluate.stated_risks(each, "size") for each in stated) == ["pass", "warn"]

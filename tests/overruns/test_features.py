@@ -88,6 +88,14 @@ def test_outlook_features_of_a_worked_example():
     assert outlook.build(WORKED)["built_months_idle"][2] == 2
 
 
+def test_a_rise_in_cost_does_not_pass_for_a_halt_in_spending():
+    months = ["2020-01", "2020-05", "2020-07"]
+    last = outlook.build(one_project(months, cost=[100, 200, 400], expenditure=[50, 62, 74])).iloc[
+        -1
+    ]
+    assert last[["spent", "spent_pace", "spent_months_idle"]].tolist() == [18.5, 1, 0]
+
+
 def test_an_agency_record_is_its_shrunk_excess_over_the_same_month_in_earlier_reports():
     reports = {
         "project_id": list("AAABBB"),

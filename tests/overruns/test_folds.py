@@ -84,7 +84,9 @@ def test_no_training_window_reaches_past_the_first_test_month(study):
 
 def test_the_leak_shown_on_the_page_does_reach_into_the_test(study):
     spy = Spy(lambda training: training["month"].max() + 12)
-    leaked = walkforward.unpurged(study.history_, study.plan_, spy)
+    leaked = walkforward.unpurged(
+        study.history_, study.plan_.iloc[-1], spy, study.panel_.index[-5:]
+    )
     assert leaked.min() == study.plan_["test_from"].iloc[-1] + 11
 
 

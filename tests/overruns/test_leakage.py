@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailwatch import Overruns, parallel
-from tailwatch.overruns import checks, folds, walkforward
+from tailwatch.overruns import evaluate, folds, walkforward
 from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.history import Past, month_number
 from tailwatch.overruns.models.recommended import RecommendedModel
@@ -50,7 +50,8 @@ def test_changing_or_deleting_the_future_moves_no_feature_and_no_training_label(
     assert seen[0] == seen[1] == seen[2]
 
 
-def test_changing_the_future_moves_no_prediction(reports, evidence):
+def test_changing_the_future_moves_no_prediction(reports, evidence, monkeypatch):
+    monkeypatch.setattr("tailwatch.overruns.models.recommended.FEWEST_FOR_TREES", 0)
     model = RecommendedModel(Recommended(trees=10, max_reports=1000), 12, seed=0)
     models, results = evidence.models | {"recommended": model}, []
     for variant in (reports, rewritten_after(reports, "2018-06")):
@@ -84,10 +85,10 @@ def test_three_workers_give_the_backtest_of_one(study, evidence, backtest):
 
 def test_the_page_check_passes_and_catches_a_planted_leak(study):
     history, rest = study.history_, (study.plan_, study.params.overrun, study.describe)
-    assert checks.leakage(history, *rest).status == "pass"
+    assert evaluate.leakage(history, *rest).status == "pass"
     final_cost = history.panel.groupby("project_id")["cost"].transform("last")
     leaky = replace(history, features=history.features.assign(age=final_cost))
-    verdict = checks.leakage(leaky, *rest)
+    verdict = evaluate.leakage(leaky, *rest)
     assert verdict.status == "warn"
     assert "months since the start" in verdict.detail
 

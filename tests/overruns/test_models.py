@@ -3,14 +3,23 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import roc_auc_score
 
 from tailwatch.errors import InputError
 from tailwatch.overruns.features.reference import baselines
 from tailwatch.overruns.history import Past, month_number
 from tailwatch.overruns.models import recommended
-from tailwatch.overruns.models.estimators import Encoded, Encoder, Hazard, Severity
-from tailwatch.overruns.params import Reference
+from tailwatch.overruns.models.estimators import (
+    Encoded,
+    Encoder,
+    Hazard,
+    PoissonRegression,
+    Severity,
+)
+from tailwatch.overruns.params import Recommended, Reference
 from tailwatch.overruns.walkforward import ReferenceModel
+from tests.overruns.panels import assembled, history_of, two_phases
 
 
 def test_rules_alert_at_their_thresholds_and_never_on_a_blank():
@@ -49,11 +58,11 @@ def test_the_hazard_model_recovers_a_known_law_from_unfinished_quarterly_windows
         {"event": event, "event_free": np.where(event, shown - 3, observed), "event_by": shown}
     )
     hazard = Hazard(12, penalty=1, stiffness=1).fit(
-        Encoded(signal[:, None], np.full(rows, 200.0)), waits, np.ones(rows), np.array([False])
+        Encoded(signal[:, None], np.full(rows, 200.0)), waits
     )
     both = Encoded(np.array([[-1.0], [1.0]]), np.full(2, 200.0))
     odds = np.column_stack([hazard.odds(both, within) for within in range(13)])
-    assert hazard.wait(both, np.array([0.13, 1.5])).tolist() == [4, 6]
+    assert [hazard.wait(both, 0.13)[0], hazard.wait(both, 1.5)[1]] == [4, 6]
     np.testing.assert_allclose(odds, 0.1 * np.outer(np.exp([-1, 1]), range(13)), rtol=0.08)
 
 
@@ -62,7 +71,7 @@ def test_a_rising_input_never_lowers_the_hazard(rising, sign):
     signal = np.tile([-1.0, 1.0], 50)
     waits = pd.DataFrame({"event": signal < 0, "event_free": 12 * (signal > 0), "event_by": 12})
     hazard = Hazard(12, penalty=1, stiffness=1)
-    hazard.fit(Encoded(signal[:, None], np.zeros(100)), waits, np.ones(100), np.array([rising]))
+    hazard.fit(Encoded(signal[:, None], np.zeros(100)), waits, np.array([rising]))
     assert np.sign(hazard.effects_[0]) == sign
 
 
@@ -96,8 +105,7 @@ def test_the_order_of_columns_at_prediction_does_not_matter(study):
 
 @pytest.mark.parametrize("name", ["outcome", "event_month", "Future_cost", "is_overrun", "colour"])
 def test_every_fit_of_the_reference_refuses_outcomes_and_what_is_off_the_whitelist(study, name):
-    model = ReferenceModel(study.params.reference, seed=0)
-    model.whitelist = ["C_base", name]
+    model = ReferenceModel(Reference.model_construct(features=("C_base", name)), seed=0)
     with pytest.raises(InputError, match=name):
         model.fit(Past(study.history_, 10_000))
 
@@ -117,8 +125,8 @@ MONTHS = st.floats(0, 200) | st.just(np.nan)
 def test_a_due_date_its_delays_and_its_finishes_agree(left, delay, more, finish, later):
     raw = {"delay_p50": delay, "delay_p80": delay + more, "growth_p50": 0.0, "growth_p80": 0.0}
     raw |= {"months_to_finish_p50": finish, "months_to_finish_p80": later}
-    features = pd.DataFrame({"months_to_deadline": [left], "overspent": np.nan})
-    row = recommended.consistent(pd.DataFrame([raw]), features).iloc[0]
+    features = pd.DataFrame({"months_to_deadline": [left], "spent": np.nan})
+    row = pd.DataFrame(recommended.consistent(raw, features)).iloc[0]
     assert row["delay_p50"] <= row["delay_p80"]
     assert not left + row["delay_p50"] < 0
     p50, p80 = row["months_to_finish_p50"], row["months_to_finish_p80"]
@@ -132,7 +140,7 @@ def test_a_due_date_its_delays_and_its_finishes_agree(left, delay, more, finish,
 
 @pytest.mark.parametrize("by_rule", [(), ("finish",), ("delay",), recommended.FIGURES])
 def test_every_projects_dates_agree_whoever_gives_each_figure(study, by_rule):
-    rows = study.model_.ensemble_.predict(study.history_.features, by_rule)
+    rows = study.model_.predict(study.history_.features, by_rule)
     for label in ("p50", "p80"):
         date = study.history_.features["months_to_deadline"] + rows[f"delay_{label}"]
         gap = (rows[f"months_to_finish_{label}"] - date).dropna()
@@ -152,13 +160,43 @@ def test_the_steps_lead_to_the_risk_that_is_given(study):
 def test_growth_follows_size_only_as_far_as_it_did_in_the_past(elasticity):
     rng, size = np.random.default_rng(0), np.geomspace(1, 1000, 2000)
     growth = 0.3 * size**elasticity * rng.uniform(0.5, 1.5, 2000)
-    overran = pd.DataFrame({"size": size, "cost_growth": growth, "delay_months": np.nan})
-    severity = Severity(10, repeats=1, seed=0).fit(
-        overran.assign(cost_growth=0), overran.assign(kind="cost"), np.ones((2000, 1)), size**0
-    )
-    asked = pd.Series([1, 1000, 1e9])
-    found = severity.predict(np.ones((3, 1)), np.full(3, 0.5), asked)["growth_mean"]
+    severity = Severity(np.log(size)[:, None], growth, [0], cap=1, repeats=1)
+    found = severity.predict(np.log([[1], [1000], [1e9]]), np.full(3, 0.5))["mean"]
     assert found == pytest.approx(0.5 * 0.3 * np.array([1, 1000, 1000]) ** float(elasticity), 0.1)
+
+
+def test_the_regression_of_amounts_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(300, 3))
+    target = rng.gamma(2, np.exp(inputs @ [0.5, -0.3, 0]))
+    target /= target.mean()
+    ours = PoissonRegression(inputs, target, repeats=2)
+    theirs = PoissonRegressor(alpha=12 * 2 * target.var() / 300).fit(inputs, target)
+    assert ours.level * ours.scale(inputs) == pytest.approx(theirs.predict(inputs), rel=0.01)
+
+
+@pytest.mark.parametrize("risk", [0.05, 0.3, 0.6, 0.95])
+def test_the_quantiles_are_those_of_the_mixture_of_overruns_and_sound_reports(risk):
+    overran, sound = np.repeat([0, 3, 6, 12, 30], 20), np.repeat([0, 1, 2], [45, 25, 30])
+    severity = Severity(np.zeros((100, 1)), overran, sound, cap=120, repeats=1)
+    found = severity.predict(np.zeros((1, 1)), np.array([risk]))
+    both, weights = np.r_[overran, sound], np.repeat([risk, 1 - risk], 100)
+    expected = np.quantile(both, [0.5, 0.8], weights=weights, method="inverted_cdf")
+    assert [*found["p50"], *found["p80"]] == pytest.approx(expected)
+    assert found["mean"] == pytest.approx(np.average(both, weights=weights))
+    assert found["sd"] ** 2 == pytest.approx(np.cov(both, aweights=weights, ddof=0))
+
+
+def test_trees_find_an_interaction_that_the_hazard_model_cannot():
+    reports = two_phases(0, (0.5, 6, 0.1), (0.02, 6, 0.1), projects=600, months=18)
+    left = reports["project_id"] % 2
+    right = (reports.pop("Phase") == "Design") ^ left
+    history = history_of(assembled(reports).assign(own_left=left, own_right=right))
+    model = recommended.Ensemble(Recommended(), 12, seed=0)
+    first = history.features[history.panel["month"] == "2015-01"]
+    risks = model.fit(Past(history, month_number("2016-04"))).risk.predict(model.encoder(first))
+    troubled = np.arange(600) % 3 == 0
+    assert roc_auc_score(troubled, risks["model"]) > 0.9 > roc_auc_score(troubled, risks["hazard"])
 
 
 def test_the_three_risks_agree_with_each_other(backtest):
@@ -170,6 +208,6 @@ def test_the_three_risks_agree_with_each_other(backtest):
 
 def test_where_only_the_deadline_matters_the_model_keeps_up_with_the_rule(evidence):
     pooled = evidence.pooled
-    assert pooled.area("recommended") > 0.65
-    assert pooled.paired.difference("roc_auc", "recommended", "deadline").high > 0
-    assert pooled.paired.difference("brier", "recommended", "base_rate").high < 0
+    assert pooled.estimate("roc_auc", "recommended").value > 0.65
+    assert pooled.difference("roc_auc", "recommended", "deadline").high > 0
+    assert pooled.difference("brier", "recommended", "base_rate").high < 0

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.peers import overruns_groupby
 from tailwatch.overruns import outcomes
-from tailwatch.overruns.history import Past, month_dates, month_number, month_numbers
+from tailwatch.overruns.history import Past, month_number, month_numbers, periods
 from tailwatch.overruns.params import Overrun
 from tests.overruns.panels import assembled, drawn, history_of, one_project
 
@@ -91,7 +91,10 @@ def test_windows_that_cross_a_scanning_block_are_whole(monkeypatch):
 
 def test_every_month_of_a_millennium_gets_its_number():
     numbers = np.arange(month_number("1600-01"), month_number("2600-01"))
-    np.testing.assert_array_equal(month_numbers(pd.Series(month_dates(numbers))), numbers)
+    np.testing.assert_array_equal(
+        month_numbers(pd.Series(numbers.astype("M8[M]").astype("M8[s]"))), numbers
+    )
+    np.testing.assert_array_equal(periods(numbers).asi8, numbers)
 
 
 def test_windows_say_how_much_of_each_was_observed():

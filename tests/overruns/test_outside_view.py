@@ -4,7 +4,7 @@ import pytest
 
 from tailwatch import Overruns
 from tailwatch.errors import InputError
-from tailwatch.overruns import outside_view
+from tailwatch.overruns import portfolio
 from tests.overruns.panels import assembled, one_project
 
 
@@ -35,7 +35,7 @@ def two_sectors(months=96, count=400):
 def test_a_value_between_two_reports_is_interpolated_and_none_is_given_beyond_the_last():
     months, due = ["2020-01", "2020-07", "2021-07", "2022-01"], ["2030-01", "2030-01", "2030-11"]
     panel = one_project(months, cost=[100, 100, 140, 90], completion=[*due, "2029-12"])
-    found = outside_view.outcomes(panel).query("settled")
+    found = portfolio.followed(panel).query("settled")
     assert found.set_index(["measure", "after"])["value"].to_dict() == pytest.approx(
         {("slip", "1 year"): 5, ("slip", "2 years"): -1}
         | {("growth", "1 year"): 0.2, ("growth", "2 years"): -0.1}
@@ -45,7 +45,7 @@ def test_a_value_between_two_reports_is_interpolated_and_none_is_given_beyond_th
 def test_a_finished_project_counts_only_where_it_could_have_been_watched_unfinished():
     starts, planned = np.array([0, 0, 15]), np.array([3, 60, 3])
     panel = assembled(lives(starts, planned, np.full(3, 3), np.zeros(3), months=25))
-    found = outside_view.outcomes(panel).query("measure == 'slip'")
+    found = portfolio.followed(panel).query("measure == 'slip'")
     assert found.groupby("after")["project_id"].agg(list).to_dict() == {
         "1 year": ["0", "1"],
         "2 years": ["0", "1"],
@@ -57,7 +57,7 @@ def test_projects_that_leave_unfinished_do_not_hand_their_place_to_those_that_fi
     late = np.arange(100) >= 40  # these slip 6 months a year, and half of them stop reporting
     reports = lives(0 * late, np.where(late, 24, 6), 24 * late, 0 * late, months=25)
     left = (reports["project_id"].astype(int) >= 70) & (reports["month"] > "2011-01")
-    found = outside_view.build(assembled(reports[~left])).set_index("after").loc["2 years"]
+    found = portfolio.outside_view(assembled(reports[~left])).set_index("after").loc["2 years"]
     assert found[["slip_p50", "slip_projects"]].tolist() == [12, 70]
 
 
@@ -67,26 +67,26 @@ def test_completion_is_not_flattered_by_those_that_finished_early_and_waits_for_
     slip = np.round(planned * rng.lognormal(-1, 0.9, count))
     growth = 0.4 * slip / planned
     panel = assembled(lives(starts, planned, slip, growth, months=96))
-    found = outside_view.build(panel).set_index("after").loc["completion"]
+    found = portfolio.outside_view(panel).set_index("after").loc["completion"]
     for name, truth in (("slip", slip), ("growth", growth)):
         figures = found[[f"{name}_p50", f"{name}_p80"]].tolist()
         assert figures == pytest.approx(np.quantile(truth, [0.5, 0.8]), rel=0.15)
     finished = panel.loc[panel["state"] == "completed", "project_id"].astype(int)
     assert np.quantile(slip[finished], 0.8) < 0.8 * found["slip_p80"]
-    early = outside_view.build(panel[panel["month"] < "2012-07"])
+    early = portfolio.outside_view(panel[panel["month"] < "2012-07"])
     assert early["after"].tolist() == ["1 year", "2 years"]
 
 
 def test_sectors_are_used_only_where_they_won_the_replay():
     reports = two_sectors()
-    tested = outside_view.replay(assembled(reports)).set_index(["measure", "after", "classes"])
+    tested = portfolio.replay(assembled(reports)).set_index(["measure", "after", "classes"])
     # One class says 0 and 6 months. Half of the projects miss P50 by 6, and the others P80.
     assert tested.loc[("slip", "1 year", "all"), "pinball"] == pytest.approx((1.5 + 0.6) / 2)
     assert tested.loc[("slip", "1 year", "sector"), "pinball"] == 0
     swapped = reports["sector"].map({"Rail": "Roads", "Roads": "Rail"})
     late = reports.groupby("project_id")["month"].transform("min") >= "2014-01"
     changed = assembled(reports.assign(sector=swapped.where(late, reports["sector"])))
-    assert set(outside_view.build(changed)["reference_class"]) == {"All"}
+    assert set(portfolio.outside_view(changed)["reference_class"]) == {"All"}
 
 
 @pytest.fixture(scope="module")

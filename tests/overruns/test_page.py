@@ -192,7 +192,9 @@ def test_a_part_marks_what_is_new_to_its_own_list_and_a_blank_cost_is_told(page,
         page(pd.concat([before, now]), quick=True, capacity=1)
         report = page.names["report"]
         parts = [report._for_part(*part) for part in {"X": ["A", "B"], "Y": ["C", "D"]}.items()]
-        new = [each._projects().query("new")["project_id"].tolist() for each in (report, *parts)]
+        new = [
+            each._answer.projects.query("new")["project_id"].tolist() for each in (report, *parts)
+        ]
         assert new == [["C"], ["B"], []]
     changes = pd.read_csv(tmp_path / "changes.csv", index_col="project_id")
     assert changes["change"].to_dict() == {

@@ -28,12 +28,12 @@ def forecasts(**columns):
     rows = {"size": [100.0, 300], "cost": [100.0, 300], "periods": 5, "project_id": ["A", "B"]}
     for name, mean in (("growth", [0.3, 0.1]), ("delay", [12.0, 4])):
         rows |= {f"{name}_mean": mean, f"{name}_sd": 0.0, f"{name}_variance": 0.01}
-        rows |= {f"{name}_cuts": 0.05 if name == "growth" else 0, f"{name}_total": np.nan}
+        rows |= {f"{name}_total": np.subtract(mean, 0.05)}
     return pd.DataFrame(rows | columns)
 
 
 @pytest.mark.parametrize(
-    ("rule", "expected"), [(np.nan, [20, 20]), (0.025, [5, 5]), (-0.1, [-10, -30])]
+    ("rule", "expected"), [([0.25, 0.05], [20, 20]), (0.025, [5, 5]), (-0.1, [-10, -30])]
 )
 def test_a_net_rise_is_shared_by_expected_rises_and_a_net_cut_by_cost(rule, expected):
     rows = forecasts(growth_total=rule)

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tailwatch import Overruns
-from tailwatch.overruns import folds, load, outside_view, tracking, walkforward
+from tailwatch.overruns import folds, load, portfolio, tracking, walkforward
 from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.params import Params
 from tests.overruns.panels import QUICK, history_of
@@ -45,7 +45,7 @@ def test_new_yorks_totals_hold_the_future_and_its_phase_does_not(shared):
 
 def test_new_yorks_changes_and_outside_view(shared):
     panel = load.load(Params.read(shared / "params" / "nyc.yaml")).frame
-    rows = tracking.compared(history_of(panel))
+    rows = tracking.changes(history_of(panel), panel)
     tunnel = rows.loc[rows["amount_revised"].idxmax()]
     assert ("Tunnel" in tunnel["name"], round(tunnel["amount_revised"] / 1e6)) == (True, 532)
     absent = rows[rows["whole_agency"]].groupby("agency")["cost_before"].agg(["size", "sum"])
@@ -53,10 +53,10 @@ def test_new_yorks_changes_and_outside_view(shared):
 
     # The script took the projects watched for three years at their reports on either side of the
     # third anniversary, and at their last.
-    three_years = outside_view.build(panel).set_index("after").loc["3 years"]
+    three_years = portfolio.outside_view(panel).set_index("after").loc["3 years"]
     assert 19 <= three_years["slip_p50"] <= 21.5
     assert 0.54 <= three_years["growth_p80"] <= 0.74
-    latest = outside_view.outcomes(panel).query("after == 'completion' and watched >= 36")
+    latest = portfolio.followed(panel).query("after == 'completion' and watched >= 36")
     values = latest.groupby("measure")["value"]
     assert values.median()["slip"] == pytest.approx(31, abs=1)
     assert values.quantile(0.8)["growth"] == pytest.approx(0.82, abs=0.015)

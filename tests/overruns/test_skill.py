@@ -74,15 +74,19 @@ def test_a_troubled_group_bears_its_own_growth_and_delay_in_the_portfolio(signal
         assert total["delay"] == pytest.approx(4 * chance * delay, rel=0.3, abs=0.5)
 
 
+def area(paired, method):
+    return paired.estimate("roc_auc", method).value
+
+
 def test_the_backtest_finds_the_skill(signal, tested):
     rows = tested.backtest
     in_design = signal.panel_.loc[rows.index, "project_id"].astype(int) % 3 == 0
     best = roc_auc_score(rows["outcome"], in_design)
-    assert tested.pooled.area("recommended") > best - 0.03
-    assert min(tested.pooled.area(name) for name in ("reference", "Mine")) > 0.7
-    assert min(tested.ablation.area(half) for half in ("state", "motion")) > 0.7
-    assert tested.unseen.area("recommended") > 0.7
-    assert [tested.accuracy[name].verdict for name in ("delay", "growth")] == ["better"] * 2
+    assert area(tested.pooled, "recommended") > best - 0.03
+    assert min(area(tested.pooled, name) for name in ("reference", "Mine")) > 0.7
+    assert min(area(tested.ablation, half) for half in ("state", "motion")) > 0.7
+    assert area(tested.unseen, "recommended") > 0.7
+    assert tested.accuracy["verdict"].tolist() == ["better"] * 2
 
 
 def test_an_added_model_is_in_every_comparison(tested):

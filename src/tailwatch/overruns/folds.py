@@ -16,8 +16,7 @@ REFERENCE_CALENDAR = (
     Fold(train_until="2020-12", test_from="2022-01", test_to="2022-12"),
     Fold(train_until="2022-12", test_from="2023-07", test_to="2024-03"),
 )
-_CALENDAR = ["fold", "train_until", "test_from", "test_to"]
-_COUNTS = ["train_rows", "train_overruns", "purged_rows", "test_rows", "test_overruns"]
+_COLUMNS = "fold train_until test_from test_to train_rows purged_rows test_rows"
 
 
 def requested(params: Params) -> tuple[Fold, ...]:
@@ -32,28 +31,23 @@ def plan(outcomes: pd.DataFrame, wanted: Sequence[Fold], horizon: int) -> pd.Dat
     of them, folds are chosen from the data.
     """
     known = outcomes.loc[outcomes["eligible"], ["month", "outcome", "known_from"]].dropna()
-    given = _scorable(known, [_months(fold) for fold in wanted])
-    if len(given):
-        return given.assign(chosen=False)
-    return _scorable(known, _chosen(known, horizon)).assign(chosen=True)
+    given = _scorable(known, list(map(_months, wanted))).assign(chosen=False)
+    return given if len(given) else _scorable(known, _chosen(known, horizon)).assign(chosen=True)
 
 
 def obstacle(outcomes: pd.DataFrame, horizon: int) -> str:
-    """Why no fold can be scored, to follow "No model can be tested: "."""
+    """Why no fold can be scored, as the end of a sentence."""
     known = outcomes.loc[outcomes["eligible"], "outcome"].dropna()
     overran, others = int(known.sum()), int((known == 0).sum())
     months, needed = np.ptp(outcomes["month"]) + 1, 2 * horizon + 3
     if months < needed:
         return f"the history is too short, at {months:.0f} of the {needed} months needed"
-    if min(overran, others) >= MIN_EACH:
+    if can_learn(known):
         return f"enough outcomes are known only now, and a test takes {horizon} months more"
     if len(known) < 2 * MIN_EACH:
         return f"the outcome is known for only {len(known)} of the reports"
-    if overran < MIN_EACH:
-        share = f"only {overran}" if overran else "none"
-        return f"{share} of {len(known):,} past reports led to an overrun, too few to learn from"
-    share = f"all but {others} of the" if others else "all"
-    return f"{share} {len(known):,} past reports led to an overrun, so nothing tells them apart"
+    why = "too few to learn from" if overran < others else "so nothing tells them apart"
+    return f"{overran or 'none'} of {len(known):,} past reports led to an overrun, {why}"
 
 
 def can_learn(outcome: pd.Series) -> bool:
@@ -83,8 +77,6 @@ def _scorable(known: pd.DataFrame, calendar: list[tuple[int, int, int]]) -> pd.D
     for number, (until, first, last) in enumerate(calendar, start=1):
         earlier = known[known["month"] <= until]
         train = earlier.loc[earlier["known_from"] <= first, "outcome"]
-        test = known.loc[known["month"].between(first, last), "outcome"]
-        if can_learn(train) and len(test):
-            counts = (len(train), train.sum(), len(earlier) - len(train), len(test), test.sum())
-            rows.append((number, until, first, last, *counts))
-    return pd.DataFrame(rows, columns=_CALENDAR + _COUNTS).astype(int)
+        if (tested := known["month"].between(first, last).sum()) and can_learn(train):
+            rows.append((number, until, first, last, len(train), len(earlier) - len(train), tested))
+    return pd.DataFrame(rows, columns=_COLUMNS.split()).astype(int)

@@ -1,6 +1,6 @@
 """Each project's reports in time order, and what could be learnt from them in a given month."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -23,22 +23,18 @@ def month_numbers(dates: pd.Series) -> np.ndarray:
 
 
 def month_number(month: str | pd.Timestamp) -> int:
-    """
-    >>> month_number("1971-03")
-    14
-    """
     return int(pd.Period(month, "M").ordinal)
 
 
-def month_dates(numbers: ArrayLike) -> np.ndarray:
-    """The first day of each numbered month, NaT for NaN."""
-    return np.asarray(numbers, dtype=float).astype("datetime64[M]").astype("datetime64[s]")
+def periods(numbers: ArrayLike) -> pd.PeriodIndex:
+    """The numbered months, NaT for NaN."""
+    ordinals = np.asarray(numbers, dtype=float).astype("datetime64[M]").view(np.int64)
+    return pd.PeriodIndex.from_ordinals(ordinals, freq="M")
 
 
 def dated(frame: pd.DataFrame) -> pd.DataFrame:
     """A frame of outcomes or folds, with its month numbers as months."""
-    numbers = frame.filter(_MONTH_COLUMNS).select_dtypes("number")
-    return frame.assign(**{n: pd.PeriodIndex(month_dates(v), freq="M") for n, v in numbers.items()})
+    return frame.assign(**{name: periods(frame[name]) for name in _MONTH_COLUMNS if name in frame})
 
 
 def ratio(top: ArrayLike, bottom: np.ndarray) -> np.ndarray:
@@ -46,8 +42,13 @@ def ratio(top: ArrayLike, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype.kind == "f" else values.astype(float)
+def rises(panel: pd.DataFrame, rows: np.ndarray, last: np.ndarray) -> pd.DataFrame:
+    """The delay and cost growth from each row to the highest values after it, up to its `last`."""
+    due, cost = month_numbers(panel["completion"]), panel["cost"].to_numpy()
+    spans = np.column_stack([rows + 1, last + 1]).ravel()
+    top_due, top_cost = (np.fmax.reduceat(np.append(v, np.nan), spans)[::2] for v in (due, cost))
+    amounts = {"delay_months": top_due - due[rows], "cost_growth": top_cost / cost[rows] - 1}
+    return pd.DataFrame(amounts, rows)[last > rows]
 
 
 class Timeline:
@@ -58,59 +59,40 @@ class Timeline:
     """
 
     def __init__(self, group: np.ndarray, month: np.ndarray) -> None:
-        self.group = group
-        self.month = month
+        self.group, self.month = group, month
         self.rows = np.arange(len(group), dtype=np.int32)
-        self.starts = np.flatnonzero(np.r_[True, group[1:] != group[:-1]])
-        self.lengths = np.diff(self.starts, append=len(group))
-        self.first_row = np.repeat(self.starts.astype(np.int32), self.lengths)
+        self.starts = np.flatnonzero(np.diff(group, prepend=group[:1] - 1)).astype(np.int32)
+        self.lengths = np.diff(self.starts, append=np.int32(len(group)))
+        self.first_row = np.repeat(self.starts, self.lengths)
+        self.last_row = np.repeat(self.starts + self.lengths - 1, self.lengths)  # not for features
+        self.report_number = self.rows - self.first_row + 1
+        self.gap = self.change(month)
+        # Rises along the rows, by the months between reports and by far more between groups.
+        self.key = (group.astype(np.int64) << 20) + month.astype(np.int64)
 
     @classmethod
     def of(cls, panel: pd.DataFrame) -> Self:
         return cls(panel["project_id"].cat.codes.to_numpy(), month_numbers(panel["month"]))
 
-    @cached_property
-    def report_number(self) -> np.ndarray:
-        """1 for a project's first report."""
-        return self.rows - self.first_row + 1
-
-    @cached_property
-    def gap(self) -> np.ndarray:
-        """Months since the previous report."""
-        return self.change(self.month)
-
     def previous(self, values: np.ndarray) -> np.ndarray:
-        shifted = np.roll(_floats(values), 1)
-        shifted[self.starts] = np.nan
-        return shifted
-
-    def following(self, values: np.ndarray) -> np.ndarray:
-        """The next report's value. It looks ahead: for outcomes and flags, never features."""
-        shifted = np.roll(_floats(values), -1)
-        shifted[self.starts - 1] = np.nan
-        return shifted
+        return np.where(self.report_number > 1, np.roll(values, 1), np.nan)
 
     def change(self, values: np.ndarray) -> np.ndarray:
         return values - self.previous(values)
 
-    def latest(self, values: np.ndarray, where: np.ndarray | None = None) -> np.ndarray:
-        """The value at the latest row so far where `where` holds; by default, where it is given."""
-        where = ~np.isnan(values) if where is None else where
-        source = np.maximum.accumulate(np.where(where, self.rows, -1))
+    def latest(self, values: np.ndarray) -> np.ndarray:
+        """The last value given so far."""
+        source = np.maximum.accumulate(np.where(np.isnan(values), -1, self.rows))
         return np.where(source >= self.first_row, values.take(source), np.nan)
 
-    def total(self, whole_numbers: np.ndarray) -> np.ndarray:
-        """The running sum of whole numbers, which floats add exactly. NaN counts as 0."""
-        values = np.where(np.isnan(whole_numbers), 0.0, whole_numbers)
-        running = np.cumsum(values, dtype=float)
-        return running - np.repeat(running[self.starts] - values[self.starts], self.lengths)
+    def months_since(self, marked: np.ndarray) -> np.ndarray:
+        return self.month - self.latest(np.where(marked, self.month, np.nan))
 
-    def recent_mean(self, values: np.ndarray, reports: int) -> np.ndarray:
-        """The mean of the values given in the last so many reports, this one included."""
-        window = [values]
-        for _ in range(reports - 1):
-            window.append(self.previous(window[-1]))
-        return ratio(np.nansum(window, axis=0), (~np.isnan(window)).sum(axis=0, dtype=values.dtype))
+    def total(self, whole_numbers: ArrayLike) -> np.ndarray:
+        """The running sum of whole numbers, which floats add exactly. NaN counts as 0."""
+        values = np.nan_to_num(np.asarray(whole_numbers, dtype=float))
+        running = values.cumsum()
+        return running - (running - values)[self.first_row]
 
     def smoothed(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """The exponentially weighted mean, which starts at the first value and skips blanks."""
@@ -134,11 +116,6 @@ class Timeline:
         return np.searchsorted(self.key, self.key[rows] + np.asarray(months, int), "right") - 1
 
     @cached_property
-    def key(self) -> np.ndarray:
-        """Rises along the rows, by the months between reports and by far more between groups."""
-        return (self.group.astype(np.int64) << 20) + self.month.astype(np.int64)
-
-    @cached_property
     def _steps(self) -> list[np.ndarray]:
         """Every group's second row, then every group's third, and so on."""
         steps, rows, left = [], self.starts, self.lengths
@@ -148,73 +125,42 @@ class Timeline:
         return steps
 
 
-@dataclass(frozen=True)
+@dataclass(repr=False)
 class History:
     """Three frames with the same rows in the same order: by project, then by month."""
 
-    panel: pd.DataFrame = field(repr=False)
-    features: pd.DataFrame = field(repr=False)
-    outcomes: pd.DataFrame = field(repr=False)
+    panel: pd.DataFrame
+    features: pd.DataFrame
+    outcomes: pd.DataFrame
     horizon: int
 
-    @cached_property
-    def timeline(self) -> Timeline:
-        return Timeline.of(self.panel)
-
-    @cached_property
-    def completed(self) -> np.ndarray:
-        return (self.panel["state"] == "completed").to_numpy()
-
-    @cached_property
-    def project_hashes(self) -> np.ndarray:
-        """Of each report's id: a random order that no other project can change."""
-        ids = self.panel["project_id"].cat
-        return pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
-
-    @cached_property
-    def hashes(self) -> np.ndarray:
-        """Likewise of its id and month."""
-        month = self.timeline.month.astype(np.int64).view(np.uint64)
-        return pd.util.hash_array(self.project_hashes + month)
-
-    def __reduce__(self) -> tuple:
-        """Cached properties stay out of pickles, and so out of the cache's keys."""
-        return type(self), (self.panel, self.features, self.outcomes, self.horizon)
+    def __post_init__(self) -> None:
+        self.timeline, ids = Timeline.of(self.panel), self.panel["project_id"].cat
+        self.completed = (self.panel["state"] == "completed").to_numpy()
+        # A random order of the projects that no other project can change.
+        self.project_hashes = pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
 
 
-@dataclass(frozen=True)
 class Past:
     """History as it stood in `month`: the only way in which a model is given it.
 
-    `allowed` marks the reports that may be learnt from. Rows are positions in the history.
+    Of the reports `allowed` to be learnt from, `started` marks those whose window has begun, and
+    `known` those whose outcome is known. Rows are positions in the history.
     """
 
-    history: History
-    month: int
-    allowed: np.ndarray | bool = True
-
-    @property
-    def started(self) -> np.ndarray:
-        """Marks the reports whose window has begun."""
-        at_risk = self.history.outcomes["at_risk"].to_numpy()
-        return at_risk & (self.history.timeline.month < self.month) & self.allowed
-
-    @property
-    def known(self) -> np.ndarray:
-        """Marks the reports whose outcome is known."""
-        return self.started & (self.history.outcomes["known_from"].to_numpy() <= self.month)
-
-    @property
-    def testable(self) -> np.ndarray:
-        """Marks the known reports that are like those tested: a project's third or later."""
-        return self.known & self.history.outcomes["eligible"].to_numpy()
+    def __init__(self, history: History, month: int, allowed: np.ndarray | bool = True) -> None:
+        self.history, self.month, outcomes = history, month, history.outcomes
+        self.started = outcomes["at_risk"].to_numpy() & (history.timeline.month < month) & allowed
+        self.known = self.started & (outcomes["known_from"].to_numpy() <= month)
 
     def sample(self, marked: np.ndarray, most: int, seed: int) -> np.ndarray:
         """The marked rows, or that many of them: monthly reports repeat each other."""
         rows = np.flatnonzero(marked)
         if len(rows) <= most:
             return rows
-        hashes = self.history.hashes[rows] * np.uint64(2 * seed + 1)
+        month = self.history.timeline.month[rows].astype(np.int64).view(np.uint64)
+        hashes = pd.util.hash_array(self.history.project_hashes[rows] + month)
+        hashes *= np.uint64(2 * seed + 1)
         return np.sort(rows[np.argpartition(hashes, most)[:most]])
 
     def windows(self, rows: np.ndarray) -> pd.DataFrame:
@@ -251,14 +197,8 @@ class Past:
         """
         history, rows = self.history, windows.index.to_numpy()
         last = history.timeline.last_within(windows["observed"], rows)
-        inside = np.minimum(rows[:, None] + np.arange(1, history.horizon + 1), last[:, None])
-        due, cost = month_numbers(history.panel["completion"]), history.panel["cost"].to_numpy()
-        seen = {
-            "delay_months": np.fmax.reduce(due[inside], axis=1) - due[rows],
-            "cost_growth": np.fmax.reduce(cost[inside], axis=1) / cost[rows] - 1,
-        }
         scale = (history.horizon / windows["observed"]).pow(0.5).mask(windows["finished"], 1)
-        whole = pd.DataFrame(seen, rows).mul(scale, axis=0).round({"delay_months": 0})
+        whole = rises(history.panel, rows, last).mul(scale, axis=0).round({"delay_months": 0})
         return whole.assign(kind=history.outcomes["kind"].iloc[rows].where(self.known[rows]).array)
 
     def completions(self, rows: np.ndarray) -> pd.DataFrame:
@@ -269,12 +209,8 @@ class Past:
         completed = np.append(np.flatnonzero(history.completed), len(month))
         next_completed = completed[np.searchsorted(completed, rows)]  # may be another project's
         event, end = next_completed <= last, np.minimum(next_completed, last)
-        waits = {
-            "event_free": (month[end - event] - month[rows]).astype(int),
-            "event": event,
-            "event_by": (month[end] - month[rows]).astype(int),
-        }
-        return pd.DataFrame(waits, index=rows)
+        waits = {"event_free": month[end - event], "event_by": month[end]}
+        return pd.DataFrame(waits, rows).sub(month[rows], axis=0).astype(int).assign(event=event)
 
     def finishes(self, rows: np.ndarray) -> pd.DataFrame:
         """The months until each report's project finished, if it has.

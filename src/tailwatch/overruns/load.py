@@ -1,8 +1,11 @@
 """Read project reports into the panel, and say what in them would fake a result."""
 
+import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,8 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.params import DataSection
-from tailwatch.errors import InputError
-from tailwatch.overruns import folds, outcomes, simulate, status
+from tailwatch.errors import InputError, did_you_mean
+from tailwatch.overruns import folds, outcomes, simulate
 from tailwatch.overruns.history import Timeline
 from tailwatch.overruns.params import Data, Params, Status
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
@@ -22,46 +25,39 @@ LABELS = ("name", "sector", "agency", "region", "status")
 NUMBERS = ("cost", "original_cost", "expenditure", "physical_progress", "size")
 DATES = ("completion", "original_completion", "start")
 _POSITIVE = ("cost", "original_cost", "size")  # 0 means that none was given
-# Each column's kind, and other headers that may stand for it.
-_KINDS: dict[str, tuple[Kind, str]] = {
-    "project_id": ("id", "pid, id, project code, project number, code, project no"),
-    "month": (
-        "date",
-        "date reported as of, report date, period, report month, reporting month, as of, as on,"
-        " snapshot",
-    ),
-    "cost": ("number", "budget forecast, revised cost, budget, estimate"),
-    "completion": (
-        "month",
-        "forecast completion, anticipated completion, expected completion, end date,"
-        " commissioning, finish, due date, cod, doc",
-    ),
-    "original_cost": ("number", "approved cost, sanctioned cost"),
-    "original_completion": ("month", "planned completion, original end date"),
-    "start": ("month", "design start, start date, approval date, date of sanction, commencement"),
-    "expenditure": (
-        "number",
-        "cumulative expenditure, spent, spend to date, actual cost, cost incurred",
-    ),
-    "physical_progress": ("number", "percent complete, progress"),
-    "size": ("number", "capacity, mw"),
-    "name": ("text", "project name, title, project"),
-    "sector": ("category", "category, project type, fuel"),
-    "agency": ("category", "managing agency, department, ministry, owner, developer, entity"),
-    "region": ("category", "borough, state, province, district, zone"),
-    "status": ("category", "project status"),
+_KINDS: dict[str, Kind] = {"project_id": "id", "month": "date", "name": "text"}
+_KINDS |= dict.fromkeys(NUMBERS, "number") | dict.fromkeys(DATES, "month")
+# Other headers that may stand for each column.
+_HINTS = {
+    "project_id": "pid, id, project code, project number, code, project no",
+    "month": "date reported as of, report date, period, report month, reporting month, as of, "
+    "as on, snapshot",
+    "cost": "budget forecast, revised cost, budget, estimate",
+    "completion": "forecast completion, anticipated completion, expected completion, end date, "
+    "commissioning, finish, due date, cod, doc",
+    "original_cost": "approved cost, sanctioned cost",
+    "original_completion": "planned completion, original end date",
+    "start": "design start, start date, approval date, date of sanction, commencement",
+    "expenditure": "cumulative expenditure, spent, spend to date, actual cost, cost incurred",
+    "physical_progress": "percent complete, progress",
+    "size": "capacity, mw",
+    "name": "project name, title, project",
+    "sector": "category, project type, fuel",
+    "agency": "managing agency, department, ministry, owner, developer, entity",
+    "region": "borough, state, province, district, zone",
+    "status": "project status",
 }
 _MONEY = ("cost", "original_cost", "expenditure")
 COLUMNS = tuple(
     Column(
         name,
-        kind,
+        _KINDS.get(name, "category"),
         key=name in KEYS,
         zero=name not in _POSITIVE,
         money=name in _MONEY,
         hints=tuple(hints.split(", ")),
     )
-    for name, (kind, hints) in _KINDS.items()
+    for name, hints in _HINTS.items()
 )
 INPUTS = {"reports": COLUMNS}
 _PROPOSED = ("project_id", "name", "sector", "agency", "cost", "completion")
@@ -82,6 +78,20 @@ _SWITCHED_OFF = {
     "status": "Without a status, every listed project counts as running, and one that leaves the "
     "reports has an unknown outcome even if it finished.",
 }
+# A status that is not plain has to be explained. A likely meaning is only ever proposed.
+_PLAIN = {
+    "running": ("running", "ongoing", "on-going", "active", "in progress", "under construction"),
+    "completed": ("completed", "complete", "finished", "commissioned", "done"),
+    "other": ("cancelled", "canceled", "abandoned", "suspended", "on hold", "planned", "stopped"),
+}
+_LIKELY = {
+    "running": r"under ?way|on ?going|delayed|ahead( of schedule)?"
+    r"|(on|behind) (schedule|track|time)|(under|in) (construction|implementation|execution)",
+    "completed": r"delivered",
+    "other": r"dropped|terminated|withdrawn|not (yet )?started",
+}
+_PLACEHOLDER = re.compile(r"(?i)[\s\-–—_.?*/]*|#?n[./ ]?a\.?|nan|nil|null|none")
+_MOST_NAMED = 40
 
 
 def load(params: Params) -> Dataset:
@@ -109,10 +119,21 @@ def load(params: Params) -> Dataset:
 
 
 def _notes(frame: pd.DataFrame, data: Data, params: Params) -> Iterator[str]:
-    if frame["status"].notna().any():
-        yield status.account(frame["status"], data.status)
+    if counts := frame["status"].value_counts().loc[lambda counts: counts > 0].to_dict():
+        parts = (f"{text} ({_meaning(text, data.status)}) {n:,}" for text, n in counts.items())
+        yield f"Reports by status: {'; '.join(parts)}."
     yield from (note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all())
-    yield from _fold_notes(frame, params)
+    horizon, wanted = params.horizon_months, folds.requested(params)
+    labels = outcomes.label(frame, horizon, params.overrun)
+    planned = folds.plan(labels, wanted, horizon)
+    if planned.empty:
+        yield f"No model can be tested: {folds.obstacle(labels, horizon)}."
+        if (gap := pd.Series(Timeline.of(frame).gap).median()) > horizon:
+            yield f"Set horizon_months to {gap:.0f} or more, the usual months between reports."
+    elif wanted and planned["chosen"].any():
+        yield "The folds asked for have too few known outcomes, so folds are chosen from the data."
+    elif skipped := [f.test_from for n, f in enumerate(wanted, 1) if n not in set(planned["fold"])]:
+        yield f"Folds left out for lack of known outcomes: those from {', '.join(skipped)}."
 
 
 def extended(dataset: Dataset, data: Data) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -141,8 +162,7 @@ def proposals(files: Any, reports: Table, params: Params) -> Table:
     ]
     read = partial(read_table, files, columns, like=reports, notes=True, amounts_in=params.unit)
     table = read(options := data.changed(columns={}, sheet=()))
-    likely = propose(table.ignored, [column for column in columns if column.name in table.absent])
-    if likely:
+    if likely := propose(table.ignored, [each for each in columns if each.name in table.absent]):
         table = read(options.changed(columns=likely))
     if table.frame.columns.empty:
         wanted = fmt.listing(_PROPOSED, "or")
@@ -199,8 +219,10 @@ def _up_to(table: Table, as_of: str | None) -> Table:
 def _mended(table: Table, data: Data) -> Table:
     """Sorted, with one report of a project for each month, and its breaks settled."""
     if "status" in table.frame:
-        given = status.without_placeholders(table.frame["status"], data.status)
-        table = table.with_frame(table.frame.assign(status=given))
+        given = table.frame["status"].cat
+        dashes = filter(_PLACEHOLDER.fullmatch, map(str, given.categories))
+        blanks = [text for text in dashes if not _meaning(text, data.status)]
+        table = table.with_frame(table.frame.assign(status=given.remove_categories(blanks)))
     # Exports that overlap may differ in their columns: the fuller copy is the one that stays.
     twice = table.frame[table.frame.duplicated(KEYS, keep=False)]
     fullest = twice.iloc[np.argsort(twice.isna().sum(axis=1), kind="stable")]
@@ -249,42 +271,60 @@ def assemble(reports: pd.DataFrame, meanings: Status | None = None) -> pd.DataFr
     for name in ("project_id", *LABELS):
         panel[name] = panel[name].cat.remove_unused_categories()
     size = next((panel[name] for name in ("size", "cost") if panel[name].notna().any()), 1.0)
-    return panel.assign(size=size, state=status.per_report(panel["status"], meanings, empty))
+    state = _states(panel["status"], meanings)
+    return panel.assign(size=size, state=state.mask(empty & (state == "running"), "blank"))
 
 
 def _flag_oddities(table: Table) -> Table:
     rows = table.frame.reindex(columns=[*NUMBERS, *DATES]).astype(dict.fromkeys(DATES, "M8[s]"))
-    spent, built, projects = (
-        rows["expenditure"],
-        rows["physical_progress"],
-        table.frame["project_id"],
-    )
+    spent, built = rows["expenditure"], rows["physical_progress"]
     no_cost = ~(rows["cost"] > 0) & ("cost" in table.frame)
     table = table.flag(no_cost, "cost is blank or not positive; the last positive one stands")
-    table = table.flag(spent.dropna().groupby(projects).diff() < 0, "spending falls")
-    table = table.flag(spent < 0, "spending is negative")
+    falls = spent.dropna().groupby(table.frame["project_id"]).diff() < 0
+    table = table.flag(falls, "spending falls").flag(spent < 0, "spending is negative")
     table = table.flag((built < 0) | (built > 100), "physical progress is outside 0 to 100")
     return table.flag(rows["completion"] < rows["start"], "completion is before the start")
 
 
-def _fold_notes(frame: pd.DataFrame, params: Params) -> Iterator[str]:
-    horizon, wanted = params.horizon_months, folds.requested(params)
-    labels = outcomes.label(frame, horizon, params.overrun)
-    planned = folds.plan(labels, wanted, horizon)
-    if planned.empty:
-        yield (
-            f"No model can be tested: {folds.obstacle(labels, horizon)}. A test needs "
-            f"{folds.MIN_EACH} reports followed by an overrun and {folds.MIN_EACH} followed by "
-            f"none, each a project's third or later and {horizon} months old; then another "
-            f"{horizon} months, to see how the first predictions turn out."
-        )
-        if (gap := pd.Series(Timeline.of(frame).gap).median()) > horizon:
-            yield (
-                f"Reports are usually {gap:.0f} months apart, so most windows hold none. Set "
-                f"horizon_months to {gap:.0f} or more."
-            )
-    elif wanted and planned["chosen"].any():
-        yield "The folds asked for have too few known outcomes, so folds are chosen from the data."
-    elif len(planned) < len(wanted):
-        skipped = [f.test_from for n, f in enumerate(wanted, 1) if n not in set(planned["fold"])]
-        yield f"Folds left out for lack of known outcomes: those from {', '.join(skipped)}."
+def _states(values: pd.Series, status: Status | None) -> pd.Series:
+    """Running, completed or other, for each report. Without a status it is running."""
+    found, states = list(values.cat.categories), pd.Index([*_PLAIN, "blank"])
+    if unclear := [text for text in found if not _meaning(text, status)]:
+        raise InputError(_request(unclear, found, status or Status()))
+    meant = states.get_indexer([*(_meaning(text, status) for text in found), "running"])
+    return pd.Series(pd.Categorical.from_codes(meant[values.cat.codes], states), values.index)
+
+
+def likely_state(text: str) -> str | None:
+    """What a status probably means, if its words say."""
+    matching = (state for state, words in _LIKELY.items() if re.fullmatch(words, _folded(text)))
+    return _meaning(text, None) or next(matching, None)
+
+
+def _meaning(text: str, status: Status | None) -> str | None:
+    lists = [*(status or ()), *_PLAIN.items()]
+    return next((state for state, words in lists if _folded(text) in map(_folded, words)), None)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def _request(unclear: list[str], found: list[str], status: Status) -> str:
+    lists, present = {state: list(words) for state, words in status}, set(map(_folded, found))
+    misspelt = "".join(
+        f" data.status lists '{word}', which no report has.{hint}"
+        for word in chain(*lists.values())
+        if _folded(word) not in present and (hint := did_you_mean(word, unclear))
+    )
+    for text in unclear[:_MOST_NAMED]:
+        lists[likely_state(text) or "running"].append(text)  # a doubtful project stays in view
+    lines = (
+        f"\n    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()
+    )
+    return (
+        f"The status column holds {fmt.listing(map(repr, unclear), most=_MOST_NAMED)}, "
+        f"which could mean running, completed or neither.{misspelt} Paste these lines "
+        "under 'data:', and move any value that is in the wrong list. Only running projects "
+        f"are ranked; 'other' is for those stopped or not yet started.\n  status:{''.join(lines)}"
+    )

@@ -9,14 +9,14 @@ from tailwatch.overruns.params import PUBLISHED, Overrun
 KINDS = ("none", "cost", "schedule", "both")
 AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}  # what is forecast, and its column
 CAPS = {"delay": 120, "growth": 1}  # in a mean; beyond them, one mistyped report would decide
-FIRST_TESTED_REPORT = PUBLISHED.first_report
+QUANTILES = {"p50": 0.5, "p80": 0.8}
 _EPOCH = 1970 * 12  # added to a month number, makes it positive
 _BLOCK = 2**15  # rows scanned together, few enough to stay in the processor's cache
 _ROUNDING = 1e-12  # so that a rise of exactly 5% counts, whatever floats make of it
 
 
 def label(
-    panel: pd.DataFrame, horizon: int, overrun: Overrun, first_report: int = FIRST_TESTED_REPORT
+    panel: pd.DataFrame, horizon: int, overrun: Overrun, first_report: int = PUBLISHED.first_report
 ) -> pd.DataFrame:
     """One row per report, describing the window (t, t + horizon]. Months are month numbers.
 
@@ -28,7 +28,7 @@ def label(
     timeline = Timeline.of(panel)
     cost, due = panel["cost"].to_numpy(), month_numbers(panel["completion"])
     cost_limit = cost * (1 + overrun.cost_percent / 100 - _ROUNDING)
-    ahead = _reports_inside(timeline, horizon)
+    ahead = (timeline.last_within(horizon) - timeline.rows).astype(np.int8)
     top_cost, to_cost = _scan(cost, cost_limit, ahead)
     top_due, to_delay = _scan(due + _EPOCH, due + (_EPOCH + overrun.schedule_months), ahead)
     to_event = np.minimum(to_cost, to_delay)
@@ -56,19 +56,6 @@ def label(
     return pd.DataFrame(columns, index=panel.index, copy=False)
 
 
-def so_far(panel: pd.DataFrame, horizon: int) -> pd.DataFrame:
-    """`cost_growth` and `delay_months` in as much of each window as has been reported."""
-    ahead = _reports_inside(Timeline.of(panel), horizon)
-    cost, due = panel["cost"].to_numpy(), month_numbers(panel["completion"]) + _EPOCH
-    top_cost, top_due = (_scan(values, values, ahead)[0] for values in (cost, due))
-    amounts = {"delay_months": top_due - due, "cost_growth": top_cost / cost - 1}
-    return pd.DataFrame(amounts, panel.index)
-
-
-def _reports_inside(timeline: Timeline, horizon: int) -> np.ndarray:
-    return (timeline.last_within(horizon) - timeline.rows).astype(np.int8)
-
-
 def _scan(
     values: np.ndarray, limit: np.ndarray, ahead: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -92,12 +79,11 @@ def _scan(
 def _known_from(
     timeline: Timeline, ahead: np.ndarray, completed: np.ndarray, horizon: int
 ) -> np.ndarray:
-    """The project's first report at or after the window's end; if it completed inside the window,
-    the portfolio's. NaN if there is none, or no report inside the window."""
+    """The project's first report from the window's end on, or the portfolio's if it completed."""
     month, first, end = timeline.month, timeline.month.min(), timeline.month + horizon
     last_inside = timeline.rows + ahead
-    last_month, next_month = month.take(last_inside), timeline.following(month).take(last_inside)
-    reports_again = np.where(last_month == end, end, next_month)
+    following = month.take(np.minimum(last_inside + (month[last_inside] < end), timeline.last_row))
+    reports_again = np.where(following >= end, following, np.nan)
     completions = np.cumsum(completed, dtype=np.int32)
     finished = np.flatnonzero(completions.take(last_inside) > completions)
     calendar = np.append(np.flatnonzero(np.bincount((month - first).astype(int))) + first, np.nan)

@@ -1,18 +1,16 @@
 """Why a project is worth a look: what moved in this report, what has moved so far, what looms.
 
-Every figure is taken from the project's own reports, and no other project or agency is named.
+Every figure is taken from the project's own reports.
 """
 
 from collections.abc import Iterator, Mapping
 from math import isnan
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.overruns.features.outlook import RECENT_MONTHS
-from tailwatch.overruns.history import History, Timeline, month_numbers, ratio
+from tailwatch.overruns.history import History, Timeline, month_numbers
 from tailwatch.tables import OWN
 
 # What is worth giving as a reason. All are judgements.
@@ -21,22 +19,21 @@ LEAST_STEP = 0.005  # a smaller change of cost rounds to 0%, and does not lead
 MONTH_AS_GROWTH = 0.01  # a month's slip is as much news as this rise in cost
 NEAR_DEADLINE = 1.5  # horizons; a date is often moved some months before it is reached
 LEAST_IDLE, LEAST_POINTS = 3, 15  # months; between shares built, spent and of time used
-LEAST_OVERSPEND, LEAST_EXCESS = 0.01, 0.1  # of the cost; of reports with a revision, over average
+LEAST_OVERSPEND = 0.01  # of the cost
 PACE_FACTOR, PACE_MARGIN = 1.25, 0.1  # by which the pace needed exceeds the recent one
-LEAST_EFFECT = 0.15  # on the log odds, of a label or of the record of an agency or region
+LEAST_EFFECT = 0.15  # on the log odds, of a status or a column of the user's
 
 ROUNDING = 1e-9  # a relative change this small comes from converting units, and is no revision
 _NO_SIZE = "size unknown, so ranked as if of median size"
-_HABITS = {"slips": "moved dates", "cost_rises": "raised costs"}
 Facts = Mapping[str, Any]
 
 
 def write(history: History, effects: pd.DataFrame) -> list[str]:
     """For each report in `effects`, which holds what each feature adds to its log odds."""
-    if not len(effects):
-        return []
-    facts = history.features.loc[effects.index].assign(**_record(history.panel, effects.index))
-    sentences = []
+    whole, rows = history.panel, effects.index
+    reports = whole[whole["project_id"].isin(whole["project_id"][rows])]
+    facts = history.features.loc[rows].join(_steps(reports))
+    sentences, effects = [], effects.filter(regex=f"^({OWN}|status$)")
     for row, effect in zip(facts.to_dict("records"), effects.to_numpy(), strict=True):
         moves = sorted([_cost(row), _date(row)], key=lambda move: move[:2], reverse=True)
         signs = [text for *_, text in moves] + [_deadline(row, history.horizon)]
@@ -47,29 +44,19 @@ def write(history: History, effects: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def _record(whole: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
-    """How each of these reports differs from the project's earlier ones."""
-    panel = whole[whole["project_id"].isin(whole.loc[rows, "project_id"])]
+def _steps(panel: pd.DataFrame) -> pd.DataFrame:
+    """How each report differs from the project's earlier ones."""
     timeline, stated = Timeline.of(panel), month_numbers(panel["completion"])
-    month, cost = timeline.month, panel["cost"].to_numpy()
-    facts = {
-        "stated": stated,
-        "shift": timeline.change(timeline.latest(stated)),
-        "cost": cost,
-        "cost_before": timeline.previous(cost),
-        "step": (step := cost / timeline.previous(cost) - 1),
-        "since_rise": month - timeline.latest(month, step > ROUNDING),
-    }
-    earlier = np.maximum(timeline.last_within(-RECENT_MONTHS), timeline.first_row)
-    for name, column in (("built", "physical_progress"), ("spent", "expenditure")):
-        # Spending is followed in money, since its share of the cost falls when the cost rises.
-        given = panel[column].to_numpy()
-        so_far, whole_job = timeline.latest(given), cost if name == "spent" else 100
-        moved = ~np.isnan(so_far) & ~(timeline.change(so_far) <= 0)
-        pace = ratio(100 * (so_far - so_far[earlier]) / whole_job, month - month[earlier])
-        idle = month - timeline.latest(month, moved)
-        facts |= {f"{name}_given": given, f"{name}_pace": pace, f"{name}_idle": idle}
-    return pd.DataFrame(facts, panel.index).loc[rows]
+    before = timeline.previous(panel["cost"].to_numpy())
+    step = panel["cost"].to_numpy() / before - 1
+    return panel[["completion", "cost"]].assign(
+        built_given=panel["physical_progress"],
+        spent_given=panel["expenditure"],
+        shift=timeline.change(timeline.latest(stated)),
+        cost_before=before,
+        step=step,
+        since_rise=timeline.months_since(step > ROUNDING),
+    )
 
 
 def _months(count: float) -> str:
@@ -126,16 +113,16 @@ def _deadline(facts: Facts, horizon: int) -> str:
         return ""
     when = f"due in {_months(left)}" if left > 0 else f"{_months(-left)} overdue"
     when = "due this month" if left == 0 else when
-    when += " by the last date it gave" if isnan(facts["stated"]) else ""
+    when += " by the last date it gave" if pd.isna(facts["completion"]) else ""
     for measure in ("built", "spent"):
-        if not isnan(facts[measure]) and not (measure == "spent" and facts["overspent"] > 0):
+        if not isnan(facts[measure]) and not (measure == "spent" and facts["spent"] > 100):
             stale = " when last reported" if isnan(facts[f"{measure}_given"]) else ""
             return f"{when}, {fmt.percent(facts[measure] / 100)} {measure}{stale}"
     return when
 
 
 def _spending(facts: Facts) -> str:
-    over = facts["overspent"]
+    over = facts["spent"] / 100 - 1
     if over >= 1:
         return f"has spent {over + 1:,.1f} times its cost"
     if over >= LEAST_OVERSPEND:
@@ -149,7 +136,7 @@ def _pace(facts: Facts) -> str:
     pace, left, months = facts[f"{measure}_pace"], 100 - facts[measure], facts["months_to_deadline"]
     if not left > 0:
         return ""
-    if (idle := facts[f"{measure}_idle"]) >= LEAST_IDLE:
+    if (idle := facts[f"{measure}_months_idle"]) >= LEAST_IDLE:
         return f"no {doing} reported for {_months(idle)}"
     if months > 0 and pace >= 0 and left / months >= PACE_FACTOR * pace + PACE_MARGIN:
         return f"{doing} {pace:.1f}% a month, needs {left / months:.1f}% to finish on time"
@@ -157,13 +144,8 @@ def _pace(facts: Facts) -> str:
 
 
 def _context(facts: Facts, effects: dict[str, float]) -> Iterator[str]:
-    """The labels and the records of others that raise the risk, strongest first."""
+    """The status and the user's own columns, where they raise the risk, strongest first."""
     for name in sorted(effects, key=effects.__getitem__, reverse=True):
-        if effects[name] < LEAST_EFFECT:
-            return
-        value, (group, _, habit) = facts[name], name.partition("_")
-        if name.startswith(OWN) or name == "status":
-            shown = f"{value:,.4g}" if isinstance(value, float) else value
+        if effects[name] >= LEAST_EFFECT:
+            shown = f"{value:,.4g}" if isinstance(value := facts[name], float) else value
             yield f"{name.removeprefix(OWN)}: {'blank' if pd.isna(value) else shown}"
-        elif group in ("agency", "region") and habit in _HABITS and value >= LEAST_EXCESS:
-            yield f"its {group} has {_HABITS[habit]} more often than average"

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,9 @@ from tailwatch.cycles import Cycle, Tracker
 from tailwatch.evaluation.ranking import chance_in_top
 from tailwatch.overruns import outcomes, reasons
 from tailwatch.overruns.evaluate import coverage
-from tailwatch.overruns.history import History, month_dates, month_numbers
+from tailwatch.overruns.history import History, Timeline, month_numbers, periods, rises
 from tailwatch.overruns.models import recommended
-from tailwatch.overruns.models.recommended import RecommendedModel
-from tailwatch.overruns.params import Overrun, Params
+from tailwatch.overruns.params import PUBLISHED, Overrun, Params
 
 # What decides the order, and then what breaks ties or stands in where there is no model.
 ORDER = {
@@ -29,64 +27,57 @@ COLUMNS = [
     *("caution", "sector", "agency", "region", "previous_rank", "previous_risk"),
     *("previous_completion", "previous_expected_loss", "risk_change", "new"),
 ]
-CHANGE_COLUMNS = [
-    *("project_id", "change", "cost_before", "cost_now", "completion_before", "completion_now"),
-    *("name", "agency", "sector", "region", "size_before", "size_now", "month_before"),
-    *("slip_months", "amount_revised", "amount_moved", "whole_agency"),
-]
-# A project's usual wait between reports is this quantile of its waits. A judgement.
-USUAL_WAIT = 0.75
+USUAL_WAIT = 0.75  # the quantile of its waits by which a project has reported; a judgement
 MOVES = ("new", "returned", "completed", "stopped", "gone", "blank")  # in or out of the running
-_ABSENT = ("gone", "blank")
+ABSENT = ("gone", "blank")
+Model = recommended.RecommendedModel | None
+AS_LISTED = {"project_id": "str", "month": "period[M]", "completion": "period[M]"}
 
 
-def ranked(
-    history: History, rows: pd.Series, model: RecommendedModel | None, params: Params
-) -> pd.DataFrame:
+def ranked(history: History, rows: pd.Series, model: Model, params: Params) -> pd.DataFrame:
     """The running projects among these reports. Without a model no forecast is claimed."""
     listed = rows & (history.panel["state"] == "running")
-    panel, features = history.panel[listed], history.features[listed]
+    whole, panel, features = history.panel, history.panel[listed], history.features[listed]
     blank = pd.DataFrame(np.nan, panel.index, recommended.COLUMNS)
     forecast = model.predict(features) if model else blank
-
-    def months_on(months: Any) -> pd.PeriodIndex:
-        return pd.PeriodIndex(month_dates(history.outcomes["month"][listed] + months), freq="M")
-
+    month, price = history.timeline.month[listed], params.delay_cost_percent
+    # What makes a project unlike those that the backtest covers.
+    cautions = {
+        "too little history": features["observation_number"] < PUBLISHED.first_report,
+        "date left blank": panel["completion"].isna() & whole["completion"].notna().any(),
+        "no cost": panel["cost"].isna() & whole["cost"].notna().any(),
+        "no size": panel["size"].isna() & (not whole["size"].equals(whole["cost"])),
+    }
     growth, delay = forecast["growth_mean"], forecast["delay_mean"]
     projects = panel.join(forecast).assign(
         project_id=panel["project_id"].astype("str"),
         name=_names(panel),
-        month=months_on(0),
-        completion=months_on(features["months_to_deadline"]),
-        finish_p50=months_on(forecast["months_to_finish_p50"]),
-        finish_p80=months_on(forecast["months_to_finish_p80"]),
+        month=periods(month),
+        completion=periods(month + features["months_to_deadline"]),
+        finish_p50=periods(month + forecast["months_to_finish_p50"]),
+        finish_p80=periods(month + forecast["months_to_finish_p80"]),
         money_at_stake=panel["cost"],
-        caution=_cautions(history.panel, panel, features["observation_number"]),
+        caution=_marked(cautions),
         deadline=-features["months_to_deadline"],
-        expected_loss=outcomes.loss(panel["size"], growth, delay, params.delay_cost_percent),
+        expected_loss=outcomes.loss(panel["size"], growth, delay, price),
     )
     # A project with no size takes the place that it would have at the median size.
-    size = panel["size"].fillna(history.panel["size"].median())
-    loss = outcomes.loss(size, growth, delay, params.delay_cost_percent)
-    order = projects.assign(size=size, expected_loss=loss)
+    size = panel["size"].fillna(whole["size"].median())
+    order = projects.assign(size=size, expected_loss=outcomes.loss(size, growth, delay, price))
     projects = projects.loc[order.sort_values(ORDER[params.rank_by], ascending=False).index]
     return projects.assign(rank=np.arange(1, len(projects) + 1))
 
 
 def explained(
-    history: History,
-    projects: pd.DataFrame,
-    earlier: pd.DataFrame | None,
-    model: RecommendedModel | None,
-    capacity: int,
+    history: History, projects: pd.DataFrame, earlier: pd.DataFrame | None, model: Model, top: int
 ) -> pd.DataFrame:
     """The list as given out: with reasons, changes since `earlier` and carried columns."""
     features = history.features.loc[projects.index]
-    effects = model.effects(features) if model and len(features) else features[[]]
+    effects = model.effects(features) if model else features[[]]
     before = (projects.iloc[:0] if earlier is None else earlier).set_index("project_id")
     before = before[["rank", "risk", "completion", "expected_loss"]].add_prefix("previous_")
     rows = projects.join(before, "project_id", validate="1:1")
-    entered = (rows["rank"] <= capacity) & ~(rows["previous_rank"] <= capacity)
+    entered = (rows["rank"] <= top) & ~(rows["previous_rank"] <= top)
     rows = rows.assign(
         reasons=pd.array(reasons.write(history, effects), "str"),
         risk_change=rows["risk"] - rows["previous_risk"],
@@ -102,22 +93,21 @@ def carried(panel: pd.DataFrame) -> dict[str, str]:
     return carried_columns(panel, taken=[*COLUMNS, "doubt"])
 
 
-def compared(history: History, reports: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Every project in the latest report and the one before; `change` is empty if there is none.
+def changes(history: History, reports: pd.DataFrame) -> pd.DataFrame:
+    """Each project that changed since the report before, with the most money first.
 
-    Amounts are costs, or sizes where there are none. For each project, `amount_before` +
-    `amount_revised` + `amount_moved` (what joined or left) = `amount_now`. The first and the last
-    are blank unless it was running then. `reports`, as read, show where a cost was left blank.
+    Amounts are costs, or sizes where there are none. `amount_revised` + `amount_moved` (what joined
+    or left) is the change in the running total. `reports`, as read, show a cost left blank.
     """
     before, now = _last_two_standings(history)
-    read = (history.panel if reports is None else reports).set_index(["project_id", "month"])
-    priced = read.index[read.reindex(columns=["cost"])["cost"] > 0]
+    ran, runs = before["state"] == "running", now["state"] == "running"
+    read = reports[reports["month"] >= before["month"][ran].min()]
+    priced = read[read.filter(["cost"]).gt(0).any(axis=1)].set_index(["project_id", "month"]).index
     gave, gives = (
-        each.set_index("month", append=True).index.isin(priced) for each in (before, now)
+        last.set_index("month", append=True).index.isin(priced) for last in (before, now)
     )
     amount = "cost" if history.panel["cost"].notna().any() else "size"
-    ran, runs = before["state"] == "running", now["state"] == "running"
-    absent, followed = now["state"].isin(_ABSENT), (ran | runs) & before["has_run"].eq(True)
+    absent, followed = now["state"].isin(ABSENT), (ran | runs) & before["has_run"].eq(True)
     old, new = before[amount].where(followed), now[amount]
     revised = (new - old).where((new / old - 1).abs() > reasons.ROUNDING, 0)
     slip = (month_numbers(now["completion"]) - before["due"]).where(followed & ~absent)
@@ -139,41 +129,28 @@ def compared(history: History, reports: pd.DataFrame | None = None) -> pd.DataFr
         (ran & (now["state"] == "other"), "stopped"),
         (ran, now["state"]),
         ((now["state"] == "blank") & (now["month"] != before["month"]), "blank"),
-        ((now["state"] == "completed") & before["state"].isin(["other", *_ABSENT]), "completed"),
+        ((now["state"] == "completed") & before["state"].isin(["other", *ABSENT]), "completed"),
     ]
-    shown, listed = ["cost", "completion", "size"], now["agency"][now["reporting"] & ~absent]
-    rows = before.assign(completion=month_dates(before["due"]))[[*shown, "month"]]
-    rows = rows.add_suffix("_before").join(now.loc[~absent, shown].add_suffix("_now"))
-    rows = rows.join(now[["agency", "sector", "region"]]).assign(
+    listed = now["agency"][now["reporting"] & ~absent]
+    rows = pd.DataFrame(index=now.index).assign(
         change=pd.Series("", now.index).case_when(cases),
+        cost_before=before["cost"],
+        cost_now=now["cost"].mask(absent),
+        completion_before=periods(before["due"]),
+        completion_now=now["completion"].mask(absent).dt.to_period("M"),
         name=_names(now.reset_index()).array,
+        **now[["agency", "sector", "region"]],
+        size_before=before["size"],
+        size_now=now["size"].mask(absent),
+        month_before=before["month"].dt.to_period("M"),
         slip_months=slip,
-        amount_before=old.fillna(0).where(ran),
         amount_revised=revised,
         amount_moved=moved.mask(ran & runs & old.notna(), 0),
-        amount_now=new.fillna(0).where(runs),
         whole_agency=absent & now["agency"].notna() & ~now["agency"].isin(listed),
         stake=revised.abs() + moved.abs(),
     )
-    rows = rows.sort_values(["stake", "slip_months"], ascending=False).reset_index()
-    dates = dict.fromkeys(["completion_before", "completion_now", "month_before"], "period[M]")
-    return rows.astype(dates | {"project_id": "str"})
-
-
-def change_totals(rows: pd.DataFrame) -> pd.DataFrame:
-    """From the running projects' total before to their total now, for rows of `compared`."""
-    revised, moved = rows["amount_revised"], rows["amount_moved"]
-    crossed = rows["amount_before"].isna() != rows["amount_now"].isna()
-    parts = {
-        "before": rows["amount_before"].dropna(),
-        "rises": revised[revised > 0],
-        "cuts": revised[revised < 0],
-        "first given": moved[~crossed & (moved != 0)],
-        **{name: moved[crossed & (rows["change"] == name)] for name in MOVES},
-        "now": rows["amount_now"].dropna(),
-    }
-    totals = {part: (len(amounts), amounts.sum()) for part, amounts in parts.items()}
-    return pd.DataFrame(totals.values(), pd.Index(totals, name="part"), ["projects", "amount"])
+    rows = rows[rows["change"] != ""].sort_values(["stake", "slip_months"], ascending=False)
+    return rows.drop(columns="stake").reset_index().astype({"project_id": "str"})
 
 
 def _last_two_standings(history: History) -> list[pd.DataFrame]:
@@ -182,68 +159,55 @@ def _last_two_standings(history: History) -> list[pd.DataFrame]:
     Projects may report in different months, so one is gone only when it has missed its usual
     turn. Waits are counted in the portfolio's reports, which may be any months apart.
     """
-    turn = np.unique(history.timeline.month, return_inverse=True)[1]
+    timeline = history.timeline
+    turn = pd.factorize(timeline.month, sort=True)[0]
     panel = history.panel.assign(
         turn=turn,
-        wait=history.timeline.change(turn),
-        due=history.timeline.latest(month_numbers(history.panel["completion"])),
-        has_run=history.timeline.total(history.panel["state"].eq("running").to_numpy()) > 0,
+        wait=timeline.change(turn),
+        due=timeline.latest(month_numbers(history.panel["completion"])),
+        has_run=timeline.total(history.panel["state"].eq("running").to_numpy()) > 0,
     )
     waits = panel.groupby("project_id")["wait"]
     usual = waits.quantile(USUAL_WAIT, interpolation="lower").where(waits.count() > 1)
     usual = usual.fillna(panel["wait"].median()).fillna(1)
     standings = []
-    for latest in (max(turn.max() - 1, 0), turn.max()):
-        last = panel[turn <= latest].drop_duplicates("project_id", keep="last")
+    for report in (max(turn.max() - 1, 0), turn.max()):
+        last = panel[turn <= report].drop_duplicates("project_id", keep="last")
         last = last.set_index("project_id").reindex(usual.index)
-        reporting = latest - last["turn"] < usual
+        reporting = report - last["turn"] < usual
         gone = ~reporting & last["state"].isin(["running", "blank"])
         state = last["state"].astype("str").mask(gone, "gone")
         standings.append(last.assign(state=state, reporting=reporting))
     return standings
 
 
-def unreported(history: History) -> pd.DataFrame:
+def latest(panel: pd.DataFrame) -> pd.DataFrame:
+    """The last value of each column that each project gave."""
+    rows = panel.groupby("project_id", as_index=False).last().astype(AS_LISTED)
+    return rows.assign(name=_names(rows)).rename(columns=carried(panel))
+
+
+def unreported(last: pd.DataFrame, horizon: int) -> pd.DataFrame:
     """Projects running within the last horizon, and absent or empty in the latest report."""
-    panel, age = history.panel, history.outcomes["month"].max() - history.outcomes["month"]
-    last = ~panel["project_id"].duplicated(keep="last")
-    silent = (panel["state"] == "blank") | ((panel["state"] == "running") & (age > 0))
-    panel = panel[last & silent & (age <= history.horizon)]
-    why = np.where(panel["state"] == "blank", "its last report is empty", "no later report")
-    columns = {"name": _names(panel), "last_report": panel["month"].dt.to_period("M"), "why": why}
-    return panel[["project_id"]].assign(**columns).reset_index(drop=True)
+    now, empty = last["month"].max(), last["state"] == "blank"
+    silent = empty | ((last["state"] == "running") & (last["month"] < now))
+    why = np.where(empty, "its last report is empty", "no later report")
+    rows = last[["project_id", "name"]].assign(last_report=last["month"], why=why)
+    return rows[silent & (last["month"] >= now - horizon)].reset_index(drop=True)
 
 
 def _names(panel: pd.DataFrame) -> pd.Series:
     return panel["name"].astype("str").fillna(panel["project_id"].astype("str"))
 
 
-def _cautions(whole: pd.DataFrame, panel: pd.DataFrame, reports: pd.Series) -> pd.Series:
-    """What makes a project unlike those that the backtest covers."""
-    marks = {
-        "too little history": reports < outcomes.FIRST_TESTED_REPORT,
-        "date left blank": panel["completion"].isna() & whole["completion"].notna().any(),
-        "no cost": panel["cost"].isna() & whole["cost"].notna().any(),
-        "no size": panel["size"].isna() & (not whole["size"].equals(whole["cost"])),
-    }
-    return _marked(marks)
-
-
 def _marked(marks: dict[str, pd.Series]) -> pd.Series:
     """For each row, the names of the marks that it has."""
     frame = pd.DataFrame(marks)
-    text = [", ".join(compress(marks, row)) for row in frame.to_numpy()]
-    return pd.Series(text, frame.index, "str")
+    return pd.Series([", ".join(compress(marks, row)) for row in frame.values], frame.index, "str")
 
 
 _TERMS = ["horizon_months", "cost_percent", "schedule_months"]  # of an overrun, when it was issued
-_SEEN = ["overran", "settled", "delay_months", "cost_growth", "loss"]
-_KEPT = {
-    **{"project_id": "str", "name": "str", "month": "period[M]", "headline": "bool"},
-    **dict.fromkeys(["rank", "risk", "size", "expected_loss"], "float"),
-    **dict.fromkeys(["delay_p50", "delay_p80", "growth_p50", "growth_p80", *_TERMS], "float"),
-    **{"money_at_stake": "float", "completion": "period[M]"},
-}
+_SEEN = ["overran", "settled", "delay_months", "cost_growth"]
 
 
 class OverrunsTracker(Tracker):
@@ -252,7 +216,12 @@ class OverrunsTracker(Tracker):
     It is `settled` once the whole window is known.
     """
 
-    kept = _KEPT
+    kept = (
+        {"project_id": "str", "name": "str", "month": "period[M]", "headline": "bool"}
+        | dict.fromkeys(["rank", "risk", "size", "expected_loss"], "float")
+        | dict.fromkeys(["delay_p50", "delay_p80", "growth_p50", "growth_p80", *_TERMS], "float")
+        | {"money_at_stake": "float", "completion": "period[M]"}
+    )
 
     def __init__(
         self, cycle: Cycle, watchlist: pd.DataFrame, panel: pd.DataFrame, params: Params
@@ -270,18 +239,17 @@ class OverrunsTracker(Tracker):
         if self.cycle.previous is None:
             return self._watchlist.dropna(subset="previous_rank").sort_values("previous_rank")
         rows = self.cycle.earlier({"project_id": "str", "rank": "float", "dismissed": "bool"})
-        return rows[(rows["issued"] == self.cycle.previous) & ~rows["dismissed"]].sort_values(
-            "rank"
-        )
+        rows = rows[(rows["issued"] == self.cycle.previous) & ~rows["dismissed"]]
+        return rows.sort_values("rank")
 
     def summary(self) -> pd.DataFrame:
         """One row per earlier list, the latest first: its headline beside the rest."""
-        lists = []
+        lists = {}
         for issued, rows in self.track_record.groupby("issued"):
             top, settled = rows[rows["headline"]], rows[rows["settled"]]
             largest = chance_in_top(rows["size"].fillna(0), len(top), rows["issued"])
             lost, horizon = rows["loss"].sum() or np.nan, rows["horizon_months"].iloc[0]
-            summary = {
+            lists[issued] = {
                 "issued": issued,
                 "months_seen": min((self.cycle.date - issued).n, horizon),
                 "horizon_months": horizon,
@@ -295,8 +263,7 @@ class OverrunsTracker(Tracker):
                 "delay_p80_held": coverage(settled, "delay", "p80"),
                 "growth_p80_held": coverage(settled, "growth", "p80"),
             }
-            lists.append(summary)
-        return pd.DataFrame(lists[::-1])
+        return pd.DataFrame(reversed(lists.values()))
 
     def _mark(self) -> pd.DataFrame:
         stake = "expected_loss" if self._watchlist["expected_loss"].notna().any() else "size"
@@ -307,11 +274,11 @@ class OverrunsTracker(Tracker):
         panel = self._panel[["project_id", "month", "cost", "completion", "size", "state"]]
         known = issued[issued["project_id"].isin(panel["project_id"].cat.categories)]
         if known.empty:
-            return issued.assign(**dict.fromkeys(_SEEN, np.nan) | {"settled": False})
+            return issued.assign(**dict.fromkeys(_SEEN, np.nan) | {"settled": False}, loss=np.nan)
         start = _starting_values(known, panel)
         lists = known.groupby([*_TERMS, "month"]).groups
         seen = [_seen_since(start.loc[rows], panel, *key[:-1]) for key, rows in lists.items()]
-        rows, price = issued.join(pd.concat(seen)), self._params.delay_cost_percent
+        rows, price = issued.join(pd.concat(seen)[_SEEN]), self._params.delay_cost_percent
         loss = outcomes.loss(start["size"], rows["cost_growth"], rows["delay_months"], price)
         return rows.assign(settled=rows["settled"].eq(True), loss=loss).sort_values("rank")
 
@@ -343,7 +310,9 @@ def _seen_since(
     later = panel[panel["month"] > start["month"].max()]
     reports = pd.concat({"start": start, "later": later}).sort_values("project_id", kind="stable")
     overrun = Overrun(cost_percent=cost, schedule_months=int(delay))
-    labels = outcomes.label(reports, int(horizon), overrun).loc["start"]
-    amounts = outcomes.so_far(reports, int(horizon)).loc["start"].dropna(how="all")
-    overran, settled = labels["event_month"].notna().astype(float), labels["outcome"].notna()
-    return pd.DataFrame({"overran": overran, "settled": settled}).join(amounts, how="inner")
+    labels, timeline = outcomes.label(reports, int(horizon), overrun), Timeline.of(reports)
+    rows = np.flatnonzero(reports.index.isin(["start"], level=0))
+    seen = rises(reports, rows, timeline.last_within(horizon, rows)).dropna(how="all")
+    seen["overran"] = labels["event_month"].notna().to_numpy(float)[seen.index]
+    seen["settled"] = labels["outcome"].notna().to_numpy()[seen.index]
+    return seen.set_axis(reports.index[seen.index].droplevel())

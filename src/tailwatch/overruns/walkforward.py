@@ -5,10 +5,10 @@ Each fold's reports are predicted by models that know only what was known when t
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Protocol, Self
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
@@ -19,16 +19,9 @@ from tailwatch.overruns.folds import can_learn
 from tailwatch.overruns.history import History, Past
 from tailwatch.overruns.models.estimators import Encoder, boost
 from tailwatch.overruns.models.recommended import reference_class
-from tailwatch.overruns.outcomes import AMOUNTS
-from tailwatch.overruns.params import (
-    MOTION_FEATURES,
-    PUBLISHED,
-    STATE_FEATURES,
-    Reference,
-    refuse_leaks,
-)
+from tailwatch.overruns.params import PUBLISHED, Reference, refuse_leaks
 
-_OUTCOME_COLUMNS = ["outcome", "kind", *AMOUNTS.values(), "net_growth", "months_until_event"]
+_OUTCOMES = ["outcome", "kind", "delay_months", "cost_growth", "net_growth", "months_until_event"]
 
 
 class Model(Protocol):
@@ -41,30 +34,28 @@ class Model(Protocol):
 Models = Mapping[str, Model]
 
 
+@dataclass
 class ReferenceModel:
     """The published LightGBM, on finished windows from a project's `first_report` on.
 
     No early stopping, calibration or threshold is fitted, so none can see the gap months.
     """
 
-    def __init__(self, settings: Reference, seed: int) -> None:
-        self.settings, self.seed, self.whitelist = settings, seed, list(settings.features)
+    settings: Reference
+    seed: int
 
     def fit(self, past: Past) -> Self:
-        refuse_leaks(self.whitelist)
-        rows, settings = past.testable, self.settings
-        features = past.history.features.loc[rows, self.whitelist]
-        outcome = past.history.outcomes["outcome"].to_numpy()[rows]
-        # Numbered as they appear in training, so that a later category renumbers nothing.
-        self.categories_ = {
-            name: pd.Index(column.dropna().unique().tolist())
-            for name, column in features.select_dtypes("category").items()
-        }
-        categorical = [self.whitelist.index(name) for name in self.categories_]
+        settings, outcomes = self.settings, past.history.outcomes
+        refuse_leaks(settings.features)
+        features = past.history.features[past.known & outcomes["eligible"]]
+        # Numbered as they appear in training, so that a later sector renumbers nothing.
+        self.sectors_ = features["sector_clean"].dropna().unique().tolist()
         self.booster_ = boost(
-            lightgbm.Dataset(self._matrix(features), outcome, categorical_feature=categorical),
-            settings.trees,
-            self.seed,
+            self._matrix(features),
+            outcomes["outcome"][features.index].to_numpy(),
+            categorical_feature=np.flatnonzero(np.isin(settings.features, "sector_clean")).tolist(),
+            num_iterations=settings.trees,
+            seed=self.seed,
             objective="binary",
             learning_rate=settings.learning_rate,
             max_depth=settings.depth,
@@ -81,23 +72,21 @@ class ReferenceModel:
         return pd.DataFrame({"risk": risk}, index=features.index)
 
     def _matrix(self, features: pd.DataFrame) -> np.ndarray:
-        codes = {
-            name: features[name].cat.set_categories(known).cat.codes.replace(-1, np.nan)
-            for name, known in self.categories_.items()
-        }
-        return features[self.whitelist].assign(**codes).to_numpy(float)
+        codes = features["sector_clean"].cat.set_categories(self.sectors_).cat.codes
+        numbers = features.assign(sector_clean=codes.where(codes >= 0))
+        return numbers[list(self.settings.features)].to_numpy(float)
 
 
+@dataclass
 class OwnModel:
     """A user's estimator, fitted on finished windows with the recommended model's inputs."""
 
-    def __init__(self, estimator: Any, seed: int) -> None:
-        self.estimator, self.seed = estimator, seed
+    estimator: Any
+    seed: int
 
     def fit(self, past: Past) -> Self:
-        features = past.history.features[past.known]
+        self.encoder_ = Encoder(features := past.history.features[past.known])
         outcome = past.history.outcomes["outcome"][past.known].to_numpy(int)
-        self.encoder_ = Encoder(features)
         model = AddedModel(self.estimator, "risk", self.seed)
         self.model_ = model.fit(self.encoder_(features).values, outcome)
         return self
@@ -108,7 +97,7 @@ class OwnModel:
 
 
 def replay(
-    history: History, plan: pd.DataFrame, models: Models, withheld: np.ndarray | None = None
+    history: History, plan: pd.DataFrame, models: Models, withheld: Any = None
 ) -> pd.DataFrame:
     """Every running project in the test months, with each model's and rule's forecast.
 
@@ -116,36 +105,32 @@ def replay(
     training, and only they are forecast.
     """
     running = (history.panel["state"] == "running").to_numpy()
-    if withheld is None:
-        predictions = _predict(history, plan, models, running)
-    else:
-        predictions = _predict(history, plan, models, running & withheld, ~withheld)
-    rows = predictions.index
-    panel, outcomes = history.panel.loc[rows], history.outcomes.loc[rows]
-    features = history.features.loc[rows]
+    allowed, wanted = (True, running) if withheld is None else (~withheld, running & withheld)
+    predictions = _predict(history, plan, models, wanted, allowed)
+    frames = history.panel, history.features, history.outcomes
+    panel, features, outcomes = (frame.loc[predictions.index] for frame in frames)
     known = outcomes["at_risk"] & outcomes["outcome"].notna()
     outcomes["months_until_event"] = outcomes["event_month"] - outcomes["month"]
     parts = [
         panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
-        predictions[["fold"]],
-        outcomes.loc[known, _OUTCOME_COLUMNS],
+        predictions.pop("fold"),
+        outcomes.loc[known, _OUTCOMES],
         reference.baselines(features, getattr(models.get("reference"), "settings", PUBLISHED)),
         (0 - features["months_to_deadline"].astype(float)).rename("deadline"),  # sooner is riskier
-        predictions.drop(columns="fold"),
-        panel[["size", "cost", "sector"]],
-        (known & outcomes["eligible"]).rename("tested"),
+        predictions,
+        panel[["size", "cost", "sector"]].assign(tested=known & outcomes["eligible"]),
     ]
     return pd.concat(parts, axis=1).sort_index()
 
 
 def backtest(
-    history: History, plan: pd.DataFrame, models: Models, withheld: np.ndarray | None = None
+    history: History, plan: pd.DataFrame, models: Models, withheld: Any = None
 ) -> pd.DataFrame:
-    """The replay's tested reports: a project's third or later, with a known outcome."""
     return tested(replay(history, plan, models, withheld))
 
 
 def tested(replayed: pd.DataFrame) -> pd.DataFrame:
+    """The replay's tested reports: a project's third or later, with a known outcome."""
     return replayed[replayed["tested"]].drop(columns="tested").astype({"outcome": int})
 
 
@@ -156,56 +141,33 @@ def withhold(panel: pd.DataFrame, share: float, seed: int) -> np.ndarray:
     return (draws / 2.0**64 < share)[ids.codes]
 
 
-def ablation(history: History, plan: pd.DataFrame, model: ReferenceModel) -> pd.DataFrame:
-    """The reference model's risks from its `state` features alone, and its `motion` ones."""
-    models = {}
-    for group, members in {"state": STATE_FEATURES, "motion": MOTION_FEATURES}.items():
-        if names := [name for name in model.whitelist if name in members]:
-            models[group] = ReferenceModel(model.settings.changed(features=names), model.seed)
-    return _predict(history, plan, models, _testable(history))[list(models)]
-
-
-def unpurged(history: History, plan: pd.DataFrame, model: Model) -> pd.Series:
-    """The last fold's risks from a model that also learns outcomes that were not yet known."""
-    if plan.empty or not plan["purged_rows"].iloc[-1]:
-        return pd.Series(name="unpurged", dtype=float)
-    fold, month = plan.iloc[-1], history.timeline.month
+def unpurged(history: History, fold: pd.Series, model: Model, rows: pd.Index) -> pd.Series:
+    """These rows' risks from a model that also learns the outcomes not yet known in this fold."""
+    month = history.timeline.month
     hindsight = Past(history, int(month.max()), month <= fold["train_until"])
-    rows = _testable(history) & _inside(history, fold)
-    return _fit_predict(model, hindsight, rows)["risk"].rename("unpurged")
+    return _fit_predict(model, hindsight, rows)["risk"]
 
 
-def _testable(history: History) -> np.ndarray:
-    return (history.outcomes["eligible"] & history.outcomes["outcome"].notna()).to_numpy()
-
-
-def _inside(history: History, fold: pd.Series) -> np.ndarray:
-    return history.outcomes["month"].between(fold["test_from"], fold["test_to"]).to_numpy()
-
-
-def _fit_predict(model: Model, past: Past, rows: np.ndarray) -> pd.DataFrame:
+def _fit_predict(model: Model, past: Past, rows: pd.Index) -> pd.DataFrame:
     """Fit a copy, so that one configured model can serve every fold at once."""
-    return copy(model).fit(past).predict(past.history.features[rows])
+    return copy(model).fit(past).predict(past.history.features.loc[rows])
 
 
 def _predict(
-    history: History, plan: pd.DataFrame, models: Models, wanted: np.ndarray, allowed: Any = True
+    history: History, plan: pd.DataFrame, models: Models, wanted: Any, allowed: Any
 ) -> pd.DataFrame:
     """The wanted rows of each fold, with its predictions, base rate and reference class."""
-    jobs, shared = [], []
+    jobs, shared, outcomes, month = [], [], history.outcomes, history.timeline.month
     for _, fold in plan.iterrows():
-        training = allowed & (history.timeline.month <= fold["train_until"])
-        past, rows = Past(history, fold["test_from"], training), wanted & _inside(history, fold)
-        known = history.outcomes["outcome"][past.testable]
-        if can_learn(known) and rows.any():
+        past = Past(history, fold["test_from"], allowed & (month <= fold["train_until"]))
+        rows = outcomes.index[wanted & (month >= fold["test_from"]) & (month <= fold["test_to"])]
+        if len(rows) and can_learn(known := outcomes["outcome"][past.known & outcomes["eligible"]]):
             jobs.append((past, rows))
             same = {"fold": fold["fold"], "base_rate": known.mean(), **reference_class(past)}
-            shared.append(pd.DataFrame(same, history.panel.index[rows]))
+            shared.append(pd.DataFrame(same, rows))
     if not jobs:
-        return pd.DataFrame(np.nan, history.panel.index[:0], ["fold", "base_rate", *models])
+        return pd.DataFrame(np.nan, outcomes.index[:0], ["fold", "base_rate", *models])
     tasks = (delayed(_fit_predict)(model, *job) for model in models.values() for job in jobs)
     forecasts = iter(Parallel(prefer="threads")(tasks))
-    by_model = [
-        pd.concat(islice(forecasts, len(jobs))).rename(columns={"risk": name}) for name in models
-    ]
+    by_model = [pd.concat(islice(forecasts, len(jobs))).rename(columns={"risk": n}) for n in models]
     return pd.concat([*by_model, pd.concat(shared)], axis=1)

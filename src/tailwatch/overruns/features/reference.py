@@ -60,11 +60,9 @@ def build(
         "project_age_months": timeline.month - month_numbers(panel["start"]),
         "observation_number": timeline.report_number,
     }
-    velocity = features["V_fin_1m"]
+    velocity, fewest = features["V_fin_1m"], settings.min_peers
     features["EWMA_V_fin"] = timeline.smoothed(velocity, settings.ewma_alpha)
-    features["Z_peer_V_fin"] = _peer_z(
-        velocity, panel["sector"], timeline.month, settings.min_peers
-    )
+    features["Z_peer_V_fin"] = _peer_z(velocity, panel["sector"], timeline.month, fewest)
     features["trajectory_risk_score"] = _trajectory_risk(features, settings)
     ordered = {name: features[name] for name in REFERENCE_FEATURES}
     return pd.DataFrame(ordered, index=panel.index, copy=False)
@@ -85,11 +83,11 @@ def baselines(features: pd.DataFrame, settings: Reference = PUBLISHED) -> pd.Dat
 
 def _motion(timeline: Timeline, level: np.ndarray, name: str, reports: int) -> Columns:
     velocity = timeline.change(level).astype(np.float32) / timeline.gap
-    return {
-        f"V_{name}_1m": velocity,
-        f"V_{name}_3m": timeline.recent_mean(velocity, reports),
-        f"A_{name}": timeline.change(velocity),
-    }
+    recent = [velocity]
+    for _ in range(reports - 1):
+        recent.append(timeline.previous(recent[-1]))
+    mean = ratio(np.nansum(recent, axis=0), (~np.isnan(recent)).sum(axis=0, dtype=np.float32))
+    return {f"V_{name}_1m": velocity, f"V_{name}_3m": mean, f"A_{name}": timeline.change(velocity)}
 
 
 def _tiers(cost: np.ndarray, month: np.ndarray, cuts: Sequence[float]) -> np.ndarray:
@@ -97,24 +95,16 @@ def _tiers(cost: np.ndarray, month: np.ndarray, cuts: Sequence[float]) -> np.nda
     if not cuts:
         costs = pd.Series(cost).groupby(month)
         return ((costs.rank() - 0.5) * 3 // costs.transform("count")).to_numpy(np.float32)
-    tier = np.zeros(len(cost), np.float32)
-    for cut in cuts:
-        tier += cost >= cut
-    tier[np.isnan(cost)] = np.nan
-    return tier
+    return np.where(np.isnan(cost), np.nan, np.digitize(cost, cuts)).astype(np.float32)
 
 
 def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray, fewest: int) -> np.ndarray:
     """Standard deviations from the mean of the same sector and month."""
-    codes = sector.cat.codes.to_numpy()
+    codes = sector.cat.codes.to_numpy(np.int64)
     counted = ~np.isnan(velocity) & (codes >= 0)
-    # Group 0 takes the rows that are not counted.
-    offset = (month - month.min()).astype(np.intp)
-    group = (offset * len(sector.cat.categories) + codes + 1) * counted
-    if group.max() > len(group):  # so many sectors that most of these numbers are unused
-        group = pd.factorize(group)[0]
-    values = np.where(counted, velocity, 0).astype(float)
-    peers = np.bincount(group)
+    # The rows that are not counted share a group of zeros, which has no spread.
+    group = pd.factorize(np.where(counted, (codes << 20) + month.astype(np.int64), 2**19))[0]
+    values, peers = np.where(counted, velocity, 0).astype(float), np.bincount(group)
     values -= ratio(np.bincount(group, values), peers).take(group)
     spread = np.sqrt(ratio(np.bincount(group, values * values), peers - 1))
     spread[(peers < fewest) | (spread < _NO_SPREAD)] = np.nan
