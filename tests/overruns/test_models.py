@@ -184,7 +184,7 @@ def test_the_quantiles_are_those_of_the_mixture_of_overruns_and_sound_reports(ri
     expected = np.quantile(both, [0.5, 0.8], weights=weights, method="inverted_cdf")
     assert [*found["p50"], *found["p80"]] == pytest.approx(expected)
     assert found["mean"] == pytest.approx(np.average(both, weights=weights))
-    assert found["sd"] ** 2 == pytest.approx(np.cov(both, aweights=weights, ddof=0))
+    assert found["sd"][0] ** 2 == pytest.approx(np.cov(both, aweights=weights, ddof=0))
 
 
 def test_trees_find_an_interaction_that_the_hazard_model_cannot():

@@ -172,7 +172,12 @@ def test_what_changed_leads_until_something_can_be_forecast(page, tmp_path):
         "Since Jan 2024, costs rose by a net 470 m, and 1 date slipped."
     )
     assert "lacks 2 projects (400 m), including all of Roads" in soup.select_one(".finding").text
-    assert soup.img["alt"] == "Tunnel: 500; Depot: −30"
+    assert soup.select_one(".values tbody").get_text(" ").split() == [
+        "Tunnel",
+        "500",
+        "Depot",
+        "−30",
+    ]
     assert "Depot (7 months)" in soup.text
     assert soup.text.index("Every change") < soup.text.index("Projects to review first")
     book = sheets(tmp_path / "results.xlsx")
@@ -189,13 +194,14 @@ def test_a_part_marks_what_is_new_to_its_own_list_and_a_blank_cost_is_told(page,
         if was_issued:
             (tmp_path / "issued" / "2024-04.csv").unlink()
             page(before, quick=True, capacity=1)
-        page(pd.concat([before, now]), quick=True, capacity=1)
-        report = page.names["report"]
-        parts = [report._for_part(*part) for part in {"X": ["A", "B"], "Y": ["C", "D"]}.items()]
-        new = [
-            each._answer.projects.query("new")["project_id"].tolist() for each in (report, *parts)
+        page(pd.concat([before, now]), quick=True, capacity=1, split_by="agency")
+        books = (tmp_path / name for name in ("results.xlsx", "by/X.xlsx", "by/Y.xlsx"))
+        lists = (sheets(book)["Watchlist"] for book in books)
+        assert [[*rows["Id"][rows["New"].eq(True)]] if "New" in rows else [] for rows in lists] == [
+            ["C"],
+            ["B"],
+            [],
         ]
-        assert new == [["C"], ["B"], []]
     changes = pd.read_csv(tmp_path / "changes.csv", index_col="project_id")
     assert changes["change"].to_dict() == {
         "C": "cost rise",

@@ -303,7 +303,7 @@ class StudyReport(Report[Overruns]):
         ruled = "On the most recent reports alone, they were not clearly better than the rule."
         text = f"By ROC-AUC, past risks were {', and '.join(verdicts)}."
         rows, added = evidence.scores.query("fold == 0"), self.study.added_models
-        rows["method"] = [name if name in added else theme.label(name) for name in rows["method"]]
+        rows["method"] = [name if name in added else words.METHODS[name] for name in rows["method"]]
         caption = f"Scores on {fmt.plural(len(evidence.backtest), 'past report')}"
         table = self._table(rows, "method roc_auc pr_auc brier", caption, file="scores.csv")
         return show.together(show.text(text, ruled if self._risk_is_unproven() else None), table)

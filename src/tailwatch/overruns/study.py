@@ -13,9 +13,9 @@ from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
 from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
-from tailwatch.evaluation.ranking import reliability
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.comparison import Comparison
+from tailwatch.evaluation.ranking import reliability
 from tailwatch.overruns import evaluate, folds, load, outcomes, portfolio, tracking, walkforward
 from tailwatch.overruns.features import outlook, reference
 from tailwatch.overruns.history import History, Past, dated

@@ -14,7 +14,7 @@ from tailwatch.common import fmt
 from tailwatch.common.params import DataSection
 from tailwatch.counts.shape import COUNT, are_totals, likely_measures
 from tailwatch.errors import InputError
-from tailwatch.overruns import status
+from tailwatch.overruns.load import likely_state
 from tailwatch.tables.columns import DATE_UNITS, Parser, Part, infer
 from tailwatch.tables.dates import month_in
 from tailwatch.tables.formats import read_sheets
@@ -131,8 +131,8 @@ class Proposal:
         texts = (fmt.as_given(value) for column in columns for value in column.unique())
         values = sorted({v.casefold(): v for v in texts if not re.fullmatch(MISSING, v)}.values())
         for state in ("running", "completed", "other") if values else ():
-            yield f"{state}: {quoted([v for v in values if status.likely(v) == state])}"
-        if unclear := [value for value in values if not status.likely(value)][:MOST_LISTED]:
+            yield f"{state}: {quoted([v for v in values if likely_state(v) == state])}"
+        if unclear := [value for value in values if not likely_state(value)][:MOST_LISTED]:
             yield f"# Move each of these into one of the lists: {quoted(unclear)}"
             self.to_do.append(f"Say under data.status what these mean: {', '.join(unclear)}.")
 

@@ -30,8 +30,8 @@ PARTS = 3  # of the projects
 PART_SIZE = Recommended(trees=30, max_reports=2500)
 RECENT_HORIZONS = 3  # of reports with a known outcome are scored
 # The share of the rule's loss that the model must save: on made-up panels with nothing to learn
-# it seldom saved more. A total rests on a few periods, not on many projects.
-LEAST_GAIN, LEAST_TOTAL_GAIN = 0.01, 0.3
+# it seldom saved 1%, or 10% on a total, which rests on a few periods and not on many projects.
+LEAST_GAIN, LEAST_TOTAL_GAIN = 0.01, 0.2
 CLEARLY = 1.645  # standard errors: the one-sided 5% point
 LEAST_MEAN = 1e-3  # added to an expected amount, so that no loss is infinite
 
