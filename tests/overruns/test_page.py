@@ -197,7 +197,10 @@ def test_a_part_marks_what_is_new_to_its_own_list_and_a_blank_cost_is_told(page,
         page(pd.concat([before, now]), quick=True, capacity=1, split_by="agency")
         books = (tmp_path / name for name in ("results.xlsx", "by/X.xlsx", "by/Y.xlsx"))
         lists = (sheets(book)["Watchlist"] for book in books)
-        assert [[*rows["Id"][rows["New"].eq(True)]] if "New" in rows else [] for rows in lists] == [
+        assert [
+            [*rows["Id"][rows["New"].isin(["New", "Yes", True])]] if "New" in rows else []
+            for rows in lists
+        ] == [
             ["C"],
             ["B"],
             [],

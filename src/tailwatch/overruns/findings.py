@@ -9,19 +9,7 @@ from tailwatch.overruns import evaluate, folds, tracking
 from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.portfolio import ALL, COMPLETION
 from tailwatch.overruns.study import Overruns, OverrunsEvidence
-from tailwatch.report import (
-    Chart,
-    Glossary,
-    Panel,
-    Report,
-    Traces,
-    draw,
-    fmt,
-    say,
-    show,
-    theme,
-    words,
-)
+from tailwatch.report import Chart, Glossary, Panel, Report, Traces, draw, fmt, say, show, words
 from tailwatch.report.markup import Html
 
 MUCH_MISSING = 0.05  # of the portfolio, from which the finding says so; a judgement
