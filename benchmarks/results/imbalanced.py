@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from tailwatch import Imbalanced
-from tailwatch.balancing.evaluate import estimate
 from tailwatch.balancing.findings import METHOD_NAMES
 from tailwatch.balancing.params import Params
 from tailwatch.common import fmt
@@ -28,7 +27,6 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
         def both(figures: pd.Series) -> str:
             return f"{figures['recommended']:.2f}; {figures['leaned']:.2f}"
 
-        over_shift = estimate(scores, "leaned", "rare_rmse", "over_shift")
         on_rare = scores.query("metric == 'rare_rmse'").set_index("method")
         rows.append(
             {
@@ -44,14 +42,18 @@ def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
                 "All rows, to plain": both(
                     scores.query("metric == 'rmse'").set_index("method")["ratio"]
                 ),
-                "Leaning, to the best constant": fmt.interval(**vars(over_shift)),
+                "Leaning, to the best constant": fmt.interval(
+                    *on_rare.loc["leaned"].filter(like="over_shift")
+                ),
                 "Ranges held": fmt.percent(evidence.coverage["held"][0]),
             }
         )
     yield pd.DataFrame(rows)
 
     def mean(method: str, ratio: tuple[str, str]) -> str:
-        values = [estimate(evidence.scores, method, *ratio).value for evidence in tested.values()]
+        metric, column = ratio
+        scores = pd.concat(evidence.scores for evidence in tested.values())
+        values = scores[column][(scores["method"] == method) & (scores["metric"] == metric)]
         return fmt.number(np.exp(np.nanmean(np.log(values))), 3)
 
     yield pd.DataFrame(

@@ -27,7 +27,7 @@ def given(tmp_path):
 
 
 def groups(params):
-    examples = features.examples(load.load(params).frame, params)
+    examples = features.examples(load.load(params).frame, params, {})
     return pd.Series(examples.groups, examples.target.index).sort_index()
 
 
@@ -83,7 +83,7 @@ def test_rows_that_match_by_chance_are_separate_observations(table, given):
 
 def test_a_group_column_makes_the_groups_and_is_no_feature(table, given):
     params = given(table.assign(patient=np.arange(60) // 5), group="patient")
-    examples = features.examples(load.load(params).frame, params)
+    examples = features.examples(load.load(params).frame, params, {})
     assert pd.factorize(groups(params))[0].tolist() == [n // 5 for n in range(60)]
     assert examples.features.columns.tolist() == ["kind", "x"]
 

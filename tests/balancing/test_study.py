@@ -225,7 +225,8 @@ def test_a_followed_row_among_equal_predictions_is_not_its_own_neighbour():
         assert row not in similar.index
         scaled = (similar["actual"] - similar["expected"]) / similar["spread"]
         low = steps["expected"] + steps["spread"] * np.quantile(scaled, 0.05, method="weibull")
-        assert steps["low"] == pytest.approx(max(low, TABLE["cost"].min()))
+        least_outcome = steps["expected"] + (similar["actual"] - similar["expected"]).min()
+        assert steps["low"] == pytest.approx(max(low, min(least_outcome, TABLE["cost"].min())))
 
 
 def test_the_notebook_follows_a_row_whose_outcomes_are_nearly_equal():

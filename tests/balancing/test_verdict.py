@@ -1,8 +1,10 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.balancing import checks, evaluate
+from tailwatch.balancing import evaluate
 from tailwatch.balancing.evaluate import METHODS
 from tailwatch.imbalanced.tradeoff import Gain
 
@@ -22,7 +24,7 @@ def judged(rare_rows, on_rare, on_others=0.0, guess=100.0):
 
 
 def gain(rows):
-    return Gain.of(rows, rows["unit"].to_numpy(), seed=0)
+    return Gain.of(rows, seed=0)
 
 
 def test_a_gain_is_measured_against_both_constants():
@@ -31,11 +33,12 @@ def test_a_gain_is_measured_against_both_constants():
     # The mean squared error is 0.1 x 4 + 0.9 x 2.44 = 2.596. Plain's bias is 0.4 and its variance
     # 2.34, so the best constant at that cost is 0.4 + sqrt(0.256).
     over_shift = 2 / (3.6 - 0.256**0.5)
-    figures = [("rare_rmse", "over_naive"), ("rare_rmse", "over_shift"), ("rmse", "ratio")]
-    assert [evaluate.estimate(scores, "recommended", *f).value for f in figures] == pytest.approx(
+    found = scores.set_index(["method", "metric"])
+    rare, overall = found.loc["recommended", "rare_rmse"], found.loc["recommended", "rmse"]
+    assert [rare["over_naive"], rare["over_shift"], overall["ratio"]] == pytest.approx(
         [2 / 3.5, over_shift, (2.596 / 2.5) ** 0.5]
     )
-    assert gain(rows).over_shift == evaluate.estimate(scores, "leaned", *figures[1])
+    assert list(vars(gain(rows).over_shift).values()) == rare.filter(like="over_shift").tolist()
 
 
 @pytest.mark.parametrize(
@@ -55,20 +58,27 @@ def test_only_more_than_a_shift_on_enough_rows_is_help(given, answer):
     assert evaluate.answer(gain(rows), rows["actual"]) == answer
 
 
+def checked(rows, column, leaned=(True, True)):
+    """The checks on a fitted model that leans, when these are the rows of its nested test."""
+    examples = SimpleNamespace(features=rows[[column]], target=rows["actual"])
+    study = SimpleNamespace(examples_=examples, model_=SimpleNamespace(gain_=gain(judged(40, 2))))
+    tested = {"gain": gain(rows), "coverage": evaluate.coverage(rows, seed=0)}
+    evidence = SimpleNamespace(study=study, leaned=pd.Series(leaned), **tested)
+    return list(evaluate.checks(evidence, rows))[1:]
+
+
 @pytest.mark.parametrize("good", [True, False])
 def test_each_check_can_pass_and_warn(good):
     rows = judged(40, 2) if good else judged(10, -3, 2, guess=1)
     rows = rows.assign(low=-1, high=1000 if good else 300)
-    chosen = gain(judged(40, 2))
-    results = [
-        checks.skill(chosen, gain(rows)),
-        checks.gain_holds(chosen, gain(rows)),
-        checks.ranges(evaluate.coverage(rows, seed=0)),
-        checks.chances(rows),
-        checks.leakage(rows[["relevance" if good else "plain"]], rows["actual"]),
-    ]
+    results = checked(rows, "relevance" if good else "plain")
     assert [check.status for check in results] == ["pass" if good else "warn"] * 5
     assert [bool(check.problem) for check in results] == [not good] * 5
+
+
+def test_a_model_that_leans_is_doubted_when_its_test_folds_did_not():
+    check = checked(judged(40, 2).assign(low=-1, high=1000), "relevance", [False, False])[1]
+    assert (check.status, "0 of the 2 folds" in check.detail) == ("warn", True)
 
 
 @pytest.mark.parametrize(("step", "found", "clear"), [(1, 40, True), (10, 4, False)])

@@ -4,14 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 
-from tailwatch.imbalanced.forest import (
-    LeafMembers,
-    QuantileForest,
-    find_leaves,
-    forest_mean,
-    leaf_means,
-)
-from tailwatch.imbalanced.leaning import KernelRidge
+from tailwatch.imbalanced.forest import LeafMembers, find_leaves, forest_mean, leaf_means
 
 
 def test_leaf_means_give_a_weighted_forests_own_prediction():
@@ -34,22 +27,3 @@ def test_a_leafs_members_come_in_the_order_of_their_keys(seed):
         others = in_leaf[at + 1 :] + in_leaf[:at] or [row]
         assert first[row, tree].tolist() == (in_leaf * 3)[:3]
         assert after[row].tolist() == (others * 3)[:3]
-
-
-def test_the_forests_draws_follow_the_distribution_at_each_row():
-    rng = np.random.default_rng(0)
-    X = rng.random((1000, 4))
-    y = np.where(X[:, 0] > 0.5, rng.normal(10, 2, 1000), 0)
-    forest, new = QuantileForest(X, y, seed=0), rng.random((200, 4))
-    mean, draws = forest.predict(new)
-    assert mean[new[:, 0] > 0.6].mean() == pytest.approx(10, abs=0.3)
-    quartiles = np.quantile(draws[new[:, 0] > 0.6], [0.25, 0.75])
-    assert quartiles == pytest.approx([10 - 0.674 * 2, 10 + 0.674 * 2], abs=0.3)
-    assert np.mean(draws[new[:, 0] < 0.4] == 0) > 0.95  # a half, for a forest with no skill
-    assert max(forest.importances, key=forest.importances.get) == 0
-
-
-def test_the_kernel_ridge_follows_a_curve_and_does_not_extrapolate():
-    x = np.linspace(-2, 2, 200)[:, None]
-    predicted = KernelRidge(x, x[:, 0] ** 2, seed=0).predict(np.array([[-1], [0], [1.5], [50]]))
-    assert predicted == pytest.approx([1, 0, 2.25, 4], abs=0.05)

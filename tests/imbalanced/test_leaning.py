@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LinearRegression, Ridge
 
-from tailwatch.imbalanced import ForwardFolds, LeaningRegressor
-from tailwatch.imbalanced.leaning import best_blend
+from tailwatch.evaluation.regression import rmse
+from tailwatch.imbalanced import ForwardFolds, LeaningRegressor, Rarity, leaning
 from tailwatch.imbalanced.tradeoff import Errors
 
 
@@ -45,10 +45,11 @@ def test_only_rows_that_can_be_rare_are_moved_and_at_the_cost_allowed():
     moved = rows["prediction"] - rows["expected"]
     assert moved[X[:, 0] < 0.6].abs().mean() < 0.05
     assert moved[X[:, 0] > 0.85].mean() > 0.5
-    squared = rows[["prediction", "plain", "naive"]].sub(y, axis=0) ** 2
-    overall, rare = squared.mean() ** 0.5, squared[y > 5].mean() ** 0.5
-    assert overall["prediction"] < 1.06 * overall["plain"]
-    assert rare["prediction"] < 0.9 * rare["naive"]
+    misses = y - rows["expected"]
+    cost = np.mean((y - rows["prediction"]) ** 2)
+    shift = misses.mean() + np.sqrt(cost - misses.var(ddof=0))  # the constant of the same cost
+    assert cost**0.5 < 1.06 * rmse(y, rows["boosted"])
+    assert rmse(y, rows["prediction"], y > 5) < 0.9 * rmse(y, rows["expected"] + shift, y > 5)
 
 
 def test_rare_rows_of_a_few_groups_are_too_few_to_lean_on():
@@ -76,15 +77,25 @@ def test_the_targets_unit_and_origin_change_nothing(scale, offset):
     assert np.abs((other - offset) / scale - usual).mean() < 0.1
 
 
-def test_the_blend_weighs_independent_errors_by_their_precision():
-    errors = np.random.default_rng(0).normal(size=(20_000, 3)) * [1, 2, 100]
-    precision = 1 / (np.array([1, 4, 10_000]) + 0.05)  # the penalty adds 0.05 to each variance
-    shares = best_blend(errors, np.zeros(20_000))
-    assert shares == pytest.approx(precision / precision.sum(), abs=0.01)
+def test_predictions_that_are_shrunk_towards_the_middle_get_stretched_back(monkeypatch):
+    monkeypatch.setattr(leaning, "best_blend", lambda *_: [0, 0, 0, 1])
+    monkeypatch.setattr(leaning, "LEANS", np.zeros(1))
+    x = np.linspace(-1, 1, 401)[:, None]
+    shrinking, rarity = Ridge(alpha=0.25 * (x**2).sum()), Rarity([(-1, 1), (0, 0), (1, 1)])
+    model = LeaningRegressor(shrinking, rarity=rarity, max_stretch=0.2, tolerance=100).fit(
+        x, x[:, 0]
+    )
+    assert model.stretch_ == 0.2
+    assert model.predict_each([[0.25]])["leaned"][0] == pytest.approx(0.25 * 0.8 * 1.2)
+
+
+def test_an_estimator_that_fits_best_gets_the_largest_share():
+    X = np.random.default_rng(0).lognormal(size=(200, 3))
+    assert LeaningRegressor(LinearRegression()).fit(X, X.sum(axis=1)).shares_["estimator"] > 0.9
 
 
 def test_a_target_that_is_mostly_zero_gets_no_negative_value():
     X, y = risky(300, 0)
     rows = LeaningRegressor(Ridge(), cv=2).fit(X, np.where(y > 5, y, 0)).predict_each(X)
-    assert rows["plain"].min() < 0
+    assert rows["estimator"].min() < 0
     assert rows[["prediction", "expected", "low"]].min(axis=None) == 0

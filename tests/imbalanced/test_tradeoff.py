@@ -7,8 +7,8 @@ from tailwatch.evaluation.regression import rmse
 from tailwatch.imbalanced import (
     LDS,
     SMOGN,
-    Rarity,
     TradeOffSearchCV,
+    Treatment,
     beyond_fences,
     graded_treatments,
 )
@@ -82,11 +82,9 @@ def test_a_wider_tolerance_buys_less_rare_error_on_new_rows():
     assert on_rare < 0.95
 
 
-def test_predictions_that_are_shrunk_towards_the_middle_get_stretched_back():
-    x = np.linspace(-1, 1, 401)[:, None]
-    shrinking = Ridge(alpha=0.25 * (x**2).sum())
-    rarity = Rarity(points=[(-1, 1), (0, 0), (1, 1)])
-    fitted = search(shrinking, rarity=rarity, max_stretch=0.2).fit(x, x[:, 0])
-    unstretched = fitted.predict_each(x)[fitted.best_treatment_].to_numpy()
-    assert fitted.stretch_.amount == 0.2
-    assert fitted.predict(x) == pytest.approx(1.2 * unstretched)
+def test_a_treatment_starts_from_its_best_strength():
+    X, y = skewed(1000)
+    treatments = {"lds": {"none": Treatment(), "some": Treatment(weighter=LDS(power=0.3))}}
+    tuned = TradeOffSearchCV(Ridge(), {"alpha": [1, 2]}, treatments=treatments, tolerance=1)
+    assert tuned.fit(X[["size"]], y).choices_.loc["lds", "strength"].iloc[0] == "some"
+    assert tuned.plain_errors_.rare_bias > 1  # a line falls short of an exponential's tail

@@ -1,18 +1,22 @@
-"""Whether balancing helps: each method on unseen rows, against a constant of the same cost."""
+"""Whether balancing helps: each method against a constant of the same cost, and the checks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.evaluation.comparison import Comparison, Estimate, bootstrap
+from tailwatch.evaluation.checks import Check, chances_add_up, ranges_hold
+from tailwatch.evaluation.comparison import Comparison, bootstrap
+from tailwatch.imbalanced.leaning import COVERAGE
 from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain, resampled_errors
 
 METHODS = ("recommended", "leaned", "expected", "naive", "plain", "mean")
 # All are judgements.
 MIN_ROWS_FOR_INTERVAL = 5  # with fewer rare rows, an interval would only look certain
 MAX_VARIANCE_IN_ONE_ROW = 0.5
+LEAKING_CORRELATION = 0.99
 END_SHARE = 0.1  # of the rows, for those at one end that are checked apart
 
 
@@ -48,43 +52,34 @@ def scores(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> pd.DataFram
         return [absolute @ weights / weights.sum(), *rmse, squared @ (weights * relevance)]
 
     paired = Comparison.of(figures, units, ("mae", "rmse", "rare_rmse", "sera"), methods, seed=seed)
-    table, errors = paired.table("plain"), resampled_errors(rows, methods, units, seed)
+    table, errors = paired.table("plain"), resampled_errors(rows, methods, seed)
     on_rare = table["metric"] == "rare_rmse"
     # What may be shifted: a flat guess, plain, and the method's own model without balancing.
     own = {method: "expected" if method in METHODS[:2] else "plain" for method in methods}
-    against = {
-        "over_naive": [paired.ratio("rare_rmse", method, "naive") for method in methods],
-        "over_shift": [
-            errors[m].over_shift(errors["flat"], errors["plain"], errors[own[m]]) for m in methods
-        ],
-    }
-    for name, ratios in against.items():
-        table.loc[on_rare, _with_ends(name)] = list(map(astuple, ratios))
+    over_naive = [paired.ratio("rare_rmse", method, "naive") for method in methods]
+    shifts = [
+        errors[m].over_shift(errors["flat"], errors["plain"], errors[own[m]]) for m in methods
+    ]
+    table.loc[on_rare, _with_ends("over_naive")] = list(map(astuple, over_naive))
+    table.loc[on_rare, _with_ends("over_shift")] = list(map(astuple, shifts))
     if units[rows["rare"]].nunique() < MIN_ROWS_FOR_INTERVAL:
         table.loc[on_rare, table.filter(regex="low$|high$").columns] = np.nan
         table.loc[on_rare, "verdict"] = "unclear"
     return table
 
 
-def estimate(scores: pd.DataFrame, method: str, metric: str, name: str = "ratio") -> Estimate:
-    """One of the table's figures, with its interval."""
-    row = scores.set_index(["method", "metric"]).loc[(method, metric), :]
-    return Estimate(*row[_with_ends(name)].astype(float))
-
-
 def importance(rows: pd.DataFrame, shuffled: pd.DataFrame, seed: int) -> pd.DataFrame:
     """How many times the error grows when each `column` is shuffled, the largest `ratio` first."""
     some = rows.loc[shuffled.index]
     squared = (np.column_stack([some["expected"], shuffled]).T - some["actual"].to_numpy()) ** 2
-    ratios = bootstrap(
-        lambda w: np.sqrt(squared[1:] @ w / (squared[0] @ w)), some["unit"], seed=seed
-    )
+    without, whole = squared[1:], squared[0]
+    ratios = bootstrap(lambda w: np.sqrt(without @ w / (whole @ w)), some["unit"], seed=seed)
     table = pd.DataFrame(map(astuple, ratios), list(shuffled), _with_ends("ratio"), dtype=float)
     return table.sort_values("ratio", ascending=False, kind="stable").reset_index(names="column")
 
 
 def _with_ends(name: str) -> list[str]:
-    return ["value", "low", "high"] if name == "value" else [name, f"{name}_low", f"{name}_high"]
+    return [name, f"{name}_low", f"{name}_high"]
 
 
 def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -105,3 +100,48 @@ def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     excess = bootstrap(lambda weights: weights @ covariance, rows["unit"], seed=seed)
     enough = rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL
     return table.assign(more_rare=[enough and e.low > 0 for e in excess]).reset_index(names="among")
+
+
+def checks(evidence: Any, rows: pd.DataFrame) -> Iterator[Check]:
+    """Signs that the method does or does not suit the table, from the nested test's `rows`.
+
+    The fitted model's own gain must hold there, and most folds must have leaned if it does.
+    """
+    examples, chosen, gain = evidence.study.examples_, evidence.study.model_.gain_, evidence.gain
+    target, (row, share) = examples.target, most_extreme(examples.target)
+    detail = f"{target[row]:,.6g} in row {row}, counting from 0, makes {share:.0%} of the variance."
+    passed, problem = share <= MAX_VARIANCE_IN_ONE_ROW, "One extreme value decides most scores."
+    yield Check.that("No one value swamps the rest", passed, detail, problem)
+
+    detail = f"The blend has {gain.skill.value:.0%} of the typical miss of guessing the average."
+    problem = "The model is not clearly better than guessing the average."
+    yield Check.that(
+        "The columns predict the target", chosen.skilful & gain.skilful, detail, problem
+    )
+
+    detail = f"On rare rows, leaning has {gain.over_shift.value:.0%} of the best constant's miss."
+    detail += f" It was chosen in {evidence.leaned.sum()} of the {len(evidence.leaned)} folds."
+    problem = "The stricter test does not confirm that leaning towards rare values helps."
+    holds = gain.over_shift.high < 1 and evidence.leaned.mean() >= 0.5
+    verdict = (holds, detail, problem) if chosen.helps else (None, "The predictions do not lean.")
+    yield Check.that("The gain holds across folds", *verdict)
+
+    held, counts = evidence.coverage["held"], evidence.coverage["rows"]
+    detail = f"The {COVERAGE:.0%} ranges held {held[0]:.0%}, and {held.min():.0%} where worst."
+    yield ranges_hold("The ranges hold", held * counts, counts, COVERAGE, detail)
+    named = rows.rename(columns={"rare_chance": "chance", "rare": "happened"})
+    yield chances_add_up(named.assign(event="rare values"))
+    yield leakage(examples.features, target)
+
+
+def leakage(features: pd.DataFrame, target: pd.Series) -> Check:
+    """Warns of a numeric feature, at least half filled, that ranks the rows as the target does."""
+    name, numbers = "No column gives the target away", features.select_dtypes("number")
+    filled = numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
+    closeness = filled.rank().corrwith(target.rank()).abs().dropna()
+    if closeness.empty:
+        return Check(name, "not applicable", "There is no numeric feature to compare.")
+    column, correlation = closeness.idxmax(), closeness.max()
+    detail = f"The closest is {column}, with a rank correlation of {correlation:.2f}."
+    problem = "A column nearly repeats the target. If it is known only later, 'ignore' it."
+    return Check.that(name, correlation < LEAKING_CORRELATION, detail, problem)

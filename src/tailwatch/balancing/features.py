@@ -1,7 +1,7 @@
 """The cleaned table as features, a target, and the groups that a fold must not split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,7 @@ YEARS_FOR_SEASONS = 2  # in a shorter table, a month would give away the level o
 ROWS_TRIED_ALONE = 5  # in the leak test of an added feature
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     """Rows in an order that their values decide, so that the file's order changes no result.
 
     Rows with the same number in `groups` share a fold; under `time`, the numbers rise with it.
@@ -33,37 +32,31 @@ class Examples:
         return f"{len(self.target):,} examples: .features, .target, .groups and .units."
 
     def take(self, rows: np.ndarray) -> "Examples":
-        features, target = self.features.iloc[rows], self.target.iloc[rows]
-        return Examples(features, target, self.groups[rows], self.units[rows])
+        return Examples(*(part.take(rows, axis=0) for part in self))
 
 
-def examples(
-    frame: pd.DataFrame, params: Params, added: Mapping[str, Feature] | None = None
-) -> Examples:
+def examples(frame: pd.DataFrame, params: Params, added: Mapping[str, Feature]) -> Examples:
     target, time = target_name(params), time_name(frame, params)
-    order = np.lexsort([frame[target], fingerprints(frame.drop(columns=target))])
-    frame = frame.iloc[order]
+    frame = frame.iloc[np.lexsort([frame[target], fingerprints(frame.drop(columns=target))])]
     features = build(frame, params, added)
-    for name in feature_names(frame, params):
-        dates = frame[name]
-        if dates.dtype.kind == "M" and (dates.max() - dates.min()).days < 365 * YEARS_FOR_SEASONS:
+    for name, dates in frame[feature_names(frame, params)].select_dtypes("M8").items():
+        if (dates.max() - dates.min()).days < 365 * YEARS_FOR_SEASONS:
             features = features.drop(columns=f"{name} (month)")
-    for name, feature in (added or {}).items():
+    for name, feature in added.items():
         _refuse_unless_rowwise(name, feature, frame.drop(columns=target))
-    units = row_groups(frame, params).numbers
+    units = row_groups(frame, params)[0]
     if not time:
         return Examples(features, frame[target], units, units)
-    periods = _periods(frame[time])
+    # A period is a day, or an exact time where there are too few days for folds.
+    days = frame[time].dt.normalize() if frame[time].dtype.kind == "M" else frame[time]
+    periods = pd.factorize(days if days.nunique() >= MIN_TIMES else frame[time], sort=True)[0]
     return Examples(features, frame[target], periods, units if params.group else periods)
 
 
-def build(
-    frame: pd.DataFrame, params: Params, added: Mapping[str, Feature] | None = None
-) -> pd.DataFrame:
+def build(frame: pd.DataFrame, params: Params, added: Mapping[str, Feature]) -> pd.DataFrame:
     """Every feature of these rows, each from its own row alone."""
     built = {}
-    for name in feature_names(frame, params):
-        column = frame[name]
+    for name, column in frame[feature_names(frame, params)].items():
         if column.dtype.kind != "M":
             built[name] = column
             continue
@@ -72,7 +65,7 @@ def build(
         if params.time:  # only forward folds can test a trend without seeing both its sides
             built[name] = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
     known = frame.drop(columns=target_name(params), errors="ignore")
-    for name, feature in (added or {}).items():
+    for name, feature in added.items():
         if name in frame or name in built:
             raise InputError(f"'{name}' is a column already. Give the feature another name.")
         built[name] = _added(name, feature, known)
@@ -82,12 +75,6 @@ def build(
 def fingerprints(rows: pd.DataFrame) -> np.ndarray:
     """A number for each row that its values alone decide."""
     return pd.util.hash_pandas_object(rows, index=False).to_numpy()
-
-
-def _periods(times: pd.Series) -> np.ndarray:
-    """Each row's day in order, or its exact time where there are too few days for folds."""
-    days = times.dt.normalize() if times.dtype.kind == "M" else times
-    return pd.factorize(days if days.nunique() >= MIN_TIMES else times, sort=True)[0]
 
 
 def _added(name: str, feature: Feature, known: pd.DataFrame) -> pd.Series:

@@ -1,21 +1,21 @@
 """The imbalanced study's page."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from tailwatch.balancing import figures
-from tailwatch.balancing.evaluate import estimate, most_extreme
+from tailwatch.balancing.evaluate import most_extreme
 from tailwatch.balancing.models import TREATMENTS
 from tailwatch.balancing.study import Imbalanced, ImbalancedEvidence
 from tailwatch.balancing.tracking import COLUMNS
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
+from tailwatch.imbalanced import LeaningRegressor
 from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS
-from tailwatch.report import Field, Glossary, Report, ResultTable, fmt, say, show
-from tailwatch.report.markup import Html
+from tailwatch.report import Chart, Field, Glossary, Html, Report, ResultTable, draw, fmt, say, show
 
 METHOD_NAMES = {
     "recommended": "Recommended: blend, leaning where that helped",
@@ -75,7 +75,7 @@ class StudyReport(Report[Imbalanced]):
         self.answer(balancing_helps=study.model_.gain_.helps)
         return show.together(
             self.finding(*self._answer(), say(outlook, **facts) if self._has_new else None),
-            show.charts(figures.chances(rows) if self.part else figures.choice(study.model_)),
+            None if self.part else show.charts(_choice_chart(study.model_)),
             self.table(table),
             show.note(say(warning, **facts) if study.model_.gain_.helps else None),
             self.since_last_list() if self._has_new else show.note(hint),
@@ -83,8 +83,7 @@ class StudyReport(Report[Imbalanced]):
 
     def model(self) -> Html | None:
         """What is rare, what the model is, and whether it leans."""
-        study = self.study
-        shares = study.recipe_.groupby("model", sort=False)["share"].sum()
+        study, shares = self.study, self.study.recipe_.set_index("model")["share"]
         parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
         leans = "lean" if study.answer_ == "helps" else "do not lean: each is the expected value"
         return show.points(
@@ -125,14 +124,13 @@ class StudyReport(Report[Imbalanced]):
         rows[shifts.columns] = shifts - 1  # as changes, so that the download agrees with the page
         if tested["actual"].min() >= 0:  # or else a share of the total would mean nothing
             rows["total"] = tested[rows.index].sum() / tested["actual"].sum() - 1
-        leaned = tested.groupby("fold")["chosen"].first() == "leaned"
-        source = "earlier rows" if self.study.params.time else "the others"
+        folds, source = evidence.leaned, "earlier rows" if self.study.params.time else "the others"
         errors = "method rmse value over_shift total"
         ranges = "among rows held rare_due coverage/rare rare_any"
         return show.together(
             show.text(
                 f"Each fold of rows was predicted from {source}, with every choice made again. The"
-                f" recommended method chose to lean in {leaned.sum()} of the {len(leaned)}."
+                f" recommended method chose to lean in {folds.sum()} of the {len(folds)}."
             ),
             _GLOSSARY.table(rows.reset_index(), errors, "Errors on test rows", file="scores.csv"),
             _GLOSSARY.table(evidence.coverage, ranges, "How the ranges and chances held"),
@@ -190,48 +188,45 @@ class StudyReport(Report[Imbalanced]):
         return glossary.fields(rows, entries, detail=detail)
 
     def _rare(self) -> str:
-        rarity, target = self.study.design_.rarity(), self.study.examples_.target
+        rarity, target = self.study.model_.rarity, self.study.examples_.target
         low, high = (float(f"{end:.5g}") for end in rarity.fences(target))
         ends = {"under": low if low > target.min() else -math.inf, "over": high}
         limits = [f"{side} {end:,.10g}" for side, end in ends.items() if math.isfinite(end)]
         words = None if rarity.points else fmt.listing(limits, "or")
         return f"{target.name} {words or 'in the range that the parameters call rare'}"
 
-    def _trust(self, evidence: ImbalancedEvidence) -> list[str]:
+    def _trust(self, evidence: ImbalancedEvidence) -> Iterator[str]:
         among = evidence.coverage.set_index("among")
         likely, held = among.loc["likely"], 100 * among["held"]["all"]
-        counts = (
-            "In tests, {rare:count} of the {rows:count} rows rated likeliest to be rare were rare,"
-            " against {rare_any:count} of any {rows:count}[, {doubt}]."
-        )
-        doubt = None if likely["more_rare"] else "which is not clearly better"
-        ranges = f"{held:.0f} of every 100 tested values fell in their range, where 90 should."
-        if not among["rare"]["all"]:
-            return [ranges]
-        return [say(counts, **likely, doubt=doubt), ranges, self._treatments(evidence)]
+        if among["rare"]["all"]:
+            yield say(
+                "In tests, {rare:count} of the {rows:count} rows rated likeliest to be rare were"
+                " rare, against {rare_any:count} of any {rows:count}[, {doubt}].",
+                **likely,
+                doubt=None if likely["more_rare"] else "which is not clearly better",
+            )
+        yield f"{held:.0f} of every 100 tested values fell in their range, where 90 should."
 
-    def _treatments(self, evidence: ImbalancedEvidence) -> str:
-        """SMOGN and LDS face the test that leaning does."""
-        gain, on_rare = evidence.gain, partial(estimate, evidence.scores, metric="rare_rmse")
-        if not gain.skilful or gain.rare_units < ENOUGH_RARE_ROWS:
-            return "These rows cannot show whether SMOGN or LDS helps."
-        if not (gains := [m for m in TREATMENTS if on_rare(m, name="over_shift").high < 1]):
-            return "On rare rows, neither SMOGN nor LDS clearly beats adding a constant to XGBoost."
-        least, best = min((on_rare(method, name="value").value, method) for method in gains)
-        own = on_rare("recommended", name="value").value
-        return (
-            f"{METHOD_NAMES[best]} does beat adding a constant. Its typical miss on rare rows is"
-            f" {fmt.compact(least)}, against {fmt.compact(own)} for the recommended method."
-        )
+        # SMOGN and LDS face the test that leaning does.
+        rare = evidence.scores.query("metric == 'rare_rmse'").set_index("method")
+        gains = rare.loc[list(TREATMENTS)].query("over_shift_high < 1")["value"]
+        if not evidence.gain.skilful or evidence.gain.rare_units < ENOUGH_RARE_ROWS:
+            yield "These rows cannot show whether SMOGN or LDS helps."
+        elif gains.empty:
+            yield "On rare rows, neither SMOGN nor LDS clearly beats adding a constant to XGBoost."
+        else:
+            yield (
+                f"{METHOD_NAMES[gains.idxmin()]} does beat adding a constant. Its typical miss on"
+                f" rare rows is {fmt.compact(gains.min())}, against"
+                f" {fmt.compact(rare['value']['recommended'])} for the recommended method."
+            )
 
     def _files(self) -> dict[str, pd.DataFrame | None]:
-        names = ("backtest", "scores", "importance") if self.evidence else ()
-        tested = {name: getattr(self.evidence, name) for name in names}
+        tested = self._tested("backtest", "scores", "importance")
         return {"predictions": self.tracker.to_issue(), "recipe": self.study.recipe_, **tested}
 
     def _metrics(self) -> dict[str, Any]:
-        names = ("scores", "coverage") if self.evidence else ()
-        tested = {name: getattr(self.evidence, name) for name in names}
+        tested = self._tested("scores", "coverage")
         return {"target": self.study.target_, "recipe": self.study.recipe_, **tested}
 
     def _labels(self) -> pd.DataFrame:
@@ -245,6 +240,24 @@ class StudyReport(Report[Imbalanced]):
 
     def _part_sections(self) -> dict[str, Html | None]:
         return {"Predictions": self.predictions()}
+
+
+def _choice_chart(model: LeaningRegressor) -> Chart:
+    """The errors, in the model's own cross-validation, on which it chose to lean or not."""
+    rows, gain = model.validated_, model.gain_
+    names = {"mean": "The average", "expected": "Blend", "leaned": "Blend, leaning"}
+    names["leaned" if gain.helps else "expected"] += " (used)"
+    squared = rows[list(names)].sub(rows["actual"], axis="index") ** 2
+    errors = pd.DataFrame({"All rows": squared.mean(), "Rare rows": squared[rows["rare"]].mean()})
+    errors = errors**0.5
+    errors.loc["Best constant added"] = errors.loc["leaned"] / [1, gain.over_shift.value]
+    errors = errors.dropna(subset="Rare rows") if gain.rare_units else errors[["All rows"]][:2]
+    beats = "clearly beats" if gain.helps else "is not shown to beat"
+    title = f"On rare rows, leaning {beats} adding one constant to all rows"
+    if not (gain.skilful and gain.rare_units):
+        title = f"The blend {'clearly beats' if gain.skilful else beats} guessing the average"
+    values = errors.rename(index=names).rename_axis("Model")
+    return draw.bars(values, f"{title} (typical miss)")
 
 
 _GLOSSARY = Glossary(

@@ -1,41 +1,33 @@
 """The recommended model, the search over SMOGN and LDS, and their nested tests."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy import stats
-from sklearn.compose import ColumnTransformer
+from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from tailwatch.balancing import params
+from tailwatch import imbalanced
 from tailwatch.balancing.features import Examples
+from tailwatch.balancing.params import Params
 from tailwatch.base.additions import AddedModel
-from tailwatch.imbalanced import (
-    LDS,
-    SMOGN,
-    BoostedTrees,
-    ForwardFolds,
-    LeaningRegressor,
-    Rarity,
-    TradeOffSearchCV,
-    graded_treatments,
-    xgboost_candidates,
-)
+from tailwatch.imbalanced import ForwardFolds, LeaningRegressor, Rarity
 from tailwatch.imbalanced.search import splits
 
 TREATMENTS = ("smogn", "lds", "smogn_lds")
+_SHAPING = ("rare", "smogn", "lds", "search", "seed", "time")
 # Limits on time, all by judgement.
 MAX_BIN = 128
 MAX_RATE, MIN_TREES = 0.1, 40  # for a slow learner that is given fewer trees
 MAX_DUMMIES = 30  # of one column, for an added model
 MAX_COLUMNS, MAX_ROWS_SHUFFLED = 30, 500
 
-# The XGBoost settings were chosen on five benchmark tables (docs/imbalanced.md). None depends on
+# The XGBoost settings were chosen on five benchmark tables (docs/results.md). None depends on
 # the target's unit, as `gamma` would.
 SPACE = {
     "max_depth": stats.randint(2, 9),
@@ -46,134 +38,123 @@ SPACE = {
     "reg_lambda": stats.loguniform(0.5, 30),
 }
 # Tried first: a few random draws would often miss the cautious end or the flexible one.
-FIXED_GRID: list[dict[str, Any]] = [
-    dict(zip(SPACE, values, strict=True))
-    for values in [
-        (6, 0.04, 10, 0.6, 0.4, 10),
-        (4, 0.15, 2, 0.8, 0.5, 2),
-        (2, 0.015, 10, 0.6, 0.4, 5),
-        (7, 0.08, 1, 0.8, 0.3, 2),
-        (6, 0.015, 5, 0.6, 0.25, 10),
-        (3, 0.05, 10, 0.6, 0.5, 5),
-        (6, 0.15, 1, 0.9, 0.8, 1),
-        (3, 0.006, 5, 0.6, 0.4, 5),
-    ]
+GRID = [
+    (6, 0.04, 10, 0.6, 0.4, 10),
+    (4, 0.15, 2, 0.8, 0.5, 2),
+    (2, 0.015, 10, 0.6, 0.4, 5),
+    (7, 0.08, 1, 0.8, 0.3, 2),
+    (6, 0.015, 5, 0.6, 0.25, 10),
+    (3, 0.05, 10, 0.6, 0.5, 5),
+    (6, 0.15, 1, 0.9, 0.8, 1),
+    (3, 0.006, 5, 0.6, 0.4, 5),
 ]
 
 
-@dataclass(frozen=True)
-class Design:
+def design(params: Params) -> Params:
     """The parameters that shape a model, and no others, so that a new title refits nothing."""
-
-    rare: params.Rare
-    smogn: params.Smogn
-    lds: params.Lds
-    search: params.Search
-    seed: int
-    forward: bool
-
-    @classmethod
-    def of(cls, given: params.Params) -> Self:
-        return cls(given.rare, given.smogn, given.lds, given.search, given.seed, bool(given.time))
-
-    def rarity(self) -> Rarity:
-        return Rarity(**dict(self.rare))
-
-    def search_settings(self) -> dict[str, Any]:
-        """What `LeaningRegressor` and `TradeOffSearchCV` both take."""
-        search, seed = self.search, self.seed
-        drawn = xgboost_candidates(search.candidates, seed=seed, always=FIXED_GRID, space=SPACE)
-        return {
-            "estimator": BoostedTrees(max_bin=MAX_BIN, random_state=seed),
-            "candidates": [_with_fewer_trees(settings, search.trees) for settings in drawn],
-            "rarity": self.rarity(),
-            "cv": self._folds(search.inner_folds),
-            "random_state": seed,
-            **search.model_dump(include={"tolerance", "members", "max_stretch"}),
-        }
-
-    def outer_folds(self, examples: Examples) -> Iterator[tuple[Examples, Examples]]:
-        """Each fold's training and test rows."""
-        cv, target = self._folds(self.search.folds), examples.target.to_numpy()
-        for train, test in splits(cv, examples.features, target, examples.groups, self.seed):
-            yield examples.take(train), examples.take(test)
-
-    def _folds(self, count: int) -> int | ForwardFolds:
-        return ForwardFolds(count) if self.forward else count
+    return Params(**{key: value for key, value in params if key in _SHAPING})
 
 
-def fit(examples: Examples, design: Design) -> LeaningRegressor:
+def fit(examples: Examples, design: Params) -> LeaningRegressor:
     """The recommended method."""
-    model = LeaningRegressor(**design.search_settings())
+    model = LeaningRegressor(**_shared(design), max_stretch=design.search.max_stretch)
     return model.fit(examples.features, examples.target, examples.groups, units=examples.units)
 
 
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
-    """A row for each model in the average, with its settings and what is done to the average."""
-    chosen, (plain, *shares) = model.choices_, model.shares_
-    trees = chosen.assign(model="XGBoost", share=chosen["share"] * plain)
-    trees = trees.drop(columns="params").join(pd.DataFrame(list(chosen["params"])))
-    others = pd.DataFrame({"model": ["Extra trees", "Kernel ridge"], "share": shares})
-    rows = pd.concat([trees, others]).query("share > 0").reset_index(drop=True)
-    return rows.assign(**_steps(model))
+    """A row for each model in the blend, with what is done to the blend."""
+    names = {"boosted": "LightGBM", "forest": "Extra trees", "ridge": "Kernel ridge"}
+    trees = {"boosted": model.members_.boosted_trees, "forest": len(model.members_.forest.trees)}
+    rows = pd.DataFrame({"model": names, "share": model.shares_, "n_estimators": trees})
+    return rows.query("share > 0").assign(**_steps(model)).reset_index(drop=True)
 
 
 def most_used_columns(model: LeaningRegressor) -> list[str]:
     """By the forest's gain. A wide table has too many to list, or to shuffle."""
-    used = pd.Series(model.forest_.importances)
+    gains = sum(tree.compute_feature_importances() for tree in model.members_.forest.trees)
+    used = pd.Series(gains, model.members_.encoder.names)
     return list(used[used > 0].nlargest(MAX_COLUMNS).index)
 
 
-def nested_test(
-    examples: Examples, design: Design, columns: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame, list[np.ndarray]]:
+def nested_test(examples: Examples, design: Params, columns: list[str]) -> tuple[pd.DataFrame, ...]:
     """The recommended method, fitted whole on each training part, with its choice to lean or not.
 
-    It gives the test rows' predictions, `expected` with each of `columns` shuffled in turn, and
-    what each fold's candidates predicted in its inner folds.
+    It gives the test rows' predictions, and `expected` with each of `columns` shuffled in turn.
     """
-    rows, shuffled, validations = [], [], []
-    for fold, (training, test) in enumerate(design.outer_folds(examples), start=1):
-        model = fit(training, design)
-        predicted = model.predict_each(test.features).set_axis(test.target.index)
-        known = {"fold": fold, "actual": test.target, "mean": training.target.mean()}
-        rows.append(predicted.assign(**known, unit=test.units, **_steps(model)))
-        shuffled.append(_shuffled(model, test.features, columns, design.seed))
-        validations.append(model.validation_)
-    tested = pd.concat(rows).rename(columns={"prediction": "recommended"})
-    rarity, target = design.rarity(), examples.target
-    tested["rare"] = rarity.rows(tested["actual"], target)
-    tested["relevance"] = rarity.relevance(target)(tested["actual"])
-    return tested, pd.concat(shuffled), validations
+    jobs = [delayed(_test)(*fold, design, columns) for fold in _outer_folds(examples, design)]
+    rows, shuffled = zip(*Parallel(prefer="threads")(jobs), strict=True)
+    tested = pd.concat(part.assign(fold=fold) for fold, part in enumerate(rows, start=1))
+    rarity, actual = Rarity(**dict(design.rare)), tested["actual"]
+    tested["rare"] = rarity.rows(actual, examples.target)
+    tested["relevance"] = rarity.relevance(examples.target)(actual)
+    return tested.rename(columns={"prediction": "recommended"}), pd.concat(shuffled)
 
 
-def treatments(examples: Examples, design: Design, validations: Sequence) -> pd.DataFrame:
-    """SMOGN, LDS and both on the outer folds, each at the strength tuned in the training part."""
-    settings = dict(design.rare) | dict(design.smogn)
-    smogn = SMOGN(relevance=settings.pop("points"), **settings, random_state=design.seed)
-    graded, parts = graded_treatments(smogn, LDS(**dict(design.lds))), []
-    search = TradeOffSearchCV(
-        **design.search_settings(), treatments=graded, shortlist=design.search.shortlist
+def _test(training: Examples, test: Examples, design: Params, columns: list[str]) -> tuple:
+    """`cost` is the model's mean squared error on its inner folds."""
+    model, rng = fit(training, design), np.random.default_rng(design.seed)
+    cost = np.mean((model.validated_["prediction"] - model.validated_["actual"]) ** 2)
+    known = {"actual": test.target, "unit": test.units, "mean": training.target.mean()}
+    rows = model.predict_each(test.features).set_axis(test.target.index)
+    some = test.features.sample(min(len(rows), MAX_ROWS_SHUFFLED), random_state=rng)
+    shuffled = pd.DataFrame(index=some.index)
+    for name in columns:
+        variant = some.copy(deep=False)
+        variant[name] = some[name].array.take(rng.permutation(len(some)))
+        shuffled[name] = model.predict_each(variant)["expected"].to_numpy()
+    return rows.assign(**known, cost=cost, **_steps(model)), shuffled
+
+
+def references(examples: Examples, design: Params, costs: pd.Series) -> pd.DataFrame:
+    """XGBoost on the outer folds: `plain`, and with each treatment, tuned in the training part.
+
+    `naive` adds to `plain` the best constant whose mean squared error there is the fold's cost.
+    """
+    settings, tuning, seed = dict(design.rare) | dict(design.smogn), design.search, design.seed
+    smogn = imbalanced.SMOGN(relevance=settings.pop("points"), **settings, random_state=seed)
+    grid = [dict(zip(SPACE, values, strict=True)) for values in GRID]
+    drawn = imbalanced.xgboost_candidates(tuning.candidates, seed=seed, always=grid, space=SPACE)
+    search = imbalanced.TradeOffSearchCV(
+        imbalanced.BoostedTrees(max_bin=MAX_BIN, random_state=seed),
+        [_with_fewer_trees(candidate, tuning.trees) for candidate in drawn],
+        treatments=imbalanced.graded_treatments(smogn, imbalanced.LDS(**dict(design.lds))),
+        shortlist=tuning.shortlist,
+        members=tuning.members,
+        **_shared(design),
     )
-    for (training, test), plain in zip(design.outer_folds(examples), validations, strict=True):
-        search.fit(training.features, training.target, training.groups, validation=plain)
-        parts.append(search.predict_each(test.features).set_axis(test.target.index))
-    return pd.concat(parts)[list(TREATMENTS)]
+    parts = []
+    for (training, test), cost in zip(_outer_folds(examples, design), costs, strict=True):
+        search.fit(training.features, training.target, training.groups)
+        rows = search.predict_each(test.features).set_axis(test.target.index)
+        parts.append(rows.assign(naive=rows["plain"] + search.plain_errors_.best_shift(cost)[0]))
+    return pd.concat(parts)
 
 
-def added_model(examples: Examples, design: Design, estimator: Any) -> pd.Series:
+def added_model(examples: Examples, design: Params, estimator: Any) -> pd.Series:
     """The analyst's own regressor on the outer folds, given filled numbers and dummies."""
-    dummies = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=MAX_DUMMIES, sparse_output=False
-    )
+    dummies = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_DUMMIES)
     filled = SimpleImputer(strategy="median", keep_empty_features=True)
     numbers, parts = list(examples.features.select_dtypes("number")), []
-    prepare = ColumnTransformer([("numbers", filled, numbers)], remainder=dummies)
+    prepare = make_column_transformer((filled, numbers), remainder=dummies, sparse_threshold=0)
     model = AddedModel(make_pipeline(prepare, estimator), "amount", design.seed)
-    for training, test in design.outer_folds(examples):
+    for training, test in _outer_folds(examples, design):
         model.fit(training.features, training.target)
         parts.append(pd.Series(model.predict(test.features), test.target.index))
     return pd.concat(parts)
+
+
+def _outer_folds(examples: Examples, design: Params) -> Iterator[tuple[Examples, Examples]]:
+    """Each fold's training and test rows."""
+    cv = ForwardFolds(design.search.folds) if design.time else design.search.folds
+    for train, test in splits(cv, examples.features, examples.target, examples.groups, design.seed):
+        yield examples.take(train), examples.take(test)
+
+
+def _shared(design: Params) -> dict[str, Any]:
+    """What `LeaningRegressor` and `TradeOffSearchCV` both take."""
+    search, rarity = design.search, Rarity(**dict(design.rare))
+    cv = ForwardFolds(search.inner_folds) if design.time else search.inner_folds
+    return {"rarity": rarity, "cv": cv, "random_state": design.seed, "tolerance": search.tolerance}
 
 
 def _with_fewer_trees(settings: dict[str, Any], trees: int) -> dict[str, Any]:
@@ -187,16 +168,4 @@ def _steps(model: LeaningRegressor) -> dict[str, Any]:
     """`chosen` is the column of `predict_each` that is the prediction."""
     if not model.gain_.helps:
         return {"chosen": "expected", "lean": 0.0, "stretch": 0.0}
-    return {"chosen": "leaned", "lean": model.lean_, "stretch": model.stretch_.amount}
-
-
-def _shuffled(
-    model: LeaningRegressor, features: pd.DataFrame, names: list[str], seed: int
-) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
-    some = features.iloc[rng.permutation(len(features))[:MAX_ROWS_SHUFFLED]]
-    variants = [some.copy(deep=False) for _ in names]
-    for name, variant in zip(names, variants, strict=True):
-        variant[name] = some[name].array.take(rng.permutation(len(some)))
-    predicted = model.predict_expected(pd.concat(variants)) if names else np.empty(0)
-    return pd.DataFrame(predicted.reshape(len(names), len(some)).T, some.index, names)
+    return {"chosen": "leaned", "lean": model.lean_, "stretch": model.stretch_}

@@ -82,12 +82,10 @@ class Params(StudyParams):
     def _roles(self) -> Self:
         if self.data is not None and self.target is None:
             raise ValueError("'target' is required: name the column to predict")
-        if self.target is not None and self.target in (*self.ignore, self.group, self.time):
-            raise ValueError(
-                f"'{self.target}' is the target: remove it from 'ignore', 'group' or 'time'"
-            )
-        if self.time is not None and self.time in (*self.ignore, self.group):
-            raise ValueError(f"'{self.time}' is the time: remove it from 'ignore' or 'group'")
+        named = [*dict.fromkeys([*self.ignore, self.group]), self.time, self.target]
+        for role, name in {"target": self.target, "time": self.time}.items():
+            if name is not None and named.count(name) > 1:
+                raise ValueError(f"'{name}' is the {role}: remove it from the other keys")
         if self.data is not None and self.data.month_from:
             raise ValueError("'data.month_from': this study reads dates from a column; see 'time'")
         return self

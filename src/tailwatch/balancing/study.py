@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tailwatch.balancing import checks, evaluate, features, load, models, tracking
+from tailwatch.balancing import evaluate, features, load, models, tracking
 from tailwatch.balancing.params import Params as Settings
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
@@ -15,9 +15,8 @@ from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced.tradeoff import Gain
 from tailwatch.tables import Dataset
 
-_LEADING = ("row", "fold", "actual", "plain", *models.TREATMENTS, "recommended", "naive")
-_FURTHER = ("low", "high", "rare_chance", "rare", "relevance", "expected", "leaned", "mean")
-_CHOICES = ("chosen", "lean", "stretch")
+_PREDICTED = ("plain", *models.TREATMENTS, "recommended", "naive", "expected", "leaned", "mean")
+_BESIDE = ("low", "high", "rare_chance", "rare", "relevance", "chosen", "lean", "stretch")
 
 
 class ImbalancedEvidence(Evidence["Imbalanced"]):
@@ -26,10 +25,9 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
     Attributes
     ----------
     balancing_helps : whether the fitted model leans, as its own cross-validation decided.
-    gain : the same question, asked of the test rows.
+    gain, leaned : the same question asked of the test rows, and what each fold decided.
     backtest, scores : each test row with every method's prediction, and the methods' errors.
-    coverage : how the ranges and chances held.
-    importance : each column's permutation importance.
+    coverage, importance : how the ranges and chances held, and how much each column matters.
     checks : signs that the method does or does not suit the table.
     """
 
@@ -39,11 +37,11 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
 
     @cached_property
     def gain(self) -> Gain:
-        return Gain.of(self._tested, self._tested["unit"].to_numpy(), self.study.params.seed)
+        return Gain.of(self._nested[0], self.study.params.seed)
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
-        columns = [*_LEADING, *self.study.added_models, *_FURTHER, *_CHOICES]
+        columns = ["row", "fold", "actual", *_PREDICTED, *self.study.added_models, *_BESIDE]
         return self._rows.sort_index().reset_index()[columns]
 
     @cached_property
@@ -53,40 +51,32 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
-        return evaluate.coverage(self._tested, self.study.params.seed)
+        return evaluate.coverage(self._nested[0], self.study.params.seed)
 
     @cached_property
     def importance(self) -> pd.DataFrame:
-        return evaluate.importance(*self._nested[:2], self.study.params.seed)
+        return evaluate.importance(*self._nested, self.study.params.seed)
 
     @cached_property
     def checks(self) -> list[Check]:
-        examples, chosen = self.study.examples_, self.study.model_.gain_
-        return [
-            checks.one_row(examples.target),
-            checks.skill(chosen, self.gain),
-            checks.gain_holds(chosen, self.gain),
-            checks.ranges(self.coverage),
-            checks.chances(self._tested),
-            checks.leakage(examples.features, examples.target),
-        ]
+        return list(evaluate.checks(self, self._nested[0]))
 
     @property
-    def _tested(self) -> pd.DataFrame:
-        return self._nested[0]
+    def leaned(self) -> pd.Series:
+        return self._nested[0].groupby("fold")["chosen"].first() == "leaned"
 
     @cached_property
-    def _nested(self) -> tuple[pd.DataFrame, pd.DataFrame, list]:
+    def _nested(self) -> tuple[pd.DataFrame, ...]:
         study, columns = self.study, models.most_used_columns(self.study.model_)
         return cached(models.nested_test)(study.examples_, study.design_, columns)
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
-        """With SMOGN, LDS and any added models, which take longer than all the rest."""
+        """With XGBoost, SMOGN, LDS and any added models, which take longer than all the rest."""
         study, given = self.study, (self.study.examples_, self.study.design_)
-        treated = cached(models.treatments)(*given, self._nested[2])
+        treated = cached(models.references)(*given, self._nested[0].groupby("fold")["cost"].first())
         added = {name: models.added_model(*given, m) for name, m in study.added_models.items()}
-        return self._tested.assign(**treated, **added)
+        return self._nested[0].assign(**treated, **added)
 
 
 class Imbalanced(Study[Settings, ImbalancedEvidence]):
@@ -103,7 +93,7 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
     Params = Settings
     main_input = "table"
     task = "amount"
-    reserved_names = (*_LEADING, *_FURTHER, *_CHOICES, "unit", "flat")
+    reserved_names = ("row", "fold", "actual", *_PREDICTED, *_BESIDE, "unit", "flat", "cost")
 
     dataset_: load.Loaded
 
@@ -118,8 +108,8 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         columns = (new or self.dataset_).frame.loc[[row]]
         built = self._features_of(columns)
         steps = self.model_.predict_each(built) if new else known.loc[[row]].drop(columns="rare")
-        own = None if new else known.index.get_loc(row)
-        near = self.model_.distribution_.neighbours(steps["expected"].iloc[0], own)
+        own = None if new else known.index.get_indexer(columns.index)
+        near = self.model_.neighbours(steps["expected"].to_numpy(), own)[0]
         return columns.iloc[0], built.iloc[0], steps.iloc[0], known.iloc[near]
 
     def _load(self, params: Settings) -> Dataset:
@@ -129,7 +119,7 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         if problem := load.unfitness(dataset.frame, self.params):
             raise InputError(f"After the filter, {problem}")
         self.target_ = load.target_name(self.params)
-        self.design_ = models.Design.of(self.params)
+        self.design_ = models.design(self.params)
         self.examples_ = features.examples(dataset.frame, self.params, self.added_features)
         self.model_ = cached(models.fit)(self.examples_, self.design_)
         self.recipe_ = models.recipe(self.model_)
@@ -147,10 +137,9 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
             table = load.load_new(new, self.dataset_, self.params)
             self.dataset_.warn_of(table)
         if table is None:
-            empty = pd.DataFrame(columns=["row", *tracking.PREDICTED], dtype=float)
-            return empty.astype({"row": int})
-        predicted = self.model_.predict_each(self._features_of(table.frame))
-        predicted.index = table.frame.index
+            return pd.DataFrame({"row": range(0)} | {name: [] for name in tracking.PREDICTED})
+        built = self._features_of(table.frame)
+        predicted = self.model_.predict_each(built).set_axis(built.index)
         own = table.carried.rename(columns=tracking.own_headers(table))
         own = own.astype(dict.fromkeys(own.select_dtypes("category"), "str"))
         rows = predicted[list(tracking.PREDICTED)].join(own).reset_index()

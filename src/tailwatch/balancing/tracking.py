@@ -12,7 +12,7 @@ from tailwatch.balancing.models import most_used_columns
 from tailwatch.balancing.params import Params
 from tailwatch.base.additions import carried_headers
 from tailwatch.cycles import Cycle, Tracker
-from tailwatch.imbalanced import LeaningRegressor, Rarity
+from tailwatch.imbalanced import LeaningRegressor
 from tailwatch.tables import Table
 
 # Both are judgements.
@@ -73,7 +73,7 @@ class ImbalancedTracker(Tracker):
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each `row` of the table that was predicted before, with the last prediction for it."""
-        target, rarity = self._target.sort_index(), self._model.rarity or Rarity()
+        target, rarity = self._target.sort_index(), self._model.rarity
         known = pd.DataFrame({"actual": target, "rare": rarity.rows(target)})
         keys = [self._by_values(self._dataset.frame)]
         if self._dataset.id:

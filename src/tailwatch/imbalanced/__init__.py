@@ -21,28 +21,3 @@ from tailwatch.imbalanced.search import (
 )
 from tailwatch.imbalanced.smogn import SMOGN, UnchangedWarning, smogn_bins
 from tailwatch.imbalanced.tradeoff import TradeOffSearchCV, graded_treatments
-
-__all__ = [
-    "LDS",
-    "SMOGN",
-    "BalancedRegressor",
-    "BalancedSearchCV",
-    "BoostedTrees",
-    "ForwardFolds",
-    "LeaningRegressor",
-    "NestedResult",
-    "Rarity",
-    "Relevance",
-    "TradeOffSearchCV",
-    "Treatment",
-    "UnchangedWarning",
-    "beyond_fences",
-    "four_treatments",
-    "graded_treatments",
-    "lds_bins",
-    "nested_search",
-    "rare_rmse_scorer",
-    "sera_scorer",
-    "smogn_bins",
-    "xgboost_candidates",
-]

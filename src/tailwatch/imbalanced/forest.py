@@ -8,16 +8,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
-
-from tailwatch.imbalanced.inputs import Features, TreeEncoder
-
-# Settings of `QuantileForest`, all by judgement.
-TREES = 60
-COLUMNS = 0.6  # the share tried at each split
-MAX_ROWS = 8000  # each tree of a longer table grows on a sample, to bound time and memory
-BLANK_GAP = 0.25  # a blank stands this share of its column's range below the least value
 
 
 def find_leaves(trees: Iterable[Any], matrix: np.ndarray) -> np.ndarray:
@@ -77,42 +67,3 @@ class LeafMembers:
         start, end = self._starts[leaves, None], self._starts[leaves + 1, None]
         steps = 1 + np.arange(count) % np.maximum(end - start - 1, 1)
         return self._sorted.ravel()[start + (place[:, None] - start + steps) % (end - start)]
-
-
-class QuantileForest:
-    """Extremely randomised trees (Geurts and others, 2006), grown in full, for any frame.
-
-    `importances` is each column's share of the trees' gain.
-    """
-
-    @config_context(skip_parameter_validation=True)
-    def __init__(self, features: Features, target: np.ndarray, seed: int | None) -> None:
-        self._encoder = TreeEncoder(features, target)
-        known = np.ma.masked_invalid(self._encoder(features))
-        span = known.ptp(axis=0).filled(0)
-        self._blank = known.min(axis=0).filled(0) - BLANK_GAP * np.where(span, span, 1)
-        centre, unit = target.mean(), target.std() or 1.0
-        matrix, scaled = self._matrix(features), (target - centre) / unit
-        rng = np.random.RandomState(seed)
-        # scikit-learn's own forest spends longer copying a small tree's settings than growing it.
-        self._trees, means, draws = [], [], []
-        for _ in range(TREES):
-            rows = rng.permutation(len(target))[:MAX_ROWS]
-            sample, tree = matrix[rows], ExtraTreeRegressor(max_features=COLUMNS, random_state=rng)
-            self._trees.append(tree.fit(sample, scaled[rows], check_input=False))
-            means.append(centre + unit * tree.tree_.value[:, 0, 0])
-            draws.append(np.zeros(tree.tree_.node_count))
-            draws[-1][tree.tree_.apply(sample)] = target[rows]
-        self._means, self._draws = np.concatenate(means), np.concatenate(draws)
-        gains = np.mean([tree.tree_.compute_feature_importances() for tree in self._trees], axis=0)
-        self.importances = dict(zip(self._encoder.names, gains, strict=True))
-
-    def predict(self, features: Features) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's mean, and its draws: from each tree, the target of one row in its leaf."""
-        leaves = find_leaves(self._trees, self._matrix(features))
-        return self._means[leaves].mean(axis=1), self._draws[leaves]
-
-    def _matrix(self, features: Features) -> np.ndarray:
-        """Blanks are filled, or the trees would stop early at a column that is mostly blank."""
-        matrix = self._encoder(features)
-        return np.where(np.isnan(matrix), self._blank, matrix).astype(np.float32)

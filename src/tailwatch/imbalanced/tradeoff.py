@@ -17,20 +17,18 @@ from sklearn.base import clone
 from tailwatch.evaluation.comparison import DRAWS, Estimate, resampled
 from tailwatch.imbalanced.lds import LDS
 from tailwatch.imbalanced.relevance import Rarity
-from tailwatch.imbalanced.search import CrossValidation, Search, Treatment, TreatmentSearch, Trial
+from tailwatch.imbalanced.search import CrossValidation, Treatment, TreatmentSearch, Trial
 from tailwatch.imbalanced.smogn import SMOGN
 
 # Each 1% added to the overall error must take this many per cent off the rare error. It was chosen
-# on five benchmark tables (docs/imbalanced.md). The other values are judgements.
+# on five benchmark tables (docs/results.md). The other values are judgements.
 PRICE = 1.75
 PRICE_PAST_TOLERANCE = 10  # finite, so that an average may start past the tolerance and come back
 MIN_FINALISTS = 4  # candidates that are tried on every fold
-STRETCHES_TRIED = 6
 ENOUGH_RARE_ROWS = 20
 MAX_ERROR_FOR_SKILL = 0.98  # as a ratio to the error of guessing the mean
+BOX_PLOT = Rarity()
 _TINY = 1e-100  # two errors of zero have a ratio of 1
-
-PLAIN = {"plain": {"none": Treatment()}}
 
 
 def graded_treatments(smogn: SMOGN, lds: LDS) -> dict[str, dict[str, Treatment]]:
@@ -38,29 +36,20 @@ def graded_treatments(smogn: SMOGN, lds: LDS) -> dict[str, dict[str, Treatment]]
     keeping = clone(smogn).set_params(under_sample=False)
     halfway = clone(smogn).set_params(sampling=smogn.strength / 2)
     mild, medium, half = (clone(lds).set_params(power=lds.power * p) for p in (0.3, 0.6, 0.5))
+    resamplers = {"every row kept": keeping, "halfway": halfway, "full": smogn}
+    weighters = {"mild": mild, "medium": medium, "full": lds}
     return {
-        "smogn": {
-            "every row kept": Treatment(keeping),
-            "halfway": Treatment(halfway),
-            "full": Treatment(smogn),
-        },
-        "lds": {
-            "mild": Treatment(weighter=mild),
-            "medium": Treatment(weighter=medium),
-            "full": Treatment(weighter=lds),
-        },
+        "smogn": {strength: Treatment(resampler=step) for strength, step in resamplers.items()},
+        "lds": {strength: Treatment(weighter=step) for strength, step in weighters.items()},
         "smogn_lds": {"mild": Treatment(keeping, half), "full": Treatment(smogn, lds)},
     }
 
 
-def column_rmse(
-    predicted: np.ndarray, actual: np.ndarray, weights: np.ndarray | float = 1
-) -> np.ndarray:
+def column_rmse(predicted: np.ndarray, actual: np.ndarray, weights: Any = 1) -> np.ndarray:
     return np.sqrt(np.mean(weights * (predicted.T - actual) ** 2, axis=-1))
 
 
-@dataclass(frozen=True)
-class TradeOff:
+class TradeOff(NamedTuple):
     """Judges predictions against the `baseline`'s. `weights` are those of the rare error."""
 
     actual: np.ndarray
@@ -75,13 +64,8 @@ class TradeOff:
         return np.log(rare) + PRICE * np.log(overall) + PRICE_PAST_TOLERANCE * excess
 
     def best(self, predicted: np.ndarray) -> int:
-        """The first column with the lowest cost among those within the tolerance.
-
-        Without rare rows nothing is traded, and the first column is chosen.
-        """
-        if not self.weights.any():
-            return 0
-        allowed = self.ratio(predicted, 1) <= 1 + self.tolerance + 1e-9
+        """The column with the lowest cost within the tolerance; without rare rows, the first."""
+        allowed = (self.ratio(predicted, 1) <= 1 + self.tolerance + 1e-9) & self.weights.any()
         return int(np.where(allowed, self.cost(predicted), np.inf).argmin())
 
     def ratio(self, predicted: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
@@ -97,6 +81,12 @@ class Errors(NamedTuple):
     mse: np.ndarray
     rare_bias: np.ndarray
     rare_mse: np.ndarray
+
+    @classmethod
+    def of(cls, residuals: np.ndarray, rare: np.ndarray) -> Self:
+        """`rare` is each row's weight among the rare rows."""
+        powers = np.array([residuals, residuals**2])
+        return cls(*powers.mean(axis=1), *(powers @ rare / (rare.sum() or 1)))
 
     def best_shift(self, cost: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The constant that helps the rare rows most at an overall mean squared `cost`.
@@ -117,17 +107,16 @@ class Errors(NamedTuple):
         return Estimate.of(np.sqrt(self.rare_mse / np.where(least > 0, least, np.nan)))
 
 
-def resampled_errors(
-    rows: pd.DataFrame, methods: Sequence[str], units: ArrayLike, seed: int, draws: int = DRAWS
-) -> dict[str, Errors]:
-    """Each method's errors on the `rows`, with `actual` and `rare`, then on each bootstrap draw.
+def resampled_errors(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> dict[str, Errors]:
+    """Each method's errors on the `rows`, with `actual` and `rare`, then on each draw of `unit`s.
 
     `flat` is added: one guess for every row.
     """
     predicted = rows[list(methods)].assign(flat=rows["actual"].mean())
     residuals, rare = rows["actual"].to_numpy() - predicted.to_numpy().T, rows["rare"].to_numpy()
     terms = np.vstack([np.ones(len(rows)), residuals, residuals**2])
-    sums = resampled(lambda w: [terms @ w, terms @ (w * rare)], units, seed=seed, draws=draws)
+    terms = np.vstack([terms, terms * rare])
+    sums = resampled(lambda weights: terms @ weights, rows["unit"], seed=seed, draws=DRAWS)
     overall, on_rare = (s[1:] / np.where(s[0], s[0], np.nan) for s in np.split(sums, 2))
     means = zip(*np.split(overall, 2), *np.split(on_rare, 2), strict=True)
     return {str(name): Errors(*each) for name, each in zip(predicted, means, strict=True)}
@@ -145,11 +134,11 @@ class Gain(NamedTuple):
     over_shift: Estimate
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, units: np.ndarray, seed: int) -> Self:
-        errors = resampled_errors(rows, ["leaned", "mean", "expected", "plain"], units, seed)
-        leaned, mean, expected, plain, flat = errors.values()
+    def of(cls, rows: pd.DataFrame, seed: int) -> Self:
+        errors = resampled_errors(rows, ["leaned", "mean", "expected"], seed)
+        leaned, mean, expected, flat = errors.values()
         skill = Estimate.of(np.sqrt((expected.mse + _TINY) / (mean.mse + _TINY)))
-        return cls(skill, len(set(units[rows["rare"]])), leaned.over_shift(expected, plain, flat))
+        return cls(skill, rows["unit"][rows["rare"]].nunique(), leaned.over_shift(expected, flat))
 
     @property
     def skilful(self) -> bool:
@@ -161,114 +150,35 @@ class Gain(NamedTuple):
 
 
 def pick_members(
-    predicted: np.ndarray,
-    cost: Callable[[np.ndarray], np.ndarray],
-    count: int,
-    first: np.ndarray,
-    later: np.ndarray,
+    predicted: np.ndarray, cost: Callable, count: int, first: Sequence[int], later: Sequence[int]
 ) -> list[int]:
     """Greedy ensemble selection (Caruana and others, 2004): each pick most lowers the mean's cost.
 
     `first` lists the columns that may be picked first, and `later` those that may follow.
     """
     picks: list[int] = []
-    for size in range(1, count + 1):
-        offered = later if picks else first
-        averages = (predicted[:, picks].sum(axis=1, keepdims=True) + predicted[:, offered]) / size
-        picks.append(int(offered[cost(averages).argmin()]))
+    for offered in [first, *[later] * (count - 1)]:
+        totals = predicted[:, picks].sum(axis=1, keepdims=True) + predicted[:, offered]
+        picks.append(offered[cost(totals / (len(picks) + 1)).argmin()])
     return picks
 
 
-@dataclass(frozen=True)
-class Stretch:
-    """p + amount x (p - centre), but not moved past `low` or `high`.
-
-    Trees shrink extremes towards the middle even on rows that they have learnt well, where
-    resampling and weights change little.
-
-    >>> Stretch(0.5, centre=10, low=0, high=100)(np.array([2.0, 10, 20, 120])).tolist()
-    [0.0, 10.0, 25.0, 120.0]
-    """
-
-    amount: float
-    centre: float
-    low: float
-    high: float
-
-    def __call__(self, predicted: np.ndarray) -> np.ndarray:
-        moved = predicted + self.amount * (predicted - self.centre)
-        return moved.clip(np.minimum(predicted, self.low), np.maximum(predicted, self.high))
-
-
 class Average(NamedTuple):
-    """Fitted models, and each one's share of their prediction."""
+    """The mean prediction of fitted models."""
 
     models: list[Any]
-    shares: list[float]
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.average([model.predict(X) for model in self.models], 0, self.shares)
+        return np.mean([model.predict(X) for model in self.models], axis=0)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class RareSearch(Search):
-    """The steps that `TradeOffSearchCV` and `LeaningRegressor` share."""
-
-    rarity: Rarity | None = None
-    tolerance: float = 0.04
-    members: int = 3
-    max_stretch: float = 0.1
-
-    def _validate_plain(self, cv: CrossValidation) -> np.ndarray:
-        """Test rows by candidates. Those in the worse half on the last fold are left infinite."""
-        trials, last = cv.trials(PLAIN), len(cv.tests) - 1
-        on_last = cv.validate(trials, [last])
-        ranked = np.argsort(column_rmse(on_last, cv.tests[last].target), kind="stable")
-        kept = ranked[: max(MIN_FINALISTS, len(trials) // 2)]
-        on_others = cv.validate([trials[n] for n in kept], range(last))
-        predicted = np.full((len(cv.actual), len(trials)), np.inf)
-        predicted[:, kept] = np.vstack([on_others, on_last[:, kept]])
-        return predicted
-
-    def _baseline(self, cv: CrossValidation, predicted: np.ndarray) -> tuple[list[int], TradeOff]:
-        """The plain candidates whose average has the least RMSE, and the trade against it."""
-        every, cost = np.arange(predicted.shape[1]), partial(column_rmse, actual=cv.actual)
-        picks = pick_members(predicted, cost, self.members, first=every, later=every)
-        weights = (self.rarity or Rarity()).weights(cv.actual, cv.whole.target)
-        return picks, TradeOff(cv.actual, predicted[:, picks].mean(axis=1), weights, self.tolerance)
-
-    def _stretch(
-        self, cv: CrossValidation, trade: TradeOff, predicted: Mapping[str, np.ndarray]
-    ) -> tuple[str, Stretch]:
-        """The best of these predictions together with its stretch away from the median."""
-        ends = np.quantile(cv.whole.target, [0.5, 0, 1])
-        amounts = np.linspace(0, self.max_stretch, STRETCHES_TRIED)
-        options = [(name, Stretch(amount, *ends)) for amount in amounts for name in predicted]
-        stretched = np.column_stack([stretch(predicted[name]) for name, stretch in options])
-        return options[trade.best(stretched)]
-
-    def _refit(
-        self, cv: CrossValidation, trials: list[Trial], picks: Mapping[str, list[int]]
-    ) -> tuple[dict[str, Average], pd.DataFrame]:
-        """Each treatment's average of its picks, fitted on all the rows, and a table of them."""
-        needed = np.unique(list(picks.values()))
-        models = dict(zip(needed, cv.refit(trials[n] for n in needed), strict=True))
-        averages, table, chosen = {}, pd.DataFrame(trials).drop(columns="steps"), []
-        for name, numbers in picks.items():
-            shares = pd.Series(numbers).value_counts(normalize=True, sort=False)
-            averages[name] = Average([models[n] for n in shares.index], list(shares))
-            chosen.append(table.loc[shares.index].assign(treatment=name, share=shares))
-        return averages, pd.concat(chosen).set_index("treatment")
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class TradeOffSearchCV(RareSearch, TreatmentSearch):
+class TradeOffSearchCV(TreatmentSearch):
     """Tune `plain` for RMSE, and each treatment for rare-row RMSE at a bounded cost in RMSE.
 
-    Every candidate is tried plain on one fold, and the better half on the others. The best of them
-    are tried under each strength of each treatment. Each treatment then becomes the average of a
-    few trials: one of its own first, then its own or plain ones. Last, the best treatment is chosen
-    together with a `Stretch` of its predictions.
+    Every candidate is tried plain on one fold, and the better half on the others. The best is tried
+    under each strength of each treatment, and the rest of the shortlist under its best strength.
+    A treatment is then the average of a few trials: one of its own, then its own or plain ones.
 
     Parameters
     ----------
@@ -278,54 +188,58 @@ class TradeOffSearchCV(RareSearch, TreatmentSearch):
     tolerance : the most that the best treatment may add to plain's validation RMSE, as a share.
     shortlist : how many of plain's best candidates are tried with the treatments.
     members : how many trials are averaged; one may be picked more than once.
-    max_stretch : the largest stretch tried; at 0, `predict` gives the best treatment as it is.
 
     Attributes
     ----------
-    choices_ : indexed by treatment, a row for each trial picked: its `strength`, `candidate`,
-        `params` and `share`, and the treatment's `stretch`, which is 0 for all but the best.
-    estimators_ : each treatment's average, refitted on all the rows and not stretched.
-    best_treatment_, stretch_ : the best trade-off within the tolerance, which `predict` uses.
+    choices_ : indexed by treatment, each trial picked: its `strength`, `candidate` and `params`.
+    estimators_, best_treatment_ : each treatment's average, refitted, and the one `predict` uses.
+    plain_errors_ : the `Errors` of plain on the folds.
     """
 
     treatments: Mapping[str, Mapping[str, Treatment]]
+    rarity: Rarity = BOX_PLOT
+    tolerance: float = 0.04
     shortlist: int = 3
+    members: int = 3
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        *,
-        validation: np.ndarray | None = None,
-    ) -> Self:
-        """Search, then refit the trials picked. Rows with the same `groups` label share a fold.
-
-        `validation` spares fitting the plain candidates again: it is the `validation_` of a
-        `LeaningRegressor` with the same estimator, candidates, folds and rows.
-        """
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Search, then refit the trials picked. Rows with the same `groups` label share a fold."""
         cv = CrossValidation(self, X, y, groups)
-        plain = self._validate_plain(cv) if validation is None else validation
-        best_plain, trade = self._baseline(cv, plain)
-        picks = {"plain": best_plain}
+        trials, predicted = _finalists(cv, cv.trials({"plain": {"none": Treatment()}}))
+        every, overall = range(len(trials)), partial(column_rmse, actual=cv.actual)
+        picks = {"plain": pick_members(predicted, overall, self.members, every, every)}
+        weights = self.rarity.weights(cv.actual, cv.whole.target)
+        plain = predicted[:, picks["plain"]].mean(axis=1)
+        trade = TradeOff(cv.actual, plain, weights, self.tolerance)
+        self.plain_errors_ = Errors.of(cv.actual - plain, weights)
 
-        leaders = np.argsort(column_rmse(plain, cv.actual), kind="stable")[: self.shortlist]
-        balanced = cv.trials(self.treatments, leaders.tolist())
-        predicted = np.hstack([plain, cv.validate(balanced, range(len(cv.tests)))])
-        trials, finalists = cv.trials(PLAIN) + balanced, np.flatnonzero(np.isfinite(plain[0]))
-        for name in self.treatments:
-            own = np.flatnonzero([trial.treatment == name for trial in trials])
-            later = np.r_[own, finalists]
-            picks[name] = pick_members(predicted, trade.cost, self.members, own, later)
+        ranked = np.argsort(overall(predicted), kind="stable")[: self.shortlist]
+        leader, *others = (trials[number].candidate for number in ranked)
+        for name, strengths in self.treatments.items():
+            graded = cv.trials({name: strengths}, [leader])
+            tried = cv.validate(graded, range(len(cv.tests)))
+            best = graded[trade.cost(tried).argmin()]
+            further = cv.trials({name: {best.strength: best.steps}}, others)
+            predicted = np.hstack([predicted, tried, cv.validate(further, range(len(cv.tests)))])
+            own = range(len(trials), predicted.shape[1])
+            trials += graded + further
+            picks[name] = pick_members(predicted, trade.cost, self.members, own, [*own, *every])
 
-        averages = {name: predicted[:, columns].mean(axis=1) for name, columns in picks.items()}
-        self.best_treatment_, self.stretch_ = self._stretch(cv, trade, averages)
-        self.estimators_, self.choices_ = self._refit(cv, trials, picks)
-        is_best = self.choices_.index == self.best_treatment_
-        self.choices_["stretch"] = np.where(is_best, self.stretch_.amount, 0)
+        averages = np.column_stack([predicted[:, each].mean(axis=1) for each in picks.values()])
+        self.best_treatment_ = list(picks)[trade.best(averages)]
+        needed = np.unique(list(picks.values()))
+        models = dict(zip(needed, cv.refit(trials[n] for n in needed), strict=True))
+        self.estimators_ = {name: Average([models[n] for n in picks[name]]) for name in picks}
+        chosen = [trials[n]._replace(treatment=name) for name in picks for n in picks[name]]
+        self.choices_ = pd.DataFrame(chosen).drop(columns="steps").set_index("treatment")
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The best treatment's prediction for each row, stretched."""
-        predicted = super().predict(X)
-        return self.stretch_(predicted)
+
+def _finalists(cv: CrossValidation, trials: list[Trial]) -> tuple[list[Trial], np.ndarray]:
+    """The better half of the trials by RMSE on the last fold, and their predictions on all."""
+    last = len(cv.tests) - 1
+    on_last = cv.validate(trials, [last])
+    ranked = np.argsort(column_rmse(on_last, cv.tests[last].target), kind="stable")
+    kept = np.sort(ranked[: max(MIN_FINALISTS, len(trials) // 2)])
+    trials = [trials[n] for n in kept]
+    return trials, np.vstack([cv.validate(trials, range(last)), on_last[:, kept]])
