@@ -156,25 +156,24 @@ def _without_months(table: Table, rows: pd.DataFrame) -> Table:
 
     Regions turned at different times, and some pincodes later than their region.
     """
-    date, pincode, total = (rows[name] for name in (*KEY, "total"))
-    month = date.to_numpy("M8[M]").astype(date.dtype)
-    first = date == month
-    usual = total.mask(first).groupby([month, pincode]).mean().unstack()
-    usual = usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)
-    months, late, was_total = np.zeros(len(date), bool), False, pd.Index([])
-    daily = pd.DatetimeIndex(date[~first].unique())
-    for day, listed in rows[first].groupby("date"):
-        ratio = listed.groupby("pincode")["total"].max()
-        ratio /= usual.loc[day].reindex(ratio.index)
-        region = ratio.groupby(ratio.index // 1000).transform
-        typical = region("median").where(region("count") >= _CROWD, ratio.median())
+    month = rows["date"].to_numpy("M8[M]").astype(rows["date"].dtype)
+    first, keys = rows["date"] == month, [month, rows["pincode"]]
+    usual = rows["total"].mask(first).groupby(keys).mean().unstack()
+    firsts = rows["total"].where(first).groupby(keys).max().unstack().dropna(how="all")
+    ratios = (firsts / usual.ffill().shift().fillna(usual.bfill()).clip(lower=1)).T[firsts.index]
+    region = ratios.groupby(ratios.index // 1000).transform
+    typicals = region("median").where(region("count") >= _CROWD, ratios.median(), axis=1)
+    daily, late = pd.DatetimeIndex(rows["date"][~first].unique()), False
+    months, totals = np.zeros(len(rows), bool), np.zeros(len(ratios), bool)
+    for day, listed in zip(firsts.index, firsts.notna().to_numpy(), strict=True):
+        typical, ratio = typicals[day].to_numpy(), ratios[day].to_numpy()
         among_days = ((daily < day) & (daily >= day - pd.Timedelta(weeks=1))).sum() > 1
-        crowd = (typical >= _MONTH) & (len(ratio) >= _CROWD) if among_days else ~(typical < _MONTH)
-        is_total = crowd | (ratio.index.isin(was_total) & ~(ratio < _MONTH))
+        crowd = (typical >= _MONTH) & (sum(listed) >= _CROWD) if among_days else ~(typical < _MONTH)
         # Totals that begin among daily rows are not the habit, and may be a real rush.
-        late |= among_days and was_total.empty and crowd.any()
-        was_total = ratio.index[is_total]
-        months[date == day] = np.isin(pincode[date == day], was_total)
+        late |= among_days and not totals.any() and (crowd & listed).any()
+        totals = listed & (crowd | (totals & ~(ratio < _MONTH)))
+        pincodes = rows["pincode"][rows["date"] == day]
+        months[rows["date"] == day] = pincodes.isin(ratios.index[totals])
     return breaks.month_totals(table, months, "undecided" if late else "proven")
 
 
@@ -190,8 +189,8 @@ def _with_own(days: pd.DataFrame, tables: dict, listings: dict, data: Data) -> p
     found = days[[]]
     for name, table in tables.items():
         own = table.frame[list(table.inferred)].add_prefix(OWN)
-        own = own.join(table.own.dropna(axis=1, how="all"))
-        found = found.combine_first(shared.own_by_day(own, listings[name][KEY]))
+        if (own := own.join(table.own.dropna(axis=1, how="all"))).size:
+            found = found.combine_first(shared.own_by_day(own, listings[name][KEY]))
     for key, prefix in (("features", OWN), ("carry", CARRIED)):
         if sum(name.startswith(prefix) for name in found) < len(getattr(data, key)):
             lacking = next(name for name in getattr(data, key) if prefix + name not in found)
