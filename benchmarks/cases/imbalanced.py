@@ -84,7 +84,8 @@ def write_discharges(folder: Path) -> None:
     (folder / "candidates.json").write_text(json.dumps(candidates))
 
 
-def search(folder: Path) -> float:
+def search(folder: Path, prune: bool) -> float:
+    """With `prune`, as the cargo study runs it; without, all 480 fits that the peer makes."""
     import pandas as pd
 
     from tailwatch import parallel
@@ -104,6 +105,7 @@ def search(folder: Path) -> float:
         BoostedTrees(n_estimators=300),
         json.loads((folder / "candidates.json").read_text()),
         treatments={"reference": Treatment(smogn, LDS(bin_width=1000, max_count=1000))},
+        prune=prune,
     )
     parallel.configure()
     start = perf_counter()
@@ -141,9 +143,10 @@ CASES = [
         for name in (("Abalone", "availPwr", "cpuSm") if REAL.is_dir() else (None,))
     ),
     Case(
-        "Nested 4 x 4 x 30 search",
+        "Nested 4 x 4 x 30 search, raced",
         write_discharges,
-        search,
+        partial(search, prune=True),
         (Peer("the obvious loop", script="smogn_search_loop.py"),),
     ),
+    Case("Nested 4 x 4 x 30 search, every fit", write_discharges, partial(search, prune=False)),
 ]
