@@ -117,7 +117,7 @@ def test_a_split_that_tests_on_training_rows_is_refused(numeric):
         nested_search(BalancedSearchCV(Ridge()), *numeric, cv=[(range(200), range(199, 300))])
 
 
-@pytest.mark.parametrize("searcher", [balanced, partial(trade_off, max_stretch=0)])
+@either_search
 def test_recommended_is_the_treatment_chosen_in_its_fold(searcher, numeric):
     result = nested_search(searcher(Ridge(), [{}]), *numeric)
     winners = result.choices[result.choices["recommended"]].groupby("fold")["treatment"].unique()
@@ -168,7 +168,9 @@ def test_a_plain_k_fold_keeps_groups_whole_and_a_split_that_cuts_one_is_refused(
         nested_search(search, *numeric, cv=[(range(200), range(200, 300))], groups=groups)
 
 
-def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric):
+@pytest.mark.parametrize("risk", [0, 0.01])
+def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric, monkeypatch, risk):
+    monkeypatch.setattr("tailwatch.imbalanced.search.RACE_RISK", risk)
     constants = {"constant": [*np.linspace(0, 3, 13), 50]}
     whole, pruned = (
         balanced(DummyRegressor(strategy="constant"), constants, prune=prune).fit(*numeric)

@@ -27,6 +27,7 @@ from tailwatch.imbalanced.smogn import SMOGN
 
 # A candidate is dropped when its chance of catching up is below this. In 20 searches on port logs,
 # each with four orders of its folds, 1% always kept the full search's winner; 2.5% lost it twice.
+# At 0, a candidate is dropped only when it provably cannot win, which takes longer.
 RACE_RISK = 0.01
 RACE_DRAWS = 50  # by judgement: they give a standard error to within a tenth
 
@@ -213,9 +214,6 @@ class TreatmentSearch(Wrapper):
         return pd.DataFrame({name: m.predict(features) for name, m in self.estimators_.items()})
 
 
-Search = TreatmentSearch
-
-
 class CrossValidation:
     """A search's rows and folds. `actual` has the folds' test targets in turn, from `starts`."""
 
@@ -231,10 +229,6 @@ class CrossValidation:
         self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
         self.actual = np.concatenate([test.target for test in self.tests])
         self.starts = np.cumsum([0, *(len(b) for _, b in folds)])
-        self.tested, self.labels = (
-            np.concatenate([b for _, b in folds]),
-            pd.DataFrame(features).index,
-        )
 
     def trials(
         self, treatments: Mapping[str, Mapping[str, Treatment]], only: Sequence[int] | None = None
@@ -262,13 +256,13 @@ class CrossValidation:
         folds = [slice(*ends) for ends in pairwise(self.starts[self.starts <= len(predicted)])]
         return np.mean([[loss(self.actual[f], c[f]) for c in predicted.T] for f in folds], axis=0)
 
-    def best_case(self, trial: Trial) -> np.ndarray:
-        """The best that a trial could predict in the first fold, as far as is known unfitted."""
+    def best_case(self, trial: Trial, fold: int) -> np.ndarray:
+        """The best that a trial could predict in a fold, as far as is known unfitted."""
         if not hasattr(self.estimator, "prediction_bounds"):
-            return self.tests[0].target
-        rows = self.training[0].treated(trial.steps)
+            return self.tests[fold].target
+        rows = self.training[fold].treated(trial.steps)
         model = copy(self.estimator).set_params(**trial.params)
-        return self.tests[0].target.clip(*model.prediction_bounds(rows.target, rows.weights))
+        return self.tests[fold].target.clip(*model.prediction_bounds(rows.target, rows.weights))
 
     def refit(self, trials: Iterable[Trial]) -> list[Any]:
         """A model for each trial, fitted on all the rows."""
@@ -313,7 +307,8 @@ class BalancedSearchCV(TreatmentSearch):
         trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
         if self.prune:
             rivals = ([t for t in trials if t.treatment == name] for name in treatments)
-            losses = np.ravel([_race(cv, each, self.loss) for each in rivals])
+            pruned = _race if RACE_RISK else _branch_and_bound
+            losses = np.ravel([pruned(cv, each, self.loss) for each in rivals])
         else:
             losses = cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
         self.cv_results_ = pd.DataFrame(trials)[["treatment", "candidate", "params"]]
@@ -328,6 +323,30 @@ class BalancedSearchCV(TreatmentSearch):
         return self
 
 
+def _branch_and_bound(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
+    """Each trial's loss, or NaN once its best case in the remaining folds cannot win."""
+    folds = range(len(cv.tests))
+    losses = np.array(
+        [[loss(cv.tests[f].target, cv.best_case(t, f)) for f in folds] for t in trials]
+    )
+    fitted, least = np.zeros(losses.shape, dtype=bool), losses.sum(axis=1).min()
+
+    def run(wanted: np.ndarray, fold: int) -> None:
+        numbers = np.flatnonzero(wanted & ~fitted[:, fold])
+        predicted = cv.validate([trials[n] for n in numbers], [fold])
+        losses[numbers, fold] = [loss(cv.tests[fold].target, column) for column in predicted.T]
+        fitted[numbers, fold] = True
+
+    # The first fold comes twice: for the lowest bounds, then for any others that can still win.
+    for fold in (0, *folds):
+        run(losses.sum(axis=1) <= least, fold)
+        so_far = np.where(fitted[:, fold], losses[:, : fold + 1].sum(axis=1), np.inf)
+        for later in folds:  # the leader finishes, and sets the total to beat
+            run(so_far == so_far.min(), later)
+        least = losses[fitted.all(axis=1)].sum(axis=1).min()
+    return np.where(fitted.all(axis=1), losses.mean(axis=1), np.nan)
+
+
 def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
     """Each trial's loss, or NaN if it fell out of contention before the last fold."""
     predicted, losses = np.empty((len(cv.actual), len(trials))), np.full(len(trials), np.nan)
@@ -338,7 +357,7 @@ def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
 
     # Trials with the lowest bound start. The others are fitted only if their best case contends.
     first_fold = predicted[: cv.starts[1]]
-    first_fold[:] = np.column_stack([cv.best_case(trial) for trial in trials])
+    first_fold[:] = np.column_stack([cv.best_case(trial, 0) for trial in trials])
     bounds = cv.losses(loss, first_fold)
     started = bounds == bounds.min()
     run(0, np.flatnonzero(started))

@@ -120,7 +120,7 @@ class SMOGN(inputs.Estimator):
         self.reason_ = _why_unchanged(runs, rare)
 
         values, keep = np.column_stack([columns.numbers, target]), np.ones(len(target), dtype=bool)
-        made = [(order[:0], values[:0], columns.codes[:0])]
+        made: list[tuple[np.ndarray, ...]] = [(order[:0], values[:0], columns.codes[:0])]
         for run in [] if self.reason_ else runs:
             change = round(self.strength * (len(rare) / len(runs) - len(run)))
             if rare[run[0]] and change > 0 and len(run) > 1:
