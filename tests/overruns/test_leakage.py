@@ -13,8 +13,8 @@ from tailwatch.overruns.features.outlook import plain
 from tailwatch.overruns.history import Past, month_number
 from tailwatch.overruns.models.recommended import RecommendedModel
 from tailwatch.overruns.params import Fold, Recommended
-from tailwatch.tables.write import csv_lines
 from tests.overruns.panels import QUICK, assembled, drawn, fitted, history_of
+from tests.tables.books import csv_lines
 
 SCORES = [
     *("reference", "recommended", "deadline", "cost_risk", "base_rate", "delay_mean"),

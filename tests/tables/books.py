@@ -2,8 +2,12 @@
 
 import io
 import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import openpyxl
+
+from tailwatch.tables import write_csv
 
 
 def workbook(**sheets):
@@ -35,3 +39,10 @@ def edited(content, part, old, new):
         members = {name: archive.read(name) for name in archive.namelist()}
     assert old in members[part]
     return zipped(members | {part: members[part].replace(old, new)})
+
+
+def csv_lines(frame):
+    """The header, then each row, as `write_csv` writes them."""
+    with TemporaryDirectory() as folder:
+        write_csv(frame, file := Path(folder, "written.csv"))
+        return file.read_text(encoding="utf-8-sig").splitlines()

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tailwatch.tables import Column, read_table, write_csv
-from tailwatch.tables.write import csv_lines
+from tests.tables.books import csv_lines
 
 COLUMNS = [
     Column("project_id", "id", key=True),

@@ -1,7 +1,7 @@
 """One column's typed values, from all the files and sheets of an input."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -46,12 +46,6 @@ class Part:
     @cached_property
     def mark(self) -> str | None:
         return decimal_mark(self.numerals.values(), self.sheet.origin.delimiter)
-
-    def numbers(self, cells: Cells, given: str | None, usual: Any) -> tuple[Numerals, str | None]:
-        """A number column and its decimal mark. For 1,234, earlier rows or the file decide."""
-        numerals = self.numerals.get(cells.header) or Numerals(cells)
-        given = None if cells.native_numbers else given
-        return numerals, given or numerals.evidence or usual or self.mark
 
 
 @dataclass(frozen=True)
@@ -99,7 +93,7 @@ class Parser:
             labels = parse_labels(cells, kind, habit)
             return Parsed(labels, _lacking(cells), habit=labels.categories)
         if kind == "number":
-            each = self._numbers(cells, habit)
+            each = list(self._numbers(cells, habit))
             values = np.concatenate([numerals.values(mark or "comma") for numerals, mark in each])
             guessed = np.concatenate([numerals.ambiguous & (not mark) for numerals, mark in each])
             noun, guess, key, habit = "number", "decimal comma", "decimal", each[-1][1] or "comma"
@@ -115,9 +109,12 @@ class Parser:
         unknown = stray | _lacking(cells) | cells.rows_with(cells.unknown)
         return Parsed(cells.per_row(values), unknown, flags, habit=habit)
 
-    def _numbers(self, cells: Cells, usual: Any = None) -> list[tuple[Numerals, str | None]]:
-        files = zip(self.parts, cells.files, strict=True)
-        return [part.numbers(one, self.options.decimal, usual) for part, one in files]
+    def _numbers(self, cells: Cells, usual: Any = None) -> Iterator[tuple[Numerals, str | None]]:
+        """Each file's numbers and decimal mark. For 1,234, earlier rows or other columns decide."""
+        for part, one in zip(self.parts, cells.files, strict=True):
+            numerals = part.numerals.get(one.header) or Numerals(one)
+            given = None if one.native_numbers else self.options.decimal
+            yield numerals, given or numerals.evidence or usual or part.mark
 
     def _labels(self, column: Column, cells: Cells) -> Parsed:
         errors, rounded = cells.rows_with(matches(cells.values, NO_LABEL)), np.array(False)

@@ -69,7 +69,13 @@ class Dataset:
     def with_frame(self, frame: pd.DataFrame) -> Self:
         """The dataset with some rows left out or values changed; the account says so."""
         before = self.frame if self.as_read is None else self.as_read
-        _refuse_other_columns(frame, before)
+        for name in (name for name in frame if name not in before):
+            raise InputError(
+                f"The column '{name}' was added to the cleaned frame, where no method would see it."
+                f" Use study.add_feature('{name}', lambda frame: ...), or data.features."
+            )
+        for name in (name for name in before if name not in frame):
+            raise InputError(f"The column '{name}' was removed from the cleaned frame. Keep it.")
         frame = _under_own_index(frame, before, list(self.keys or before))
         kept = before.index.isin(frame.index)
         frame = frame.loc[before.index[kept], before.columns]
@@ -123,10 +129,12 @@ class Dataset:
 
     def reasons(self, ledger: Ledger) -> pd.DataFrame:
         """How many rows were set aside, or flagged, for each reason."""
-        counts = pd.DataFrame(
-            [(name, reason, len(rows)) for name, _, reason, rows in self._entries(ledger)],
-            columns=["input", "reason", "rows"],
-        )
+        entries = [
+            (name, reason, len(rows))
+            for name, table in self.tables.items()
+            for reason, rows in getattr(table, ledger)
+        ]
+        counts = pd.DataFrame(entries, columns=["input", "reason", "rows"])
         return counts.groupby(["input", "reason"], as_index=False, sort=False).sum()
 
     def listed(self, ledger: Ledger) -> pd.DataFrame:
@@ -136,7 +144,8 @@ class Dataset:
             table.locate(rows.index)
             .assign(input=name, row=rows.index, reason=reason)[leading]
             .join(rows.rename(columns={name: f"{name}_value" for name in leading}))
-            for name, table, reason, rows in self._entries(ledger)
+            for name, table in self.tables.items()
+            for reason, rows in getattr(table, ledger)
         ]
         return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=leading)
 
@@ -160,21 +169,6 @@ class Dataset:
         if self.period:
             lines.append("Period: {} to {}".format(*(str(end)[:10] for end in self.period)))
         return "\n".join([*lines, *self.repairs, *self.notes])
-
-    def _entries(self, ledger: Ledger) -> Iterator[tuple[str, Table, str, pd.DataFrame]]:
-        for name, table in self.tables.items():
-            for reason, rows in getattr(table, ledger):
-                yield name, table, reason, rows
-
-
-def _refuse_other_columns(frame: pd.DataFrame, before: pd.DataFrame) -> None:
-    if added := [name for name in frame if name not in before]:
-        raise InputError(
-            f"The column '{added[0]}' was added to the cleaned frame, where no method would see it."
-            f" Use study.add_feature('{added[0]}', lambda frame: ...), or data.features."
-        )
-    if lost := [name for name in before if name not in frame]:
-        raise InputError(f"The column '{lost[0]}' was removed from the cleaned frame. Keep it.")
 
 
 def _under_own_index(frame: pd.DataFrame, before: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -54,7 +54,7 @@ _LOOK_ALIKE = re.compile(r"-?(?:\d{1,7}|\d{9,}|\d*[.,]\d+)|[Qq]\d\W\d\d")  # amo
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "day-first", "month-first", "year-first"
 _EXCEL_EPOCH = date(1899, 12, 30)
 _CENTURY_PIVOT = 69  # as in POSIX
-_PLAUSIBLE_YEARS = (1905, 2199)
+_EARLIEST, _LATEST = 1905, 2199  # years
 _PLACEHOLDERS = np.array(
     ["1969-12-31", "1970-01-01", "2099-01-01", "2099-12-01", "2099-12-31", "2100-01-01"], "M8[D]"
 )
@@ -146,9 +146,9 @@ def _calendar(parts: list[str], form: str) -> tuple[int, int, int]:
 
 def is_date(text: str) -> bool:
     """Whether this is a date, or a day and month, in a form that no amount is written in."""
-    parts, (earliest, latest) = _split(text), _PLAUSIBLE_YEARS
-    dated = earliest <= parts.year <= latest and 0 < min(parts.day, parts.month) <= 12
-    return (dated or parts.form in ("Mn", "nM")) and not _LOOK_ALIKE.fullmatch(text)
+    parts = _Parts() if _LOOK_ALIKE.fullmatch(text) else _split(text)
+    dated = _EARLIEST <= parts.year <= _LATEST and 0 < min(parts.day, parts.month) <= 12
+    return dated or parts.form in ("Mn", "nM")
 
 
 def looks_like_dates(cells: Cells, chosen: np.ndarray) -> bool:
@@ -236,7 +236,7 @@ class Dates:
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
         real = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-        real &= (year >= _PLAUSIBLE_YEARS[0]) & (year <= _PLAUSIBLE_YEARS[1])
+        real &= (year >= _EARLIEST) & (year <= _LATEST)
         # Other far-off years, such as 0224 or 3024, are typing slips and not stand-ins.
         stand_in = np.isin(year, (0, 1, 1753, 1899, 1900, 1901, 1904, 2999, 9999))
         zero = ((month == 0) & (day == 0)) | matches(self.cells.values, "0|00:00:00")

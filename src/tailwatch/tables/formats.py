@@ -54,7 +54,6 @@ _ENCODINGS = [
 _WORDS = re.compile(rb'(?:[\x80-\xff](?:\||\d[\x81-\xfe]\d)?|[^\d,;\t|"\r\n])+')
 _UTF8 = {"ascii": "utf8", "utf-8-sig": "utf8"}  # which Arrow reads without recoding
 _ESCAPED_QUOTE = re.compile(rb'\\"(?:[^",;\t|\r\n]|"(?:[,;\t|\r\n]|$))')
-_ROWS_THAT_SHOW_A_LAYOUT = 5
 
 
 def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> list[Sheet]:
@@ -186,25 +185,14 @@ def _find_header(file: Path, top: list[str], sought: Sought) -> tuple[Heading, s
                 rows.append(cells)
                 last_lines.append(reader.line_num)
         if any(rows):
-            candidates.append((find_heading(rows, sought.names), delimiter, rows, last_lines))
+            candidates.append((find_heading(rows, sought.names), delimiter, last_lines))
     if not candidates:
         raise csv.Error("the first row never ends; look for a stray quote")
-    heading, delimiter, rows, last_lines = max(candidates, key=lambda found: found[0].score)
-    # These faults of the whole file would otherwise show as a fault of its first cell.
-    (first, *rest), under = heading.names, list(filter(None, rows[heading.row :]))
-    inside = sum(name in fold(first) for name in sought.names)
-    if not rest and not heading.score[0] and inside >= min(len(sought.names), 2) > 0:
-        raise InputError(
-            f"{file.name} has no separator that is known: '{first[:60]}' is read as one header. "
-            "Separate the columns by commas, semicolons, tabs or bars."
-        )
-    overlong = all(len(cells) == len(heading.names) + 1 for cells in under)
-    if overlong and len(under) >= _ROWS_THAT_SHOW_A_LAYOUT and any(cells[-1] for cells in under):
-        raise InputError(
-            f"{file.name}: the header is one cell short of every row under it. R's write.table "
-            "does that: use row.names = FALSE, or add a name at the start of the header. Otherwise "
-            f"put quotes around the values that contain {delimiter!r}."
-        )
+    heading, delimiter, last_lines = max(candidates, key=lambda found: found[0].score)
+    first, *rest = heading.names
+    if not rest and sum(name in fold(first) for name in sought.names - {fold(first)}) > 1:
+        problem = f"has no separator that is known: '{first[:60]}' is read as one header"
+        raise InputError(f"{file.name} {problem}. Use commas, semicolons, tabs or bars.")
     return heading, delimiter, last_lines[heading.row - 1]
 
 
@@ -242,15 +230,14 @@ def _full_rows(
             if len(cells) > width and any(cell.strip() for cell in cells[width:]):
                 raise InputError(
                     f"{file.name}, row {row}: {len(cells)} cells under {width} headers. "
-                    f"Put quotes around any value that contains {delimiter!r}."
+                    f"Put quotes around any value that contains {delimiter!r}. If the header is "
+                    "one cell short of every row, as R writes it, add a name at its start."
                 )
             yield cells[:width] + [""] * (width - len(cells))
             row, consumed = row + 1, records.line_num
     except csv.Error:
-        raise InputError(
-            f'{file.name}, row {row}: a quote (") opens and runs on into the next rows. '
-            "Close or remove it."
-        ) from None
+        problem = 'a quote (") opens and runs on into the next rows. Close or remove it.'
+        raise InputError(f"{file.name}, row {row}: {problem}") from None
 
 
 def _with_doubled_quotes(line: str, delimiter: str) -> str:

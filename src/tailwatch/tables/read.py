@@ -93,8 +93,9 @@ def read_table(
     beside |= {PERCENT + name: one.percent for name, one in parsed.items() if one.percent.any()}
     read = tuple(map(_source, parts))
     rows, aside = _row_numbers(parts, read)
+    values = {name: one.values for name, one in in_frame.items()}
     table = Table(
-        pd.DataFrame({name: one.values for name, one in in_frame.items()}, rows, copy=False),
+        pd.DataFrame(values, rows, copy=len(values) > 50),  # copying joins a wide frame's blocks
         read,
         absent=tuple(column.name for column in columns if column.name not in parsed),
         aside=tuple((str(why), at.to_frame()[[]]) for why, at in aside.groupby(aside)),

@@ -150,23 +150,19 @@ class Table:
                 problem = "is merged with the row above, so it could belong to either or to each"
                 raise InputError(f"{where}: the amount {problem}. Unmerge the cells.")
 
-    def refuse_clashes(self, keys: Sequence[str], among: pd.Index | None = None) -> None:
+    def refuse_clashes(self, keys: list[str], among: pd.Index | None = None) -> None:
         """Stop at two rows that share these keys and differ in another column."""
         rows = self.frame if among is None else self.frame[self.frame.index.isin(among)]
         distinct = rows[rows.duplicated(keys, keep=False)].drop_duplicates()
-        if (clashes := distinct.duplicated(keys)).any():
-            later = distinct.loc[clashes.idxmax()]
-            earlier = distinct[(distinct[list(keys)] == later[list(keys)]).all(axis=1)].iloc[0]
-            column = earlier.compare(later).index[-1 if among is not None else 0]
-            file, line = self.locate([earlier.name]).iloc[0]
-            key = " and ".join(f"{name} {_shown(later[name])}" for name in keys)
-            self.refuse(
-                self.frame.index.isin(distinct.index[clashes]),
-                column,
-                f"{key} are also in row {line} of {file}, with a different value "
-                f"({_shown(earlier[column])} there, {_shown(later[column])} here)",
-                "Keep the right row and delete the other",
-            )
+        if not (clashes := distinct.duplicated(keys)).any():
+            return
+        pair = distinct[distinct[keys].eq(distinct.loc[clashes.idxmax(), keys]).all(axis=1)][:2]
+        column = pair.columns[pair.nunique(dropna=False) > 1][0 if among is None else -1]
+        file, line = self.locate(pair.index).iloc[0]
+        key = " and ".join(f"{name} {_shown(pair[name].iloc[0])}" for name in keys)
+        values = "{} there, {} here".format(*map(_shown, pair[column]))
+        problem = f"{key} are also in row {line} of {file}, with a different value ({values})"
+        self.refuse(clashes, column, problem, "Keep the right row and delete the other")
 
     def followed_by(self, new: Self, replacing: Sequence[str] = ()) -> Self:
         """Two tables as read, as one. A new row replaces any with the same `replacing` columns."""

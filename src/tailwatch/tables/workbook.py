@@ -3,7 +3,7 @@
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -138,10 +138,8 @@ class _Worksheet:
         """0.45 shown as 45% is 45%, and 7 shown as 007 is 007."""
         rows = self._rows()
         marks = self.ods_marks[0] if self.ods_marks else _xlsx_marks(self.file, self.name)
-        for (row, column), mark in marks.items():
-            if row >= self.height or column >= self.width:
-                continue
-            if mark.strip("%0"):
+        for row, column in (at for at in marks if at[0] < self.height and at[1] < self.width):
+            if (mark := marks[row, column]).strip("%0"):
                 rows[row][column] = mark
             elif type(value := rows[row][column]) in (int, float):
                 padded = as_text(value).zfill(len(mark))
@@ -181,22 +179,26 @@ def _xlsx_marks(file: Path, sheet: str) -> Marks:
     if not (book := _part(file, "workbook.xml")):  # xls and xlsb have none
         return {}
     links = {_plain(s)["name"]: _plain(s)["id"] for s in fromstring(book).iterfind("{*}sheets/*")}
-    targets = {
-        r.get("Id"): r.get("Target", "") for r in fromstring(_part(file, "workbook.xml.rels"))
-    }
+    related = fromstring(_part(file, "workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in related}
     xml, formats = _part(file, PureWindowsPath(targets[links[sheet]]).name), _xlsx_formats(file)
     # Some programs store 0 for a formula that they did not compute, and leave it to Excel.
     unknown = ("", "0") if b'fullCalcOnLoad="1"' in book else ("",)
     uncomputed = b"f>" in xml and ("0" in unknown or _EMPTY_RESULT.search(xml))
     if not (uncomputed or any(f's="{style}"'.encode() in xml for style in formats)):
         return {}
-    marks = {}
-    for place, cell in _xlsx_cells(xml):
-        has_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1  # "" is a result
-        if cell.find("{*}f") is not None and not has_text and cell.findtext("{*}v", "") in unknown:
-            marks[place] = NO_RESULT
-        elif code := formats.get(cell.get("s", "0")):
-            marks[place] = "%" if "%" in code else code
+    marks, row = {}, -1
+    for element in (one for _, one in iterparse(BytesIO(xml)) if one.tag.endswith("}row")):
+        row, column = int(element.get("r", row + 2)) - 1, -1
+        for cell in element:
+            column = xl_cell_to_rowcol(name)[1] if (name := cell.get("r")) else column + 1
+            is_text = cell.get("t") in ("str", "inlineStr") and len(cell) > 1  # "" is a result
+            is_formula = cell.find("{*}f") is not None
+            if is_formula and not is_text and cell.findtext("{*}v", "") in unknown:
+                marks[row, column] = NO_RESULT
+            elif code := formats.get(cell.get("s", "0")):
+                marks[row, column] = "%" if "%" in code else code
+        element.clear()
     return marks
 
 
@@ -208,17 +210,6 @@ def _xlsx_formats(file: Path) -> dict[str, str]:
     used = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*"))
     bare = enumerate(_LITERAL.sub("", code) for code in used)
     return {str(style): code for style, code in bare if re.fullmatch("00+|.*%.*", code)}
-
-
-def _xlsx_cells(xml: bytes) -> Iterator[tuple[Place, Element]]:
-    row = -1
-    for _, element in iterparse(BytesIO(xml)):
-        if element.tag.endswith("}row"):
-            row, column = int(element.get("r", row + 2)) - 1, -1
-            for cell in element:
-                column = xl_cell_to_rowcol(name)[1] if (name := cell.get("r")) else column + 1
-                yield (row, column), cell
-            element.clear()
 
 
 def _ods_marks(xml: bytes, sheet: str) -> tuple[Marks, list[tuple[Place, Place]]]:

@@ -9,9 +9,8 @@ A search only says what it saw and how sure that is. `settle` does the rest:
 `data.breaks` replaces any of the three with the user's own choice.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -30,7 +29,6 @@ MOSTLY = 0.8  # the share of a file or period that stands for the whole of it
 THIN = 0.25  # of the usual rows: a date that has no more is not a whole report
 ROUNDING = 2e-3  # of a total whose figures were rounded afterwards
 
-
 # For each kind: the reading under which the data is right, the other, and what mending does.
 _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     "totals_row": ("they are records", "they sum up others", "set aside"),
@@ -44,11 +42,7 @@ _READINGS: dict[BreakKind, tuple[str, str, str]] = {
     ),
     "stray_date": ("the dates are right", "they are mistyped", "set aside"),
     "partial_period": ("the period is whole", "the export is cut off", "set aside"),
-    "negative_count": (
-        "the fall is real",
-        "it corrects earlier counts",
-        "read as a correction, and not checked",
-    ),
+    "negative_count": ("the fall is real", "it is a correction", "read as a correction, unchecked"),
     "unit_change": ("the amounts are real", "they are in another unit", "converted"),
     "jump": ("the move is real", "it is in another unit", "converted"),
     "blip": ("the move was real", "it was a slip", "set aside"),
@@ -97,10 +91,9 @@ def settle(
     real, fault, mending = _READINGS[kind]
     choice = table.choices.get(kind, "mend" if verdict == "proven" else None)
     told = sentence(table, kind, found, seen, choice)
-    if choice == "keep":
-        return table.repaired(told)
     if choice == "mend":
         table = mend(table) if mend else table.set_aside(rows, _SET_ASIDE_AS[kind])
+    if choice:
         return table.repaired(told)
     if verdict == "doubtful":
         if doubts is None:
@@ -109,11 +102,13 @@ def settle(
             doubts = pd.concat([table.doubts, doubts]).groupby(level=0).agg(" ".join)
         return replace(table, doubts=doubts).flag(rows, f"doubted ({kind})").repaired(told)
     where = table.place(found.min(), column or table.frame.columns[0])
+    # The line has the choices made so far, so that it can replace the one that is there.
+    line = "breaks: {" + "".join(f"{key}: {value}, " for key, value in table.choices.items()) + kind
     raise InputError(
         f"{where}: {seen}. Either {real}, or {fault}, and the report depends on which. Correct the"
         " data, or choose with data.breaks, by putting one of these lines under 'data:'.\n"
-        f"  {_line(table, kind, 'keep')}  # {real}: taken as given\n"
-        f"  {_line(table, kind, 'mend')}  # {fault}: {mending}"
+        f"  {line}: keep}}  # {real}: taken as given\n"
+        f"  {line}: mend}}  # {fault}: {mending}"
     )
 
 
@@ -127,12 +122,6 @@ def sentence(table: Table, kind: BreakKind, rows: pd.Index, seen: str, choice: s
     return f"{seen[:1].upper()}{seen[1:]}: {done} ({where}; {setting})."
 
 
-def _line(table: Table, kind: BreakKind, choice: str) -> str:
-    """The setting, with the choices made so far, so that it can replace the line that is there."""
-    choices = {**table.choices, kind: choice}
-    return "breaks: {" + ", ".join(f"{key}: {value}" for key, value in choices.items()) + "}"
-
-
 def days(dates: pd.Series) -> np.ndarray:
     """Days since 1970."""
     return dates.to_numpy("M8[D]").astype(np.int64)
@@ -143,8 +132,6 @@ def files(table: Table) -> np.ndarray:
     return table.file_of(table.frame.index)
 
 
-def slices(keys: np.ndarray) -> Iterator[np.ndarray]:
+def slices(keys: np.ndarray) -> list[np.ndarray]:
     """The positions of each key's rows, in the order of the keys."""
-    order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(np.diff(keys[order])) + 1
-    return (order[a:b] for a, b in pairwise([0, *starts, len(keys)]) if b > a)
+    return list(pd.Series(keys).groupby(keys).indices.values())

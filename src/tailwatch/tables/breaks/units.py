@@ -17,6 +17,7 @@ from tailwatch.tables.breaks import policy
 from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.table import Table
 
+Names = Sequence[str]
 Shifts = Mapping[str, np.ndarray]  # by column, for each row
 
 # Factors, all of them judgements.
@@ -44,7 +45,7 @@ def _steps(values: np.ndarray, projects: pd.Series) -> pd.Series:
 
 def _per_row(table: Table, values: pd.Series) -> np.ndarray:
     """Values that are given for some positions, with 0 at the others."""
-    return np.asarray(values.reindex(range(len(table.frame)), fill_value=0))
+    return np.bincount(values.index, values, len(table.frame))
 
 
 def _settle_shifts(
@@ -74,13 +75,7 @@ def _converted(shifts: Shifts, table: Table) -> Table:
 
 
 def unit_of_rows(
-    table: Table,
-    names: Sequence[str],
-    logs: np.ndarray,
-    against: str,
-    *,
-    least: float = FAR,
-    time: str | None = None,
+    table: Table, names: Names, logs: np.ndarray, against: str, least: float = FAR, time: str = ""
 ) -> Table:
     """Settle a file, a period or a heap of rows whose level is `least` from that of the rest.
 
@@ -135,7 +130,7 @@ def unit_of_column(table: Table, name: str, shift: float | np.ndarray, against: 
     return _settle_shifts(table, "unit_change", "undecided", {name: shifts}, against)
 
 
-def unit_of_reports(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Table:
+def unit_of_reports(table: Table, columns: Names, *, unit: str, time: str) -> Table:
     """Settle the changes of unit in a sorted panel: by file or period, and in single reports.
 
     The first column leads. The others are in its unit, and may change with it or by themselves.
@@ -162,10 +157,8 @@ def unit_of_reports(table: Table, columns: Sequence[str], *, unit: str, time: st
         started = table.frame[name] / table.frame[lead] > 10**-FAR
         shift, verdict = _shared_shifts(table, name, unit, time, started.to_numpy())
         table = _settle_shifts(table, "unit_change", verdict, {name: shift}, _OWN_REPORTS)
-        over = pd.Series(
-            magnitudes(table.frame[name] / table.frame[lead].replace(0, np.nan))
-        ).dropna()
-        if len(over) >= SEVERAL and over.median() >= _GROWTH:
+        over = pd.Series(magnitudes(table.frame[name]) - magnitudes(table.frame[lead]))
+        if over.count() >= SEVERAL and over.median() >= _GROWTH:
             table = unit_of_column(table, name, over.quantile(MOSTLY), f"than the {_words(lead)}")
     return table
 
@@ -204,7 +197,7 @@ def _shared_shifts(
 
 
 def _with_followers(
-    table: Table, names: Sequence[str], shift: np.ndarray, projects: pd.Series, *, each: bool
+    table: Table, names: Names, shift: np.ndarray, projects: pd.Series, *, each: bool
 ) -> Shifts:
     """The first column's shift for each that jumps with it: in `each` project, or in most."""
     shifts = {names[0]: shift}
@@ -213,7 +206,7 @@ def _with_followers(
         jump = np.diff(shift[step.index], prepend=0)
         gain = np.sign(step.abs() - (step - jump).abs())  # 1 where the shift explains the step
         by = projects.cat.codes.to_numpy()[step.index] if each else np.zeros(len(step))
-        shifts[name] = shift * _per_row(table, 1 * (gain.groupby(by).transform("sum") >= 0))
+        shifts[name] = shift * _per_row(table, gain.groupby(by).transform("sum") >= 0)
     return shifts
 
 
@@ -252,10 +245,10 @@ def blips(table: Table, name: str, *, unit: str) -> Table:
         f"{_words(name)} jumps and comes straight back in {fmt.plural(away.sum(), 'report')}, as in"
         f" project {table.frame[unit].iloc[rows[0]]} ({path})"
     )
-    return settle(table, "blip", "proven", _per_row(table, 1 * away) > 0, seen)
+    return settle(table, "blip", "proven", _per_row(table, away) > 0, seen)
 
 
-def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Table:
+def jumps(table: Table, columns: Names, *, unit: str, time: str) -> Table:
     """Settle lasting moves of tenfold or more in the first column. The others may move with it."""
     frame, name, names = table.frame, columns[0], [c for c in columns if c in table.frame]
     step = _steps(magnitudes(frame[name]), frame[unit])
@@ -285,7 +278,7 @@ def jumps(table: Table, columns: Sequence[str], *, unit: str, time: str) -> Tabl
     ids = moves.sort_values(time)[unit][::-1].astype(str).unique()
     whose = f"{fmt.write(len(ids), 'project|projects')} {fmt.listing(ids, most=FEW)}"
     seen = f"{_words(name)} moves tenfold or more for {whose}"
-    rows, mend = _per_row(table, 1 * alone) > 0, partial(_converted, shifts(alone))
+    rows, mend = _per_row(table, alone) > 0, partial(_converted, shifts(alone))
     return settle(table, "jump", "doubtful", rows, seen, name, mend, doubts)
 
 

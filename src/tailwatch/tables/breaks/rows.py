@@ -1,4 +1,4 @@
-"""Amounts that are in a table twice: the same record again, a month's sum, a running total."""
+"""Rows that would be counted wrongly: repeated, summing up others, misdated, or absent."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.tables.breaks import policy
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, files, settle
+from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.headers import fold
 from tailwatch.tables.table import Table
 
@@ -17,6 +17,9 @@ _RISES_TO_A_FALL = 30  # a total so far falls only by a correction; a judgement
 _HALF_A_MONTH = 15  # days with a count; a real day has equalled the sum of a sparser month
 # A running total starts at one step: times the next steps, on one date and over all its starts.
 _OPENING, _USUAL_OPENING = 2, 1.3
+_YEAR, _FORTNIGHT = 365, 14  # days
+_TENTH = 0.1  # of the rows or units: a judgement of what is still a small part
+_SLIPS = 0.005  # of the rows: a judgement of how many may be mistyped
 
 
 def repeated(table: Table, rows: np.ndarray | pd.Series, verdict: Verdict = "proven") -> Table:
@@ -93,8 +96,9 @@ def repeated_counts(
     """
     tolerant = bool(labels)
     place, labels = [time, unit], [name for name in labels if name in table.frame]
-    rows = table.frame[[*place, *labels, *counts]].assign(_file=files(table))
-    rows = rows[rows.duplicated(place, keep=False)]
+    if not (twice := table.frame.duplicated(place, keep=False)).any():
+        return table
+    rows = table.frame.loc[twice, [*place, *labels, *counts]].assign(_file=files(table)[twice])
     names = {name: rows[name].map(fold, na_action="ignore").factorize()[0] for name in labels}
     folded, record = rows.assign(**names), [*place, *labels, *counts]
     elsewhere = folded.duplicated(record) & ~folded.duplicated([*record, "_file"])
@@ -155,13 +159,13 @@ def month_sums(table: Table, counts: Sequence[str], *, unit: str, time: str) -> 
 
 def summing_units(table: Table, names: Sequence[str], *, unit: str, time: str) -> Table:
     """Settle a unit that is the sum of all the others on most dates, whatever it is called."""
-    frame, units = table.frame, table.frame[unit]
-    for _, values in frame.filter(names).items():
-        by_date = values.where(values > 0).groupby(frame[time]).transform
-        is_sum = (by_date("count") > FEW) & np.isclose(2 * values, by_date("sum"), policy.ROUNDING)
+    amounts, units = table.frame.filter(names), table.frame[unit]
+    by_date = amounts.where(amounts > 0).groupby(table.frame[time]).transform
+    sums = (by_date("count") > FEW) & np.isclose(2 * amounts, by_date("sum"), policy.ROUNDING)
+    for name, is_sum in sums.loc[:, sums.sum() >= FEW].items():
         # Figures that never change may agree by chance, date after date.
-        varied = values[is_sum].groupby(units[is_sum]).nunique().loc[lambda n: n >= FEW].index
-        for whose in (one for one in varied if is_sum[units == one].mean() >= MOSTLY):
+        varied = amounts[name][is_sum].groupby(units[is_sum]).nunique() >= FEW
+        for whose in (one for one in varied.index[varied] if is_sum[units == one].mean() >= MOSTLY):
             seen = f"'{whose}' is the sum of all the others"
             return settle(table, "totals_row", "proven", units == whose, seen)
     return table
@@ -181,6 +185,8 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
     rows = table.frame[[unit, time, name]].dropna().sort_values(time, kind="stable")
     value, units, dates = rows[name], rows[unit], rows[time]
     step = value.groupby(units).diff()
+    if (step < 0).sum() >= MOSTLY * (step > 0).sum():  # as in most logs
+        return table
     ahead = pd.concat([step.groupby(units).shift(-n) for n in range(1, FEW + 1)], axis=1)
     ahead = ahead.mean(axis=1).fillna(step.groupby(units).shift())
     excess = value - _OPENING * ahead
@@ -210,3 +216,89 @@ def running_total(table: Table, name: str, *, unit: str, time: str, stated: bool
     proven = (value - _USUAL_OPENING * ahead)[starts].sum() <= 0 and not collapses
     verdict: Verdict = "proven" if proven else "undecided"
     return settle(table, "running_total", verdict, table.frame[name].notna(), seen, name, mend)
+
+
+def stray_dates(table: Table, time: str, unit: str | None = None) -> Table:
+    """Settle the few rows that a long gap parts from all the others, at either end.
+
+    `unit` is given where each unit has one row a date, so that a mistyped date leaves a hole.
+    """
+    for sign, side in ((1, "after"), (-1, "before")):
+        dated, when = table.frame[time].notna().to_numpy(), sign * days(table.frame[time])
+        sizes = pd.Series(when[dated]).value_counts().sort_index()
+        if not (found := _far_end(sizes)):
+            continue
+        edge, gap, thin = found
+        rows, largest = dated & (when > edge), sizes[sizes.index > edge].max()
+        few = largest <= max(1, thin) and rows.sum() <= max(FEW, _SLIPS * dated.sum())
+        wrong_year = _fills_a_hole(table.frame[time], table.frame.get(unit), rows, few)
+        wrong_year |= when[rows] - edge > SEVERAL * _YEAR
+        verdict: Verdict = "doubtful"
+        if few and gap > _YEAR / 2 and wrong_year.all():
+            verdict = "proven"
+        elif side == "after" and (largest <= thin or wrong_year.all()):
+            verdict = "undecided"  # these rows would be the latest report
+        elif gap <= _YEAR / 2:
+            continue
+        seen = fmt.say("{n:# row is|# rows are} dated {gap:# day}", n=rows.sum(), gap=gap)
+        seen += f" or more {side} the rest, from {fmt.day(table.frame[time][rows].min())}"
+        table = settle(table, "stray_date", verdict, rows, seen, column=time)
+    return table
+
+
+def _far_end(sizes: pd.Series) -> tuple[int, int, float] | None:
+    """From the rows on each date: the last date of the body, the gap, and a thin date's rows."""
+    dates, counts = sizes.index.to_numpy(), sizes.to_numpy()
+    gaps, beyond = np.diff(dates), counts.sum() - np.cumsum(counts)[:-1]
+    for at in np.flatnonzero(((beyond <= _TENTH * counts.sum()) & (gaps >= _FORTNIGHT))[1:]) + 1:
+        thin, tail = THIN * np.median(counts[: at + 1][-_FORTNIGHT:]), counts[at + 1 :]
+        periods = round(gaps[at] / np.quantile(gaps[:at], 1 - _TENTH))
+        if (periods > 1 and tail.max() <= thin) or (periods >= SEVERAL and len(tail) <= FEW):
+            return dates[at], gaps[at], thin
+    return None
+
+
+def _fills_a_hole(
+    times: pd.Series, units: pd.Series | None, rows: np.ndarray, few: bool
+) -> np.ndarray:
+    """For each of the rows: whether, in another year, its date is one that its unit lacks.
+
+    Without units every date has room, so the row must also be written among the others.
+    """
+    dates = times.dt.normalize()
+    calendar = pd.date_range(dates[~rows].min(), dates[~rows].max())
+    if few and units is not None and units.nunique() > 1:  # they cannot fill a day that all lack
+        calendar = calendar.intersection(dates[~rows].unique())
+    day = dates.dt.month * 100 + dates.dt.day
+    room = day[rows].map((calendar.month * 100 + calendar.day).value_counts())
+    if units is not None:
+        return np.array(room > dates.mask(rows).groupby([units, day]).transform("nunique")[rows])
+    body = dates.index[~rows]
+    return np.array((room > 0) & (room.index > body.min()) & (room.index < body.max()))
+
+
+def partial_export(
+    table: Table, *, unit: str, time: str, noun: str, expected: pd.Series | None = None
+) -> Table:
+    """Say so when the latest reports lack far more units than usually leave. Nothing is changed.
+
+    `expected` marks the rows after which a unit should report again.
+    """
+    frame = table.frame[[time, unit]].drop_duplicates().sort_values(time, kind="stable")
+    report = frame[time].rank(method="dense") - 1
+    sizes = report.value_counts().sort_index().to_numpy()
+    # How many reports each row's unit then misses, so that units which skip some are usual too.
+    missed = report.groupby(frame[unit]).shift(-1).fillna(np.inf) - report - 1
+    missed = missed if expected is None else missed[expected[missed.index]]
+    for back in range(min(FEW, len(sizes) - 1), 0, -1):
+        at = len(sizes) - 1 - back
+        lost = (missed >= back).groupby(report).agg(["sum", "size", "mean"]).reindex(range(at + 1))
+        gone, held, share = lost.iloc[-1]
+        usual = lost["mean"][:at].fillna(0).median() if at else _TENTH
+        shrunk = back == 1 or sizes[-1] <= (1 - _TENTH / 2) * sizes[at]
+        if shrunk and gone >= FEW and share >= _TENTH + 2 * usual:
+            return table.repaired(
+                f"The latest export looks partial: it lacks {gone:,.0f} of the {held:,.0f} {noun}"
+                f" listed for {fmt.day(frame[time][report == at].iloc[0])} ({share:.0%})."
+            )
+    return table
