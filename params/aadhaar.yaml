@@ -4,6 +4,8 @@ title: Unusual Aadhaar update activity
 
 ## Your files. Without `data`, the report runs on simulated counts. One kind of count will do.
 ## Paths are relative to this file; each may be a file, a pattern or a list.
+## `state` and `district` are optional. A place listed twice with different counts is added up and
+## flagged, but the run stops if much of a day clashes, as when two downloads are mixed.
 # data:
 #   biometric: data/biometric*.csv  # date, state, district, pincode, bio_age_5_17, bio_age_17_
 #   demographic: data/demographic*.csv  # the same, with demo_age_5_17 and demo_age_17_
@@ -34,7 +36,7 @@ title: Unusual Aadhaar update activity
 #   warning_rise: 0.15  # an early warning is a larger rise in risk than this...
 #   warning_days: 7  # ...over this many calendar days, short of High Risk
 
-# reference_weights:  # the reference method's engines
+# reference_weights:  # the reference method's engines; one at 0 is not fitted
 #   behaviour: 0.3
 #   structure: 0.3
 #   trend: 0.2
@@ -66,7 +68,7 @@ title: Unusual Aadhaar update activity
 #   days: 200  # calendar days; pincodes number size / days
 #   anomalies: 0.002  # share of pincode-days that are abnormal; 0 gives clean data
 
-# split_by: district  # also a page for each value, in by/; any carried column will do
+# split_by: district  # also a page for each value, in by/; or state, or any carried column
 # seed: 42  # fixes every random choice
 # workers: 2  # threads; by default, one per core
 # cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the engines on

@@ -49,19 +49,20 @@ def test_each_setting_reaches_its_engine(monkeypatch):
     import keras
     from sklearn.ensemble import IsolationForest
 
-    fitted = {}
-    for kind in (IsolationForest, keras.Sequential):
+    fitted = []
+    for kind, method in ((IsolationForest, "fit"), (keras.Sequential, "compile")):
+        real = getattr(kind, method)
 
-        def fit(model, *data, real=kind.fit, **options):
-            fitted[len(fitted)] = model
-            return real(model, *data, **options)
+        def noted(model, *given, real=real):
+            fitted.append(model)
+            return real(model, *given)
 
-        monkeypatch.setattr(kind, "fit", fit)
+        monkeypatch.setattr(kind, method, noted)
     days, settings = steady(), {"trees": 5, "contamination": 0.25, "autoencoder_units": 3}
     params = Params(reference=settings | {"lstm_rows": 4, "lstm_units": 2})
     with parallel.configure(workers=1):
         scores = models.scores([days], day(49), params).loc[0]
-    forest, autoencoder, lstm = fitted.values()
+    forest, autoencoder, lstm = fitted
     assert len(forest) == 5
     assert scores["behaviour"].mean() == pytest.approx(0.25, abs=0.01)
     assert autoencoder.get_weights()[0].shape == (4, 3)

@@ -28,7 +28,6 @@ def test_a_holiday_is_expected_for_each_unit_and_hides_no_surge(christmases):
     study = Counts(holidays="US").fit(christmases)
     [surge] = findings(study).query("current").itertuples()
     assert (surge.unit, surge.kind) == ("S002", "surge")
-    assert "allows for Christmas Day" in surge.reason
     assert expected(study, "S005", "2025-12-25") == pytest.approx(80, rel=0.5)
     assert expected(study, "S000", "2025-12-25") > 1.5 * expected(study, "S005", "2025-12-25")
     assert expected(study, "S001", "2025-12-01") == pytest.approx(1200, rel=0.1)

@@ -67,8 +67,10 @@ def behaviour(features: pd.DataFrame, training: np.ndarray, params: Params) -> n
 
     trees, share = params.reference.trees, params.reference.contamination
     forest = IsolationForest(n_estimators=trees, contamination=share, random_state=params.seed)
-    distinct, row = np.unique(features[FEATURES].to_numpy(), axis=0, return_inverse=True)
-    return forest.fit(distinct[row[training]]).predict(distinct)[row] == -1
+    # The copies share most of their rows, so each distinct row is scored once.
+    rows = features.groupby(FEATURES, sort=False).ngroup()
+    forest.fit(features[FEATURES].iloc[training])
+    return forest.predict(features.loc[~rows.duplicated(), FEATURES])[rows] == -1
 
 
 def structure(features: pd.DataFrame, training: np.ndarray, params: Params) -> np.ndarray:
@@ -126,9 +128,11 @@ def _network(
             hidden = keras.layers.Dense(units, "relu", **start)
         output = keras.layers.Dense(targets.shape[1], **start)
         model = keras.Sequential([keras.Input(inputs.shape[1:]), hidden, output])
-        model.compile("adam", "mse", steps_per_execution=len(batches), jit_compile=False)
+        model.compile("adam", "mse")
+        model.optimizer.build(model.trainable_variables)
         feed = tf.data.Dataset.from_tensor_slices((inputs[batches], targets[batches]))
-        model.fit(feed, shuffle=False, verbose=0)
+        # The steps of `model.fit`, traced once and not twice.
+        feed.reduce(0.0, lambda _, batch: model.train_step(batch)["loss"])
         shape = len(inputs) // SCORING_BATCH + 1, SCORING_BATCH, *inputs.shape[1:]
         graph = tf.function(model, autograph=False)
         return np.concatenate([graph(batch) for batch in np.resize(inputs, shape)])[: len(inputs)]
