@@ -63,7 +63,8 @@ class Aadhaar(AnomalyStudy[params.Params]):
 
     Name each input, as in `fit(biometric=..., demographic=...)`, or give a dict of them. One
     without a name is known by its columns if it is a frame, and else taken to be biometric.
-    Its fitted attributes are those of `Counts`.
+    Fitted, it has `dataset_`, `layout_` (what its columns mean), `train_until_`, `scores_`,
+    `alerts_` (the list), `carried_` (your columns) and the model's own `scan_` and `episodes_`.
     """
 
     Params = params.Params

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -40,10 +40,10 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     def score(self, new: Any = None) -> pd.DataFrame:
         """The rows of scores.csv: for the fitted days, or for `new` ones."""
         self._require_fitted()
-        layout, study = self.layout_, self if new is None else self._extended(new)
+        layout, scores = self.layout_, self.scores_ if new is None else self._extended(new)[0]
         columns = [*layout.key, *layout.nested[:0:-1], "risk", "level", "early_warning", "reason"]
         columns += ["surprise", *layout.measures, *(f"expected_{name}" for name in layout.measures)]
-        return study.scores_.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
+        return scores.filter([*columns, *(f"{name}_coverage" for name in layout.families)])
 
     def follow(self, unit: str) -> pd.DataFrame:
         """One unit's steps from each count to its place on the list, by `date` and `measure`.
@@ -72,7 +72,7 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
             self.alerts_ = alerts.with_carried(self.alerts_, days, self.layout_.unit, self.carried_)
 
     def _predict(self, new: Any) -> pd.DataFrame:
-        return (self if new is None else self._extended(new)).alerts_.copy(deep=False)
+        return self.alerts_.copy(deep=False) if new is None else self._extended(new)[1]
 
     def _evaluate(self) -> "AlertEvidence":
         return AlertEvidence(self)
@@ -80,8 +80,8 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
     def _tracker(self, folder: Path | None) -> AlertTracker:
         return AlertTracker(self.params, self.scan_, self.predict(), folder)
 
-    def _extended(self, new: Any) -> Self:
-        """A copy with the scores of the new days, and the episodes that reach into them."""
+    def _extended(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The scores of the new days, and the episodes that reach into them."""
         fitted, given = self.dataset_, self.params.data
         inputs = dict.fromkeys(self._count_inputs) | dict(self._inputs(new))
         reading = (dict(given) if given else {}) | {"coordinates": None, "reviews": None} | inputs
@@ -89,11 +89,12 @@ class AnomalyStudy(Study[_Params, "AlertEvidence"]):
         fitted.warn_of(dataset)
         if unknown := set(dataset.layout.families) - set(self.layout_.families):
             raise InputError(f"The study was fitted without {unknown.pop()}. Fit it again.")
-        later, start = copy(self), dataset.new_from
+        tables = (dataset.tables[name] for name in self._count_inputs if inputs[name] is not None)
+        later, start, end = copy(self), dataset.new_from, max(t.frame["date"].max() for t in tables)
         later._fit(dataset)
-        later.scores_ = later.scores_[later.scores_["date"] >= start].reset_index(drop=True)
-        later.alerts_ = later.alerts_[later.alerts_["last_date"] >= start].reset_index(drop=True)
-        return later
+        scores = later.scores_[later.scores_["date"].between(start, end)]
+        found = later.alerts_[later.alerts_["last_date"] >= start]
+        return scores.reset_index(drop=True), found.reset_index(drop=True)
 
 
 def with_features(days: pd.DataFrame, features: Mapping[str, additions.Feature]) -> pd.DataFrame:
@@ -107,13 +108,13 @@ class AlertEvidence(Evidence[AnomalyStudy]):
     It has the `backtest`, each method's `grades` and `scores`, and the `checks`.
     """
 
-    not_run = ""  # why a method that belongs in the comparison is missing from it
-
     def __init__(self, study: AnomalyStudy) -> None:
         super().__init__(study)
+        self.not_run = ""  # why a method that belongs in the comparison is missing from it
         # The measures that every method can see, and how many of them a row needs to be on trial.
         self._layout, self._needed = study.layout_, 1
-        self._settings = study.params.changed(title="", data=None)  # a new title reuses the cache
+        unused = dict.fromkeys(["data", "split_by", "workers", "cluster", "notebook"])
+        self._settings = study.params.changed(title="", **unused)  # so these keep the cache valid
 
     @cached_property
     def backtest(self) -> pd.DataFrame:

@@ -7,9 +7,8 @@ from tailwatch.counts import load, params
 class Counts(AnomalyStudy[params.Params]):
     """Units whose counts are unusual for them, in any log of dates and units.
 
-    Fitted, it has `dataset_`, `layout_` (what its columns mean), `train_until_`, `scores_` (every
-    unit-day with its expected counts) and `alerts_` (the list). `scan_` and `episodes_` are the
-    model's working arrays and episodes, by position; `follow` gives them with names and dates.
+    Fitted, it has `dataset_`, `layout_` (what its columns mean), `train_until_`, `scores_`,
+    `alerts_` (the list), `carried_` (your columns) and the model's own `scan_` and `episodes_`.
 
     >>> study = Counts(simulation={"size": 2000, "days": 60, "anomalies": 0}).fit()
     >>> int(study.predict()["finding"].sum())
