@@ -172,16 +172,11 @@ def _movers(scan: Scan, episodes: pd.DataFrame) -> Iterator[tuple[np.ndarray, st
         )
         units = ("neighbouring " if row.search == "spread" else "") + layout.word("units")
         way, silent = "more" if row.sign > 0 else "fewer", (expected[observed == 0] > BUSY).sum()
-        sentence = (
-            f"Of {(expected > 0).sum():,} {units} checked then, {(moved > 0).sum():,} counted"
-        )
-        sentence += f" {way} than expected" + (f"; {silent:,} reported nothing" if silent else "")
-        named = row.members[order]
-        yield (
-            named,
-            MEMBER_SEPARATOR.join(names[named]),
-            f"{sentence}. {MOVERS} {fmt.listing(most)}.",
-        )
+        checked, with_it = (expected > 0).sum(), (moved > 0).sum()
+        sentence = f"Of {checked:,} {units} checked then, {with_it:,} counted {way} than expected"
+        sentence += f"; {silent:,} reported nothing" if silent else ""
+        named, sentence = row.members[order], f"{sentence}. {MOVERS} {fmt.listing(most)}."
+        yield named, MEMBER_SEPARATOR.join(names[named]), sentence
 
 
 def member_names(scan: Scan) -> pd.Series:

@@ -71,9 +71,9 @@ class StudyReport(Report[AnomalyStudy]):
         areas = labels[_named(self.study.layout_, labels)].nunique().drop_duplicates().index
         return show.together(
             show.text(
-                f"Totals are for the {self._window()}. A row opens to its counts and its unusual"
-                " spells: the findings, and weaker signs that chance alone could give. A move of"
-                " many at once is listed under those that moved most."
+                f"Totals are for the {self._window()}. A row opens to its latest counts and its"
+                " unusual spells: the findings, and weaker signs that chance alone could give."
+                " A move of many at once is listed under those that moved most."
             ),
             *map(self._totals, reversed(areas)),
             show.charts(*map(self._total, views[:3]), self._map()),
@@ -102,11 +102,9 @@ class StudyReport(Report[AnomalyStudy]):
             withdrawn=(record["outcome"] == "withdrawn").sum() or None,
         )
         shown = " ".join([*_named(layout, record), "issued first_date last_date excess outcome"])
-        rows, file = (
-            record.sort_values("issued", ascending=False, kind="stable"),
-            "track_record.csv",
-        )
-        table = _glossary(layout).result_table(rows, shown, "Track record", limit=10, file=file)
+        rows = record.sort_values("issued", ascending=False, kind="stable")
+        options: dict[str, Any] = {"limit": 10, "file": "track_record.csv"}
+        table = _glossary(layout).result_table(rows, shown, "Track record", **options)
         return show.together(show.text(summary), self.table(table))
 
     def planted_test(self, evidence: AlertEvidence) -> Html | None:

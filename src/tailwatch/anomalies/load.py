@@ -52,11 +52,8 @@ def own_by_day(own: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
     """The user's columns with one value for each key: a mean, or the first in sorted order."""
     ordered = {name: own[name].cat.as_ordered() for name in own.select_dtypes("category")}
     how = {name: "mean" if own[name].dtype.kind == "f" else "min" for name in own}
-    return (
-        own.assign(**ordered, **keys).groupby(list(keys)).agg(how)
-        if how
-        else keys[:0].set_index(list(keys))
-    )
+    rows, key = own.assign(**ordered, **keys), list(keys)
+    return rows.groupby(key).agg(how) if how else rows[:0].set_index(key)
 
 
 def _notes(layout: Layout, until: Any, notes: tuple, days: pd.DataFrame) -> Iterator[str]:

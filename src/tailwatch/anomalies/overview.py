@@ -33,9 +33,7 @@ class Selection:
     @classmethod
     def of(cls, study: AnomalyStudy, alerts: pd.DataFrame) -> Self:
         layout, scores, days = study.layout_, study.scores_, study.dataset_.frame
-        latest = (
-            days.groupby(layout.unit)[list(study.carried_)].last().rename(columns=study.carried_)
-        )
+        latest = days.groupby(layout.unit)[[*study.carried_]].last().rename(columns=study.carried_)
         labels = study.scan_.places[layout.nested].astype("str").join(latest, on=layout.unit)
         sums = {
             f"{kind}_{view}": scores[[prefix + n for n in measures]].sum(axis=1, min_count=1)

@@ -19,9 +19,7 @@ def known_place(place: str) -> str | None:
     try:
         regions = {name.upper(): name for name in holidays.country_holidays(country).subdivisions}
     except NotImplementedError:
-        raise ValueError(
-            f"'{place}' is not a known country. Give a code such as GB or US-IL"
-        ) from None
+        raise ValueError(f"'{place}' is not a known country code, such as GB or US-IL") from None
     if region and region not in regions:
         known = ", ".join(regions.values()) or "none"
         raise ValueError(f"{country} has no region '{region}'. Its regions are: {known}")

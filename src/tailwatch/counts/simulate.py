@@ -38,9 +38,7 @@ def write(folder: Path, params: Params) -> Data:
     day, branch = np.nonzero(rng.random((days, branches)) > 0.01)
     centres = rng.uniform([44, 0], [50, 9], (region.max() + 1, 2))
     position = (centres[region] + rng.normal(0, 0.3, (branches, 2))).round(4)
-    names = [
-        f"{name} {lap + 1}" if lap else name for lap in range(len(centres)) for name in REGIONS
-    ]
+    names = [f"{name} {n + 1}" if n else name for n in range(len(centres)) for name in REGIONS]
     places = pd.DataFrame({"branch": [f"B{n + 1:04d}" for n in range(branches)]})
     places["region"], places[["latitude", "longitude"]] = np.array(names)[region], position
     log = places.iloc[branch].assign(date=FIRST_DAY + pd.to_timedelta(day, "D"))
