@@ -34,7 +34,7 @@ title: Cargo forecast
 
 # model:  # the recommended method
 #   coverage: 0.9  # how often a range should hold, from 0.5 to 0.99
-#   trees: 200  # in the forest that finds similar calls
+#   trees: 64  # in the forest that finds similar calls
 
 # backtest:
 #   folds: 4  # outer folds, for shuffled calls and for unseen vessels
@@ -44,6 +44,7 @@ title: Cargo forecast
 #   candidates: 30  # settings tried in each search, the published one first
 #   inner_folds: 4
 #   trees: 300  # the published method grew 3,000
+#   prune: true  # drop a candidate once it has under a 1% chance to win; false tests each in full
 #   keep_deadweight: true  # false lets column sampling drop it from a tree, as published
 #   tree_method: hist  # for the drawn candidates; exact as published, and slower
 #   loss: median  # or mean: the absolute error by which a search chooses
@@ -87,5 +88,5 @@ title: Cargo forecast
 # split_by: vesseltype  # also a page for each value, in by/; any carried column will do
 # seed: 42  # fixes every random choice
 # workers: 2  # default: every core; results do not depend on it
-# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the folds and candidates on
+# cluster: tcp://127.0.0.1:8786  # a Dask scheduler to run the tests on
 # notebook: cargo.ipynb  # your own edited copy of the notebook

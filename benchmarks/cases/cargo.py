@@ -18,18 +18,19 @@ def write_fold(
     """One test as the peer reads it, in the numbers that the recommended method learns from."""
     import numpy as np
 
-    from tailwatch.cargo.calls import tonnes
+    from tailwatch.cargo.calls import moving, tonnes
     from tailwatch.cargo.features import CallEncoder
 
     past = past.dropna(subset="vesseldwt")
     coming = coming.fillna({"vesseldwt": past["vesseldwt"].median()})
-    moved, size = tonnes(past, target).to_numpy(), past["vesseldwt"].to_numpy()
-    encoder, some = CallEncoder(seed=0), moved > 0
+    cargoes = moving(past, target)
+    moved, size = tonnes(cargoes, target), cargoes["vesseldwt"]
+    encoder = CallEncoder(past, (moved / size).to_frame(), seed=0)
     np.savez(
         file,
-        features=encoder.fit_transform(past, (moved / size)[some, None], some),
-        tonnes=moved[some],
-        size=size[some],
+        features=encoder.training,
+        tonnes=moved,
+        size=size,
         coming=encoder.transform(coming),
         coming_size=coming["vesseldwt"].to_numpy(),
         level=level,

@@ -10,12 +10,13 @@ import pandas as pd
 from benchmarks.cases.cargo import MAPIE, write_fold
 from benchmarks.harness import run_peer
 from tailwatch import Cargo
-from tailwatch.cargo.calls import ALL_CARGO, labels, moving, tonnes
-from tailwatch.cargo.evaluate import ALL_CALLS, where
+from tailwatch.cargo.calls import labels, moving, tonnes
+from tailwatch.cargo.params import ALL_CARGO
+from tailwatch.cargo.evaluate import EVERY_CARGO, interval_score, where
 from tailwatch.cargo.params import Params
-from tailwatch.cargo.schedule import delay_and_stay, interval_score
+from tailwatch.cargo.schedule import delay_and_stay
 from tailwatch.cargo.study import CargoEvidence
-from tailwatch.cargo.verdicts import METHODS
+from tailwatch.cargo.findings import METHODS
 from tailwatch.common import fmt
 
 TESTS = {"nested": "Shuffled calls", "chronological": "Later calls"}
@@ -76,7 +77,7 @@ def _ranges(evidence: CargoEvidence, target: str) -> Iterator[dict[str, str]]:
             np.concatenate(theirs, axis=1).transpose(0, 2, 1),
             key=lambda bounds, actual=actual: interval_score(actual, *bounds, level),
         )
-        ours = row(evidence.coverage, target=target, split=split, group=ALL_CALLS)
+        ours = row(evidence.coverage, target=target, split=split, group=EVERY_CARGO)
         yield {
             "Test": TESTS[split],
             "Range held": fmt.interval(

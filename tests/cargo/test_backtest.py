@@ -18,7 +18,7 @@ REFERENCE = ReferenceMethod(logs.QUICK_REFERENCE, 0)
 HONEST = [
     rules,
     REFERENCE.searched,
-    REFERENCE.published,
+    REFERENCE.treated,
     partial(evaluate.recommended, settings=logs.QUICK_MODEL, seed=0),
 ]
 
@@ -54,7 +54,7 @@ def test_a_ferry_port_has_no_test_on_unseen_vessels(port):
     assert evaluate.run(rules, ferries, folds, ["grouped"]).empty
 
 
-@pytest.mark.parametrize("method", HONEST, ids=["rules", "reference", "published", "recommended"])
+@pytest.mark.parametrize("method", HONEST, ids=["rules", "reference", "treated", "recommended"])
 def test_a_folds_own_cargo_changes_none_of_its_predictions(port, method):
     log, split = port[0], "nested"  # the contract suite changes the future
     folds = folds_of(log)
@@ -91,7 +91,7 @@ def test_balancing_before_the_split_does_leak(port, monkeypatch):
 
 def test_lds_weights_equal_the_corrected_custom_objective(port):
     features, moved = examples(port[0][["vesseldwt", "discharge3", "discharge4"]], "discharge")
-    weights = REFERENCE.lds().fit_weights(moved)
+    weights = REFERENCE.balancing().weighter.fit_weights(moved)
     settings = {"max_depth": 3, "learning_rate": 0.3, "tree_method": "exact"}
     ours = REFERENCE.trees().set_params(**settings).fit(features, moved, weights)
 
@@ -118,7 +118,7 @@ def test_a_published_setting_can_be_changed_alone():
     first, *drawn = ReferenceMethod(settings, seed=0).candidates()
     assert (first["max_depth"], first["gamma"]) == (3, 10.18)
     assert all(0.2 <= candidate["learning_rate"] <= 0.3 for candidate in drawn)
-    assert ReferenceMethod(settings, seed=0).smogn().tails == "high"
+    assert ReferenceMethod(settings, seed=0).balancing().resampler.tails == "high"
 
 
 def test_only_a_search_of_the_usual_size_stands_for_the_published_method():

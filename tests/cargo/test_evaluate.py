@@ -3,10 +3,8 @@ import pandas as pd
 import pytest
 
 from tailwatch.cargo import checks, evaluate
-from tailwatch.cargo.calls import vessel_types
+from tailwatch.cargo.calls import cargoes
 from tailwatch.cargo.params import Smogn
-from tailwatch.cargo.schedule import interval_score
-from tailwatch.cargo.study import cargoes
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -56,42 +54,31 @@ def test_the_page_says_when_the_forecast_is_not_better(miss, status):
 
 def test_a_tie_counts_for_neither_the_forecast_nor_the_rule():
     # The rule misses by 10, 20, ... 200 t.
-    [counts] = evaluate.latest(results(50)).itertuples()
+    counts, _ = evaluate.coverage(results(50), 0.9).itertuples()
     assert (counts.cargoes, counts.closer, counts.further, counts.held) == (20, 15, 4, 17)
 
 
-def test_coverage_is_given_by_size_and_type_with_honest_bounds():
-    coverage = evaluate.coverage(results(0), CALLS, 0.9)
-    shares = coverage.set_index("group")["value"]
-    assert shares[["All calls", "Largest tenth of cargoes"]].tolist() == [17 / 20, 1 / 2]
-    assert shares[["Type 2", "Tanker", "Type not given"]].tolist() == [13 / 15, 1, 0]
-    assert evaluate.where(coverage, group="Tanker")["low"].item() == pytest.approx(
-        4 / (4 + 1.96**2), abs=1e-3
-    )
+def test_coverage_is_given_for_all_cargoes_and_for_the_largest():
+    coverage = evaluate.coverage(results(0), 0.9)
+    assert coverage[["held", "cargoes", "width"]].to_numpy().tolist() == [
+        [17, 20, 1650],
+        [1, 2, 1650],
+    ]
     assert checks.call_ranges(coverage, 0.9).status == "pass"
-    assert checks.call_ranges(coverage.assign(calls=200), 0.99).status == "warn"
+    assert checks.call_ranges(coverage.assign(held=170, cargoes=200), 0.99).status == "warn"
 
 
 def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
     actual, low, high = pd.Series([5.0, 1, 12]), pd.Series([2.0] * 3), pd.Series([10.0] * 3)
-    assert interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
+    assert evaluate.interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
 
 
 @pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (80, "warn")])
 def test_confident_chances_leave_little_room_for_their_count(moved, status):
     # 100 chances of 0.95 have a standard deviation of 2.2; a Poisson count's would be 9.7.
     hindcast = pd.DataFrame({"vessel": range(100), "actual": (np.arange(100) < moved) * 1.0})
-    hindcast = hindcast.assign(target="load", probability=0.95, cargo_right=np.nan)
-    assert evaluate.chance(hindcast)["foreseen"].item() == pytest.approx(95)
+    hindcast = hindcast.assign(target="load", probability=0.95)
     assert checks.chances(hindcast).status == status
-
-
-def test_thousands_of_vessel_types_fold_into_those_with_most_cargoes():
-    moved = np.arange(3000) >= 2992
-    calls = logs.calls(vesseltype=[f"kind {n}" for n in range(3000)], discharge1=moved * 1.0)
-    types = vessel_types(calls)
-    assert (types[~moved] == "Other types").all()
-    assert types[moved].nunique() == 8
 
 
 def test_cargo_in_other_units_than_deadweight_is_a_warning():
@@ -105,7 +92,7 @@ def test_each_balancing_is_scored_against_none_overall_and_on_rare_calls():
     tested = results(0).assign(actual=actual, plain=actual - np.where(actual > 1000, 500, 10))
     tested = tested.assign(smogn=actual, lds=actual, smogn_lds=actual + 100, before_split=actual)
     scores = evaluate.balancing(tested, CALLS, Smogn(coefficient=3, threshold=1), seed=0)
-    both = evaluate.where(scores, baseline="plain", method="smogn_lds").set_index("metric")
+    both = evaluate.where(scores, method="smogn_lds").set_index("metric")
     assert both["difference"]["mae"] == pytest.approx(100 - 59)
     # The two outliers are rare, and so is 200, where the whisker ends.
     assert both["difference"]["rare_mae"] == pytest.approx(100 - (10 + 500 + 500) / 3)

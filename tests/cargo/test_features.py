@@ -5,13 +5,10 @@ import pytest
 from tailwatch.cargo.features import MOST_INDICATORS, CallEncoder, reference_features
 from tests.cargo import logs
 
-ENCODING = 4  # the first target encoding follows deadweight, its log, stevedores and round trip
-
 
 def encoded(calls, outcomes):
-    encoder = CallEncoder(indicator_calls=2, seed=0)
-    everyone = np.full(len(calls), True)
-    return encoder, encoder.fit_transform(calls, np.array(outcomes, float)[:, None], everyone)
+    encoder = CallEncoder(calls, pd.DataFrame({"y": outcomes}, calls.index, dtype=float), 0, 2)
+    return encoder, encoder.training
 
 
 def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
@@ -22,7 +19,7 @@ def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
         traveltype=["SHIFT", "ARRIVAL"],
         stevedorenames=["A,B", None],
         earliesteta=day,
-        latesteta=[day, day + pd.Timedelta(hours=36)],
+        latesteta=[day, day + pd.Timedelta(hours=40)],
         discharge1=[5.0, 0.0],
         discharge3=[0.0, 9.0],
     )
@@ -31,7 +28,7 @@ def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
         "vesseltype": ["tanker", "bulk"],
         "traveltype": ["shift", "arrival"],
         "stevedores": [2, 0],
-        "eta_range": [0, 1.5],
+        "eta_range": [0, 2],
     }
 
 
@@ -40,7 +37,9 @@ def test_a_target_encoding_is_the_shrunk_deviation_averaged_over_the_names_known
     encoder, _ = encoded(past, [1, 1, 0, 0])
     coming = logs.calls(vesseldwt=1.0, stevedorenames=["a", "A,B", "New", "B,New", None])
     a, b = (0.5 + 0.5) / (2 + 2), -0.5 / (1 + 2)
-    assert encoder.transform(coming)[:, ENCODING] == pytest.approx([a, (a + b) / 2, 0, b, 0])
+    numbers = pd.DataFrame(encoder.transform(coming), columns=encoder.key["meaning"])
+    assert numbers["target encoding of y"].tolist() == pytest.approx([a, (a + b) / 2, 0, b, 0])
+    assert numbers["is a"].tolist() == [1, 1, 0, 0, 0]
 
 
 @pytest.mark.parametrize("row", [0, 7, 29])

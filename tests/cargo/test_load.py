@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.cargo import load
+from tailwatch.cargo import load, tonnage
 from tailwatch.cargo.calls import known_in_advance, moving, tonnes
 from tailwatch.cargo.params import Known, Params
 from tailwatch.errors import InputError
@@ -83,7 +83,7 @@ def test_stevedore_lists_lose_empty_entries_repeats_and_order(tmp_path):
 def test_a_thin_target_is_left_out_unless_it_was_asked_for(tmp_path):
     params = logs.written(tmp_path, plain(load1=[500] * 3 + [0] * 57))
     dataset = load.load(params)
-    assert load.targets(dataset.frame, params) == ["discharge"]
+    assert tonnage.targets(dataset.frame, params, dataset.tables["calls"])[0] == ["discharge"]
     assert "Load is not forecast" in dataset.notes[0]
     with pytest.raises(InputError, match=r"40 calls that load.*has 3.*remove it from 'targets'"):
         load.load(params.changed(targets=["discharge", "load"]))

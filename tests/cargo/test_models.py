@@ -9,7 +9,6 @@ from tailwatch.cargo.calls import moving, tonnes
 from tailwatch.cargo.models import (
     AnalogueForest,
     HurdleModel,
-    conformal_interval,
     conformal_quantile,
     quantile_positions,
 )
@@ -86,10 +85,12 @@ def test_the_conformal_rank_allows_for_the_new_call(count, coverage, rank):
 
 
 def test_the_margin_moves_each_bound_by_a_share_of_its_room():
-    draws = np.tile(np.arange(101.0), (2, 1)) + np.array([[0], [100]])
-    low, high = conformal_interval(draws, np.array([200, 400]), margin=0.25, coverage=0.8)
-    assert low == pytest.approx([7.5, 82.5], abs=0.5)
-    assert high == pytest.approx([90 + (210 - 90) / 4, 190 + (420 - 190) / 4], abs=1)
+    past = logs.calls(vesseldwt=1000.0, discharge1=[400.0, 600] * 199 + [200, 800])
+    model = forest(past)
+    model.scores[:] = 0.25
+    made = model.predict(past[:1]).calls.iloc[0]
+    # A full ship is the fullest in the log and a twentieth more: 840 t.
+    assert (made["low"], made["high"]) == pytest.approx((300, 600 + 240 / 4), abs=1)
 
 
 def test_no_call_is_its_own_analogue_when_ranges_are_calibrated(port):

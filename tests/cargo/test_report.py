@@ -58,7 +58,7 @@ cargo_types: ['{HOSTILE}', day, day, _]
     assert forecast["row"].tolist() == list(range(len(coming)))
     assert forecast["reference"].notna().all()
     assert forecast["vesselid"].str.startswith("'@<b>").all()
-    assert "that naive rule takes the median tonnes of each vessel type" in page.text
+    assert "That naive rule takes the median of each vessel type" in page.text
     assert "a cut-down reference" in page.text
     assert not re.search(r"(ship's|above the) deadweight", page.text)
     assert not forecast["caveat"].astype("str").str.contains("deadweight").any()
@@ -157,7 +157,8 @@ def test_a_part_that_is_a_cargo_names_no_other_cargo():
     coming["eta"] += pd.Timedelta(days=5)
     report = Report.of(logs.study(split_by="cargo").fit(log, expected=coming))
     for value in ("Coal / Salt", "(not given)"):
-        part = report._for_part(value, report._parts()[value])
+        part = Report.of(report.study)
+        part.whole, part.part, part._members = report, value, report._parts()[value]
         shown = "".join(filter(None, part._part_sections().values()))
         assert "load about 800" in shown
         shown += "".join(table.rows.to_csv() for table in part._tables.values())

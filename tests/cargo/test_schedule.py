@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tailwatch.cargo.calls import ALL_CARGO, in_order
-from tailwatch.cargo.models import Forecast, HurdleModel
-from tailwatch.cargo.schedule import Scheduler, delay_and_stay, split_by_day
+from tailwatch.cargo.calls import in_order
+from tailwatch.cargo.models import DRAWS, Forecast, HurdleModel
+from tailwatch.cargo.params import ALL_CARGO
+from tailwatch.cargo.schedule import Scheduler, common_shock, delay_and_stay, split_by_day
 from tests.cargo import logs
 
 NAMES = {"discharge1": "Ore", "discharge2": "Coal", "discharge3": "Oil"}
@@ -27,7 +28,7 @@ def planned(**actual):
         **actual,
     )
     coming = logs.calls(eta=times("05", "05", "06", None))
-    draws, sources = (np.tile(v, (200, 1)).T for v in ([100.0, 40, 1000, 7], [0, 1, 0, 0]))
+    draws, sources = (np.tile(v, (DRAWS, 1)).T for v in ([100.0, 40, 1000, 7], [0, 1, 0, 0]))
     made = Forecast(pd.DataFrame({"probability": [1, 0.5, 0.01, 1]}), draws, sources)
     scheduler = Scheduler(HurdleModel(past, "discharge", logs.QUICK_MODEL, 0), NAMES)
     plan = scheduler.schedule(made, coming, coming["eta"], scheduler.worked(past))
@@ -125,6 +126,13 @@ def test_a_days_ships_add_up_to_its_tonnes_and_all_days_to_the_calls():
     assert by_call.tolist() == pytest.approx(calls["expected"].tolist(), abs=1)
 
 
+def test_a_common_shock_makes_up_the_variance_that_scenarios_lack():
+    scenarios = np.tile([90.0, 110], (2, 1))  # a mean of 100 and a variance of 100 on both days
+    assert common_shock(np.array([95, 110]), scenarios) == 0
+    shock = common_shock(np.array([70, 130]), scenarios)
+    assert np.expm1(shock**2) == pytest.approx((900 - 100) / (100**2 + 100))
+
+
 @pytest.mark.parametrize(("swing", "widened"), [(0, False), (0.25, True)])
 def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened):
     rng = np.random.default_rng(0)
@@ -139,5 +147,5 @@ def test_daily_ranges_hold_when_all_of_a_days_ships_err_together(swing, widened)
     days = scheduler.schedule(made, coming, coming["eta"], logged).days.set_index("day")
     actual = coming.groupby("eta")["discharge1"].sum()
     assert actual.between(days["low"], days["high"]).mean() >= 0.8
-    assert (scheduler.shocks().day > 0.1) == widened
-    assert scheduler.shocks().week <= 0.15  # unrelated days partly cancel
+    assert (scheduler.shocks[0] > 0.1) == widened
+    assert scheduler.shocks[1] <= 0.15  # unrelated days partly cancel

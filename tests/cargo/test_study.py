@@ -7,7 +7,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
-from tailwatch.cargo import checks, verdicts
+from tailwatch.cargo import checks
 from tailwatch.cargo.calls import in_order, later, moving, tonnes
 from tailwatch.cargo.evaluate import METHODS, on_later_calls
 from tailwatch.cargo.features import with_own_as_inputs
@@ -108,9 +108,9 @@ def test_real_skill_is_shown_and_credited_to_the_route(evidence):
     assert on_later_calls(evidence.scores, "discharge")["value"].iloc[0] == pytest.approx(
         misses["recommended"], abs=0.1
     )
-    assert [check.status for check in evidence.checks[:7]] == ["pass"] * 7
+    assert [check.status for check in evidence.checks[:5]] == ["pass"] * 5
     ours, rule = ((later[name] - later["actual"]).abs() for name in ("recommended", "naive"))
-    assert next(verdicts.trust(evidence)) == (
+    assert next(Report.of(evidence.study)._trust(evidence)) == (
         f"Of the last {len(later)} cargoes, the forecast was closer on {sum(ours < rule)} and a"
         f" simple rule on {sum(rule < ours)}; on average it is clearly better."
     )
@@ -127,13 +127,15 @@ def test_later_days_and_chances_are_scored_against_what_happened(evidence):
     assert days["actual"].sum() == evidence.calls["discharge1"][calls["row"]].sum()
     [daily] = evidence.daily.itertuples()
     assert daily.miss == pytest.approx((days["actual"] - days["expected"]).abs().mean())
-    assert daily.miss < 0.2 * daily.mean
-    assert evidence.metrics["chance"]["auc"].item() == 1
+    assert daily.miss < 0.2 * daily.actual
+    moved = calls["actual"] > 0
+    assert calls["probability"][moved].min() > calls["probability"][~moved].max()
 
 
 def test_a_log_without_rare_cargoes_or_expected_calls_says_so(evidence):
     report = Report.of(evidence.study)
-    assert "no call is rare" in report.balancing(evidence)
+    assert "Against no balancing" in report.balancing(evidence)
+    assert "Rare calls" not in report.balancing(evidence)
     assert "No expected calls" in report.days()
     assert not report.calls()
     assert not report.cargo_types()
@@ -153,8 +155,7 @@ def test_an_added_model_is_in_every_comparison(evidence):
     assert (evidence.backtest["flat"] == 7).all()
     assert (evidence.unseen_vessels["flat"] == 7).all()
     assert on_later_calls(evidence.scores, "discharge")["verdict"]["flat"] == "better"
-    assert "flat" in evidence.metrics["folds"]
-    assert ">flat" in verdicts.errors(evidence)
+    assert ">flat" in Report.of(evidence.study).errors(evidence)
     with pytest.raises(InputError, match="must be a regressor"):
         logs.study().add_model("logit", LogisticRegression())
 
@@ -165,7 +166,7 @@ def test_beating_a_useless_naive_rule_is_no_claim_of_skill():
     log["discharge1"] = rng.uniform(1e4, 2e4, 240)
     evidence = logs.study().fit(log).evaluate()
     assert checks.beats_naive(evidence.scores).status == "warn"
-    assert "it is not clearly better" in next(verdicts.trust(evidence))
+    assert "it is not clearly better" in Report.of(evidence.study).trust(evidence)
 
 
 def test_expected_calls_need_only_an_eta():

@@ -5,29 +5,23 @@ Each is a method of the backtest: from a `history` and a target, columns for the
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tailwatch import imbalanced
 from tailwatch.base.additions import AddedModel
-from tailwatch.cargo.calls import deadweight, in_order, labels, moving, tonnes
+from tailwatch.cargo.calls import deadweight, in_order, moving, tonnes
 from tailwatch.cargo.features import CallEncoder, reference_features, ship_sizes
+from tailwatch.cargo.models import best_shares
 from tailwatch.cargo.params import Reference
 from tailwatch.evaluation.regression import mae, median_error
-from tailwatch.imbalanced import (
-    LDS,
-    SMOGN,
-    BalancedRegressor,
-    BalancedSearchCV,
-    BoostedTrees,
-    Treatment,
-    four_treatments,
-)
-from tailwatch.imbalanced.boosting import XGBOOST_SPACE, xgboost_candidates
+from tailwatch.imbalanced import LDS, SMOGN, BalancedSearchCV, BoostedTrees, Treatment
+from tailwatch.imbalanced.boosting import XGBOOST_SPACE
 
-TREATMENTS = ("plain", "smogn", "lds", "smogn_lds")
-_ALWAYS_SAMPLED = 1e6  # a column's weight in sampling, against 1 for the others
+_ALWAYS_SAMPLED = {"vesseldwt": 1e6}  # its weight in column sampling, against 1 for the others
 
 
 def rules(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
@@ -35,34 +29,13 @@ def rules(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFr
     and `by_cargo` the named cargo's. In a log without deadweight, `naive` is the cargo's median.
     """
     past = moving(history, target)
-    typical = best_shares(past.drop(columns="vesseldwt", errors="ignore"), coming, target)
+    shares = partial(best_shares, coming=coming, target=target)
+    typical = shares(past.drop(columns="vesseldwt", errors="ignore"), by="vesseltype")
     if "vesseldwt" not in past:
-        found = {"naive": best_shares(past, coming, target, finest_kind(past))}
-    else:
-        kinds = {"naive": "vesseltype"} | ({"by_cargo": "cargo"} if "cargo" in past else {})
-        size = deadweight(coming)
-        found = {name: best_shares(past, coming, target, by) * size for name, by in kinds.items()}
-    found["typical"] = typical
-    return pd.DataFrame({name: each.fillna(typical) for name, each in found.items()})
-
-
-def finest_kind(calls: pd.DataFrame) -> str:
-    return "cargo" if "cargo" in calls else "vesseltype"
-
-
-def best_shares(
-    past: pd.DataFrame, coming: pd.DataFrame, target: str, by: str = "vesseltype"
-) -> pd.Series:
-    """For each coming call, the share of ship size with the least absolute error on past calls of
-    its kind: their median share, weighted by size. An unseen kind gets that of all calls."""
-
-    def best(rows: pd.DataFrame) -> float:
-        shares = rows["tonnes"] / rows["size"]
-        return float(np.quantile(shares, 0.5, weights=rows["size"], method="inverted_cdf"))
-
-    rows = pd.DataFrame({"tonnes": tonnes(past, target), "size": ship_sizes(past)}).dropna()
-    shares = {kind: best(group) for kind, group in rows.groupby(labels(past, by))}
-    return labels(coming, by).map(shares).astype(float).fillna(best(rows))
+        return pd.DataFrame({"naive": shares(past), "typical": typical})
+    kinds = {"naive": "vesseltype"} | ({"by_cargo": "cargo"} if "cargo" in past else {})
+    found = {name: shares(past, by=by) * deadweight(coming) for name, by in kinds.items()}
+    return pd.DataFrame(found).apply(pd.Series.fillna, value=typical).assign(typical=typical)
 
 
 @dataclass(frozen=True)
@@ -72,19 +45,15 @@ class ReferenceMethod:
     settings: Reference
     seed: int
 
-    def smogn(self) -> SMOGN:
-        return SMOGN(**dict(self.settings.smogn), random_state=self.seed, warn=False)
-
-    def lds(self) -> LDS:
-        return LDS(**dict(self.settings.lds))
+    def balancing(self) -> Treatment:
+        smogn = SMOGN(**dict(self.settings.smogn), random_state=self.seed, warn=False)
+        return Treatment(smogn, LDS(**dict(self.settings.lds)))
 
     def trees(self) -> BoostedTrees:
         return BoostedTrees(
             n_estimators=self.settings.trees,
             tree_method=self.settings.tree_method,
-            feature_weights={"vesseldwt": _ALWAYS_SAMPLED}
-            if self.settings.keep_deadweight
-            else None,
+            feature_weights=_ALWAYS_SAMPLED if self.settings.keep_deadweight else None,
             random_state=self.seed,
         )
 
@@ -92,52 +61,53 @@ class ReferenceMethod:
         """The published winner, then random draws from the search space."""
         count, first = self.settings.candidates, dict(self.settings.winner)
         space = {name: XGBOOST_SPACE[name].dist(*given) for name, given in self.settings.space}
-        return xgboost_candidates(count, seed=self.seed, always=[first], space=space)
+        return imbalanced.xgboost_candidates(count, seed=self.seed, always=[first], space=space)
 
     def search(self, history: pd.DataFrame, target: str) -> BalancedSearchCV:
         """Choose among the candidates by their absolute errors, and refit the winner."""
         return BalancedSearchCV(
             self.trees(),
             self.candidates(),
-            treatments={"reference": Treatment(self.smogn(), self.lds())},
+            treatments={"reference": self.balancing()},
             cv=self.settings.inner_folds,
             loss=median_error if self.settings.loss == "median" else mae,
-            prune=True,
+            prune=self.settings.prune,
             random_state=self.seed,
         ).fit(*examples(history, target))
 
     def searched(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         search = self.search(history, target)
-        predicted = search.predict(reference_features(coming))
-        chosen = search.choices_["candidate"].item()
-        return pd.DataFrame({"reference": predicted, "candidate": chosen}, coming.index)
+        predicted, chosen = search.predict(reference_features(coming)), search.choices_["candidate"]
+        return pd.DataFrame({"reference": predicted, "candidate": chosen.item()}, coming.index)
 
-    def published(
-        self, history: pd.DataFrame, coming: pd.DataFrame, target: str, names: tuple = TREATMENTS
-    ) -> pd.DataFrame:
-        """The published settings under each named treatment, so that only the balancing differs."""
-        treatments, rows = four_treatments(self.smogn(), self.lds()), examples(history, target)
-        predicted = {name: self._predicted(treatments[name], *rows, coming) for name in names}
-        return pd.DataFrame(predicted, coming.index)
+    def published(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
+        """The published winner, without a search."""
+        rows = examples(history, target)
+        return self._winner(self.balancing(), *rows, coming).to_frame("reference")
+
+    def treated(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
+        """The published winner with neither balancing, each and both."""
+        both, rows = self.balancing(), examples(history, target)
+        four = imbalanced.four_treatments(both.resampler, both.weighter)
+        return pd.DataFrame({n: self._winner(each, *rows, coming) for n, each in four.items()})
 
     def leaky(self, history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:
         """SMOGN before the split, on purpose: rows made from test calls end up in training."""
-        smogn, cargoes = self.smogn(), moving(in_order(pd.concat([history, coming])), target)
+        both, cargoes = self.balancing(), moving(in_order(pd.concat([history, coming])), target)
+        smogn, tested = both.resampler, cargoes.index.isin(coming.index)
         features, moved = smogn.fit_resample(*examples(cargoes, target))
-        tested = cargoes.index.isin(coming.index)
         # A later split would send synthetic rows to the test part as often as real ones.
         drawn = np.random.default_rng(self.seed).random(len(moved)) < tested.mean()
         train = ~np.where(smogn.synthetic_, drawn, tested[smogn.sample_indices_])
-        lds = Treatment(weighter=self.lds())
-        predicted = self._predicted(lds, features[train], moved[train], coming)
-        return pd.DataFrame({"before_split": predicted}, coming.index)
+        lds = Treatment(weighter=both.weighter)
+        return self._winner(lds, features[train], moved[train], coming).to_frame("before_split")
 
-    def _predicted(
+    def _winner(
         self, treatment: Treatment, features: pd.DataFrame, moved: pd.Series, coming: pd.DataFrame
-    ) -> np.ndarray:
+    ) -> pd.Series:
         trees = self.trees().set_params(**dict(self.settings.winner))
-        model = BalancedRegressor(trees, resampler=treatment.resampler, weighter=treatment.weighter)
-        return model.fit(features, moved).predict(reference_features(coming))
+        model = imbalanced.BalancedRegressor(trees, **vars(treatment)).fit(features, moved)
+        return pd.Series(model.predict(reference_features(coming)), coming.index)
 
 
 def examples(history: pd.DataFrame, target: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -152,12 +122,9 @@ def added_models(
     """An analyst's regressors, given the numbers that the recommended method learns from."""
     usual = {"vesseldwt": deadweight(history).median()}
     history, coming = history.fillna(usual), coming.fillna(usual)
-    moved, encoder = tonnes(history, target).to_numpy(), CallEncoder(seed=seed)
-    shares = (moved / ship_sizes(history))[moved > 0, None]
-    features = encoder.fit_transform(history, shares, moved > 0).astype(float)
-    wanted = encoder.transform(coming).astype(float)
-    predicted = {
-        name: AddedModel(model, "amount", seed).fit(features, moved[moved > 0]).predict(wanted)
-        for name, model in models.items()
-    }
-    return pd.DataFrame(predicted, coming.index)
+    past = moving(history, target)
+    moved = tonnes(past, target)
+    encoder = CallEncoder(history, (moved / ship_sizes(past)).to_frame(), seed)
+    features, wanted = encoder.training.astype(float), encoder.transform(coming).astype(float)
+    fitted = {n: AddedModel(m, "amount", seed).fit(features, moved) for n, m in models.items()}
+    return pd.DataFrame({name: each.predict(wanted) for name, each in fitted.items()}, coming.index)

@@ -1,20 +1,11 @@
-"""The columns of a log of vessel calls, and the quantities read straight from them."""
+"""The quantities that are read straight from a log of vessel calls."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.params import TARGETS, Known
-
-PORTS = ("previousportid", "nextportid")
-ROUTE_AND_HANDLERS = (*PORTS, "stevedorenames")
-BEFORE_ARRIVAL = ("vesseldwt", "vesseltype", "traveltype", *ROUTE_AND_HANDLERS, "cargo", "vesselid")
-ACTUAL_TIMES = ("ata", "atd")
-SEPARATORS = {"stevedorenames": ",", "cargo": " / "}  # of the columns that hold lists
-ALL_CARGO, OTHER_CARGO = "All cargo", "Other cargo"
-FEWEST_TO_LEARN_FROM = 20  # cargoes; a judgement
-MOST_VESSEL_TYPES = 8  # that a page shows apart
+from tailwatch.cargo.params import BEFORE_ARRIVAL, TARGETS, TRADE, Known
 
 
 def cargo_columns(calls: pd.DataFrame, *targets: str) -> list[str]:
@@ -66,23 +57,6 @@ def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index
     return codes, values.astype("str").fillna("").str.lower()
 
 
-def vessels(calls: pd.DataFrame) -> pd.Series:
-    """A number for each vessel. A call without an id counts as a vessel of its own."""
-    ids = labels(calls, "vesselid")
-    numbers = np.where(ids == "", -1 - np.arange(len(ids)), pd.factorize(ids, sort=True)[0])
-    return pd.Series(numbers, calls.index)
-
-
-def vessel_types(calls: pd.DataFrame) -> pd.Series:
-    """Each call's vessel type as a label. Those with the fewest cargoes share one."""
-    names = calls.reindex(columns=["vesseltype"])["vesseltype"].astype("str")
-    named = names.mask(names.str.isdigit(), "Type " + names)
-    moved = calls[cargo_columns(calls)].sum(axis="columns") > 0
-    ranked = moved.groupby(named).agg(["sum", "size"]).nlargest(MOST_VESSEL_TYPES, ["sum", "size"])
-    common = named.where(named.isin(ranked.index), "Other types")
-    return common.mask(names.isna(), "Type not given").rename("vessel_type")
-
-
 def among(calls: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     """Which calls have the vessel and the `eta` of one of the others."""
     own, theirs = ([frame["eta"], labels(frame, "vesselid")] for frame in (calls, others))
@@ -102,6 +76,13 @@ def in_order(calls: pd.DataFrame) -> pd.DataFrame:
 def known_in_advance(calls: pd.DataFrame, known: Known) -> pd.DataFrame:
     """The calls without the columns that the planner says are not known before arrival."""
     switches = (known.previous_port, known.next_port, known.stevedores, known.cargo)
-    columns = (*ROUTE_AND_HANDLERS, "cargo")
-    unknown = [name for name, on in zip(columns, switches, strict=True) if not on]
+    unknown = [name for name, on in zip(TRADE, switches, strict=True) if not on]
     return calls.drop(columns=unknown, errors="ignore")
+
+
+def cargoes(calls: pd.DataFrame, targets: list[str]) -> pd.DataFrame:
+    """A row for each call and target that moved cargo."""
+    ships = calls.reindex(columns=["eta", "vesselid", "vesseltype", "vesseldwt"])
+    ships["vesseltype"] = ships["vesseltype"].astype("str").fillna("Not given")
+    rows = pd.concat(ships.assign(target=t, tonnes=tonnes(calls, t)) for t in targets)
+    return rows[rows["tonnes"] > 0].reset_index()

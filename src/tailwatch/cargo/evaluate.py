@@ -1,32 +1,17 @@
 """One backtest for every method, and its scores, with intervals that resample whole vessels."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.stats import binomtest
 from sklearn.model_selection import GroupKFold, KFold
 
-from tailwatch.cargo.baselines import TREATMENTS
-from tailwatch.cargo.calls import (
-    ALL_CARGO,
-    FEWEST_TO_LEARN_FROM,
-    ROUTE_AND_HANDLERS,
-    deadweight,
-    later,
-    learnable,
-    moving,
-    tonnes,
-    vessel_types,
-    vessels,
-)
+from tailwatch.cargo.calls import labels, later, learnable, moving, tonnes
 from tailwatch.cargo.models import HurdleModel
-from tailwatch.cargo.params import Backtest, Model, Smogn
-from tailwatch.cargo.schedule import Scheduler, by_cargo, interval_score
+from tailwatch.cargo.params import FEWEST_TO_LEARN_FROM, ROUTE_AND_HANDLERS, Backtest, Model, Smogn
+from tailwatch.cargo.schedule import Scheduler
 from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.ranking import Ranking
 from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows
 from tailwatch.imbalanced import Rarity
 
@@ -35,17 +20,10 @@ SPLITS = ("nested", "chronological", "grouped")
 NEVER_TESTED = -1
 RULES = ("naive", "typical", "by_cargo")
 METHODS = (*RULES, "reference", "recommended", "without_route")
-ALL_CALLS, LARGEST_TENTH = "All calls", "Largest tenth of cargoes"
-SIZE_CLASSES = ("Smallest third of ships", "Middle third of ships", "Largest third of ships")
+TREATMENTS = ["plain", "smogn", "lds", "smogn_lds", "before_split"]
+EVERY_CARGO, LARGEST_TENTH = "All", "Largest tenth"
 # Learns from a history, and returns its own columns for each coming call and the target.
 Method = Callable[[pd.DataFrame, pd.DataFrame, str], pd.DataFrame]
-
-
-class Hindcast(NamedTuple):
-    """All later calls and all later days, forecast from the earlier calls, with the `actual`."""
-
-    calls: pd.DataFrame
-    days: pd.DataFrame
 
 
 def assign_folds(calls: pd.DataFrame, target: str, settings: Backtest, seed: int) -> pd.DataFrame:
@@ -54,7 +32,7 @@ def assign_folds(calls: pd.DataFrame, target: str, settings: Backtest, seed: int
     `nested` shuffles the calls, `chronological` tests the latest, and `grouped` keeps each
     vessel's calls together. A log with too few vessels has no `grouped`.
     """
-    moved, fleet = moving(calls, target), vessels(calls)
+    moved, fleet = moving(calls, target), _vessels(calls)
     folds = pd.DataFrame(NEVER_TESTED, calls.index, SPLITS)
     shuffled = KFold(settings.folds, shuffle=True, random_state=seed)
     for fold, (_, test) in enumerate(shuffled.split(moved)):
@@ -75,9 +53,7 @@ def run(
     method: Method,
     calls: pd.DataFrame,
     folds: Mapping[str, pd.DataFrame],
-    splits: Sequence[str],
-    *,
-    searches: bool = False,
+    splits: Sequence[str] = SPLITS,
 ) -> pd.DataFrame:
     """The method's predictions for the tested calls that moved cargo, indexed by `KEYS`."""
     tests = {
@@ -89,10 +65,7 @@ def run(
     if not tests:
         return pd.DataFrame(index=pd.MultiIndex.from_tuples([], names=KEYS))
     parts = ((calls[~test], moving(calls[test], t), t) for (t, _, _), test in tests.items())
-    if searches:  # a search spreads its own candidates over the workers
-        results = [method(*part) for part in parts]
-    else:
-        results = Parallel(prefer="threads")(delayed(method)(*part) for part in parts)
+    results = Parallel(prefer="threads")(delayed(method)(*part) for part in parts)
     return pd.concat(dict(zip(tests, results, strict=True)), names=KEYS).sort_index()
 
 
@@ -101,140 +74,80 @@ def combine(calls: pd.DataFrame, *results: pd.DataFrame) -> pd.DataFrame:
     table = pd.concat(results, axis="columns").sort_index().reset_index()
     actual = pd.concat({target: tonnes(calls, target) for target in table["target"].unique()})
     table = table.join(actual.rename("actual"), on=["target", "row"])
-    return _led_by(table, "row", "target", "split", "fold", "actual")
+    return table.set_index(["row", "target", "split", "fold", "actual"]).reset_index()
 
 
 def recommended(
     history: pd.DataFrame, coming: pd.DataFrame, target: str, settings: Model, seed: int
 ) -> pd.DataFrame:
-    predicted = HurdleModel(history, target, settings, seed).tonnes(coming)
-    return predicted.rename(columns={"prediction": "recommended"})
-
-
-def without_route(
-    history: pd.DataFrame, coming: pd.DataFrame, target: str, settings: Model, seed: int
-) -> pd.DataFrame:
-    history = history.drop(columns=list(ROUTE_AND_HANDLERS), errors="ignore")
-    predicted = HurdleModel(history, target, settings, seed).tonnes(coming)
-    return predicted["prediction"].to_frame("without_route")
+    """The forecast with its range, and again without ports and stevedores if the log has any."""
+    found = HurdleModel(history, target, settings, seed).tonnes(coming).assign(without_route=np.nan)
+    if (route := history.filter(ROUTE_AND_HANDLERS)).notna().any(axis=None):
+        model = HurdleModel(history.drop(columns=route.columns), target, settings, seed)
+        found["without_route"] = model.tonnes(coming)["prediction"]
+    return found.rename(columns={"prediction": "recommended"})
 
 
 def hindcast(
-    calls: pd.DataFrame,
-    target: str,
-    cargo_types: Mapping[str, str],
-    later_share: float,
-    settings: Model,
-    seed: int,
-) -> Hindcast:
-    tested = later(calls, target, later_share)
-    scheduler = Scheduler(HurdleModel(calls[~tested], target, settings, seed), cargo_types)
+    calls: pd.DataFrame, target: str, types: Mapping, share: float, settings: Model, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """All later calls and all later days, forecast from the earlier calls, with the `actual`."""
+    tested = later(calls, target, share)
+    scheduler = Scheduler(HurdleModel(calls[~tested], target, settings, seed), types)
     coming = calls[tested]
-    made, actual = scheduler.model.forecast(coming), by_cargo(coming, target, cargo_types)
-    each = made.calls.assign(target=target, actual=actual.pop(ALL_CARGO), cargo_right=np.nan)
-    if actual.size and "cargo" not in coming:
-        likely = scheduler.likely_cargo(made, coming)
-        right = (likely == actual.idxmax(axis="columns")).astype(float)
-        each["cargo_right"] = right.where(likely.notna() & (each["actual"] > 0))
-    worked = scheduler.worked(coming)
+    made, worked = scheduler.model.forecast(coming), scheduler.worked(coming)
     plan = scheduler.schedule(made, coming, coming["eta"], worked[:0])
     days = plan.days[plan.days["listed"] & plan.days["day"].isin(plan.ships["day"])]
-    days = days.join(
-        worked.groupby(level="day").sum().stack().rename("actual"), on=["day", "cargo"]
-    )
-    each = each.assign(vessel=vessels(calls)).reset_index(names="row")
-    return Hindcast(each, days.fillna({"actual": 0}))
+    actual = worked.groupby(level="day").sum().stack()
+    days = days.join(actual.rename("actual"), on=["day", "cargo"])
+    days = days.fillna({"actual": 0}).eval("miss = abs(actual - expected)")
+    days["held"] = days["actual"].between(days["low"] - 1, days["high"] + 1)
+    each = made.calls.assign(target=target, actual=tonnes(coming, target), vessel=_vessels(coming))
+    return each.reset_index(names="row"), days
 
 
 def accuracy(
     tested: pd.DataFrame, calls: pd.DataFrame, seed: int, added: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Each method's errors by target and split, paired against each `baseline` in turn."""
-    tables = []
-    for target, split, rows in _tests(tested):
+    tables = {}
+    for (target, split), rows in tested.groupby(["target", "split"]):
         methods = rows.filter([*METHODS, *added]).dropna(axis="columns").columns
-        paired = _compare(rows, methods, vessels(calls), seed)
+        paired = _compare(rows, methods, calls, seed)
         for baseline in methods.intersection([*RULES, "reference", *added]):
-            table = paired.table(baseline)
-            tables.append(table.assign(target=target, split=split, baseline=baseline))
-    return _led_by(pd.concat(tables), "target", "split", "baseline")
+            tables[target, split, baseline] = paired.table(baseline)
+    return pd.concat(tables, names=["target", "split", "baseline"]).droplevel(-1).reset_index()
 
 
 def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int) -> pd.DataFrame:
-    """The four treatments against `plain`, and balancing before the split against doing it after.
-
-    Rare calls are those that SMOGN itself counts as rare; `rare_calls` says how many there are.
-    """
-    tables = []
-    for target, _, rows in _tests(tested):
+    """Each treatment against `plain`, also on the `rare_calls`, which SMOGN itself counts rare."""
+    tables = {}
+    for target, rows in tested.groupby("target"):
         relevance = Rarity(coefficient=smogn.coefficient).relevance(rows["actual"])
         rare = relevance(rows["actual"]) >= smogn.threshold
-        for methods in (list(TREATMENTS), ["smogn_lds", "before_split"]):
-            paired = _compare(rows, methods, vessels(calls), seed, rare_mae=on_rows(mae, rare))
-            table = paired.table(methods[0])
-            tables.append(table.assign(target=target, baseline=methods[0], rare_calls=rare.sum()))
-    return _led_by(pd.concat(tables), "target", "baseline")
+        paired = _compare(rows, TREATMENTS, calls, seed, rare_mae=on_rows(mae, rare))
+        tables[target] = paired.table("plain").assign(rare_calls=rare.sum())
+    return pd.concat(tables, names=["target"]).droplevel(-1).reset_index()
 
 
-def by_fold(tested: pd.DataFrame, added: Sequence[str] = ()) -> pd.DataFrame:
-    """Each outer fold's median error by method, and the `candidate` that its search chose."""
-    nested = tested[tested["split"] == "nested"]
-    misses = nested[["reference", "naive", "recommended", *added]].sub(nested["actual"], axis=0)
-    keys = [nested["target"], nested["fold"]]
-    searched = nested.groupby(keys)["candidate"].agg(calls="size", candidate="first")
-    return searched.join(misses.abs().groupby(keys).median()).reset_index()
+def coverage(tested: pd.DataFrame, level: float) -> pd.DataFrame:
+    """For each test's cargoes, and their largest tenth: how many ranges `held`, their width and
+    interval score, and on how many the forecast was `closer` than the naive rule, or `further`."""
+    found = []
+    for (target, split), whole in tested.groupby(["target", "split"]):
+        for group, rows in {EVERY_CARGO: whole, LARGEST_TENTH: whole[_largest(whole)]}.items():
+            actual, low, high = rows["actual"], rows["low"], rows["high"]
+            gain = (rows["naive"] - actual).abs() - (rows["recommended"] - actual).abs()
+            counts = len(rows), sum(gain >= 1), sum(gain <= -1), sum(actual.between(low, high))
+            sizes = (high - low).median(), interval_score(actual, low, high, level)
+            found.append((target, split, group, *counts, *sizes))
+    columns = ["cargoes", "closer", "further", "held", "width", "interval_score"]
+    return pd.DataFrame(found, columns=["target", "split", "group", *columns])
 
 
-def coverage(tested: pd.DataFrame, calls: pd.DataFrame, level: float) -> pd.DataFrame:
-    """How often the range held, and its median width, for all calls and for groups of them."""
-    shares = []
-    for target, split, rows in _tests(tested):
-        rows = rows.set_index("row")
-        types = vessel_types(calls)[rows.index]
-        third = np.ceil(3 * deadweight(calls)[rows.index].rank(pct=True))
-        groups = {ALL_CALLS: rows, LARGEST_TENTH: rows[_largest_tenth(rows["actual"])]}
-        groups |= {SIZE_CLASSES[int(n) - 1]: group for n, group in rows.groupby(third)}
-        if types.nunique() > 1:
-            groups |= {name: group for name, group in rows.groupby(types) if name not in groups}
-        keys = {"target": target, "split": split}
-        shares += [keys | {"group": name} | _held(group, level) for name, group in groups.items()]
-    return pd.DataFrame(shares)
-
-
-def chance(calls: pd.DataFrame) -> pd.DataFrame:
-    """How well a hindcast ranked and counted the calls with cargo, and named their cargo type."""
-    scores = []
-    for target, rows in calls.groupby("target"):
-        moved, probability = rows["actual"] > 0, rows["probability"]
-        counts = {"calls": len(moved), "moved": moved.sum(), "foreseen": probability.sum()}
-        auc, right = Ranking(probability, moved).areas()[0], rows["cargo_right"].mean()
-        scores.append({"target": target, **counts, "auc": auc, "cargo_right": right})
-    return pd.DataFrame(scores)
-
-
-def daily(days: pd.DataFrame) -> pd.DataFrame:
-    """How often a hindcast's range held a day's tonnes, and its mean absolute error, by cargo type.
-
-    `miss_by_eta` is the error had every call been counted on the day of its ETA.
-    """
-    days = days.assign(
-        held=days["actual"].between(days["low"] - 1, days["high"] + 1),
-        miss=(days["actual"] - days["expected"]).abs(),
-        miss_by_eta=(days["actual"] - days["by_eta"]).abs(),
-    )
-    means = {name: (name, "mean") for name in ("miss", "miss_by_eta")}
-    return days.groupby(["target", "cargo"], as_index=False, sort=False).agg(
-        days=("held", "size"), held=("held", "sum"), **means, mean=("actual", "mean")
-    )
-
-
-def latest(tested: pd.DataFrame) -> pd.DataFrame:
-    """How many of the later cargoes the forecast, or the naive rule, came closer to by a tonne."""
-    rows = where(tested, split="chronological")
-    ours, rule = ((rows[method] - rows["actual"]).abs() for method in ("recommended", "naive"))
-    held = rows["actual"].between(rows["low"], rows["high"])
-    counts = {"cargoes": 1, "closer": ours <= rule - 1, "further": rule <= ours - 1, "held": held}
-    return pd.DataFrame(counts).groupby(rows["target"]).sum().reset_index()
+def interval_score(actual: pd.Series, low: pd.Series, high: pd.Series, level: float) -> float:
+    """Winkler's score: the mean of a range's width plus 2 / (1 - level) times any miss."""
+    return (high - low + 2 / (1 - level) * (actual.clip(low, high) - actual).abs()).mean()
 
 
 def where(table: pd.DataFrame, **keys: object) -> pd.DataFrame:
@@ -249,38 +162,24 @@ def on_later_calls(scores: pd.DataFrame, target: str) -> pd.DataFrame:
 
 
 def _compare(
-    rows: pd.DataFrame, methods: Sequence[str], fleet: pd.Series, seed: int, **more: Metric
+    rows: pd.DataFrame, methods: Sequence[str], calls: pd.DataFrame, seed: int, **more: Metric
 ) -> Comparison:
-    top = on_rows(mae, _largest_tenth(rows["actual"]))
+    top = on_rows(mae, _largest(rows))
     metrics = {"mae": mae, "median_error": median_error, "top_decile_mae": top, **more}
     actual, columns = rows["actual"].to_numpy(), rows[methods].to_numpy(float).T.copy()
 
     def errors(weights: np.ndarray) -> list[list[float]]:
         return [[metric(actual, each, weights) for each in columns] for metric in metrics.values()]
 
-    return Comparison.of(errors, fleet[rows["row"]], list(metrics), methods, seed=seed)
+    return Comparison.of(errors, _vessels(calls)[rows["row"]], list(metrics), methods, seed=seed)
 
 
-def _tests(tested: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    for target, rows in tested.groupby("target"):
-        for split in SPLITS:
-            if (rows["split"] == split).any():
-                yield str(target), split, rows[rows["split"] == split]
+def _largest(rows: pd.DataFrame) -> pd.Series:
+    return rows["actual"] >= rows["actual"].quantile(0.9)
 
 
-def _largest_tenth(actual: pd.Series) -> pd.Series:
-    return actual >= actual.quantile(0.9)
-
-
-def _held(rows: pd.DataFrame, level: float) -> dict[str, float]:
-    held = rows["actual"].between(rows["low"], rows["high"])
-    # Resampling would claim certainty for a small group in which every range held.
-    low, high = binomtest(held.sum(), len(held)).proportion_ci(method="wilson")
-    width = (rows["high"] - rows["low"]).median()
-    score = interval_score(rows["actual"], rows["low"], rows["high"], level)
-    share = {"value": held.mean(), "low": low, "high": high}
-    return {"calls": len(held), **share, "width": width, "interval_score": score}
-
-
-def _led_by(table: pd.DataFrame, *leading: str) -> pd.DataFrame:
-    return table[[*leading, *table.columns.drop(list(leading))]].reset_index(drop=True)
+def _vessels(calls: pd.DataFrame) -> pd.Series:
+    """A number for each vessel. A call without an id counts as a vessel of its own."""
+    ids = labels(calls, "vesselid")
+    numbers = np.where(ids == "", -1 - np.arange(len(ids)), pd.factorize(ids, sort=True)[0])
+    return pd.Series(numbers, calls.index)

@@ -7,23 +7,15 @@ import pandas as pd
 from scipy import sparse
 
 from tailwatch.base.additions import Feature, feature_values
-from tailwatch.cargo.calls import (
-    ACTUAL_TIMES,
-    BEFORE_ARRIVAL,
-    PORTS,
-    ROUTE_AND_HANDLERS,
-    SEPARATORS,
-    cargo_columns,
-    coded_labels,
-    labels,
-)
+from tailwatch.cargo.calls import cargo_columns, coded_labels, labels
+from tailwatch.cargo.params import BEFORE_ARRIVAL, SEPARATORS, TRADE
 from tailwatch.errors import InputError
 from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
 ADDED = f"{OWN}added_"
 
-# Judgements, tried on the first 75% of the logs in docs/cargo.md.
+# Judgements, tried on the first 75% of the logs in docs/results.md.
 MOST_INDICATORS = 60  # for each column, so that thousands of ports do not widen the table
 PRIOR_CALLS = 2  # a target encoding is shrunk as if by this many average calls
 ENCODING_FOLDS = 10  # leave-one-out would reveal a call's outcome among a busy port's calls
@@ -31,26 +23,21 @@ BLANK_RANK = -0.25  # below every value, whose ranks run from 0 to 1
 
 
 def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
-    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in days.
+    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in whole days.
 
     Without deadweight, the cargo's name takes its place.
     """
     features = calls.filter(["vesseldwt"])
-    if "vesseldwt" not in calls:
-        features["cargo"] = labels(calls, "cargo").astype("category")
-    for kind in calls.columns.intersection(KINDS):
+    instead = [] if "vesseldwt" in calls else ["cargo"]
+    for kind in [*instead, *calls.columns.intersection(KINDS)]:
         features[kind] = labels(calls, kind).astype("category")
     if "stevedorenames" in calls:
-        features["stevedores"] = name_count(calls, "stevedorenames")
+        lists = labels(calls, "stevedorenames")
+        features["stevedores"] = lists.str.count(SEPARATORS["stevedorenames"]) + (lists != "")
     if {"earliesteta", "latesteta"} <= set(calls):
-        features["eta_range"] = (calls["latesteta"] - calls["earliesteta"]) / pd.Timedelta(days=1)
+        days = (calls["latesteta"] - calls["earliesteta"]) / pd.Timedelta(days=1)
+        features["eta_range"] = days.round().astype("Int64")
     return features
-
-
-def name_count(calls: pd.DataFrame, column: str) -> np.ndarray:
-    """How many names each call lists in this column."""
-    codes, lists = coded_labels(calls, column)
-    return np.asarray(lists.str.count(SEPARATORS[column]) + (lists != ""))[codes]
 
 
 def ship_sizes(calls: pd.DataFrame) -> np.ndarray:
@@ -66,20 +53,19 @@ def own_columns(calls: pd.DataFrame) -> list[str]:
 def trade_columns(calls: pd.DataFrame) -> list[str]:
     """Ports, stevedores and cargo. Without deadweight, the user's text columns count too."""
     own = [c for c in own_columns(calls) if "vesseldwt" not in calls and calls[c].dtype.kind != "f"]
-    return [column for column in (*ROUTE_AND_HANDLERS, "cargo", *own) if column in calls]
+    return [column for column in (*TRADE, *own) if column in calls]
 
 
 def added(calls: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
     """The added features. They are never shown what an expected call cannot have."""
-    hidden = [*cargo_columns(calls), *calls.columns.intersection(ACTUAL_TIMES)]
-    known = calls.drop(columns=hidden)
+    known = calls.drop(columns=[*cargo_columns(calls), "ata", "atd"], errors="ignore")
     known = known.astype(dict.fromkeys(known.select_dtypes("category"), "str"))
     columns = {}
     for name, feature in features.items():
         try:
             columns[ADDED + name] = feature_values(name, feature, known)
         except (KeyError, AttributeError, NameError) as error:
-            if not any(f"'{column}'" in repr(error) for column in hidden):
+            if not any(f"'{column}'" in repr(error) for column in calls if column not in known):
                 raise
             raise InputError(
                 f"The feature '{name}' would leak: it reads a call's tonnes or actual times, which"
@@ -101,115 +87,91 @@ def with_own_as_inputs(calls: pd.DataFrame) -> pd.DataFrame:
 class CallEncoder:
     """Numbers for the recommended models, from what is known before arrival.
 
-    Each port, stevedore, cargo and vessel gets a cross-fitted target encoding. All but vessels also
-    get their frequency, the mean size of their ships and, if they have `indicator_calls` calls, an
-    indicator. A call with several names gets their mean. `key` says what each number is.
+    Each name, such as a port or a stevedore, gets a target encoding of the `outcomes`, its
+    frequency, the usual size of its ships and, if it has `indicator_calls` calls, an indicator. A
+    call with several names gets their mean. `training` has the numbers for the calls in the index
+    of `outcomes`, cross-fitted so that none sees its own. `key` says what each number is.
     """
 
-    def __init__(self, *, seed: int, indicator_calls: int = 4) -> None:
-        self.seed, self.indicator_calls = seed, indicator_calls
-
-    def fit_transform(
-        self, calls: pd.DataFrame, outcomes: np.ndarray, learn: np.ndarray
-    ) -> np.ndarray:
-        """Encode the calls marked in `learn`, whose `outcomes` are given, a row each.
-
-        The others count towards frequencies and sizes only.
-        """
-        columns = [c for c in (*BEFORE_ARRIVAL[1:], *own_columns(calls)) if c in calls]
-        numbers = [c for c in own_columns(calls) if calls[c].dtype.kind == "f"]
-        self._sorted = {c: np.unique(calls[c].dropna()) for c in numbers}
-        self._known = {c: known_names(calls, c) for c in columns if c not in numbers}
-        all_names = {c: multi_hot(calls, c, known) for c, known in self._known.items()}
-        names = {column: matrix[learn] for column, matrix in all_names.items()}
-        sizes = np.log(ship_sizes(calls))[:, None]
-        self._profiles = {
-            column: np.c_[_target_encoding(matrix, sizes), np.log1p(matrix.sum(axis=0))]
-            for column, matrix in all_names.items()
-            if column in trade_columns(calls)
-        }
-        self._common = {c: self._commonest(names[c]) for c in names if c != "vesselid"}
-        self._encodings = {c: _target_encoding(names[c], outcomes) for c in names if c not in KINDS}
-        folds = np.random.default_rng(self.seed).permutation(len(outcomes)) % ENCODING_FOLDS
-        encoded = {c: _cross_fitted(names[c], outcomes, folds) for c in self._encodings}
-        return self._matrix(calls[learn], names, encoded)
+    def __init__(
+        self, calls: pd.DataFrame, outcomes: pd.DataFrame, seed: int, indicator_calls: int = 4
+    ) -> None:
+        own = calls[own_columns(calls)]
+        self._sorted = {c: np.unique(own[c].dropna()) for c in own.select_dtypes(float)}
+        self._tables = {}
+        learnt, sizes = calls.index.get_indexer(outcomes.index), np.log(ship_sizes(calls))
+        fold = np.random.default_rng(seed).permutation(len(learnt)) % ENCODING_FOLDS
+        counted = fold[:, None] != np.arange(ENCODING_FOLDS + 1)  # the last column counts them all
+        numbers, all_calls = self._plain(calls.iloc[learnt]), np.ones((len(calls), 1))
+        for column in calls.filter([*BEFORE_ARRIVAL[1:], *own.select_dtypes(exclude=float)]):
+            everyone, known = multi_hot(calls, column)
+            names, table = everyone[learnt], {}
+            if column in trade_columns(calls):
+                table["size of its ships"] = _encoding(everyone, sizes, all_calls)[:, 0]
+                table["log of its calls"] = np.log1p((everyone > 0).sum(axis=0))
+            if column != "vesselid":
+                counts = pd.Series((names > 0).sum(axis=0)).nlargest(MOST_INDICATORS)
+                for place in counts.index[counts >= indicator_calls]:
+                    table[f"is {known[place]}"] = np.arange(len(known)) == place
+            numbers |= {(column, meaning): names @ each for meaning, each in table.items()}
+            if column not in KINDS:
+                for name, outcome in outcomes.items():
+                    meaning = f"target encoding of {name}"
+                    by_fold = _encoding(names, outcome.to_numpy(float), counted)
+                    table[meaning] = by_fold[:, -1]
+                    numbers[column, meaning] = (names @ by_fold)[np.arange(len(fold)), fold]
+            self._tables[column] = pd.DataFrame(table, known, dtype=float)
+        self.key = pd.DataFrame(list(numbers), columns=["column", "meaning"])
+        self.training = self._matrix(list(numbers.values()))
 
     def transform(self, calls: pd.DataFrame) -> np.ndarray:
-        names = {c: multi_hot(calls, c, known) for c, known in self._known.items()}
-        encoded = {c: _mean(names[c], encoding) for c, encoding in self._encodings.items()}
-        return self._matrix(calls, names, encoded)
+        named = [multi_hot(calls, c, t.index)[0] @ t.to_numpy() for c, t in self._tables.items()]
+        return self._matrix([*self._plain(calls).values(), *named])
 
-    def describe(self, call: pd.DataFrame) -> pd.DataFrame:
-        """One call's numbers that are not 0, each with its `column` and `meaning`."""
-        rows = self.key.assign(value=self.transform(call)[0].astype(float))
-        return rows[rows["column"].isin(call.columns) & (rows["value"] != 0)]
+    def _matrix(self, columns: list[np.ndarray]) -> np.ndarray:
+        """An indicator is 1 also for a call that has other names too."""
+        numbers = np.column_stack(columns).astype(np.float32)
+        return np.where(self.key["meaning"].str.startswith("is "), numbers > 0, numbers)
 
-    def _commonest(self, names: sparse.csr_array) -> np.ndarray:
-        counts = names.sum(axis=0)
-        ranked = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
-        return ranked[counts[ranked] >= self.indicator_calls]
-
-    def _matrix(
-        self, calls: pd.DataFrame, names: dict[str, sparse.csr_array], encoded: dict
-    ) -> np.ndarray:
-        previous, onward = (labels(calls, port) for port in PORTS)
+    def _plain(self, calls: pd.DataFrame) -> dict[tuple[str, str], np.ndarray]:
         size = ship_sizes(calls)
-        profile = ["log size of its ships, less the mean", "log of 1 + its calls"]
-        parts = [
-            ("vesseldwt", ["as given", "its logarithm"], np.c_[size, np.log(size)]),
-            ("stevedorenames", ["number of names"], np.c_[name_count(calls, "stevedorenames")]),
-            ("nextportid", ["is the previous port"], np.c_[(previous == onward) & (onward != "")]),
-            *((c, ["target encoding"] * part.shape[1], part) for c, part in encoded.items()),
-            *((c, profile, _mean(names[c], values)) for c, values in self._profiles.items()),
-            *(
-                (c, "is " + self._known[c][common], names[c][:, common].toarray())
-                for c, common in self._common.items()
-            ),
-        ]
+        numbers = {("vesseldwt", "as given"): size, ("vesseldwt", "its logarithm"): np.log(size)}
         for column, known in self._sorted.items():
             # Ranks, since random splits do poorly on a skewed scale.
             ranks = np.searchsorted(known, calls[column]) / max(len(known), 1)
-            ranks = np.where(calls[column].isna(), BLANK_RANK, ranks)
-            parts.append((column, ["rank in the log"], np.c_[ranks]))
-        key = [(column, meaning) for column, meanings, _ in parts for meaning in meanings]
-        self.key = pd.DataFrame(key, columns=["column", "meaning"])
-        return np.hstack([part for *_, part in parts], dtype=np.float32)
+            numbers[column, "rank in the log"] = np.where(calls[column].isna(), BLANK_RANK, ranks)
+        return numbers
 
 
-def known_names(calls: pd.DataFrame, column: str) -> pd.Index:
-    """The names in a column. A blank is one too, except among vessels."""
-    texts = coded_labels(calls, column)[1].tolist()
-    found = {name for text in texts for name in _split(text, column)}
-    return pd.Index(sorted(found - {""} if column == "vesselid" else found), dtype="str")
+def multi_hot(
+    calls: pd.DataFrame, column: str, known: pd.Index | None = None
+) -> tuple[sparse.csr_array, pd.Index]:
+    """Calls by names, where a call's `known` names share a weight of 1; and those names.
 
-
-def multi_hot(calls: pd.DataFrame, column: str, known: pd.Index) -> sparse.csr_array:
-    """Calls by known names: 1 where the call has the name."""
+    By default they are the calls' own. A blank is a name too, except among vessels.
+    """
     codes, texts = coded_labels(calls, column)
-    lists = [_split(text, column) for text in texts.tolist()]
-    rows = np.repeat(np.arange(len(lists)), [len(names) for names in lists])
-    columns = known.get_indexer([name for names in lists for name in names])
-    places = rows[columns >= 0], columns[columns >= 0]
-    by_text = sparse.csr_array((np.ones(len(places[0])), places), shape=(len(lists), len(known)))
-    return by_text[codes]
+    names = pd.Series(texts)
+    if column in SEPARATORS:
+        names = names.str.split(SEPARATORS[column]).explode().astype("str")
+    if known is None:
+        known = pd.Index(names[names != ""] if column == "vesselid" else names).unique()
+    places = known.get_indexer(names)
+    rows, places = names.index[places >= 0], places[places >= 0]
+    weights = 1 / np.bincount(rows)[rows]
+    return sparse.csr_array((weights, (rows, places)), (len(texts), len(known)))[codes], known
 
 
-def _split(text: str, column: str) -> list[str]:
-    return text.split(SEPARATORS[column]) if column in SEPARATORS else [text]
+def is_new(history: pd.DataFrame, coming: pd.DataFrame, column: str) -> np.ndarray:
+    """Which coming calls have none of the names that the history has in this column."""
+    return multi_hot(coming, column, multi_hot(history, column)[1])[0].sum(axis=1) == 0
 
 
-def _target_encoding(names: sparse.csr_array, outcomes: np.ndarray) -> np.ndarray:
-    """For each name, the sum of (outcome - mean outcome) over its n calls / (n + PRIOR_CALLS)."""
-    return names.T @ (outcomes - outcomes.mean(axis=0)) / (names.sum(axis=0)[:, None] + PRIOR_CALLS)
+def _encoding(names: sparse.csr_array, outcome: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """For each name, the sum of (outcome - mean outcome) over its n calls / (n + PRIOR_CALLS).
 
-
-def _cross_fitted(names: sparse.csr_array, outcomes: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """Each call's target encoding, from the calls of the other folds."""
-    encoded = np.empty(outcomes.shape)
-    for held in (folds == fold for fold in np.unique(folds)):
-        encoded[held] = _mean(names[held], _target_encoding(names[~held], outcomes[~held]))
-    return encoded
-
-
-def _mean(names: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    return names @ values / np.maximum(names.sum(axis=1), 1)[:, None]
+    Each column of `counted` marks some of the calls, and gives a column of the result.
+    """
+    has = (names > 0).T.astype(float)
+    deviations = counted * (outcome[:, None] - outcome @ counted / counted.sum(axis=0))
+    return has @ deviations / (has @ counted + PRIOR_CALLS)

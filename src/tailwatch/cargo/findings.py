@@ -1,29 +1,36 @@
 """The cargo page: the days and their ships first, then the calls, the vessels and the evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from tailwatch.base.additions import carried_headers
-from tailwatch.cargo import figures, load, tracking, verdicts
-from tailwatch.cargo.calls import ALL_CARGO, BEFORE_ARRIVAL, tonnes
-from tailwatch.cargo.evaluate import where
+from tailwatch.cargo import load, tracking
+from tailwatch.cargo.calls import tonnes
+from tailwatch.cargo.checks import beats_rules
+from tailwatch.cargo.evaluate import EVERY_CARGO, on_later_calls, where
 from tailwatch.cargo.features import own_columns
-from tailwatch.cargo.params import TARGETS
+from tailwatch.cargo.params import ALL_CARGO, BEFORE_ARRIVAL, TARGETS
 from tailwatch.cargo.schedule import Schedule
 from tailwatch.cargo.study import Cargo, CargoEvidence
-from tailwatch.report import Glossary, Panel, Report, ResultTable, Traces, Within, fmt, say, show
-from tailwatch.report.markup import Html
+from tailwatch.report import Glossary, Html, Report, Within, draw, fmt, say, show, words
+from tailwatch.report.result_table import ResultTable
 from tailwatch.report.split import NOT_GIVEN, part_of
 from tailwatch.tables import OWN
 
 # Judgements. A day's expected ships share one line if they are under both limits.
 FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
-_LOGGED_DAYS = 30  # drawn when there is no day to forecast
-_DISMISSED = "Every expected call has been dismissed."
 _SHARED = 2**62  # the key of that line
+_QUIET_DAY = 0.01  # of the busiest; the last days under this are folded away
+_MOST_DAYS = 60  # of the past, in a chart
+METHODS = words.METHODS | {
+    "typical": "Median cargo",
+    "by_cargo": "Naive rule by cargo",
+    "without_route": "Recommended, no ports or stevedores",
+    "before_split": "Both, wrongly done before the split",
+}
 
 
 class StudyReport(Report[Cargo]):
@@ -36,28 +43,24 @@ class StudyReport(Report[Cargo]):
         if self._schedule.days.empty:
             log = self._calls[self._calls.index < 0]
             moved = log.groupby(log["eta"].dt.normalize())[self.study.targets_].sum()
-            chart = figures.overview(moved.tail(_LOGGED_DAYS), "The log's last tonnes, by ETA")
-            return show.together(self.finding(*self._headline()), show.charts(chart))
-        days, lines = self._days, self._lines()
+            return self._lead(moved.tail(_MOST_DAYS), "The log's last tonnes, by ETA")
+        days, lines = self._days(), self._lines()
         listed = "name state day/discharge day/load discharge_types load_types"
         ships = self._list(lines, listed, "Ships by working day", "day", limit=50, sheet="Ships")
-        listed = "days/day both days/discharge days/load days/calls"
-        layout = {"limit": len(days), "within": Within(ships, "day"), "file": "forecast_days.csv"}
-        detail = "discharge_types load_types listed"
+        busy = (days["total"] >= _QUIET_DAY * days["total"].max()) | days["listed"]
+        shown = days.loc[: busy[::-1].idxmax()].set_index("day")[self.study.targets_]
+        layout = {"limit": len(shown), "within": Within(ships, "day"), "file": "forecast_days.csv"}
+        listed = "days/day both days/discharge days/load"
+        detail = "days/calls discharge_types load_types listed"
         table = self._list(days, listed, "Tonnes by day", detail, sheet="Days", **layout)
-        drawn = days.set_index("day")[self.study.targets_]
-        return show.together(
-            self.finding(*self._headline()),
-            show.charts(figures.overview(drawn, "Tonnes expected each day")),
-            self.table(table),
-            show.note(
-                "An expected call counts by its chance of moving cargo, and is spread over days as"
-                " similar past calls were, or put on its ETA if the log has no actual times. Calls"
-                " not yet listed are in no figure, so the days after the last ETA are incomplete."
-            ),
+        note = show.note(
+            "An expected call counts by its chance of moving cargo, and is spread over days as"
+            " similar past calls were, or put on its ETA if the log has no actual times. Calls"
+            " not yet listed are in no figure, so the days after the last ETA are incomplete."
         )
+        return show.together(self._lead(shown, "Tonnes expected each day"), self.table(table), note)
 
-    def cargo_types(self) -> Html:
+    def cargo_types(self) -> Html | None:
         """The period's totals, and the days by cargo type."""
         plan = self._schedule
         totals, days = (rows[rows["total"] > 0] for rows in (plan.totals, plan.days))
@@ -65,9 +68,7 @@ class StudyReport(Report[Cargo]):
         by_day = self._list(days, "day total", "Its days", "target days/cargo", sheet="Cargo types")
         layout: Any = {"limit": len(totals), "within": Within(by_day, ("target", "cargo"))}
         listed = "target days/cargo totals/expected alongside totals/total"
-        period = self.table(self._list(totals, listed, "The whole period", **layout))
-        charts = () if self.part else figures.by_type(days)  # too slow to draw for every part
-        return show.together(period, show.charts(*charts))
+        return self.table(self._list(totals, listed, "The whole period", **layout))
 
     def calls(self) -> Html | None:
         """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
@@ -75,9 +76,8 @@ class StudyReport(Report[Cargo]):
         rows = rows.assign(vesselid=self._calls["name"].reindex(rows["row"]).array)
         listed = "vesselid eta calls/target calls/expected probability prediction cargo"
         layout = {"carried": list(self.study.carried_), "file": "forecast.csv", "limit": 10}
-        layout |= self._past_calls(rows)
-        caption, detail = "Calls, the largest first", "vesseldwt caveat row"
-        return self.table(self._list(rows, listed, caption, detail, **layout))
+        caption, detail, past = "Calls, the largest first", "vesseldwt caveat row", self._past(rows)
+        return self.table(self._list(rows, listed, caption, detail, within=past, **layout))
 
     def track_record(self) -> Html:
         """What is new, and how the calls forecast in earlier cycles turned out."""
@@ -100,12 +100,54 @@ class StudyReport(Report[Cargo]):
         rows = calls.groupby("vessel", as_index=False).agg(how)
         rows = rows.sort_values(self.study.targets_, ascending=False)
         listed = "name next_call last_call visits past/discharge past/load"
-        layout = self._past_calls(rows) | {"limit": 5}
+        layout = {"within": self._past(rows), "limit": 5}
         return self.table(self._list(rows, listed, "Vessels", "vesseltype vesseldwt", **layout))
 
-    errors = staticmethod(verdicts.errors)
-    later_days = staticmethod(verdicts.later_days)
-    balancing = staticmethod(verdicts.balancing)
+    def errors(self, evidence: CargoEvidence) -> Html:
+        """The later cargoes in counts, and each method's average miss in each test."""
+        scores = where(evidence.scores, baseline="naive").set_index(["target", "method"])
+        misses = where(scores, metric="mae")
+        table = where(misses, split="chronological").assign(
+            verdict=lambda rows: rows["verdict"].drop("naive", level="method"),
+            largest=where(scores, metric="top_decile_mae", split="chronological")["value"],
+            **{split: where(misses, split=split)["value"] for split in ("nested", "grouped")},
+        )
+        entries = "tonnes/target method later/value later/verdict largest nested grouped"
+        later = where(evidence.coverage, split="chronological")
+        counts = "tonnes/target group cargoes closer further held width"
+        in_full = evidence.params.reference.in_full and "vesseldwt" in evidence.calls
+        cut_down = "This is a cut-down reference: it had a smaller search, or no deadweight."
+        counted = self._glossary.table(later, counts, "The later cargoes")
+        averaged = self._glossary.table(table.reset_index(), entries, "Average miss, in tonnes")
+        return show.together(counted, averaged, show.note(None if in_full else cut_down))
+
+    def later_days(self, evidence: CargoEvidence) -> Html:
+        """For each target, the later days as they would have been forecast, and as they were."""
+        title = (
+            "Daily {d.target} averaged {d.actual:tonnes}, was missed by {d.miss:tonnes}, and was"
+            " within its range on {d.held} of {d.days:# day}"
+        )
+        charts = []
+        for score in where(evidence.daily, cargo=ALL_CARGO).itertuples():
+            days = where(evidence.hindcast[1], cargo=ALL_CARGO, target=score.target)
+            days = days.tail(_MOST_DAYS).set_index("day").rename(columns=str.capitalize)
+            marks = days[["Low", "High", "Actual"]]
+            charts.append(draw.timeline(days[["Expected"]], say(title, d=score), ranges=marks))
+        return show.charts(*charts)
+
+    def balancing(self, evidence: CargoEvidence) -> Html | None:
+        """Whether the reference's balancing helps, overall and on rare calls."""
+        rows = evidence.metrics["balancing"].set_index(["target", "method"])
+        table = where(rows, metric="mae").join(where(rows, metric="rare_mae").add_prefix("rare_"))
+        for verdict, change in (("verdict", "difference"), ("rare_verdict", "rare_difference")):
+            table[verdict] = table[verdict].where(table[change].abs() > 0)
+        entries = "tonnes/target balancing/method value balancing/verdict rare_value rare_verdict"
+        return self._glossary.table(table.reset_index(), entries, "Average miss, in tonnes")
+
+    @property
+    def _glossary(self) -> Glossary:
+        formats = {"method": lambda name: METHODS.get(name, name)}
+        return Glossary("cargo", formats, level=self.study.params.model.coverage)
 
     @cached_property
     def _calls(self) -> pd.DataFrame:
@@ -152,7 +194,6 @@ class StudyReport(Report[Cargo]):
         work = self._schedule.work
         return work.assign(key=work["row"].mask(work["in_port"].astype(bool), -1 - work["row"]))
 
-    @cached_property
     def _days(self) -> pd.DataFrame:
         """A row for each day, with a column for each target."""
         rows = where(self._schedule.days, cargo=ALL_CARGO)
@@ -181,75 +222,93 @@ class StudyReport(Report[Cargo]):
         lines["name"] = lines["name"].fillna(shared)
         return lines.sort_values(["day", "tonnes"], ascending=[True, False])
 
+    def _lead(self, days: pd.DataFrame, title: str) -> Html:
+        days = days.rename(columns=str.capitalize)
+        chart = draw.timeline(days, title) if days.any(axis=None) else None
+        return show.together(self.finding(*self._headline()), show.charts(chart))
+
     def _headline(self) -> list[str]:
         """What the expected calls will move, what the ships in port add, and the busiest day."""
         if self.tracker.listed.empty:
-            return [
-                "No expected calls were given, so there is no forecast.",
-                "To forecast, name a file of coming calls under data.expected.",
-            ]
+            advice = "To forecast, name a file of coming calls under data.expected."
+            return ["No expected calls were given, so there is no forecast.", advice]
         calls = self._forecast[~self._forecast["dismissed"]].drop_duplicates("row")
-        none = _DISMISSED if len(self._forecast) else "No call is expected."
+        dismissed = "Every expected call has been dismissed."
+        none = dismissed if len(self._forecast) else "No call is expected."
         if self._schedule.totals.empty:
             return [none]
         totals = where(self._schedule.totals, cargo=ALL_CARGO)
         span = calls["eta"].dropna().agg(["min", "max"]).dropna().map(fmt.day).unique()
-        coming = say(
-            "The {calls:# call} expected[ on {day}][ from {days}] should {moves:listing}.",
-            calls=len(calls),
-            day=span[0] if len(span) == 1 else None,
-            days=" to ".join(span) if len(span) == 2 else None,
-            moves=[say("{t.target} about {t.expected:tonnes}", t=t) for t in totals.itertuples()],
-        )
+        moves = [say("{t.target} about {t.expected:tonnes}", t=t) for t in totals.itertuples()]
+        when = {1: "on {}", 2: "from {} to {}"}.get(len(span), "").format(*span) or None
+        coming = "The {n:# call} expected[ {when}] should {moves:listing}."
         days = self._work.groupby("day")["tonnes"].sum()
         peak = "The busiest day is {day:day}, with about {tonnes:tonnes} in all."
         undated = "{n:# call has|# calls have} no ETA, and {n:is|are} in no day's tonnes."
         return [
-            coming if len(calls) else none,
+            say(coming, n=len(calls), when=when, moves=moves) if len(calls) else none,
             say("Ships already in port add {t:tonnes}.", t=totals["alongside"].sum() or None),
             say(peak, day=days.idxmax(), tonnes=days.max()) if len(days) > 1 else "",
             say(undated, n=calls["eta"].isna().sum() or None),
         ]
 
-    def _past_calls(self, rows: pd.DataFrame) -> dict[str, Any]:
+    def _past(self, rows: pd.DataFrame) -> Within:
         """What a vessel's row opens to."""
         calls = self._calls[(self._calls.index < 0) & self._calls["vessel"].isin(rows["vessel"])]
         calls = calls.assign(key=calls.index).sort_values("eta", ascending=False)
         listed = "eta day/discharge day/load days/cargo previousportid nextportid stevedorenames"
-        calls["moved"] = calls[self.study.targets_].sum(axis="columns")
-        panel = Panel("Tonnes moved at each past call", {"moved": "Tonnes"}, "bars")
-        within = Within(self._list(calls, listed, "Past calls"), "vessel")
-        return {"within": within, "traces": Traces(calls, "vessel", "eta", [panel])}
+        return Within(self._list(calls, listed, "Past calls"), "vessel")
 
-    def _list(
-        self, rows: pd.DataFrame, entries: str, caption: str, detail: str = "", **layout: Any
-    ) -> ResultTable:
+    def _list(self, rows: pd.DataFrame, *described: str, **layout: Any) -> ResultTable:
         """Rows of calls, which have a `key`, get the carried columns."""
-        glossary = Glossary("cargo", level=self.study.params.model.coverage)
-        fields = glossary.fields(rows, entries, detail=detail)
         if "key" in rows and "carried" not in layout:
             carried = self.whole._carried
             carried = carried.rename(columns=carried_headers(carried, rows))
             rows, layout["carried"] = rows.join(carried, "key"), list(carried)
-        return ResultTable(rows, fields, caption=caption, totals=(*TARGETS, "both"), **layout)
+        return self._glossary.result_table(rows, *described, totals=(*TARGETS, "both"), **layout)
 
-    def _trust(self, evidence: CargoEvidence) -> list[str]:
-        return list(verdicts.trust(evidence))
+    def _trust(self, evidence: CargoEvidence) -> Iterator[str]:
+        """The test that is closest to real use, in counts, and then its average misses."""
+        later = where(evidence.coverage, split="chronological", group=EVERY_CARGO)
+        counts, targets = later.sum(numeric_only=True), evidence.targets
+        won = [target for target in targets if beats_rules(evidence.scores, target)]
+        verdict = (
+            "Of the last {n.cargoes:count} cargoes, the forecast was closer on {n.closer:count} and"
+            " a simple rule on {n.further:count}; on average it is {sure} better[ for {won} only]."
+        )
+        only = won[0] if 0 < len(won) < len(targets) else None
+        yield say(verdict, n=counts, sure="clearly" if won else "not clearly", won=only)
+        usual = "the share of the ship's deadweight that is usual for its type"
+        if "vesseldwt" not in evidence.calls:
+            usual = f"the median of each {'cargo' if 'cargo' in evidence.calls else 'vessel type'}"
+        yield f"That naive rule takes {usual}."
+        misses = (
+            "The forecast missed a {rule.target} by {rule.value:tonnes} on average, which is {than}"
+            " ({rule.theirs:tonnes})[, and {other} ({typical.theirs:tonnes})]."
+        )
+        for rows in (on_later_calls(evidence.scores, target) for target in targets):
+            rule, typical = rows.loc["naive"], rows.loc["typical"]
+            than, other = words.than(rule.verdict, "the rule"), None
+            if typical.verdict != "better":
+                other = words.than(typical.verdict, "always taking the median cargo")
+            yield say(misses, rule=rule, typical=typical, than=than, other=other)
+        days = where(evidence.daily, cargo=ALL_CARGO)[["held", "days"]].sum()
+        held = f"{counts.held:,.0f} of those cargoes, and for {days.held} of {days.days} days"
+        yield f"The {evidence.params.model.coverage:.0%} range held for {held}."
 
     def _files(self) -> Mapping[str, pd.DataFrame | None]:
         plan, evidence, forecast = self._schedule, self.evidence, self.tracker.listed
         files = {f"forecast_{name}": getattr(plan, name) for name in ("days", "ships", "work")}
-        if evidence is None:
-            return files | {"forecast": forecast.assign(reference=None)}
-        files |= {"forecast": evidence.with_reference(forecast), "balancing": evidence.treatments}
-        return files | {"backtest": evidence.backtest, "unseen_vessels": evidence.unseen_vessels}
+        files |= self._tested("backtest", "unseen_vessels")
+        files["balancing"] = evidence.treatments if evidence else None
+        if evidence and len(forecast):
+            return files | {"forecast": evidence.with_reference(forecast)}
+        return files | {"forecast": forecast.assign(reference=None)}
 
     def _metrics(self) -> Mapping[str, Any]:
-        return {
-            "expected": self._schedule.totals,
-            "track_record": tracking.summary(self.tracker.track_record),
-            **(self.evidence.metrics if self.evidence else {}),
-        }
+        record = tracking.summary(self.tracker.track_record)
+        tested = self.evidence.metrics if self.evidence else {}
+        return {"expected": self._schedule.totals, "track_record": record, **tested}
 
     def _labels(self) -> pd.DataFrame:
         """With a list, a value makes a part only if an expected call or a ship in port has it."""
@@ -260,12 +319,8 @@ class StudyReport(Report[Cargo]):
         return labels[values.isin(current)].astype(object).fillna("") if len(current) else labels
 
     def _part_sections(self) -> Mapping[str, Html | None]:
-        return {
-            "What to expect": self.days(),
-            "Cargo types": self.cargo_types(),
-            "Expected calls": self.calls(),
-            "Every vessel": self.vessels(),
-        }
+        lead = {"What to expect": self.days(), "Cargo types": self.cargo_types()}
+        return lead | {"Expected calls": self.calls(), "Every vessel": self.vessels()}
 
 
 def track_record(record: pd.DataFrame, level: float) -> list[str]:

@@ -1,7 +1,6 @@
 """Read the log and the expected calls, and refuse a log that cannot support a forecast."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -10,21 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.cargo import simulate, tonnage
-from tailwatch.cargo.calls import (
-    BEFORE_ARRIVAL,
-    FEWEST_TO_LEARN_FROM,
-    OTHER_CARGO,
-    SEPARATORS,
-    among,
-    cargo_columns,
-    deadweight,
-    in_order,
-    labels,
-    later,
-    learnable,
-    tonnes,
-)
-from tailwatch.cargo.params import TARGETS, Data, Params
+from tailwatch.cargo.calls import among, cargo_columns, deadweight, in_order, labels, tonnes
+from tailwatch.cargo.params import BEFORE_ARRIVAL, OTHER_CARGO, SEPARATORS, TARGETS, Data, Params
 from tailwatch.common.fmt import say
 from tailwatch.common.params import DataSection, Files, Section
 from tailwatch.errors import InputError
@@ -32,7 +18,6 @@ from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated,
 from tailwatch.tables.headers import fold, unaccented
 
 # All are judgements.
-FEWEST_CARGOES = 2 * FEWEST_TO_LEARN_FROM
 MOST_TONNES = 10_000_000  # twenty times the largest ship: such a figure is kilograms, or a slip
 STRAY_ETA = pd.Timedelta(days=180)  # from the middle of the expected calls
 WRONG_YEAR = pd.Timedelta(days=300)  # no list looks this far ahead
@@ -41,6 +26,7 @@ MOST_TYPES = 20
 MOST_SPELLINGS = 200  # the commonest names, which others may be misspellings of
 SPELT_ALIKE = 0.88  # by difflib's ratio
 RARER = 10  # a misspelling repeated by habit is still this much rarer than the right name
+_FIXED = re.compile(r"^.|\d+")  # no misspelling changes these: ethanol is not methanol, nor S10 S50
 
 _ETA = Column("eta", "time", required=True, key=True, hints=("expected arrival", "arrival", "date"))
 _PARTICULARS = (
@@ -55,12 +41,8 @@ _PARTICULARS = (
     Column("earliesteta", "time"),
     Column("latesteta", "time"),
 )
-_LOGGED = (
-    _ETA,
-    *_PARTICULARS,
-    Column("ata", "time", hints=("actual arrival",)),
-    Column("atd", "time", hints=("actual departure",)),
-)
+_ATA = Column("ata", "time", hints=("actual arrival",))
+_LOGGED = (_ETA, *_PARTICULARS, _ATA, Column("atd", "time", hints=("actual departure",)))
 _TONNES = (
     Column("discharge1", "number", aliases=("discharge",), hints=("discharged", "unloaded")),
     Column("load1", "number", aliases=("load",), hints=("loaded", "tonnes loaded")),
@@ -84,8 +66,8 @@ class PortLog(Dataset):
         table = self.tables.get("expected")
         if new is not None:
             data = getattr(self.params, "data", None) or DataSection()
-            table = _read_expected(_Coming().changed(expected=new).expected, self.tables, data)
-            self.warn_of(table)
+            files = _Coming().changed(expected=new).expected
+            self.warn_of(table := _read_expected(files, self.tables["calls"], data))
         if table is None:
             return self.frame.filter(["eta", *BEFORE_ARRIVAL])[:0], self.frame[[]][:0]
         call = _call_of(table.frame)
@@ -105,12 +87,12 @@ def load(params: Params) -> PortLog:
         log, names, notes = _read_log(data, params.cargo_types or ())
         tables = {"calls": log}
         if data.expected:
-            tables["expected"] = _read_expected(data.expected, tables, data)
+            tables["expected"] = _read_expected(data.expected, log, data)
     rows = log.frame.join(log.features)
     if "cargo" in rows and all(len(cargo_columns(rows, target)) <= 1 for target in TARGETS):
         rows, names = _by_named_type(rows)
     calls = _joined(rows, _call_of(log.frame))
-    if not targets(calls, params):
+    if all(tonnage.shortfall(calls, target, params) for target in params.targets or TARGETS):
         calls = calls.drop(columns="vesseldwt", errors="ignore")
     if "vesseldwt" not in calls:
         notes.append(
@@ -121,48 +103,9 @@ def load(params: Params) -> PortLog:
     if len(calls) < len(rows):
         notes.append(f"The log's {len(rows):,} rows are the products of {len(calls):,} calls.")
         keys = ("eta", *calls.filter(["vesselid", "vesseldwt"]).columns[:1])
-    return PortLog(
-        frame=calls,
-        tables=tables,
-        simulated=params.data is None,
-        notes=(*notes, *targets_left_out(calls, params, log.sources[0].name)),
-        period=(calls["eta"].min(), calls["eta"].max()),
-        keys=keys,
-        cargo_types=names,
-    )
-
-
-def targets(calls: pd.DataFrame, params: Params) -> list[str]:
-    """Those asked for that the log can support."""
-    asked = params.targets or TARGETS
-    return [t for t in TARGETS if t in asked and not _shortfall(calls, t, params)]
-
-
-def targets_left_out(calls: pd.DataFrame, params: Params, file: str) -> list[str]:
-    """Why each is left out. One that was asked for by name, or the last one, is an error."""
-    asked = dict.fromkeys(params.targets or TARGETS)
-    problems = {t: problem for t in asked if (problem := _shortfall(calls, t, params))}
-    if len(problems) == len(asked) or (problems and params.targets):
-        way_out = ", or remove it from 'targets'" if len(problems) < len(asked) else ""
-        why = "; ".join(problems.values())
-        raise InputError(f"{file}: {why}. Give a log with more such calls{way_out}.")
-    return [f"{t.capitalize()} is not forecast: {why}." for t, why in problems.items()]
-
-
-def _shortfall(calls: pd.DataFrame, target: str, params: Params) -> str | None:
-    if not cargo_columns(calls, target):
-        return f"the log has no {target} column"
-    usable = learnable(calls, target).index
-    kind = f"calls that {target} cargo" + (" and have a deadweight" if "vesseldwt" in calls else "")
-    if len(usable) < FEWEST_CARGOES:
-        return f"{FEWEST_CARGOES} {kind} are needed, and the log has {len(usable)}"
-    earlier = (~later(calls, target, params.backtest.later_share)[usable]).sum()
-    if earlier < FEWEST_TO_LEARN_FROM:
-        return (
-            f"{FEWEST_TO_LEARN_FROM} {kind} are needed with an eta before the period kept for"
-            f" testing, and the log has {earlier}"
-        )
-    return None
+    notes += tonnage.targets(calls, params, log)[1]
+    period, simulated = (calls["eta"].min(), calls["eta"].max()), params.data is None
+    return PortLog(calls, tables, simulated, period, tuple(notes), keys=keys, cargo_types=names)
 
 
 def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str, str], list[str]]:
@@ -171,13 +114,7 @@ def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str
     columns, others = [*_LOGGED, *tonnage.columns(mapped)], tonnage.may_hold_tonnes
     options = _without_tonnes(data)
     table = read_table(data.calls, columns, options, own=True, others=others, also_known=TARGETS)
-    table, unknown, read, notes = tonnage.gather(table, mapped)
-    names = {}
-    for column, headers in read.items():
-        slot = int(re.sub(r"\D", "", column))
-        usual = tonnage.USUAL_CARGO_TYPES.get(slot, f"Cargo {slot}")
-        own = " + ".join(headers) if any(headers[0] in each for each in mapped.values()) else usual
-        names[column] = dict(enumerate(given_names, start=1)).get(slot, own)
+    table, unknown, names, notes = tonnage.gather(table, mapped, given_names)
     if not (deadweight(table.frame) > 0).any():
         table = table.with_frame(table.frame.drop(columns="vesseldwt", errors="ignore"))
         for header in (h for h in table.ignored if re.search("dwt|deadweight", fold(h))):
@@ -191,10 +128,8 @@ def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str
         notes.append("The column 'cargo' holds figures, so it is not taken for the cargo's name.")
     table = _without_unknown(breaks.stray_dates(_tidy(table, table.frame), "eta"), unknown)
     table = table.with_frame(table.frame.fillna(dict.fromkeys(names, 0)))
-    amounts = list(table.frame.filter(["vesseldwt", *names]))
-    table = breaks.repeated_events(table, "eta", amounts)
-    table = _without_copies(table, _unread(table, data))
-    table = tonnage.in_tonnes(table, list(names))
+    table = breaks.repeated_events(table, "eta", ["vesseldwt", *names])
+    table = tonnage.in_tonnes(_without_copies(table, _unread(table, data)), list(names))
     call = _call_of(table.frame)
     for target in TARGETS:
         carried = tonnes(table.frame, target).groupby(call).transform("sum")
@@ -202,16 +137,11 @@ def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str
     return _flag_repeats(table), names, notes
 
 
-def _read_expected(files: Any, tables: dict[str, Table], data: DataSection) -> Table:
-    log = tables["calls"]
+def _read_expected(files: Any, log: Table, data: DataSection) -> Table:
+    columns = [c for c in INPUTS["expected"] if c.name != "cargo" or "cargo" in log.frame]
+    options, known = _without_tonnes(data), [column.name for column in _LOGGED]
     table = read_table(
-        files,
-        [c for c in INPUTS["expected"] if c.name != "cargo" or "cargo" in log.frame],
-        _without_tonnes(data),
-        own=True,
-        like=log,
-        also_known=[column.name for column in _LOGGED],
-        may_lack_mapped=True,
+        files, columns, options, own=True, like=log, also_known=known, may_lack_mapped=True
     )
     table = tonnage.in_unit_of(log.frame, _without_copies(_tidy(table, log.frame)))
     table = _without_stray_dates(table)
@@ -229,9 +159,8 @@ def _without_tonnes(data: DataSection) -> DataSection:
 
 
 def _tidy(table: Table, log: pd.DataFrame) -> Table:
-    calls = table.frame.copy()
+    calls, problem = table.frame.copy(), f"is over {MOST_TONNES:,} tonnes"
     for name in calls.select_dtypes("number"):
-        problem = f"is over {MOST_TONNES:,} tonnes"
         table.refuse(calls[name] > MOST_TONNES, name, problem, "Give tonnes, not kilograms")
     if "vesseldwt" in calls:
         calls["vesseldwt"] = calls["vesseldwt"].replace(0, np.nan)
@@ -366,30 +295,21 @@ def _by_named_type(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
 
 def respelt(names: pd.Series, log: pd.Series) -> pd.Series:
     """Each cargo as its sorted products, spelt as the `log` usually spells them."""
-    written: Counter[str] = Counter()
-    for name, calls in log.value_counts().items():
-        written.update(dict.fromkeys(_names(str(name), "[/+;]"), calls))
-    uses: Counter[str] = Counter()
-    spelling: dict[str, str] = {}
-    for product in sorted(written, key=lambda product: (-written[product], product)):
-        uses[_spelling_key(product)] += written[product]
-        spelling.setdefault(_spelling_key(product), product)
-    common = [key for key, n in uses.most_common(MOST_SPELLINGS) if n >= FEWEST_OF_A_TYPE]
+    products = log.astype("str").str.split("[/+;]").explode().dropna().str.strip()
+    written = products[products != ""].value_counts().sort_index().groupby(_spelling_key)
+    uses, spelling = written.sum(), written.idxmax()
+    common = uses[uses >= FEWEST_OF_A_TYPE].nlargest(MOST_SPELLINGS)
 
     def spelt(product: str) -> str:
         key = _spelling_key(product)
-        least = RARER * uses[key] if uses[key] >= FEWEST_OF_A_TYPE else 0
-        # The first letter and the digits must agree: ethanol is not methanol, nor S10 S50.
-        fixed = re.compile(r"^.|\d+").findall
-        rivals = [other for other in common if uses[other] > least and fixed(other) == fixed(key)]
+        commoner = common.index[common > RARER * common.get(key, 0)]
+        rivals = [other for other in commoner if _FIXED.findall(other) == _FIXED.findall(key)]
         [meant] = get_close_matches(key, rivals, 1, SPELT_ALIKE) or [key]
         return spelling.get(meant, product)
 
-    tidy = {
-        name: SEPARATORS["cargo"].join(sorted(set(map(spelt, _names(name, "[/+;]"))))) or None
-        for name in names.dropna().unique()
-    }
-    return names.astype("str").map(tidy).astype("str").astype("category")
+    tidy = {name: set(map(spelt, _names(name, "[/+;]"))) for name in names.dropna().unique()}
+    joined = {name: SEPARATORS["cargo"].join(sorted(each)) or None for name, each in tidy.items()}
+    return names.astype("str").map(joined).astype("str").astype("category")
 
 
 def _names(text: str, separators: str) -> list[str]:

@@ -1,54 +1,34 @@
 """The recommended method: tonnes from analogues, a conformal range, and the chance of any cargo.
 
-A call's analogues are the past cargoes that share its leaves in a quantile regression forest.
+A call's analogues are the past cargoes that share its leaves in a quantile regression forest
+(Meinshausen, "Quantile Regression Forests", JMLR 7, 2006).
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import sklearn
 from sklearn.tree import ExtraTreeRegressor
 
-from tailwatch.cargo.baselines import best_shares, finest_kind
-from tailwatch.cargo.calls import (
-    BEFORE_ARRIVAL,
-    ROUTE_AND_HANDLERS,
-    cargo_columns,
-    deadweight,
-    labels,
-    moving,
-    tonnes,
-)
-from tailwatch.cargo.features import (
-    CallEncoder,
-    known_names,
-    multi_hot,
-    own_columns,
-    ship_sizes,
-    trade_columns,
-)
-from tailwatch.cargo.params import TARGETS, Model
-from tailwatch.imbalanced.forest import LeafMembers, find_leaves
+from tailwatch.cargo.calls import cargo_columns, deadweight, labels, moving, tonnes
+from tailwatch.cargo.features import CallEncoder, is_new, own_columns, ship_sizes, trade_columns
+from tailwatch.cargo.params import BEFORE_ARRIVAL, TARGETS, Model
 
-# The tuning values are judgements, tried on the first 75% of the logs in docs/cargo.md.
+# The tuning values are judgements, tried on the first 75% of the logs in docs/results.md.
 # Growing the trees:
 FOLDS = 4  # each tree is grown without one fold, whose cargoes then calibrate the range
-FEATURE_SHARE = 1 / 3  # tried at each split
-LEAF_CALLS = 2
-ROUTELESS_EVERY = 4  # one tree in this many ignores ports and stevedores, to fill in the tails
-ROUTELESS_LEAF_CALLS = 6
-SPLIT_QUANTILES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)  # trees predict "share is below this quantile",
-SPLIT_WEIGHTS = (0.4, 0.5)  # and with these weights the standardised share and log deadweight
+TREE = {"min_samples_leaf": 2, "max_features": 0.2}
+SPLIT_QUANTILES = (0.15, 0.45, 0.75)  # trees predict "the share is below this quantile",
+SPLIT_WEIGHTS = (0.3, 0.35)  # and with these weights the standardised share and log deadweight
 # Weighing the analogues and scaling their cargoes:
-ANALOGUES_PER_TREE = 4
+ANALOGUES_PER_TREE = 6
 HALF_WEIGHT_GAP = 0.1  # an analogue this far off in log deadweight counts half
-SAME_NAME_WEIGHT = 2  # for the same previous port; again for next port, stevedores and cargo
+SAME_NAME_WEIGHT = 2.0  # for the same previous port; again for next port, stevedores and cargo
 SISTER_GAP = 0.05  # ships this close in log deadweight carry the same tonnes
-FULL_QUANTILE = 0.97  # of the log's shares, which counts as a full ship
 MOST_OVERLOADED = 0.05  # if more cargoes than this exceed the deadweight, it is no ceiling
-DRAWS = 200
+DRAWS = 100
 # The forecast and its range:
 MIDDLE = (0.4, 0.45, 0.5, 0.55, 0.6)  # averaged, since a median of few parcel sizes jumps
 HALF_RULE_CARGOES = 80  # a log this short gives the naive rule half the weight; set after a test
@@ -57,20 +37,10 @@ HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
 FEWEST_BLANKS, LEAST_BLANK_SHARE = 10, 0.01
 # The chance of any cargo:
 CLASSIFIER_INDICATOR_CALLS = 15
-CLASSIFIER = {
-    "objective": "binary",
-    "num_iterations": 200,
-    "learning_rate": 0.05,
-    "num_leaves": 15,
-    "min_data_in_leaf": 10,
-    "feature_fraction": 0.4,
-    "lambda_l2": 1,
-    "extra_trees": True,
-    "deterministic": True,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "verbosity": -1,
-}
+BOOSTING = {"num_iterations": 100, "learning_rate": 0.1, "lambda_l2": 1}
+BOOSTED_TREE = {"num_leaves": 15, "min_data": 10, "feature_fraction": 0.4, "extra_trees": True}
+_REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
+_TONNAGE = ["prediction", "low", "high"]
 _BATCH = 1000  # calls whose analogues are weighed at once
 
 
@@ -89,9 +59,6 @@ class Forecast(NamedTuple):
     def __repr__(self) -> str:
         return f"Forecast of {len(self.calls):,} calls, with calls, draws and analogues"
 
-    def of(self, chosen: np.ndarray) -> "Forecast":
-        return Forecast(self.calls[chosen], self.draws[chosen], self.analogues[chosen])
-
 
 class HurdleModel:
     """Forecasts one target in two parts: whether a call moves cargo, and how much if it does.
@@ -107,71 +74,51 @@ class HurdleModel:
         self._deadweights = sizes.drop("", errors="ignore")
         self.history = self._with_deadweight(history)
         self.cargoes = moving(self.history, target)
-        self._known = [c for c in BEFORE_ARRIVAL if c in history and history[c].notna().any()]
-        blanks = history[self._known].isna().sum()
-        seldom = blanks < max(FEWEST_BLANKS, LEAST_BLANK_SHARE * len(history))
-        seldom["vesselid"] = False  # a call without an id is just an unseen vessel
-        self._needed = [c for c in self._known if c == "vesseldwt" or seldom[c]]
-        self._forests: dict[tuple[str, ...], AnalogueForest] = {}
-        self._classifiers: dict[tuple[str, ...], CargoClassifier] = {}
+        blanks = history.filter(BEFORE_ARRIVAL).isna().sum()
+        self._known = blanks.index[blanks < len(history)]
+        seldom = blanks.index[blanks < max(FEWEST_BLANKS, LEAST_BLANK_SHARE * len(history))]
+        # A call without an id is just an unseen vessel.
+        self.needed = [c for c in self._known if c in ("vesseldwt", *seldom) and c != "vesselid"]
+        self._fitted: dict[tuple, Any] = {}
 
     def __repr__(self) -> str:
         return f"HurdleModel of {self.target}, from {len(self.cargoes):,} cargoes"
 
-    def complete_calls(self) -> pd.DataFrame:
-        """The log's calls that lack nothing, and so share one set of models."""
-        return self.history.dropna(subset=self._needed)
-
     def tonnes(self, coming: pd.DataFrame) -> pd.DataFrame:
         """`prediction`, `low` and `high` for calls that are known to move cargo."""
-        parts = [self._forest(calls).predict(calls).calls for calls in self._patterns(coming)]
-        return pd.concat(parts).loc[coming.index]
+        found = (f.predict(calls).calls for f, calls in self.submodels(AnalogueForest, coming))
+        return pd.concat(found).loc[coming.index, _TONNAGE]
 
     def forecast(self, coming: pd.DataFrame) -> Forecast:
-        figures = pd.DataFrame(np.nan, coming.index, ["probability", "prediction", "low", "high"])
+        figures = pd.DataFrame(np.nan, coming.index, ["probability", *_TONNAGE])
         draws, analogues = np.empty((len(coming), DRAWS)), np.empty((len(coming), DRAWS), np.int32)
-        for calls in self._patterns(coming):
-            at, forest = coming.index.get_indexer(calls.index), self._forest(calls)
-            figures.iloc[at, 1:], draws[at], drawn = forest.predict(calls)
+        for forest, calls in self.submodels(AnalogueForest, coming):
+            at = coming.index.get_indexer(calls.index)
+            made, draws[at], drawn = forest.predict(calls)
+            figures.iloc[at, 1:] = made[_TONNAGE]
             analogues[at] = self.cargoes.index.get_indexer(forest.cargoes.index)[drawn]
         # The classifier would take a new stevedore or cargo for some other, so it is left out.
-        for calls in self._patterns(coming, unless_new=("stevedorenames", "cargo")):
-            figures.loc[calls.index, "probability"] = self._classifier(calls).predict(calls)
+        for model, calls in self.submodels(CargoClassifier, coming, ("stevedorenames", "cargo")):
+            figures.loc[calls.index, "probability"] = model.predict(calls)
         expected = figures["probability"] * draws.mean(axis=1)
         return Forecast(figures.assign(expected=expected), draws, analogues)
 
-    def forest_for(self, call: pd.DataFrame) -> tuple["AnalogueForest", pd.DataFrame]:
-        """The forest that forecasts this one call, and the call as it sees it."""
-        [seen] = self._patterns(call)
-        return self._forest(seen), seen
-
-    def _patterns(self, coming: pd.DataFrame, unless_new: Sequence = ()) -> Iterator[pd.DataFrame]:
-        """The calls in groups, each with just the columns that it has."""
+    def submodels(
+        self, kind: type, coming: pd.DataFrame, unless_new: Sequence[str] = ()
+    ) -> Iterator[tuple[Any, pd.DataFrame]]:
+        """The calls in groups with the same columns, each after a model fitted on just those."""
         coming = self._with_deadweight(coming)
-        shared = [column for column in self._known if column in coming]
-        lacks = coming[shared].isna().to_numpy(bool) & np.isin(shared, self._needed)
-        for column in set(unless_new).intersection(shared):
-            names = known_names(self.history, column)
-            lacks[:, shared.index(column)] |= multi_hot(coming, column, names).sum(axis=1) == 0
+        shared = self._known.intersection(coming.columns)
+        lacks = coming[shared].isna().to_numpy(bool) & shared.isin(self.needed)
+        for column in shared.intersection(unless_new):
+            lacks[:, shared.get_loc(column)] |= is_new(self.history, coming, column)
         for pattern in np.unique(lacks, axis=0):
-            columns = [*np.array(shared)[~pattern].tolist(), *own_columns(self.history)]
-            yield coming.loc[(lacks == pattern).all(axis=1), columns]
-
-    def _forest(self, calls: pd.DataFrame) -> "AnalogueForest":
-        if (columns := tuple(calls)) not in self._forests:
-            past = self._past(columns)
-            self._forests[columns] = AnalogueForest(past, self.target, self.settings, self.seed)
-        return self._forests[columns]
-
-    def _classifier(self, calls: pd.DataFrame) -> "CargoClassifier":
-        if (columns := tuple(calls)) not in self._classifiers:
-            past = self._past(columns)
-            self._classifiers[columns] = CargoClassifier(past, self.target, self.seed)
-        return self._classifiers[columns]
-
-    def _past(self, columns: Sequence[str]) -> pd.DataFrame:
-        past = self.history[[*columns, *cargo_columns(self.history)]]
-        return past.dropna(subset=past.columns.intersection(["vesseldwt"]))
+            columns = [*shared[~pattern], *own_columns(self.history)]
+            if (key := (kind, *columns)) not in self._fitted:
+                past = self.history[[*columns, *cargo_columns(self.history)]]
+                past = past.dropna(subset=past.columns.intersection(["vesseldwt"]))
+                self._fitted[key] = kind(past, self.target, self.settings, self.seed)
+            yield self._fitted[key], coming.loc[(lacks == pattern).all(axis=1), columns]
 
     def _with_deadweight(self, calls: pd.DataFrame) -> pd.DataFrame:
         """A vessel that has called before takes its deadweight from then."""
@@ -180,117 +127,130 @@ class HurdleModel:
 
 
 class AnalogueForest:
-    """Extremely randomised trees on cargo as a share of deadweight, calibrated out of fold."""
+    """Extremely randomised trees on cargo as a share of deadweight, calibrated out of fold.
+
+    A cargo's conformity score is how far it fell outside the range from trees that never saw it, as
+    a share of the room down to nothing or up to a full ship. Inside the range it is below 0.
+    """
 
     def __init__(self, calls: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
-        self.target, self.coverage = target, settings.coverage
-        moved = tonnes(calls, target).to_numpy()
-        self.cargoes, actual = calls[moved > 0], moved[moved > 0]
-        self._log_size = np.log(ship_sizes(self.cargoes))
-        share = actual / ship_sizes(self.cargoes)
-        self._most_share = 1 if np.mean(share > 1) <= MOST_OVERLOADED else np.inf
-        self._share = np.minimum(share, self._most_share)
-        self.encoder = CallEncoder(seed=seed)
-        features = self.encoder.fit_transform(calls, self._share[:, None], moved > 0)
-        self.held_out = self._grow(features, settings.trees, np.random.default_rng(seed))
-        draws, _ = self._draws(self.cargoes, self.held_out)
-        self.scores = conformity_scores(draws, actual, self._fullest(self.cargoes), self.coverage)
+        self.target, self.coverage, self.cargoes = target, settings.coverage, moving(calls, target)
+        actual, size = tonnes(self.cargoes, target), ship_sizes(self.cargoes)
+        self._most_share = 1 if np.mean(actual > size) <= MOST_OVERLOADED else np.inf
+        share = (actual / size).clip(upper=self._most_share)
+        self._share, self._log_size = share.to_numpy(), np.log(size)
+        self.encoder = CallEncoder(calls, share.to_frame(), seed)
+        self.held_out = self._grow(self.encoder.training, settings.trees // FOLDS, seed)
+        low, high = central_range(self._draws(self.cargoes, self.held_out)[0], self.coverage)
+        full = HEADROOM * share.max() * size
+        self.scores = np.maximum((low - actual) / low, (actual - high) / (full - high))
 
     def predict(self, calls: pd.DataFrame) -> Forecast:
-        """The tonnes if cargo moves: the draws' middle, shrunk to the naive rule in a short log."""
-        features, terms = self.encoder.transform(calls), self.terms(calls)
-        found = [
-            members.first(find_leaves(trees, features[:, columns]), ANALOGUES_PER_TREE)
-            for trees, columns, members in self._rounds
-        ]
-        draws, analogues = self._draws(calls, np.hstack(found).reshape(len(calls), -1))
-        middle = np.quantile(draws, MIDDLE, axis=1).mean(axis=0)
-        middle = np.minimum(middle + terms.rule_weight * (terms.rule - middle), terms.ceiling)
-        margin = conformal_quantile(self.scores, self.coverage)
-        low, high = conformal_interval(draws, self._fullest(calls), margin, self.coverage)
-        low, high = low.clip(0, middle), high.clip(middle, terms.ceiling)
-        figures = {"prediction": middle, "low": low, "high": high}
-        return Forecast(pd.DataFrame(figures, calls.index), draws, analogues)
+        """The tonnes if cargo moves: the draws' middle, shrunk to the naive rule in a short log.
 
-    def terms(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """Each call's naive `rule` and its weight, its `ceiling`, and the `full` ship's tonnes."""
-        size = ship_sizes(calls)
-        rule = size * best_shares(self.cargoes, calls, self.target, finest_kind(calls))
-        return rule.to_frame("rule").assign(
-            rule_weight=1 / (1 + (len(self.cargoes) / HALF_RULE_CARGOES) ** 2),
-            ceiling=self._most_share * size,
-            full=HEADROOM * self._fullest(calls),
-        )
+        Its `calls` also have the `rule` and its weight, the `ceiling` and a `full` ship's tonnes.
+        """
+        features, size = self.encoder.transform(calls), ship_sizes(calls)
+        found = [members[tree.apply(features)] for tree, members in self._trees]
+        draws, analogues = self._draws(calls, np.hstack(found))
+        rule = size * best_shares(self.cargoes, calls, self.target)
+        weight = 1 / (1 + (len(self.cargoes) / HALF_RULE_CARGOES) ** 2)
+        ceiling, full = self._most_share * size, HEADROOM * self._share.max() * size
+        middle = np.quantile(draws, MIDDLE, axis=1).mean(axis=0)
+        middle = np.minimum(middle + weight * (rule - middle), ceiling)
+        margin = conformal_quantile(self.scores, self.coverage)
+        low, high = central_range(draws, self.coverage)
+        # Whole tonnes, outwards: a standard parcel on the bound must not miss it by rounding.
+        low, high = np.floor(low * (1 - margin)), np.ceil(high + margin * (full - high))
+        made = pd.DataFrame({"rule": rule, "rule_weight": weight, "ceiling": ceiling, "full": full})
+        made[_TONNAGE] = np.c_[middle, low.clip(0, middle), high.clip(middle, ceiling)]
+        return Forecast(made, draws, analogues)
 
     @sklearn.config_context(skip_parameter_validation=True)
-    def _grow(self, features: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    def _grow(self, features: np.ndarray, rounds: int, seed: int) -> np.ndarray:
         """Grow rounds of a tree for each fold. Returns each cargo's out-of-fold analogues."""
         # Splits separate whole distributions, so that a few part cargoes do not steer them.
         below = pd.Series(self._share).rank(pct=True).to_numpy()[:, None] < SPLIT_QUANTILES
         scaled = [(x - x.mean()) / (x.std() or 1) for x in (self._share, self._log_size)]
         outcomes = np.c_[below, np.column_stack(scaled) * SPLIT_WEIGHTS]
-        on_route = self.encoder.key["column"].isin(ROUTE_AND_HANDLERS).to_numpy()
-        self._rounds, held_out = [], []
-        for number in range(1, -(-count // FOLDS) + 1):
-            routeless = number % ROUTELESS_EVERY == 0
-            columns = ~(on_route & routeless)
-            matrix, fold = features[:, columns], rng.permutation(len(features)) % FOLDS
-            trees, order = [], []
-            for left_out in range(FOLDS):
-                tree = ExtraTreeRegressor(
-                    min_samples_leaf=ROUTELESS_LEAF_CALLS if routeless else LEAF_CALLS,
-                    max_features=FEATURE_SHARE,
-                    random_state=rng.integers(2**31),
-                )
-                rows = fold != left_out
-                trees.append(tree.fit(matrix[rows], outcomes[rows], check_input=False))
-                order.append(rng.random(len(matrix)))
-            members = LeafMembers(find_leaves(trees, matrix), np.column_stack(order))
-            self._rounds.append((trees, columns, members))
-            held_out.append(members.after(np.arange(len(matrix)), fold, ANALOGUES_PER_TREE))
-        return np.hstack(held_out)
+        rng, self._trees = np.random.RandomState(seed), []
+        grower = ExtraTreeRegressor(**TREE, random_state=rng)
+        held_out = np.empty((len(features), rounds, ANALOGUES_PER_TREE), np.int32)
+        for number in range(rounds):
+            order = rng.permutation(len(features))
+            for fold in range(FOLDS):
+                rows, held = np.delete(order, np.s_[fold::FOLDS]), order[fold::FOLDS]
+                tree = grower.fit(features[rows], outcomes[rows], check_input=False).tree_
+                leaves = tree.apply(features)
+                members = leaf_members(rows, leaves[rows])
+                held_out[held, number] = members[leaves[held]]
+                self._trees.append((tree, members))
+        return held_out.reshape(len(features), -1)
 
-    def _draws(self, calls: pd.DataFrame, analogues: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _draws(self, calls: pd.DataFrame, analogues: np.ndarray) -> list[np.ndarray]:
         """Each call's tonnes at `DRAWS` evenly spaced quantiles, and the analogue behind each."""
-        sizes, full = ship_sizes(calls)[:, None], np.quantile(self._share, FULL_QUANTILE)
-        codes = []
+        sizes, same_names = ship_sizes(calls)[:, None], np.zeros(analogues.shape, np.int8)
         for column in trade_columns(self.cargoes):
             theirs, names = pd.factorize(labels(self.cargoes, column))
-            own = labels(calls, column)
-            codes.append((np.where(own == "", -1, names.get_indexer(own)), theirs))
+            own = labels(calls, column).replace("", None)
+            same_names += names.get_indexer(own)[:, None] == theirs[analogues]
         parts = []
         for rows in (slice(start, start + _BATCH) for start in range(0, len(calls), _BATCH)):
             size, analogue = sizes[rows], analogues[rows]
             gap, share = np.log(size) - self._log_size[analogue], self._share[analogue]
-            same_names = sum(own[rows, None] == theirs[analogue] for own, theirs in codes)
-            weights = SAME_NAME_WEIGHT**same_names / (1 + (gap / HALF_WEIGHT_GAP) ** 2)
+            weights = SAME_NAME_WEIGHT ** same_names[rows] / (1 + (gap / HALF_WEIGHT_GAP) ** 2)
             # Cargo is sold in standard parcels, so a sister ship carries the same, if it fits.
             carried = share * np.exp(-gap.clip(-SISTER_GAP, SISTER_GAP))
-            outcomes = size * np.minimum(carried, np.maximum(share, full))
+            outcomes = size * np.minimum(carried, self._share.max())
             chosen = quantile_positions(outcomes, weights, (np.arange(DRAWS) + 0.5) / DRAWS)
             parts.append([np.take_along_axis(a, chosen, axis=1) for a in (outcomes, analogue)])
-        draws, sources = map(np.concatenate, zip(*parts, strict=True))
-        return draws, sources
-
-    def _fullest(self, calls: pd.DataFrame) -> np.ndarray:
-        return self._share.max() * ship_sizes(calls)
+        return [np.concatenate(batches) for batches in zip(*parts, strict=True)]
 
 
 class CargoClassifier:
     """The chance that a call moves any cargo, from boosted trees on all the log's calls."""
 
-    def __init__(self, history: pd.DataFrame, target: str, seed: int) -> None:
+    def __init__(self, calls: pd.DataFrame, target: str, _: Model, seed: int) -> None:
         import lightgbm
 
         # Both targets are encoded: a terminal that exports seldom imports.
-        moved = np.column_stack([tonnes(history, each) > 0 for each in TARGETS]).astype(float)
-        self.encoder = CallEncoder(seed=seed, indicator_calls=CLASSIFIER_INDICATOR_CALLS)
-        features = self.encoder.fit_transform(history, moved, np.full(len(history), True))
-        rows = lightgbm.Dataset(features, moved[:, TARGETS.index(target)])
-        self._booster = lightgbm.train(CLASSIFIER | {"seed": seed}, rows)
+        moved = pd.DataFrame({each: tonnes(calls, each) > 0 for each in TARGETS})
+        self.encoder = CallEncoder(calls, moved, seed, CLASSIFIER_INDICATOR_CALLS)
+        rows = lightgbm.Dataset(self.encoder.training, moved[target].to_numpy(float))
+        settings = {"objective": "binary", "seed": seed, **BOOSTING, **BOOSTED_TREE, **_REPEATABLE}
+        self._booster = lightgbm.train(settings, rows)
 
     def predict(self, calls: pd.DataFrame) -> np.ndarray:
         return np.asarray(self._booster.predict(self.encoder.transform(calls), num_threads=1))
+
+
+def best_shares(
+    past: pd.DataFrame, coming: pd.DataFrame, target: str, by: str | None = None
+) -> pd.Series:
+    """For each coming call, the share of ship size with the least absolute error on past calls of
+    its kind: their median share, weighted by size. An unseen kind gets that of all calls.
+
+    The kind is the column `by`; by default the cargo if it is named, and else the vessel type.
+    """
+
+    def best(rows: pd.DataFrame) -> float:
+        return float(np.quantile(rows["share"], 0.5, weights=rows["size"], method="inverted_cdf"))
+
+    size, by = ship_sizes(past), by or ("cargo" if "cargo" in past else "vesseltype")
+    rows = pd.DataFrame({"share": tonnes(past, target) / size, "size": size}).dropna()
+    shares = {kind: best(group) for kind, group in rows.groupby(labels(past, by))}
+    return labels(coming, by).map(shares).astype(float).fillna(best(rows))
+
+
+def leaf_members(rows: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    """For each leaf by its number, the first of the rows in it, repeated if there are too few.
+
+    >>> leaf_members(np.array([7, 8, 9]), np.array([1, 0, 1])).tolist()
+    [[8, 8, 8, 8, 8, 8], [7, 9, 7, 9, 7, 9]]
+    """
+    sizes = np.bincount(leaves)[:, None]
+    places = sizes.cumsum(axis=0) - sizes + np.arange(ANALOGUES_PER_TREE) % np.maximum(sizes, 1)
+    return rows[np.argsort(leaves, kind="stable")][places].astype(np.int32)
 
 
 def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -301,24 +261,13 @@ def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarr
     """
     order = np.argsort(values, axis=1)
     reached = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    ranks = np.array([np.searchsorted(row, levels * row[-1]) for row in reached])
+    ranks = np.array([row.searchsorted(levels * row[-1]) for row in reached])
     return np.take_along_axis(order, ranks, axis=1)
 
 
 def central_range(draws: np.ndarray, coverage: float) -> np.ndarray:
     """The lower bounds and the upper bounds that hold this share of each row's draws."""
     return np.quantile(draws, [(1 - coverage) / 2, (1 + coverage) / 2], axis=1)
-
-
-def conformity_scores(
-    draws: np.ndarray, actual: np.ndarray, fullest: np.ndarray, coverage: float
-) -> np.ndarray:
-    """How far each cargo fell outside its range, as a share of the room to nothing or a full ship.
-
-    `draws` come from trees that never saw these calls. A cargo inside its range scores below 0.
-    """
-    low, high = central_range(draws, coverage)
-    return np.maximum((low - actual) / low, (actual - high) / (HEADROOM * fullest - high))
 
 
 def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
@@ -329,11 +278,3 @@ def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
     """
     rank = int(np.ceil(round((len(scores) + 1) * coverage, 9)))
     return float(np.sort(scores)[min(rank, len(scores)) - 1])
-
-
-def conformal_interval(
-    draws: np.ndarray, fullest: np.ndarray, margin: float, coverage: float
-) -> tuple[np.ndarray, np.ndarray]:
-    low, high = central_range(draws, coverage)
-    # Whole tonnes, outwards: a standard parcel on the bound must not miss it by rounding.
-    return np.floor(low * (1 - margin)), np.ceil(high + margin * (HEADROOM * fullest - high))

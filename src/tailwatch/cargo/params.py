@@ -1,19 +1,19 @@
-"""The cargo study's parameters."""
+"""The cargo study's parameters, and the names that its log's columns go by."""
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    field_validator,
-)
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams, Window
 
 TARGETS = ("discharge", "load")
+PORTS = ("previousportid", "nextportid")
+ROUTE_AND_HANDLERS = (*PORTS, "stevedorenames")
+TRADE = (*ROUTE_AND_HANDLERS, "cargo")
+BEFORE_ARRIVAL = ("vesseldwt", "vesseltype", "traveltype", *TRADE, "vesselid")
+SEPARATORS = {"stevedorenames": ",", "cargo": " / "}  # of the columns that hold lists
+ALL_CARGO, OTHER_CARGO = "All cargo", "Other cargo"
+FEWEST_TO_LEARN_FROM = 20  # cargoes; a judgement
 _Share = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -43,7 +43,7 @@ class Backtest(Section):
 
 
 class Model(Section):
-    trees: int = Field(default=200, ge=20, le=2000)
+    trees: int = Field(default=64, ge=20, le=2000)
     coverage: float = Field(default=0.9, ge=0.5, le=0.99)
 
 
@@ -101,6 +101,7 @@ class Reference(Section):
     candidates: int = Field(default=30, ge=1, le=10_000)
     inner_folds: int = Field(default=4, ge=2, le=10)
     trees: int = Field(default=300, ge=1, le=10_000)
+    prune: bool = True
     keep_deadweight: bool = True
     tree_method: Literal["exact", "hist"] = "hist"
     loss: Literal["median", "mean"] = "median"
@@ -112,9 +113,14 @@ class Reference(Section):
     @property
     def in_full(self) -> bool:
         """Whether it searches at least as widely as by default, and so stands for the method."""
-        usual = Reference()
         sizes = ("candidates", "inner_folds", "trees")
-        return all(getattr(self, size) >= getattr(usual, size) for size in sizes)
+        return all(getattr(self, size) >= getattr(Reference(), size) for size in sizes)
+
+
+def _known_targets(targets: tuple[str, ...]) -> tuple[str, ...]:
+    if unknown := [target for target in targets if target not in TARGETS]:
+        raise ValueError(f"'{unknown[0]}' is not a target; choose from discharge and load")
+    return targets
 
 
 class Params(StudyParams):
@@ -122,17 +128,9 @@ class Params(StudyParams):
     title: str = "Cargo forecast"
     data: Data | None = None
     simulation: Simulation = Simulation()
-    targets: Names | None = Field(default=None, min_length=1)
+    targets: Annotated[Names, Field(min_length=1), AfterValidator(_known_targets)] | None = None
     cargo_types: Names | None = Field(default=None, min_length=1)
     known_in_advance: Known = Known()
     backtest: Backtest = Backtest()
     model: Model = Model()
     reference: Reference = Reference()
-
-    @field_validator("targets")
-    @classmethod
-    def _known_targets(cls, targets: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        for target in targets or ():
-            if target not in TARGETS:
-                raise ValueError(f"'{target}' is not a target; choose from discharge and load")
-        return targets

@@ -2,7 +2,7 @@
 
 A vessel keeps its type and deadweight, and often its route. A route has a usual terminal and a
 usual parcel, which on some routes is a part cargo. The terminal decides how likely a call is to
-move bulk cargo. The rates follow descriptive statistics of a real log, given in docs/cargo.md.
+move bulk cargo. The rates follow descriptive statistics of a real log, port in docs/results.md.
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.params import TARGETS, Data, Params
+from tailwatch.cargo.params import PORTS, TARGETS, Data, Params
 
 CARGO_SLOTS = (1, 2, 3, 4)
 FIRST_DAY = pd.Timestamp("2025-04-28")
@@ -85,9 +85,7 @@ def _fleet(rng: np.random.Generator, count: int) -> pd.DataFrame:
     )
 
 
-def _times(
-    rng: np.random.Generator, calls: pd.DataFrame, days: np.ndarray
-) -> dict[str, pd.DatetimeIndex]:
+def _times(rng: np.random.Generator, calls: pd.DataFrame, days: np.ndarray) -> dict[str, pd.Index]:
     count = len(days)
     # More ships are early than late, but the late ones are later.
     side = rng.choice([-1, 0, 1], size=count, p=[0.17, 0.77, 0.06])
@@ -114,14 +112,12 @@ def _voyages(rng: np.random.Generator, calls: pd.DataFrame, size: int) -> dict[s
     bulk = rng.random(count) < 1.1 * busy + 0.01
     usual = rng.integers(1000, size=(ports, len(TRADES)))[previous, trade]
     berth = np.where(rng.random(count) < AT_USUAL_TERMINAL, usual, rng.integers(1000, size=count))
-    others = BERTHS_PER_TYPE - BULK_BERTHS_PER_TYPE
+    other = BULK_BERTHS_PER_TYPE + berth % (BERTHS_PER_TYPE - BULK_BERTHS_PER_TYPE)
     return {
         "previousportid": previous + 1,
         "nextportid": np.where(rng.random(count) < 0.25, previous, onward) + 1,
         "shift": rng.random(count) < 0.26,
-        "berth": np.where(
-            bulk, berth % BULK_BERTHS_PER_TYPE, BULK_BERTHS_PER_TYPE + berth % others
-        ),
+        "berth": np.where(bulk, berth % BULK_BERTHS_PER_TYPE, other),
     }
 
 
@@ -135,11 +131,8 @@ def _cargo(rng: np.random.Generator, calls: pd.DataFrame, target: str) -> dict[s
 
     port = calls["previousportid" if target == "discharge" else "nextportid"].to_numpy()
     routes = (port.max() + 1, len(TRADES))
-    parcels = np.where(
-        rng.random(routes) < PART_CARGO_ROUTES,
-        rng.uniform(0.2, 0.6, routes),
-        rng.uniform(0.65, 0.97, routes),
-    )
+    in_parts = rng.random(routes) < PART_CARGO_ROUTES
+    parcels = np.where(in_parts, rng.uniform(0.2, 0.6, routes), rng.uniform(0.65, 0.97, routes))
     share = (parcels[port, calls["trade"]] / PARCEL_STEP).round() * PARCEL_STEP
     # Small ships come in no classes, so their parcels follow their own size.
     scale = calls["size"].where(calls["spread"] < 0.2, calls["vesseldwt"])
@@ -147,11 +140,8 @@ def _cargo(rng: np.random.Generator, calls: pd.DataFrame, target: str) -> dict[s
     full = calls["vesseldwt"] * rng.beta(24, 3, count)
     part = calls["vesseldwt"] * rng.uniform(0.05, 0.85, count)
     luck = rng.random(count)
-    weight = np.select(
-        [luck < AS_STANDARD_PARCEL, luck > np.where(calls["shift"], 0.81, 0.88)],
-        [parcel, part],
-        full,
-    )
+    is_part = luck > np.where(calls["shift"], 0.81, 0.88)
+    weight = np.select([luck < AS_STANDARD_PARCEL, is_part], [parcel, part], full)
     # A shift between two terminals is sometimes booked twice.
     weight *= 1 + (calls["shift"] & (rng.random(count) < 0.025))
     sister_cargo = calls["slot"] + np.where(calls["slot"] % 2, 1, -1)
@@ -167,16 +157,11 @@ def _exported(rng: np.random.Generator, calls: pd.DataFrame) -> pd.DataFrame:
     )
     names = first.where(~calls["shift"], first + "," + second)
     names = names.where(rng.random(count) > 0.01, names + ",")
-    return calls.assign(
+    known = ["eta", "earliesteta", "latesteta", "vesselid", "vesseltype", *PORTS]
+    return calls[[*known, *UNKNOWN_IN_ADVANCE]].assign(
         vesseldwt=calls["vesseldwt"].astype("Int64").mask(rng.random(count) < 0.0005),
         stevedorenames=names.mask(rng.random(count) < 0.0003),
         traveltype=np.where(calls["shift"], "SHIFT", "ARRIVAL"),
         hasnohamis=None,
         isremarkable="f",
-    )[
-        [
-            *("eta", "ata", "atd", "vesseldwt", "vesseltype", *UNKNOWN_IN_ADVANCE[2:]),
-            *("stevedorenames", "hasnohamis", "earliesteta", "latesteta", "traveltype"),
-            *("previousportid", "nextportid", "isremarkable", "vesselid"),
-        ]
-    ]
+    )

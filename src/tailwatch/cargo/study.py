@@ -1,6 +1,6 @@
 """The cargo study as a fitted object, and its evidence."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,12 @@ from joblib import Parallel, delayed
 from tailwatch.base.additions import carried_headers
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
-from tailwatch.cargo import baselines, checks, evaluate, features, load
-from tailwatch.cargo.calls import (
-    ROUTE_AND_HANDLERS,
-    among,
-    deadweight,
-    in_order,
-    known_in_advance,
-    tonnes,
-    vessel_types,
-)
-from tailwatch.cargo.evaluate import KEYS, METHODS, SPLITS
-from tailwatch.cargo.models import Forecast, HurdleModel
-from tailwatch.cargo.params import Model, Params
-from tailwatch.cargo.schedule import COLUMNS, Explanation, Schedule, Scheduler
+from tailwatch.cargo import baselines, checks, evaluate, features, load, tonnage
+from tailwatch.cargo.calls import among, cargo_columns, cargoes, in_order, known_in_advance, tonnes
+from tailwatch.cargo.evaluate import KEYS, METHODS
+from tailwatch.cargo.models import AnalogueForest, Forecast, HurdleModel
+from tailwatch.cargo.params import Params
+from tailwatch.cargo.schedule import COLUMNS, Schedule, Scheduler
 from tailwatch.cargo.tracking import CargoTracker
 from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
@@ -32,11 +24,36 @@ from tailwatch.evaluation.checks import Check
 from tailwatch.imbalanced import BalancedSearchCV
 from tailwatch.tables import Dataset
 
+Rows = Collection[int] | None
 _TONNES = ["prediction", "low", "high", "expected"]
 _PARTICULARS = ["eta", "vesselid", "vesseltype", "vesseldwt"]
 _FORECAST = ["row", "target", "probability", *_TONNES, "cargo", *_PARTICULARS, "caveat", "naive"]
 _TAKEN = {*_FORECAST, *CargoTracker.kept, "reference"}
-_BUT_GROUPED = ("nested", "chronological")
+
+
+class Explanation:
+    """How one `call` gets its forecast for one `target`.
+
+    `features` are the numbers that the forest sees, and `draws` equally likely `tonnes`, each with
+    the past call that it came from. `terms` has the forecast and what goes into it, `scores`
+    the log's conformity scores, and `days` each day's share of the call's tonnes.
+    """
+
+    def __init__(self, scheduler: Scheduler, call: pd.DataFrame, etas: pd.Series) -> None:
+        model, self.target = scheduler.model, scheduler.model.target
+        self.call = call.drop(columns=[*cargo_columns(call), "ata", "atd"], errors="ignore")
+        made, [(forest, seen)] = model.forecast(call), model.submodels(AnalogueForest, call)
+        numbers = forest.encoder.key.assign(value=forest.encoder.transform(seen)[0].astype(float))
+        self.features = numbers[numbers["column"].isin(seen.columns) & (numbers["value"] != 0)]
+        past = model.cargoes.iloc[made.analogues[0]]
+        draws = past.filter(["eta", "vesselid", "vesseldwt", "cargo"]).reset_index(names="row")
+        self.draws = draws.assign(moved=tonnes(past, self.target).array, tonnes=made.draws[0])
+        self.terms = made.calls.combine_first(forest.predict(seen).calls).iloc[0]
+        self.scores = forest.scores
+        self.days = scheduler.day_shares(made, call, etas).droplevel("row").reset_index()
+
+    def __repr__(self) -> str:
+        return f"Explanation of row {self.call.index[0]}, with {', '.join(vars(self))}"
 
 
 class Cargo(Study[Params, "CargoEvidence"]):
@@ -59,12 +76,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
     dataset_: load.PortLog
 
     def schedule(
-        self,
-        new: Any = None,
-        *,
-        without: Collection[int] = (),
-        rows: Collection[int] | None = None,
-        log_rows: Collection[int] | None = None,
+        self, new: Any = None, *, without: Rows = (), rows: Rows = None, log_rows: Rows = None
     ) -> Schedule:
         """Tonnes by ship and day, by day and cargo type, and in all, with the ships in port.
 
@@ -81,8 +93,8 @@ class Cargo(Study[Params, "CargoEvidence"]):
         for target, scheduler in self.schedulers_.items():
             logged = scheduler.worked(self.calls_[~among(self.calls_, coming[kept])])
             logged = logged if log_rows is None else logged[logged.index.isin(log_rows, "row")]
-            etas = coming["eta"][kept]
-            parts.append(scheduler.schedule(made[target].of(own), coming[own], etas, logged))
+            theirs = Forecast(*(each[own] for each in made[target]))
+            parts.append(scheduler.schedule(theirs, coming[own], coming["eta"][kept], logged))
         return Schedule(*_stacked(parts))
 
     def explain(self, row: int | None = None, target: str | None = None) -> Explanation:
@@ -95,28 +107,29 @@ class Cargo(Study[Params, "CargoEvidence"]):
         if (found := evaluate.where(found, **wanted)).empty:
             raise InputError(f"No call to explain has {wanted}.")
         row, target = found.loc[found.get("expected", found["eta"]).idxmax(), ["row", "target"]]
-        scheduler, calls = self.schedulers_[target], self.expected_
-        if calls.empty:
-            model = HurdleModel(self.calls_.drop(row), target, self.params.model, self.params.seed)
-            scheduler, calls = Scheduler(model, {}), self.calls_.loc[[row]]
-        return scheduler.explain(calls.loc[[row]], calls["eta"])
+        if len(self.expected_):
+            scheduler, calls = self.schedulers_[target], self.expected_
+            return Explanation(scheduler, calls.loc[[row]], calls["eta"])
+        model = HurdleModel(self.calls_.drop(row), target, self.params.model, self.params.seed)
+        return Explanation(Scheduler(model, {}), self.calls_.loc[[row]], self.calls_["eta"][[row]])
 
     def _load(self, params: Any) -> Dataset:
         return load.load(params)
 
     def _fit(self, dataset: Dataset) -> None:
         params, log = self.params, self.dataset_
-        load.targets_left_out(log.frame, params, log.tables["calls"].sources[0].name)
-        self.targets_ = load.targets(log.frame, params)
+        self.targets_, _ = tonnage.targets(log.frame, params, log.tables["calls"])
         self.log_ = in_order(known_in_advance(log.frame, params.known_in_advance))
         added = features.added(self.log_, self.added_features)
         self.calls_ = features.with_own_as_inputs(self.log_.join(added))
         self.cargoes_ = cargoes(self.calls_, self.targets_)
         self.expected_, self.carried_ = self._prepared(*log.expected())
-        inputs = (self.calls_, self.expected_, log.cargo_types, params.model, params.seed)
-        fitted = Parallel(prefer="threads")(delayed(_fitted)(t, *inputs) for t in self.targets_)
-        self.schedulers_ = {scheduler.model.target: scheduler for scheduler, _ in fitted}
-        self.forecasts_ = {scheduler.model.target: made for scheduler, made in fitted}
+        models = {t: HurdleModel(self.calls_, t, params.model, params.seed) for t in self.targets_}
+        self.schedulers_ = {t: Scheduler(model, log.cargo_types) for t, model in models.items()}
+        # Models are fitted by their first forecast, which may as well be of the log's last call.
+        first = self.expected_ if len(self.expected_) else self.calls_.tail(1)
+        made = Parallel(require="sharedmem")(delayed(m.forecast)(first) for m in models.values())
+        self.forecasts_ = dict(zip(models, made, strict=True)) if len(self.expected_) else {}
 
     def _predict(self, new: Any) -> pd.DataFrame:
         coming, carried, made = self._forecasts(new)
@@ -125,7 +138,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
             calls = made[target].calls.assign(
                 target=target,
                 cargo=scheduler.likely_cargo(made[target], coming),
-                caveat=checks.caveats(self.calls_, coming, target),
+                caveat=checks.caveats(self.calls_, scheduler.model.cargoes, coming),
                 naive=baselines.rules(self.calls_, coming, target)["naive"],
             )
             parts.append(calls.join(coming.filter(_PARTICULARS)).sort_index())
@@ -144,7 +157,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         return CargoTracker(cycle, forecast, self.dataset_)
 
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:
-        if new is None:
+        if new is None and self.forecasts_:
             return self.expected_, self.carried_, self.forecasts_
         coming, carried = self._prepared(*self.dataset_.expected(new))
         return coming, carried, {t: s.model.forecast(coming) for t, s in self.schedulers_.items()}
@@ -163,110 +176,80 @@ class Cargo(Study[Params, "CargoEvidence"]):
 class CargoEvidence(Evidence[Cargo]):
     """Every method on the same three tests, a hindcast of the days, and the audit of balancing.
 
-    `backtest`, `unseen_vessels` and `treatments` are the result files, and `scores`, `coverage`,
-    `daily` and the rest of `metrics` their figures. `hindcast` has the later calls and
-    days, and `final_reference` the reference's search on the whole log.
+    `backtest`, `unseen_vessels` and `treatments` are the result files, and `metrics` has their
+    figures. `final_reference` is the reference's search on the whole log.
     """
 
     def __init__(self, study: Cargo) -> None:
         super().__init__(study)
         self.params, self.calls, self.targets = study.params, study.calls_, study.targets_
         self.seed, self.added = self.params.seed, list(study.added_models)
-        self.folds = {
-            target: evaluate.assign_folds(self.calls, target, self.params.backtest, self.seed)
-            for target in self.targets
-        }
-        self._ours: dict[str, Any] = {"settings": self.params.model, "seed": self.seed}
+        assign = partial(evaluate.assign_folds, settings=self.params.backtest, seed=self.seed)
+        self.folds = {target: assign(self.calls, target) for target in self.targets}
+        self._run = partial(cached(evaluate.run), folds=self.folds)
         self._theirs = baselines.ReferenceMethod(self.params.reference, self.seed)
         # The reference never sees the user's columns, so new ones repeat none of its searches.
         self._plain = self.calls.drop(columns=features.own_columns(self.calls))
 
     @cached_property
-    def hindcast(self) -> evaluate.Hindcast:
-        given = (self.study.dataset_.cargo_types, self.params.backtest.later_share)
-        step = delayed(partial(cached(evaluate.hindcast), self.calls, **self._ours))
-        parts = Parallel(prefer="threads")(step(target, *given) for target in self.targets)
-        return evaluate.Hindcast(*_stacked(parts))
-
-    @cached_property
-    def daily(self) -> pd.DataFrame:
-        return evaluate.daily(self.hindcast.days)
-
-    @cached_property
-    def recommended(self) -> pd.DataFrame:
-        """Its tests, with and without ports and stevedores. The hindcast is the later one."""
-        tested = self._run(partial(evaluate.recommended, **self._ours), ["nested", "grouped"])
-        later = self.hindcast.calls.query("actual > 0").assign(split="chronological", fold=0)
-        later = later.set_index(KEYS).rename(columns={"prediction": "recommended"})
-        tested = pd.concat([tested, later[["recommended", "low", "high"]]])
-        if not self.calls.filter(ROUTE_AND_HANDLERS).notna().any(axis=None):
-            return tested.assign(without_route=float("nan"))
-        return tested.join(self._run(partial(evaluate.without_route, **self._ours), _BUT_GROUPED))
-
-    @cached_property
-    def reference(self) -> pd.DataFrame:
-        """Its tests: a search in each training part, and the published settings for new vessels."""
-        run = partial(cached(evaluate.run), calls=self._plain, folds=self.folds)
-        searched = run(self._theirs.searched, splits=_BUT_GROUPED, searches=True)
-        fixed = run(partial(self._theirs.published, names=("smogn_lds",)), splits=["grouped"])
-        return pd.concat([searched, fixed.rename(columns={"smogn_lds": "reference"})])
+    def hindcast(self) -> list[pd.DataFrame]:
+        """The later calls, and the later days."""
+        types, step = self.study.dataset_.cargo_types, delayed(cached(evaluate.hindcast))
+        given = types, self.params.backtest.later_share, self.params.model, self.seed
+        jobs = (step(self.calls, target, *given) for target in self.targets)
+        return _stacked(Parallel(prefer="threads")(jobs))
 
     @cached_property
     def final_reference(self) -> dict[str, BalancedSearchCV]:
-        """One more search for each target, on the whole log."""
         return {t: cached(self._theirs.search)(self._plain, t) for t in self.targets}
 
     @cached_property
     def tested(self) -> pd.DataFrame:
-        """Every method's tonnes in all three tests."""
-        parts = [self._run(baselines.rules, SPLITS), self.reference, self.recommended]
-        if models := self.study.added_models:
-            added = partial(baselines.added_models, models=models, seed=self.seed)
-            parts.append(self._run(added, SPLITS))
-        return evaluate.combine(self.calls, *parts)
+        """Every method's tonnes in all three tests. For unseen vessels nothing is searched."""
+        searched = self._run(self._theirs.searched, self._plain, splits=["nested", "chronological"])
+        published = self._run(self._theirs.published, self._plain, splits=["grouped"])
+        ours = partial(evaluate.recommended, settings=self.params.model, seed=self.seed)
+        added = partial(baselines.added_models, models=self.study.added_models, seed=self.seed)
+        methods = [baselines.rules, ours, added] if self.added else [baselines.rules, ours]
+        rules, *others = (self._run(method, self.calls) for method in methods)
+        return evaluate.combine(self.calls, rules, pd.concat([searched, published]), *others)
 
     @cached_property
     def backtest(self) -> pd.DataFrame:
-        return self.tested[self.tested["split"] != "grouped"].round(1).reset_index(drop=True)
+        return self.tested.query("split != 'grouped'").round(1).reset_index(drop=True)
 
     @cached_property
     def unseen_vessels(self) -> pd.DataFrame:
-        rows = self.tested[self.tested["split"] == "grouped"]
-        return rows.drop(columns=["candidate", "without_route"]).round(1).reset_index(drop=True)
+        return self.tested.query("split == 'grouped'").round(1).reset_index(drop=True)
+
+    @cached_property
+    def treatments(self) -> pd.DataFrame:
+        """The published settings under each balancing, and with balancing before the split."""
+        run = partial(self._run, calls=self._plain, splits=["nested"])
+        results = run(self._theirs.treated), run(self._theirs.leaky)
+        return evaluate.combine(self.calls, *results).round(1)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         return cached(evaluate.accuracy)(self.tested, self.calls, self.seed, self.added)
 
     @cached_property
-    def treatments(self) -> pd.DataFrame:
-        """The published settings under each balancing, and with balancing before the split."""
-        run = partial(cached(evaluate.run), calls=self._plain, folds=self.folds, splits=["nested"])
-        results = run(self._theirs.published), run(self._theirs.leaky)
-        return evaluate.combine(self.calls, *results).round(1)
+    def coverage(self) -> pd.DataFrame:
+        return evaluate.coverage(self.tested, self.params.model.coverage)
+
+    @cached_property
+    def daily(self) -> pd.DataFrame:
+        """By cargo type: how many later `days` their range `held`, and the mean miss and tonnes."""
+        how = {"day": "size", "held": "sum", "miss": "mean", "actual": "mean"}
+        found = self.hindcast[1].groupby(["target", "cargo"], as_index=False, sort=False).agg(how)
+        return found.rename(columns={"day": "days"})
 
     @cached_property
     def metrics(self) -> dict[str, pd.DataFrame]:
         """The tables of metrics.json."""
         balanced = (self.treatments, self._plain, self.params.reference.smogn, self.seed)
-        chosen = [
-            {"target": t, "candidate": search.choices_["candidate"].item(), **search.best_params_}
-            for t, search in self.final_reference.items()
-        ]
-        return {
-            "accuracy": self.scores,
-            "folds": evaluate.by_fold(self.tested, self.added),
-            "coverage": self.coverage,
-            "balancing": cached(evaluate.balancing)(*balanced),
-            "chance": evaluate.chance(self.hindcast.calls),
-            "daily": self.daily,
-            "latest": evaluate.latest(self.tested),
-            "final_reference": pd.DataFrame(chosen),
-        }
-
-    @cached_property
-    def coverage(self) -> pd.DataFrame:
-        return evaluate.coverage(self.tested, self.calls, self.params.model.coverage)
+        tables = {"accuracy": self.scores, "coverage": self.coverage, "daily": self.daily}
+        return tables | {"balancing": cached(evaluate.balancing)(*balanced)}
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -275,60 +258,23 @@ class CargoEvidence(Evidence[Cargo]):
             checks.beats_naive(self.scores),
             checks.call_ranges(self.coverage, level),
             checks.daily_ranges(self.daily, level),
-            checks.chances(self.hindcast.calls),
-            checks.unseen_vessels(self.scores),
-            checks.enough_cargoes(study.cargoes_),
+            checks.chances(self.hindcast[0]),
             checks.cargo_fits(study.cargoes_),
-            checks.expected_like_log(study.predict(), self.calls, study.expected_),
+            checks.expected_like_log(study.predict()),
             checks.no_lookahead(study.log_, study.added_features),
         ]
 
-    def examples(self, target: str) -> tuple[pd.DataFrame, pd.Series]:
-        """The reference's features and the tonnes, for the log's calls that moved cargo."""
-        return baselines.examples(self._plain, target)
-
-    def reference_features(self, coming: pd.DataFrame) -> pd.DataFrame:
-        """Other calls with the columns of `examples`."""
-        columns = features.reference_features(self._plain).columns
-        coming = coming.filter(self._plain.columns)
-        return features.reference_features(coming).reindex(columns=columns)
+    def reference_features(self, calls: pd.DataFrame) -> pd.DataFrame:
+        """What the reference sees of these calls, with the columns that it has for the log."""
+        columns = features.reference_features(self._plain[:1]).columns
+        return features.reference_features(calls.filter(list(self._plain))).reindex(columns=columns)
 
     def with_reference(self, forecast: pd.DataFrame) -> pd.DataFrame:
         """The study's own forecast, with the final reference model's tonnes beside it."""
-        if forecast.empty:
-            return forecast.assign(reference=None)
         seen = self.reference_features(self.study.expected_)
         found = {t: pd.Series(m.predict(seen), seen.index) for t, m in self.final_reference.items()}
         return forecast.join(pd.concat(found).round(1).rename("reference"), on=["target", "row"])
 
-    def _run(self, method: evaluate.Method, splits: Sequence[str]) -> pd.DataFrame:
-        return cached(evaluate.run)(method, self.calls, self.folds, splits)
-
-
-def cargoes(calls: pd.DataFrame, targets: Sequence[str]) -> pd.DataFrame:
-    """A row for each call and target that moved cargo."""
-    ships = calls.filter(["eta", "vesselid"]).join(vessel_types(calls))
-    ships["deadweight"] = deadweight(calls)
-    rows = pd.concat(ships.assign(target=t, tonnes=tonnes(calls, t)) for t in targets)
-    return rows[rows["tonnes"] > 0].reset_index()
-
 
 def _stacked(by_target: Sequence[Sequence[pd.DataFrame]]) -> list[pd.DataFrame]:
     return [pd.concat(frames, ignore_index=True) for frames in zip(*by_target, strict=True)]
-
-
-def _fitted(
-    target: str,
-    calls: pd.DataFrame,
-    expected: pd.DataFrame,
-    cargo_types: Mapping[str, str],
-    settings: Model,
-    seed: int,
-) -> tuple[Scheduler, Forecast]:
-    model = HurdleModel(calls, target, settings, seed)
-    scheduler = Scheduler(model, cargo_types)
-    if expected.empty:
-        model.forecast(model.complete_calls().tail(1))  # fits the models that most calls will need
-    else:
-        scheduler.shocks()  # calibrated here, in parallel with the other target's
-    return scheduler, model.forecast(expected)

@@ -1,20 +1,22 @@
-"""Find every column of tonnes in a log, under whatever headers, and check that all are tonnes."""
+"""Find a log's columns of tonnes, and check that they are tonnes, and enough to learn from."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import deadweight, labels
-from tailwatch.cargo.params import TARGETS
+from tailwatch.cargo.calls import cargo_columns, deadweight, labels, later, learnable
+from tailwatch.cargo.params import FEWEST_TO_LEARN_FROM, TARGETS, Params
 from tailwatch.common.fmt import say
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables import Column, Table, breaks
-from tailwatch.tables.breaks.policy import MOSTLY, Verdict
+from tailwatch.tables.breaks.policy import MOSTLY
 from tailwatch.tables.headers import fold
 
 USUAL_CARGO_TYPES = {1: "Ore", 2: "Coal", 3: "Oil", 4: "Petrol"}
@@ -35,6 +37,7 @@ _NOT_CARGO = re.compile(
 )
 
 # All are judgements.
+FEWEST_CARGOES = 2 * FEWEST_TO_LEARN_FROM
 _NEARLY = 0.15  # two columns this close to one ratio state the same cargo
 _LEAST_SHARE = 0.005  # of the deadweight, for figures without a unit to pass for tonnes
 # These are base-10 logarithms.
@@ -54,13 +57,10 @@ def columns(mapped: Mapped) -> list[Column]:
     taken = list(map(fold, headers))
     for twice in (header for header in headers if taken.count(fold(header)) > 1):
         raise InputError(f"data.columns names '{twice}' twice, which would double its tonnes.")
-    found = [Column(header, "number", negative=False) for header in headers]
-    for target in (target for target in TARGETS if target not in mapped):
-        for name in (f"{target}{slot}" for slot in USUAL_CARGO_TYPES):
-            if name not in mapped and name not in taken:
-                plain = (target,) if name == f"{target}1" and target not in taken else ()
-                found.append(Column(name, "number", negative=False, aliases=plain))
-    return found
+    usual = [f"{t}{slot}" for t in TARGETS if t not in mapped for slot in USUAL_CARGO_TYPES]
+    names = [*headers, *(name for name in usual if name not in mapped and name not in taken)]
+    plain = {f"{t}1": (t,) for t in TARGETS if t not in taken and f"{t}1" not in taken}
+    return [Column(name, "number", negative=False, aliases=plain.get(name, ())) for name in names]
 
 
 def may_hold_tonnes(header: str) -> bool:
@@ -68,9 +68,9 @@ def may_hold_tonnes(header: str) -> bool:
     return bool(named and not _NOT_CARGO.search(_words(header)))
 
 
-def gather(table: Table, mapped: Mapped) -> tuple[Table, pd.Series, Headers, list[str]]:
+def gather(table: Table, mapped: Mapped, types: tuple) -> tuple[Table, pd.Series, dict, list[str]]:
     """The log with its tonnes in `discharge1`, `load1`, ...; which rows' tonnes are unknown; the
-    headers of each column; and notes. It stops where tonnes would be lost or doubled."""
+    cargo type of each column; and notes. It stops where tonnes would be lost or doubled."""
     declared = [column.name for column in columns(mapped)]
     further = [h for h in table.inferred if h in table.frame and may_hold_tonnes(h)]
     candidates = list(dict.fromkeys([*table.frame.filter(declared), *further]))
@@ -84,16 +84,20 @@ def gather(table: Table, mapped: Mapped) -> tuple[Table, pd.Series, Headers, lis
             " columns belong under data.expected."
         )
     cells = pd.DataFrame({name: _added(table, headers) for name, headers in read.items()})
-    sources = []
+    sources, names = [], {}
     for source in table.sources:
         used = dict(source.used)
         ours = {name: [w for h in group for w in used.pop(h, [])] for name, group in read.items()}
         ignored = [*source.ignored, *(written for h in rest for written in used.pop(h, []))]
         sources.append(replace(source, used=used | ours, ignored=sorted(ignored)))
+    for column, headers in read.items():
+        slot, own = int(re.sub(r"\D", "", column)), any(headers[0] in g for g in mapped.values())
+        name = " + ".join(headers) if own else USUAL_CARGO_TYPES.get(slot, f"Cargo {slot}")
+        names[column] = types[slot - 1] if slot <= len(types) else name
     frame = table.frame.drop(columns=candidates).join(cells)
     absent = tuple(name for name in table.absent if name not in declared)
     gathered = replace(table, frame=frame, sources=tuple(sources), absent=absent)
-    return gathered, _unknown(table, read, cells), read, notes
+    return gathered, _unknown(table, read, cells), names, notes
 
 
 def _assign(table: Table, mapped: Mapped, candidates: list[str]) -> Headers:
@@ -104,20 +108,18 @@ def _assign(table: Table, mapped: Mapped, candidates: list[str]) -> Headers:
             problem = f"no column '{header}', which data.columns.{key} names."
             hint = did_you_mean(header, [*table.ignored, *table.inferred])
             raise InputError(f"{table.sources[0].name}: {problem}{hint}")
-        if key not in TARGETS:
-            read[key] = list(headers)
-            continue
-        for group in _distinct(table, headers):
-            read[next(f"{key}{n}" for n in count(1) if f"{key}{n}" not in read)] = group
+        for group in _distinct(table, headers) if key in TARGETS else [list(headers)]:
+            free = next(f"{key}{n}" for n in count(1) if f"{key}{n}" not in read)
+            read[free if key in TARGETS else key] = group
     for header in candidates:
         plain = _PLAIN.fullmatch(fold(header))
         if not plain or plain[1] in mapped or any(header in each for each in read.values()):
             continue
-        name, total = plain[1] + (plain[2] or "1"), _total(table, read, plain[1])
-        same = read.get(name, [])
-        free = all(len(_distinct(table, [header, other])) == 1 for other in same)
+        name = plain[1] + (plain[2] or "1")
+        same, total = read.get(name, []), _numbers(table, _headers(read, plain[1])).sum(axis=1)
+        apart = all(len(_distinct(table, [header, other])) == 1 for other in same)
         new = plain[2] or (_is_numeric(table, header) and not _restates(table, [header], total))
-        if free and new:
+        if apart and new:
             read[name] = [*same, header]
     return dict(sorted(read.items(), key=lambda entry: (entry[0][0], len(entry[0]), entry[0])))
 
@@ -125,7 +127,7 @@ def _assign(table: Table, mapped: Mapped, candidates: list[str]) -> Headers:
 def _account_for(table: Table, read: Headers, rest: list[str]) -> list[str]:
     """Other columns that look like tonnes either repeat those that are read, or stop the run."""
     alike = {header: _direction(header) for header in rest if _looks_like_tonnes(table, header)}
-    totals = [_total(table, read, target) for target in (*TARGETS, "")]
+    totals = [_numbers(table, _headers(read, target)).sum(axis=1) for target in (*TARGETS, "")]
     for header, target in alike.items():
         breakdown = [other for other in alike if alike[other] == target]
         if any(_restates(table, group, t) for group in ([header], breakdown) for t in totals):
@@ -150,14 +152,12 @@ def _added(table: Table, headers: list[str]) -> pd.Series:
     for group in _distinct(table, headers):
         having = {s.name: s.used[h][0] for s in table.sources for h in group if h in s.used}
         for source in (s for s in table.sources if not s.used.keys() & set(group)):
-            problem = (
-                "{file}: no column '{header}', which {other} has, so those tonnes are unknown. Give"
-                " the column the same header in every file, with 0 for no cargo."
-                "[ Columns not read: {unread}.]"
-            )
             (other, header), unread = next(iter(having.items())), ", ".join(source.ignored[:20])
-            names = {"file": source.name, "other": other, "header": header}
-            raise InputError(say(problem, **names, unread=unread or None))
+            raise InputError(
+                f"{source.name}: no column '{header}', which {other} has, so those tonnes are"
+                " unknown. Give the column the same header in every file, with 0 for no cargo."
+                + (unread and f" Columns not read: {unread}.")
+            )
     total, both = values.sum(axis=1, min_count=1), (values > 0).sum(axis=1) > 1
     over = both & (total > size) & (values.max(axis=1) <= size)
     if over.sum() > max(2, both.sum() / 2):
@@ -213,17 +213,12 @@ def _numbers(table: Table, headers: list[str]) -> pd.DataFrame:
     for header in (header for header in headers if not _is_numeric(table, header)):
         given = table.frame[header].notna()
         text = given & pd.to_numeric(table.frame[header].astype("str"), errors="coerce").isna()
-        rows = text if text.any() else given
-        table.refuse(rows, header, "is not a number", "Give tonnes, or 0 for none")
+        table.refuse(text if text.any() else given, header, "is not a number", "Give tonnes, or 0")
     return table.frame[headers].astype(float)
 
 
 def _headers(read: Headers, target: str) -> list[str]:
     return [h for name, headers in read.items() if name.startswith(target) for h in headers]
-
-
-def _total(table: Table, read: Headers, target: str) -> pd.Series:
-    return _numbers(table, _headers(read, target)).sum(axis=1)
 
 
 def _restates(table: Table, headers: list[str], total: pd.Series) -> bool:
@@ -234,35 +229,60 @@ def _restates(table: Table, headers: list[str], total: pd.Series) -> bool:
     return bool(usual > 0 and ((ratio / usual - 1).abs() <= _NEARLY).mean() >= MOSTLY)
 
 
+def targets(calls: pd.DataFrame, params: Params, log: Table) -> tuple[list[str], list[str]]:
+    """Those that the calls support, and why any other is left out.
+
+    To leave out one that was asked for by name, or the last one, is an error.
+    """
+    asked = [target for target in TARGETS if target in (params.targets or TARGETS)]
+    problems = {t: problem for t in asked if (problem := shortfall(calls, t, params))}
+    kept = [target for target in asked if target not in problems]
+    if problems and (params.targets or not kept):
+        why, way_out = "; ".join(problems.values()), ", or remove it from 'targets'" if kept else ""
+        raise InputError(f"{log.sources[0].name}: {why}. Give a log with more such calls{way_out}.")
+    return kept, [f"{t.capitalize()} is not forecast: {why}." for t, why in problems.items()]
+
+
+def shortfall(calls: pd.DataFrame, target: str, params: Params) -> str | None:
+    if not cargo_columns(calls, target):
+        return f"the log has no {target} column"
+    usable = learnable(calls, target).index
+    kind = f"calls that {target} cargo" + (" and have a deadweight" if "vesseldwt" in calls else "")
+    if len(usable) < FEWEST_CARGOES:
+        return f"{FEWEST_CARGOES} {kind} are needed, and the log has {len(usable)}"
+    earlier = (~later(calls, target, params.backtest.later_share)[usable]).sum()
+    needed = f"{FEWEST_TO_LEARN_FROM} {kind} are needed with an eta before the period for testing"
+    return f"{needed}, and the log has {earlier}" if earlier < FEWEST_TO_LEARN_FROM else None
+
+
 def in_tonnes(table: Table, names: list[str]) -> Table:
     """Settle the deadweights and cargoes that seem to be in another unit than the rest."""
-    rest = "than in the rest of the log"
+    of_rows = partial(breaks.unit_of_rows, against="than in the rest of the log", time="eta")
     if "vesseldwt" not in table.frame:
         for name in names:
-            apart = breaks.magnitudes(table.frame[name]) - _ORDINARY_SHIP
-            table = breaks.unit_of_rows(table, [name], apart, rest, time="eta")
+            table = of_rows(table, [name], breaks.magnitudes(table.frame[name]) - _ORDINARY_SHIP)
         return table
     size = breaks.magnitudes(table.frame["vesseldwt"]) - _ORDINARY_SHIP
-    table = breaks.unit_of_rows(table, ["vesseldwt"], size, rest, least=_OTHER_SHIPS, time="eta")
+    table = of_rows(table, ["vesseldwt"], size, least=_OTHER_SHIPS)
     shift = pd.Series(breaks.magnitudes(table.frame["vesseldwt"])).median() - _ORDINARY_SHIP
     usual = _fill(table.frame, names[0]).median()
     if abs(shift) >= _OTHER_SHIPS and abs(usual) >= _OTHER_SHIPS / 2:
         table = breaks.unit_of_column(table, "vesseldwt", shift, "than a ship's")
     # Grain fills a ship and cars do not, so a tenfold change counts only within one trade.
     kinds = [c for c in ("cargo", "vesseltype") if c in table.frame] or ["vesselid"]
-    trades, rest = [labels(table.frame, kind) for kind in kinds], f"{rest}, for the size of ship,"
+    trades = [labels(table.frame, kind) for kind in kinds]
+    of_rows = partial(of_rows, against="than in the rest of the log, for the size of ship,")
     for name in names:
         fill = _fill(table.frame, name)
         usual, empty = fill.median(), fill.max() < _NEARLY_EMPTY < fill.median() + 1
         if fill.count() >= 10 and (usual >= _OVERLOADED or empty):
             shift = 3 * round(usual / 3) or usual
             table = breaks.unit_of_column(table, name, shift, "than a ship's cargo")
-        apart = _fill(table.frame, name).to_numpy()
-        table = breaks.unit_of_rows(table, [name], apart, rest, time="eta")
+        table = of_rows(table, [name], _fill(table.frame, name).to_numpy())
         if table.choices.get("unit_change") != "keep":
             fill = _fill(table.frame, name)
             apart = (fill - fill.groupby(trades).transform("max")).replace(0, np.nan).to_numpy()
-            table = breaks.unit_of_rows(table, [name], apart, rest, least=_TENFOLD, time="eta")
+            table = of_rows(table, [name], apart, least=_TENFOLD)
     return _without_impossible(table, names)
 
 
@@ -273,10 +293,7 @@ def _fill(calls: pd.DataFrame, name: str) -> pd.Series:
 
 def _without_impossible(table: Table, names: list[str]) -> Table:
     """Cargo far over the deadweight may be a slip in either. Over every ship's, it is the cargo."""
-    limits: dict[Verdict, str] = {
-        "proven": "any ship in the log could carry",
-        "doubtful": "five times the deadweight",
-    }
+    limits: Any = {"proven": "any logged ship could carry", "doubtful": "five times the deadweight"}
     for verdict, limit in limits.items():
         cargo, size = table.frame[names].max(axis=1), table.frame["vesseldwt"]
         rows = (cargo >= 10**_OVERLOADED * size) & ((cargo > size.max()) == (verdict == "proven"))

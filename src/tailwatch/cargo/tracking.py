@@ -5,13 +5,12 @@ one issued file holds every `edition` of the list that was forecast from that lo
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tailwatch.cargo.calls import deadweight, labels, tonnes
+from tailwatch.cargo.calls import labels, tonnes
 from tailwatch.cargo.checks import LOGGED
 from tailwatch.cargo.params import TARGETS
 from tailwatch.cycles import Cycle, Tracker
@@ -21,7 +20,7 @@ from tailwatch.tables import Dataset
 # median time between calls, clipped to these limits. After the first, a call is overdue.
 SLIP_LIMITS = (pd.Timedelta(days=10), pd.Timedelta(days=30))
 LEAST_POSTPONEMENT = pd.Timedelta(days=3)  # the lower limit, from one list to the next
-_DAY, _SECOND = pd.Timedelta(days=1), pd.Timedelta(seconds=1)
+_EPOCH, _DAY, _SECOND = pd.Timestamp(0), pd.Timedelta(days=1), pd.Timedelta(seconds=1)
 _FIGURES = ["probability", "prediction", "low", "high", "expected", "naive"]
 _LIST = ["issued", "edition"]
 
@@ -48,7 +47,7 @@ class CargoTracker(Tracker):
             return None
         # A ship's calls that are in the log by now cannot be the one that is forecast.
         latest = self.listed["vessel"].map(self.visits.groupby("vessel")["logged"].max().to_dict())
-        now = self.listed.assign(arrives_after=latest.astype("M8[s]").fillna(pd.Timestamp(0)))
+        now = self.listed.assign(arrives_after=latest.astype("M8[s]").fillna(_EPOCH))
         now["issued_on"] = _today()
         before = self._editions(dict(now.dtypes) | self.kept).assign(headline=False, new=False)
         edition = max(before["edition"], default=0) + 1
@@ -69,9 +68,8 @@ class CargoTracker(Tracker):
         lists = [cycle.earlier(self.kept), self._editions(self.kept).assign(issued=cycle.date)]
         last = _last(_last(_dated(pd.concat(lists, ignore_index=True)), "issued"), "edition")
         if len(last):
-            marks["new"], gone = self._compare(marks, last[~last["dismissed"]])
-            cycle.previous = last["issued"].iloc[0]
-            cycle.changes = replace(cycle.changes, new=int(marks["new"].sum()), gone=gone)
+            marks["new"], cycle.changes.gone = self._compare(marks, last[~last["dismissed"]])
+            cycle.previous, cycle.changes.new = last["issued"].iloc[0], int(marks["new"].sum())
         cycle.unseen = list(_calls(marks[marks["new" if len(last) else "headline"]]))
         return rows.join(marks.set_index("row").drop(columns=rows.columns.drop("row")), on="row")
 
@@ -81,7 +79,7 @@ class CargoTracker(Tracker):
         waiting = last[_match(last, self.visits)["visit"].isna()]
         gaps = self.visits.groupby("vessel")["gap"].first()
         waiting = waiting.join(gaps, "vessel").assign(logged=waiting["due"])
-        now = _dated(now.assign(issued=self.cycle.date, edition=0, arrives_after=pd.Timestamp(0)))
+        now = _dated(now.assign(issued=self.cycle.date, edition=0, arrives_after=_EPOCH))
         same = _match(now, waiting, LEAST_POSTPONEMENT)["visit"]
         stayed = last.index.isin(same) | _calls(last).isin(_calls(now))
         return now["headline"] & same.isna() & ~_calls(now).isin(_calls(last)), int(sum(~stayed))
@@ -113,20 +111,13 @@ class CargoTracker(Tracker):
 def summary(record: pd.DataFrame, by: Sequence[str] = ("issued", "target")) -> pd.DataFrame:
     """Over the calls that arrived: tonnes expected and moved, and the misses on their cargoes."""
     cargo = record["actual"].where(record["actual"] > 0)
-    rows = record.assign(
-        calls=1,
-        arrived=record["outcome"] == "arrived",
-        cargoes=cargo.notna(),
-        absent=record["outcome"] == "never came",
-        unknown=record["outcome"] == "unknown",
-        expected=record["expected"].where(record["actual"].notna()),
-        held=cargo.between(record["low"], record["high"]),
-        miss=(cargo - record["prediction"]).abs(),
-        naive_miss=(cargo - record["naive"]).abs(),
-    )
-    sums = ["calls", "arrived", "cargoes", "absent", "unknown", "expected", "actual", "held"]
-    how = dict.fromkeys(sums, "sum") | {"miss": "mean", "naive_miss": "mean"}
-    return rows.groupby(list(by), as_index=False).agg(how)
+    outcomes = {"arrived": "arrived", "absent": "never came", "unknown": "unknown"}
+    sums = {"calls": 1} | {name: record["outcome"] == each for name, each in outcomes.items()}
+    sums |= {"cargoes": cargo.notna(), "held": cargo.between(record["low"], record["high"])}
+    sums |= {"expected": record["expected"].where(sums["arrived"]), "actual": record["actual"]}
+    means = {"miss": abs(cargo - record["prediction"]), "naive_miss": abs(cargo - record["naive"])}
+    how = dict.fromkeys(sums, "sum") | dict.fromkeys(means, "mean")
+    return record.assign(**sums, **means).groupby(list(by), as_index=False).agg(how)
 
 
 def vessel_keys(calls: pd.DataFrame) -> pd.Series:
@@ -159,12 +150,8 @@ def _visits(log: Dataset) -> pd.DataFrame:
     used = log.frame.assign(**{target: tonnes(log.frame, target) for target in TARGETS})
     aside = [rows.filter(["eta", "vesselid", "vesseldwt"]) for _, rows in log.tables["calls"].aside]
     calls = pd.concat([used, *aside], ignore_index=True).dropna(subset="eta")
-    visits = calls[list(TARGETS)].assign(
-        vessel=vessel_keys(calls),
-        vesselid=calls.get("vesselid"),
-        vesseldwt=deadweight(calls),
-        logged=calls["eta"].astype("M8[s]"),
-    )
+    visits = calls.reindex(columns=[*TARGETS, "vesselid", "vesseldwt"])
+    visits = visits.assign(vessel=vessel_keys(calls), logged=calls["eta"].astype("M8[s]"))
     copies = visits.duplicated(["vessel", "logged"]) & (visits.index >= len(used))
     visits = visits[~copies].sort_values("logged", kind="stable")
     gap = visits.groupby("vessel")["logged"].diff().groupby(visits["vessel"]).transform("median")
@@ -179,22 +166,21 @@ def _match(
     calls = calls.assign(list=calls.groupby(_LIST).ngroup())
     # Only neighbouring periods are paired, or a ferry's pairs would grow with the square of time.
     own = calls[["list", "row", "vessel", "vesselid", "vesseldwt", "due", "arrives_after"]]
-    own = pd.concat(own.assign(period=_period(own["due"]) + step) for step in (-1, 0, 1))
+    due, logged = ((t - _EPOCH) // SLIP_LIMITS[1] for t in (own["due"], visits["logged"]))
+    own = pd.concat(own.assign(period=due + step) for step in (-1, 0, 1))
     most_slip = (visits["gap"] / 2).fillna(SLIP_LIMITS[1]).clip(least, SLIP_LIMITS[1])
-    visits = visits.assign(
-        period=_period(visits["logged"]), visit=visits.index, most_slip=most_slip
-    )
+    visits = visits.assign(period=logged, visit=visits.index, most=most_slip)
     named, by_size = own["vesselid"].notna(), own["vesseldwt"].notna()
     searches = [
         (own[named], visits, "vessel"),
         (own[by_size & ~named], visits, "vesseldwt"),
         (own[by_size & named], visits[visits["vesselid"].isna()], "vesseldwt"),
     ]
-    wanted = ["period", "visit", "logged", "most_slip"]
+    wanted = ["period", "visit", "logged", "most"]
     pairs = pd.concat(left.merge(right[[key, *wanted]]) for left, right, key in searches)
     pairs["slip"] = (pairs["logged"] - pairs["due"]).abs()
     since = (pairs["logged"] > pairs["arrives_after"]) | (pairs["logged"] == pairs["due"])
-    pairs = pairs[since & (pairs["slip"] <= pairs["most_slip"])].sort_values("slip", kind="stable")
+    pairs = pairs[since & (pairs["slip"] <= pairs["most"])].sort_values("slip", kind="stable")
     found, taken = {}, set()
     for number, row, visit in pairs[["list", "row", "visit"]].to_numpy().tolist():
         if (number, row) not in found and (number, visit) not in taken:
@@ -202,7 +188,3 @@ def _match(
             taken.add((number, visit))
     keys = zip(calls["list"], calls["row"], strict=True)
     return calls[[*_LIST, "row"]].assign(visit=[found.get(key, np.nan) for key in keys])
-
-
-def _period(times: pd.Series) -> pd.Series:
-    return (times - pd.Timestamp(0)) // SLIP_LIMITS[1]
