@@ -19,12 +19,13 @@ def write_fold(
     import numpy as np
 
     from tailwatch.cargo.calls import moving, tonnes
-    from tailwatch.cargo.features import CallEncoder
+    from tailwatch.cargo.features import CallEncoder, ship_sizes
 
-    past = past.dropna(subset="vesseldwt")
-    coming = coming.fillna({"vesseldwt": past["vesseldwt"].median()})
+    if "vesseldwt" in past:
+        past = past.dropna(subset="vesseldwt")
+        coming = coming.fillna({"vesseldwt": past["vesseldwt"].median()})
     cargoes = moving(past, target)
-    moved, size = tonnes(cargoes, target), cargoes["vesseldwt"]
+    moved, size = tonnes(cargoes, target), ship_sizes(cargoes)
     encoder = CallEncoder(past, (moved / size).to_frame(), seed=0)
     np.savez(
         file,
@@ -32,7 +33,7 @@ def write_fold(
         tonnes=moved,
         size=size,
         coming=encoder.transform(coming),
-        coming_size=coming["vesseldwt"].to_numpy(),
+        coming_size=ship_sizes(coming),
         level=level,
     )
 

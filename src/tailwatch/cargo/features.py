@@ -130,8 +130,8 @@ class CallEncoder:
 
     def _matrix(self, columns: list[np.ndarray]) -> np.ndarray:
         """An indicator is 1 also for a call that has other names too."""
-        numbers = np.column_stack(columns).astype(np.float32)
-        return np.where(self.key["meaning"].str.startswith("is "), numbers > 0, numbers)
+        numbers = np.vstack([each.T for each in columns], dtype=np.float32).T
+        return np.ceil(numbers, numbers, where=self.key["meaning"].str.match("is ").to_numpy())
 
     def _plain(self, calls: pd.DataFrame) -> dict[tuple[str, str], np.ndarray]:
         size = ship_sizes(calls)

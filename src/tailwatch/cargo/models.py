@@ -37,7 +37,12 @@ HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
 FEWEST_BLANKS, LEAST_BLANK_SHARE = 10, 0.01
 # The chance of any cargo:
 CLASSIFIER_INDICATOR_CALLS = 15
-BOOSTING = {"num_iterations": 100, "learning_rate": 0.1, "lambda_l2": 1}
+BOOSTING = {
+    "num_iterations": 100,
+    "learning_rate": 0.1,
+    "lambda_l2": 1,
+    "subsample_for_bin": 20_000,
+}
 BOOSTED_TREE = {"num_leaves": 15, "min_data": 10, "feature_fraction": 0.4, "extra_trees": True}
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
 _TONNAGE = ["prediction", "low", "high"]

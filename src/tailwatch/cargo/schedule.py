@@ -20,7 +20,7 @@ SCENARIOS = 1000
 LEAST_DAY_SHARE = 0.025  # of a call's tonnes; less on a day goes to its other days
 LONGEST_DAYS = 45  # a longer delay or stay is a lay-up or a mistyped date
 CALIBRATION_SHARE = 0.25  # of the log's cargoes, the latest
-CALIBRATION_TREES = 20
+CALIBRATION_TREES, CALIBRATION_RUNS = 20, 200  # trees and scenarios enough for a variance
 FEWEST_CALIBRATION_DAYS = 10
 MOST_OVERDUE = 0.1  # of a list; with more, the log is taken to overlap it
 _INSTANT = 1e-6  # in days; the stay of a call whose departure the log does not give
@@ -83,7 +83,7 @@ class Scheduler:
         trial = Scheduler(HurdleModel(past, model.target, quick, model.seed), {})
         worked, made = trial.worked(coming)[ALL_CARGO], trial.model.forecast(coming)
         actual = worked.groupby("day").sum().reindex(_dates(days), fill_value=0).to_numpy()
-        daily = trial._scenarios(made, coming, coming["eta"], days)[0][..., 0]
+        daily = trial._scenarios(made, coming, coming["eta"], days, CALIBRATION_RUNS)[0][..., 0]
         weekly = (np.add.reduceat(each, np.arange(0, len(days), 7)) for each in (actual, daily))
         return common_shock(actual, daily), common_shock(*weekly)
 
@@ -110,7 +110,7 @@ class Scheduler:
             sums = amounts.groupby(level="day").sum()
             return sums.reindex(index=dates, columns=self.types, fill_value=0).stack().astype(float)
 
-        daily, whole = self._scenarios(made, coming, etas, _day_numbers(dates))
+        daily, whole = self._scenarios(made, coming, etas, _day_numbers(dates), SCENARIOS)
         due, total = coming["eta"].dt.normalize(), work.groupby(["day", "cargo"]).sum().unstack()
         table = self._with_range(by_day(planned), daily, self.shocks[0]).assign(
             by_eta=by_day(by_type.set_axis(due.rename("day"))),
@@ -197,19 +197,19 @@ class Scheduler:
         return dated[of], day, made.draws[drawn][dated[of]] * share
 
     def _scenarios(
-        self, made: Forecast, coming: pd.DataFrame, etas: pd.Series, days: np.ndarray
+        self, made: Forecast, coming: pd.DataFrame, etas: pd.Series, days: np.ndarray, runs: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Tonnes by day, scenario and type; and the same with the whole period as one day."""
         rng = np.random.default_rng(self.model.seed)
-        uniform = rng.random((len(coming), SCENARIOS), np.float32)
+        uniform = rng.random((len(coming), runs), np.float32)
         call, scenario = np.nonzero(uniform < made.calls[["probability"]].to_numpy())
         drawn = call, rng.integers(DRAWS, size=len(call))
         mix = self._mix_of(made, coming)[drawn]
-        whole = self._sum(made.draws[drawn], mix, scenario, SCENARIOS)
+        whole = self._sum(made.draws[drawn], mix, scenario, runs)
         of, day, amounts = self._by_day(made, coming, etas, drawn)
         place = pd.Index(days).get_indexer(day)
         of, place, amounts = (values[place >= 0] for values in (of, place, amounts))
-        daily = self._sum(amounts, mix[of], place * SCENARIOS + scenario[of], len(days) * SCENARIOS)
+        daily = self._sum(amounts, mix[of], place * runs + scenario[of], len(days) * runs)
         return daily.reshape(len(days), *whole.shape), whole[None]
 
     def _with_range(self, mean: pd.Series, scenarios: np.ndarray, shock: float) -> pd.DataFrame:
