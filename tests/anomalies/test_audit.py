@@ -72,7 +72,7 @@ def test_grades_by_hand():
     precision = grades.comparison.table("naive")["value"][:3]
     assert precision.tolist() == pytest.approx([1, 0.65, 0.3])
     assert grades.caught[:2].tolist() == [30, 15]
-    assert grades.caught_by("size")["reference"].tolist() == [0, 1]
+    assert grades.plants.groupby("size")["reference"].mean().tolist() == [0, 1]
     assert Grades.of(rows[15:], "unit", list(scores), 0) is None
 
 

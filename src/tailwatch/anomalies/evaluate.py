@@ -10,6 +10,7 @@ import pandas as pd
 
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.anomalies.params import Audit
+from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.comparison import Comparison, Verdict
 from tailwatch.evaluation.ranking import Ranking
 
@@ -30,16 +31,20 @@ SLOT_ROWS, SLOTS_PER_PLANT, LONGEST_PLANT = 10, 8, 5
 USUAL_COPIES, MOST_COPIES, ENOUGH_PLANTS, FEWEST_PLANTS = 4, 12, 40, 20
 METRICS, VOLUMES, DRAWS = ["average_precision", "caught"], (3, 10, 30, 100, 1000), 200
 FEWEST_UNITS = 10  # with fewer to resample, their weeks are resampled instead
+RIVALS = {  # by name, and for a reader who has not heard of them
+    "reference": ("the reference", "the published method"),
+    "ears_c2": ("EARS C2", "a simple rule on the recent average"),
+    "naive": ("the naive rule", "a simple rule on the recent peak"),
+}
+MOST_ALERTS, LEAST_SCORED = 0.05, 0.9  # shares of the rows
 
 
-def excerpt(
-    layout: Layout, days: pd.DataFrame, rows: int, rng: np.random.Generator
-) -> pd.DataFrame:
-    """About so many rows, in whole units and as far as possible whole groups."""
+def excerpt(layout: Layout, days: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFrame:
+    """About `n` rows, in whole units and as far as possible whole groups."""
     sizes = days.groupby([layout.group, layout.unit]).size().reset_index(name="rows")
     group = codes(sizes[layout.group])
     sizes = sizes.iloc[np.argsort(rng.permutation(group.max() + 1)[group], kind="stable")]
-    chosen = sizes.loc[sizes["rows"].cumsum() - sizes["rows"] < rows, layout.unit]
+    chosen = sizes.loc[sizes["rows"].cumsum() - sizes["rows"] < n, layout.unit]
     return days[days[layout.unit].isin(chosen)].reset_index(drop=True)
 
 
@@ -119,7 +124,7 @@ def volume_bands(typical: pd.Series) -> pd.Series:
     return pd.cut(typical, [0, *VOLUMES, np.inf], right=False, labels=labels)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class Grades:
     """`plants` says which methods caught each plant, and `comparison` has their METRICS.
 
@@ -164,10 +169,31 @@ class Grades:
         """Whether we caught clearly more plants. Average precision decides nothing."""
         return self.comparison.verdict("caught", "recommended", rival)
 
-    def caught_by(self, trait: str) -> pd.DataFrame:
-        """The share of plants that each method caught, by `kind`, `size` or `volume`."""
-        groups = self.plants.groupby(trait)
-        return groups[self.caught.index].mean().assign(plants=groups.size()).reset_index()
 
-    def __repr__(self) -> str:
-        return f"Of {len(self.plants):,} .plants, each method .caught: {self.caught.to_dict()}."
+def checks(scores: pd.DataFrame, grades: Grades | None) -> Iterator[Check]:
+    """Whether the alerts can be trusted for this data."""
+    name = "Finds planted anomalies better than"
+    if grades is None:
+        yield Check.that(f"{name} simple rules", None, "Too few could be planted after training.")
+    for method, (rival, plainly) in RIVALS.items():
+        if grades and method in grades.caught:
+            yield Check.that(
+                f"{name} {rival}",
+                grades.verdict(method) == "better",
+                f"It found {grades.caught['recommended']:,} against {grades.caught[method]:,}.",
+                f"This method did not find clearly more planted changes than {plainly}.",
+            )
+    scored = scores["risk"].notna()
+    alerts = (scores["level"][scored] > "Normal").mean()
+    yield Check.that(
+        "Alerts are rare",
+        alerts <= MOST_ALERTS,
+        f"{alerts:.1%} of rows look unusual, where chance gives about 1%.",
+        "These counts are erratic, so more findings may be chance than is stated.",
+    )
+    yield Check.that(
+        "Nearly all rows can be scored",
+        scored.mean() >= LEAST_SCORED,
+        f"{scored.mean():.1%} have enough history.",
+        "Many rows have too little history to be checked, so a change in them would be missed.",
+    )

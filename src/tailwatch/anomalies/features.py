@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import product, zip_longest
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,8 @@ from tailwatch.tables import OWN
 WEEKDAY = np.array([1.0, 0.02])
 ANY_HOLIDAY, NAMED_HOLIDAY = np.array([0.3, 0.05]), np.array([0.15, 0.05])
 HOLIDAY_WEEK = np.array([0.01, 0.002])
-# The share of those variances on a holiday, one day from it and two days from it.
-NEAR_HOLIDAY = (1.0, 0.15, 0.03)
-ON_A_WEEKEND = 0.3
+# The share of those variances by days from the holiday, and on one that falls on a weekend.
+NEAR_HOLIDAY, ON_A_WEEKEND = {-2: 0.03, -1: 0.15, 0: 1.0, 1: 0.15, 2: 0.03}, 0.3
 LAST_DAYS = 3  # of a month, which are counted back from its end
 SEASON_YEARS, PERIODS_A_YEAR = 5, {"half-month": 24, "month": 12, "quarter": 4}
 SEASON_SMOOTHING = {"day": 9, "week": 3}  # periods in a running median, which keeps sharp edges
@@ -60,14 +59,6 @@ class Calendar:
         return cls(numbers, padded, np.array(priors), is_holiday, recurrences)
 
 
-def public_holidays(place: str, dates: pd.DatetimeIndex) -> Any:
-    import holidays
-
-    country, _, region = place.partition("-")
-    years = range((dates.min() - timedelta(7)).year, (dates.max() + timedelta(7)).year + 1)
-    return holidays.country_holidays(country, region or None, years=years)
-
-
 def _holiday_terms(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Iterator[tuple]:
     """A date's position, a term's key, its priors, and whether the date is the holiday itself.
 
@@ -76,16 +67,20 @@ def _holiday_terms(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -
     """
     if place is None or layout.period not in ("day", "week"):
         return
-    calendar, reach = public_holidays(place, dates), len(NEAR_HOLIDAY) - 1
+    import holidays
+
+    country, _, region = place.partition("-")
+    years = range((dates[0] - timedelta(7)).year, (dates[-1] + timedelta(7)).year + 1)
+    calendar = holidays.country_holidays(country, region or None, years=years)
     positions = {date: at for at, date in enumerate(dates.date)}
-    offsets = range(-reach, reach + 1) if layout.period == "day" else range(-6, 8)
+    offsets = NEAR_HOLIDAY if layout.period == "day" else range(-6, 8)
     for (holiday, name), offset in product(sorted(calendar.items()), offsets):
         at = positions.get(date := holiday + timedelta(offset))
         if at is not None and layout.period == "week":
             yield at, (name, offset > 0), HOLIDAY_WEEK, False
         elif at is not None:
             weekend = date.weekday() in calendar.weekend
-            share = ON_A_WEEKEND if weekend and offset == 0 else NEAR_HOLIDAY[abs(offset)]
+            share = ON_A_WEEKEND if weekend and offset == 0 else NEAR_HOLIDAY[offset]
             yield at, (offset, weekend), share * ANY_HOLIDAY, offset == 0
             yield at, (name, offset, weekend), share * NAMED_HOLIDAY, offset == 0
 
@@ -111,14 +106,6 @@ def running(added: np.ndarray, kept: np.ndarray, start: np.ndarray) -> np.ndarra
     return np.array(totals)
 
 
-def trailing(values: np.ndarray, dates: int) -> np.ndarray:
-    """The sum over so many dates before each."""
-    sums = np.zeros(values.shape)
-    np.cumsum(values[:-1], axis=0, dtype=float, out=sums[1:])
-    sums[dates:] -= sums[:-dates].copy()
-    return sums
-
-
 def season(layout: Layout, numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The log seasonal index of counts (dates, ..., series), from earlier years that agree.
 
@@ -129,35 +116,26 @@ def season(layout: Layout, numbers: np.ndarray, counts: np.ndarray) -> np.ndarra
     at, cycle = numbers - numbers[0], layout.cycle
     seasons, first = np.zeros(counts.shape, np.float32), round(2 * year)
     if at[-1] >= first:
-        logs = np.full((at[-1] // cycle * cycle + cycle, *counts.shape[1:]), np.nan, np.float32)
+        logs = np.full((at[-1] // cycle * cycle + cycle, *counts.shape[1:]), np.nan)
         logs[at] = np.log1p(counts)
         logs[(logs == 0) & (np.nancumsum(logs - 2, axis=0) > 0)] = np.nan  # skipped reports
-        cycles, window = logs.reshape(-1, cycle, *counts.shape[1:]), round(year / cycle)
-        cycles -= _running_median(cycles, window, window // 2)
-        index = _running_median(logs, SEASON_SMOOTHING.get(layout.period, 1), 1)
-        shared = _repeated(_median(index, 1)[..., None], year, prior=0)
+        cycles, window = logs.reshape(len(logs) // cycle, -1), round(year / cycle)
+        cycles -= _rolling(cycles, "median", window, window // 2, center=True)
+        index = _rolling(logs, "median", SEASON_SMOOTHING.get(layout.period, 1), 1, center=True)
+        medians = pd.DataFrame(index.reshape(-1, index.shape[-1])).median(axis=1).to_numpy()
+        shared = _repeated(medians.reshape(*index.shape[:-1], 1), year, prior=0)
         seasons[at >= first] = _repeated(index, year, prior=shared)[at[at >= first] - first]
     return seasons
 
 
-def _median(values: np.ndarray, fewest: int) -> np.ndarray:
-    """Along the last axis, or NaN of too few values. It is many times as fast as `np.nanmedian`."""
-    ordered, count = np.sort(values), (~np.isnan(values)).sum(axis=-1, keepdims=True)
-    low, high = (np.take_along_axis(ordered, at // 2, -1) for at in (count - 1, count))
-    return np.where(count >= fewest, (low + high) / 2, np.nan)[..., 0]
-
-
-def _running_median(values: np.ndarray, window: int, fewest: int) -> np.ndarray:
-    """Centred on each date. It is taken in parts, so that memory does not grow with the window."""
-    padded = np.full((len(values) + window - 1, *values.shape[1:]), np.nan, np.float32)
-    padded[window // 2 :][: len(values)] = values
-    windows = np.lib.stride_tricks.sliding_window_view(padded, window, axis=0)
-    return np.concatenate([_median(part, fewest) for part in np.array_split(windows, window)])
+def _rolling(values: np.ndarray, how: str, window: int, fewest: int, center: bool) -> np.ndarray:
+    windows = pd.DataFrame(values.reshape(len(values), -1)).rolling(window, fewest, center=center)
+    return windows.agg(how).to_numpy().reshape(values.shape)
 
 
 def _repeated(index: np.ndarray, year: float, prior: np.ndarray | float) -> np.ndarray:
     """From the third year: a date's mean in earlier years, or the prior unless they agree."""
-    first, known = round(2 * year), np.nan_to_num(index).astype(float)
+    first, known = round(2 * year), np.nan_to_num(index)
     years, total, squares = sums = np.zeros((3, *index[first:].shape))
     powers = np.array([~np.isnan(index), known, known**2])
     for back in (round(each * year) for each in range(1, SEASON_YEARS + 1)):
@@ -165,8 +143,7 @@ def _repeated(index: np.ndarray, year: float, prior: np.ndarray | float) -> np.n
     years[years < 2] = np.nan
     variance = (squares - total**2 / years) / (years - 1)
     # Two years can agree by chance, so they get no less than the variance of the dates before.
-    usual, dates = (trailing(each, round(year)) for each in (np.nan_to_num(variance), years > 0))
-    error = np.fmax(variance, usual / np.maximum(dates, 1)) / years
+    error = np.fmax(variance, _rolling(variance, "mean", round(year), 1, center=False)) / years
     return prior + np.nan_to_num(garrote(total / years - prior, error, SEASON_PENALTY))
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies import alerts, checks, evaluate
+from tailwatch.anomalies import alerts, evaluate
 from tailwatch.anomalies.evaluate import RULES, Grades, volume_bands
 from tailwatch.anomalies.layout import Layout, sample, training_end
 from tailwatch.anomalies.load import UnitDays
@@ -140,7 +140,7 @@ class AlertEvidence(Evidence[AnomalyStudy]):
     @cached_property
     def checks(self) -> list[Check]:
         study, days = self.study, self.study.dataset_.frame
-        found = list(checks.run(study.scores_, self.grades))
+        found = list(evaluate.checks(study.scores_, self.grades))
         if study.added_features:
             build = partial(with_features, features=study.added_features)
             ahead = additions.looking_ahead(build, days, days["date"] <= study.train_until_)

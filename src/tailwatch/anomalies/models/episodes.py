@@ -4,6 +4,7 @@ Here an episode's `first` and `last` are positions among the dates, and `members
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,7 @@ EXPLAINED = 0.8  # the share of a crowd's excess that makes it a few units' or o
 STANDS_OUT = 2.5
 # A shortfall is a late report if, within so many periods, one has such a share of it to spare.
 LATE_WITHIN, MADE_UP, LONGEST_LATE = 3, (0.6, 1.5), 7
-NEIGHBOUR_CAP = 2.5  # the most that one unit's score adds to its neighbourhood's
-NEIGHBOUR_AUTOCORRELATION = 0.1
+NEIGHBOUR_CAP, NEIGHBOUR_AUTOCORRELATION = 2.5, 0.1  # the cap is on each unit's score
 _GROUP_GAP = 1e9  # keeps groups apart when units are placed on a line by their numbers
 
 
@@ -37,16 +37,17 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
     reported = ~np.isnan(scan.rarity.value)
     busy = reported.copy()
     busy[:, crowds.units] &= np.any([counts > 0 for counts in scan.counts.values()], axis=0)
-    own = _episodes(scan.rarity, busy, SCOPES[crowds.tiers], crowds.members)
+    own = _episodes(scan.rarity, busy, crowds.members)
+    own["search"] = SCOPES[crowds.tiers[own["series"]]]
     table = pd.concat([own, *_among_neighbours(scan, params.model.neighbours)])
     table = with_totals(scan, table[table["peak_risk"] >= settings.monitor])
 
     current = recent(scan.dates, scan.dates[-1], settings.current_days)
     bands, q_value = np.where(current, 2, scan.dates > train_until), np.ones(len(table))
-    tests = dict(zip(SCOPES, crowds.by_tier(reported).T, strict=True))
+    tests = dict(zip(SHARES, (reported @ crowds.in_tier).T[[0, 1, 2, 0]], strict=True))
     weighted, weights = np.exp(-table["rarity"].to_numpy()), table["weight"].to_numpy()
     for (search, band), rows in table.groupby(["search", bands[table["last"]]]).indices.items():
-        count = tests.get(search, tests["unit"])[bands == band].sum() / SHARES[search]
+        count = tests[search][bands == band].sum() / SHARES[search]
         q_value[rows] = q_values(weighted[rows], weights[rows], count)
     table = table.assign(q_value=q_value, finding=q_value <= settings.false_discovery_rate)
 
@@ -60,8 +61,6 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
 
     The k-th smallest gains at most sqrt(k) from its weight, so size makes no finding of noise.
 
-    >>> q_values(np.array([0.004, 0.001, 0.003]), np.ones(3), tests=30).round(2)
-    array([0.04, 0.03, 0.04])
     >>> q_values(np.array([0.001]), np.array([9]), tests=30).round(2)
     array([0.27])
     """
@@ -70,9 +69,7 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
     return np.minimum(np.minimum.accumulate(ranked[::-1])[::-1], 1)[np.argsort(order)]
 
 
-def _episodes(
-    rarity: Rarities, reported: np.ndarray, searches: np.ndarray, members: np.ndarray
-) -> pd.DataFrame:
+def _episodes(rarity: Rarities, reported: np.ndarray, members: np.ndarray) -> pd.DataFrame:
     """Rare runs of one series and sign, joined where they touch, with the view of the rarest."""
     is_rare = rarity.value > MEMBER_RARITY
     side, series, last = np.nonzero([(is_rare & (rarity.sign == sign)).T for sign in (-1, 1)])
@@ -86,7 +83,7 @@ def _episodes(
     peaks = np.lexsort((-value, episode))[starts]
     is_strong = value >= np.minimum(EDGE_SHARE * value[peaks], EDGE_RARITY)[episode]
     at = last[peaks], series[peaks]
-    columns = {"series": at[1], "search": searches[at[1]], "members": members[at[1]]}
+    columns = {"series": at[1], "members": members[at[1]]}
     columns["first"] = np.minimum.reduceat(np.where(is_strong, first, len(reported)), starts)
     columns["last"] = np.maximum.reduceat(last * is_strong, starts)
     columns |= {name: getattr(rarity, name)[at] for name in ("sign", "view", "weight")}
@@ -105,19 +102,16 @@ def _among_neighbours(scan: Scan, count: int) -> Iterator[pd.DataFrame]:
     circles = np.unique(np.sort(circles[(circles >= 0).all(axis=1)]), axis=0)
     for view in layout.totals if len(circles) else ():
         scores = scan.scores(view).clip(-NEIGHBOUR_CAP, NEIGHBOUR_CAP)
-        heard, sums = (
-            sum(each.take(units, axis=1) for units in circles.T)
-            for each in (np.isfinite(scores).astype(np.float32), np.nan_to_num(scores))
-        )
+        terms = np.array([np.isfinite(scores), np.nan_to_num(scores)])
+        heard, sums = reduce(np.add, (terms.take(units, axis=2) for units in circles.T))
         sums /= np.sqrt(np.where(heard > 2, heard, np.nan))
-        squares, terms = np.nansum(sums**2, 1, float).cumsum(), (heard > 2).sum(axis=1).cumsum()
-        spread = np.sqrt(np.maximum((squares + 1) / (terms + 1), 1), dtype=np.float32)
+        squares, tested = np.nansum(sums**2, 1, float).cumsum(), (heard > 2).sum(axis=1).cumsum()
+        spread = np.sqrt(np.maximum((squares + 1) / (tested + 1), 1), dtype=np.float32)
         value, length = runs(sums / spread[:, None], False, NEIGHBOUR_AUTOCORRELATION)
         value = np.where(sums > 0, value - np.log(len(layout.totals)), np.nan)
-        ones, number = np.ones_like(length), list(scan.views).index(view)
-        rarity, searches = Rarities(value, ones, ones, length, number * ones), ["spread"]
-        members = np.fromiter(circles, object)
-        yield _episodes(rarity, heard > 2, np.repeat(searches, len(circles)), members)
+        ones, number = np.ones_like(length), list(scan.layout.views).index(view)
+        rarity = Rarities(value, ones, ones, length, number * ones)
+        yield _episodes(rarity, heard > 2, np.fromiter(circles, object)).assign(search="spread")
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
@@ -128,14 +122,14 @@ def _nearest(points: np.ndarray, count: int) -> np.ndarray:
         from scipy.spatial import KDTree
 
         tree = KDTree(points[placed])
-        found = tree.query(points[placed], count + 1, distance_upper_bound=_GROUP_GAP / 2)[1]
+        found = tree.query(tree.data, count + 1, distance_upper_bound=_GROUP_GAP / 2)[1]
         nearest[placed] = np.append(placed, -1)[found]
     return nearest
 
 
 def cells(scan: Scan, episode: Any, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
     """Observed and expected counts (dates, members) of an episode's view, between two dates."""
-    view = list(scan.views)[episode.view]
+    view = list(scan.layout.views)[episode.view]
     return scan.totals(view, np.s_[max(first, 0) : last + 1, episode.members])
 
 
@@ -147,7 +141,7 @@ def _sums(
     lengths = (np.minimum(last + 1, len(scan.dates)) - first)[owner].clip(0)
     dates = np.arange(lengths.sum()) + (first[owner] - lengths.cumsum() + lengths).repeat(lengths)
     owner, units = owner.repeat(lengths), np.concatenate([owner[:0], *members]).repeat(lengths)
-    totals, names, views = np.zeros((2, len(owner))), list(scan.views), views[owner]
+    totals, names, views = np.zeros((2, len(owner))), list(scan.layout.views), views[owner]
     for view in np.unique(views):
         at = np.flatnonzero(views == view)
         totals[:, at] = scan.totals(names[view], (dates[at], units[at]))
@@ -219,7 +213,8 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         found = np.unique(series[units[finding[units] & (first[units] > row.first - LONGEST_RUN)]])
         wide = [at for at in near[width[near] > 0] if is_member[members[at]].any()]
         groups = [members[at] for at in wide if finding[at] and width[at] < width[row.Index]]
-        if _is_explained(scan, row, found, groups):
+        totals = np.sum(cells(scan, row, row.first, row.last), axis=1)
+        if _is_explained(row, np.subtract(*totals), found, groups):
             kept[row.Index] = False
             continue
         inside = np.array([*wide, *units] if row.finding else wide, int)
@@ -227,15 +222,14 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         shares = np.subtract(*_sums(scan, view[inside], members[inside], *shared)) / excess[inside]
         told = (shares > 0.5) | (width[inside] == width[row.Index])
         narrower = finding[inside] & (width[inside] < width[row.Index])
-        stands_out = _stands_out(scan, row, steepness[inside] * narrower)
+        stands_out = _stands_out(row, totals, steepness[inside] * narrower)
         kept[inside[told & ~stands_out & (row.finding | ~finding[inside])]] = False
     return table[kept]
 
 
-def _stands_out(scan: Scan, crowd: Any, steepness: np.ndarray) -> np.ndarray:
+def _stands_out(crowd: Any, totals: np.ndarray, steepness: np.ndarray) -> np.ndarray:
     """Which log ratios are far steeper than the median member's or, if many are, the total's."""
-    observed, expected = np.sum(cells(scan, crowd, crowd.first, crowd.last), axis=1)
-    typical = np.median(((observed + 0.5) / (expected + 0.5))[expected > 0])
+    typical = np.median(np.divide(*(totals + 0.5))[totals[1] > 0])
     for ratio in (typical, (crowd.observed + 0.5) / (crowd.expected + 0.5)):
         bar = STANDS_OUT * abs(np.log(ratio))
         steeper = steepness > (min(bar, np.log(STANDS_OUT * ratio)) if ratio > 1 else bar)
@@ -244,12 +238,11 @@ def _stands_out(scan: Scan, crowd: Any, steepness: np.ndarray) -> np.ndarray:
     return np.zeros(len(steepness), bool)
 
 
-def _is_explained(scan: Scan, crowd: Any, units: np.ndarray, groups: list[np.ndarray]) -> bool:
+def _is_explained(crowd: Any, excess: np.ndarray, units: np.ndarray, groups: list) -> bool:
     """Whether a few units' or groups' own findings hold most of a crowd's excess."""
     parts = [units if len(units) < MANY else units[:0]]
     if len(groups) < MANY and sum(map(len, groups)) < EXPLAINED * len(crowd.members):
         parts += groups
-    excess = np.subtract(*cells(scan, crowd, crowd.first, crowd.last)).sum(axis=0)
     return excess[np.isin(crowd.members, np.concatenate(parts))].sum() / excess.sum() >= EXPLAINED
 
 

@@ -45,12 +45,13 @@ OWN_HABIT = 5.0
 ORDINARY = 0.5  # a smaller score against that habit is no departure
 CROWD_ROWS, MOST_ROWS = 10, 170  # what the crowd adds to a unit's history, and the most that counts
 FEATURE_PRIOR = 0.25  # the variance of a coefficient; a judgement
+SERIES_AT_ONCE = 2000  # measures are forecast together up to this width; measured for speed
 SINGLE_DATES = 14  # at the start of the log, where each date teaches much; a judgement
 
 
 @dataclass(frozen=True)
 class ExpectedCounts:
-    """One measure's arrays (dates, series), of which `expected` and `silent` have the units alone.
+    """One measure's arrays (dates, series), of which `expected` has the units alone.
 
     `score` is a standard normal deviate, NaN where nothing is judged. Where a unit is `silent`, it
     is that of the whole silence so far. `autocorrelation` is that of the errors, for each tier.
@@ -77,36 +78,40 @@ def forecast(
     # A unit's level starts at its first count, or at the first that follows early zeros.
     arrives = seen & ((rows == 1) | ((counted == 1) & (rows <= BUSY) & (counts > BUSY)))
     absent = ~seen & (rows > 0) & seen.any(axis=2, keepdims=True)
-    seasons = season(layout, calendar.numbers, counts)
-    given = counts, seen & (rows > 1), absent, arrives, coverage, seasons, x[:, None]
-    model = _Model(layout, calendar, crowds, counts.shape[1:], x.shape[1])
+    given = counts, seen & (rows > 1), absent, arrives, coverage
+    blocks = _blocks(calendar, (arrives | seen & (rows <= WARM_UP_ROWS + 1)).any(axis=(1, 2)))
     results, silent = np.empty((4, *counts.shape), np.float32), np.empty_like(seen)
     lagged = np.empty((*counts.shape[:2], 3), np.float32)
-    for block in _blocks(calendar, arrives.any(axis=(1, 2))):
-        lagged[block] = model.levels.autocorrelation
-        silent[block], *results[:, block] = model.step(block, *(each[block] for each in given))
+    together = max(SERIES_AT_ONCE // len(crowds.tiers), 1)
+    for batch in (slice(first, first + together) for first in range(0, len(scales), together)):
+        model = _Model(layout, calendar, crowds, counts[:, batch], x)
+        for at in ((block, batch) for block in blocks):
+            lagged[at] = model.levels.autocorrelation
+            silent[at], *results[:, *at] = model.step(at[0], *(each[at] for each in given))
     results[0] /= scales
-    arrays = results[0, ..., crowds.units], silent[..., crowds.units], *results[1:], lagged
+    arrays = results[0, ..., crowds.units], silent, *results[1:], lagged
     return map(ExpectedCounts, *(each.swapaxes(0, 1) for each in arrays))
 
 
-def _blocks(calendar: Calendar, has_arrival: np.ndarray) -> Iterator[slice]:
+def _blocks(calendar: Calendar, has_newcomer: np.ndarray) -> list[slice]:
     """Runs of dates that share no calendar term. A holiday or a new unit starts another run."""
-    starts, used = [], set[int]()
+    starts, used, breaks = [], set[int](), has_newcomer | calendar.is_holiday
     for at, terms in enumerate(calendar.terms.tolist()):
-        if at < SINGLE_DATES or has_arrival[at] or calendar.is_holiday[at] or used & {*terms} - {0}:
+        if at < SINGLE_DATES or breaks[at] or used.intersection(terms) - {0}:
             starts.append(at)
             used.clear()
         used.update(terms)
-    return (slice(*ends) for ends in pairwise([*starts, len(has_arrival)]))
+    return [slice(*ends) for ends in pairwise([*starts, len(breaks)])]
 
 
 class _Model:
     """What has been learnt so far, and the steps that forecast a block and learn from it."""
 
     def __init__(
-        self, layout: Layout, calendar: Calendar, crowds: Crowds, shape: tuple[int, ...], k: int
+        self, layout: Layout, calendar: Calendar, crowds: Crowds, counts: np.ndarray, x: np.ndarray
     ) -> None:
+        self.x, self.seasons = x[:, None], season(layout, calendar.numbers, counts)
+        shape, k = counts.shape[1:], x.shape[1]
         self.calendar, self.crowds, self.cycle = calendar, crowds, layout.cycle
         self.gaps = np.diff(calendar.numbers, prepend=calendar.numbers[0])[:, None, None] * 1.0
         self.warm_up = np.where(crowds.is_unit, WARM_UP_ROWS, max(2 * self.cycle, 5))
@@ -115,36 +120,31 @@ class _Model:
         self.reporting = Reporting(shape, self.cycle, 2 * NEW_LEVEL_AFTER[layout.period])
         self.effects, self.variances = np.zeros((2, len(calendar.priors), *shape))
         self.recurring = np.zeros((3, calendar.recurrences.max(initial=0) + 1, *shape))
-        self.rows = np.zeros(shape)
-        self.outlying = np.zeros((self.cycle, *shape))
+        self.rows, self.outlying = np.zeros(shape), np.zeros((self.cycle, *shape))
         self.coefficients = np.zeros((shape[0], k, 1))
         self.information = np.tile(np.eye(k) / FEATURE_PRIOR, (shape[0], 1, 1))
 
     def step(self, block: slice, *given: np.ndarray) -> tuple[np.ndarray, ...]:
         """A block's `silent`, `expected`, `score`, `mean` and `dispersion`."""
-        counts, known, absent, arrives, coverage, season, x = given
-        calendar, crowds, levels = self.calendar, self.crowds, self.levels
-        terms, keys = calendar.terms[block], calendar.recurrences[block]
+        counts, known, absent, arrives, coverage = given
+        calendar, crowds, levels, rows = self.calendar, self.crowds, self.levels, self.rows
+        terms, keys, x = calendar.terms[block], calendar.recurrences[block], self.x[block]
         terms, weekdays = terms[:, terms.any(axis=0)], calendar.numbers[block] % self.cycle
         is_holiday, counts = calendar.is_holiday[block, None, None], np.fmax(counts, 0)
 
         # The forecast, from the levels that the block starts with.
         effects, recurring = self.effects[terms], self._recurring(keys)
-        repeated = crowds.inherited(recurring.sum(axis=1)) + season
+        repeated = crowds.inherited(recurring.sum(axis=1)) + self.seasons[block]
         holiday = crowds.inherited(effects[:, 1:].sum(axis=1))
         log_usual = crowds.inherited(levels.level + effects[:, 0]) + holiday + repeated
         if x.size:
             log_usual += (self.coefficients * x).sum(axis=2)
-        if arrives[0].any():
-            log_usual += levels.start(arrives[0], counts[0] + 0.5, log_usual[0])
+        log_usual += levels.start(arrives[0], counts[0] + 0.5, log_usual[0])
         usual = np.exp(log_usual) + CUSHION
-        turnout = self.reporting.turnout(weekdays)
-        expected = turnout * usual
+        expected = self.reporting.expected(weekdays, usual)
 
         # Skipped reports are set apart, and the rest give the crowds' and their own variances.
-        seen = known | arrives
-        is_warm = self.rows + seen.cumsum(axis=0) - seen >= self.warm_up
-        is_busy, is_whole = usual > BUSY, known & (coverage == 1)
+        is_warm, is_busy, is_whole = rows >= self.warm_up, usual > BUSY, known & (coverage == 1)
         zero = is_whole & is_busy & (counts <= NEXT_TO_NOTHING * expected * is_warm)
         zero &= ~is_holiday | (self.reporting.silence[0] > 0)
         whole = is_whole & ~zero
@@ -162,14 +162,12 @@ class _Model:
             of_rest += explained
         sizes = np.log1p(expected)
         sizes -= (sizes * whole).sum(axis=2, keepdims=True) / np.maximum(heard, 1)
-        above, below = self.dispersion.predict(weekdays, sizes * in_crowd)
+        above, below = self.dispersion.predict(weekdays, sizes, in_crowd)
         uncertainty = levels.variance_after(self.gaps[block.start]) + of_terms + of_rest
         spread = np.sqrt(above * below) + uncertainty
         reported = known & ~zero & ((counts > 0) | is_holiday | ~is_busy)
-        by_counting = np.exp(-np.log1p(spread * expected) / spread)
-        chance = self.reporting.judge(weekdays, zero, absent, reported, usual, by_counting)
-        late, most_late = self.reporting.late()
-        expected += turnout * late
+        chance, late, most_late = self.reporting.judge(zero, absent, reported, spread)
+        expected += late
 
         # A count is ordinary between the forecast, the same without a holiday, and a former level.
         voters = whole & (abs(levels.run) < 2 * RUN)
@@ -180,7 +178,6 @@ class _Model:
         plain, former = np.exp(-holiday), np.exp(-levels.shift())
         low = habit * least * np.minimum(plain, np.minimum(former, 1))
         high = habit * most * np.maximum(plain, np.maximum(former, 1))
-        rows = self.rows + (seen | active).cumsum(axis=0) - (seen | active)
         if is_new.any():
             first_visit = is_new[:, 0] & (rows < self.cycle)
             # Any series may shut on a holiday that is new to it.
@@ -189,46 +186,45 @@ class _Model:
         mean = habit * crowd
         rest = np.where(observed > mean, above, below) + 1 / mean + of_rest
         own_variance = rest - of_rest + uncertainty + in_crowd * spread[..., -1:]
-        is_ordinary = abs(_beyond(observed, low, high, own_variance)) < ORDINARY
+        is_ordinary = abs(_beyond(observed, (low, high), own_variance)) < ORDINARY
 
         # The levels follow the block's dates in turn, which gives each date its own forecast.
-        path = levels.follow(
-            observed / mean, rest, of_terms, active, is_ordinary, rows, self.gaps[block]
-        )
-        mean, moved = mean * np.exp(path.moved), np.exp(crowds.inherited(path.moved))
-        dispersion, uncertainty = np.where(observed > mean, above, below), path.variance + of_rest
-        learning = active & ~path.in_event
+        given = observed / mean, rest, of_terms, active, is_ordinary, rows, self.gaps[block]
+        moved, of_terms, score, in_event, pull, precision = levels.follow(*given)
+        mean, moved = mean * np.exp(moved), np.exp(crowds.inherited(moved))
+        dispersion, uncertainty = np.where(observed > mean, above, below), of_terms + of_rest
+        learning, variance = active & ~in_event, rest + of_terms
         residual = np.log((observed + 0.5) / (mean + 0.5))
 
         # The rest learns, but not from an event in progress.
-        self.effects[terms] += variances * path.pull[:, None]
-        variances -= variances**2 * path.precision[:, None]
+        self.effects[terms] += variances * pull[:, None]
+        variances -= variances**2 * precision[:, None]
         if self.cycle > 1:
-            drift = WEEKDAY_DRIFT * np.minimum(levels.drift_variance, 0.05 * (rest + path.variance))
+            drift = WEEKDAY_DRIFT * np.minimum(levels.drift_variance, 0.05 * variance)
             # A weekday that is far out on its first visit, or twice running, is learnt afresh.
-            side = np.sign(path.score) * (learning & (abs(path.score) > HUBER))
+            side = np.sign(score) * (learning & (abs(score) > HUBER))
             unknown = (side != 0) & (is_new[:, 0] | (side == self.outlying[weekdays]))
             variances[:, 0] += drift + unknown * residual**2
             self.outlying[weekdays] = side
         variances[:, 1:] += HOLIDAY_DRIFT * priors[:, 1:, 1]
         self.variances[terms] = variances * (active[:, None] | ~is_new)
-        counting = np.minimum(1 / mean, 0.5)
-        levels.learn_drift(path, rest + path.variance, dispersion + counting, learning)
-        self.dispersion.update(observed, mean, dispersion, uncertainty, learning, in_crowd)
+        levels.learn_drift(score, variance, dispersion + np.minimum(1 / mean, 0.5), learning)
+        self.dispersion.update(observed, mean, (dispersion, uncertainty), learning)
         recurring = (residual[:, None] + recurring) * learning[:, None]
         for power, values in enumerate((learning[:, None], recurring, recurring**2)):
             self.recurring[power, keys] += values
-        levels.settle(path, observed, mean, active, (np.log(usual) - log_usual) * crowds.is_unit)
+        uncushioned = mean * np.where(crowds.is_unit, 1 - CUSHION / usual, 1)
+        levels.settle(in_event, active, (observed + CUSHION) / np.maximum(uncushioned, 1e-9))
         if x.size:
             self._learn_coefficients(x, counts, expected * moved, own_variance, explained, whole)
         self.reporting.learn_payments(counts * habit / mean - usual)
-        self.rows = rows[-1] + (seen | active)[-1]
+        self.rows = rows + (known | arrives | active).sum(axis=0)
 
         # A count is judged against its crowd, as far as its own habit agrees.
-        is_warm, is_due = rows >= self.warm_up, (zero | absent) & (chance < DUE)
+        is_due = (zero | absent) & (chance < DUE)
         shown = np.where(zero & ~is_due, counts, expected * moved)
         shown[~(is_warm & (known | is_due))] = np.nan
-        limit = OWN_HABIT * _beyond(observed / moved, low, high, own_variance)
+        limit = OWN_HABIT * _beyond(observed / moved, (low, high), own_variance)
         limit[~(is_warm & (known | active))] = np.nan
         mean = observed.clip(mean * least, np.maximum(mean, habit * moved * (most > 1)) * most)
         history = np.minimum(rows, MOST_ROWS) + CROWD_ROWS * in_crowd
@@ -255,26 +251,9 @@ class _Model:
         self.coefficients += np.linalg.solve(self.information, gradient)
 
 
-def _beyond(
-    counts: np.ndarray, low: np.ndarray, high: np.ndarray, variance: np.ndarray
-) -> np.ndarray:
-    """Standard deviations from the range between `low` and `high`."""
-    return root_score((counts + 1e-9) / np.maximum(counts.clip(low, high), 1e-9), variance)
-
-
-@dataclass(frozen=True)
-class _Path:
-    """Before each date: how far the level has `moved` in the block, and all the terms' `variance`.
-
-    A term of variance v learns v * `pull` from the date, and loses v**2 * `precision` of v.
-    """
-
-    moved: np.ndarray
-    variance: np.ndarray
-    score: np.ndarray
-    in_event: np.ndarray
-    pull: np.ndarray
-    precision: np.ndarray
+def _beyond(counts: np.ndarray, bounds: tuple, variance: np.ndarray) -> np.ndarray:
+    """Standard deviations from the range between two bounds."""
+    return root_score((counts + 1e-9) / np.maximum(counts.clip(*bounds), 1e-9), variance)
 
 
 class _Levels:
@@ -286,7 +265,8 @@ class _Levels:
         self.restless = (RESTLESS * PERIOD_DAYS[layout.period]) ** 2
         self.level, self.variance, self.last_step, self.run, self.run_length = np.zeros((5, *shape))
         self.drift, self.drift_variance, self.former, self.former_for = np.zeros((4, *shape))
-        self.pooled_drift, self.autocorrelation, self.periods = np.zeros((3, shape[0], 3))
+        self.autocorrelation, self.periods = np.zeros((2, shape[0], 3))
+        self.pooled_drift = np.log([FIRST_DRIFTS] * shape[0])
         self.past = np.zeros((2, *shape))  # the faded sum of errors, and the last one
         self.noise = np.ones(shape)  # the latest variance of a count's ratio to its mean
 
@@ -303,8 +283,12 @@ class _Levels:
     def shift(self) -> np.ndarray:
         return (self.level - self.former) * (self.former_for > 0)
 
-    def follow(self, *given: np.ndarray) -> _Path:
-        """The conjugate gamma update of each mean, which an event in progress is kept out of."""
+    def follow(self, *given: np.ndarray) -> Iterator[np.ndarray]:
+        """The conjugate gamma update of each mean, which an event in progress is kept out of.
+
+        Before each date it gives how far the level has moved in the block, and the terms' variance.
+        A term of variance v learns v * `pull` from the date, and loses v**2 * `precision` of v.
+        """
         ratio, rest, of_terms, active, is_ordinary, rows, gaps = given
         is_settled = rows >= np.where(self.crowds.is_unit, WARM_UP_ROWS, self.cycle)
         far = root_score(FAR_RATIO, rest + of_terms + self.variance).clip(1, GOES_ON)
@@ -321,10 +305,10 @@ class _Levels:
             score = (root[at] * np.exp(moved / -2) - 1) / half * on[at]
             size = abs(score)
             in_event = (size > far[at]) & (run * score > RUN * size)
-            clipped = np.copysign(np.minimum(size, limit[at]), score)
+            clipped = np.copysign(np.minimum(size, limit), score)
             run = fading[at] * run + (1 - RUN_FADING**2) ** 0.5 * clipped.clip(-4, 4)
             weight = np.where(in_event, following, on[at])
-            weight /= variance * (1 + (score * is_settled[at] / FAR_OUT) ** 2)
+            weight /= variance * (1 + (score * is_settled / FAR_OUT) ** 2)
             miss = (1 + clipped * half) ** 2 - 1
             pull = np.log1p(weight * uncertainty * miss) / (uncertainty + 1e-12)
             precision = weight * ~in_event
@@ -337,44 +321,40 @@ class _Levels:
             self.variance = of_level - of_level**2 * precision
         self.level += moved
         self.run, self.last_step, self.noise = run, last_step, rest[-1]
-        return _Path(*map(np.array, zip(*dates, strict=True)))
+        return map(np.array, zip(*dates, strict=True))
 
     def learn_drift(
-        self, path: _Path, variance: np.ndarray, scale: np.ndarray, learning: np.ndarray
+        self, score: np.ndarray, variance: np.ndarray, scale: np.ndarray, learning: np.ndarray
     ) -> None:
         """A gradient step on the forecast errors: those that persist call for a faster level."""
-        error = (path.score + path.score**2 * np.sqrt(variance) / 4).clip(-2, 2) * learning
+        error = (score + score**2 * np.sqrt(variance) / 4).clip(-2, 2) * learning
         kept = 1 - (self.variance / variance).clip(0.15, 0.9) * learning
         added, kept = np.stack([0.6 * error, error], axis=1), np.stack([kept, ~learning], axis=1)
         past = running(added, kept, self.past)
         (gradient, products), self.past = error * past[:-1].swapaxes(0, 1), past[-1]
-        learners = self.crowds.by_tier(learning)
+        learners = learning @ self.crowds.in_tier
         self.periods = np.minimum(self.periods + (learners > 0).sum(axis=0), 100)
-        lagged = self.crowds.by_tier(products) / np.maximum(learners, 1) - self.autocorrelation
+        lagged = products @ self.crowds.in_tier / np.maximum(learners, 1) - self.autocorrelation
         self.autocorrelation += (lagged * (learners > 0)).sum(axis=0) / (self.periods + 3)
 
         self.drift += OWN_DRIFT_STEP * gradient.sum(axis=0) - DRIFT_FADING * len(error) * self.drift
-        pooled = self.crowds.by_tier(gradient) / np.sqrt(learners + 3)
-        low, high = np.log(np.divide(DRIFT_RANGE, FIRST_DRIFTS[0]))
+        pooled = gradient @ self.crowds.in_tier / np.sqrt(learners + 3)
         self.pooled_drift[:, 0] += POOLED_DRIFT_STEP * pooled[..., 0].sum(axis=0)
-        self.pooled_drift = self.pooled_drift.clip(low, high)
-        pooled = (FIRST_DRIFTS * np.exp(self.pooled_drift)).take(self.crowds.tiers, axis=1)
-        drift = (pooled * np.exp(self.drift)).clip(*DRIFT_RANGE)
-        active = path.score != 0
+        self.pooled_drift = self.pooled_drift.clip(*np.log(DRIFT_RANGE))
+        drift = np.exp(self.drift + self.pooled_drift[:, self.crowds.tiers]).clip(*DRIFT_RANGE)
+        active = score != 0
         scale = (scale * active).sum(axis=0) / np.maximum(active.sum(axis=0), 1)
         self.drift_variance = np.where(scale > 0, drift * scale, self.drift_variance)
 
-    def settle(self, path: _Path, *given: np.ndarray) -> None:
+    def settle(self, in_event: np.ndarray, active: np.ndarray, ratio: np.ndarray) -> None:
         """A long event becomes the level. For a while, the series may go back to its former one."""
-        observed, mean, active, cushioned = given
-        lengths = self.run_length + np.where(path.in_event, 1, -2 * active).cumsum(axis=0)
+        lengths = self.run_length + np.where(in_event, 1, -2 * active).cumsum(axis=0)
         self.run_length = lengths[-1] - np.minimum(lengths.min(axis=0), 0)
-        self.former_for -= len(mean)
+        self.former_for -= len(ratio)
         shift, is_long = self.shift(), self.run_length >= self.new_level_after
         is_back = self.run * np.sign(shift) < -RUN
         if (is_long | is_back).any():
-            misses = np.log((observed + CUSHION) / mean) + cushioned
-            miss = running(misses * active, ~active, np.zeros_like(shift))[-1]
+            miss = running(np.log(ratio) * active, ~active, np.zeros_like(shift))[-1]
             is_back &= abs(miss + shift) < abs(miss)
             moves = is_long | is_back
             self.former[moves] = self.level[moves]

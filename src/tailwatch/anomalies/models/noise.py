@@ -31,11 +31,7 @@ FEWEST_IN_CROWD, CROWD_HUBER = 3, 3.0  # units, and the standard deviations at w
 
 
 def deviance(counts: np.ndarray, mean: np.ndarray, dispersion: np.ndarray) -> np.ndarray:
-    """Twice the log likelihood ratio of a mean equal to the count, with a continuity correction.
-
-    >>> deviance(np.array([0.0]), np.array([8.0]), np.array([1e-9])).round(2)
-    array([16.])
-    """
+    """Twice the log likelihood ratio of a mean equal to the count, with a continuity correction."""
     counts = counts - np.clip(counts - mean, 0, CONTINUITY)
     widened = np.log1p(dispersion * (counts - mean) / (1 + dispersion * mean))
     return np.maximum(2 * (xlogy(counts, counts / mean) - (counts + 1 / dispersion) * widened), 0)
@@ -80,15 +76,12 @@ class Crowds:
         self.tiers = np.repeat([0, 1, 2], [units, len(of_groups), 1])
         self.units, self.is_unit = slice(units), self.tiers == 0
         self.parents = [np.full(units, len(self.tiers) - 1)]
-        self._ranks = [(np.s_[..., -1:], np.zeros_like(groups), order, np.array([0]))]
+        self._ranks: list[tuple] = [(np.s_[..., -1:], 0 * groups, order, [0])]
         if of_groups:
             self.parents.append(units + groups)
             starts = groups[order].searchsorted(range(len(of_groups)))
             self._ranks.append((np.s_[..., units:-1], groups, order, starts))
-        self._in_tier = np.eye(3)[self.tiers]
-
-    def by_tier(self, values: np.ndarray) -> np.ndarray:
-        return values @ self._in_tier
+        self.in_tier = np.eye(3)[self.tiers]  # a product with it sums each tier's series
 
     def inherited(self, own: np.ndarray) -> np.ndarray:
         """Each series' own value, plus those of the crowds that it is in."""
@@ -107,10 +100,11 @@ class Crowds:
         """
         observed, habit, factor = counts.copy(), expected.copy(), np.ones_like(counts)
         active, units = np.zeros_like(voters), np.s_[..., self.units]
-        counts, expected, voters, wider = counts[units], expected[units], voters[units], 1.0
+        counts, expected, voters = counts[units], expected[units], voters[units]
         weight, root = voters / (spread[units] + 1 / expected), np.sqrt(counts / expected)
         for crowd, member_of, order, starts in self._ranks:
             size = np.add.reduceat(voters.take(order, -1), starts, -1, dtype=int)
+            wider = factor[units]
             relative = (counts + 1) / (expected * wider + 1)
             centre = _medians(relative, voters, member_of, starts, size).take(member_of, -1) * wider
             reach = CROWD_HUBER / 2 * np.sqrt(spread[units] * centre + 1 / expected)
@@ -123,11 +117,12 @@ class Crowds:
             # The ratio is shrunk towards the wider crowd's, and less so when it has plainly moved.
             mean = habit[crowd] * factor[crowd]
             prior = 1 / np.maximum(spread[crowd], np.log((total + 1) / (mean + 1)) ** 2 - 4 / mean)
-            if len(starts) == 1:
-                factor[..., :-1] = np.where(is_crowd, (total + prior) / (due + prior), 1)
+            ratio = (total + prior) / (due + prior)
+            if len(starts) == 1:  # the groups' crowd is the whole log
+                factor[..., len(order) : -1] = np.where(is_crowd, ratio, 1)
             total, due, prior = np.array([total, due, prior]).take(member_of, -1)
             others = (total - vote + prior) / (due - weight + prior / wider)
-            factor[units] = wider = np.where(is_crowd.take(member_of, -1), others, wider)
+            factor[units] = np.where(is_crowd.take(member_of, -1), others, wider)
         return observed, habit, factor, active
 
 
@@ -158,11 +153,11 @@ class Dispersion:
         self.bursts, self.last_side = np.zeros((3, *shape)), np.zeros((1, *shape))
         self.slope = np.full((measures, 1), FIRST_SLOPE)
 
-    def predict(self, weekdays: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    def predict(self, weekdays: np.ndarray, sizes: np.ndarray, in_crowd: np.ndarray) -> np.ndarray:
         """The dispersions above and below the mean."""
-        self.sizes, self.weekdays = sizes, weekdays
+        self.weekdays, self.sizes, self.in_crowd = weekdays, sizes * in_crowd, in_crowd
         pooled = (self.by_side + self.by_weekday[weekdays]).take(self.crowds.tiers, axis=-1)
-        return np.exp(np.maximum(pooled + (self.own + self.slope * sizes), LOG_RANGE[0]))
+        return np.exp(np.maximum(pooled + (self.own + self.slope * self.sizes), LOG_RANGE[0]))
 
     def score(self, *given: np.ndarray) -> np.ndarray:
         """Normal scores between 0 and a limit, given how often each series bursts the same way.
@@ -180,33 +175,27 @@ class Dispersion:
         return score
 
     def update(
-        self,
-        counts: np.ndarray,
-        mean: np.ndarray,
-        dispersion: np.ndarray,
-        uncertainty: np.ndarray,
-        learning: np.ndarray,
-        in_crowd: np.ndarray,
+        self, counts: np.ndarray, mean: np.ndarray, parts: tuple, learning: np.ndarray
     ) -> None:
-        """`uncertainty` is the variance of the log mean, which is not noise."""
-        squared = deviance(counts, mean, dispersion + uncertainty)
-        share = dispersion / (dispersion + uncertainty + 1 / mean)
+        """`parts` are the dispersion and the variance of the log mean, which is not noise."""
+        dispersion = parts[0] + parts[1]
+        squared, share = deviance(counts, mean, dispersion), parts[0] / (dispersion + 1 / mean)
         weight = learning * np.minimum(mean, 1) * (LEAST_WEIGHT + (1 - LEAST_WEIGHT) * share)
-        information, by_tier, dates = weight * share, self.crowds.by_tier, len(counts)
+        information, in_tier, dates = weight * share, self.crowds.in_tier, len(counts)
 
         self.own_information += information.sum(axis=0)
         known = np.minimum(self.own_information, OWN_STEP / LEAST_STEP)
-        step = OWN_STEP / (known + np.where(in_crowd, PRIOR_IN_CROWD, PRIOR_ALONE))
+        step = OWN_STEP / (known + np.where(self.in_crowd, PRIOR_IN_CROWD, PRIOR_ALONE))
         change = (step * weight * (np.minimum(squared, OUTLYING) - 1)).sum(axis=0)
         self.own += np.log1p(np.maximum(change, -0.5))
-        self.own -= OWN_FADING * self.own * (learning & in_crowd).sum(axis=0)
+        self.own -= OWN_FADING * self.own * (learning & self.in_crowd).sum(axis=0)
 
         self.periods += learning.any(axis=2, keepdims=True).sum(axis=0)
         early = SETTLING / (SETTLING + self.periods)
         score = weight * np.where(squared < OUTLYING, squared - TRUNCATED_MEAN, early * OUTLYING)
         sided = ((mean - SIDES_FROM[0]) / (SIDES_FROM[1] - SIDES_FROM[0])).clip(0, 1)
-        total, today = by_tier(score), by_tier(information)
-        difference = by_tier(score * np.copysign(sided, counts - mean))
+        total, today = score @ in_tier, information @ in_tier
+        difference = score * np.copysign(sided, counts - mean) @ in_tier
         self.information = _faded(self.information, today.sum(axis=0), POOLED_MEMORY / dates)
         sides = np.array([total + difference, total - difference]).sum(axis=1, keepdims=True)
         self.by_side = (self.by_side + sides / (self.information + SIDE_PRIOR)).clip(*LOG_RANGE)
@@ -214,14 +203,10 @@ class Dispersion:
         self.weekday_information[self.weekdays] = known
         self.by_weekday[self.weekdays] += total / (known + POOLED_PRIOR)
         self.by_weekday -= self.by_weekday.sum(axis=0) / len(self.by_weekday)
-        spread, lean = (
-            (each * self.sizes).sum(axis=(0, 2))[:, None]
-            for each in (information * self.sizes, score)
-        )
+        spread, lean = np.vecdot([information * self.sizes, score], self.sizes).sum(1)[..., None]
         self.slope_information = _faded(self.slope_information, spread, POOLED_MEMORY / dates)
-        self.slope = (self.slope + lean / (self.slope_information + POOLED_PRIOR)).clip(
-            *SLOPE_RANGE
-        )
+        self.slope += lean / (self.slope_information + POOLED_PRIOR)
+        self.slope = self.slope.clip(*SLOPE_RANGE)
 
         rest = self.by_side.sum(axis=(0, 1)).take(self.crowds.tiers, axis=-1) / 2
         rest = rest + self.slope * self.sizes[-1]

@@ -4,6 +4,8 @@ A unit skips when it has no row while others have, or counts next to nothing whe
 Arrays are those of `forecast`: a block's are (dates, measures, series).
 """
 
+from functools import partial
+
 import numpy as np
 
 from tailwatch.anomalies.features import running
@@ -20,10 +22,11 @@ DUE = 0.05  # a report was due when the chance of the silence so far is below th
 FEWEST_VISITS = {True: 1.9, False: 5}  # to a weekday, or periods, before a skip is judged
 LONGEST_BACKLOG = 14
 CATCHES_UP = 0.3  # the least share of a backlog that is expected in the next report
+_all = partial(np.sum, axis=-1, keepdims=True)  # over all units
 
 
 class Reporting:
-    """Fading counts of each unit's skips by weekday, and of how long silences last."""
+    """Fading counts of each unit's skips by weekday, and of the backlogs that it made up."""
 
     def __init__(self, shape: tuple[int, ...], cycle: int, longest: int) -> None:
         self.longest = longest
@@ -31,30 +34,27 @@ class Reporting:
         self.habits = np.zeros((cycle, 4, *shape))
         # Of the silence so far: its periods, those on open weekdays, and the counts usual in it.
         self.silence, self.surprise = np.zeros((3, *shape)), np.zeros(shape)
-        self.spells, self.continued, self.paid, self.payments = np.zeros((4, *shape))
+        self.paid, self.payments = np.zeros((2, *shape))
 
-    def turnout(self, weekdays: np.ndarray) -> np.ndarray:
-        """The share of the usual count to expect: 1, except on a weekday when the unit is shut."""
+    def expected(self, weekdays: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """The usual counts, or a small share of them on a weekday when the unit is shut."""
         visits, skips = self.habits[:, 0], self.habits[:, 1]
         rate = skips[weekdays] / (visits[weekdays] + 1)
-        return 1 - rate * ((rate > SHUT) & (2 * skips.sum(axis=0) < visits.sum(axis=0)))
+        self.turnout = 1 - rate * ((rate > SHUT) & (2 * skips.sum(axis=0) < visits.sum(axis=0)))
+        self.weekdays, self.usual = weekdays, usual
+        return self.turnout * usual
 
     def judge(
-        self,
-        weekdays: np.ndarray,
-        zero: np.ndarray,
-        absent: np.ndarray,
-        reported: np.ndarray,
-        usual: np.ndarray,
-        by_counting: np.ndarray,
-    ) -> np.ndarray:
-        """The chance of the silence so far, were each date a skip. The habits then learn.
+        self, zero: np.ndarray, absent: np.ndarray, reported: np.ndarray, dispersion: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The chance of the silence so far, were each date a skip; then the habits learn.
 
-        `by_counting` is the chance that a count is 0, which is all that excuses a first zero.
+        With it come the part of any backlog that is expected, and the most of it that may come.
         """
+        weekdays, usual = self.weekdays, self.usual
         # A weekday that is mostly skipped says nothing about the others.
         is_open = 2 * self.habits[:, 1:2] <= self.habits[:, :1] + 1
-        visits, _, starts, zeros = (self.habits * is_open).sum(axis=0)
+        visits, skips, starts, zeros = (self.habits * is_open).sum(axis=0)
         habits, skipped = self.habits[weekdays], zero | absent
         untried = habits[:, 0] < FEWEST_VISITS[len(self.habits) > 1]
         odd = skipped & is_open[weekdays, 0] & ~untried
@@ -69,9 +69,12 @@ class Reporting:
         )
         weekly, own, common = (r * (r > low) for r, low in zip(rates, HABITUAL, strict=True))
         of_absence = np.maximum(starts / (visits + 1), (_all(starts) + 0.2) / (_all(visits) + 10))
-        lasting = (_all(self.continued) + 0.05) / (_all(self.spells) + 1)
-        lasting = (self.continued + 3 * lasting) / (self.spells + 3)
+        skips = np.maximum(skips - np.minimum(self.silence[1], SHORT_SPELL), 0)  # before this one
+        continued = np.maximum(skips - starts, 0)
+        lasting = (continued + 3 * (_all(continued) + 0.05) / (_all(skips) + 1)) / (skips + 3)
         today = np.maximum(np.where(absent, of_absence, np.maximum(own, common)), weekly)
+        # The chance that a count is 0 is all that excuses a first zero.
+        by_counting = np.exp(-np.log1p(dispersion * self.turnout * usual) / dispersion)
         today = np.maximum(today, lasting * (odd > 0)) + skipped * by_counting
         judged = ~untried & (spell < self.longest)
         today = -np.log(today.clip(1e-40, 1)) * judged
@@ -80,29 +83,18 @@ class Reporting:
         counted, begun = (skipped | reported) & (spell < SHORT_SPELL), skipped & (spell == 0)
         events = np.stack([counted, counted & skipped, begun, begun & zero], axis=1)
         self.habits[weekdays] = habits * (1 - FADING * counted[:, None]) + events
-        self.ended = reported & (spell > 0) & (spell <= SHORT_SPELL)
-        self.spells += (odd * self.ended).sum(axis=0)
-        self.continued += (np.maximum(odd - 1, 0) * self.ended).sum(axis=0)
         self.silence, self.surprise = silence[-1], surprise[-1]
         self.backlog = np.minimum(backlog, LONGEST_BACKLOG * usual)
-        return np.exp(-(surprise[:-1] * judged + today))
-
-    def late(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the backlogs on the dates just judged: the part expected, and the most to come."""
-        common = _all(self.paid) / (_all(self.payments) + 3)
-        share = (self.paid + 4 * common) / (self.payments + 4)
+        self.owing = reported & (spell <= SHORT_SPELL) & (self.backlog > BUSY)
+        share = (self.paid + 4 * _all(self.paid) / (_all(self.payments) + 3)) / (self.payments + 4)
         most = self.backlog * (share > CATCHES_UP)
-        return most * np.minimum(share, 1), most
+        chance = np.exp(-(surprise[:-1] * judged + today))
+        return chance, self.turnout * most * np.minimum(share, 1), most
 
     def learn_payments(self, surplus: np.ndarray) -> None:
         """How much of each backlog came as a `surplus` over the usual count."""
-        owing = self.ended & (self.backlog > BUSY)
-        paid = (surplus / np.maximum(self.backlog, BUSY)).clip(-1, 1.5) * owing
-        payments = owing.sum(axis=0)
+        paid = (surplus / np.maximum(self.backlog, BUSY)).clip(-1, 1.5) * self.owing
+        payments = self.owing.sum(axis=0)
         kept = (1 - PAYMENT_FADING) ** payments
         self.paid = kept * self.paid + paid.sum(axis=0)
         self.payments = kept * self.payments + payments
-
-
-def _all(values: np.ndarray) -> np.ndarray:
-    return values.sum(axis=-1, keepdims=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_ndtr
 
-from tailwatch.anomalies.features import Calendar, predictors, trailing
+from tailwatch.anomalies.features import Calendar, predictors
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast
 from tailwatch.anomalies.models.noise import Crowds
@@ -25,7 +25,6 @@ PART_PENALTY = 3.0  # one measure of a family is less likely to move alone than 
 # A unit's p-value is divided by a power of its excess in average periods, within these limits.
 SIZE_RANGE, SIZE_POWER, SIZE_CUSHION = (0.45, 2.0), 3, 0.5
 DECIMAL_MEDIAN = 1000  # amounts are rescaled to this, where Poisson noise is slight
-SERIES_AT_ONCE = 2000  # measures are forecast together up to this width; measured for speed
 
 
 @dataclass(frozen=True)
@@ -72,41 +71,35 @@ class Scan:
                 f" the limit of {limits.ROWS:,} pairs. Keep only the period and places you need."
             )
 
-        def spread_out(values: pd.DataFrame | np.ndarray, blank: float) -> np.ndarray:
+        def spread_out(values: np.ndarray, blank: float) -> np.ndarray:
             """Rows (n, k) as an array (dates, k, series)."""
-            array = np.full((len(dates), values.shape[1], len(crowds.tiers)), blank, float)
+            array = np.full((len(dates), values.shape[1], len(crowds.tiers)), blank, values.dtype)
             array[cells[0], :, cells[1]] = values
             return array
 
         calendar, training = Calendar.of(layout, dates, place), days["date"] <= train_until
-        own = spread_out(predictors(days, training), 0)
         scales = {name: _scale(days[name][training]) for name in layout.measures}
         covers = [f"{family}_coverage" for family, each in layout.families.items() for _ in each]
-        counts, forecasts, together = {}, {}, max(SERIES_AT_ONCE // len(crowds.tiers), 1)
-        for batch in (slice(start, start + together) for start in range(0, len(covers), together)):
-            names = layout.measures[batch]
-            values, scale = spread_out(days[names], np.nan), np.c_[[scales[name] for name in names]]
-            coverage = spread_out(days.reindex(columns=covers[batch], fill_value=1), 1)
-            parts = forecast(layout, calendar, crowds, scale, values, coverage, own)
-            counts |= zip(names, values[..., crowds.units].swapaxes(0, 1), strict=True)
-            forecasts |= zip(names, parts, strict=True)
+        coverage = spread_out(days.reindex(columns=covers, fill_value=1).to_numpy(np.float32), 1)
+        values = spread_out(days[layout.measures].to_numpy(float), np.nan)
+        given = values, coverage, spread_out(predictors(days, training), 0)
+        parts = forecast(layout, calendar, crowds, np.c_[list(scales.values())], *given)
+        forecasts = dict(zip(layout.measures, parts, strict=True))
         if layout.twins:
-            _excuse_copies(layout, counts, forecasts)
+            _excuse_copies(layout, values.mT, forecasts)
+        counts = dict(zip(layout.measures, values[..., crowds.units].swapaxes(0, 1), strict=True))
         return cls(layout, dates, places, cells, counts, scales, crowds, forecasts)
-
-    @cached_property
-    def views(self) -> dict[str, list[str]]:
-        return self.layout.views
 
     def totals(self, view: str, at: tuple) -> tuple[np.ndarray, np.ndarray]:
         """Observed and expected counts in the cells `at`; both are 0 where nothing is judged."""
-        expected = np.array([self.forecasts[name].expected[at] for name in self.views[view]], float)
-        observed = np.fmax([self.counts[name][at] for name in self.views[view]], 0)
+        measures = self.layout.views[view]
+        expected = np.array([self.forecasts[name].expected[at] for name in measures], float)
+        observed = np.fmax([self.counts[name][at] for name in measures], 0)
         return (observed * ~np.isnan(expected)).sum(axis=0), np.fmax(expected, 0).sum(axis=0)
 
     def scores(self, view: str) -> np.ndarray:
         """Standard normal deviates (dates, series)."""
-        return _combined([self.forecasts[name] for name in self.views[view]])[0]
+        return _combined([self.forecasts[name] for name in self.layout.views[view]])[0]
 
     def risk(self) -> np.ndarray:
         """For each row of the frame."""
@@ -117,8 +110,9 @@ class Scan:
         """The rarest view of each series and period, with Bonferroni's correction for the views."""
         shape, units = (len(self.dates), len(self.crowds.tiers)), np.s_[:, self.crowds.units]
         best = Rarities(*np.full((2, *shape), np.nan, np.float32), *np.zeros((3, *shape), np.int16))
-        shares = dict.fromkeys(self.views, 1 / PART_PENALTY) | dict.fromkeys(self.layout.totals, 1)
-        for number, (view, measures) in enumerate(self.views.items()):
+        views, totals = self.layout.views, self.layout.totals
+        shares = dict.fromkeys(views, 1 / PART_PENALTY) | dict.fromkeys(totals, 1)
+        for number, (view, measures) in enumerate(views.items()):
             parts = [self.forecasts[name] for name in measures]
             scores, silent = _combined(parts)
             lagged = np.mean([part.autocorrelation for part in parts], axis=0)
@@ -131,7 +125,7 @@ class Scan:
             weight[units] = self._size(measures) ** SIZE_POWER
             value += np.log(weight * (shares[view] / sum(shares.values()) / 2))
             better = ~(value <= best.value) & ~np.isnan(value)
-            found = value, weight, np.where(scores > 0, 1, -1), length, number
+            found: tuple = value, weight, np.where(scores > 0, 1, -1), length, number
             for target, source in zip(vars(best).values(), found, strict=True):
                 np.copyto(target, source, where=better)
         return best
@@ -143,8 +137,9 @@ class Scan:
             is_judged = ~np.isnan(self.forecasts[name].expected)
             observed += is_judged * np.fmax(self.counts[name], 0) * self.scales[name]
             mean += is_judged * self.forecasts[name].mean[:, self.crowds.units]
-        total, periods = (each + trailing(each, LONGEST_RUN - 1) for each in (mean, mean > 0))
-        average = np.maximum(mean, total / np.maximum(periods, 1))
+        sums = np.cumsum([mean, mean > 0], axis=1)
+        sums[:, LONGEST_RUN:] -= sums[:, :-LONGEST_RUN].copy()
+        average = np.maximum(mean, sums[0] / np.maximum(sums[1], 1))
         return (abs(observed - mean) / (average + SIZE_CUSHION)).clip(*SIZE_RANGE)
 
 
@@ -182,16 +177,11 @@ def runs(
 def _combined(parts: list[ExpectedCounts]) -> tuple[np.ndarray, np.ndarray]:
     """Stouffer's sum of the measures' scores, weighted by precision; and where it is a silence."""
     scores = np.array([part.score for part in parts])
-    silent = np.zeros(scores.shape[1:], bool)
-    units = slice(parts[0].silent.shape[1])
-    silent[:, units] = (np.isnan(scores[..., units]) | [part.silent for part in parts]).all(axis=0)
+    silent = (np.isnan(scores) | [part.silent for part in parts]).all(axis=0)
     if len(parts) == 1:
         return scores[0], silent
-    weights = np.array([(part.dispersion + 1 / part.mean) ** -0.5 for part in parts])
-    weights[np.isnan(scores) | np.isnan(weights)] = 0
-    squares = (weights**2).sum(axis=0)
-    total = (weights * np.nan_to_num(scores)).sum(axis=0)
-    total /= np.sqrt(np.where(squares > 0, squares, np.nan))
+    weights = ~np.isnan(scores) / np.sqrt([part.dispersion + 1 / part.mean for part in parts])
+    total = np.nansum(weights * scores, axis=0) / np.sqrt((weights**2).sum(axis=0) + 1e-30)
     return np.where(silent, np.fmin.reduce(scores), total), silent
 
 
@@ -200,9 +190,9 @@ def _scale(values: pd.Series) -> float:
     return 1.0 if (positive % 1 == 0).all() else DECIMAL_MEDIAN / positive.median()
 
 
-def _excuse_copies(layout: Layout, counts: dict, forecasts: dict[str, ExpectedCounts]) -> None:
+def _excuse_copies(layout: Layout, counts: np.ndarray, forecasts: dict) -> None:
     """Where twin families hold the same counts, the one that fits worse is not judged."""
-    same = np.array(np.nonzero(layout.mirrored(np.stack(list(counts.values()), axis=-1))))
+    same = np.array(np.nonzero(layout.mirrored(counts)))
     twins = [[forecasts[name] for name in layout.families[twin]] for twin in layout.twins or ()]
     misfit = [sum(part.score[*same] ** 2 for part in twin) for twin in twins]
     for twin, is_copy in zip(twins, (misfit[0] > misfit[1], misfit[0] <= misfit[1]), strict=True):
