@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import xgboost
 
@@ -127,3 +128,11 @@ def test_dates_are_learnt_in_order_however_they_are_held(kind):
     X = (days.dt.tz_localize("UTC") if "Asia" in kind else days).astype(kind).to_frame("day")
     y = np.repeat([5, 1, 1, 9], 10)
     assert BoostedTrees(learning_rate=0.5).fit(X, y).predict(X) == pytest.approx(y, abs=0.01)
+
+
+def test_a_model_of_a_wide_table_does_not_keep_its_histograms():
+    # Each fit builds some 60 histograms of 300 columns by 256 bins by 16 bytes: 70 MB.
+    X, process = np.random.default_rng(0).normal(size=(2000, 300)), psutil.Process()
+    before = process.memory_info().rss
+    models = [BoostedTrees(n_estimators=1, max_depth=7).fit(X, X[:, 0]) for _ in range(5)]
+    assert (process.memory_info().rss - before) / len(models) < 35e6

@@ -13,6 +13,7 @@ from sklearn.model_selection import ParameterSampler
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Estimator, TreeEncoder, as_fitted, training_examples
 
+SMALL_CELLS = 10_000  # by judgement: a fit to fewer leaves a few megabytes of histograms behind
 # The search space of the cargo study's reference method.
 XGBOOST_SPACE = {
     "learning_rate": stats.loguniform(1e-4, 0.5),
@@ -91,13 +92,15 @@ class BoostedTrees(RegressorMixin, Estimator):
         inputs, labels = self.encoder_(features), (target - self.centre_) / self.unit_
         rows = xgboost.DMatrix(inputs, labels, weight=weights, feature_weights=odds, nthread=1)
 
-        # xgboost.train would save and reload the model, and compare column names (the matrix has
-        # none) in every round. Together that is a quarter of a small fit.
+        # xgboost.train compares column names (the matrix has none) in every round, and frees its
+        # histograms by saving and reloading the model. Together that is a quarter of a small fit.
         self.booster_ = xgboost.Booster(settings | {"nthread": 1}, [rows])
         vars(self.booster_)["_assign_dmatrix_features"] = lambda _: None
         for tree in range(rounds):
             self.booster_.update(rows, tree)
         del vars(self.booster_)["_assign_dmatrix_features"]
+        if inputs.size > SMALL_CELLS:
+            self.booster_.reset()
         return self
 
     def predict(self, X: Any) -> np.ndarray:

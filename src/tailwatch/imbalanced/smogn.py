@@ -171,14 +171,11 @@ class _RareRun:
         neighbours, distances, medians = find_neighbours(self.values[:, :-1], self.codes, k)
         seeds = np.resize(self.rng.permutation(len(self.values)), count)
         rank = self.rng.integers(neighbours.shape[1], size=count)
-        partners, distance, safe = (
-            neighbours[seeds, rank],
-            distances[seeds, rank],
-            medians[seeds] / 2,
-        )
+        partners, distance = neighbours[seeds, rank], distances[seeds, rank]
         draws = self.rng.random((count, len(self.flags)))
         draws[:, self.flags] = draws[:, self.flags][:, :1]
 
+        safe = medians[seeds] / 2
         near, far = distance < safe, distance >= safe
         between = self._interpolated(seeds[near], partners[near], distance[near], draws[near])
         around = self._perturbed(seeds[far], np.minimum(safe[far], perturbation), draws[far])
@@ -186,10 +183,8 @@ class _RareRun:
 
     def _fill_gaps(self) -> None:
         """Gaps take the run's median or commonest category, unless it has no value at all."""
-        if np.isnan(self.values).any():
-            self.values = np.where(
-                np.isnan(self.values), pd.DataFrame(self.values).median(), self.values
-            )
+        if (gaps := np.isnan(self.values)).any():
+            self.values = np.where(gaps, pd.DataFrame(self.values).median(), self.values)
         for group in (self.flags, *np.flatnonzero((self.codes < 0).any(axis=0))[:, None]):
             codes = self.codes[:, group]
             complete = (codes >= 0).all(axis=1)
