@@ -43,20 +43,18 @@ class Calendar:
     @classmethod
     def of(cls, layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Self:
         numbers, is_holiday = layout.numbers(dates), np.zeros(len(dates), bool)
-        terms = [{1 + number % layout.cycle} for number in numbers.tolist()]
-        priors = [np.zeros(2), *[WEEKDAY if layout.cycle > 1 else np.zeros(2)] * layout.cycle]
-        known: dict[tuple, int] = {}
+        weekday = WEEKDAY if layout.cycle > 1 else np.zeros(2)
+        priors: dict = {None: np.zeros(2)} | dict.fromkeys(range(layout.cycle), weekday)
+        keyed = [{number % layout.cycle} for number in numbers.tolist()]
         for at, key, prior, on_the_day in _holiday_terms(layout, dates, place):
-            if key not in known:
-                known[key] = len(priors)
-                priors.append(prior)
-            terms[at].add(known[key])
-            is_holiday[at] |= on_the_day
-        padded = np.array([*zip_longest(*map(sorted, terms), fillvalue=0)]).T
+            priors[key], is_holiday[at] = prior, is_holiday[at] or on_the_day
+            keyed[at].add(key)
+        positions = {key: at for at, key in enumerate(priors)}
+        terms = zip_longest(*(sorted(positions[key] for key in day) for day in keyed), fillvalue=0)
         left = dates.days_in_month - dates.day
         keys = np.c_[np.where(left < LAST_DAYS, 31 - left, dates.day), 31 * dates.month + dates.day]
-        recurrences = keys if layout.period == "day" else keys[:, :0]
-        return cls(numbers, padded, np.array(priors), is_holiday, recurrences)
+        keys = keys if layout.period == "day" else keys[:, :0]
+        return cls(numbers, np.array([*terms]).T, np.array([*priors.values()]), is_holiday, keys)
 
 
 def _holiday_terms(layout: Layout, dates: pd.DatetimeIndex, place: str | None) -> Iterator[tuple]:

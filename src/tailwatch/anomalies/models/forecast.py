@@ -153,9 +153,8 @@ class _Model:
         in_crowd = crowds.is_unit & has_crowd
         priors, variances = calendar.priors[terms][..., None, None], self.variances[terms]
         is_new = (variances == 0) & (priors[:, :, 0] > 0)
-        if is_new.any():
-            on_top = ((crowds.tiers == 2) | ~has_crowd)[:, None]
-            variances += is_new * np.where(on_top, priors[:, :, 0], priors[:, :, 1])
+        on_top = ((crowds.tiers == 2) | ~has_crowd)[:, None]
+        variances += is_new * np.where(on_top, priors[:, :, 0], priors[:, :, 1])
         of_terms, of_rest = variances.sum(axis=1), (REPEATED_ERROR * repeated) ** 2
         if x.size:
             explained = (np.linalg.inv(self.information) @ x * x).sum(axis=2)

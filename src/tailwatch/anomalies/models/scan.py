@@ -12,7 +12,7 @@ from tailwatch.anomalies.features import Calendar, predictors
 from tailwatch.anomalies.layout import Layout, codes
 from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast
 from tailwatch.anomalies.models.noise import Crowds
-from tailwatch.common import limits
+from tailwatch.common import fmt, limits
 from tailwatch.errors import InputError
 
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
@@ -89,6 +89,9 @@ class Scan:
             _excuse_copies(layout, values.mT, forecasts)
         counts = dict(zip(layout.measures, values[..., crowds.units].swapaxes(0, 1), strict=True))
         return cls(layout, dates, places, cells, counts, scales, crowds, forecasts)
+
+    def __repr__(self) -> str:
+        return f"{len(self.dates):,} dates by {len(self.places):,} units: {fmt.members(self)}."
 
     def totals(self, view: str, at: tuple) -> tuple[np.ndarray, np.ndarray]:
         """Observed and expected counts in the cells `at`; both are 0 where nothing is judged."""
