@@ -87,4 +87,5 @@ def test_a_treatment_starts_from_its_best_strength():
     treatments = {"lds": {"none": Treatment(), "some": Treatment(weighter=LDS(power=0.3))}}
     tuned = TradeOffSearchCV(Ridge(), {"alpha": [1, 2]}, treatments=treatments, tolerance=1)
     assert tuned.fit(X[["size"]], y).choices_.loc["lds", "strength"].iloc[0] == "some"
-    assert tuned.plain_errors_.rare_bias > 1  # a line falls short of an exponential's tail
+    rare = tuned.validated_.query("rare == 1")
+    assert (rare["actual"] - rare["plain"]).mean() > 1  # a line falls short of an exponential

@@ -13,6 +13,7 @@ from tailwatch.imbalanced.leaning import COVERAGE
 from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain, resampled_errors
 
 METHODS = ("recommended", "leaned", "expected", "naive", "plain", "mean")
+_ENDS = ("", "_low", "_high")
 # All are judgements.
 MIN_ROWS_FOR_INTERVAL = 5  # with fewer rare rows, an interval would only look certain
 MAX_VARIANCE_IN_ONE_ROW = 0.5
@@ -22,13 +23,11 @@ END_SHARE = 0.1  # of the rows, for those at one end that are checked apart
 
 def answer(gain: Gain, target: pd.Series) -> str:
     """Either "helps", or the first reason why balancing cannot be said to."""
-    reasons = {
-        "helps": gain.helps,
-        "one row": not gain.skilful and most_extreme(target)[1] > MAX_VARIANCE_IN_ONE_ROW,
-        "no skill": not gain.skilful,
-        "too few": gain.rare_units < ENOUGH_RARE_ROWS,
-    }
-    return next((name for name, holds in reasons.items() if holds), "no gain")
+    if not gain.skilful:
+        return "one row" if most_extreme(target)[1] > MAX_VARIANCE_IN_ONE_ROW else "no skill"
+    if gain.rare_units < ENOUGH_RARE_ROWS:
+        return "too few"
+    return "helps" if gain.helps else "no gain"
 
 
 def most_extreme(target: pd.Series) -> tuple[int, float]:
@@ -55,13 +54,12 @@ def scores(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> pd.DataFram
     table, errors = paired.table("plain"), resampled_errors(rows, methods, seed)
     on_rare = table["metric"] == "rare_rmse"
     # What may be shifted: a flat guess, plain, and the method's own model without balancing.
-    own = {method: "expected" if method in METHODS[:2] else "plain" for method in methods}
-    over_naive = [paired.ratio("rare_rmse", method, "naive") for method in methods]
-    shifts = [
-        errors[m].over_shift(errors["flat"], errors["plain"], errors[own[m]]) for m in methods
-    ]
-    table.loc[on_rare, _with_ends("over_naive")] = list(map(astuple, over_naive))
-    table.loc[on_rare, _with_ends("over_shift")] = list(map(astuple, shifts))
+    columns = [name + end for name in ("over_naive", "over_shift") for end in _ENDS]
+    rivals = {"recommended": ["expected"], "leaned": ["expected"]}
+    for row, method in table["method"][on_rare].items():
+        shifted = [errors[name] for name in ("flat", "plain", *rivals.get(method, []))]
+        ratios = paired.ratio("rare_rmse", method, "naive"), errors[method].over_shift(*shifted)
+        table.loc[row, columns] = np.ravel([*map(astuple, ratios)])
     if units[rows["rare"]].nunique() < MIN_ROWS_FOR_INTERVAL:
         table.loc[on_rare, table.filter(regex="low$|high$").columns] = np.nan
         table.loc[on_rare, "verdict"] = "unclear"
@@ -74,12 +72,8 @@ def importance(rows: pd.DataFrame, shuffled: pd.DataFrame, seed: int) -> pd.Data
     squared = (np.column_stack([some["expected"], shuffled]).T - some["actual"].to_numpy()) ** 2
     without, whole = squared[1:], squared[0]
     ratios = bootstrap(lambda w: np.sqrt(without @ w / (whole @ w)), some["unit"], seed=seed)
-    table = pd.DataFrame(map(astuple, ratios), list(shuffled), _with_ends("ratio"), dtype=float)
+    table = pd.DataFrame(map(astuple, ratios), list(shuffled), ["ratio" + end for end in _ENDS])
     return table.sort_values("ratio", ascending=False, kind="stable").reset_index(names="column")
-
-
-def _with_ends(name: str) -> list[str]:
-    return [name, f"{name}_low", f"{name}_high"]
 
 
 def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -94,8 +88,8 @@ def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     picks = (places <= round(END_SHARE * len(rows))).assign(all=True)[["all", *places]].astype(int)
     rare, inside = rows["rare"], rows["actual"].between(rows["low"], rows["high"])
     table = pd.DataFrame({"rows": picks.sum(), "held": inside @ picks / picks.sum()})
-    table = table.assign(rare=rare @ picks, rare_due=rows["rare_chance"] @ picks)
-    table["rare_any"] = rare.mean() * table["rows"]
+    counts = {"rare": rare @ picks, "rare_due": rows["rare_chance"] @ picks}
+    table = table.assign(**counts, rare_any=rare.mean() * table["rows"])
     covariance = (picks - picks.mean()).mul(rare - rare.mean(), axis="index").to_numpy()
     excess = bootstrap(lambda weights: weights @ covariance, rows["unit"], seed=seed)
     enough = rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL
@@ -115,9 +109,8 @@ def checks(evidence: Any, rows: pd.DataFrame) -> Iterator[Check]:
 
     detail = f"The blend has {gain.skill.value:.0%} of the typical miss of guessing the average."
     problem = "The model is not clearly better than guessing the average."
-    yield Check.that(
-        "The columns predict the target", chosen.skilful & gain.skilful, detail, problem
-    )
+    passed = chosen.skilful and gain.skilful
+    yield Check.that("The columns predict the target", passed, detail, problem)
 
     detail = f"On rare rows, leaning has {gain.over_shift.value:.0%} of the best constant's miss."
     detail += f" It was chosen in {evidence.leaned.sum()} of the {len(evidence.leaned)} folds."
@@ -131,17 +124,13 @@ def checks(evidence: Any, rows: pd.DataFrame) -> Iterator[Check]:
     yield ranges_hold("The ranges hold", held * counts, counts, COVERAGE, detail)
     named = rows.rename(columns={"rare_chance": "chance", "rare": "happened"})
     yield chances_add_up(named.assign(event="rare values"))
-    yield leakage(examples.features, target)
 
-
-def leakage(features: pd.DataFrame, target: pd.Series) -> Check:
-    """Warns of a numeric feature, at least half filled, that ranks the rows as the target does."""
-    name, numbers = "No column gives the target away", features.select_dtypes("number")
-    filled = numbers.loc[:, (numbers.notna().mean() >= 0.5) & (numbers.nunique() > 1)]
-    closeness = filled.rank().corrwith(target.rank()).abs().dropna()
-    if closeness.empty:
-        return Check(name, "not applicable", "There is no numeric feature to compare.")
-    column, correlation = closeness.idxmax(), closeness.max()
-    detail = f"The closest is {column}, with a rank correlation of {correlation:.2f}."
-    problem = "A column nearly repeats the target. If it is known only later, 'ignore' it."
-    return Check.that(name, correlation < LEAKING_CORRELATION, detail, problem)
+    numbers = examples.features.select_dtypes("number").dropna(axis=1, thresh=len(target) // 2)
+    closeness = numbers.loc[:, numbers.nunique() > 1].rank().corrwith(target.rank()).abs()
+    verdict = (None, "There is no numeric feature to compare.")
+    if closeness.notna().any():
+        column, correlation = closeness.idxmax(), closeness.max()
+        detail = f"The closest is {column}, with a rank correlation of {correlation:.2f}."
+        problem = "A column nearly repeats the target. If it is known only later, 'ignore' it."
+        verdict = correlation < LEAKING_CORRELATION, detail, problem
+    yield Check.that("No column gives the target away", *verdict)

@@ -13,8 +13,7 @@ from tailwatch.balancing.study import Imbalanced, ImbalancedEvidence
 from tailwatch.balancing.tracking import COLUMNS
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
-from tailwatch.imbalanced import LeaningRegressor
-from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS
+from tailwatch.imbalanced.tradeoff import ENOUGH_RARE_ROWS, Gain
 from tailwatch.report import Chart, Field, Glossary, Html, Report, ResultTable, draw, fmt, say, show
 
 METHOD_NAMES = {
@@ -28,28 +27,21 @@ METHOD_NAMES = {
     "plain": "XGBoost alone",
     "mean": "Always the average",
 }
-_AMONG = {
-    "all": "All",
-    "high": "The tenth predicted highest",
-    "low": "The tenth predicted lowest",
-    "likely": "The tenth likeliest to be rare",
+_TENTHS = {"high": "predicted highest", "low": "predicted lowest", "likely": "likeliest to be rare"}
+_HEADLINES = {
+    "helps": "Balancing helps for {target}",
+    "no gain": "Balancing brings no clear gain for {target}",
+    "no skill": "These columns do not clearly predict {target}, so balancing is no help",
+    "one row": "One value of {target} swamps the test of balancing",
+    "too few": "There are too few rare values of {target} to test balancing",
 }
-_ANSWERS = {
-    "helps": ["Balancing helps for {target}: use {model}."],
-    "no gain": ["Balancing brings no clear gain for {target}: use {model}."],
-    "no skill": [
-        "These columns do not clearly predict {target}, so balancing is no help: use {model}.",
-        "Expect little more from it than from the average, and look for other columns.",
-    ],
-    "one row": [
-        "One value of {target} swamps the test of balancing: use {model}.",
-        "Row {row}, counting from 0, has {value:,.10g}. If that is a mistake, correct it first.",
-    ],
-    "too few": [
-        "There are too few rare values of {target} to test balancing: use {model}.",
-        "It takes {enough}, and the table has {rare:count}. A smaller rare.coefficient marks more.",
-    ],
+_ADVICE = {
+    "no skill": "Expect little more from it than from the average, and look for other columns.",
+    "one row": "Row {row}, counting from 0, has {value:,.10g}. If that is a mistake, correct it.",
+    "too few": "It takes {enough}, and there are {rare:count}. Try a lower rare.coefficient.",
 }
+_CHANGE = {"change": lambda share: f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%")}
+_GLOSSARY = Glossary("imbalanced", _CHANGE)
 _SHOWN = 10  # rows of a list in which none is singled out
 _MIN_IMPORTANCE = 1.01  # a judgement: the least ratio of errors with and without a column shuffled
 
@@ -61,35 +53,32 @@ class StudyReport(Report[Imbalanced]):
 
     def predictions(self) -> Html:
         """The answer, a picture and the list: of the new rows, or else of the table's own."""
-        study, rows = self.study, self.own(self.tracker.ranked, "row")
+        study, model, rows = self.study, self.study.model_, self.own(self.tracker.ranked, "row")
         rows = rows.assign(new=False) if self.part else rows  # a part singles out no rows
         table = self._list(rows.assign(rank=range(1, len(rows) + 1)))
         totals = rows[["expected", "prediction"]].sum().map(table.fields["expected"].write)
         due = rows["rare_chance"].sum()
         facts = dict(totals, rows=len(rows), target=study.target_, due=round(due, int(due < 10)))
-        outlook = (
-            "Of {rows:# new row}, expect {due:,g} to be rare; {target} should total {expected}."
-        )
+        total = "Of {rows:# new row}, expect {due:,g} to be rare; {target} should total {expected}."
         warning = "Do not add up the predictions: they lean, and come to {prediction}."
         hint = "To predict further rows, name their file as data.new in the parameters."
-        self.answer(balancing_helps=study.model_.gain_.helps)
+        answer = () if self.part else self._answer()  # a part's headline is its own total
+        self.answer(balancing_helps=model.gain_.helps)
         return show.together(
-            self.finding(*self._answer(), say(outlook, **facts) if self._has_new else None),
-            None if self.part else show.charts(_choice_chart(study.model_)),
+            self.finding(*answer, say(total, **facts) if self.tracker.new else None),
+            None if self.part else show.charts(_choice_chart(model.validated_, model.gain_)),
             self.table(table),
-            show.note(say(warning, **facts) if study.model_.gain_.helps else None),
-            self.since_last_list() if self._has_new else show.note(hint),
+            show.note(say(warning, **facts) if model.gain_.helps else None),
+            self.since_last_list() if self.tracker.new else show.note(hint),
         )
 
     def model(self) -> Html | None:
-        """What is rare, what the model is, and whether it leans."""
+        """What is rare, and what the model is."""
         study, shares = self.study, self.study.recipe_.set_index("model")["share"]
         parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
-        leans = "lean" if study.answer_ == "helps" else "do not lean: each is the expected value"
         return show.points(
             f"{fmt.percent(study.model_.rare_share_, 1)} of the rows are rare: {self._rare()}.",
             f"The blended model is a weighted average of {parts}. It gives the expected value.",
-            f"The predictions {leans}.",
         )
 
     def track_record(self) -> Html | None:
@@ -97,21 +86,18 @@ class StudyReport(Report[Imbalanced]):
         if (record := self.tracker.track_record).empty:
             hint = "To keep these and score them later, name a column of dates as 'time'."
             kept = self.tracker.cycle.remembers or self.study.dataset_.simulated
-            return show.note(hint if self._has_new and not kept else None)
+            return show.note(hint if self.tracker.new and not kept else None)
         top, misses = record["rare"][record["headline"]], record[["prediction", "usual"]]
         misses = (misses.sub(record["actual"], axis="index") ** 2).mean() ** 0.5
-        counts = {"rows": len(record), "held": record["held"].sum(), "top": len(top) or None}
+        facts = dict(misses.map(fmt.compact), rows=len(record), held=record["held"].sum())
         sentence = say(
             "Earlier reports predicted {rows:# row} whose value is now known. The 90% ranges held"
             " {held:count}. The typical miss was {prediction}, against {usual} for guessing the"
             " average.[ Of the {top:count} singled out, {rare:count} turned out rare.]",
-            **misses.map(fmt.compact),
-            **counts,
-            rare=top.sum(),
+            **facts | {"top": len(top) or None, "rare": top.sum()},
         )
         rows = record.sort_values("issued", ascending=False, kind="stable")
-        name = "id" if "id" in rows else "row"
-        fields = self._fields(rows, f"{name} issued prediction actual rare_chance rare")
+        fields = self._fields(rows, "id row issued prediction actual rare_chance rare")
         file, caption = "track_record.csv", "Earlier predictions, and what happened"
         table = ResultTable(rows, fields, caption=caption, limit=5, file=file, sheet="Track record")
         return show.together(show.text(sentence), self.table(table))
@@ -125,6 +111,8 @@ class StudyReport(Report[Imbalanced]):
         if tested["actual"].min() >= 0:  # or else a share of the total would mean nothing
             rows["total"] = tested[rows.index].sum() / tested["actual"].sum() - 1
         folds, source = evidence.leaned, "earlier rows" if self.study.params.time else "the others"
+        rows = rows.rename(index=METHOD_NAMES).reset_index()
+        among = ("The tenth " + evidence.coverage["among"].map(_TENTHS)).fillna("All")
         errors = "method rmse value over_shift total"
         ranges = "among rows held rare_due coverage/rare rare_any"
         return show.together(
@@ -132,8 +120,8 @@ class StudyReport(Report[Imbalanced]):
                 f"Each fold of rows was predicted from {source}, with every choice made again. The"
                 f" recommended method chose to lean in {folds.sum()} of the {len(folds)}."
             ),
-            _GLOSSARY.table(rows.reset_index(), errors, "Errors on test rows", file="scores.csv"),
-            _GLOSSARY.table(evidence.coverage, ranges, "How the ranges and chances held"),
+            _GLOSSARY.table(rows, errors, "Errors on test rows", file="scores.csv"),
+            _GLOSSARY.table(evidence.coverage.assign(among=among), ranges, "Ranges and chances"),
         )
 
     def columns(self, evidence: ImbalancedEvidence) -> Html | None:
@@ -144,34 +132,24 @@ class StudyReport(Report[Imbalanced]):
         rows = clear.assign(growth=clear["ratio"] - 1)
         return _GLOSSARY.table(rows, "column growth", "What the predictions rely on", limit=5)
 
-    @property
-    def _has_new(self) -> bool:
-        return "new" in self.study.dataset_.tables
-
-    def _answer(self) -> list[str]:
-        """The whole report's. A part's headline is its own total."""
+    def _answer(self) -> Iterator[str]:
         study, (row, _) = self.study, most_extreme(self.study.examples_.target)
+        headline = say(_HEADLINES[study.answer_], target=study.target_)
         leans = "does it by leaning towards rare values and " if study.answer_ == "helps" else ""
-        facts = {
-            "model": f"the blended model, which {leans}uses neither SMOGN nor LDS",
-            "value": study.examples_.target[row],
-            "enough": ENOUGH_RARE_ROWS,
-            "rare": study.model_.gain_.rare_units,
-        }
-        sentences = [] if self.part else _ANSWERS[study.answer_]
-        return [say(sentence, **facts, target=study.target_, row=row) for sentence in sentences]
+        yield f"{headline}: use the blended model, which {leans}uses neither SMOGN nor LDS."
+        facts = {"row": row, "value": study.examples_.target[row], "enough": ENOUGH_RARE_ROWS}
+        yield say(_ADVICE.get(study.answer_, ""), **facts, rare=study.model_.gain_.rare_units)
 
     def _list(self, rows: pd.DataFrame) -> ResultTable:
-        new, id = self._has_new, self.tracker.id
+        new, id = bool(self.tracker.new), self.tracker.id
         named = {id: Field(id, fmt.as_given)} if id in rows else {}
         entries = "rank rare_chance prediction expected" + ("" if new else " actual")
         fields = self._fields(rows, f"{entries} row", "row" if named else "")
         top = 0 if self.part or not new else int(rows["headline"].sum())
-        kind = "New rows" if new else "Known rows, cross-validated"
         return ResultTable(
             rows,
             {"rank": fields["rank"]} | named | fields,
-            caption=f"{kind}, likeliest to be rare first",
+            caption=f"{'New' if new else 'Cross-validated'} rows, likeliest to be rare first",
             limit=top or _SHOWN,
             file="predictions.csv" if new else None,
             sheet="Predictions" if new else "Cross-validated rows",
@@ -188,7 +166,7 @@ class StudyReport(Report[Imbalanced]):
         return glossary.fields(rows, entries, detail=detail)
 
     def _rare(self) -> str:
-        rarity, target = self.study.model_.rarity, self.study.examples_.target
+        rarity, target = self.study.model_.rarity_, self.study.examples_.target
         low, high = (float(f"{end:.5g}") for end in rarity.fences(target))
         ends = {"under": low if low > target.min() else -math.inf, "over": high}
         limits = [f"{side} {end:,.10g}" for side, end in ends.items() if math.isfinite(end)]
@@ -230,41 +208,26 @@ class StudyReport(Report[Imbalanced]):
         return {"target": self.study.target_, "recipe": self.study.recipe_, **tested}
 
     def _labels(self) -> pd.DataFrame:
-        if not self._has_new:
-            raise InputError(
-                "split_by divides the rows that are predicted, and there are none. Name their file"
-                " as data.new, or remove split_by."
-            )
-        new = self.study.dataset_.tables["new"]
+        if not (new := self.study.dataset_.tables.get("new")):
+            remedy = "Name their file as data.new, or remove split_by."
+            raise InputError(f"split_by divides the rows to predict, and there are none. {remedy}")
         return new.frame.assign(**new.carried)
 
     def _part_sections(self) -> dict[str, Html | None]:
         return {"Predictions": self.predictions()}
 
 
-def _choice_chart(model: LeaningRegressor) -> Chart:
+def _choice_chart(rows: pd.DataFrame, gain: Gain) -> Chart:
     """The errors, in the model's own cross-validation, on which it chose to lean or not."""
-    rows, gain = model.validated_, model.gain_
     names = {"mean": "The average", "expected": "Blend", "leaned": "Blend, leaning"}
     names["leaned" if gain.helps else "expected"] += " (used)"
     squared = rows[list(names)].sub(rows["actual"], axis="index") ** 2
-    errors = pd.DataFrame({"All rows": squared.mean(), "Rare rows": squared[rows["rare"]].mean()})
-    errors = errors**0.5
+    parts = {"All rows": squared, "Rare rows": squared[rows["rare"]]}
+    errors = pd.DataFrame({name: part.mean() ** 0.5 for name, part in parts.items()})
     errors.loc["Best constant added"] = errors.loc["leaned"] / [1, gain.over_shift.value]
     errors = errors.dropna(subset="Rare rows") if gain.rare_units else errors[["All rows"]][:2]
     beats = "clearly beats" if gain.helps else "is not shown to beat"
     title = f"On rare rows, leaning {beats} adding one constant to all rows"
     if not (gain.skilful and gain.rare_units):
         title = f"The blend {'clearly beats' if gain.skilful else beats} guessing the average"
-    values = errors.rename(index=names).rename_axis("Model")
-    return draw.bars(values, f"{title} (typical miss)")
-
-
-_GLOSSARY = Glossary(
-    "imbalanced",
-    {
-        "method": lambda method: METHOD_NAMES.get(method, str(method)),
-        "among": _AMONG.__getitem__,
-        "change": lambda share: f"{share:+z.0%}".replace("-", "−").replace("+0%", "0%"),
-    },
-)
+    return draw.bars(errors.rename(index=names).rename_axis("Model"), f"{title} (typical miss)")

@@ -241,7 +241,8 @@ def row_groups(frame: pd.DataFrame, params: Params) -> tuple[np.ndarray, list[st
     Rows are tied by `group`, or else by being copies, and then by each date that they share, unless
     that ties most of them together. Under `time`, folds are cut by time and no date is tied.
     """
-    groups, dates = pd.factorize(frame[params.group] if params.group else _twins(frame))[0], []
+    groups = pd.factorize(frame[params.group] if params.group else _twins(frame))[0]
+    dates: list[str] = []
     for name in [] if params.time else frame.select_dtypes("datetime"):
         days = pd.factorize(frame[name].dt.normalize())[0]
         links = groups[days >= 0], len(frame) + days[days >= 0]

@@ -1,16 +1,11 @@
 """The recommended model, the search over SMOGN and LDS, and their nested tests."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy import stats
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from tailwatch import imbalanced
 from tailwatch.balancing.features import Examples
@@ -18,6 +13,7 @@ from tailwatch.balancing.params import Params
 from tailwatch.base.additions import AddedModel
 from tailwatch.imbalanced import ForwardFolds, LeaningRegressor, Rarity
 from tailwatch.imbalanced.search import splits
+from tailwatch.imbalanced.tradeoff import resampled_errors
 
 TREATMENTS = ("smogn", "lds", "smogn_lds")
 _SHAPING = ("rare", "smogn", "lds", "search", "seed", "time")
@@ -64,19 +60,18 @@ def fit(examples: Examples, design: Params) -> LeaningRegressor:
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
     """A row for each model in the blend, with what is done to the blend."""
     names = {"boosted": "LightGBM", "forest": "Extra trees", "ridge": "Kernel ridge"}
-    trees = {"boosted": model.members_.boosted_trees, "forest": len(model.members_.forest.trees)}
-    rows = pd.DataFrame({"model": names, "share": model.shares_, "n_estimators": trees})
-    return rows.query("share > 0").assign(**_steps(model)).reset_index(drop=True)
+    rows = pd.DataFrame({"model": names, "share": model.shares_, **_steps(model)})
+    return rows.query("share > 0").reset_index(drop=True)
 
 
 def most_used_columns(model: LeaningRegressor) -> list[str]:
     """By the forest's gain. A wide table has too many to list, or to shuffle."""
-    gains = sum(tree.compute_feature_importances() for tree in model.members_.forest.trees)
+    gains = sum(tree.compute_feature_importances() for tree, _ in model.members_.forest)
     used = pd.Series(gains, model.members_.encoder.names)
     return list(used[used > 0].nlargest(MAX_COLUMNS).index)
 
 
-def nested_test(examples: Examples, design: Params, columns: list[str]) -> tuple[pd.DataFrame, ...]:
+def nested_test(examples: Examples, design: Params, columns: list[str]) -> tuple:
     """The recommended method, fitted whole on each training part, with its choice to lean or not.
 
     It gives the test rows' predictions, and `expected` with each of `columns` shuffled in turn.
@@ -126,28 +121,29 @@ def references(examples: Examples, design: Params, costs: pd.Series) -> pd.DataF
     for (training, test), cost in zip(_outer_folds(examples, design), costs, strict=True):
         search.fit(training.features, training.target, training.groups)
         rows = search.predict_each(test.features).set_axis(test.target.index)
-        parts.append(rows.assign(naive=rows["plain"] + search.plain_errors_.best_shift(cost)[0]))
+        plain = resampled_errors(search.validated_.assign(unit=0), ["plain"], seed)["plain"]
+        parts.append(rows.assign(naive=rows["plain"] + np.nan_to_num(plain.best_shift(cost)[0][0])))
     return pd.concat(parts)
 
 
 def added_model(examples: Examples, design: Params, estimator: Any) -> pd.Series:
     """The analyst's own regressor on the outer folds, given filled numbers and dummies."""
-    dummies = OneHotEncoder(handle_unknown="ignore", max_categories=MAX_DUMMIES)
-    filled = SimpleImputer(strategy="median", keep_empty_features=True)
-    numbers, parts = list(examples.features.select_dtypes("number")), []
-    prepare = make_column_transformer((filled, numbers), remainder=dummies, sparse_threshold=0)
-    model = AddedModel(make_pipeline(prepare, estimator), "amount", design.seed)
-    for training, test in _outer_folds(examples, design):
-        model.fit(training.features, training.target)
-        parts.append(pd.Series(model.predict(test.features), test.target.index))
+    frame, model, parts = examples.features.copy(), AddedModel(estimator, "amount", design.seed), []
+    for name, column in examples.features.select_dtypes("category").items():
+        frame[name] = column.cat.set_categories(column.value_counts().index[:MAX_DUMMIES])
+    coded = examples._replace(features=pd.get_dummies(frame, dtype=float))
+    for training, test in _outer_folds(coded, design):
+        medians = training.features.median().fillna(0)
+        known, new = (part.features.fillna(medians).to_numpy() for part in (training, test))
+        parts.append(pd.Series(model.fit(known, training.target).predict(new), test.target.index))
     return pd.concat(parts)
 
 
-def _outer_folds(examples: Examples, design: Params) -> Iterator[tuple[Examples, Examples]]:
+def _outer_folds(examples: Examples, design: Params) -> list[tuple[Examples, Examples]]:
     """Each fold's training and test rows."""
     cv = ForwardFolds(design.search.folds) if design.time else design.search.folds
-    for train, test in splits(cv, examples.features, examples.target, examples.groups, design.seed):
-        yield examples.take(train), examples.take(test)
+    folds = splits(cv, examples.features, examples.target, examples.groups, design.seed)
+    return [(examples.take(train), examples.take(test)) for train, test in folds]
 
 
 def _shared(design: Params) -> dict[str, Any]:
@@ -166,6 +162,5 @@ def _with_fewer_trees(settings: dict[str, Any], trees: int) -> dict[str, Any]:
 
 def _steps(model: LeaningRegressor) -> dict[str, Any]:
     """`chosen` is the column of `predict_each` that is the prediction."""
-    if not model.gain_.helps:
-        return {"chosen": "expected", "lean": 0.0, "stretch": 0.0}
-    return {"chosen": "leaned", "lean": model.lean_, "stretch": model.stretch_}
+    leaned = {"chosen": "leaned", "lean": model.lean_, "stretch": model.stretch_}
+    return leaned if model.gain_.helps else {"chosen": "expected", "lean": 0.0, "stretch": 0.0}

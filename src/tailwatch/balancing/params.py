@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from tailwatch.common.params import DataSection, Files, Names, Section, StudyParams, Window
 
@@ -30,13 +30,6 @@ class Rare(Section):
     coefficient: float = Field(default=1.5, gt=0, le=100)
     points: tuple[Point, ...] | None = Field(default=None, min_length=2)
     threshold: float = Field(default=0.8, gt=0, le=1)
-
-    @field_validator("points")
-    @classmethod
-    def _distinct(cls, points: tuple[Point, ...] | None) -> tuple[Point, ...] | None:
-        if points and len(dict(points)) < len(points):
-            raise ValueError("two points have the same target value; keep one")
-        return points
 
 
 class Smogn(Section):
@@ -79,13 +72,15 @@ class Params(StudyParams):
     simulation: Simulation = Simulation()
 
     @model_validator(mode="after")
-    def _roles(self) -> Self:
+    def _consistent(self) -> Self:
         if self.data is not None and self.target is None:
             raise ValueError("'target' is required: name the column to predict")
         named = [*dict.fromkeys([*self.ignore, self.group]), self.time, self.target]
         for role, name in {"target": self.target, "time": self.time}.items():
             if name is not None and named.count(name) > 1:
                 raise ValueError(f"'{name}' is the {role}: remove it from the other keys")
+        if (points := self.rare.points) and len(dict(points)) < len(points):
+            raise ValueError("'rare.points': two points have the same target value; keep one")
         if self.data is not None and self.data.month_from:
             raise ValueError("'data.month_from': this study reads dates from a column; see 'time'")
         return self

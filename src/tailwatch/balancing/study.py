@@ -1,5 +1,6 @@
 """The imbalanced study: predictions for any table with a skewed target, and what balancing does."""
 
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,7 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
         return self._nested[0].groupby("fold")["chosen"].first() == "leaned"
 
     @cached_property
-    def _nested(self) -> tuple[pd.DataFrame, ...]:
+    def _nested(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         study, columns = self.study, models.most_used_columns(self.study.model_)
         return cached(models.nested_test)(study.examples_, study.design_, columns)
 
@@ -131,9 +132,8 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
 
     def _predict(self, new: Any) -> pd.DataFrame:
         """A row for each new row, in its order and, given a frame, under that frame's index."""
-        if new is None:
-            table = self.dataset_.tables.get("new")
-        else:
+        table = self.dataset_.tables.get("new")
+        if new is not None:
             table = load.load_new(new, self.dataset_, self.params)
             self.dataset_.warn_of(table)
         if table is None:
@@ -149,4 +149,4 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         return ImbalancedEvidence(self)
 
     def _tracker(self, folder: Path | None) -> tracking.ImbalancedTracker:
-        return tracking.ImbalancedTracker(self.dataset_, self.model_, self.predict(), folder)
+        return tracking.ImbalancedTracker(copy(self), folder)  # as fitted now

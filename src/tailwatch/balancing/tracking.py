@@ -2,17 +2,15 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 import pandas as pd
 
 from tailwatch.balancing.features import fingerprints
-from tailwatch.balancing.load import Loaded, feature_names, target_name, time_name
+from tailwatch.balancing.load import feature_names, time_name
 from tailwatch.balancing.models import most_used_columns
-from tailwatch.balancing.params import Params
 from tailwatch.base.additions import carried_headers
 from tailwatch.cycles import Cycle, Tracker
-from tailwatch.imbalanced import LeaningRegressor
 from tailwatch.tables import Table
 
 # Both are judgements.
@@ -31,25 +29,20 @@ class ImbalancedTracker(Tracker):
 
     kept = {"key": "str", "headline": bool} | dict.fromkeys((*PREDICTED, "usual"), float)
 
-    def __init__(
-        self, dataset: Loaded, model: LeaningRegressor, predicted: pd.DataFrame, folder: Path | None
-    ) -> None:
-        params = cast(Params, dataset.params)
-        self._dataset, self._predicted, self._model = dataset, predicted, model
-        self._target = dataset.frame[target_name(params)].sort_values()
-        self._table, self._new = dataset.tables["table"], dataset.tables.get("new")
-        self._features = feature_names(dataset.frame, params)
-        self._headers = own_headers(self._new or self._table)
-        self.id = dataset.id and self._headers.get(dataset.id, dataset.id)
-        time = time_name(dataset.frame, params)
-        dated = bool(time) and dataset.frame[time].dtype.kind == "M"
-        date = dataset.frame[time].max() if dated else None
-        super().__init__(Cycle(params, date, self._ids(), folder))
+    def __init__(self, study: Any, folder: Path | None) -> None:
+        self._study, self._model, self._dataset = study, study.model_, study.dataset_
+        self._table, self.new = self._dataset.tables["table"], self._dataset.tables.get("new")
+        self._target = study.examples_.target.sort_index()
+        self._headers = own_headers(self.new or self._table)
+        self.id = self._headers.get(self._dataset.id, self._dataset.id)
+        times = self._dataset.frame.get(time_name(self._dataset.frame, study.params))
+        date = times.max() if times is not None and times.dtype.kind == "M" else None
+        super().__init__(Cycle(study.params, date, self._ids(), folder))
 
     @cached_property
     def ranked(self) -> pd.DataFrame:
         """`listed` or, without new rows, the table's own as the cross-validation predicted them."""
-        if self._new is not None:
+        if self.new is not None:
             return self.listed
         own = self._table.frame.filter([self._dataset.id, *most_used_columns(self._model)])
         own = own.rename(columns=carried_headers(own, [*COLUMNS, "actual"]))
@@ -57,15 +50,15 @@ class ImbalancedTracker(Tracker):
         return _ranked(rows, "row")
 
     def to_issue(self) -> pd.DataFrame | None:
-        return None if self._new is None else self.listed
+        return None if self.new is None else self.listed
 
     def _mark(self) -> pd.DataFrame:
         """Without skill, or without rare values, no row is singled out."""
-        if self._new is None:
-            return self._predicted
-        model, usual = self._model, self._model.rare_share_
-        rows = self._predicted.assign(key=self._keys(self._new).array, usual=self._target.mean())
-        shown = self._new.frame.filter(most_used_columns(model)).rename(columns=self._headers)
+        rows, model, usual = self._study.predict(), self._model, self._model.rare_share_
+        if self.new is None:
+            return rows
+        rows = rows.assign(key=self._keys(self.new).array, usual=self._target.mean())
+        shown = self.new.frame.filter(most_used_columns(model)).rename(columns=self._headers)
         rows = _ranked(rows.join(shown.drop(columns=list(rows), errors="ignore"), on="row"), "key")
         likely = rows["rare_chance"] >= min(MIN_LIFT * usual, (1 + usual) / 2)
         eligible = likely & model.gain_.skilful & (usual > 0)
@@ -73,8 +66,7 @@ class ImbalancedTracker(Tracker):
 
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each `row` of the table that was predicted before, with the last prediction for it."""
-        target, rarity = self._target.sort_index(), self._model.rarity
-        known = pd.DataFrame({"actual": target, "rare": rarity.rows(target)})
+        known = self._target.to_frame("actual").assign(rare=self._model.rarity.rows(self._target))
         keys = [self._by_values(self._dataset.frame)]
         if self._dataset.id:
             ids = self._table.frame.loc[known.index, self._dataset.id]
@@ -82,14 +74,13 @@ class ImbalancedTracker(Tracker):
             known.insert(0, "id", _as_text(ids))
         rows = known.join(pd.concat(keys).dropna().rename("key")).reset_index(names="row")
         rows = issued.drop_duplicates("key", keep="last").merge(rows, on="key")
-        columns = ["row", *known, *issued.columns.drop("key")]
-        rows = rows.drop_duplicates("row", keep="last")[columns]
-        rows = rows.assign(held=rows["actual"].between(rows["low"], rows["high"]))
+        rows = rows[["row", *known, *issued]].drop_duplicates("row", keep="last")
+        rows = rows.drop(columns="key").assign(held=rows.eval("low <= actual <= high"))
         return rows.sort_values("rare_chance", ascending=False, kind="stable")
 
     def _ids(self) -> pd.DataFrame:
         """The id of every row, old and new, by which a review may name it."""
-        frames = [self._table.frame, self._new.carried] if self._new else [self._table.frame]
+        frames = [self._table.frame, self.new.carried] if self.new else [self._table.frame]
         ids = [_as_text(frame[self._dataset.id]) for frame in frames if self._dataset.id in frame]
         return pd.concat(ids, ignore_index=True).to_frame(self.id) if ids else pd.DataFrame()
 
@@ -104,7 +95,7 @@ class ImbalancedTracker(Tracker):
         return keys.mask(keys.isin(self._by_values(self._dataset.frame)), "known " + keys)
 
     def _by_values(self, rows: pd.DataFrame) -> pd.Series:
-        values = rows[self._features]
+        values = rows[feature_names(self._dataset.frame, self._study.params)]
         values = values.astype(dict.fromkeys(values.select_dtypes("datetime"), "M8[s]"))
         return pd.Series([f"values {n:016x}" for n in fingerprints(values)], rows.index, "str")
 
@@ -115,9 +106,8 @@ def own_headers(table: Table) -> dict[str, str]:
 
 
 def _ranked(rows: pd.DataFrame, key: str) -> pd.DataFrame:
-    order = ["rare_chance", "prediction", key]
-    rows = rows.sort_values(order, ascending=[False, False, True], ignore_index=True)
-    return rows.assign(rank=rows.index + 1)[["rank", *rows]]
+    rows = rows.sort_values(["rare_chance", "prediction", key], ascending=[False, False, True])
+    return rows.assign(rank=range(1, len(rows) + 1))[["rank", *rows]].reset_index(drop=True)
 
 
 def _as_text(ids: pd.Series) -> pd.Series:

@@ -1,6 +1,7 @@
 """The three models that are blended into a row's expected value, and their shares."""
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ class Members:
     def __init__(
         self, features: Features, target: np.ndarray, estimator: Any, seed: int, effort: int = 1
     ) -> None:
-        import lightgbm  # slow to import
+        from lightgbm import Booster, Dataset  # slow to import
 
         self.encoder, self._target, self._effort = TreeEncoder(features, target), target, effort
         # Trees work in single precision, and make no split whose gain is tiny.
@@ -50,8 +51,7 @@ class Members:
         leaves = int(np.clip(LEAVES_PER_ROOT * len(target) ** 0.5, *LEAVES))
         settings = BOOSTING | {"learning_rate": LEARNING_RATE / effort, "num_leaves": leaves}
         settings |= {"seed": seed, "num_threads": 1, "force_col_wise": True, "verbose": -1}
-        rows = lightgbm.Dataset(matrix, scaled, params=settings)
-        self._booster, self.boosted_trees = lightgbm.Booster(settings, rows), 0
+        self._booster = Booster(settings, Dataset(matrix, scaled, params=settings))
 
         self._median = np.ma.median(np.ma.masked_invalid(matrix), axis=0).filled(0).astype(float)
         centred = np.nan_to_num(matrix - self._median)
@@ -59,60 +59,52 @@ class Members:
         columns = np.arcsinh(centred / self._scale)
         self._ends = columns.min(axis=0), columns.max(axis=0)
         self._deviation = np.where(centred.any(axis=0), columns.std(axis=0), 1)
-        self.forest = QuantileForest(self._standard(matrix), scaled, FOREST_TREES * effort, seed)
+        self.forest = list(_forest(self._standard(matrix), scaled, FOREST_TREES * effort, seed))
         self._ridge = KernelRidge(self._standard(matrix), scaled, seed)
         self._own = None if estimator is None else clone(estimator).fit(features, target)
 
-    def grow(self, rounds: int) -> Self:
-        """From now on, predict with the boosted trees of this many rounds."""
-        for _ in range(self.boosted_trees, rounds * self._effort):
+    def watch(self, features: Features, target: np.ndarray) -> None:
+        """Name the rows on which `grow` reports."""
+        known, scaled = self._booster.train_set, (target - self._centre) / self._unit
+        rows = known.create_valid(self.encoder(features), scaled, params=known.params)
+        self._booster.add_valid(rows, "test")
+
+    def grow(self, rounds: int) -> float:
+        """Boost up to this many rounds, and give the watched rows' mean squared error."""
+        for _ in range(self._booster.current_iteration(), rounds * self._effort):
             self._booster.update()
-        self.boosted_trees = rounds * self._effort
-        return self
+        return sum(result[2] for result in self._booster.eval_valid()) * self._unit**2
 
-    def boosted(self, matrix: np.ndarray) -> np.ndarray:
-        scaled = self._booster.predict(matrix, num_iteration=self.boosted_trees, num_threads=1)
-        return self._centre + self._unit * scaled
-
-    def predict(self, features: Features) -> tuple[pd.DataFrame, np.ndarray]:
+    def predict(self, features: Features, rounds: int | None = None) -> tuple[pd.DataFrame, Any]:
         """A column for each model, and the targets that the forest draws for each row."""
         matrix = self.encoder(features)
         columns = self._standard(matrix)
-        forest, draws = self.forest.predict(columns)
-        forest, ridge = self._centre + self._unit * np.array([forest, self._ridge.predict(columns)])
-        parts = {"boosted": self.boosted(matrix), "forest": forest, "ridge": ridge}
+        draws = self._target[np.column_stack([at[tree.apply(columns)] for tree, at in self.forest])]
+        boosted = self._booster.predict(matrix, num_iteration=rounds, num_threads=1)
+        boosted, ridge = self._centre + self._unit * np.stack([boosted, self._ridge(columns)])
+        parts = {"boosted": boosted, "forest": draws.mean(axis=1), "ridge": ridge}
         own = {} if self._own is None else {"estimator": self._own.predict(features)}
-        return pd.DataFrame(parts | own), self._target[draws]
+        return pd.DataFrame(parts | own), draws
 
     def _standard(self, matrix: np.ndarray) -> np.ndarray:
         columns = np.arcsinh(np.nan_to_num(matrix - self._median) / self._scale)
-        return columns.clip(*self._ends) / self._deviation
+        return (columns.clip(*self._ends) / self._deviation).astype(np.float32)
 
 
-class QuantileForest:
-    """Extremely randomised trees (Geurts and others, 2006), grown in full.
+def _forest(matrix: np.ndarray, target: np.ndarray, trees: int, seed: int) -> Iterator[tuple]:
+    """Extremely randomised trees, grown in full, each with one training row for each leaf.
 
     A row's target is distributed like those of the rows in its leaves (Meinshausen, 2006).
+    scikit-learn's own forest spends longer copying a small tree's settings than growing it.
     """
-
-    def __init__(self, matrix: np.ndarray, target: np.ndarray, trees: int, seed: int) -> None:
-        single, rng = matrix.astype(np.float32), np.random.RandomState(seed)
-        # scikit-learn's own forest spends longer copying a small tree's settings than growing it.
-        self.trees, self._members = [], []
-        for _ in range(trees):
-            rows = rng.permutation(len(target))[:FOREST_ROWS]
-            tree = ExtraTreeRegressor(max_features=FOREST_COLUMNS, random_state=rng)
-            self.trees.append(tree.fit(single[rows], target[rows], check_input=False).tree_)
-            self._members.append(np.zeros(tree.tree_.node_count, np.intp))
-            self._members[-1][tree.tree_.apply(single[rows])] = rows
-
-    def predict(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's mean, and its draws: from each tree, one training row in its leaf."""
-        single = matrix.astype(np.float32)
-        leaves = [tree.apply(single) for tree in self.trees]
-        means = [tree.value[at, 0, 0] for tree, at in zip(self.trees, leaves, strict=True)]
-        draws = [members[at] for members, at in zip(self._members, leaves, strict=True)]
-        return sum(means) / len(means), np.column_stack(draws)
+    rng = np.random.RandomState(seed)
+    for _ in range(trees):
+        rows = rng.permutation(len(target))[:FOREST_ROWS]
+        model = ExtraTreeRegressor(max_features=FOREST_COLUMNS, random_state=rng)
+        tree = model.fit(matrix[rows], target[rows], check_input=False).tree_
+        members = np.zeros(tree.node_count, np.intp)
+        members[tree.apply(matrix[rows])] = rows
+        yield tree, members
 
 
 class KernelRidge:
@@ -135,7 +127,7 @@ class KernelRidge:
         freedom = np.maximum(len(target) - DEGREE_COST * (1 + inverses @ values), 1e-9)
         self._weights = vectors @ (products * inverses[np.argmin(squares / freedom**2)])
 
-    def predict(self, matrix: np.ndarray) -> np.ndarray:
+    def __call__(self, matrix: np.ndarray) -> np.ndarray:
         # The last digits of a matrix product depend on the batch and on the number of threads.
         return ((self._terms(matrix) - self._means) @ self._weights).round(5)
 

@@ -11,7 +11,7 @@ from tailwatch.imbalanced.blend import Members, best_blend
 from tailwatch.imbalanced.inputs import Features, as_fitted, training_examples
 from tailwatch.imbalanced.relevance import Rarity
 from tailwatch.imbalanced.search import Wrapper, splits
-from tailwatch.imbalanced.tradeoff import BOX_PLOT, Gain, TradeOff
+from tailwatch.imbalanced.tradeoff import Gain, TradeOff
 
 COVERAGE, LEVELS = 0.9, (0.05, 0.95)
 # These were chosen on public and simulated tables; see docs/results.md.
@@ -46,7 +46,7 @@ class LeaningRegressor(Wrapper):
     gain_ : the `Gain` on the folds. `predict` leans only if `gain_.helps`.
     validated_ : the folds' test rows in order of `expected`, under X's index, with the columns of
         `predict_each`, their `actual` target, whether it is `rare`, and the training `mean`.
-    members_, shares_ : the fitted models, and each one's share of `expected`.
+    members_, shares_, rarity_ : the fitted models, their shares of `expected`, and what is rare.
     lean_, stretch_ : a rare outcome weighs 1 + `lean_` times as much as another, and their mean is
         then moved out from the median by the share `stretch_`.
 
@@ -60,7 +60,7 @@ class LeaningRegressor(Wrapper):
     _: KW_ONLY
     cv: Any = 4
     random_state: int | None = 0
-    rarity: Rarity = BOX_PLOT
+    rarity: Rarity | None = None
     tolerance: float = 0.04
     max_stretch: float = 0.1
 
@@ -73,19 +73,20 @@ class LeaningRegressor(Wrapper):
         `units` labels them otherwise.
         """
         features, target = training_examples(self, X, y)
-        self._target, seed = target, self.random_state or 0
+        self._target, self.rarity_, seed = target, self.rarity or Rarity(), self.random_state or 0
         folds = splits(self.cv, features, target, groups, self.random_state)
-        parts, draws, rounds = _validate(features, target, folds, self.estimator, seed)
-        self.members_ = Members(features, target, self.estimator, seed, FINAL_EFFORT).grow(rounds)
+        parts, draws, rounds = self._validate(features, target, folds, seed)
+        self.members_ = Members(features, target, self.estimator, seed, FINAL_EFFORT)
+        self.members_.grow(rounds)
 
-        tested = np.concatenate([test for _, test in folds])
+        tested, index = np.concatenate([test for _, test in folds]), pd.DataFrame(features).index
         labels, actual = groups if units is None else units, target[tested]
         self.shares_ = pd.Series(best_blend(parts.to_numpy(), actual), parts.columns)
         # Added to each row's own spread, because a forest that is sure of a row is often wrong.
         self._usual_spread = draws.std(axis=1, ddof=1).mean() or 1.0
         rows = self._blended(parts, draws).assign(
             actual=actual,
-            rare=self.rarity.rows(actual, target),
+            rare=self.rarity_.rows(actual, target),
             mean=np.concatenate([np.full(len(b), target[a].mean()) for a, b in folds]),
             unit=tested if labels is None else pd.factorize(np.asarray(labels))[0][tested],
         )
@@ -93,18 +94,18 @@ class LeaningRegressor(Wrapper):
         rows = self._outcomes(rows, draws[rows.index], own=np.arange(len(rows)))
 
         # Chances are shrunk towards the usual rate, by the least-squares slope of what happened.
-        self.rare_share_ = self.rarity.rows(target).mean()
+        self.rare_share_ = self.rarity_.rows(target).mean()
         said, seen = rows["rare_outcomes"] - self.rare_share_, rows["rare"] - self.rare_share_
         self._chance_slope = np.clip(said @ seen / (said @ said), 0, 1) if said.any() else 0.0
 
         actual, boosted = rows[["actual", "boosted"]].to_numpy().T
-        trade = TradeOff(actual, boosted, self.rarity.weights(actual, target), self.tolerance)
+        trade = TradeOff(actual, boosted, self.rarity_.weights(actual, target), self.tolerance)
         self.lean_ = LEANS[trade.best(self._leaned(rows, LEANS, 0))]
         stretches = self.max_stretch * STRETCHES
         self.stretch_ = stretches[trade.best(self._leaned(rows, self.lean_, stretches))]
         leaned = self._leaned(rows, self.lean_, self.stretch_)
         self.gain_ = Gain.of(rows.assign(leaned=leaned), seed)
-        self.validated_ = self._chosen(rows).set_axis(pd.DataFrame(X).index[tested[rows.index]])
+        self.validated_ = self._chosen(rows).set_axis(index[tested[rows.index]])
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -129,6 +130,21 @@ class LeaningRegressor(Wrapper):
         count = int(min(np.clip(NEIGHBOUR_SHARE * len(known), *NEIGHBOURS), len(known) - skipped))
         near = (places - count // 2).clip(0, len(known) - count - skipped) + np.arange(count)
         return near + skipped * (near >= places)
+
+    def _validate(self, features: Features, target: np.ndarray, folds: list, seed: int) -> tuple:
+        """`Members.predict` for the folds' test rows, and the best of `ROUNDS`."""
+        tests, errors = {}, {}
+        for train, test in folds:
+            members = Members(features.take(train, axis=0), target[train], self.estimator, seed)
+            tests[members] = features.take(test, axis=0)
+            members.watch(tests[members], target[test])
+        for rounds in ROUNDS:
+            errors[rounds] = sum(members.grow(rounds) for members in tests)
+            if errors[rounds] > min(errors.values()):
+                break
+        rounds = min(errors, key=errors.__getitem__)
+        rows, draws = zip(*(m.predict(test, rounds) for m, test in tests.items()), strict=True)
+        return pd.concat(rows, ignore_index=True), np.vstack(draws), rounds
 
     def _blended(self, parts: pd.DataFrame, draws: np.ndarray) -> pd.DataFrame:
         expected = np.sum(parts.to_numpy() * self.shares_.to_numpy(), axis=1)
@@ -160,7 +176,7 @@ class LeaningRegressor(Wrapper):
             lends = units[near] != (-1 if own is None else units[own[some], None])
             forest = np.full(draws[some].shape, FOREST_WEIGHT / draws.shape[1])
             mass = np.hstack([lends * (1 - FOREST_WEIGHT) / near.shape[1], forest])
-            rare = self.rarity.rows(outcomes.ravel(), target).reshape(outcomes.shape)
+            rare = self.rarity_.rows(outcomes.ravel(), target).reshape(outcomes.shape)
             means = [np.average(v, 1, mass) for v in (rare, rare * (outcomes - expected[:, None]))]
             found.append([*ends, *means])
         ends, (rare, pull) = np.split(np.hstack(found), 2)
@@ -184,24 +200,6 @@ class LeaningRegressor(Wrapper):
             high=np.maximum(rows["high"], prediction),
             rare_chance=np.clip(self.rare_share_ + unusual, 0, 1),
         )
-
-
-def _validate(
-    features: Features, target: np.ndarray, folds: list, estimator: Any, seed: int
-) -> tuple[pd.DataFrame, np.ndarray, int]:
-    """`Members.predict` for the folds' test rows, and the best of `ROUNDS`."""
-    parts = [(features.take(a, axis=0), target[a], features.take(b, axis=0)) for a, b in folds]
-    tests = {Members(*training, estimator, seed): test for *training, test in parts}
-    matrices = {members: members.encoder(test) for members, test in tests.items()}
-    actual, errors = np.concatenate([target[b] for _, b in folds]), {}
-    for rounds in ROUNDS:
-        boosted = [members.grow(rounds).boosted(matrix) for members, matrix in matrices.items()]
-        errors[rounds] = np.mean((np.concatenate(boosted) - actual) ** 2)
-        if errors[rounds] > min(errors.values()):
-            break
-    rounds = min(errors, key=errors.__getitem__)
-    rows, draws = zip(*(m.grow(rounds).predict(test) for m, test in tests.items()), strict=True)
-    return pd.concat(rows, ignore_index=True), np.vstack(draws), rounds
 
 
 def _within_limits(values: np.ndarray, target: np.ndarray) -> np.ndarray:

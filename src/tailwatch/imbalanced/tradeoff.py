@@ -27,7 +27,6 @@ PRICE_PAST_TOLERANCE = 10  # finite, so that an average may start past the toler
 MIN_FINALISTS = 4  # candidates that are tried on every fold
 ENOUGH_RARE_ROWS = 20
 MAX_ERROR_FOR_SKILL = 0.98  # as a ratio to the error of guessing the mean
-BOX_PLOT = Rarity()
 _TINY = 1e-100  # two errors of zero have a ratio of 1
 
 
@@ -82,12 +81,6 @@ class Errors(NamedTuple):
     rare_bias: np.ndarray
     rare_mse: np.ndarray
 
-    @classmethod
-    def of(cls, residuals: np.ndarray, rare: np.ndarray) -> Self:
-        """`rare` is each row's weight among the rare rows."""
-        powers = np.array([residuals, residuals**2])
-        return cls(*powers.mean(axis=1), *(powers @ rare / (rare.sum() or 1)))
-
     def best_shift(self, cost: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The constant that helps the rare rows most at an overall mean squared `cost`.
 
@@ -108,15 +101,11 @@ class Errors(NamedTuple):
 
 
 def resampled_errors(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> dict[str, Errors]:
-    """Each method's errors on the `rows`, with `actual` and `rare`, then on each draw of `unit`s.
-
-    `flat` is added: one guess for every row.
-    """
+    """The errors of each method and of one `flat` guess: on the rows, then on draws of `unit`s."""
     predicted = rows[list(methods)].assign(flat=rows["actual"].mean())
     residuals, rare = rows["actual"].to_numpy() - predicted.to_numpy().T, rows["rare"].to_numpy()
     terms = np.vstack([np.ones(len(rows)), residuals, residuals**2])
-    terms = np.vstack([terms, terms * rare])
-    sums = resampled(lambda weights: terms @ weights, rows["unit"], seed=seed, draws=DRAWS)
+    sums = resampled(np.vstack([terms, terms * rare]).dot, rows["unit"], seed=seed, draws=DRAWS)
     overall, on_rare = (s[1:] / np.where(s[0], s[0], np.nan) for s in np.split(sums, 2))
     means = zip(*np.split(overall, 2), *np.split(on_rare, 2), strict=True)
     return {str(name): Errors(*each) for name, each in zip(predicted, means, strict=True)}
@@ -135,8 +124,8 @@ class Gain(NamedTuple):
 
     @classmethod
     def of(cls, rows: pd.DataFrame, seed: int) -> Self:
-        errors = resampled_errors(rows, ["leaned", "mean", "expected"], seed)
-        leaned, mean, expected, flat = errors.values()
+        methods = ["leaned", "mean", "expected"]
+        leaned, mean, expected, flat = resampled_errors(rows, methods, seed).values()
         skill = Estimate.of(np.sqrt((expected.mse + _TINY) / (mean.mse + _TINY)))
         return cls(skill, rows["unit"][rows["rare"]].nunique(), leaned.over_shift(expected, flat))
 
@@ -193,11 +182,11 @@ class TradeOffSearchCV(TreatmentSearch):
     ----------
     choices_ : indexed by treatment, each trial picked: its `strength`, `candidate` and `params`.
     estimators_, best_treatment_ : each treatment's average, refitted, and the one `predict` uses.
-    plain_errors_ : the `Errors` of plain on the folds.
+    validated_ : the folds' test rows: `actual`, `plain`, and their weight in the `rare` error.
     """
 
     treatments: Mapping[str, Mapping[str, Treatment]]
-    rarity: Rarity = BOX_PLOT
+    rarity: Rarity | None = None
     tolerance: float = 0.04
     shortlist: int = 3
     members: int = 3
@@ -208,10 +197,10 @@ class TradeOffSearchCV(TreatmentSearch):
         trials, predicted = _finalists(cv, cv.trials({"plain": {"none": Treatment()}}))
         every, overall = range(len(trials)), partial(column_rmse, actual=cv.actual)
         picks = {"plain": pick_members(predicted, overall, self.members, every, every)}
-        weights = self.rarity.weights(cv.actual, cv.whole.target)
+        weights = (self.rarity or Rarity()).weights(cv.actual, cv.whole.target)
         plain = predicted[:, picks["plain"]].mean(axis=1)
         trade = TradeOff(cv.actual, plain, weights, self.tolerance)
-        self.plain_errors_ = Errors.of(cv.actual - plain, weights)
+        self.validated_ = pd.DataFrame({"actual": cv.actual, "plain": plain, "rare": weights})
 
         ranked = np.argsort(overall(predicted), kind="stable")[: self.shortlist]
         leader, *others = (trials[number].candidate for number in ranked)
@@ -241,5 +230,5 @@ def _finalists(cv: CrossValidation, trials: list[Trial]) -> tuple[list[Trial], n
     on_last = cv.validate(trials, [last])
     ranked = np.argsort(column_rmse(on_last, cv.tests[last].target), kind="stable")
     kept = np.sort(ranked[: max(MIN_FINALISTS, len(trials) // 2)])
-    trials = [trials[n] for n in kept]
-    return trials, np.vstack([cv.validate(trials, range(last)), on_last[:, kept]])
+    finalists = [trials[n] for n in kept]
+    return finalists, np.vstack([cv.validate(finalists, range(last)), on_last[:, kept]])
