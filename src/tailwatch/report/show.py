@@ -31,8 +31,7 @@ class Chart:
         """The values as a table, whose first column is their index."""
         if self.values is None:
             return None
-        values = self.values.rename_axis(self.values.index.name or "Label")
-        values = values.reset_index(allow_duplicates=True)
+        values = self.values.reset_index(allow_duplicates=True).rename(columns={"index": "Label"})
         fields = {str(at): Field(str(label)) for at, label in enumerate(values)}
         return table(values.set_axis([*fields], axis="columns"), fields, caption="Values", limit=20)
 
