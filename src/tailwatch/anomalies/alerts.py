@@ -51,7 +51,7 @@ def scored(scan: Scan, days: pd.DataFrame, settings: Alerts) -> pd.DataFrame:
     rows, at = pd.concat([days, added], ignore_index=True), tuple(np.hstack([scan.cells, missing]))
     judged = verdicts(layout, rows, as_risk(scan.rarity.value[at].astype(float)), settings)
     is_due = (judged["level"] > "Normal") | judged["early_warning"]
-    reasons = np.where(judged["risk"].isna(), UNSCORED, None)
+    reasons = np.where(judged["risk"].isna(), UNSCORED, np.array(None))
     views = np.array(list(layout.views))[scan.rarity.view[at][is_due]]
     for view, due in judged[is_due].groupby(views):
         heading, totals = layout.heading(view), scan.totals(view, tuple(a[due.index] for a in at))

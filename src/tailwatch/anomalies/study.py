@@ -130,7 +130,7 @@ class AlertEvidence(Evidence[AnomalyStudy]):
         methods = list(self.backtest.columns.drop([*self._layout.key, *DESIGN]))
         return Grades.of(self.backtest, self._layout.unit, methods, self.study.params.seed)
 
-    @property
+    @cached_property
     def scores(self) -> pd.DataFrame:
         if self.grades is None:
             return pd.DataFrame(columns=["metric", "method", "value", "low", "high"])
