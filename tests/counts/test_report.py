@@ -99,6 +99,17 @@ def test_every_unit_and_group_has_its_history_and_every_episode_has_a_home(rows)
     assert "All of Town 1" in set(whole.within("unit").query("_owner == 'S015'")["unit"])
 
 
+def test_over_a_hundred_measures_are_each_looked_up_without_a_warning():
+    rows = log(flat(30, 2))
+    more = {f"sales {number}": rows["sales"] + number for number in range(1, 110)}
+    study = Counts().fit(rows.join(pd.DataFrame(more)))
+    totals = Selection.of(study, study.tracker().listed).totals("unit", day(0)).set_index("unit")
+    assert (
+        totals["total_sales 109"].to_dict()
+        == (rows.groupby("unit")["sales"].sum() + 30 * 109).to_dict()
+    )
+
+
 def test_a_report_follows_a_new_fit(rows):
     study = Counts(data={"measures": "sales"}).fit(rows)
     report = Report.of(study)

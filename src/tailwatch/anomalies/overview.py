@@ -77,8 +77,9 @@ class Selection:
         last = self.daily["date"][counts.notna().any(axis=1)].groupby(self.daily[area]).max()
         rows = self.labels.groupby(nested[nested.index(area) :], dropna=False).size()
         rows = self.labels if area == nested[0] else rows.reset_index(name="units")
-        rows = rows.join(pd.DataFrame(sums | {"last_count": last}), on=area).dropna(subset=area)
-        rows = rows.fillna(dict.fromkeys(sums, 0)).assign(_owner=rows[area])
+        rows = rows.dropna(subset=area).assign(_owner=lambda rows: rows[area])
+        rows = rows.join(pd.DataFrame(sums | {"last_count": last}), on=area)
+        rows = rows.fillna(dict.fromkeys(sums, 0))
         return rows.sort_values(["excess", "n_earlier"], ascending=False, kind="stable")
 
     def histories(self, area: str) -> pd.DataFrame:
