@@ -31,13 +31,13 @@ title: Does balancing help?
 #   threshold: 0.8  # relevance from which SMOGN adds rows and, with `points`, a row is rare
 
 # search:
-#   tolerance: 0.04  # the most that the recommended method may add to RMSE in the inner folds
-#   max_stretch: 0.1  # how far its predictions may be moved out from the median; 0 for not at all
+#   tolerance: 0.04  # the most that balancing may add to boosted trees' RMSE in the inner folds
+#   max_stretch: 0.1  # how far leaning may also move predictions out from the median; 0 for never
 #   folds: 4  # outer folds, which test
 #   inner_folds: 4  # which tune and choose
-#   candidates: 8  # XGBoost settings tried without balancing; past 8 they are drawn at random
-#   shortlist: 3  # the best of them, tried with each strength of SMOGN and LDS
-#   members: 3  # models averaged, with and without balancing
+#   candidates: 8  # XGBoost settings that the evidence tries; past 8 they are drawn at random
+#   shortlist: 3  # the best of them, tried with SMOGN and LDS
+#   members: 3  # XGBoost models averaged, with and without balancing
 #   trees: 200  # the most in each XGBoost model
 
 # smogn:
