@@ -192,9 +192,9 @@ def test_trees_find_an_interaction_that_the_hazard_model_cannot():
     left = reports["project_id"] % 2
     right = (reports.pop("Phase") == "Design") ^ left
     history = history_of(assembled(reports).assign(own_left=left, own_right=right))
-    model = recommended.Ensemble(Recommended(), 12, seed=0)
+    model = recommended.RecommendedModel(Recommended(), 12, seed=0)
     first = history.features[history.panel["month"] == "2015-01"]
-    risks = model.fit(Past(history, month_number("2016-04"))).risk.predict(model.encoder(first))
+    risks = model.fit(Past(history, month_number("2016-04"))).steps(first)
     troubled = np.arange(600) % 3 == 0
     assert roc_auc_score(troubled, risks["model"]) > 0.9 > roc_auc_score(troubled, risks["hazard"])
 

@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 
 from tailwatch.build.notebook import tags, without_evidence
 from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
+from tailwatch.overruns import evaluate
 from tailwatch.report import Report
 from tests.hidden import drawn, packed
 from tests.in_process import run_cell
@@ -30,7 +31,7 @@ def page(tmp_path, monkeypatch):
     """Runs the notebook in this process on some reports, and gives what it shows."""
     monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
     monkeypatch.setenv(ISSUED_VARIABLE, str(tmp_path / "issued"))
-    monkeypatch.setattr("tailwatch.overruns.evaluate.DRAWS", 20)
+    monkeypatch.setitem(evaluate._paired.keywords, "draws", 20)
     monkeypatch.setattr(f"{Report.__module__}.parallel.configure", lambda *_: None)
 
     def run(reports, data=(), quick=False, **settings):

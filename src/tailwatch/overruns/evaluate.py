@@ -23,7 +23,6 @@ RULES = ("deadline", "baseline_state", "baseline_kinetic")
 METRICS = ("roc_auc", "pr_auc", "brier")
 LIST_METRICS = ("loss_share", "overran")
 # Judgements.
-DRAWS = 300  # each resamples whole projects
 FEWEST_OF_EACH = 5  # outcome, to score risks
 FEWEST_REPORTS = 20  # to score amounts
 LIST_LENGTHS, LIST_SHARE = (10, 20, 50), 0.1
@@ -38,6 +37,8 @@ SURVIVORS = (
     "it, the risks and delays here are too high."
 )
 _KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"]
+# Each draw resamples whole projects.
+_paired = partial(Comparison.of, higher_is_better=("roc_auc", "pr_auc", *LIST_METRICS), draws=300)
 
 
 class Lists(NamedTuple):
@@ -49,15 +50,6 @@ class Lists(NamedTuple):
 
     paired: Comparison
     table: pd.DataFrame
-
-
-def _paired(
-    figures: Callable, projects: pd.Series, metrics: Sequence[str], names: Sequence[str], seed: int
-) -> Comparison:
-    higher = ("roc_auc", "pr_auc", *LIST_METRICS)
-    return Comparison.of(
-        figures, projects, metrics, names, seed=seed, higher_is_better=higher, draws=DRAWS
-    )
 
 
 def compare(tested: pd.DataFrame, methods: Sequence[str], seed: int) -> Comparison | None:
@@ -73,7 +65,7 @@ def compare(tested: pd.DataFrame, methods: Sequence[str], seed: int) -> Comparis
         roc, precision = zip(*(ranking.areas(weights) for ranking in rankings), strict=True)
         return [roc, precision, np.einsum("ij,j->i", squared_errors, weights) / weights.sum()]
 
-    return _paired(figures, tested["project_id"], METRICS, methods, seed)
+    return _paired(figures, tested["project_id"], METRICS, methods, seed=seed)
 
 
 def score_table(
@@ -123,7 +115,7 @@ def compare_lists(
             entries = chance * weights[some]
             return [held, (entries * outcome).sum(axis=1) / entries.sum(axis=1)]
 
-    paired = _paired(figures, rows["project_id"], LIST_METRICS, orders, seed)
+    paired = _paired(figures, rows["project_id"], LIST_METRICS, orders, seed=seed)
     running = replayed.groupby("month").size()
     largest = chance_in_top(replayed["size"].fillna(0), places, replayed["month"])
     table = pd.DataFrame(paired.figures[..., 0].T, orders, LIST_METRICS).assign(
@@ -185,7 +177,7 @@ def accuracy(tested: pd.DataFrame, seed: int) -> pd.DataFrame:
         both = pd.DataFrame({"ours": ours, "rule": rule}).dropna()
         if len(both) >= FEWEST_REPORTS and both["rule"].any():
             sums = both.groupby(tested["project_id"]).sum()
-            paired = _paired(sums.to_numpy().T.dot, sums.index, ["loss"], list(sums), seed)
+            paired = _paired(sums.to_numpy().T.dot, sums.index, ["loss"], list(sums), seed=seed)
             against = paired.table("rule").iloc[0][["ratio", "ratio_low", "ratio_high", "verdict"]]
             held = {f"{level}_held": coverage(tested, name, level) for level in QUANTILES}
             found[name] = {"reports": len(both), **against, **held}

@@ -1,4 +1,4 @@
-"""The overruns page, section by section."""
+"""The overruns page: the sentences of its answer, and then its sections."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -51,6 +51,8 @@ class Answer:
             last = report.own(self.tracker.last_order, "project_id")["project_id"].head(places)
             self.projects["new"] = headline & ~rows["project_id"].isin(last)
         self.has_forecast = bool(rows["risk"].count())
+        self.list_leads = self.has_forecast or study.previous_month_ is None
+        self.unproven = study.model_ is not None and not study.model_.risk_is_proven_
         self.portfolio = study.portfolio(rows["project_id"]) if report.part else study.portfolio_
         self.latest = report.own(study.latest_, "project_id")
         self.changes = report.own(study.changes_, "project_id")
@@ -153,7 +155,7 @@ class StudyReport(Report[Overruns]):
         leak = "“{}” holds the future, so it was left out."
         left_out = (leak.format(plain(name)) for name in self.study.left_out_)
         finding = self.finding(*self._answer.finding(), *left_out)
-        watchlist = self._watchlist() if self._list_leads() else None
+        watchlist = self._watchlist() if self._answer.list_leads else None
         return show.together(finding, show.charts(self._answer.picture()), watchlist)
 
     def changes(self) -> Html | None:
@@ -197,7 +199,7 @@ class StudyReport(Report[Overruns]):
         main = f"group by projects {terms['size_column']} growth delay {terms['loss_column']}"
         caption = "Totals, by agency and by sector"
         return show.together(
-            None if self._list_leads() else self._watchlist(),
+            None if self._answer.list_leads else self._watchlist(),
             show.text(say(sentence, top=len(top), **values, **terms)),
             self._list(rows, main, caption, sheet="Portfolio", file="portfolio.csv"),
             show.note(self._answer.ruled(totals=True)),
@@ -274,9 +276,7 @@ class StudyReport(Report[Overruns]):
             self._table(rows, single, "Forecasts for single projects"),
             self._table(evidence.portfolio[::-1], totals, "Forecasts for the portfolio", limit=5),
             self._table(replay, "measure after projects p50_held p80_held", caption),
-            show.note(
-                None if len(replay) else "The history is too short to test the outside view."
-            ),
+            None if len(replay) else show.note("The outside view needs more history to be tested."),
         )
 
     def scores(self, evidence: OverrunsEvidence) -> Html | None:
@@ -294,7 +294,7 @@ class StudyReport(Report[Overruns]):
         rows["method"] = [name if name in added else words.METHODS[name] for name in rows["method"]]
         caption = f"Scores on {fmt.plural(len(evidence.backtest), 'past report')}"
         table = self._table(rows, "method roc_auc pr_auc brier", caption, file="scores.csv")
-        return show.together(show.text(text, ruled if self._risk_is_unproven() else None), table)
+        return show.together(show.text(text, ruled if self._answer.unproven else None), table)
 
     def _trust(self, evidence: OverrunsEvidence) -> Iterator[str]:
         """The verdict on the list, then on the portfolio's ranges."""
@@ -353,19 +353,13 @@ class StudyReport(Report[Overruns]):
             "Other projects": self.other_projects(),
         }
 
-    def _list_leads(self) -> bool:
-        return self._answer.has_forecast or self.study.previous_month_ is None
-
-    def _risk_is_unproven(self) -> bool:
-        return self.study.model_ is not None and not self.study.model_.risk_is_proven_
-
     def _watchlist(self) -> Html | None:
         rows, params, terms = self._answer.projects, self.study.params, self._answer.terms
         amounts = ["delay_p50 delay_p80", "growth_p50 growth_p80"]
         shown, folded = amounts if terms["delay"] else reversed(amounts)
         main = f"rank name agency {terms['size_column']} {terms['loss_column']} completion risk"
         detail = f"project_id {folded} finish_p50 finish_p80 doubt caution sector region"
-        if self._risk_is_unproven() and params.rank_by != "risk":
+        if self._answer.unproven and params.rank_by != "risk":
             detail += " risk"
         if terms["growth"] and terms["delay"]:
             detail += " cost_risk schedule_risk"
@@ -391,7 +385,7 @@ class StudyReport(Report[Overruns]):
         return show.note(
             f"The forecasts are of what reports will show within {within}.",
             self._answer.ruled(totals=False),
-            unproven if self._risk_is_unproven() else None,
+            unproven if self._answer.unproven else None,
         )
 
     def _with_histories(self, rows: pd.DataFrame, *described: str, **layout: Any) -> Html | None:

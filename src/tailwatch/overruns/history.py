@@ -1,7 +1,6 @@
 """Each project's reports in time order, and what could be learnt from them in a given month."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,9 +61,9 @@ class Timeline:
         self.group, self.month = group, month
         self.rows = np.arange(len(group), dtype=np.int32)
         self.starts = np.flatnonzero(np.diff(group, prepend=group[:1] - 1)).astype(np.int32)
-        self.lengths = np.diff(self.starts, append=np.int32(len(group)))
-        self.first_row = np.repeat(self.starts, self.lengths)
-        self.last_row = np.repeat(self.starts + self.lengths - 1, self.lengths)  # not for features
+        lengths = np.diff(self.starts, append=np.int32(len(group)))
+        self.first_row = np.repeat(self.starts, lengths)
+        self.last_row = np.repeat(self.starts + lengths - 1, lengths)
         self.report_number = self.rows - self.first_row + 1
         self.gap = self.change(month)
         # Rises along the rows, by the months between reports and by far more between groups.
@@ -96,33 +95,16 @@ class Timeline:
 
     def smoothed(self, values: np.ndarray, alpha: float) -> np.ndarray:
         """The exponentially weighted mean, which starts at the first value and skips blanks."""
-        result = values.copy()
-        for rows in self._steps:
+        result, rows = values.copy(), self.starts
+        while len(rows := rows[rows < self.last_row[rows]] + 1):  # every group's next row
             before, now = result[rows - 1], values[rows]
             blend = alpha * now + (1 - alpha) * before
             result[rows] = np.where(np.isnan(blend), np.fmax(before, now), blend)
         return result
 
-    def decayed_total(self, values: np.ndarray, half_life: float) -> np.ndarray:
-        """The running sum, in which a value counts half after `half_life` months."""
-        result = np.where(np.isnan(values), 0.0, values)
-        kept = np.exp2(-self.gap / half_life)
-        for rows in self._steps:
-            result[rows] += kept[rows] * result[rows - 1]
-        return result
-
     def last_within(self, months: ArrayLike, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """For each row, the group's latest row that is at most so many months after it."""
         return np.searchsorted(self.key, self.key[rows] + np.asarray(months, int), "right") - 1
-
-    @cached_property
-    def _steps(self) -> list[np.ndarray]:
-        """Every group's second row, then every group's third, and so on."""
-        steps, rows, left = [], self.starts, self.lengths
-        while (more := left > 1).any():
-            rows, left = rows[more] + 1, left[more] - 1
-            steps.append(rows)
-        return steps
 
 
 @dataclass(repr=False)

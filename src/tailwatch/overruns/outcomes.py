@@ -35,7 +35,7 @@ def label(
     happened = to_event <= ahead
     event_month = timeline.month.take(timeline.rows + to_event * happened)
 
-    known_from = _known_from(timeline, ahead, (panel["state"] == "completed").to_numpy(), horizon)
+    known_from = _known_from(timeline, ahead, panel["state"] == "completed", horizon)
     dated, priced = (given | ~given.any() for given in (~np.isnan(due), cost > 0))
     known_from[~dated] = np.nan
     known = ~np.isnan(known_from)
@@ -56,9 +56,7 @@ def label(
     return pd.DataFrame(columns, index=panel.index, copy=False)
 
 
-def _scan(
-    values: np.ndarray, limit: np.ndarray, ahead: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _scan(values: np.ndarray, limit: np.ndarray, ahead: np.ndarray) -> tuple[np.ndarray, ...]:
     """The window's highest value, and how many reports on it first reaches the limit.
 
     Values are positive, so that 0 can stand for a blank or a report outside the window.
@@ -76,17 +74,14 @@ def _scan(
     return highest, steps
 
 
-def _known_from(
-    timeline: Timeline, ahead: np.ndarray, completed: np.ndarray, horizon: int
-) -> np.ndarray:
+def _known_from(timeline: Timeline, ahead: np.ndarray, done: pd.Series, horizon: int) -> np.ndarray:
     """The project's first report from the window's end on, or the portfolio's if it completed."""
-    month, first, end = timeline.month, timeline.month.min(), timeline.month + horizon
-    last_inside = timeline.rows + ahead
+    month, end, last_inside = timeline.month, timeline.month + horizon, timeline.rows + ahead
     following = month.take(np.minimum(last_inside + (month[last_inside] < end), timeline.last_row))
     reports_again = np.where(following >= end, following, np.nan)
-    completions = np.cumsum(completed, dtype=np.int32)
+    completions = np.cumsum(done.to_numpy(), dtype=np.int32)
     finished = np.flatnonzero(completions.take(last_inside) > completions)
-    calendar = np.append(np.flatnonzero(np.bincount((month - first).astype(int))) + first, np.nan)
+    calendar = np.append(np.sort(pd.unique(month)), np.nan)
     reports_again[finished] = calendar[np.searchsorted(calendar, end[finished])]
     return np.where(ahead > 0, reports_again, np.nan)
 

@@ -15,21 +15,13 @@ import pyarrow as pa
 from pyarrow import csv
 from scipy.special import expit
 
-from tailwatch.overruns.history import month_number
+from tailwatch.overruns.history import month_number, periods
 from tailwatch.overruns.params import Data, Params, Status
 
 FIRST, LAST = month_number("2010-01"), month_number("2025-12")
 LOCKDOWN = range(month_number("2020-04"), month_number("2020-10"))
-SECTORS = {
-    "Roads": "Highway",
-    "Railways": "Rail line",
-    "Power": "Power station",
-    "Petroleum": "Pipeline",
-    "Coal": "Mine",
-    "Water": "Canal",
-    "Urban": "Metro line",
-    "Ports": "Berth",
-}
+SECTORS = ("Roads", "Railways", "Power", "Petroleum", "Coal", "Water", "Urban", "Ports")
+WORKS = ("Highway", "Rail line", "Power plant", "Pipeline", "Mine", "Canal", "Metro line", "Berth")
 REGIONS = ("North", "South", "East", "West", "Central", "North-east")
 AGENCIES = 40
 _EARLIEST_START = FIRST - 48
@@ -57,20 +49,15 @@ def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
     months = np.clip(rng.lognormal(3.9, 0.35, count) * (cost / 500) ** 0.12, 12, 150).round()
     ability = rng.normal(0, 0.15, AGENCIES)[agency] + rng.normal(0, 0.07, len(REGIONS))[region]
     optimism = rng.normal(0.05, 0.05, len(SECTORS))[sector]
-    return pd.DataFrame(
-        {
-            "agency": agency,
-            "region": region,
-            "sector": sector,
-            "cost": cost,
-            "start": rng.integers(_EARLIEST_START, LAST + 1, count),
-            "months": months,
-            "pace": 100 / months * np.exp(ability + rng.normal(0, 0.22, count)),
-            "true_cost": cost * np.exp(optimism + rng.normal(-0.06, 0.16, count)),
-            "openness": rng.normal(0, 0.6, AGENCIES)[agency],
-            "measured": rng.random(count) < 0.045,
-            "dated": rng.random(count) < 0.3,
-        }
+    return pd.DataFrame({"agency": agency, "region": region, "sector": sector}).assign(
+        cost=cost,
+        start=rng.integers(_EARLIEST_START, LAST + 1, count),
+        months=months,
+        pace=100 / months * np.exp(ability + rng.normal(0, 0.22, count)),
+        true_cost=cost * np.exp(optimism + rng.normal(-0.06, 0.16, count)),
+        openness=rng.normal(0, 0.6, AGENCIES)[agency],
+        measured=rng.random(count) < 0.045,
+        dated=rng.random(count) < 0.3,
     )
 
 
@@ -128,16 +115,16 @@ def _export(
     reports = reports.sort_values("month", kind="stable", ignore_index=True)
     own = projects.iloc[reports["project"]].reset_index(drop=True)
     numbers = reports["project"].to_numpy()
-    sectors, works = list(SECTORS), list(SECTORS.values())
-    names = [f"{works[sector]} {n + 1}" for n, sector in enumerate(projects["sector"])]
-    spellings = [*sectors, *map(str.upper, sectors)]
+    names = [f"{WORKS[sector]} {n + 1}" for n, sector in enumerate(projects["sector"])]
+    spellings = [*SECTORS, *map(str.upper, SECTORS)]
     in_capitals = rng.random(len(projects)) < 0.1
+    dated = own["dated"] | (reports["month"] > LAST - 48)
     return pd.DataFrame(
         {
             "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
             "Month": _months(reports["month"], "%Y-%m"),
             "Name": _pick(names, numbers),
-            "Sector": _pick(spellings, own["sector"] + len(sectors) * in_capitals[numbers]),
+            "Sector": _pick(spellings, own["sector"] + len(SECTORS) * in_capitals[numbers]),
             "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
             "Region": _pick(list(REGIONS), own["region"]),
             "Status": _pick(["Ongoing", "Completed"], reports["done"]),
@@ -147,9 +134,7 @@ def _export(
             "Expenditure": reports["spent"],
             "Physical Progress": reports["built"].where(own["measured"]),
             "Original Completion": _months(own["start"] + own["months"], "%m/%Y"),
-            "Completion": _months(
-                reports["due"].where(own["dated"] | (reports["month"] > LAST - 48)), "%m/%Y"
-            ),
+            "Completion": _months(reports["due"].where(dated), "%m/%Y"),
         }
     )
 
@@ -160,5 +145,4 @@ def _pick(labels: list[str], codes: np.ndarray | pd.Series) -> pd.Categorical:
 
 def _months(numbers: pd.Series, form: str) -> pd.Categorical:
     codes, distinct = pd.factorize(numbers)
-    labels = pd.PeriodIndex.from_ordinals(distinct.astype(int), freq="M").strftime(form)
-    return _pick([*labels, "N.A."], codes % (len(labels) + 1))
+    return _pick([*periods(distinct).strftime(form), "N.A."], codes % (len(distinct) + 1))

@@ -18,19 +18,13 @@ from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.ranking import reliability
 from tailwatch.overruns import evaluate, folds, load, outcomes, portfolio, tracking, walkforward
 from tailwatch.overruns.features import outlook, reference
-from tailwatch.overruns.history import History, Past, dated
+from tailwatch.overruns.history import History, Past, dated, periods
 from tailwatch.overruns.models import recommended
 from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES
 from tailwatch.overruns.params import Params as OverrunsParams
 from tailwatch.tables import Dataset
 
 _FORECASTS = [*recommended.COLUMNS[1:], *recommended.CLASS_COLUMNS]
-_RESERVED = (
-    *("project_id", "month", "fold", "outcome", "kind", "cost_growth", "delay_months", "risk"),
-    *("months_until_event", "recommended", "reference", "base_rate", "size", "cost", "sector"),
-    *("by_rule", "tested", "loss", "expected_loss", "months_to_finish", "months_watched"),
-    *("months_stated", "net_growth", "random", *evaluate.RULES, *_FORECASTS),
-)
 
 
 class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
@@ -58,7 +52,11 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
 
     Params = OverrunsParams
     main_input = "reports"
-    reserved_names = _RESERVED
+    reserved_names = (
+        *("project_id", "month", "fold", "risk", "recommended", "reference", "base_rate", "random"),
+        *("size", "cost", "sector", "by_rule", "tested", "loss", "expected_loss", "months_stated"),
+        *("months_to_finish", "months_watched", *walkforward.FACTS, *evaluate.RULES, *_FORECASTS),
+    )
 
     def _load(self, params: OverrunsParams) -> Dataset:
         return load.load(params)
@@ -86,8 +84,7 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
             for month, model in zip(months, models, strict=True)
         )
         self.model_: recommended.RecommendedModel | None = models[0]
-        self.month_, *earlier = (pd.Period(ordinal=each, freq="M") for each in months)
-        self.previous_month_ = earlier[0] if earlier else None
+        self.month_, self.previous_month_, *_ = *periods(months), None
         previous = before[0] if before else None
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
         self._ranked_, self.portfolio_ = now, portfolio.by_group(now)
@@ -261,7 +258,7 @@ class OverrunsEvidence(Evidence[Overruns]):
     def unseen(self) -> Comparison | None:
         """The models on projects that were kept out of training. The risk needs no validation."""
         params, seed = self.params, self.params.seed
-        withheld = walkforward.withhold(self.history.panel, params.reference.withheld_share, seed)
+        withheld = walkforward.withhold(self.history, params.reference.withheld_share, seed)
         ours = recommended.Ensemble(params.recommended, params.horizon_months, seed)
         models = self.models | {"recommended": ours}
         rows = cached(walkforward.backtest)(self.history, self.plan, models, withheld)

@@ -21,7 +21,7 @@ from tailwatch.overruns.models.estimators import Encoder, boost
 from tailwatch.overruns.models.recommended import reference_class
 from tailwatch.overruns.params import PUBLISHED, Reference, refuse_leaks
 
-_OUTCOMES = ["outcome", "kind", "delay_months", "cost_growth", "net_growth", "months_until_event"]
+FACTS = ["outcome", "kind", "delay_months", "cost_growth", "net_growth", "months_until_event"]
 
 
 class Model(Protocol):
@@ -114,7 +114,7 @@ def replay(
     parts = [
         panel[["project_id"]].assign(month=panel["month"].dt.to_period("M")),
         predictions.pop("fold"),
-        outcomes.loc[known, _OUTCOMES],
+        outcomes.loc[known, FACTS],
         reference.baselines(features, getattr(models.get("reference"), "settings", PUBLISHED)),
         (0 - features["months_to_deadline"].astype(float)).rename("deadline"),  # sooner is riskier
         predictions,
@@ -134,11 +134,9 @@ def tested(replayed: pd.DataFrame) -> pd.DataFrame:
     return replayed[replayed["tested"]].drop(columns="tested").astype({"outcome": int})
 
 
-def withhold(panel: pd.DataFrame, share: float, seed: int) -> np.ndarray:
-    """This share of the projects, each drawn from its own id so that no other project matters."""
-    ids = panel["project_id"].cat
-    draws = pd.util.hash_array(ids.categories.to_numpy(object), hash_key=f"{seed:016d}")
-    return (draws / 2.0**64 < share)[ids.codes]
+def withhold(history: History, share: float, seed: int) -> np.ndarray:
+    """Marks the reports of this share of the projects."""
+    return history.project_hashes * np.uint64(2 * seed + 1) < share * 2.0**64
 
 
 def unpurged(history: History, fold: pd.Series, model: Model, rows: pd.Index) -> pd.Series:

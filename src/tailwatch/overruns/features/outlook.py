@@ -16,7 +16,6 @@ from tailwatch.tables import OWN
 
 # Judgements, the same for every panel.
 RECENT_MONTHS = 6  # over which a pace is measured
-HALF_LIFE = 24  # months after which a report counts half in a record
 OWN_PRIOR = 2  # a project's record starts as this many reports with no revision
 GROUP_PRIOR = 10  # and a group's as this many average reports
 COST_STEP = 0.01  # smaller changes are rounding, not revisions
@@ -151,18 +150,16 @@ def _records(
     on which other projects have reported yet.
     """
     revised, compared = change > least, ~np.isnan(change)
-    times, seen = (timeline.decayed_total(each, HALF_LIFE) for each in (revised, compared))
+    times, seen = timeline.total(revised), timeline.total(compared)
     features = {f"usual_{name}": ratio(times, np.where(seen > 0, seen + OWN_PRIOR, 0))}
     counted = compared & (timeline.previous((panel["state"] == "running").to_numpy()) == 1)
     month = (timeline.month - timeline.month.min()).astype(np.int64)
     usual = ratio(np.bincount(month, revised & counted), np.bincount(month, counted))
-    excess = np.where(counted, revised - usual[month], 0)
+    excess = pd.DataFrame({"total": np.where(counted, revised - usual[month], 0), "count": counted})
     for group in _GROUPS:
         codes = panel[group].cat.codes.to_numpy(np.int64)
         cell, keys = pd.factorize((codes << 20) + month, sort=True)  # one group in one month
-        cells = Timeline(keys >> 20, (keys % 2**20).astype(float))
-        sums = (np.bincount(cell, each) for each in (excess, counted))
-        total, count = (cells.decayed_total(each, HALF_LIFE) for each in sums)
-        record = np.nan_to_num(cells.previous(total / (count + GROUP_PRIOR)))
-        features[f"{group}_{name}"] = np.where(codes >= 0, record[cell], np.nan)
+        sums = excess.groupby(cell).sum().groupby(keys >> 20).cumsum()
+        record = (sums["total"] / (sums["count"] + GROUP_PRIOR)).groupby(keys >> 20).shift()
+        features[f"{group}_{name}"] = np.where(codes >= 0, np.nan_to_num(record)[cell], np.nan)
     return features

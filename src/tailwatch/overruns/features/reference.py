@@ -100,15 +100,10 @@ def _tiers(cost: np.ndarray, month: np.ndarray, cuts: Sequence[float]) -> np.nda
 
 def _peer_z(velocity: np.ndarray, sector: pd.Series, month: np.ndarray, fewest: int) -> np.ndarray:
     """Standard deviations from the mean of the same sector and month."""
-    codes = sector.cat.codes.to_numpy(np.int64)
-    counted = ~np.isnan(velocity) & (codes >= 0)
-    # The rows that are not counted share a group of zeros, which has no spread.
-    group = pd.factorize(np.where(counted, (codes << 20) + month.astype(np.int64), 2**19))[0]
-    values, peers = np.where(counted, velocity, 0).astype(float), np.bincount(group)
-    values -= ratio(np.bincount(group, values), peers).take(group)
-    spread = np.sqrt(ratio(np.bincount(group, values * values), peers - 1))
-    spread[(peers < fewest) | (spread < _NO_SPREAD)] = np.nan
-    return (values / spread.take(group)).astype(np.float32)
+    peers = pd.Series(velocity, dtype=float).groupby([sector.array, month])
+    mean, spread, count = (peers.transform(name) for name in ("mean", "std", "count"))
+    score = (velocity - mean) / spread.where((count >= fewest) & (spread >= _NO_SPREAD))
+    return score.to_numpy(np.float32)
 
 
 def _trajectory_risk(features: Columns, settings: Reference) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 
 from tailwatch.overruns.features import outlook
 from tailwatch.overruns.history import Columns
@@ -19,17 +20,16 @@ from tailwatch.tables import OWN
 # category that the user chose to give, is expected to matter most.
 NUMBER_SCALE, SECTOR_SCALE, CATEGORY_SCALE = 0.3, 1.2, 2.5
 MOST_LEVELS, FEWEST_REPORTS = 20, 5  # of a category, and for each level
-TAIL = 0.005  # ranks and trees' probabilities stay this far from 0 and 1
+TAIL = 0.005  # ranks and trees' chances stay this far from 0 and 1
 FAR_OFF = 120  # months left, in a panel with no dates
 PENALTY = 12  # on the squared effects, in every regression
 
 # Hazard. With little data the log rate stays close to the prior curve, which is the deadline rule.
-RULE_STIFFNESS = 2000  # leaves the deadline rule only its level and trend to fit
 KNOTS = np.array([-36, -18, -9, -4, -1, 2, 6, 12, 24, 48, 96])  # months to the deadline
 _PRIOR_CURVE = -2 - 0.6 * np.log1p(np.maximum(KNOTS, 0) / 6)
 _GRID = np.arange(KNOTS[0], KNOTS[-1] + 1)
 _BASIS = np.column_stack([np.interp(_GRID, KNOTS, unit) for unit in np.eye(len(KNOTS))])
-HAZARD_SHARE = 0.25  # of the log odds, beside trees
+_BENDS = np.diff(np.eye(len(KNOTS)), axis=0)
 
 # Severity
 AMOUNT_KNOTS, DEADLINE_SCALE = (-36, -9, -1, 6, 12, 24, 96), 3
@@ -39,6 +39,9 @@ LEVELS = (np.arange(200) + 0.5) / 200  # the quantiles that stand for a distribu
 class Encoded(NamedTuple):
     values: np.ndarray
     months_left: np.ndarray
+
+    def deadline_only(self) -> "Encoded":
+        return Encoded(self.values[:, :0], self.months_left)
 
 
 class Encoder:
@@ -58,7 +61,7 @@ class Encoder:
                 self.scores[name] = distinct, ndtri(share.clip(TAIL, 1 - TAIL))
         self.levels: dict[str, pd.Index] = {}
         for name, labels in given.select_dtypes("category").items():
-            counts = pd.Series(_texts(labels)[labels.cat.codes]).value_counts().sort_index()
+            counts = labels.astype("str").fillna("").value_counts().sort_index()
             common = counts[counts.between(FEWEST_REPORTS, len(given) - FEWEST_REPORTS)]
             self.levels[name] = common.nlargest(MOST_LEVELS).index
         self.names = [*self.scores, *(n for n, levels in self.levels.items() for _ in levels)]
@@ -72,7 +75,8 @@ class Encoder:
             for column, scores in zip(numbers, self.scores.values(), strict=True)
         ]
         for name, levels in self.levels.items():
-            level = levels.get_indexer(_texts(features[name]))[features[name].cat.codes]
+            labels = features[name].cat  # a blank's code is -1
+            level = levels.get_indexer([*map(str, labels.categories), ""])[labels.codes]
             scale = SECTOR_SCALE if name == "sector" else CATEGORY_SCALE
             columns += [scale * (level == place) for place in range(len(levels))]
         values = np.nan_to_num(np.column_stack(columns or [np.zeros(len(features))]))
@@ -84,11 +88,6 @@ class Encoder:
         curve = [np.interp(inputs.months_left, AMOUNT_KNOTS, unit) for unit in units]
         log_size = np.nan_to_num(np.log(features["size"].to_numpy(float) / self.median_size))
         return np.column_stack([inputs.values, *curve, log_size])
-
-
-def _texts(labels: pd.Series) -> np.ndarray:
-    """The text for each code of a category. The last is for a blank, whose code is -1."""
-    return np.array([*map(str, labels.cat.categories), ""], dtype=object)
 
 
 class Hazard:
@@ -115,6 +114,9 @@ class Hazard:
         free = row + np.minimum(waits["event_free"].to_numpy(int), self.horizon)
         by = row + np.minimum(waits["event_by"].to_numpy(int), self.horizon)
         width, cells = inputs.values.shape[1], len(self.places) * (self.horizon + 1)
+        # The trend takes the weaker penalty, since a stiff one would bias the rule's level.
+        curve, trend = self.stiffness * _BENDS.T @ _BENDS, min(self.penalty, self.stiffness)
+        ridge = block_diag(self.penalty * np.eye(width), curve, trend)
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             """Minus the log likelihood, and its gradient.
@@ -122,8 +124,8 @@ class Hazard:
             The chance of no event is 1 / before. That of an event between two reports is
             1 / before - 1 / after, which is during / (before * after).
             """
-            rates, level = self._rates(weights[width:]), _level(inputs.values, weights[:width])
-            totals = _totals(rates).ravel()
+            rates, totals = self._rates(weights[width:])
+            level, totals = _level(inputs.values, weights[:width]), totals.ravel()
             before = 1 + level * totals[free]
             during = np.where(event, np.maximum(level * (totals[by] - totals[free]), 1e-100), 1)
             after = np.where(event, before + during, 1)
@@ -136,15 +138,15 @@ class Hazard:
                 np.bincount(self.places.ravel(), slope.ravel(), len(_GRID)) @ _BASIS,
                 slope.sum(axis=0) @ self.trend,
             ]
-            cost, pull = self._shrinkage(weights[:width], weights[width:])
-            return np.log(before * after / during).sum() + cost, gradient + pull
+            pull = ridge @ weights
+            return np.log(before * after / during).sum() + weights @ pull / 2, gradient + pull
 
         # The wide bounds only keep a trial step from overflowing.
         bounds = [(0 if up else -3, 3) for up in np.broadcast_to(rising, width)]
         bounds += [(-12, 12)] * len(KNOTS) + [(-2, 2)]
         options = {"maxiter": 150, "ftol": 1e-7}
         best = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options=options).x
-        self.effects_, self.totals_ = best[:width], _totals(self._rates(best[width:]))
+        self.effects_, self.totals_ = best[:width], self._rates(best[width:])[1]
         return self
 
     def odds(self, inputs: Encoded, within: Any = -1) -> np.ndarray:
@@ -159,26 +161,16 @@ class Hazard:
     def _rows(self, inputs: Encoded) -> np.ndarray:
         return np.clip(inputs.months_left - KNOTS[0], 0, len(self.places) - 1).astype(np.intp)
 
-    def _rates(self, shape: np.ndarray) -> np.ndarray:
+    def _rates(self, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's monthly rates, and the sums of the first 0, 1, 2... of them."""
         by_deadline = np.exp(_BASIS @ (shape[:-1] + _PRIOR_CURVE))
-        return by_deadline[self.places] * np.exp(shape[-1] * self.trend)
-
-    def _shrinkage(self, effects: np.ndarray, shape: np.ndarray) -> tuple[float, np.ndarray]:
-        bends, trend = np.diff(shape[:-1]), shape[-1]
-        weaker = min(self.penalty, self.stiffness)  # a stiff trend would bias the rule's level
-        cost = self.penalty * effects @ effects + self.stiffness * bends @ bends + weaker * trend**2
-        pull = -self.stiffness * np.diff(bends, prepend=0, append=0)
-        return cost / 2, np.r_[self.penalty * effects, pull, weaker * trend]
+        rates = by_deadline[self.places] * np.exp(shape[-1] * self.trend)
+        return rates, np.hstack([np.zeros((len(rates), 1)), rates.cumsum(axis=1)])
 
 
 def _level(values: np.ndarray, effects: np.ndarray) -> np.ndarray:
     # einsum, unlike a matrix product, rounds alike whatever the other rows and the threads.
     return np.exp(np.einsum("ij,j->i", values, effects))
-
-
-def _totals(rates: np.ndarray) -> np.ndarray:
-    """The sums of the first 0, 1, 2... rates."""
-    return np.hstack([np.zeros((len(rates), 1)), rates.cumsum(axis=1)])
 
 
 def boost(inputs: np.ndarray, label: np.ndarray, weight: Any = None, **settings: Any) -> Any:
@@ -191,56 +183,29 @@ def boost(inputs: np.ndarray, label: np.ndarray, weight: Any = None, **settings:
     return lightgbm.train(fixed | settings, data)
 
 
-class Risk:
-    """The chance of an overrun: a hazard model's, blended with that of trees if there are any.
-
-    `repeats` is how many reports count as one independent observation.
-    """
-
-    def __init__(self, horizon: int, repeats: float) -> None:
-        self.horizon, self.repeats = horizon, repeats
-        self.booster: Any = None
-        self.hazard = Hazard(horizon, PENALTY * repeats, PENALTY * repeats)
-        self.rule = Hazard(horizon, PENALTY * repeats, RULE_STIFFNESS * repeats)
-
-    def fit(self, inputs: Encoded, windows: pd.DataFrame, rising: np.ndarray) -> Self:
-        self.hazard.fit(inputs, windows, rising)
-        self.rule.fit(inputs._replace(values=inputs.values[:, :0]), windows)
-        return self
-
-    def grow(self, inputs: Encoded, windows: pd.DataFrame, trees: int, seed: int) -> None:
-        """For the trees, an open window's label is the hazard's chance of an event in the rest."""
-        odds = self.hazard.odds(inputs)
-        still_to_come = 1 - (1 + self.hazard.odds(inputs, windows["event_free"])) / (1 + odds)
-        self.booster = boost(
-            np.column_stack([inputs.values, np.log(odds)]),
-            np.select([windows["event"], windows["finished"]], [1, 0], still_to_come),
-            (windows["observed"].to_numpy() / self.horizon) ** 2,
-            num_iterations=trees,
-            seed=seed,
-            objective="cross_entropy",
-            learning_rate=min(6 / trees, 0.3),
-            num_leaves=int(np.clip(np.sqrt(len(odds) / self.repeats) / 4, 3, 20)),
-            min_child_samples=max(round(8 * self.repeats), len(odds) // 300),
-            extra_trees=True,
-            colsample_bytree=0.4,
-            subsample=0.7,
-            subsample_freq=1,
-            reg_lambda=10,
-            max_bin=63,
-            feature_pre_filter=False,
-        )
-
-    def predict(self, inputs: Encoded) -> Columns:
-        """The risk by each part: `model` blends `hazard` and `trees`; `rule` sees only the date."""
-        hazard = np.log(self.hazard.odds(inputs))
-        log_odds = {"hazard": hazard, "model": hazard}
-        if self.booster:
-            chance = self.booster.predict(np.column_stack([inputs.values, hazard]), num_threads=1)
-            trees = logit(np.clip(chance, TAIL, 1 - TAIL))
-            log_odds |= {"trees": trees, "model": trees + HAZARD_SHARE * (hazard - trees)}
-        log_odds["rule"] = np.log(self.rule.odds(inputs._replace(values=inputs.values[:, :0])))
-        return {name: expit(values) for name, values in log_odds.items()}
+def grow(
+    inputs: Encoded, windows: pd.DataFrame, hazard: Hazard, repeats: float, trees: int, seed: int
+) -> Any:
+    """Trees for the risk. An open window's label is the hazard's chance of an event in the rest."""
+    odds = hazard.odds(inputs)
+    still_to_come = 1 - (1 + hazard.odds(inputs, windows["event_free"])) / (1 + odds)
+    return boost(
+        np.column_stack([inputs.values, np.log(odds)]),
+        np.select([windows["event"], windows["finished"]], [1, 0], still_to_come),
+        (windows["observed"].to_numpy() / hazard.horizon) ** 2,
+        num_iterations=trees,
+        seed=seed,
+        objective="cross_entropy",
+        learning_rate=min(6 / trees, 0.3),
+        num_leaves=int(np.clip(np.sqrt(len(odds) / repeats) / 4, 3, 20)),
+        min_child_samples=max(round(8 * repeats), len(odds) // 300),
+        extra_trees=True,
+        colsample_bytree=0.4,
+        subsample=0.7,
+        subsample_freq=1,
+        reg_lambda=10,
+        max_bin=63,
+    )
 
 
 class PoissonRegression:
@@ -275,9 +240,7 @@ class Severity:
     regression. Otherwise it is that of any past report that was followed by none.
     """
 
-    def __init__(
-        self, inputs: np.ndarray, overran: Any, sound: Any, cap: float, repeats: float
-    ) -> None:
+    def __init__(self, inputs: Any, overran: Any, sound: Any, cap: float, repeats: float) -> None:
         overran, sound = np.fmax(np.asarray(overran), 0), np.fmax(np.asarray(sound), 0)
         self.cap, capped = cap, np.minimum(overran, cap)
         self.regression = PoissonRegression(inputs, capped, repeats)

@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import kl_div
+from scipy.special import expit, kl_div, logit
 
 from tailwatch.overruns import portfolio
 from tailwatch.overruns.folds import MIN_EACH, can_learn
 from tailwatch.overruns.history import Past
 from tailwatch.overruns.models import estimators
+from tailwatch.overruns.models.estimators import PENALTY, TAIL, Encoded, Hazard
 from tailwatch.overruns.outcomes import AMOUNTS, CAPS, QUANTILES
 from tailwatch.overruns.params import Recommended
 from tailwatch.tables import OWN
@@ -21,6 +22,8 @@ from tailwatch.tables import OWN
 LEAST_OBSERVED = 0.5  # of a window, before its amounts are learnt from
 FEWEST_COMPLETIONS = 30  # projects, before a finish is forecast
 FEWEST_FOR_TREES = 500  # projects; trees added nothing on smaller panels
+HAZARD_SHARE = 0.25  # of the log odds, beside trees
+RULE_STIFFNESS = 2000  # leaves the deadline rule only its level and trend to fit
 LONGEST_WAIT = 180  # months from now, beyond which no finish is given
 FINISH_REACH = 24  # and likewise from the due date plus its delay
 # More of a feature that ends in one of these never lowers the hazard.
@@ -61,7 +64,7 @@ class Ensemble:
         windows = past.windows(sampled := past.sample(past.started, most, self.seed))
         rows, event = windows.index.to_numpy(), windows["event"]
         self.severity: dict[str, estimators.Severity] = {}
-        self.finish: estimators.Hazard | None = None
+        self.finish: Hazard | None = None
         self.learnt = event.nunique() == 2 and (can_learn(event) or len(sampled) == most)
         if not self.learnt:
             return self
@@ -73,22 +76,20 @@ class Ensemble:
         inputs, names = self.encoder(features), self.encoder.names or [""]
         self.centre = inputs.values.mean(axis=0)
         rising = np.array([name.endswith(RISING) and not name.startswith(OWN) for name in names])
-        self.risk = estimators.Risk(self.horizon, repeats).fit(inputs, windows, rising)
+        penalty, trees, self.booster = PENALTY * repeats, self.settings.trees, None
+        self.hazard = Hazard(self.horizon, penalty, penalty).fit(inputs, windows, rising)
+        self.rule = Hazard(self.horizon, penalty, RULE_STIFFNESS * repeats)
+        self.rule.fit(inputs.deadline_only(), windows)
         if len(np.unique(project)) >= FEWEST_FOR_TREES:
-            self.risk.grow(inputs, windows, self.settings.trees, self.seed)
+            self.booster = estimators.grow(inputs, windows, self.hazard, repeats, trees, self.seed)
         self._fit_amounts(past, windows, self.encoder.for_amounts(features, inputs), repeats)
         waits = past.completions(rows)
         if len(np.unique(project[waits["event"]])) >= FEWEST_COMPLETIONS:
-            finish = estimators.Hazard(LONGEST_WAIT, estimators.PENALTY * repeats, repeats)
-            self.finish = finish.fit(inputs, waits)
+            self.finish = Hazard(LONGEST_WAIT, penalty, repeats).fit(inputs, waits)
         return self
 
-    def _fit_amounts(
-        self, past: Past, windows: pd.DataFrame, inputs: np.ndarray, repeats: float
-    ) -> None:
-        seen = (
-            windows["event"] & (windows["observed"] >= LEAST_OBSERVED * self.horizon)
-        ).to_numpy()
+    def _fit_amounts(self, past: Past, windows: pd.DataFrame, inputs: Any, repeats: float) -> None:
+        seen = windows["event"] & (windows["observed"] >= LEAST_OBSERVED * self.horizon)
         outcomes, overran, inputs = past.history.outcomes, past.amounts(windows[seen]), inputs[seen]
         sound = outcomes[past.known & (outcomes["outcome"] == 0)]
         known = overran["kind"].notna().to_numpy()
@@ -108,9 +109,7 @@ class Ensemble:
         if not self.learnt or features.empty:
             return pd.DataFrame(forecast, features.index)
         inputs = self.encoder(features)
-        forecast["risk"] = risk = self.risk.predict(inputs)[
-            "rule" if "risk" in by_rule else "model"
-        ]
+        forecast["risk"] = risk = self._risks(inputs)["rule" if "risk" in by_rule else "model"]
         if self.severity:
             forecast |= self._amounts(self.encoder.for_amounts(features, inputs), risk, by_rule)
         for label, level in QUANTILES.items():
@@ -119,6 +118,16 @@ class Ensemble:
                 stated = features["months_to_deadline"].to_numpy()
                 forecast[f"months_to_finish_{label}"] = stated if "finish" in by_rule else wait
         return pd.DataFrame(consistent(forecast, features), features.index, dtype=float)
+
+    def _risks(self, inputs: Encoded) -> dict[str, np.ndarray]:
+        hazard = np.log(self.hazard.odds(inputs))
+        log_odds = {"hazard": hazard, "model": hazard}
+        if self.booster:
+            chance = self.booster.predict(np.column_stack([inputs.values, hazard]), num_threads=1)
+            trees = logit(np.clip(chance, TAIL, 1 - TAIL))
+            log_odds |= {"trees": trees, "model": trees + HAZARD_SHARE * (hazard - trees)}
+        log_odds["rule"] = np.log(self.rule.odds(inputs.deadline_only()))
+        return {name: expit(values) for name, values in log_odds.items()}
 
     def _amounts(self, inputs: np.ndarray, risk: np.ndarray, by_rule: Collection[str]) -> dict:
         shares = np.clip([kind.level * kind.scale(inputs) for kind in self.kinds], 1e-9, 1)
@@ -171,19 +180,19 @@ class RecommendedModel(Ensemble):
 
     def steps(self, features: pd.DataFrame) -> pd.DataFrame:
         """The risk from the `hazard` model, any `trees`, their blend (`model`) and the `rule`."""
-        return pd.DataFrame(self.risk.predict(self.encoder(features)), features.index)
+        return pd.DataFrame(self._risks(self.encoder(features)), features.index)
 
     def hazard_curve(self, features: pd.DataFrame) -> pd.DataFrame:
         """The hazard model's chance of an overrun within so many months, a column per report."""
         months = pd.RangeIndex(1, self.horizon + 1, name="months_ahead")
-        odds = self.risk.hazard.odds(self.encoder(features), months.to_numpy()[:, None])
+        odds = self.hazard.odds(self.encoder(features), months.to_numpy()[:, None])
         return pd.DataFrame(odds / (1 + odds), months, features.index)
 
     def effects(self, features: pd.DataFrame) -> pd.DataFrame:
         """What each feature adds to the hazard model's log odds, against the training mean."""
         if not self.learnt or features.empty:
             return features[[]]
-        added = (self.encoder(features).values - self.centre) * self.risk.hazard.effects_
+        added = (self.encoder(features).values - self.centre) * self.hazard.effects_
         by_input = pd.DataFrame(added.T[: len(self.encoder.names)], self.encoder.names)
         return by_input.groupby(level=0).sum().T.set_axis(features.index)
 
@@ -233,7 +242,7 @@ def _validate(past: Past, seed: int) -> tuple[pd.DataFrame, bool]:
         marks = {"part": part, "has_finish": bool(ensemble.finish)}
         by_model.append(ensemble.predict(features).assign(**marks))
         by_rule.append(ensemble.predict(features, FIGURES).assign(**marks))
-    rows = pd.concat(by_model).index.to_numpy()
+    rows = np.concatenate([forecast.index for forecast in by_model])
     facts = history.outcomes.iloc[rows].join(history.panel[["project_id", "size", "cost"]])
     facts = facts.join(past.finishes(rows))
     model, rule = (_losses(facts.join(pd.concat(each))) for each in (by_model, by_rule))
