@@ -55,32 +55,38 @@ def _column(evidence: OverrunsEvidence) -> dict[str, str]:
         return {}
     pooled, lists = evidence.pooled, evidence.lists.paired
     shares = (lists.estimate("loss_share", order).value for order in ("expected_loss", "size"))
-    overran = fmt.percent(pooled.overruns / pooled.rows)
+    overran = fmt.percent(evidence.backtest["outcome"].mean())
+    overlap = evidence.lists.table.loc["expected_loss", "overlap"]
     cells = {
-        "Test reports (overran)": f"{pooled.rows:,} ({overran})",
+        "Test reports (overran)": f"{len(evidence.backtest):,} ({overran})",
         "Top 20's share of loss; largest first": "; ".join(fmt.percent(s, 1) for s in shares),
         "The one over the other": _ranged(lists.ratio("loss_share", "expected_loss", "size")),
-        "Of the top 20, among the 20 largest": f"{evidence.lists.overlap['expected_loss']:.0f}",
-        "ROC-AUC of `risk`": _ranged(pooled.paired.estimate("roc_auc", "recommended")),
+        "Of the top 20, among the 20 largest": fmt.count(overlap),
+        "ROC-AUC of `risk`": _ranged(pooled.estimate("roc_auc", "recommended")),
     }
     for method, label in (("reference", "reference"), ("deadline", "deadline rule")):
         if method in evidence.methods:
-            cells[f"ROC-AUC, {label}"] = fmt.number(pooled.area(method))
+            cells[f"ROC-AUC, {label}"] = fmt.number(pooled.estimate("roc_auc", method).value)
     for name, label in {
         "delay": "Delay: pinball loss over the reference class's",
         "growth": "Growth: pinball loss over the reference class's",
         "finish": "Finish: miss over the stated date's",
     }.items():
-        if found := evidence.accuracy.get(name):
-            cells[label] = _ranged(found.ratio)
+        if name in evidence.accuracy.index:
+            found = evidence.accuracy.loc[name]
+            cells[label] = _ranged(Estimate(*found[["ratio", "ratio_low", "ratio_high"]]))
             cells[f"{name.capitalize()} within P80"] = fmt.percent(found.p80_held)
     cells |= _totals(evidence)
+    for measure, rows in evidence.outside_view.query("classes == 'all'").groupby("measure"):
+        held = (fmt.percent(share) for share in rows["p80_held"])
+        cells[f"Outside view: {measure} within P80, by horizon"] = "; ".join(held)
     if evidence.unseen:
-        cells["ROC-AUC on withheld projects"] = fmt.number(evidence.unseen.area("recommended"))
+        area = evidence.unseen.estimate("roc_auc", "recommended")
+        cells["ROC-AUC on withheld projects"] = fmt.number(area.value)
     if halves := evidence.ablation:
-        gain = halves.paired.difference("roc_auc", "motion", "state")
+        gain = halves.difference("roc_auc", "motion", "state")
         cells["Reference: motion features less state features"] = _ranged(gain)
     if leak := evidence.leak:
-        gain = leak.paired.difference("roc_auc", "unpurged", "reference")
+        gain = leak.difference("roc_auc", "unpurged", "reference")
         cells["Reference: gain in the last fold if not purged"] = _ranged(gain)
     return cells

@@ -76,7 +76,7 @@ def test_capacity_and_lead_time_of_a_worked_example():
         columns=["project_id", "month", "months_until_event", "score"],
     ).astype({"project_id": "category", "month": "period[M]"})
     tested["outcome"] = tested["months_until_event"].notna().astype(int)
-    row = evaluate.by_length(tested, ["score"], capacity=1, horizon=12).iloc[0]
+    row = evaluate.by_length(tested, ["score"], places=1, horizon=12).iloc[0]
     expected = {
         "precision": 2 / 3,
         "recall": 2 / 5,

@@ -90,19 +90,17 @@ def score_table(
     return pd.DataFrame(rows, columns=None if rows else ["fold", "method"])
 
 
-def compare_lists(
-    replayed: pd.DataFrame, orders: list[str], places: int, seed: int
-) -> Lists | None:
+def compare_lists(replay: pd.DataFrame, orders: list[str], places: int, seed: int) -> Lists | None:
     """The share of each month's loss that a list held, averaged, and the share that overran.
 
     A list ranks every running project, and is then scored on the entries with a known outcome.
     """
-    known = replayed["outcome"].notna().to_numpy()
+    known = replay["outcome"].notna().to_numpy()
     if not known.any():
         return None
-    scores = replayed[orders].astype(float).fillna(-np.inf)
-    listed = scores.apply(chance_in_top, args=(places, replayed["month"]))
-    rows, chances = replayed[known], listed[known]
+    scores = replay[orders].astype(float).fillna(-np.inf)
+    listed = scores.apply(chance_in_top, args=(places, replay["month"]))
+    rows, chances = replay[known], listed[known]
     month, loss = pd.factorize(rows["month"])[0], rows["loss"].fillna(0).to_numpy()
     some = np.flatnonzero(chances.any(axis=1))
     chance, outcome = chances.to_numpy()[some].T, rows["outcome"].to_numpy()[some]
@@ -116,8 +114,8 @@ def compare_lists(
             return [held, (entries * outcome).sum(axis=1) / entries.sum(axis=1)]
 
     paired = _paired(figures, rows["project_id"], LIST_METRICS, orders, seed=seed)
-    running = replayed.groupby("month").size()
-    largest = chance_in_top(replayed["size"].fillna(0), places, replayed["month"])
+    running = replay.groupby("month").size()
+    largest = chance_in_top(replay["size"].fillna(0), places, replay["month"])
     table = pd.DataFrame(paired.figures[..., 0].T, orders, LIST_METRICS).assign(
         entries=listed.sum(),
         unknown=listed[~known].sum(),
@@ -129,20 +127,18 @@ def compare_lists(
     return Lists(paired, table.rename_axis("order"))
 
 
-def by_length(
-    replayed: pd.DataFrame, methods: Sequence[str], capacity: int, horizon: int
-) -> pd.DataFrame:
+def by_length(replay: pd.DataFrame, methods: list[str], places: int, horizon: int) -> pd.DataFrame:
     """Each method at the same number of alerts per report month, as expected values over ties."""
-    month, known = replayed["month"], replayed["outcome"].notna()
-    sizes = {str(places): places for places in sorted({*LIST_LENGTHS, capacity})}
+    month, known = replay["month"], replay["outcome"].notna()
+    sizes = {str(length): length for length in sorted({*LIST_LENGTHS, places})}
     sizes[f"{LIST_SHARE:.0%}"] = np.ceil(month.groupby(month).transform("size") * LIST_SHARE - 1e-9)
     leads = np.arange(horizon, 0, -1)
-    before = _reports_before_events(replayed, leads)
+    before = _reports_before_events(replay, leads)
     rows = []
-    for top, places in sizes.items() if known.any() else ():
+    for top, length in sizes.items() if known.any() else ():
         for method in methods:
-            alert = chance_in_top(replayed[method].fillna(-np.inf), places, month)
-            rates = alert_rates(alert[known], replayed["outcome"][known])
+            alert = chance_in_top(replay[method].fillna(-np.inf), length, month)
+            rates = alert_rates(alert[known], replay["outcome"][known])
             rows.append({"top": top, "method": method} | rates | _lead_time(alert, before, leads))
     columns = ["top", "method", "precision", "recall", "events_warned", "lead_months"]
     return pd.DataFrame(rows, columns=columns)

@@ -202,9 +202,6 @@ class Past:
         waits = self.completions(rows)
         left = self.history.features["months_to_deadline"].to_numpy()[waits.index]
         since = self.month - self.history.timeline.month[waits.index]
-        columns = {
-            "months_to_finish": waits["event_by"].where(waits["event"]),
-            "months_watched": waits["event_by"].mask(waits["event"], since),
-            "months_stated": np.maximum(left, 1),
-        }
-        return pd.DataFrame(columns, waits.index, dtype=float)
+        found = {"months_to_finish": waits["event_by"].where(waits["event"])}
+        found["months_watched"] = waits["event_by"].mask(waits["event"], since)
+        return pd.DataFrame(found, dtype=float).assign(months_stated=np.maximum(left, 1))

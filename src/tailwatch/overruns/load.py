@@ -67,14 +67,10 @@ _OUTCOMES = ["cost", "completion"]
 _SUBSTANCE = [*_OUTCOMES, "expenditure", "physical_progress", "size", "status"]
 # Until a report states one of these, the project's first value of the other column stands for it.
 _FIRST_OF = {"original_cost": "cost", "original_completion": "completion", "start": "month"}
+_OPTIONAL = ("expenditure", "physical_progress", "sector", "agency", "region")
 _SWITCHED_OFF = {
     "cost": "Without costs, only delay counts as an overrun.",
     "completion": "Without completion dates, only cost growth counts as an overrun.",
-    "expenditure": "Without expenditure, no measure of spending is used.",
-    "physical_progress": "Without physical progress, no measure of work done is used.",
-    "sector": "Without sectors, projects are not compared with their sector.",
-    "agency": "Without agencies, no agency's record is used.",
-    "region": "Without regions, no region's record is used.",
     "status": "Without a status, every listed project counts as running, and one that leaves the "
     "reports has an unknown outcome even if it finished.",
 }
@@ -123,6 +119,8 @@ def _notes(frame: pd.DataFrame, data: Data, params: Params) -> Iterator[str]:
         parts = (f"{text} ({_meaning(text, data.status)}) {n:,}" for text, n in counts.items())
         yield f"Reports by status: {'; '.join(parts)}."
     yield from (note for name, note in _SWITCHED_OFF.items() if frame[name].isna().all())
+    if unused := [name.replace("_", " ") for name in _OPTIONAL if frame[name].isna().all()]:
+        yield f"Without {fmt.listing(unused, 'or')}, the features that need them are left out."
     horizon, wanted = params.horizon_months, folds.requested(params)
     labels = outcomes.label(frame, horizon, params.overrun)
     planned = folds.plan(labels, wanted, horizon)
@@ -238,11 +236,11 @@ def _mended(table: Table, data: Data) -> Table:
     table = table.with_frame(frame).set_aside(outdated, "a later report in the same month stands")
     table = breaks.summing_units(table, ["cost", "expenditure", "size"], **_BY_PROJECT)
     table = breaks.stray_dates(table, "month", "project_id")
-    for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
+    for amounts in (list(_MONEY), ["size"]):
         table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)
     for name in table.frame.columns.intersection(["cost", "size", "completion"]):
         table = breaks.blips(table, name, unit="project_id")
-    for amounts in (["cost", "original_cost", "expenditure"], ["size"]):
+    for amounts in (list(_MONEY), ["size"]):
         table = breaks.jumps(table, amounts, **_BY_PROJECT) if amounts[0] in frame else table
     if "physical_progress" not in frame:
         return table
@@ -319,12 +317,10 @@ def _request(unclear: list[str], found: list[str], status: Status) -> str:
     )
     for text in unclear[:_MOST_NAMED]:
         lists[likely_state(text) or "running"].append(text)  # a doubtful project stays in view
-    lines = (
-        f"\n    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()
-    )
+    lines = [f"    {key}: {json.dumps(words, ensure_ascii=False)}" for key, words in lists.items()]
     return (
         f"The status column holds {fmt.listing(map(repr, unclear), most=_MOST_NAMED)}, "
         f"which could mean running, completed or neither.{misspelt} Paste these lines "
         "under 'data:', and move any value that is in the wrong list. Only running projects "
-        f"are ranked; 'other' is for those stopped or not yet started.\n  status:{''.join(lines)}"
-    )
+        "are ranked; 'other' is for those stopped or not yet started.\n  status:\n"
+    ) + "\n".join(lines)

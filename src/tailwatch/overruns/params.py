@@ -1,5 +1,6 @@
 """The overruns study's parameter file."""
 
+import re
 from collections.abc import Iterable
 from itertools import combinations, pairwise
 from typing import Annotated, Any, Literal, Self
@@ -10,10 +11,8 @@ from tailwatch.common.params import DataSection, Files, Month, Names, Section, S
 from tailwatch.errors import InputError, did_you_mean
 
 MOTION_FEATURES = (
-    *("V_fin_1m", "V_fin_3m", "A_fin", "EWMA_V_fin"),
-    *("V_exp_1m", "V_exp_3m", "A_exp"),
-    *("V_phys_1m", "V_phys_3m", "A_phys"),
-    *("schedule_deviation_change", "completion_date_drift"),
+    *("V_fin_1m", "V_fin_3m", "A_fin", "EWMA_V_fin", "V_exp_1m", "V_exp_3m", "A_exp"),
+    *("V_phys_1m", "V_phys_3m", "A_phys", "schedule_deviation_change", "completion_date_drift"),
     *("Z_peer_V_fin", "trajectory_risk_score"),
 )
 STATE_FEATURES = (
@@ -22,16 +21,13 @@ STATE_FEATURES = (
     *("sector_clean", "scale_bucket", "C_base", "project_age_months", "observation_number"),
 )
 REFERENCE_FEATURES = MOTION_FEATURES + STATE_FEATURES
-FORBIDDEN_WORDS = (
-    *("target", "overrun", "distress", "escalation_pct"),
-    *("schedule_drift_months", "future", "lead_time"),
-)
+FORBIDDEN = "target|overrun|distress|escalation_pct|schedule_drift_months|future|lead_time"
 
 
 def refuse_leaks(names: Iterable[str]) -> None:
     """Stop at a feature that is named like an outcome or is off the whitelist, as outcomes are."""
     for name in names:
-        if any(word in name.lower() for word in FORBIDDEN_WORDS):
+        if re.search(FORBIDDEN, name.lower()):
             raise InputError(f"'{name}' is named like an outcome, so it would leak; remove it")
         if name not in REFERENCE_FEATURES:
             hint = did_you_mean(name, REFERENCE_FEATURES)

@@ -49,10 +49,7 @@ def record(past: Past) -> dict[str, float]:
     found = {"periods": periods}
     for name, column in AMOUNTS.items():
         net = _rates(rows, name, np.minimum(_actual(rows, name), CAPS[name]))
-        rule, rises = (
-            mean(net),
-            mean(_rates(rows, name, rows[column].to_numpy().clip(0, CAPS[name]))),
-        )
+        rule, rises = mean(net), mean(_rates(rows, name, rows[column].values.clip(0, CAPS[name])))
         # As if one more report had doubled: costs that have never moved still can.
         prior = (PRIOR_SPREAD * rises) ** 2 + 1 / (projects.sum() * projects.mean())
         squares = periods * mean((net - rule) ** 2) + PRIOR_PERIODS * prior
@@ -87,19 +84,19 @@ def totals(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
     """
     sums = rows[["size", "cost"]].assign(projects=1).groupby(by).sum()
     reach = stdtrit(rows["periods"].max() - 1 + PRIOR_PERIODS, (1 + LEVEL) / 2)
+    group, found = sums.index.get_indexer(by) + 1, {}  # 0 takes the projects of no group
     for name, column in WEIGHTS.items():
-        weight = rows[column] / rows[column].sum()
-        share, alone = weight.groupby(by).sum(), (weight * rows[f"{name}_sd"]) ** 2
-        common = max(rows[f"{name}_variance"].max() - alone.sum(), 0)
-        rises, total = weight * rows[f"{name}_mean"], (weight * rows[f"{name}_total"]).sum()
-        parts = rises * max(total, 0) / (rises.sum() or 1)
-        mean = parts.groupby(by).sum(min_count=1) / share + total - parts.sum()
-        margin = reach * np.sqrt(alone.groupby(by).sum() / share**2 + common)
-        unit, least = (sums["cost"], -1) if name == "growth" else (1, 0)
-        sums[name] = unit * mean
-        sums[f"{name}_low"] = unit * (mean - margin).clip(least)
-        sums[f"{name}_high"] = unit * (mean + margin)
-    return sums
+        weight = ratio(rows[column].fillna(0).to_numpy(), rows[column].sum())
+        rises, sd, total = (weight * rows[f"{name}_{n}"].values for n in ("mean", "sd", "total"))
+        parts = rises * max(total.sum(), 0) / (rises.sum() or 1)
+        share, part, alone = (np.bincount(group, each)[1:] for each in (weight, parts, sd**2))
+        mean = ratio(part, share) + total.sum() - parts.sum()
+        common = max(rows[f"{name}_variance"].max() - sd @ sd, 0)
+        margin = reach * np.sqrt(ratio(alone, share**2) + common)
+        unit, least = (sums["cost"].to_numpy(), -1) if name == "growth" else (1, 0)
+        ends = {"": mean, "_low": (mean - margin).clip(least), "_high": mean + margin}
+        found |= {name + end: unit * rate for end, rate in ends.items()}
+    return sums.join(pd.DataFrame(found, sums.index))
 
 
 def by_group(projects: pd.DataFrame, only: Collection[str] | None = None) -> pd.DataFrame:
@@ -108,13 +105,11 @@ def by_group(projects: pd.DataFrame, only: Collection[str] | None = None) -> pd.
     With `only`, these projects' part of it. Parts add up to the whole.
     """
     inside = projects["project_id"].isin(projects["project_id"] if only is None else only)
-    labels = (
-        projects[["agency", "sector"]].dropna(axis=1, how="all").astype("str").fillna("Not given")
-    )
+    labels = projects[["agency", "sector"]].dropna(axis=1, how="all").astype("str")
     parts = {}
     for name, by in {"portfolio": pd.Series("All", projects.index), **labels}.items():
-        sums = totals(projects, by.where(inside))
-        sums["expected_loss"] = projects["expected_loss"].groupby(by[inside]).sum(min_count=1)
+        sums = totals(projects, by := by.fillna("Not given").where(inside))
+        sums["expected_loss"] = projects["expected_loss"].groupby(by).sum(min_count=1)
         parts[name] = sums.sort_values(["expected_loss", "size"], ascending=False)
     return pd.concat(parts, names=["by", "group"]).reset_index()
 
@@ -137,11 +132,9 @@ def outside_view(panel: pd.DataFrame) -> pd.DataFrame:
     whole = found["reference_class"] == ALL
     if not whole.all():
         tested = replay(panel)
-        tested["loss"] = tested["pinball"] * tested["projects"]
-        loss = tested.pivot_table("loss", "measure", "classes", "sum")
-        loss = loss.reindex(columns=["all", "sector"])
-        won = loss.index[loss["sector"] < (1 - LEAST_GAIN) * loss["all"]]
-        found = found[whole | found["measure"].isin(won)]
+        sign = np.where(tested["classes"] == "all", 1 - LEAST_GAIN, -1)
+        gain = (sign * tested["pinball"] * tested["projects"]).groupby(tested["measure"]).sum()
+        found = found[whole | found["measure"].isin(gain.index[gain > 0])]
     view = found.pivot(index=["reference_class", "after"], columns="measure", values=_FIGURES)
     view.columns = [f"{measure}_{figure}" for figure, measure in view.columns]
     columns = [f"{measure}_{figure}" for measure in _MEASURES for figure in _FIGURES]
@@ -189,10 +182,8 @@ def replay(panel: pd.DataFrame) -> pd.DataFrame:
         if np.isnan(whole).any() or np.isnan(_figures(rows, FEWEST_PROJECTS)).any():
             continue
         own = np.array([known.get((*key, sector), whole) for sector in rows["sector"]])
-        for classes, stated in {
-            "all": whole,
-            "sector": np.where(np.isnan(own), whole, own),
-        }.items():
+        own = np.where(np.isnan(own), whole, own)
+        for classes, stated in (("all", whole), ("sector", own)):
             miss = rows[["value"]].to_numpy() - stated
             held = np.average(miss <= 0, axis=0, weights=weights)
             pinball = np.average((miss * (_LEVELS - (miss < 0))).mean(axis=1), weights=weights)
@@ -205,10 +196,9 @@ def followed(panel: pd.DataFrame) -> pd.DataFrame:
     """A row per project, measure and horizon, from the first report in which the project ran."""
     timeline, done = Timeline.of(panel), (panel["state"] == "completed").to_numpy()
     due = month_numbers(panel["completion"]).astype(float)
-    reports = panel[["project_id", "month", "sector"]].assign(
-        done=done, slip=np.where(done, timeline.latest(due), due), growth=panel["cost"]
-    )
-    begun = timeline.total((panel["state"] == "running").to_numpy()) > 0
+    reports = panel[["project_id", "month", "sector"]].assign(done=done, growth=panel["cost"])
+    reports["slip"] = np.where(done, timeline.latest(due), due)
+    begun = timeline.total(panel["state"] == "running") > 0
     reports = reports[begun & (panel["state"] != "blank")]
     reports = reports[~(reports["done"] & reports["done"].shift(fill_value=False))]
     end = timeline.month.max()
@@ -225,22 +215,18 @@ def _by_horizon(reports: pd.DataFrame, measure: str, end: float) -> Iterator[pd.
     first, month = timeline.starts, timeline.month.astype(int)
     last = timeline.last_row[first]
     watched, done = month[last] - month[first], reports["done"].to_numpy()[last]
-    projects = {
-        name: reports[name].iloc[last].astype("str").array for name in ("project_id", "sector")
-    }
+    projects = reports[["project_id", "sector"]].iloc[last].astype("str").assign(measure=measure)
     for after, years in YEARS.items():
-        seen = np.fmin(watched, 12 * years).astype(int)
-        value = (
-            np.interp(timeline.key[first] + seen, timeline.key, values) if len(first) else values
-        )
+        seen, key = np.fmin(watched, 12 * years).astype(int), timeline.key
+        value = np.interp(key[first] + seen, key, values) if len(first) else values
         if after == COMPLETION and measure == "slip":
             # Whatever date it states, a project ends after it was last seen running.
             finish = np.fmax(np.minimum(value, month[last]), timeline.previous(month)[last])
             value = np.where(done, finish, np.maximum(value, month[last]))
         change = value - values[first] if measure == "slip" else value / values[first] - 1
-        found = {"measure": measure, "after": after, "entered": month[first], "watched": seen}
-        found |= {"settled": done | (seen == 12 * years), "value": change.round(4)}
-        yield pd.DataFrame(projects | found)[~(end - month[first] < 12 * years)]
+        found = projects.assign(after=after, entered=month[first], watched=seen)
+        found = found.assign(settled=done | (seen == 12 * years), value=change.round(4))
+        yield found[~(end - month[first] < 12 * years)]
 
 
 def _classes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.random import Generator
 from pyarrow import csv
 from scipy.special import expit
 
@@ -42,7 +43,7 @@ def write(folder: Path, params: Params) -> Data:
     return Data(reports=(path,), status=Status(running=("Ongoing",), completed=("Completed",)))
 
 
-def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
+def _projects(count: int, rng: Generator) -> pd.DataFrame:
     agency, region = rng.integers(AGENCIES, size=count), rng.integers(len(REGIONS), size=count)
     sector = agency % len(SECTORS)
     cost = np.round(rng.lognormal(6.2, 1.1, count), 2)
@@ -61,7 +62,7 @@ def _projects(count: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+def _monthly_reports(projects: pd.DataFrame, rng: Generator) -> Iterator[pd.DataFrame]:
     count = len(projects)
     fixed = {name: column.to_numpy() for name, column in projects.items()}
     cost, due = fixed["cost"].copy(), fixed["start"] + fixed["months"]
@@ -98,7 +99,7 @@ def _monthly_reports(projects: pd.DataFrame, rng: np.random.Generator) -> Iterat
         )
 
 
-def _with_mistakes(reports: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def _with_mistakes(reports: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     """Blanks and typing errors, the same in both copies of a duplicated report."""
     draw = rng.random(reports.index.max() + 1)[reports.index]
     factor = np.select([draw < 0.0001, draw < 0.005], [100, 0], 1)
@@ -109,9 +110,7 @@ def _with_mistakes(reports: pd.DataFrame, rng: np.random.Generator) -> pd.DataFr
     )
 
 
-def _export(
-    reports: pd.DataFrame, projects: pd.DataFrame, rng: np.random.Generator
-) -> pd.DataFrame:
+def _export(reports: pd.DataFrame, projects: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     reports = reports.sort_values("month", kind="stable", ignore_index=True)
     own = projects.iloc[reports["project"]].reset_index(drop=True)
     numbers = reports["project"].to_numpy()
@@ -119,24 +118,23 @@ def _export(
     spellings = [*SECTORS, *map(str.upper, SECTORS)]
     in_capitals = rng.random(len(projects)) < 0.1
     dated = own["dated"] | (reports["month"] > LAST - 48)
-    return pd.DataFrame(
-        {
-            "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
-            "Month": _months(reports["month"], "%Y-%m"),
-            "Name": _pick(names, numbers),
-            "Sector": _pick(spellings, own["sector"] + len(SECTORS) * in_capitals[numbers]),
-            "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
-            "Region": _pick(list(REGIONS), own["region"]),
-            "Status": _pick(["Ongoing", "Completed"], reports["done"]),
-            "Start": _months(own["start"], "%m/%Y"),
-            "Original Cost": own["cost"],
-            "Cost": reports["cost"],
-            "Expenditure": reports["spent"],
-            "Physical Progress": reports["built"].where(own["measured"]),
-            "Original Completion": _months(own["start"] + own["months"], "%m/%Y"),
-            "Completion": _months(reports["due"].where(dated), "%m/%Y"),
-        }
-    )
+    columns = {
+        "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
+        "Month": _months(reports["month"], "%Y-%m"),
+        "Name": _pick(names, numbers),
+        "Sector": _pick(spellings, own["sector"] + len(SECTORS) * in_capitals[numbers]),
+        "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
+        "Region": _pick(list(REGIONS), own["region"]),
+        "Status": _pick(["Ongoing", "Completed"], reports["done"]),
+        "Start": _months(own["start"], "%m/%Y"),
+        "Original Cost": own["cost"],
+        "Cost": reports["cost"],
+        "Expenditure": reports["spent"],
+        "Physical Progress": reports["built"].where(own["measured"]),
+        "Original Completion": _months(own["start"] + own["months"], "%m/%Y"),
+        "Completion": _months(reports["due"].where(dated), "%m/%Y"),
+    }
+    return pd.DataFrame(columns)
 
 
 def _pick(labels: list[str], codes: np.ndarray | pd.Series) -> pd.Categorical:

@@ -24,7 +24,7 @@ from tailwatch.overruns.params import MOTION_FEATURES, STATE_FEATURES
 from tailwatch.overruns.params import Params as OverrunsParams
 from tailwatch.tables import Dataset
 
-_FORECASTS = [*recommended.COLUMNS[1:], *recommended.CLASS_COLUMNS]
+_FORECASTS = [*recommended.FORECASTS[1:], *recommended.CLASS_COLUMNS]
 
 
 class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):

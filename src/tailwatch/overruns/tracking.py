@@ -12,14 +12,11 @@ from tailwatch.evaluation.ranking import chance_in_top
 from tailwatch.overruns import outcomes, reasons
 from tailwatch.overruns.evaluate import coverage
 from tailwatch.overruns.history import History, Timeline, month_numbers, periods, rises
-from tailwatch.overruns.models import recommended
+from tailwatch.overruns.models.recommended import FORECASTS, RecommendedModel
 from tailwatch.overruns.params import PUBLISHED, Overrun, Params
 
-# What decides the order, and then what breaks ties or stands in where there is no model.
-ORDER = {
-    "expected_loss": ["expected_loss", "size", "risk", "deadline"],
-    "risk": ["risk", "deadline", "size"],
-}
+# For each order, what breaks ties, or stands in where there is no model.
+TIES = {"expected_loss": ["size", "risk", "deadline"], "risk": ["deadline", "size"]}
 COLUMNS = [
     *("rank", "project_id", "name", "month", "risk", "cost_risk", "schedule_risk"),
     *("reasons", "size", "expected_loss", "delay_p50", "delay_p80"),
@@ -30,7 +27,7 @@ COLUMNS = [
 USUAL_WAIT = 0.75  # the quantile of its waits by which a project has reported; a judgement
 MOVES = ("new", "returned", "completed", "stopped", "gone", "blank")  # in or out of the running
 ABSENT = ("gone", "blank")
-Model = recommended.RecommendedModel | None
+Model = RecommendedModel | None
 AS_LISTED = {"project_id": "str", "month": "period[M]", "completion": "period[M]"}
 
 
@@ -38,8 +35,7 @@ def ranked(history: History, rows: pd.Series, model: Model, params: Params) -> p
     """The running projects among these reports. Without a model no forecast is claimed."""
     listed = rows & (history.panel["state"] == "running")
     whole, panel, features = history.panel, history.panel[listed], history.features[listed]
-    blank = pd.DataFrame(np.nan, panel.index, recommended.COLUMNS)
-    forecast = model.predict(features) if model else blank
+    forecast = model.predict(features) if model else features[[]].reindex(columns=FORECASTS)
     month, price = history.timeline.month[listed], params.delay_cost_percent
     # What makes a project unlike those that the backtest covers.
     cautions = {
@@ -64,8 +60,8 @@ def ranked(history: History, rows: pd.Series, model: Model, params: Params) -> p
     # A project with no size takes the place that it would have at the median size.
     size = panel["size"].fillna(whole["size"].median())
     order = projects.assign(size=size, expected_loss=outcomes.loss(size, growth, delay, price))
-    projects = projects.loc[order.sort_values(ORDER[params.rank_by], ascending=False).index]
-    return projects.assign(rank=np.arange(1, len(projects) + 1))
+    order = order.sort_values([params.rank_by, *TIES[params.rank_by]], ascending=False)
+    return projects.loc[order.index].assign(rank=np.arange(1, len(projects) + 1))
 
 
 def explained(
@@ -78,11 +74,9 @@ def explained(
     before = before[["rank", "risk", "completion", "expected_loss"]].add_prefix("previous_")
     rows = projects.join(before, "project_id", validate="1:1")
     entered = (rows["rank"] <= top) & ~(rows["previous_rank"] <= top)
-    rows = rows.assign(
-        reasons=pd.array(reasons.write(history, effects), "str"),
-        risk_change=rows["risk"] - rows["previous_risk"],
-        new=entered & (earlier is not None),
-    )
+    rows["reasons"] = pd.array(reasons.write(history, effects), "str")
+    rows["risk_change"] = rows["risk"] - rows["previous_risk"]
+    rows["new"] = entered & (earlier is not None)
     headers = carried(history.panel)
     more = rows.filter(["doubt", *headers]).rename(columns=headers)
     return rows[COLUMNS].join(more).reset_index(drop=True)
@@ -103,9 +97,7 @@ def changes(history: History, reports: pd.DataFrame) -> pd.DataFrame:
     ran, runs = before["state"] == "running", now["state"] == "running"
     read = reports[reports["month"] >= before["month"][ran].min()]
     priced = read[read.filter(["cost"]).gt(0).any(axis=1)].set_index(["project_id", "month"]).index
-    gave, gives = (
-        last.set_index("month", append=True).index.isin(priced) for last in (before, now)
-    )
+    gave, gives = (at.set_index("month", append=True).index.isin(priced) for at in (before, now))
     amount = "cost" if history.panel["cost"].notna().any() else "size"
     absent, followed = now["state"].isin(ABSENT), (ran | runs) & before["has_run"].eq(True)
     old, new = before[amount].where(followed), now[amount]
@@ -161,12 +153,9 @@ def _last_two_standings(history: History) -> list[pd.DataFrame]:
     """
     timeline = history.timeline
     turn = pd.factorize(timeline.month, sort=True)[0]
-    panel = history.panel.assign(
-        turn=turn,
-        wait=timeline.change(turn),
-        due=timeline.latest(month_numbers(history.panel["completion"])),
-        has_run=timeline.total(history.panel["state"].eq("running").to_numpy()) > 0,
-    )
+    panel = history.panel.assign(turn=turn, wait=timeline.change(turn))
+    panel["due"] = timeline.latest(month_numbers(panel["completion"]))
+    panel["has_run"] = timeline.total(panel["state"] == "running") > 0
     waits = panel.groupby("project_id")["wait"]
     usual = waits.quantile(USUAL_WAIT, interpolation="lower").where(waits.count() > 1)
     usual = usual.fillna(panel["wait"].median()).fillna(1)

@@ -104,9 +104,7 @@ def replay(
     The outcome is blank where it never became known. Reports marked in `withheld` are kept out of
     training, and only they are forecast.
     """
-    running = (history.panel["state"] == "running").to_numpy()
-    allowed, wanted = (True, running) if withheld is None else (~withheld, running & withheld)
-    predictions = _predict(history, plan, models, wanted, allowed)
+    predictions = _predict(history, plan, models, withheld)
     frames = history.panel, history.features, history.outcomes
     panel, features, outcomes = (frame.loc[predictions.index] for frame in frames)
     known = outcomes["at_risk"] & outcomes["outcome"].notna()
@@ -151,10 +149,10 @@ def _fit_predict(model: Model, past: Past, rows: pd.Index) -> pd.DataFrame:
     return copy(model).fit(past).predict(past.history.features.loc[rows])
 
 
-def _predict(
-    history: History, plan: pd.DataFrame, models: Models, wanted: Any, allowed: Any
-) -> pd.DataFrame:
-    """The wanted rows of each fold, with its predictions, base rate and reference class."""
+def _predict(history: History, plan: pd.DataFrame, models: Models, withheld: Any) -> pd.DataFrame:
+    """The running projects of each fold, with its predictions, base rate and reference class."""
+    running = (history.panel["state"] == "running").to_numpy()
+    allowed, wanted = (True, running) if withheld is None else (~withheld, running & withheld)
     jobs, shared, outcomes, month = [], [], history.outcomes, history.timeline.month
     for _, fold in plan.iterrows():
         past = Past(history, fold["test_from"], allowed & (month <= fold["train_until"]))

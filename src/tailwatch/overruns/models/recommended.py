@@ -42,12 +42,9 @@ LEAST_MEAN = 1e-3  # added to an expected amount, so that no loss is infinite
 FIGURES = ("risk", *(n + part for n in AMOUNTS for part in ("", "_mean", "_total")), "finish")
 # The columns that only the portfolio's totals read.
 WORKING = [*portfolio.RECORD, *(f"{name}_{n}" for name in AMOUNTS for n in ("sd", "total"))]
-COLUMNS = [
-    *("risk", "cost_risk", "schedule_risk"),
-    *(f"{name}_{figure}" for name in AMOUNTS for figure in (*QUANTILES, "mean")),
-    *(f"months_to_finish_{label}" for label in QUANTILES),
-    *WORKING,
-]
+FORECASTS = ["risk", "cost_risk", "schedule_risk"]
+FORECASTS += [f"{name}_{figure}" for name in AMOUNTS for figure in (*QUANTILES, "mean")]
+FORECASTS += [*(f"months_to_finish_{label}" for label in QUANTILES), *WORKING]
 CLASS_COLUMNS = [f"class_{name}_{label}" for name in AMOUNTS for label in QUANTILES]
 
 
@@ -104,8 +101,8 @@ class Ensemble:
                 self.severity[name] = estimators.Severity(inputs, *amounts, repeats)
 
     def predict(self, features: pd.DataFrame, by_rule: Collection[str] = ()) -> pd.DataFrame:
-        """All of `COLUMNS`, blank where nothing was learnt. `by_rule` names `FIGURES`."""
-        forecast: dict[str, Any] = dict.fromkeys(COLUMNS, np.nan)
+        """All of `FORECASTS`, blank where nothing was learnt. `by_rule` names `FIGURES`."""
+        forecast: dict[str, Any] = dict.fromkeys(FORECASTS, np.nan)
         if not self.learnt or features.empty:
             return pd.DataFrame(forecast, features.index)
         inputs = self.encoder(features)
