@@ -33,6 +33,10 @@ title: Project overruns
 # money_unit: crore  # a label for amounts; default: none
 # cost_tiers: [150, 1000]  # cut points between size classes, in your unit; default: thirds
 
+## A file of proposals needs any one of project_id, name, sector, agency, cost and completion.
+## A feature is left out if its first value for each project has a rank correlation of 0.85 with
+## what came later, and a check warns from 0.6. Of a category, the 20 commonest values are used.
+
 ## Test periods, both months included. Each is trained on what was known in its first month, and
 ## on no report after `train_until` if that is given. Default: the latest four periods of one
 ## horizon each; the simulated example uses these three.
@@ -42,7 +46,7 @@ title: Project overruns
 #   - {train_until: 2022-12, test_from: 2023-07, test_to: 2024-03}
 
 # recommended:
-#   trees: 100  # in the boosted model of risk; the forest of amounts has a third as many
+#   trees: 100  # in the boosted model of risk, which is grown only from 500 projects up
 #   max_reports: 15000  # a fit learns from a random sample of this many, if there are more
 
 # reference:  # the published method; every default is as published, but for subsample_freq
