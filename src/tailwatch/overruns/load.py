@@ -229,7 +229,7 @@ def _mended(table: Table, data: Data) -> Table:
     elsewhere = file != file.groupby([fullest[key] for key in KEYS]).transform("first")
     copies = fullest.index[(again & elsewhere) | fullest.duplicated()]
     table = breaks.repeated(table, table.frame.index.isin(copies))
-    table.refuse_clashes(KEYS)
+    table.refuse_clashes(list(KEYS))
     frame = table.frame.sort_values(list(KEYS))
     frame["month"] = frame["month"].to_numpy("datetime64[M]").astype("datetime64[s]")
     outdated = frame.duplicated(list(KEYS), keep="last")
