@@ -131,8 +131,8 @@ class StudyReport(Report[Cargo]):
         for score in where(evidence.daily, cargo=ALL_CARGO).itertuples():
             days = where(evidence.hindcast[1], cargo=ALL_CARGO, target=score.target)
             days = days.tail(_MOST_DAYS).set_index("day").rename(columns=str.capitalize)
-            marks = days[["Low", "High", "Actual"]]
-            charts.append(draw.timeline(days[["Expected"]], say(title, d=score), ranges=marks))
+            forecast = {"line": days["Expected"], "ranges": days[["Low", "High"]]}
+            charts.append(draw.timeline(days[["Actual"]], say(title, d=score), **forecast))
         return show.charts(*charts)
 
     def balancing(self, evidence: CargoEvidence) -> Html | None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from tailwatch.cycles import dismissals
 from tailwatch.cycles.issued import FORMAT_COLUMN, issued_files, read_issues, write_issue
 from tailwatch.cycles.reviews import Reviews
 
-When = pd.Period | pd.Timestamp
+When: TypeAlias = pd.Period | pd.Timestamp
 _MARKS = ("headline", "new", "dismissed", "review", "review_note")
 # The columns that a cycle adds to a list, on the page or in issued/.
 CYCLE_COLUMNS = (*_MARKS, *dismissals.KEPT, FORMAT_COLUMN, "issued")

@@ -50,13 +50,12 @@ def timeline(
 ) -> Chart:
     """A bar for each date of the index, in periods of `days`, with a layer for each column.
 
-    `ranges` has `Low`, `High` and any `Actual`. `shade` gives first and last dates to highlight.
+    `ranges` has `Low` and `High`. `shade` gives first and last dates to highlight.
     """
     colours = dict(zip(layers, PALETTE if line is None else [MUTED], strict=False))
     colours = {name: colour for name, colour in colours.items() if layers[name].any()}
-    extras = {} if line is None else {line.name: BLUE}
-    extras |= {name: INK for name in ("Actual",) if ranges is not None and name in ranges}
-    marks, top = _legend(colours | extras | ({} if ranges is None else {"Range": MUTED}))
+    keys = colours if line is None else colours | {line.name: BLUE}
+    marks, top = _legend(keys if ranges is None else keys | {"Range": INK})
     values = pd.concat([layers, line, ranges], axis="columns", sort=True).astype(float)
     ends, bottom = values[list(layers)].fillna(0).cumsum(axis="columns"), top + _HEIGHT - _LINE
     dates, half = values.index, timedelta(days=days / 2)
@@ -82,10 +81,8 @@ def timeline(
         points = zip(np.where(joined, "L", "M"), x(line.index), y(line), strict=True)
         path = "".join(f"{move}{across:.1f},{up:.1f}h0" for move, across, up in points)
         marks.append(_mark("path", d=path, fill="none", stroke=BLUE, stroke_width=1.7))
-    for date, row in () if ranges is None else ranges.dropna().iterrows():
-        marks.append(_box(x(date) - 0.7, x(date) + 0.7, y(row["High"]), y(row["Low"]), fill=MUTED))
-        if "Actual" in row:
-            marks.append(_mark("circle", cx=x(date), cy=y(row["Actual"]), r=2, fill=INK))
+    for date, low, high in () if ranges is None else ranges[["Low", "High"]].dropna().itertuples():
+        marks.append(_box(x(date), x(date), y(high), y(low), fill=INK))
     alt = f"A chart by date of {fmt.listing(values)}."
     values = values.mask(values >= 10, values.round()).rename_axis("Date")
     return Chart(_svg(marks, bottom + _LINE), title, alt, values)
@@ -110,7 +107,7 @@ def _scale(values: Iterable[Any], start: float, end: float) -> Callable[[Any], A
 
 
 def _round_levels(highest: float) -> np.ndarray:
-    """From zero to past `highest`, in about three steps of 1, 2 or 5 times a power of ten.
+    """From zero to past `highest`, in at most four steps of 1, 2 or 5 times a power of ten.
 
     >>> _round_levels(130).tolist()
     [0.0, 50.0, 100.0, 150.0]

@@ -49,7 +49,8 @@ class FieldValues:
     def texts(self) -> list[str]:
         values, write = self._columns[0], self.field.write
         if self.field.span:
-            return [fmt.interval(*each, write) for each in zip(*self._columns, strict=True)]
+            ranges = zip(*self._columns, strict=True)
+            return [fmt.interval(value, low, high, write) for value, low, high in ranges]
         if values.dtype == object:
             return [write(value) for value in values]
         codes, distinct = pd.factorize(values)

@@ -59,5 +59,5 @@ class Glossary:
 
     def table(self, rows: pd.DataFrame | None, *described: str, **layout: Any) -> Html | None:
         """A `result_table` that is only shown, and opens on its first 50 rows."""
-        layout = {"limit": 50} | layout
+        layout.setdefault("limit", 50)
         return None if rows is None else self.result_table(rows, *described, **layout).html()

@@ -106,7 +106,8 @@ def table(
     if frame is None:
         return None
     fields = fields or {name: Field(str(name)) for name in frame}
-    return ResultTable(frame, fields, **{"limit": 50} | layout).html()
+    layout.setdefault("limit", 50)
+    return ResultTable(frame, fields, **layout).html()
 
 
 def _shown(macro: str, items: Iterable[Any], *style: str) -> Html | None:
