@@ -121,7 +121,7 @@ class StudyReport(Report[Cargo]):
         averaged = self._glossary.table(table.reset_index(), entries, "Average miss, in tonnes")
         return show.together(counted, averaged, show.note(None if in_full else cut_down))
 
-    def later_days(self, evidence: CargoEvidence) -> Html:
+    def later_days(self, evidence: CargoEvidence) -> Html | None:
         """For each target, the later days as they would have been forecast, and as they were."""
         title = (
             "Daily {d.target} averaged {d.actual:tonnes}, was missed by {d.miss:tonnes}, and was"
