@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import time
 import tracemalloc
 
 import pandas as pd
@@ -281,3 +282,13 @@ def test_dates_across_the_columns_become_rows(tmp_path):
 def test_dated_headers_beside_a_column_of_dates_stay_columns(read):
     table = read("day,2024-01,2024-02\n2023-12-05,1,2\n", Column("day", "date", key=True))
     assert (len(table.frame), table.ignored) == (1, ["2024-01", "2024-02"])
+
+
+def test_a_wide_file_takes_time_in_proportion_to_its_columns():
+    def seconds(width):
+        frame = pd.DataFrame({f"m{n}": ["1", "2"] for n in range(width)})
+        start = time.process_time()
+        read_table(frame, [Column(name, "number") for name in frame])
+        return time.process_time() - start
+
+    assert seconds(200) < 30 * min(seconds(20), seconds(20))  # 10 if linear, 100 if quadratic

@@ -14,7 +14,7 @@ from tailwatch.report import show
 from tailwatch.report.glossary import Glossary
 from tailwatch.report.markup import Html, part
 from tailwatch.tables import Dataset
-from tailwatch.tables.dataset import Ledger
+from tailwatch.tables.table import Ledger
 
 LEDGER_FILES: dict[Ledger, str] = {"aside": "set_aside", "flags": "flagged"}
 _GLOSSARY = Glossary("data")

@@ -154,8 +154,8 @@ def _keep_out_of_git(folder: Path, data: set[Path]) -> list[Path]:
     theirs = file.read_bytes() if file.exists() else b""
     names = sorted(entry.name for entry in folder.iterdir() if not entry.name.startswith("."))
     # Allowing one of these would overrule a parent folder's .gitignore.
-    ignored = _git(folder, "check-ignore", "-z", "--stdin", given="\0".join([*names, "any.name"]))
-    if _HEADING.encode() in theirs or "any.name" in (ignored := ignored.split("\0")):
+    answer = _git(folder, "check-ignore", "-z", "--stdin", given="\0".join([*names, "any.name"]))
+    if _HEADING.encode() in theirs or "any.name" in (ignored := answer.split("\0")):
         return []
     kept = [name for name in names if name not in ignored and not _is_data(folder / name, data)]
     nested = [p.relative_to(folder) for n in kept for p in data if p.is_relative_to(folder / n)]

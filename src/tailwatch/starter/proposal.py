@@ -18,7 +18,7 @@ from tailwatch.overruns.load import likely_state
 from tailwatch.tables.columns import DATE_UNITS, Parser, Part, infer
 from tailwatch.tables.dates import month_in
 from tailwatch.tables.formats import read_sheets
-from tailwatch.tables.headers import NUMBER_KINDS, Column, Sought, fold, propose
+from tailwatch.tables.headers import NUMBER_KINDS, Column, Sought, fold
 from tailwatch.tables.read import with_dates_down
 from tailwatch.tables.records import records
 from tailwatch.tables.sheet import MISSING, Origin
@@ -47,11 +47,14 @@ class Found:
     frame: pd.DataFrame
     key: str
     mapping: dict[str, list[str]]
-    among_others: bool = False
 
     @property
     def spare(self) -> pd.DataFrame:
         return self.frame.drop(columns=[*chain(*self.mapping.values())])
+
+    @property
+    def is_one_series(self) -> bool:
+        return self.values("date").is_unique or self.spare.empty
 
     def values(self, name: str) -> pd.Series:
         """A mapped column, with times as days; one value throughout if it is not mapped."""
@@ -98,9 +101,8 @@ class Proposal:
             table.key, table.mapping = "expected", _mapping(table.frame, self.inputs["expected"])
 
     def _sheet(self) -> str | None:
-        """None where the reader would choose the same, as it then finds next month's sheet too."""
-        several = len({table.file for table in self.tables}) < len(self.tables)
-        if self.month_from == "sheet" or not (several or any(t.among_others for t in self.tables)):
+        """None where sheets are named for months, so that next month's is found too."""
+        if self.month_from == "sheet" or not any(t.origin.shares_file for t in self.tables):
             return None
         names = dict.fromkeys(table.origin.sheet for table in self.tables if table.origin.sheet)
         return f"{quoted(list(names))}  # every sheet so named is read"
@@ -116,7 +118,7 @@ class Proposal:
                 yield f"{name}: {quoted(headers)}  # the first that is filled"
             elif headers:
                 yield f"{name}: {quoted(headers[0])}"
-            elif not column.needed or (name == "unit" and _is_one_series(table)):
+            elif not column.needed or (name == "unit" and table.is_one_series):
                 yield f"# {name}:  # optional"
             elif not (self.month_from and name == "month"):
                 yield f"# {name}:  # required: name your column"
@@ -138,7 +140,7 @@ class Proposal:
 
     def _measures(self) -> str | None:
         """In a log of totals, its measures. Among events, an amount may not be what is meant."""
-        self.to_do.append("Set holidays to the country or region whose holidays apply, as US-IL.")
+        self.to_do.append("Set holidays to your country or region, such as US-IL.")
         if not (log := next((table for table in self.tables if table.key == "counts"), None)):
             return None
         keys = pd.DataFrame({name: log.values(name) for name in ("unit", "date")})
@@ -177,9 +179,7 @@ def _main_tables(file: Path, inputs: Inputs) -> list[Found]:
         tables.append(Found(file, sheet.origin, frame, key, mappings[key]))
     tables.sort(key=lambda table: (len(table.mapping), len(table.frame)), reverse=True)
     best, *_ = headers = [set(map(fold, table.frame)) for table in tables]
-    alike = [len(one & best) >= _SAME_TABLE * len(one | best) for one in headers]
-    tables[0].among_others = not all(alike)
-    return list(compress(tables, alike))
+    return list(compress(tables, (len(h & best) >= _SAME_TABLE * len(h | best) for h in headers)))
 
 
 def _mapping(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, list[str]]:
@@ -191,17 +191,12 @@ def _mapping(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, list[s
         name, version = column.name.removeprefix("original_"), ""
         if name in paired:
             version = next((v for v, words in _VERSIONS.items() if words & _words(header)), "")
-        # One of several amounts, as a cargo type is, is rightly 0 in most rows.
-        score = 2 if _is_named(column, header) else _score(column, header, columns, name in paired)
-        sparse = score and not (version or name[-1].isdigit()) and _blank(values) > 1 - _OFTEN_BLANK
-        if score == 2 or (score > (0.5 if sparse else 0) and _fits(values, column)):
+        score = 2 if _is_named(column, header) else _score(column, header, name in paired)
+        if score == 2 or (score and _fits(values, column) and not _words(header) & _DERIVED):
             scores.append((score, name, version, header))
-    for column in (column for column in columns if column.needed):  # a misspelling comes last
-        short = [h for h in frame if len(_words(h)) <= 2 and _fits(frame[h], column)]
-        scores += ((0, name, "", header) for name, header in propose(short, [column]).items())
     chosen: dict[tuple[str, str], str] = {}
     for _, name, version, header in sorted(scores, key=lambda entry: -entry[0]):
-        if header not in chosen.values() and not _words(header) & _DERIVED:
+        if header not in chosen.values():
             chosen.setdefault((name, version), header)
     mapping = {name: [header] for (name, version), header in chosen.items() if not version}
     for name in paired:
@@ -215,9 +210,8 @@ def _mapping(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, list[s
     return {name: headers for name, headers in (mapping | named).items() if headers}
 
 
-def _score(column: Column, header: str, columns: Sequence[Column], any_version: bool) -> float:
+def _score(column: Column, header: str, any_version: bool) -> float:
     """The share of the header's words that one of the column's names has, if it is all there."""
-    column = next((c for c in columns if c.name == re.sub(r"\d+$", "1", column.name)), column)
     skipped = set(chain(*_VERSIONS.values())) if any_version else set()
     words = _words(header) - skipped
     names = [_words(name) - skipped for name in (column.name, *column.aliases, *column.hints)]
@@ -253,11 +247,6 @@ def _blank(values: pd.Series) -> float:
 
 def _repeats(values: pd.Series) -> bool:
     return values.nunique(dropna=False) < _REPEATS * len(values)
-
-
-def _is_one_series(table: Found) -> bool:
-    timed = any(not _repeats(table.frame[header]) for header in table.mapping.get("date", ()))
-    return table.values("date").is_unique or (timed and table.spare.select_dtypes("category").empty)
 
 
 def _lacks_month(table: Found, columns: Sequence[Column]) -> bool:

@@ -29,9 +29,7 @@ MONTHS = {
     for length in (3, 4, len(name))
     if name[:length] != "jui"  # June or July
 }
-_ZONE = (
-    r"(?:[a-z]+(?:/[a-z_]+)+|[a-z]{1,5})? ?(?:[+-][\d:]{1,5})? ?(?:[a-z]{3,5}|[(\[][^)\]]+[)\]])?"
-)
+_ZONE = r"(?:[a-z]+(?:/[a-z_]+)+|[a-z]{1,5})? ?(?:[+-][\d:]{1,5})? ?(?:[a-z]{3,5}|[(\[].+[)\]])?"
 _CLOCK = re.compile(
     r"(?:(?<=\d)t|[ ,]+(?:at |- )?)(\d{1,2})[:h](\d\d)(?::(\d\d)(?:[.,]\d+)?)?"
     rf" ?(?:([ap])\.? ?m\b\.?)? ?{_ZONE}(?= \d{{4}}$|$)"
@@ -48,7 +46,7 @@ _DECORATION = re.compile(
     r"|(?<=\d\d) ?a$| ?\*$"  # Primavera marks an actual date with A, and a constrained one with *
 )
 _SEPARATORS = re.compile(r"[-/.,'’ \u2010-\u2015年月日]+")
-_SHAPES: dict[int | str, str] = {1: "n", 2: "n", 4: "Y", "q": "Q"}  # by count of digits, or word
+_SHAPES: dict = {1: "n", 2: "n", 4: "Y", "q": "Q"}  # by count of digits, or word
 _SHAPES |= dict.fromkeys(MONTHS, "M") | dict.fromkeys(("w", "wk", "week", "kw"), "W")
 _LOOK_ALIKE = re.compile(r"-?(?:\d{1,7}|\d{9,}|\d*[.,]\d+)|[Qq]\d\W\d\d")  # amounts and codes
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "day-first", "month-first", "year-first"
@@ -67,21 +65,16 @@ _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:1[0-2]|0?[1-9])", r"(?:[12]\d|3[01]
 _GAP, _MARK = r"(?: de |[-/.,' ]*)", "[-/. ]"
 _NTH = rf"{_DAY}(?:st|nd|rd|th)?"
 # The surest form first, so that "Table 3 March 2024" and "2024-03 v2" are both March.
-_FORMS = [
-    re.compile(rf"(?<!\d)(?:{form})(?!\d)")
-    for form in (
-        rf"{_NAME}{_GAP}{_NTH}[-/., ]+{_YEAR}|(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}{_YEAR}",
-        rf"{_YEAR}{_GAP}{_NAME}",
-        rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}|{_DAY}{_MARK}{_DAY}{_MARK}{_YEAR}",
-        rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?",
-        rf"{_YEAR}[-/. m]{_MONTH}|(?<![a-z])(?:{_MONTH}[-/.]|(?:0[1-9]|1[0-2]) ){_YEAR}",
-        rf"(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}\d\d|\d\d[-/.]\d\d[-/.]\d\d",
-        rf"(?<![a-z])q[1-4]{_GAP}{_YEAR}(?![-/]?\d)|(?<!fy)(?<!fy ){_YEAR}{_GAP}q[1-4]",
-    )
-]
-_PRINTED = re.compile(
-    r"\b(?:printed|generated|exported|downloaded|created|published|run (?:on|at|date))\b.*"
+_FORMS = (
+    rf"{_NAME}{_GAP}{_NTH}[-/., ]+{_YEAR}|(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}{_YEAR}",
+    rf"{_YEAR}{_GAP}{_NAME}",
+    rf"{_YEAR}{_MARK}{_MONTH}{_MARK}{_DAY}|{_DAY}{_MARK}{_DAY}{_MARK}{_YEAR}",
+    rf"{_YEAR}(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])?",
+    rf"{_YEAR}[-/. m]{_MONTH}|(?<![a-z])(?:{_MONTH}[-/.]|(?:0[1-9]|1[0-2]) ){_YEAR}",
+    rf"(?:(?<![a-z]){_NTH}{_GAP})?{_NAME}{_GAP}\d\d|\d\d[-/.]\d\d[-/.]\d\d",
+    rf"(?<![a-z])q[1-4]{_GAP}{_YEAR}(?![-/]?\d)|(?<!fy)(?<!fy ){_YEAR}{_GAP}q[1-4]",
 )
+_PRINTED = r"\b(?:printed|generated|exported|downloaded|created|published|run (?:on|at|date))\b.*"
 
 
 class _Parts(NamedTuple):
@@ -166,8 +159,8 @@ def looks_like_dates(cells: Cells, chosen: np.ndarray) -> bool:
 def month_in(texts: Iterable[str]) -> str | None:
     """The date in the first of these names or titles that has any, unless it has several."""
     for text in texts:
-        plain = _PRINTED.sub("", unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
-        for found in filter(None, (form.findall(plain) for form in _FORMS)):
+        plain = re.sub(_PRINTED, "", unaccented(re.sub("_|(?<=[a-z])(?=[A-Z])", " ", text)))
+        for found in filter(None, (re.findall(rf"(?<!\d)(?:{f})(?!\d)", plain) for f in _FORMS)):
             dates = {re.sub(r"(?<=\d)[m.](?=\d\d?$)| (?=\d\d$)", "-", one) for one in found}
             return dates.pop() if len(dates) == 1 else None
     return None

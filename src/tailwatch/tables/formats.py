@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -119,7 +118,7 @@ def _read_frame(source: Frame) -> Sheet:
 def _read_delimited(file: Path, opener: Any, sought: Sought, encoding: str | None) -> Sheet:
     with opener(file, "rb") as stream:
         line_count, sample, escaped = _measure(file, stream)
-    encoding = codecs.lookup(encoding or _encoding(sample)).name
+    encoding = codecs.lookup(encoding or (_encoding(sample) if sample else "ascii")).name
     with opener(file, "rt", encoding=encoding, newline="") as lines:
         top = list(islice(lines, SEARCH_ROWS))
         heading, delimiter, skipped = _find_header(file, top, sought)
@@ -142,7 +141,9 @@ def _read_delimited(file: Path, opener: Any, sought: Sought, encoding: str | Non
 
 def _encoding(sample: bytes) -> str:
     """chardet is swamped by ASCII, so it is given only the cells that hold something else."""
-    if not (sample.isascii() or b"\0" in sample):  # UTF-16 and -32 cannot be cut at single bytes
+    import chardet  # slow to start, and most files are plain ASCII
+
+    if b"\0" not in sample:  # UTF-16 and -32 cannot be cut at single bytes
         cells = (cell.strip() for cell in _WORDS.findall(sample) if not cell.isascii())
         sample = b",".join(dict.fromkeys(cells))
     found = chardet.detect(sample, include_encodings=_ENCODINGS)
@@ -164,7 +165,7 @@ def _measure(file: Path, stream: Any) -> tuple[int, bytes, bool]:
         limits.enforce(file, lines - SEARCH_ROWS, limits.ROWS, "rows")
         limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
         escaped = escaped or (b"\\" in block and bool(_ESCAPED_QUOTE.search(block)))
-        if not sample or (sample.isascii() and not block.isascii()):
+        if not sample and (b"\0" in block or not block.isascii()):
             sample = block
     return lines + unfinished, sample, escaped
 
@@ -218,7 +219,8 @@ def _full_rows(
     file: Path, lines: Iterable[str], heading: Heading, delimiter: str
 ) -> Iterator[list[str]]:
     """The rows under the header, each with as many cells as it has."""
-    source, echo = tee(_with_doubled_quotes(line, delimiter) for line in lines)
+    unescaped = (s.replace('\\"', '""') if _ESCAPED_QUOTE.search(s.encode()) else s for s in lines)
+    source, echo = tee(unescaped)
     records = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
     width, row, consumed = len(heading.names), heading.row + 1, 0
     try:
@@ -238,12 +240,3 @@ def _full_rows(
     except csv.Error:
         problem = 'a quote (") opens and runs on into the next rows. Close or remove it.'
         raise InputError(f"{file.name}, row {row}: {problem}") from None
-
-
-def _with_doubled_quotes(line: str, delimiter: str) -> str:
-    """A line that only makes sense if a backslash escapes its quotes, in the usual form."""
-    for form in (line, line.replace('\\"', '""')) if '\\"' in line else ():
-        with suppress(csv.Error):
-            next(csv.reader([form], delimiter=delimiter, skipinitialspace=True, strict=True))
-            return form
-    return line

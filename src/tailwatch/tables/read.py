@@ -14,7 +14,7 @@ import pyarrow as pa
 from tailwatch.common import fmt, limits
 from tailwatch.common.params import DataSection, Frame
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables.breaks.policy import sentence, settle
+from tailwatch.tables.breaks.policy import settle
 from tailwatch.tables.columns import DATE_UNITS, Parser, Part, as_written, infer, own_cells
 from tailwatch.tables.dates import is_date, looks_like_dates, month_in
 from tailwatch.tables.formats import read_sheets
@@ -262,7 +262,7 @@ def _source(part: Part) -> Source:
 
 def _row_numbers(parts: list[Part], read: Sequence[Source]) -> tuple[pd.Index, pd.Series]:
     """The `row` of each record, and by its `row`, the reason for each row that is none."""
-    start, aside = 0, {}
+    start, aside = 0, dict[int, str]()
     for part, source in zip(parts, read, strict=True):
         rows = start + np.searchsorted(source.lines, np.fromiter(part.sheet.aside, np.int32))
         aside |= dict(zip(rows, part.sheet.aside.values(), strict=True))
@@ -273,9 +273,10 @@ def _row_numbers(parts: list[Part], read: Sequence[Source]) -> tuple[pd.Index, p
 
 def _told_of_totals(table: Table, parts: list[Part], rows: pd.Index) -> Table:
     """Say which totals were set aside in reading, and settle the rows like them that are left."""
-    for totals in (at.index for reason, at in table.aside if reason == "totals row"):
+    for totals in (at for reason, at in table.aside if reason == "totals row"):
         seen = fmt.say("{rows:# row is a total|# rows are totals} of others", rows=len(totals))
-        table = table.repaired(sentence(table, "totals_row", totals, seen, "mend"))
+        told = settle(replace(table, frame=totals), "totals_row", "proven", totals.index >= 0, seen)
+        table = replace(table, repairs=told.repairs)
     if not any(part.sheet.like_totals for part in parts):
         return table
     alike = np.concatenate([np.isin(part.sheet.lines, part.sheet.like_totals) for part in parts])

@@ -152,7 +152,7 @@ def _bare_total(sheet: Sheet, rows: np.ndarray) -> np.ndarray:
     """A last row with no label, which holds only sums."""
     last = np.zeros_like(rows)
     if rows.sum() > SEVERAL:
-        row = len(rows) - 1 - rows[::-1].argmax()
+        row = len(rows) - 1 - int(rows[::-1].argmax())
         filled = [cells for cells in sheet.columns if cells.values[cells.codes[row]]]
         if len(filled) < len(sheet.columns) and not any(_has_word(c.rows([row])) for c in filled):
             amounts = (n for n in map(_numbers, filled) if abs(n[row]) > 0)

@@ -61,9 +61,8 @@ def read_workbook(file: Path, sought: Sought, options: DataSection) -> list[Shee
     filled = [name for name in headings if found[name].height > headings[name].row]
     if not headings:
         raise InputError(f"{file.name} is empty. Export the table again, with its header row.")
-    best = max(
-        headings, key=lambda n: (n in filled and headings[n].score[0] > 0, headings[n].score)
-    )
+    scores = {name: heading.score for name, heading in headings.items()}
+    best = max(scores, key=lambda name: (name in filled and scores[name][0] > 0, scores[name]))
     named = [name for name in filled if _is_asked(name, options.sheet, patterns=False)]
     alike = [n for n in filled if sought.every_sheet or _alike(headings[n], headings[best], sought)]
     chosen = [name for name in headings if name in (best, *named, *alike)]
@@ -104,10 +103,8 @@ def _is_asked(sheet: str, asked: Sequence[str], *, patterns: bool) -> bool:
 
 def _no_sheet(file: str, asked: Sequence[str], names: Sequence[str]) -> InputError:
     wanted = " or ".join(f"'{entry}'" for entry in asked)
-    return InputError(
-        f"{file} has no sheet {wanted}.{did_you_mean(asked[0], names)} "
-        f"Set data.sheet to one or more of: {', '.join(names)}."
-    )
+    remedy = f"Set data.sheet to one or more of: {', '.join(names)}."
+    return InputError(f"{file} has no sheet {wanted}.{did_you_mean(asked[0], names)} {remedy}")
 
 
 class _Worksheet:
@@ -153,10 +150,9 @@ class _Worksheet:
         repeats = []
         for (first, column), (last, _) in self.merged:
             if first >= self.heading.row and _filled(rows, first, column):
-                value, lower = rows[first][column], range(first + 1, min(last + 1, self.height))
-                for row in filter(has_own.__getitem__, lower):
-                    rows[row][column] = value
-                    if re.search("[1-9]", as_text(value)):
+                for row in (r for r in range(first + 1, min(last + 1, self.height)) if has_own[r]):
+                    rows[row][column] = rows[first][column]
+                    if re.search("[1-9]", as_text(rows[row][column])):
                         repeats.append((row, column))
         return sorted(repeats)
 
@@ -214,7 +210,7 @@ def _xlsx_formats(file: Path) -> dict[str, str]:
 
 def _ods_marks(xml: bytes, sheet: str) -> tuple[Marks, list[tuple[Place, Place]]]:
     """What calamine does not tell of a sheet, and the first and last cell of each merged run."""
-    marks, merged, row, inside = {}, [], 0, False
+    marks, merged, row, inside = Marks(), [], 0, False
     for event, element in iterparse(BytesIO(xml), ("start", "end")):
         if element.tag.endswith("}table") and event == "start":
             row, inside = 0, _plain(element).get("name") == sheet

@@ -90,7 +90,12 @@ def settle(
     found = table.frame.index[rows]
     real, fault, mending = _READINGS[kind]
     choice = table.choices.get(kind, "mend" if verdict == "proven" else None)
-    told = sentence(table, kind, found, seen, choice)
+    file, row = table.locate([found.min()]).iloc[0]
+    where = f"row {row} of {file}" if len(found) == 1 else f"from row {row} of {file}"
+    other = f"'{kind}: {'keep' if choice else 'mend'}' in data.breaks overrules this"
+    setting = "as data.breaks asks" if kind in table.choices else other
+    done = mending if choice == "mend" else "taken as given"
+    told = f"{seen[:1].upper()}{seen[1:]}: {done} ({where}; {setting})."
     if choice == "mend":
         table = mend(table) if mend else table.set_aside(rows, _SET_ASIDE_AS[kind])
     if choice:
@@ -110,16 +115,6 @@ def settle(
         f"  {line}: keep}}  # {real}: taken as given\n"
         f"  {line}: mend}}  # {fault}: {mending}"
     )
-
-
-def sentence(table: Table, kind: BreakKind, rows: pd.Index, seen: str, choice: str | None) -> str:
-    """What was seen and where, what was done, and the setting that would do otherwise."""
-    file, line = table.locate([rows.min()]).iloc[0]
-    where = f"row {line} of {file}" if len(rows) == 1 else f"from row {line} of {file}"
-    done = _READINGS[kind][-1] if choice == "mend" else "taken as given"
-    other = f"'{kind}: {'keep' if choice else 'mend'}' in data.breaks overrules this"
-    setting = "as data.breaks asks" if kind in table.choices else other
-    return f"{seen[:1].upper()}{seen[1:]}: {done} ({where}; {setting})."
 
 
 def days(dates: pd.Series) -> np.ndarray:
