@@ -182,7 +182,7 @@ def test_placeholder_dates_are_blank_and_flagged(read):
         ("id", ["2,242", "2242"], ["2,242", "2242"]),
         ("pincode", ["600.001", "6,00,002"], ["600001", "600002"]),
         ("id", ["1e+05", "1.00001E+05"], ["100000", "100001"]),
-        ("pincode", ["6.000010e+05"], ["600001"]),
+        ("pincode", ["6.000010e+05", "AB1"], ["600001", "AB1"]),
         ("id", ["12.0", "13.0"], ["12", "13"]),
         ("pincode", ["110001.0", "", "110 002"], ["110001", np.nan, "110002"]),
         ("category", ["POWER", "Power", "power ", "Roads"], ["Power"] * 3 + ["Roads"]),
@@ -286,6 +286,10 @@ def test_ids_that_a_spreadsheet_rounded_are_never_merged(read):
 )
 def test_amounts_with_a_scale_or_a_unit(read, cells, numbers):
     assert read(column(*cells), x="number").frame["x"].tolist() == numbers
+
+
+def test_a_word_for_no_value_is_not_taken_for_a_scale(read):
+    assert read(column("$1,200", "None", "7"), x="number").frame["x"].sum() == 1207
 
 
 def test_amounts_are_read_in_the_scale_that_is_stated():

@@ -186,12 +186,13 @@ def _mapping(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, list[s
     """The likeliest headers for each column that has any. A header is used once, the best first."""
     named = {c.name: [h] for c in columns for h in frame if _is_named(c, h)}
     paired = {c.name.removeprefix("original_") for c in columns if c.name.startswith("original_")}
-    scores = []
+    scores, by_name = [], {column.name: column for column in columns}
     for column, (header, values) in product(columns, frame.items()):
         name, version = column.name.removeprefix("original_"), ""
         if name in paired:
             version = next((v for v, words in _VERSIONS.items() if words & _words(header)), "")
-        score = 2 if _is_named(column, header) else _score(column, header, name in paired)
+        alike = by_name.get(re.sub(r"\d+$", "1", column.name), column)  # load2 has load1's hints
+        score = 2 if _is_named(column, header) else _score(alike, header, name in paired)
         if score == 2 or (score and _fits(values, column) and not _words(header) & _DERIVED):
             scores.append((score, name, version, header))
     chosen: dict[tuple[str, str], str] = {}

@@ -80,8 +80,8 @@ def _tidy(values: pd.Series, kind: Kind) -> pd.Series:
 
 def _pincode(text: str) -> str:
     """600 001, 600.001, 6,00,001 and 600001.0 are all 600001."""
-    joined = re.sub("^([0-9]{3})[ .]([0-9]{3})", r"\1\2", _folded(text)).replace(",", "")
-    return re.sub(r"^([0-9]+)\.0+$", r"\1", joined)
+    joined = re.sub("^([0-9]{3})[ .]([0-9]{3})", r"\1\2", unicodedata.normalize("NFKC", text))
+    return re.sub(r"^([0-9]+)\.0+$", r"\1", joined.replace(",", ""))
 
 
 def _printable(text: str) -> str:
@@ -90,12 +90,9 @@ def _printable(text: str) -> str:
 
 def _category_key(text: str) -> str:
     """A name without case or punctuation. Signs and numbers stay: A+ is not A-, nor 1.5 15."""
-    words = _SEPARATOR.sub(" ", _ABBREVIATION.sub("", _folded(text))).replace("&", " & ").split()
+    folded = unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
+    words = _SEPARATOR.sub(" ", _ABBREVIATION.sub("", folded)).replace("&", " & ").split()
     return " ".join(words) or text
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().translate(_TYPOGRAPHY)
 
 
 def _usual(cells: Cells, spellings: pd.Series, numbers: np.ndarray) -> pd.Index:

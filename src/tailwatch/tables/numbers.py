@@ -88,7 +88,7 @@ class Numerals:
         for sign in re.findall(_SIGN, texts[signed.argmax()]):
             other = signed & ~matches(texts, f".*[{sign}].*")
             self.cells.refuse(other, f"is not in {sign} like the rest", "Convert to one currency.")
-        scaled = matches(self.bare, ".*e.*") & ~matches(texts, ".*[0-9]e.*")
+        scaled = self.fits & matches(self.bare, ".*e.*") & ~matches(texts, ".*[0-9]e.*")
         for one in alike if scaled.any() and not self.scale else ():
             ours, theirs = (np.abs(n.values(n.evidence or "point")) for n in (self, one))
             plain = ~matches(one.bare, ".*e.*") & (theirs > 0)

@@ -156,13 +156,14 @@ class Table:
                 problem = "is merged with the row above, so it could belong to either or to each"
                 raise InputError(f"{where}: the amount {problem}. Unmerge the cells.")
 
-    def refuse_clashes(self, keys: list[str], among: pd.Index | None = None) -> None:
+    def refuse_clashes(self, keys: Sequence[str], among: pd.Index | None = None) -> None:
         """Stop at two rows that share these keys and differ in another column."""
         rows = self.frame if among is None else self.frame[self.frame.index.isin(among)]
         distinct = rows[rows.duplicated(keys, keep=False)].drop_duplicates()
         if not (clashes := distinct.duplicated(keys)).any():
             return
-        pair = distinct[distinct[keys].eq(distinct.loc[clashes.idxmax(), keys]).all(axis=1)][:2]
+        group = distinct.groupby(list(keys), dropna=False).ngroup()
+        pair = distinct[group == group[clashes.idxmax()]][:2]
         column = pair.columns[pair.nunique(dropna=False) > 1][0 if among is None else -1]
         file, line = self.locate(pair.index).iloc[0]
         key = " and ".join(f"{name} {_shown(pair[name].iloc[0])}" for name in keys)
