@@ -7,7 +7,6 @@ to be a total if it equals the sum or mean of the rows it covers, or if it canno
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -136,8 +135,9 @@ def _no_records(
     usual = [c for c in others if c.per_row(c.missing)[data].mean() <= 1 - MOSTLY]
     lacking = sum((c.per_row(c.missing)[rows] for c in usual), np.zeros(rows.sum()))
     words = np.zeros(rows.sum())
-    for cells in takewhile(lambda _: words.min() < 2, others):  # only 0, 1 or more matters
-        words += _has_word(cells.rows(rows))
+    for cells in others:
+        if words.min() < 2:  # only 0, 1 or more matters
+            words += _has_word(cells.rows(rows))
     sparse = (lacking >= max(1, len(usual) / FEW)) & (words <= (1 if exact else 0))
     bare = sparse & exact & (lacking > 1)  # Max or All Saints may just lack a region
     if label.per_row(label.missing)[data].mean() > 1 - MOSTLY:  # a column of remarks
