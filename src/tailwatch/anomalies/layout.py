@@ -135,9 +135,10 @@ def training_end(layout: Layout, days: pd.DataFrame, train_until: date | None) -
     day, dates = pd.factorize(days["date"], sort=True)
     periods, fewest_rows = f"{layout.period}s", FEWEST_DAYS - WARM_UP_ROWS
     usual, first, default = USUAL_DAYS if layout.period == "day" else FEWEST_DAYS, 0, 0
+    so_far = days[layout.measures].notna().groupby(days[layout.unit]).cumsum()
     for name, measures in layout.families.items():
-        reported = days[measures].notna().any(axis=1)
-        is_judged = reported & (reported.groupby(days[layout.unit]).cumsum() > WARM_UP_ROWS)
+        reported = ~np.isnan([days[each] for each in measures]).all(axis=0)
+        is_judged = reported & (np.max([so_far[each] for each in measures], axis=0) > WARM_UP_ROWS)
         rows, judged = (np.bincount(day, each).cumsum() for each in (reported, is_judged))
         length = (np.diff(rows, prepend=0) > 0).cumsum()
         opening = f"data.{layout.source.format(name)}: too little history."

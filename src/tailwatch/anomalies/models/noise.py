@@ -117,9 +117,8 @@ class Crowds:
             # The ratio is shrunk towards the wider crowd's, and less so when it has plainly moved.
             mean = habit[crowd] * factor[crowd]
             prior = 1 / np.maximum(spread[crowd], np.log((total + 1) / (mean + 1)) ** 2 - 4 / mean)
-            ratio = (total + prior) / (due + prior)
             if len(starts) == 1:  # the groups' crowd is the whole log
-                factor[..., len(order) : -1] = np.where(is_crowd, ratio, 1)
+                factor[..., len(order) : -1] = 1 + is_crowd * (total - due) / (due + prior)
             total, due, prior = np.array([total, due, prior]).take(member_of, -1)
             others = (total - vote + prior) / (due - weight + prior / wider)
             factor[units] = np.where(is_crowd.take(member_of, -1), others, wider)
