@@ -91,7 +91,7 @@ def test_the_leak_shown_on_the_page_does_reach_into_the_test(study):
 
 
 def test_withheld_projects_are_tested_and_never_trained_on(study):
-    withheld = walkforward.withhold(study.history_, 0.2, seed=1)
+    withheld = walkforward.withhold(study.history_.panel, 0.2, seed=1)
     spies = {"withheld_in_training": Spy(lambda training: withheld[training.index].sum())}
     tested = walkforward.backtest(study.history_, study.plan_, spies, withheld)
     assert 0.1 < withheld.mean() < 0.3

@@ -1,7 +1,7 @@
 """The overruns page: the sentences of its answer, and then its sections."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ class Answer:
 
     def __init__(self, report: Report[Overruns]) -> None:
         self.study = study = report.study
-        self.tracker: Any = report.tracker
+        self.tracker = cast(tracking.OverrunsTracker, report.tracker)
         rows, places = report.own(self.tracker.listed, "project_id"), study.params.capacity
         loss, kept = rows["expected_loss"], ~rows["dismissed"]
         self.projects = rows.assign(

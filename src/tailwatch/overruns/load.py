@@ -18,14 +18,14 @@ from tailwatch.overruns import folds, outcomes, simulate
 from tailwatch.overruns.history import Timeline
 from tailwatch.overruns.params import Data, Params, Status
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
-from tailwatch.tables.headers import Kind, propose
+from tailwatch.tables.headers import propose
 
 KEYS = ("project_id", "month")
 LABELS = ("name", "sector", "agency", "region", "status")
 NUMBERS = ("cost", "original_cost", "expenditure", "physical_progress", "size")
 DATES = ("completion", "original_completion", "start")
 _POSITIVE = ("cost", "original_cost", "size")  # 0 means that none was given
-_KINDS: dict[str, Kind] = {"project_id": "id", "month": "date", "name": "text"}
+_KINDS: dict[str, Any] = {"project_id": "id", "month": "date", "name": "text"}
 _KINDS |= dict.fromkeys(NUMBERS, "number") | dict.fromkeys(DATES, "month")
 # Other headers that may stand for each column.
 _HINTS = {

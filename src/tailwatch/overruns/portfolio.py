@@ -84,7 +84,8 @@ def totals(rows: pd.DataFrame, by: pd.Series) -> pd.DataFrame:
     """
     sums = rows[["size", "cost"]].assign(projects=1).groupby(by).sum()
     reach = stdtrit(rows["periods"].max() - 1 + PRIOR_PERIODS, (1 + LEVEL) / 2)
-    group, found = sums.index.get_indexer(by) + 1, {}  # 0 takes the projects of no group
+    group = sums.index.get_indexer(by) + 1  # 0 takes the projects of no group
+    found: dict[str, np.ndarray] = {}
     for name, column in WEIGHTS.items():
         weight = ratio(rows[column].fillna(0).to_numpy(), rows[column].sum())
         rises, sd, total = (weight * rows[f"{name}_{n}"].values for n in ("mean", "sd", "total"))
@@ -175,7 +176,7 @@ def replay(panel: pd.DataFrame) -> pd.DataFrame:
     """
     cut = (panel["month"].min() + (panel["month"].max() - panel["month"].min()) / 2).to_period("M")
     then = _classes(followed(panel[panel["month"] <= cut.start_time])).to_numpy()
-    known = {(measure, after, name): (p50, p80) for name, measure, after, p50, p80, _ in then}
+    known: dict = {(measure, after, name): (p50, p80) for name, measure, after, p50, p80, _ in then}
     later, results = followed(panel).loc[lambda rows: rows["entered"] > cut.ordinal], []
     for key, rows in later.groupby(_KEYS, sort=False):
         whole, weights = known.get((*key, ALL), np.nan), _weights(rows)

@@ -84,7 +84,8 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
             for month, model in zip(months, models, strict=True)
         )
         self.model_: recommended.RecommendedModel | None = models[0]
-        self.month_, self.previous_month_, *_ = *periods(months), None
+        self.month_: pd.Period = periods(months)[0]
+        self.previous_month_: pd.Period | None = periods(months)[1] if before else None
         previous = before[0] if before else None
         self.watchlist_ = tracking.explained(history, now, previous, self.model_, params.capacity)
         self._ranked_, self.portfolio_ = now, portfolio.by_group(now)
@@ -258,7 +259,7 @@ class OverrunsEvidence(Evidence[Overruns]):
     def unseen(self) -> Comparison | None:
         """The models on projects that were kept out of training. The risk needs no validation."""
         params, seed = self.params, self.params.seed
-        withheld = walkforward.withhold(self.history, params.reference.withheld_share, seed)
+        withheld = walkforward.withhold(self.history.panel, params.reference.withheld_share, seed)
         ours = recommended.Ensemble(params.recommended, params.horizon_months, seed)
         models = self.models | {"recommended": ours}
         rows = cached(walkforward.backtest)(self.history, self.plan, models, withheld)

@@ -132,9 +132,11 @@ def tested(replayed: pd.DataFrame) -> pd.DataFrame:
     return replayed[replayed["tested"]].drop(columns="tested").astype({"outcome": int})
 
 
-def withhold(history: History, share: float, seed: int) -> np.ndarray:
-    """Marks the reports of this share of the projects."""
-    return history.project_hashes * np.uint64(2 * seed + 1) < share * 2.0**64
+def withhold(panel: pd.DataFrame, share: float, seed: int) -> np.ndarray:
+    """This share of the projects, each drawn from its own id so that no other project matters."""
+    ids = panel["project_id"].cat
+    draws = pd.util.hash_array(ids.categories.to_numpy(object), hash_key=f"{seed:016d}")
+    return (draws / 2.0**64 < share)[ids.codes]
 
 
 def unpurged(history: History, fold: pd.Series, model: Model, rows: pd.Index) -> pd.Series:

@@ -132,7 +132,7 @@ class Ensemble:
         found = {"cost_risk": risk * shares[0], "schedule_risk": risk * shares[1]}
         found |= {name: self.rules[name] for name in portfolio.RECORD}
         for name, severity in self.severity.items():
-            given = severity.predict(inputs, risk)
+            given: dict[str, Any] = severity.predict(inputs, risk)
             rate, cuts = self.rules[f"{name}_rule"], self.rules[f"{name}_cuts"]
             if name in by_rule:
                 given |= {label: self.rules[f"class_{name}_{label}"] for label in QUANTILES}
