@@ -33,8 +33,8 @@ RISK_SLACK = 0.05  # between stated risks and the interval of what happened
 MISSED_REPORTS = 3  # after which a project has left the reports
 MOST_VANISHED, FEWEST_LEAVERS = 0.1, 0.02  # shares of all projects
 SURVIVORS = (
-    "Hardly any project ever finishes or leaves in this file. If finished ones were removed from "
-    "it, the risks and delays here are too high."
+    "Hardly any project ever finishes. If finished ones were removed from the file, the figures "
+    "here are too high."
 )
 _KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"]
 # Each draw resamples whole projects.

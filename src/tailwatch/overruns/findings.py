@@ -165,7 +165,8 @@ class StudyReport(Report[Overruns]):
         answer, rows, amount = self._answer, self._answer.changes, self._answer.terms["amount"]
         revised = rows["amount_revised"].where(rows["amount_revised"] != 0)
         kinds = {"rises": revised[revised > 0], "cuts": revised[revised < 0]}
-        kinds |= {name: rows["amount_moved"][rows["change"] == name] for name in tracking.MOVES}
+        moved = (-answer.absent[f"{amount}_before"]).combine_first(rows["amount_moved"])
+        kinds |= {name: moved[rows["change"] == name] for name in tracking.MOVES}
         sums = [(n, len(of), of.sum(), _largest(rows, of)) for n, of in kinds.items() if len(of)]
         totals = pd.DataFrame(sums, columns=["part", "projects", "amount", "largest"])
         slips = _largest(rows, rows["slip_months"].clip(0), "# month")
