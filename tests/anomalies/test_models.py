@@ -100,3 +100,13 @@ def test_a_move_of_one_of_two_groups_is_that_groups():
     means[-1, :10] *= 1.5
     found = find(scan_of(log(means), "sales"), day(27), Params()).query("q_value < 0.01")
     assert found[["search", "series", "first"]].to_numpy().tolist() == [["group", 20, 59]]
+
+
+@pytest.mark.parametrize("shut", [5, 6])
+def test_the_whole_logs_payday_is_learnt_although_all_shut_one_weekday(shut):
+    dates = pd.date_range(day(0), "2024-10-15")
+    means = flat(len(dates), 8, 300)
+    means[dates.day == 15] *= 2
+    means[shut::7] = 0
+    expected = scan_of(log(means), "sales").forecasts["sales"].expected
+    assert expected[-1].mean() == pytest.approx(600, rel=0.1)

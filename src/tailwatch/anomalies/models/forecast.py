@@ -267,7 +267,7 @@ class _Levels:
         self.autocorrelation, self.periods = np.zeros((2, shape[0], 3))
         self.pooled_drift = np.log([FIRST_DRIFTS] * shape[0])
         self.past = np.zeros((2, *shape))  # the faded sum of errors, and the last one
-        self.noise = np.ones(shape)  # the latest variance of a count's ratio to its mean
+        self.noise = np.zeros(shape)  # the latest variance of a count's ratio to its mean
 
     def start(self, arrives: np.ndarray, first: np.ndarray, log_usual: np.ndarray) -> np.ndarray:
         """Move the arriving units' levels to their first counts, and say by how much."""
@@ -318,8 +318,7 @@ class _Levels:
             moved = moved + step - in_event * (1 - following) * last_step
             last_step = np.where(active[at], step * ~in_event, last_step)
             self.variance = of_level - of_level**2 * precision
-        self.level += moved
-        self.run, self.last_step, self.noise = run, last_step, rest[-1]
+        self.level, self.run, self.last_step = self.level + moved, run, last_step
         return map(np.array, zip(*dates, strict=True))
 
     def learn_drift(
@@ -343,7 +342,8 @@ class _Levels:
         drift = np.exp(self.drift + self.pooled_drift[:, self.crowds.tiers]).clip(*DRIFT_RANGE)
         active = score != 0
         scale = (scale * active).sum(axis=0) / np.maximum(active.sum(axis=0), 1)
-        self.drift_variance = np.where(scale > 0, drift * scale, self.drift_variance)
+        self.noise = np.where(scale > 0, scale, self.noise)
+        self.drift_variance = drift * self.noise
 
     def settle(self, in_event: np.ndarray, active: np.ndarray, ratio: np.ndarray) -> None:
         """A long event becomes the level. For a while, the series may go back to its former one."""
