@@ -67,8 +67,7 @@ def read_sheets(file: Path | Frame, sought: Sought, options: DataSection) -> lis
         if is_workbook(file, start):
             return read_workbook(file, sought, options)
         _refuse_other_formats(file, start)
-        opener = gzip.open if start.startswith(b"\x1f\x8b") else open
-        return [_read_delimited(file, opener, sought, options.encoding)]
+        return [_read_delimited(file, start.startswith(b"\x1f\x8b"), sought, options.encoding)]
     except PasswordError:
         raise InputError(f"{file.name} is locked by a password. Save a copy without one.") from None
     except UnicodeError as error:
@@ -115,7 +114,8 @@ def _read_frame(source: Frame) -> Sheet:
     return Sheet.of(Origin(source.name), 0, header, [column for _, column in columns])
 
 
-def _read_delimited(file: Path, opener: Any, sought: Sought, encoding: str | None) -> Sheet:
+def _read_delimited(file: Path, gzipped: bool, sought: Sought, encoding: str | None) -> Sheet:
+    opener: Any = gzip.open if gzipped else open
     with opener(file, "rb") as stream:
         line_count, sample, escaped = _measure(file, stream)
     encoding = codecs.lookup(encoding or (_encoding(sample) if sample else "ascii")).name
@@ -124,16 +124,15 @@ def _read_delimited(file: Path, opener: Any, sought: Sought, encoding: str | Non
         heading, delimiter, skipped = _find_header(file, top, sought)
         rows, width = line_count - skipped, len(heading.names)
         limits.enforce_shape(file, rows, width)
-        table = None
-        if not escaped:
-            with suppress(pa.ArrowInvalid), opener(file, "rb") as stream:
-                recoding = _UTF8.get(encoding, encoding)
-                table = _parse(stream, width, delimiter, skip_rows=skipped, encoding=recoding)
+        table, recoding = None, _UTF8.get(encoding, encoding)
+        with suppress(pa.ArrowInvalid), pa.input_stream(file, "gzip" if gzipped else None) as raw:
+            if not escaped:
+                table = _parse(raw, width, delimiter, skip_rows=skipped, encoding=recoding)
         if table is None or table.num_rows != rows:  # not every line is one complete row
             squared = io.StringIO(newline="")
             body = _full_rows(file, chain(top[skipped:], lines), heading, delimiter)
             csv.writer(squared, delimiter=delimiter).writerows(body)
-            text = io.BytesIO(squared.getvalue().encode() or b"\n")
+            text = pa.BufferReader(squared.getvalue().encode() or b"\n")
             table = _parse(text, width, delimiter, squared=True)
     origin = Origin(file.name, None, encoding, delimiter, heading.title)
     return Sheet.of(origin, heading.row, heading.names, table.columns)
