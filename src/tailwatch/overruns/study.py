@@ -260,7 +260,7 @@ class OverrunsEvidence(Evidence[Overruns]):
         """The models on projects that were kept out of training. The risk needs no validation."""
         params, seed = self.params, self.params.seed
         withheld = walkforward.withhold(self.history.panel, params.reference.withheld_share, seed)
-        ours = recommended.Ensemble(params.recommended, params.horizon_months, seed)
+        ours = recommended.Ensemble(params.recommended, params.horizon_months, seed, whole=False)
         models = self.models | {"recommended": ours}
         rows = cached(walkforward.backtest)(self.history, self.plan, models, withheld)
         return self._compare(rows, list(self.models))

@@ -51,8 +51,9 @@ CLASS_COLUMNS = [f"class_{name}_{label}" for name in AMOUNTS for label in QUANTI
 class Ensemble:
     """The estimators and their rules. Those with too little data to learn from are left out."""
 
-    def __init__(self, settings: Recommended, horizon: int, seed: int) -> None:
+    def __init__(self, settings: Recommended, horizon: int, seed: int, whole: bool = True) -> None:
         self.settings, self.horizon, self.seed = settings, horizon, seed
+        self.whole = whole  # or the risk alone, where nothing else is scored
 
     def fit(self, past: Past) -> Self:
         history, most = past.history, self.settings.max_reports
@@ -79,6 +80,8 @@ class Ensemble:
         self.rule.fit(inputs.deadline_only(), windows)
         if len(np.unique(project)) >= FEWEST_FOR_TREES:
             self.booster = estimators.grow(inputs, windows, self.hazard, repeats, trees, self.seed)
+        if not self.whole:
+            return self
         self._fit_amounts(past, windows, self.encoder.for_amounts(features, inputs), repeats)
         waits = past.completions(rows)
         if len(np.unique(project[waits["event"]])) >= FEWEST_COMPLETIONS:
