@@ -1,7 +1,7 @@
 """Ranges for a port's later discharges, beside MAPIE's."""
 
 from pathlib import Path
-from timeit import timeit
+from timeit import repeat
 from typing import TYPE_CHECKING
 
 from benchmarks.harness import Case, Peer
@@ -52,12 +52,14 @@ def prepare(folder: Path) -> None:
 
 
 def ranges(folder: Path) -> float:
-    """Encoding the log is timed too, though the peer is handed its features."""
+    """The second of two runs, as the peer's is. Ours includes encoding the log; its does not."""
     from tailwatch.cargo.models import HurdleModel
     from tailwatch.cargo.params import Model
 
     past, coming = _parts()
-    return timeit(lambda: HurdleModel(past, "discharge", Model(), 0).tonnes(coming), number=1)
+    return repeat(
+        lambda: HurdleModel(past, "discharge", Model(), 0).tonnes(coming), number=1, repeat=2
+    )[1]
 
 
 CASES = [Case("Cargo ranges for later discharges, 8,208 calls", prepare, ranges, peers=(MAPIE,))]

@@ -46,15 +46,15 @@ def later(calls: pd.DataFrame, target: str, share: float) -> pd.Series:
 def labels(calls: pd.DataFrame, column: str) -> pd.Series:
     """A column as text in which case does not matter; blank where the call or the log lacks it."""
     codes, texts = coded_labels(calls, column)
-    return pd.Series(texts.array.take(codes), calls.index)
+    return pd.Series(pd.array(texts, "str").take(codes), calls.index)
 
 
-def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
+def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
     """The same as positions among a few texts, which may repeat."""
     if column not in calls:
-        return np.zeros(len(calls), int), pd.Index([""], dtype="str")
-    codes, values = pd.factorize(calls[column], use_na_sentinel=False)
-    return codes, values.astype("str").fillna("").str.lower()
+        return np.zeros(len(calls), int), [""]
+    codes, values = pd.factorize(calls[column].array)
+    return codes % (len(values) + 1), [*(str(value).lower() for value in values.tolist()), ""]
 
 
 def among(calls: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:

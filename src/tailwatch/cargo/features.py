@@ -1,6 +1,7 @@
 """What each method sees of a call."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -108,10 +109,11 @@ class CallEncoder:
             names, table = everyone[learnt], {}
             if column in trade_columns(calls):
                 table["size of its ships"] = _encoding(everyone, sizes, all_calls)[:, 0]
-                table["log of its calls"] = np.log1p((everyone > 0).sum(axis=0))
+                table["log of its calls"] = np.log1p(np.bincount(everyone.indices))
             if column != "vesselid":
-                counts = pd.Series((names > 0).sum(axis=0)).nlargest(MOST_INDICATORS)
-                for place in counts.index[counts >= indicator_calls]:
+                counts = np.bincount(names.indices)
+                common = np.argsort(-counts, kind="stable")[:MOST_INDICATORS]
+                for place in common[counts[common] >= indicator_calls]:
                     table[f"is {known[place]}"] = np.arange(len(known)) == place
             numbers |= {(column, meaning): names @ each for meaning, each in table.items()}
             if column not in KINDS:
@@ -120,12 +122,12 @@ class CallEncoder:
                     by_fold = _encoding(names, outcome.to_numpy(float), counted)
                     table[meaning] = by_fold[:, -1]
                     numbers[column, meaning] = (names @ by_fold)[np.arange(len(fold)), fold]
-            self._tables[column] = pd.DataFrame(table, known, dtype=float)
+            self._tables[column] = known, np.reshape([*table.values()], (len(table), len(known))).T
         self.key = pd.DataFrame(list(numbers), columns=["column", "meaning"])
         self.training = self._matrix(list(numbers.values()))
 
     def transform(self, calls: pd.DataFrame) -> np.ndarray:
-        named = [multi_hot(calls, c, t.index)[0] @ t.to_numpy() for c, t in self._tables.items()]
+        named = [multi_hot(calls, c, known)[0] @ t for c, (known, t) in self._tables.items()]
         return self._matrix([*self._plain(calls).values(), *named])
 
     def _matrix(self, columns: list[np.ndarray]) -> np.ndarray:
@@ -143,21 +145,19 @@ class CallEncoder:
         return numbers
 
 
-def multi_hot(
-    calls: pd.DataFrame, column: str, known: pd.Index | None = None
-) -> tuple[sparse.csr_array, pd.Index]:
-    """Calls by names, where a call's `known` names share a weight of 1; and those names.
+def multi_hot(calls: pd.DataFrame, column: str, known: list[str] | None = None) -> tuple[Any, list]:
+    """A sparse matrix of calls by `known` names, where a call's names share 1; and those names.
 
     By default they are the calls' own. A blank is a name too, except among vessels.
     """
-    codes, texts = coded_labels(calls, column)
-    names = pd.Series(texts)
-    if column in SEPARATORS:
-        names = names.str.split(SEPARATORS[column]).explode().astype("str")
+    (codes, texts), separator = coded_labels(calls, column), SEPARATORS.get(column)
+    lists = [text.split(separator) if separator else [text] for text in texts]
     if known is None:
-        known = pd.Index(names[names != ""] if column == "vesselid" else names).unique()
-    places = known.get_indexer(names)
-    rows, places = names.index[places >= 0], places[places >= 0]
+        used = {name for code in np.unique(codes).tolist() for name in lists[code]}
+        known = sorted(used - {""} if column == "vesselid" else used)
+    place = {name: number for number, name in enumerate(known)}
+    pairs = [(row, place[name]) for row, each in enumerate(lists) for name in each if name in place]
+    rows, places = np.array(pairs, int).reshape(-1, 2).T
     weights = 1 / np.bincount(rows)[rows]
     return sparse.csr_array((weights, (rows, places)), (len(texts), len(known)))[codes], known
 
@@ -172,6 +172,6 @@ def _encoding(names: sparse.csr_array, outcome: np.ndarray, counted: np.ndarray)
 
     Each column of `counted` marks some of the calls, and gives a column of the result.
     """
-    has = (names > 0).T.astype(float)
+    has = names.sign().T
     deviations = counted * (outcome[:, None] - outcome @ counted / counted.sum(axis=0))
     return has @ deviations / (has @ counted + PRIOR_CALLS)

@@ -12,14 +12,14 @@ import pandas as pd
 import sklearn
 from sklearn.tree import ExtraTreeRegressor
 
-from tailwatch.cargo.calls import cargo_columns, deadweight, labels, moving, tonnes
+from tailwatch.cargo.calls import cargo_columns, coded_labels, deadweight, labels, moving, tonnes
 from tailwatch.cargo.features import CallEncoder, is_new, own_columns, ship_sizes, trade_columns
 from tailwatch.cargo.params import BEFORE_ARRIVAL, TARGETS, Model
 
 # The tuning values are judgements, tried on the first 75% of the logs in docs/results.md.
 # Growing the trees:
 FOLDS = 4  # each tree is grown without one fold, whose cargoes then calibrate the range
-TREE = {"min_samples_leaf": 2, "max_features": 0.2}
+TREE = {"min_samples_leaf": 2, "max_features": 0.15}
 SPLIT_QUANTILES = (0.15, 0.45, 0.75)  # trees predict "the share is below this quantile",
 SPLIT_WEIGHTS = (0.3, 0.35)  # and with these weights the standardised share and log deadweight
 # Weighing the analogues and scaling their cargoes:
@@ -37,12 +37,7 @@ HEADROOM = 1.05  # over the fullest ship, so that even its range can widen
 FEWEST_BLANKS, LEAST_BLANK_SHARE = 10, 0.01
 # The chance of any cargo:
 CLASSIFIER_INDICATOR_CALLS = 15
-BOOSTING = {
-    "num_iterations": 100,
-    "learning_rate": 0.1,
-    "lambda_l2": 1,
-    "subsample_for_bin": 20_000,
-}
+BOOSTING = {"num_trees": 100, "learning_rate": 0.1, "lambda_l2": 1, "subsample_for_bin": 20_000}
 BOOSTED_TREE = {"num_leaves": 15, "min_data": 10, "feature_fraction": 0.4, "extra_trees": True}
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbosity": -1}
 _TONNAGE = ["prediction", "low", "high"]
@@ -75,9 +70,7 @@ class HurdleModel:
 
     def __init__(self, history: pd.DataFrame, target: str, settings: Model, seed: int) -> None:
         self.target, self.settings, self.seed = target, settings, seed
-        sizes = deadweight(history).groupby(labels(history, "vesselid")).median()
-        self._deadweights = sizes.drop("", errors="ignore")
-        self.history = self._with_deadweight(history)
+        self.history = _with_deadweight(history, history)
         self.cargoes = moving(self.history, target)
         blanks = history.filter(BEFORE_ARRIVAL).isna().sum()
         self._known = blanks.index[blanks < len(history)]
@@ -112,7 +105,7 @@ class HurdleModel:
         self, kind: type, coming: pd.DataFrame, unless_new: Sequence[str] = ()
     ) -> Iterator[tuple[Any, pd.DataFrame]]:
         """The calls in groups with the same columns, each after a model fitted on just those."""
-        coming = self._with_deadweight(coming)
+        coming = _with_deadweight(coming, self.history)
         shared = self._known.intersection(coming.columns)
         lacks = coming[shared].isna().to_numpy(bool) & shared.isin(self.needed)
         for column in shared.intersection(unless_new):
@@ -124,11 +117,6 @@ class HurdleModel:
                 past = past.dropna(subset=past.columns.intersection(["vesseldwt"]))
                 self._fitted[key] = kind(past, self.target, self.settings, self.seed)
             yield self._fitted[key], coming.loc[(lacks == pattern).all(axis=1), columns]
-
-    def _with_deadweight(self, calls: pd.DataFrame) -> pd.DataFrame:
-        """A vessel that has called before takes its deadweight from then."""
-        remembered = self._deadweights.reindex(labels(calls, "vesselid")).set_axis(calls.index)
-        return calls.assign(vesseldwt=deadweight(calls).fillna(remembered))
 
 
 class AnalogueForest:
@@ -145,7 +133,7 @@ class AnalogueForest:
         share = (actual / size).clip(upper=self._most_share)
         self._share, self._log_size = share.to_numpy(), np.log(size)
         self.encoder = CallEncoder(calls, share.to_frame(), seed)
-        self.held_out = self._grow(self.encoder.training, settings.trees // FOLDS, seed)
+        self.held_out = self._grow(settings.trees // FOLDS, seed)
         low, high = central_range(self._draws(self.cargoes, self.held_out)[0], self.coverage)
         full = HEADROOM * share.max() * size
         self.scores = np.maximum((low - actual) / low, (actual - high) / (full - high))
@@ -172,15 +160,16 @@ class AnalogueForest:
         return Forecast(made, draws, analogues)
 
     @sklearn.config_context(skip_parameter_validation=True)
-    def _grow(self, features: np.ndarray, rounds: int, seed: int) -> np.ndarray:
+    def _grow(self, rounds: int, seed: int) -> np.ndarray:
         """Grow rounds of a tree for each fold. Returns each cargo's out-of-fold analogues."""
         # Splits separate whole distributions, so that a few part cargoes do not steer them.
         below = pd.Series(self._share).rank(pct=True).to_numpy()[:, None] < SPLIT_QUANTILES
         scaled = [(x - x.mean()) / (x.std() or 1) for x in (self._share, self._log_size)]
         outcomes = np.c_[below, np.column_stack(scaled) * SPLIT_WEIGHTS]
+        features = np.ascontiguousarray(self.encoder.training)  # by row, as the trees take them
         rng, self._trees = np.random.RandomState(seed), []
         grower = ExtraTreeRegressor(**TREE, random_state=rng)
-        held_out = np.empty((len(features), rounds, ANALOGUES_PER_TREE), np.int32)
+        held_out = np.empty((len(features), rounds, ANALOGUES_PER_TREE), int)
         for number in range(rounds):
             order = rng.permutation(len(features))
             for fold in range(FOLDS):
@@ -196,9 +185,8 @@ class AnalogueForest:
         """Each call's tonnes at `DRAWS` evenly spaced quantiles, and the analogue behind each."""
         sizes, same_names = ship_sizes(calls)[:, None], np.zeros(analogues.shape, np.int8)
         for column in trade_columns(self.cargoes):
-            theirs, names = pd.factorize(labels(self.cargoes, column))
-            own = labels(calls, column).replace("", None)
-            same_names += names.get_indexer(own)[:, None] == theirs[analogues]
+            own, theirs = (_name_hashes(each, column) for each in (calls, self.cargoes))
+            same_names += own[:, None] == theirs[analogues]
         parts = []
         for rows in (slice(start, start + _BATCH) for start in range(0, len(calls), _BATCH)):
             size, analogue = sizes[rows], analogues[rows]
@@ -247,6 +235,20 @@ def best_shares(
     return labels(coming, by).map(shares).astype(float).fillna(best(rows))
 
 
+def _with_deadweight(calls: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame:
+    """A vessel that has called before takes its deadweight from then."""
+    if (size := deadweight(calls)).hasnans:
+        known = deadweight(history).groupby(_name_hashes(history, "vesselid")).median()
+        size = size.where(size.notna(), known.reindex(_name_hashes(calls, "vesselid")).to_numpy())
+    return calls.assign(vesseldwt=size)
+
+
+def _name_hashes(calls: pd.DataFrame, column: str) -> np.ndarray:
+    """Equal for equal names, within one process; a blank equals nothing."""
+    codes, texts = coded_labels(calls, column)
+    return np.array([hash(text) if text else np.nan for text in texts], float)[codes]
+
+
 def leaf_members(rows: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     """For each leaf by its number, the first of the rows in it, repeated if there are too few.
 
@@ -255,7 +257,7 @@ def leaf_members(rows: np.ndarray, leaves: np.ndarray) -> np.ndarray:
     """
     sizes = np.bincount(leaves)[:, None]
     places = sizes.cumsum(axis=0) - sizes + np.arange(ANALOGUES_PER_TREE) % np.maximum(sizes, 1)
-    return rows[np.argsort(leaves, kind="stable")][places].astype(np.int32)
+    return rows[np.argsort(leaves, kind="stable")][places]
 
 
 def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -266,7 +268,7 @@ def quantile_positions(values: np.ndarray, weights: np.ndarray, levels: np.ndarr
     """
     order = np.argsort(values, axis=1)
     reached = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
-    ranks = np.array([row.searchsorted(levels * row[-1]) for row in reached])
+    ranks = np.array(list(map(np.ndarray.searchsorted, reached, levels * reached[:, -1:])))
     return np.take_along_axis(order, ranks, axis=1)
 
 
