@@ -21,7 +21,7 @@ from tailwatch.evaluation.regression import mae, median_error
 from tailwatch.imbalanced import LDS, SMOGN, BalancedSearchCV, BoostedTrees, Treatment
 from tailwatch.imbalanced.boosting import XGBOOST_SPACE
 
-_ALWAYS_SAMPLED = {"vesseldwt": 1e6}  # its weight in column sampling, against 1 for the others
+_ALWAYS_SAMPLED: Any = {"vesseldwt": 1e6}  # its weight in column sampling; the others have 1
 
 
 def rules(history: pd.DataFrame, coming: pd.DataFrame, target: str) -> pd.DataFrame:

@@ -66,10 +66,8 @@ def among(calls: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 def in_order(calls: pd.DataFrame) -> pd.DataFrame:
     """By `eta`, then by content, so that the order of a file's rows decides nothing."""
-    known, whole = (
-        pd.util.hash_pandas_object(frame, index=False)
-        for frame in (calls.filter(["eta", *BEFORE_ARRIVAL]), calls)
-    )
+    known = pd.util.hash_pandas_object(calls.filter(["eta", *BEFORE_ARRIVAL]), index=False)
+    whole = pd.util.hash_pandas_object(calls, index=False)
     return calls.iloc[np.lexsort((whole, known, calls["eta"]))]
 
 

@@ -150,11 +150,9 @@ def _cargo(rng: np.random.Generator, calls: pd.DataFrame, target: str) -> dict[s
 
 
 def _exported(rng: np.random.Generator, calls: pd.DataFrame) -> pd.DataFrame:
-    count = len(calls)
-    first, second = (
-        "Stevedore_" + (BERTHS_PER_TYPE * (calls["vesseltype"] - 1) + berth).astype(str)
-        for berth in (calls["berth"], rng.integers(BERTHS_PER_TYPE, size=count))
-    )
+    count, offset = len(calls), BERTHS_PER_TYPE * (calls["vesseltype"] - 1)
+    berths = calls["berth"], rng.integers(BERTHS_PER_TYPE, size=count)
+    first, second = ("Stevedore_" + (offset + berth).astype(str) for berth in berths)
     names = first.where(~calls["shift"], first + "," + second)
     names = names.where(rng.random(count) > 0.01, names + ",")
     known = ["eta", "earliesteta", "latesteta", "vesselid", "vesseltype", *PORTS]

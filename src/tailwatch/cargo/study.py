@@ -210,8 +210,8 @@ class CargoEvidence(Evidence[Cargo]):
         published = self._run(self._theirs.published, self._plain, splits=["grouped"])
         ours = partial(evaluate.recommended, settings=self.params.model, seed=self.seed)
         added = partial(baselines.added_models, models=self.study.added_models, seed=self.seed)
-        methods = [baselines.rules, ours, added] if self.added else [baselines.rules, ours]
-        rules, *others = (self._run(method, self.calls) for method in methods)
+        rules = self._run(baselines.rules, self.calls)
+        others = (self._run(each, self.calls) for each in ([ours, added] if self.added else [ours]))
         return evaluate.combine(self.calls, rules, pd.concat([searched, published]), *others)
 
     @cached_property

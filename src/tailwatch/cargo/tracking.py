@@ -76,7 +76,7 @@ class CargoTracker(Tracker):
     def _compare(self, now: pd.DataFrame, last: pd.DataFrame) -> tuple[pd.Series, int]:
         """Which calls are new, and how many of the last list's have gone. An ETA may have moved."""
         last = last.drop_duplicates("row")
-        waiting = last[_match(last, self.visits)["visit"].isna()]
+        waiting = last[_match(last, self.visits, SLIP_LIMITS[0])["visit"].isna()]
         gaps = self.visits.groupby("vessel")["gap"].first()
         waiting = waiting.join(gaps, "vessel").assign(logged=waiting["due"])
         now = _dated(now.assign(issued=self.cycle.date, edition=0, arrives_after=_EPOCH))
@@ -87,7 +87,7 @@ class CargoTracker(Tracker):
     def _outcomes(self, issued: pd.DataFrame) -> pd.DataFrame:
         """Each forecast's `outcome` (arrived, unknown, never came or not yet) and `actual`."""
         rows = _dated(issued[~issued["caveat"].fillna("").str.contains(LOGGED)])
-        visit = _match(rows[~rows["dismissed"]], self.visits)
+        visit = _match(rows[~rows["dismissed"]], self.visits, SLIP_LIMITS[0])
         rows = rows.merge(visit, "left", on=[*_LIST, "row"], validate="m:1")
         found = self.visits.reindex(rows["visit"]).set_axis(rows.index)
         rows["actual"] = found["discharge"].where(rows["target"] == "discharge", found["load"])
@@ -158,9 +158,7 @@ def _visits(log: Dataset) -> pd.DataFrame:
     return visits.assign(gap=gap)
 
 
-def _match(
-    forecasts: pd.DataFrame, visits: pd.DataFrame, least: pd.Timedelta = SLIP_LIMITS[0]
-) -> pd.DataFrame:
+def _match(forecasts: pd.DataFrame, visits: pd.DataFrame, least: pd.Timedelta) -> pd.DataFrame:
     """Within each list, its calls paired one to one with a `visit`, the nearest ETAs first."""
     calls = forecasts.drop_duplicates([*_LIST, "row"])
     calls = calls.assign(list=calls.groupby(_LIST).ngroup())
