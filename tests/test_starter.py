@@ -9,7 +9,7 @@ import yaml
 from tailwatch.build.job import Job
 from tailwatch.common.registry import STUDIES
 from tailwatch.errors import InputError
-from tailwatch.starter import TO_DO, start
+from tailwatch.starter.files import TO_DO, start
 
 
 def init(study, folder, *data, notebook=False):

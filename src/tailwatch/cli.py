@@ -145,7 +145,7 @@ def init(
     study: str, paths: tuple[Path, ...], data: tuple[Path, ...], target: str | None, notebook: bool
 ) -> None:
     """Write a commented parameter file to start from, in FOLDER or else here."""
-    from tailwatch.starter import TO_DO, start
+    from tailwatch.starter.files import TO_DO, start
 
     # The shell turns --data *.csv into one option and further arguments.
     files = [path for path in paths if data and path.is_file()]

@@ -14,10 +14,9 @@ from tailwatch.balancing import simulate
 from tailwatch.balancing.params import Data, Params, Reading
 from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
-from tailwatch.tables.breaks.policy import SEVERAL, files
-from tailwatch.tables.breaks.units import FAR
+from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table, scales
 from tailwatch.tables.headers import fold
+from tailwatch.tables.policy import SEVERAL, files
 
 # The columns are the user's own: the parameters name the only ones with a role.
 INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}
@@ -70,9 +69,9 @@ def load(params: Params) -> Loaded:
         left_out = _left_out(table.frame, params)
         if len(table.sources) > 1:
             for name in table.frame.drop(columns=list(left_out)).select_dtypes("float"):
-                sizes = breaks.magnitudes(table.frame[name].abs())
+                sizes = scales.magnitudes(table.frame[name].abs())
                 sizes = sizes - pd.Series(sizes[files(table) == 0]).median()
-                table = breaks.unit_of_rows(table, [name], sizes, "than in the other files")
+                table = scales.unit_of_rows(table, [name], sizes, "than in the other files")
         frame = table.frame.drop(columns=list(left_out))
         notes = tuple(_notes(frame, params, left_out))
         if problem := unfitness(frame, params, " ".join(notes[1:])):
@@ -112,12 +111,12 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
     table = table.with_frame(table.frame.assign(**{n: _as_dates(c) for n, c in dates.items()}))
     # New rows may be a few from one end of the table, so another unit must lie beyond all of it.
     amounts = list(dataset.frame[needed].select_dtypes("float"))
-    known = dataset.frame[amounts].abs().apply(breaks.magnitudes)
-    by_file = table.frame[amounts].abs().apply(breaks.magnitudes).groupby(files(table)).transform
+    known = dataset.frame[amounts].abs().apply(scales.magnitudes)
+    by_file = table.frame[amounts].abs().apply(scales.magnitudes).groupby(files(table)).transform
     typical = by_file("median").where(by_file("count") >= SEVERAL)
     shifts = (typical - known.median())[(typical < known.min()) | (typical > known.max())]
-    for name, shift in shifts[shifts.abs() >= FAR].dropna(axis="columns", how="all").items():
-        table = breaks.unit_of_column(table, name, shift, "than in the table")
+    for name, shift in shifts[shifts.abs() >= scales.FAR].dropna(axis="columns", how="all").items():
+        table = scales.unit_of_column(table, name, shift, "than in the table")
     return table
 
 

@@ -15,9 +15,9 @@ from tailwatch.cargo.calls import cargo_columns, deadweight, labels, later, lear
 from tailwatch.cargo.params import FEWEST_TO_LEARN_FROM, TARGETS, Params
 from tailwatch.common.fmt import say
 from tailwatch.errors import InputError, did_you_mean
-from tailwatch.tables import Column, Table, breaks
-from tailwatch.tables.breaks.policy import MOSTLY
+from tailwatch.tables import Column, Table, breaks, scales
 from tailwatch.tables.headers import fold
+from tailwatch.tables.policy import MOSTLY
 
 USUAL_CARGO_TYPES = {1: "Ore", 2: "Coal", 3: "Oil", 4: "Petrol"}
 KEY = re.compile("(discharge|load)([1-9][0-9]*)?")  # of `data.columns`, for tonnes
@@ -257,17 +257,17 @@ def shortfall(calls: pd.DataFrame, target: str, params: Params) -> str | None:
 
 def in_tonnes(table: Table, names: list[str]) -> Table:
     """Settle the deadweights and cargoes that seem to be in another unit than the rest."""
-    of_rows = partial(breaks.unit_of_rows, against="than in the rest of the log", time="eta")
+    of_rows = partial(scales.unit_of_rows, against="than in the rest of the log", time="eta")
     if "vesseldwt" not in table.frame:
         for name in names:
-            table = of_rows(table, [name], breaks.magnitudes(table.frame[name]) - _ORDINARY_SHIP)
+            table = of_rows(table, [name], scales.magnitudes(table.frame[name]) - _ORDINARY_SHIP)
         return table
-    size = breaks.magnitudes(table.frame["vesseldwt"]) - _ORDINARY_SHIP
+    size = scales.magnitudes(table.frame["vesseldwt"]) - _ORDINARY_SHIP
     table = of_rows(table, ["vesseldwt"], size, least=_OTHER_SHIPS)
-    shift = pd.Series(breaks.magnitudes(table.frame["vesseldwt"])).median() - _ORDINARY_SHIP
+    shift = pd.Series(scales.magnitudes(table.frame["vesseldwt"])).median() - _ORDINARY_SHIP
     usual = _fill(table.frame, names[0]).median()
     if abs(shift) >= _OTHER_SHIPS and abs(usual) >= _OTHER_SHIPS / 2:
-        table = breaks.unit_of_column(table, "vesseldwt", shift, "than a ship's")
+        table = scales.unit_of_column(table, "vesseldwt", shift, "than a ship's")
     # Grain fills a ship and cars do not, so a tenfold change counts only within one trade.
     kinds = [c for c in ("cargo", "vesseltype") if c in table.frame] or ["vesselid"]
     trades = [labels(table.frame, kind) for kind in kinds]
@@ -277,7 +277,7 @@ def in_tonnes(table: Table, names: list[str]) -> Table:
         usual, empty = fill.median(), fill.max() < _NEARLY_EMPTY < fill.median() + 1
         if fill.count() >= 10 and (usual >= _OVERLOADED or empty):
             shift = 3 * round(usual / 3) or usual
-            table = breaks.unit_of_column(table, name, shift, "than a ship's cargo")
+            table = scales.unit_of_column(table, name, shift, "than a ship's cargo")
         table = of_rows(table, [name], _fill(table.frame, name).to_numpy())
         if table.choices.get("unit_change") != "keep":
             fill = _fill(table.frame, name)
@@ -288,7 +288,7 @@ def in_tonnes(table: Table, names: list[str]) -> Table:
 
 def _fill(calls: pd.DataFrame, name: str) -> pd.Series:
     """The logarithm of each cargo over its deadweight."""
-    return pd.Series(breaks.magnitudes(calls[name] / calls["vesseldwt"]), calls.index)
+    return pd.Series(scales.magnitudes(calls[name] / calls["vesseldwt"]), calls.index)
 
 
 def _without_impossible(table: Table, names: list[str]) -> Table:
@@ -306,7 +306,7 @@ def in_unit_of(log: pd.DataFrame, coming: Table) -> Table:
     """Settle expected calls whose deadweight is in another unit than the log's."""
     if "vesseldwt" not in coming.frame or "vesseldwt" not in log:
         return coming
-    size, past = (pd.Series(breaks.magnitudes(calls["vesseldwt"])) for calls in (coming.frame, log))
+    size, past = (pd.Series(scales.magnitudes(calls["vesseldwt"])) for calls in (coming.frame, log))
     apart = size - past.median()
     odd = (apart.abs() >= _OTHER_SHIPS) & ~size.between(past.min() - 1, past.max() + 1)
     own = past.groupby(labels(log, "vesselid").to_numpy()).median().drop("", errors="ignore")
@@ -314,4 +314,4 @@ def in_unit_of(log: pd.DataFrame, coming: Table) -> Table:
     if 2 * (change.abs() >= _TENFOLD).sum() > change.count() >= 3:
         apart, odd = change, ~(change.abs() < _TENFOLD)
     shift = odd.to_numpy() * apart[odd].median()
-    return breaks.unit_of_column(coming, "vesseldwt", shift, "than in the log")
+    return scales.unit_of_column(coming, "vesseldwt", shift, "than in the log")

@@ -17,7 +17,7 @@ from tailwatch.errors import InputError, did_you_mean
 from tailwatch.overruns import folds, outcomes, simulate
 from tailwatch.overruns.history import Timeline
 from tailwatch.overruns.params import Data, Params, Status
-from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table
+from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table, scales
 from tailwatch.tables.headers import propose
 
 KEYS = ("project_id", "month")
@@ -237,16 +237,16 @@ def _mended(table: Table, data: Data) -> Table:
     table = breaks.summing_units(table, ["cost", "expenditure", "size"], **_BY_PROJECT)
     table = breaks.stray_dates(table, "month", "project_id")
     for amounts in (list(_MONEY), ["size"]):
-        table = breaks.unit_of_reports(table, amounts, **_BY_PROJECT)
+        table = scales.unit_of_reports(table, amounts, **_BY_PROJECT)
     for name in table.frame.columns.intersection(["cost", "size", "completion"]):
-        table = breaks.blips(table, name, unit="project_id")
+        table = scales.blips(table, name, unit="project_id")
     for amounts in (list(_MONEY), ["size"]):
-        table = breaks.jumps(table, amounts, **_BY_PROJECT) if amounts[0] in frame else table
+        table = scales.jumps(table, amounts, **_BY_PROJECT) if amounts[0] in frame else table
     if "physical_progress" not in frame:
         return table
     money = table.frame.reindex(columns=["cost", "expenditure"])
     spent = money["expenditure"] / money["cost"]
-    return breaks.shares(table, "physical_progress", spent, **_BY_PROJECT)
+    return scales.shares(table, "physical_progress", spent, **_BY_PROJECT)
 
 
 def assemble(reports: pd.DataFrame, meanings: Status | None = None) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Rows that would be counted wrongly: repeated, summing up others, misdated, or absent."""
+"""Breaks in rows: repeated, summing up others, misdated, or absent. `policy` settles each."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.common import fmt
-from tailwatch.tables.breaks import policy
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
+from tailwatch.tables import policy
 from tailwatch.tables.headers import fold
+from tailwatch.tables.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.table import Table
 
 # Counts that match are worth log(1 + count) each, since 1 and 1 often agree by chance. A judgement.

@@ -13,8 +13,8 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.params import BreakKind
-from tailwatch.tables.breaks import policy
-from tailwatch.tables.breaks.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
+from tailwatch.tables import policy
+from tailwatch.tables.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.table import Table
 
 Names = Sequence[str]
