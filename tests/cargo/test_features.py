@@ -19,7 +19,7 @@ def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
         traveltype=["SHIFT", "ARRIVAL"],
         stevedorenames=["A,B", None],
         earliesteta=day,
-        latesteta=[day, day + pd.Timedelta(hours=40)],
+        latesteta=[day, day + pd.Timedelta(hours=36)],
         discharge1=[5.0, 0.0],
         discharge3=[0.0, 9.0],
     )
@@ -28,7 +28,7 @@ def test_the_reference_has_its_five_features_and_nothing_read_from_the_cargo():
         "vesseltype": ["tanker", "bulk"],
         "traveltype": ["shift", "arrival"],
         "stevedores": [2, 0],
-        "eta_range": [0, 2],
+        "eta_range": [0, 1.5],
     }
 
 

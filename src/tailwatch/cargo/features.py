@@ -24,7 +24,7 @@ BLANK_RANK = -0.25  # below every value, whose ranks run from 0 to 1
 
 
 def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
-    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in whole days.
+    """Deadweight, vessel and travel type, the number of stevedores and the ETA range in days.
 
     Without deadweight, the cargo's name takes its place.
     """
@@ -36,8 +36,7 @@ def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
         lists = labels(calls, "stevedorenames")
         features["stevedores"] = lists.str.count(SEPARATORS["stevedorenames"]) + (lists != "")
     if {"earliesteta", "latesteta"} <= set(calls):
-        days = (calls["latesteta"] - calls["earliesteta"]) / pd.Timedelta(days=1)
-        features["eta_range"] = days.round().astype("Int64")
+        features["eta_range"] = (calls["latesteta"] - calls["earliesteta"]) / pd.Timedelta(days=1)
     return features
 
 
