@@ -88,8 +88,8 @@ def coverage(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     picks = (places <= round(END_SHARE * len(rows))).assign(all=True)[["all", *places]].astype(int)
     rare, inside = rows["rare"], rows["actual"].between(rows["low"], rows["high"])
     table = pd.DataFrame({"rows": picks.sum(), "held": inside @ picks / picks.sum()})
-    counts = {"rare": rare @ picks, "rare_due": rows["rare_chance"] @ picks}
-    table = table.assign(**counts, rare_any=rare.mean() * table["rows"])
+    table["rare"], table["rare_due"] = rare @ picks, rows["rare_chance"] @ picks
+    table["rare_any"] = rare.mean() * table["rows"]
     covariance = (picks - picks.mean()).mul(rare - rare.mean(), axis="index").to_numpy()
     excess = bootstrap(lambda weights: weights @ covariance, rows["unit"], seed=seed)
     enough = rows["unit"][rare].nunique() >= MIN_ROWS_FOR_INTERVAL

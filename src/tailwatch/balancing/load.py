@@ -24,7 +24,7 @@ INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}
 # All are judgements.
 MIN_ROWS, MIN_TIMES = 50, 4
 _NAMES_LISTED = 12
-_MOSTLY_UNIQUE = 0.9
+_UNIQUE = 0.9  # the share of different values from which a column hardly ever repeats
 _COARSE = 0.02  # identical rows due by chance, per row, past which they are not copies
 _SURPRISING_LACK = 10  # repeats that a measurement would have had, for a lack of them to count
 _ID_HEADER = re.compile(r"(?i:^(id|no|nr|index|key|row|serial)\W*$|[\W_]id$|^unnamed)|[a-z]I[Dd]$")
@@ -145,12 +145,11 @@ def _left_out(frame: pd.DataFrame, params: Params) -> dict[str, str]:
     stay = [target_name(params), params.group, time_name(frame, params)]
     stay += features if params.data and params.data.features else []
     for name, column in distinct.drop(columns=stay, errors="ignore").items():
-        filled = column.count()
         if name in params.ignore or (name not in features and column.dtype.kind != "M"):
             reasons[name] = "as the parameters ask"
         elif column.nunique(dropna=False) == 1:
             reasons[name] = "with the same value in every row"
-        elif column.dtype == "category" and column.nunique() > max(_MOSTLY_UNIQUE * filled, 1):
+        elif column.dtype == "category" and column.nunique() > max(_UNIQUE * column.count(), 1):
             reasons[name] = "as text that hardly ever repeats, such as ids"
         elif column.dtype.kind == "f" and _counts_rows(column.dropna()):
             reasons[name] = "as a row counter"
@@ -196,7 +195,7 @@ def unfitness(frame: pd.DataFrame, params: Params, notes: str = "") -> str | Non
 
 def _names_rows(column: pd.Series) -> bool:
     """Whether it could be an id: text or a counter that hardly ever repeats."""
-    if column.nunique() <= _MOSTLY_UNIQUE * len(column) or column.dtype.kind == "M":
+    if column.nunique() <= _UNIQUE * len(column) or column.dtype.kind == "M":
         return False
     numbers = pd.to_numeric(column.astype(object), errors="coerce")
     return numbers.isna().mean() > 0.5 or _counts_rows(numbers.dropna())
@@ -208,10 +207,10 @@ def _counts_rows(numbers: pd.Series) -> bool:
     So a counter stays one in any row order, and however many rows have been deleted.
     """
     distinct = np.unique(numbers)
-    if len(distinct) < max(_MOSTLY_UNIQUE * len(numbers), _SURPRISING_LACK) or (distinct % 1).any():
+    if len(distinct) < max(_UNIQUE * len(numbers), _SURPRISING_LACK) or (distinct % 1).any():
         return False
     gaps = np.sort(np.diff(distinct))
-    usual_gap = gaps[: int(_MOSTLY_UNIQUE * len(gaps))].mean()
+    usual_gap = gaps[: int(_UNIQUE * len(gaps))].mean()
     due, repeats = len(numbers) / (2 * usual_gap), len(numbers) - len(distinct)
     lacking = due >= _SURPRISING_LACK and repeats <= due / _SURPRISING_LACK
     return lacking or bool(_ID_HEADER.search(str(numbers.name)))

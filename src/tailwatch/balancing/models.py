@@ -16,7 +16,6 @@ from tailwatch.imbalanced.search import splits
 from tailwatch.imbalanced.tradeoff import resampled_errors
 
 TREATMENTS = ("smogn", "lds", "smogn_lds")
-_SHAPING = ("rare", "smogn", "lds", "search", "seed", "time")
 # Limits on time, all by judgement.
 MAX_BIN = 128
 MAX_RATE, MIN_TREES = 0.1, 40  # for a slow learner that is given fewer trees
@@ -48,7 +47,7 @@ GRID = [
 
 def design(params: Params) -> Params:
     """The parameters that shape a model, and no others, so that a new title refits nothing."""
-    return Params(**{key: value for key, value in params if key in _SHAPING})
+    return Params(**params.model_dump(include={"rare", "smogn", "lds", "search", "seed", "time"}))
 
 
 def fit(examples: Examples, design: Params) -> LeaningRegressor:
@@ -59,9 +58,8 @@ def fit(examples: Examples, design: Params) -> LeaningRegressor:
 
 def recipe(model: LeaningRegressor) -> pd.DataFrame:
     """A row for each model in the blend, with what is done to the blend."""
-    names = {"boosted": "LightGBM", "forest": "Extra trees", "ridge": "Kernel ridge"}
-    rows = pd.DataFrame({"model": names, "share": model.shares_, **_steps(model)})
-    return rows.query("share > 0").reset_index(drop=True)
+    names = ["LightGBM", "Extra trees", "Kernel ridge"]
+    return pd.DataFrame({"model": names, "share": model.shares_.array, **_steps(model)})
 
 
 def most_used_columns(model: LeaningRegressor) -> list[str]:

@@ -33,8 +33,8 @@ FOREST_ROWS = 2000  # each tree of a longer table grows on a sample, to bound ti
 class Members:
     """Boosted trees, a forest, a kernel ridge and any `estimator`, fitted to the same rows.
 
-    The forest and the ridge get standardised columns, with blanks at the median. They are scaled by
-    arcsinh, so that a few rows do not set their scale, and clipped, so that none is extrapolated.
+    For the ridge, columns are scaled by arcsinh, so that a few rows do not set their scale, and
+    clipped, so that none is extrapolated. A blank is at the median, or for the forest below all.
     `effort` multiplies the number of trees and divides the learning rate. `grow` does the boosting.
     """
 
@@ -59,7 +59,9 @@ class Members:
         columns = np.arcsinh(centred / self._scale)
         self._ends = columns.min(axis=0), columns.max(axis=0)
         self._deviation = np.where(centred.any(axis=0), columns.std(axis=0), 1)
-        self.forest = list(_forest(self._standard(matrix), scaled, FOREST_TREES * effort, seed))
+        self._blank = np.nan_to_num(np.fmin.reduce(matrix)) - self._scale
+        filled = np.nan_to_num(matrix, nan=self._blank)
+        self.forest = list(_forest(filled, scaled, FOREST_TREES * effort, seed))
         self._ridge = KernelRidge(self._standard(matrix), scaled, seed)
         self._own = None if estimator is None else clone(estimator).fit(features, target)
 
@@ -78,8 +80,8 @@ class Members:
     def predict(self, features: Features, rounds: int | None = None) -> tuple[pd.DataFrame, Any]:
         """A column for each model, and the targets that the forest draws for each row."""
         matrix = self.encoder(features)
-        columns = self._standard(matrix)
-        draws = self._target[np.column_stack([at[tree.apply(columns)] for tree, at in self.forest])]
+        filled, columns = np.nan_to_num(matrix, nan=self._blank), self._standard(matrix)
+        draws = self._target[np.column_stack([at[tree.apply(filled)] for tree, at in self.forest])]
         boosted = self._booster.predict(matrix, num_iteration=rounds, num_threads=1)
         boosted, ridge = self._centre + self._unit * np.stack([boosted, self._ridge(columns)])
         parts = {"boosted": boosted, "forest": draws.mean(axis=1), "ridge": ridge}
@@ -88,7 +90,7 @@ class Members:
 
     def _standard(self, matrix: np.ndarray) -> np.ndarray:
         columns = np.arcsinh(np.nan_to_num(matrix - self._median) / self._scale)
-        return (columns.clip(*self._ends) / self._deviation).astype(np.float32)
+        return columns.clip(*self._ends) / self._deviation
 
 
 def _forest(matrix: np.ndarray, target: np.ndarray, trees: int, seed: int) -> Iterator[tuple]:
