@@ -231,3 +231,25 @@ def test_awkward_real_files_are_refused(shared, side, name, message):
     file = shared / f"data/aadhaar/awkward/{name}.csv"
     with pytest.raises(InputError, match=message):
         load.load(Params().changed(data={side: file, "date_order": "day-first"}))
+
+
+def test_own_columns_come_from_whichever_file_has_them_in_any_spelling(tmp_path):
+    days = steady(pincodes=12, days=35)
+    late = days["date"] >= day(5)
+    biometric = side_file(days, "biometric").assign(RAIN=1.5, Office="A", Note=None)[late]
+    demographic = side_file(days, "demographic").assign(Rain=2.5, Office=None)
+    params = write(tmp_path, biometric=biometric, demographic=demographic)
+    own = {"features": "rain", "carry": ["Office", "Note"]}
+    frame = load.load(params.changed(data=own)).frame
+    assert frame.filter(like="own_").to_dict("list") == {"own_rain": [*np.where(late, 1.5, 2.5)]}
+    assert (frame["carried_Office"] == "A").tolist() == late.tolist()
+    assert frame["carried_Note"].isna().all()
+
+
+def test_a_fault_in_a_named_sheet_is_told_as_itself(tmp_path, biometric):
+    biometric.loc[8, "bio_age_17_"] = -3
+    with pd.ExcelWriter(file := tmp_path / "both.xlsx") as book:
+        for sheet in ("Draft", "Final"):
+            biometric.to_excel(book, sheet_name=sheet, index=False)
+    with pytest.raises(InputError, match=r"row 10.*negative"):
+        load.load(Params().changed(data={"biometric": file, "sheet": "Final"}))

@@ -1,6 +1,7 @@
 """From the published files to one row per pincode and day."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -100,21 +101,13 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
 
 
 def _read(name: str, data: Data, like: Table | None) -> Table:
-    """One input's rows. Any of `data.features` that it has are in its frame."""
-    counts, features = FAMILIES.get(name, []), set(map(fold, data.features))
+    """One input's rows, with those of the user's own columns that it has."""
+    files, counts = getattr(data, name), FAMILIES.get(name, [])
+    read = partial(read_table, also_known=_KNOWN, may_lack_own=True)
     try:
-        table = read_table(
-            getattr(data, name),
-            INPUTS[name],
-            data.model_copy(update={"features": ()}),
-            own=bool(counts),
-            others=lambda header: fold(header) in features,
-            like=like,
-            also_known=_KNOWN,
-            may_lack_mapped=bool(data.carry),
-        )
+        table = read(files, INPUTS[name], data, own=bool(counts), like=like)
     except InputError:
-        _refuse_other_kinds(name, getattr(data, name) if counts else ())
+        _refuse_other_kinds(name, files if counts else (), data)
         raise
     table.refuse_merged(*counts)
     for count in counts:
@@ -124,10 +117,11 @@ def _read(name: str, data: Data, like: Table | None) -> Table:
     return table.set_aside(junk, "pincode is not six digits")
 
 
-def _refuse_other_kinds(name: str, files: tuple) -> None:
+def _refuse_other_kinds(name: str, files: tuple, data: Data) -> None:
     """Say so when a file that failed to read is simply another of the published tables."""
+    columns = [Column(count, "text") for counts in FAMILIES.values() for count in counts]
     for file in files:
-        found = read_table([file], [Column(c, "text") for f in FAMILIES.values() for c in f]).frame
+        found = read_table(file, columns, data, also_known=_KNOWN, may_lack_mapped=True).frame
         kinds = [kind for kind, counts in FAMILIES.items() if set(counts[:2]) <= set(found)]
         if kinds and name not in kinds:
             raise InputError(
@@ -188,12 +182,10 @@ def _with_own(days: pd.DataFrame, tables: dict, listings: dict, data: Data) -> p
     """With the user's columns and any doubts, each from the first input that has it for the day."""
     found = days[[]]
     for name, table in tables.items():
-        own = table.frame[list(table.inferred)].add_prefix(OWN)
-        if (own := own.join(table.own.dropna(axis=1, how="all"))).size:
+        if (own := table.own).size:
             found = found.combine_first(shared.own_by_day(own, listings[name][KEY]))
     for key, prefix in (("features", OWN), ("carry", CARRIED)):
-        if sum(name.startswith(prefix) for name in found) < len(getattr(data, key)):
-            lacking = next(name for name in getattr(data, key) if prefix + name not in found)
+        for lacking in (name for name in getattr(data, key) if prefix + name not in found):
             raise InputError(f"data.{key}: no file of counts has a column '{lacking}'.")
     return days.join(found)
 

@@ -117,7 +117,6 @@ def _table(data: Data, measures: list[str], like: Table | None = None, **how: An
     given = data.model_copy(update={"columns": {k: v for k, v in data.columns.items() if v}})
     across = next(iter(measures), "count")
     table = read_table(data.counts, columns, given, own=True, across=across, like=like, **how)
-    table = table.with_frame(table.frame.copy())  # joins the measures in one block, for speed
     if "unit" in table.frame:
         named = table.frame["unit"].notna()
         lacking = ~np.isin(file := table.file_of(named.index), file[named])

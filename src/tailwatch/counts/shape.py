@@ -10,6 +10,7 @@ from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt
 from tailwatch.tables import Table
 from tailwatch.tables.headers import fold
+from tailwatch.tables.policy import MOSTLY
 
 COUNT = ("count", "counts")
 _CALENDAR = ("year", "quarter", "month", "week", "day", "weekday", "hour", "index", "row")
@@ -18,7 +19,7 @@ _DAY = pd.Timedelta(days=1)
 
 # These are judgements. First, the shares of unit-days with two or three rows that are only slips.
 _TWICE, _THRICE = 0.1, 0.02
-_MOSTLY = 0.8
+_ODD_GAPS, _ODD_PERIODS = 0.1, 0.02  # shares of gaps that are short, and of periods given twice
 _SEVERAL = 5  # rows that a day would hardly lack by chance: exp(-5) is under 1%
 # The fewest days between a unit's dates in a log of each period.
 _GAPS: dict = {"quarter": 80, "month": 27, "fortnight": 12, "half-month": 10, "week": 6}
@@ -49,7 +50,7 @@ def worded_amounts(others: pd.DataFrame) -> list[str]:
     """The columns of amounts in a unit that is not read, such as 12 kg."""
     texts = others.select_dtypes(["category", "str"]).items()
     pattern = r"[-+0-9.,]+ [^ 0-9]+"
-    return [name for name, cells in texts if cells.dropna().str.fullmatch(pattern).mean() > _MOSTLY]
+    return [name for name, cells in texts if cells.dropna().str.fullmatch(pattern).mean() > MOSTLY]
 
 
 def are_totals(keys: pd.DataFrame | pd.Series) -> bool:
@@ -83,7 +84,7 @@ def are_events(rows: pd.DataFrame, files: np.ndarray, measures: list[str]) -> bo
 def event_ids(rows: pd.DataFrame, others: pd.Index) -> np.ndarray:
     """A number for each row from those `others` that tell events apart; 0 where none does."""
     distinct = len(rows.drop_duplicates()) if len(others) else 0
-    ids = rows[[name for name in others if rows[name].nunique() >= _MOSTLY * distinct]]
+    ids = rows[[name for name in others if rows[name].nunique() >= MOSTLY * distinct]]
     return pd.util.hash_pandas_object(ids, index=False).to_numpy() if ids.size else np.array(0)
 
 
@@ -128,13 +129,13 @@ def _evident_period(rows: pd.DataFrame, *, events: bool) -> Period:
     """The longest period that fits the gaps between a unit's dates; for events, any dates."""
     days = rows[["date"]].assign(unit=0 if events else rows["unit"]).drop_duplicates()
     gaps = days.sort_values("date").groupby("unit")["date"].diff().dt.days.dropna()
-    shortest = gaps.quantile(_TWICE)
+    shortest = gaps.quantile(_ODD_GAPS)
     for period in (name for name, least in _GAPS.items() if shortest >= least):
-        if period == "fortnight" and (gaps % 14 == 0).mean() < _MOSTLY:
+        if period == "fortnight" and (gaps % 14 == 0).mean() < MOSTLY:
             continue
         # Four-weekly reports are not monthly ones: now and then a month would hold two.
         dated = days.assign(date=period_dates(days["date"], period, days["date"]))
-        if dated.duplicated().mean() <= _THRICE:
+        if dated.duplicated().mean() <= _ODD_PERIODS:
             return period
     return "day"
 
@@ -153,10 +154,7 @@ def period_dates(dates: pd.Series, period: Period, reports: pd.Series | None = N
         return (dates - late * _DAY).astype("M8[s]")
     if period == "half-month" and reports is not None:
         dates = dates + int(15.5 - reports.dt.day.quantile([1 / 4, 3 / 4]).mean()) * _DAY
-    months = dates.to_numpy("M8[M]")
-    if period == "quarter":
-        months = months - (months.astype(int) % 3).astype("m8[M]")
-    starts = pd.Series(months.astype("M8[s]"), dates.index)
+    starts = dates.dt.to_period("Q" if period == "quarter" else "M").dt.start_time
     second_half = (dates.dt.day > 15) & (period == "half-month")
     return starts.mask(second_half, starts + 15 * _DAY).astype("M8[s]")
 

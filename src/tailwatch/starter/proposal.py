@@ -52,10 +52,6 @@ class Found:
     def spare(self) -> pd.DataFrame:
         return self.frame.drop(columns=[*chain(*self.mapping.values())])
 
-    @property
-    def is_one_series(self) -> bool:
-        return self.values("date").is_unique or self.spare.empty
-
     def values(self, name: str) -> pd.Series:
         """A mapped column, with times as days; one value throughout if it is not mapped."""
         values = self.frame.get(self.mapping.get(name, [""])[0], pd.Series(0, self.frame.index))
@@ -112,13 +108,14 @@ class Proposal:
         for name, (column, table) in columns.items():
             # A header that was renamed between files is listed in each of its spellings.
             headers = [*{fold(h): h for t in self.tables for h in t.mapping.get(name, ())}.values()]
+            is_one_series = table.values("date").is_unique or table.spare.empty
             if headers and all(_is_named(column, header) for header in headers):
                 yield f"# {name}: {quoted(headers[0])}  # found by its name"
             elif len(headers) > 1:
                 yield f"{name}: {quoted(headers)}  # the first that is filled"
             elif headers:
                 yield f"{name}: {quoted(headers[0])}"
-            elif not column.needed or (name == "unit" and table.is_one_series):
+            elif not column.needed or (name == "unit" and is_one_series):
                 yield f"# {name}:  # optional"
             elif not (self.month_from and name == "month"):
                 yield f"# {name}:  # required: name your column"

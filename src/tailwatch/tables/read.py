@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tailwatch.common import fmt, limits
-from tailwatch.common.params import DataSection, Frame
+from tailwatch.common.params import DataSection, Frame, Names
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables.columns import DATE_UNITS, Parser, Part, as_written, infer, own_cells
 from tailwatch.tables.dates import is_date, looks_like_dates, month_in
@@ -38,6 +38,7 @@ def read_table(
     like: Table | None = None,
     also_known: Collection[str] = (),
     may_lack_mapped: bool = False,
+    may_lack_own: bool = False,
     notes: bool = False,
     amounts_in: str = "",
     across: str | None = None,
@@ -50,6 +51,7 @@ def read_table(
     With `like`, such columns take the types, spellings and conventions of that table.
     `also_known` names columns of the study's other inputs, which `options.columns` may map too.
     With `may_lack_mapped`, a mapped or carried header may be absent unless its column is required.
+    With `may_lack_own`, features and carried columns may be absent, since another input has them.
     `notes` is for a table of remarks: it may have no rows, and none is taken for a total or a note.
     `amounts_in` is the unit of money where no header names one: under "crore", 48 Cr is 48.
     With `across`, dates may run across the columns, and the cells under them get this header.
@@ -70,21 +72,21 @@ def read_table(
             problem = "the header has no rows under it. Export the table again."
             raise InputError(f"{part.sheet.at}: {problem}")
     features, carry = (options.features, options.carry) if own else ((), ())
+    if may_lack_own:
+        features, carry = _find_own(parts, features), _find_own(parts, carry)
     _find_own(parts, features, "data.features")
     _find_own(parts, carry, None if may_lack_mapped else "data.carry")
-    further = (list(like.inferred) if like else _unused_headers(parts)) if others else []
-    further = _find_own(parts, list(filter(others, further)) if callable(others) else further)
+    unused = (list(like.inferred) if like else _unused_headers(parts)) if others else []
+    further = _find_own(parts, list(filter(others, unused)) if callable(others) else unused)
     usual, habits = (like.inferred, like.habits) if like else ({}, {})
     kinds = {h: usual.get(h) or infer(own_cells(h, parts)) for h in (*features, *further)}
-    present = [c for c in columns if any(c.name in part.found for part in parts)]
+    present = {c.name: c for c in columns if any(c.name in part.found for part in parts)}
     for part in parts:
-        _scan_numbers(part, present, kinds, amounts_in)
+        _scan_numbers(part, columns, kinds, amounts_in)
 
     parser = Parser(parts, options, habits)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parsed = dict(
-            zip([c.name for c in present], pool.map(parser.defined, present), strict=True)
-        )
+        parsed = dict(zip(present, pool.map(parser.defined, present.values()), strict=True))
         inferred = dict(zip(kinds, pool.map(parser.inferred, kinds, kinds.values()), strict=True))
     in_frame = parsed | {header: inferred[header] for header in further}
     beside = {OWN + header: inferred[header].values for header in features}
@@ -109,7 +111,7 @@ def read_table(
             table = table.flag(found, reason.format(name))
         for repair in one.repairs:
             table = table.repaired(repair.format(name))
-    for name in (column.name for column in present if column.key):
+    for name in (column.name for column in columns if column.key):
         blank = table.frame[name].isna().to_numpy()
         table.refuse(blank.all(), name, "no row has a value", "Fill it in, or map another column")
         table = table.set_aside(blank, f"no {name}")
@@ -135,7 +137,7 @@ def _open_parts(
     for file, path in zip(files, paths, strict=True):
         for sheet in read_sheets(file, sought, options):
             sheet = records(sheet, options.breaks.get("totals_row"), only_blanks=notes)
-            if date and sheet.positions.keys().isdisjoint(map(fold, date)):
+            if date and set(sheet.folded).isdisjoint(map(fold, date)):
                 if options.month_from:
                     sheet = _with_month(sheet, date[0], path, options.month_from)
                 else:
@@ -197,8 +199,8 @@ def _find_columns(
         if (headers := mapping.get(column.name)) is None:
             found = next(filter(None, map(sheet.find, (column.name, *column.aliases))), [])
         else:
-            held = [{h for h in headers if fold(h) in other.sheet.positions} for other in parts]
-            here = [header for header in headers if fold(header) in sheet.positions]
+            held = [{h for h in headers if fold(h) in other.sheet.folded} for other in parts]
+            here = [header for header in headers if fold(header) in sheet.folded]
             if not (here or column.needed) and (may_lack or any(held)):
                 continue
             # Headers that no file has two of are one column, renamed.
@@ -215,7 +217,7 @@ def _find_columns(
         raise InputError("\n".join([*lines, f"{sheet.listed} {remedy}"]))
 
 
-def _find_own(parts: list[Part], headers: Sequence[str], key: str | None = None) -> list[str]:
+def _find_own(parts: list[Part], headers: Sequence[str], key: str | None = None) -> Names:
     """Those of the headers that some file has. Any that the parameter `key` names must be."""
     for part, header in product(parts, headers):
         for cells in part.sheet.find(header):
@@ -223,7 +225,7 @@ def _find_own(parts: list[Part], headers: Sequence[str], key: str | None = None)
     found = {header for part in parts for header in part.own}
     for header in (header for header in headers if header not in found):
         parts[0].sheet.find(header, key)
-    return [header for header in headers if header in found]
+    return tuple(header for header in headers if header in found)
 
 
 def _unused_headers(parts: list[Part]) -> list[str]:

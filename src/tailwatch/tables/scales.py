@@ -28,7 +28,7 @@ FAR = np.log10(50)  # between the levels of two sets of rows that have nothing i
 _DIP, _SPIKE = np.log10([1.5, 2])  # smaller revisions are really made and withdrawn
 _DATE_MOVE = 3 * 365  # days
 _COINCIDE = 0.002  # of the projects in a report
-_LARGEST_SHARE, _SMALL_PERCENT = 1.05, 1.5
+_LARGEST_SHARE, _SMALL_PERCENT, _FEW_POINTS = 1.05, 1.5, 5  # of progress, as written
 _OWN_REPORTS = "than in the same projects' other reports"
 
 
@@ -325,8 +325,8 @@ def _continuing(value: pd.Series, small: pd.Series, projects: pd.Series) -> pd.S
     before, after = (value.groupby(projects).shift(by) for by in (1, -1))
     small = small[value.index]
     run = (before.isna() | (small != small.shift())).cumsum()
-    carries_on = (before >= SEVERAL) & (100 * value - before).between(-1, 100 * THIN)
-    leads_in = (after >= SEVERAL) & ((after - 100 * value).abs() <= SEVERAL)
+    carries_on = (before >= _FEW_POINTS) & (100 * value - before).between(-1, 100 * THIN)
+    leads_in = (after >= _FEW_POINTS) & ((after - 100 * value).abs() <= _FEW_POINTS)
     leads_in = leads_in[small] & (value[small].groupby(run[small]).transform("nunique") >= FEW)
     return (carries_on[small] | leads_in).groupby(run[small]).transform("any")
 

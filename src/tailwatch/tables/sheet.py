@@ -117,7 +117,7 @@ class Cells:
 
 
 def stack(files: Sequence[Cells]) -> Cells:
-    """One column of several files, with their texts and their rows end to end."""
+    """One column of several files, texts and rows end to end, under a header that one has."""
     if len(files) == 1:
         return files[0]
     starts = np.cumsum([0, *(len(one.values) for one in files[:-1])])
@@ -194,16 +194,13 @@ class Sheet:
         return f"The file has: {fmt.listing((text[:60] for text in self.header if text), most=40)}."
 
     @cached_property
-    def positions(self) -> dict[str, list[int]]:
-        """Where each folded header is."""
-        positions: dict[str, list[int]] = {}
-        for position, text in enumerate(self.header):
-            positions.setdefault(fold(text), []).append(position)
-        return positions
+    def folded(self) -> np.ndarray:
+        """The headers without their case, spacing and punctuation."""
+        return np.array(list(map(fold, self.header)), object)
 
     def find(self, name: str, key: str | None = None) -> list[Cells]:
         """The column with this header, or none. One that the parameter `key` names must be here."""
-        found = self.positions.get(fold(name), [])
+        found = np.flatnonzero(self.folded == fold(name)).tolist()
         found = [at for at in found if self.columns[at].header == name.strip()] or found
         if len(found) > 1:
             places = " and ".join(str(position + 1) for position in found)

@@ -18,8 +18,8 @@ from numpy.typing import ArrayLike
 from tailwatch.common import fmt
 from tailwatch.common.params import DataSection, StudyParams
 from tailwatch.errors import InputError
-from tailwatch.tables.headers import Kind
-from tailwatch.tables.sheet import Origin, more_rows, place
+from tailwatch.tables.headers import Kind, fold
+from tailwatch.tables.sheet import Origin, as_text, more_rows, place
 
 _Params = TypeVar("_Params", bound=StudyParams)
 _Data = TypeVar("_Data", bound=DataSection)
@@ -213,8 +213,7 @@ class Table:
         return place(file, line, " / ".join(headers))
 
     def _with_prefix(self, *prefixes: str) -> pd.DataFrame:
-        names = [name for name in self._beside if name.startswith(prefixes)]
-        return self._beside[names].reindex(self.frame.index)
+        return self._beside.filter(regex=f"^(?:{'|'.join(prefixes)})").reindex(self.frame.index)
 
     def _chosen(self, mask: ArrayLike) -> np.ndarray:
         if isinstance(mask, pd.Series):
@@ -225,9 +224,7 @@ class Table:
 def _shown(value: object) -> str:
     if pd.isna(value):
         return "blank"
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return f"{value:.15g}" if isinstance(value, float) else f"'{value}'"
+    return f"'{value}'" if isinstance(value, str) else as_text(value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -355,8 +352,8 @@ class Dataset:
                 entries = counts[counts["input"] == name].itertuples()
                 lines += (f"    {entry.rows:,} {verb}: {entry.reason}" for entry in entries)
             lines += (f"  {line}" for line in table.provenance)
-            found = {ours: theirs for one in table.sources for ours, theirs in one.used.items()}
-            columns = [n if h == [n] else f"{n} (from {' or '.join(h)})" for n, h in found.items()]
+            found = {n: " or ".join(h) for one in table.sources for n, h in one.used.items()}
+            columns = [n if fold(h) == fold(n) else f"{n} (from {h})" for n, h in found.items()]
             lists = {"Columns used": columns, "Optional columns absent": table.absent}
             lists["Columns ignored"] = table.ignored
             lines += (f"  {label}: {', '.join(names)}" for label, names in lists.items() if names)
