@@ -55,7 +55,7 @@ def on_labels(study, file):
     rows = rows[(rows["date"] > study.train_until_) & (rows["label"] != "unclear")]
     methods, anomaly = ["recommended", *RULES], rows["label"] == "anomaly"
     rankings = [Ranking(rows[method].fillna(-1), anomaly) for method in methods]
-    paired = Comparison.of(
+    paired = Comparison(
         lambda weights: [[ranking.areas(weights)[1] for ranking in rankings]],
         rows["unit"],
         ["precision"],

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tailwatch.evaluation.comparison import Estimate, resampled
+from tailwatch.evaluation.comparison import Comparison, Estimate, resampled
 
 
 def test_interval_of_a_mean_matches_the_normal_formula():
@@ -23,5 +23,12 @@ def test_groups_are_resampled_whole():
     [(0.1, 2, "better"), (-2, -0.1, "worse"), (-1, 1, "unclear"), (np.nan, np.nan, "unclear")],
 )
 def test_a_verdict_needs_an_interval_that_excludes_zero(low, high, verdict):
-    assert Estimate(0, low, high).verdict(higher_is_better=True) == verdict
-    assert Estimate(0, -high, -low).verdict(higher_is_better=False) == verdict
+    differences = iter([0, low, high])
+
+    def figures(_):
+        difference = next(differences)
+        return [[difference, 0], [-difference, 0]]
+
+    names = ["gain", "loss"], ["ours", "rule"]
+    paired = Comparison(figures, range(3), *names, seed=0, higher_is_better=["gain"], draws=2)
+    assert [paired.verdict(metric, "ours", "rule") for metric in paired.metrics] == [verdict] * 2

@@ -81,6 +81,18 @@ def test_metrics_are_strict_json_and_a_workbook_says_when_it_is_simulated(tmp_pa
     }
 
 
+def test_an_inner_table_is_a_sheet_only_if_it_names_one(tmp_path, monkeypatch):
+    monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
+    report = Report(Counts(simulation={"size": 1400, "days": 70}).fit())
+    rows, fields = pd.DataFrame({"id": ["a"]}), {"id": Field("Id")}
+    for outer, sheet in (("Days", "Calls"), ("Weeks", None)):
+        within = Within(ResultTable(rows, fields, caption=f"In {outer}", sheet=sheet), "id")
+        report.table(ResultTable(rows, fields, caption=outer, within=within))
+    report.finish()
+    book = load_workbook(tmp_path / "results.xlsx")
+    assert book.sheetnames == ["Days", "Calls", "Weeks", "About"]
+
+
 def test_a_table_points_to_its_file_only_where_files_are_written(tmp_path, monkeypatch):
     rows = pd.DataFrame({"name": ["a"]})
     monkeypatch.delenv(RESULTS_VARIABLE, raising=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from openpyxl import load_workbook
 
-from tailwatch.report import Field, ResultTable, Within, fmt
+from tailwatch.report import Field, ResultTable, fmt
 from tailwatch.report.workbook import write_workbook
 
 ROWS = pd.DataFrame(
@@ -53,9 +53,3 @@ def test_any_caption_makes_a_sheet_and_an_empty_list_keeps_its_headers(tmp_path)
     book = workbook(tmp_path, *(ResultTable(ROWS[:0], FIELDS, caption=c) for c in captions))
     assert len(book.sheetnames) == 4
     assert list(book.worksheets[2].values) == [("Project", "Due", "Risk", "Cost")]
-
-
-def test_an_inner_table_is_a_sheet_only_if_it_names_one(tmp_path):
-    inner = [ResultTable(ROWS, FIELDS, caption="Inner", sheet=sheet) for sheet in ("Calls", None)]
-    outer = [ResultTable(ROWS, FIELDS, caption="Days", within=Within(t, "id")) for t in inner]
-    assert workbook(tmp_path, *outer).sheetnames == ["Days", "Calls", "Days 2", "About"]

@@ -155,7 +155,7 @@ class Grades:
             return [[ranking.areas(weights)[1] for ranking in rankings], shares]
 
         groups = trials.groupby(apart).ngroup()
-        paired = Comparison.of(
+        paired = Comparison(
             metrics, groups, METRICS, list(scores), seed=seed, higher_is_better=METRICS, draws=DRAWS
         )
         return cls(paired, by_plant[["kind", "size", "volume"]].first().join(caught))

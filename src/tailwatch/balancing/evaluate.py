@@ -50,7 +50,7 @@ def scores(rows: pd.DataFrame, methods: Sequence[str], seed: int) -> pd.DataFram
         rmse = (np.sqrt(squared @ w / (w.sum() or np.nan)) for w in (weights, weights * rare))
         return [absolute @ weights / weights.sum(), *rmse, squared @ (weights * relevance)]
 
-    paired = Comparison.of(figures, units, ("mae", "rmse", "rare_rmse", "sera"), methods, seed=seed)
+    paired = Comparison(figures, units, ("mae", "rmse", "rare_rmse", "sera"), methods, seed=seed)
     table, errors = paired.table("plain"), resampled_errors(rows, methods, seed)
     on_rare = table["metric"] == "rare_rmse"
     # What may be shifted: a flat guess, plain, and the method's own model without balancing.

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.common.fmt import say
+from tailwatch.common.fmt import listing
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
 from tailwatch.evaluation.checks import Check
@@ -54,11 +54,9 @@ def lookahead_check(changed: Collection[str] | None, deleted: str) -> Check:
     name = "No knowledge of the future"
     if changed is None:
         return Check(name, "not applicable", "There is nothing to test.")
-    if not changed:
-        return Check(name, "pass", f"With {deleted} deleted, nothing earlier changes.")
-    sentence = "With {deleted} deleted, earlier values of {changed:listing} change."
+    found = f"earlier values of {listing(changed)} change" if changed else "nothing earlier changes"
     problem = "A feature draws on later data, so the tests flatter the method."
-    return Check(name, "warn", say(sentence, deleted=deleted, changed=changed), problem)
+    return Check.that(name, not changed, f"With {deleted} deleted, {found}.", problem)
 
 
 def _same_values(one: pd.Series, other: pd.Series) -> bool:

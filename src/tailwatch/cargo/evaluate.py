@@ -171,7 +171,7 @@ def _compare(
     def errors(weights: np.ndarray) -> list[list[float]]:
         return [[metric(actual, each, weights) for each in columns] for metric in metrics.values()]
 
-    return Comparison.of(errors, _vessels(calls)[rows["row"]], list(metrics), methods, seed=seed)
+    return Comparison(errors, _vessels(calls)[rows["row"]], list(metrics), methods, seed=seed)
 
 
 def _largest(rows: pd.DataFrame) -> pd.Series:

@@ -45,12 +45,12 @@ class StudyReport(Report[Cargo]):
             moved = log.groupby(log["eta"].dt.normalize())[self.study.targets_].sum()
             return self._lead(moved.tail(_MOST_DAYS), "The log's last tonnes, by ETA")
         days, lines = self._days(), self._lines()
-        listed = "name state day/discharge day/load discharge_types load_types"
+        listed = "name state discharge load discharge_types load_types"
         ships = self._list(lines, listed, "Ships by working day", "day", limit=50, sheet="Ships")
         busy = (days["total"] >= _QUIET_DAY * days["total"].max()) | days["listed"]
         shown = days.loc[: busy[::-1].idxmax()].set_index("day")[self.study.targets_]
         layout = {"limit": len(shown), "within": Within(ships, "day"), "file": "forecast_days.csv"}
-        listed = "days/day both days/discharge days/load"
+        listed = "days/day both discharge load"
         detail = "days/calls discharge_types load_types listed"
         table = self._list(days, listed, "Tonnes by day", detail, sheet="Days", **layout)
         note = show.note(
@@ -256,7 +256,7 @@ class StudyReport(Report[Cargo]):
         """What a vessel's row opens to."""
         calls = self._calls[(self._calls.index < 0) & self._calls["vessel"].isin(rows["vessel"])]
         calls = calls.assign(key=calls.index).sort_values("eta", ascending=False)
-        listed = "eta day/discharge day/load days/cargo previousportid nextportid stevedorenames"
+        listed = "eta discharge load days/cargo previousportid nextportid stevedorenames"
         return Within(self._list(calls, listed, "Past calls"), "vessel")
 
     def _list(self, rows: pd.DataFrame, *described: str, **layout: Any) -> ResultTable:

@@ -30,12 +30,6 @@ class Estimate:
         low, high = np.quantile(defined, ends) if len(defined) else (np.nan, np.nan)
         return cls(float(figures[0]), float(low), float(high))
 
-    def verdict(self, *, higher_is_better: bool) -> Verdict:
-        """What a paired difference shows: unclear unless its interval excludes zero."""
-        if self.low > 0 or self.high < 0:
-            return "better" if (self.low > 0) == higher_is_better else "worse"
-        return "unclear"
-
 
 def resampled(statistic: Statistic, groups: ArrayLike, *, seed: int, draws: int) -> np.ndarray:
     """A row for each of the statistic's figures: on all rows, then on each bootstrap draw.
@@ -59,25 +53,20 @@ def bootstrap(statistic: Statistic, groups: ArrayLike, *, seed: int) -> list[Est
     return [Estimate.of(row) for row in resampled(statistic, groups, seed=seed, draws=DRAWS)]
 
 
-@dataclass(frozen=True)
 class Comparison:
     """Methods scored on the same resamples, with 95% intervals for any difference or ratio.
 
+    The `resampled` statistic gives a row for each metric, with a column for each method.
+
     >>> misses = np.array([[1.0, 2.0, 3.0], [2.0, 3.0, 4.0]])
     >>> mean = lambda weights: [misses @ weights / weights.sum()]
-    >>> paired = Comparison.of(mean, range(3), ["miss"], ["ours", "rule"], seed=0)
+    >>> paired = Comparison(mean, range(3), ["miss"], ["ours", "rule"], seed=0)
     >>> paired.difference("miss", "ours", "rule").value, paired.verdict("miss", "ours", "rule")
     (-1.0, 'better')
     """
 
-    metrics: tuple[str, ...]
-    methods: tuple[str, ...]
-    higher_is_better: frozenset[str]
-    figures: np.ndarray  # metric, method, then the figure on all rows and on each resample
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         statistic: Statistic,
         groups: ArrayLike,
         metrics: Sequence[str],
@@ -86,11 +75,14 @@ class Comparison:
         seed: int,
         higher_is_better: Collection[str] = (),
         draws: int = DRAWS,
-    ) -> Self:
-        """The `resampled` statistic gives a row for each metric, with a column for each method."""
+    ) -> None:
+        self.metrics, self.methods = tuple(metrics), tuple(methods)
+        self.higher_is_better = higher_is_better
         figures = resampled(statistic, groups, seed=seed, draws=draws)
-        shaped = figures.reshape(len(metrics), len(methods), draws + 1)
-        return cls(tuple(metrics), tuple(methods), frozenset(higher_is_better), shaped)
+        self.figures = figures.reshape(len(metrics), len(methods), draws + 1)
+
+    def __repr__(self) -> str:
+        return f"A comparison of the methods {self.methods} on the metrics {self.metrics}."
 
     def estimate(self, metric: str, method: str) -> Estimate:
         return Estimate.of(self._of(metric, method))
@@ -103,8 +95,11 @@ class Comparison:
         return Estimate.of(self._of(metric, method) / np.where(base, base, np.nan))
 
     def verdict(self, metric: str, method: str, against: str) -> Verdict:
-        higher = metric in self.higher_is_better
-        return self.difference(metric, method, against).verdict(higher_is_better=higher)
+        """Unclear unless the interval of the difference excludes zero."""
+        found = self.difference(metric, method, against)
+        if found.low > 0 or found.high < 0:
+            return "better" if (found.low > 0) == (metric in self.higher_is_better) else "worse"
+        return "unclear"
 
     def table(self, baseline: str) -> pd.DataFrame:
         """One row for each `metric` and `method`, alone and against the baseline.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-_ROWS_PER_BIN = 40
+_ROWS_PER_BIN, _MOST_BINS = 40, 10
 
 
 class Ranking:
@@ -59,9 +59,9 @@ def alert_rates(alert: ArrayLike, outcome: ArrayLike) -> dict[str, float]:
     return {name: part / whole if whole else np.nan for name, (part, whole) in shares.items()}
 
 
-def reliability(probability: pd.Series, outcome: pd.Series, most_bins: int = 10) -> pd.DataFrame:
+def reliability(probability: pd.Series, outcome: pd.Series) -> pd.DataFrame:
     """Mean `predicted` and `observed` in bins of about equal `rows`. Ties share a bin."""
-    bins = int(np.clip(len(outcome) // _ROWS_PER_BIN, 1, most_bins))
+    bins = int(np.clip(len(outcome) // _ROWS_PER_BIN, 1, _MOST_BINS))
     place = (probability.rank(method="min") - 1) * bins // max(len(outcome), 1)
     grouped = pd.DataFrame({"predicted": probability, "observed": outcome}).groupby(place)
     return grouped.mean().assign(rows=grouped.size()).reset_index(drop=True)

@@ -30,14 +30,9 @@ def rmse(actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = No
 def median_error(
     actual: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None
 ) -> float:
-    """Median absolute error; a whole-number weight counts as that many copies of its row."""
+    """Median absolute error. A weight must be whole: it counts as that many copies of its row."""
     misses, weights = _misses(actual, predicted, weights)
-    if not weights.any():
-        return np.nan
-    order = np.argsort(misses)
-    reached = np.cumsum(weights[order])
-    middle = [np.searchsorted(reached, reached[-1] / 2, side) for side in ("left", "right")]
-    return float(misses[order[middle]].mean())
+    return float(np.median(misses.repeat(weights.astype(int)))) if weights.any() else np.nan
 
 
 def sera(relevance: ArrayLike) -> Metric:

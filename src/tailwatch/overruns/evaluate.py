@@ -38,7 +38,7 @@ SURVIVORS = (
 )
 _KNOWN_THEN = ["months_to_deadline", "months_late", "cost_growth_so_far", "size"]
 # Each draw resamples whole projects.
-_paired = partial(Comparison.of, higher_is_better=("roc_auc", "pr_auc", *LIST_METRICS), draws=300)
+_paired = partial(Comparison, higher_is_better=("roc_auc", "pr_auc", *LIST_METRICS), draws=300)
 
 
 class Lists(NamedTuple):

@@ -266,7 +266,9 @@ class StudyReport(Report[Overruns]):
         rows = evidence.accuracy.reset_index()
         if self.study.model_ and len(rows):
             ruled = rows["forecast"].isin(self.study.model_.by_rule_)
-            verdicts = rows["verdict"].map(words.label).mask(ruled, "Today's figure is the rule's")
+            verdicts = (
+                rows["verdict"].map(words.VERDICTS).mask(ruled, "Today's figure is the rule's")
+            )
             rows = rows.assign(verdict=verdicts).replace({"growth": "cost rise"})
         single = "forecast forecasts/verdict p50_held p80_held reports"
         totals = "tested/month growth growth_rule growth_actual delay delay_rule delay_actual"

@@ -10,21 +10,3 @@ from tailwatch.report.record import Report
 from tailwatch.report.result_table import ResultTable, Within
 from tailwatch.report.show import Card, Chart
 from tailwatch.report.traces import Panel, Traces
-
-__all__ = [
-    "Card",
-    "Chart",
-    "Field",
-    "Glossary",
-    "Html",
-    "Panel",
-    "Report",
-    "ResultTable",
-    "Traces",
-    "Within",
-    "draw",
-    "fmt",
-    "say",
-    "show",
-    "theme",
-]

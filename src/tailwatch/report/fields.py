@@ -32,7 +32,7 @@ class Field:
     meaning: str = ""
 
     def write(self, value: Any) -> str:
-        return fmt.MISSING if pd.isna(value) is True else str((self.format or _written)(value))
+        return fmt.MISSING if pd.isna(value) is True else str((self.format or as_text)(value))
 
 
 class FieldValues:
@@ -119,7 +119,8 @@ def _typed(column: pd.Series) -> pd.Series:
     return column.reset_index(drop=True).infer_objects()
 
 
-def _written(value: Any) -> str:
+def as_text(value: Any) -> str:
+    """The format of a value that was given none."""
     if isinstance(value, bool | np.bool_):
         return "Yes" if value else "No"
     if isinstance(value, Real):

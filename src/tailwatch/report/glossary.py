@@ -15,7 +15,7 @@ from tailwatch.report.markup import Html
 from tailwatch.report.result_table import ResultTable
 
 SECTIONS = tomllib.loads((TEMPLATES / "glossary.toml").read_text("utf-8"))
-_FORMATS = {"verdict": words.label, "capitalised": str.capitalize, "month": fmt.month}
+_FORMATS = {"verdict": words.VERDICTS.get, "capitalised": str.capitalize, "month": fmt.month}
 
 
 class Glossary:
@@ -37,7 +37,8 @@ class Glossary:
             column = entry.rpartition("/")[2]
             if column not in rows or (len(rows) and all(v == "" for v in rows[column].dropna())):
                 continue
-            described = self._entries.get(entry, column.replace("_", " ").capitalize())
+            named = column.replace("_", " ").strip().capitalize()
+            described = self._entries.get(entry) or self._entries.get(column, named)
             label, _, rest = described.partition(" | ")
             spec, _, ends = rest.partition(" | ")
             low, high = ends.split() or (f"{column}_low", f"{column}_high")

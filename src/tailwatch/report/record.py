@@ -93,11 +93,13 @@ class Report(Generic[_Study]):
         return part("finding", self._summary["finding"])
 
     def table(self, table: ResultTable | None) -> Html | None:
-        """A main list: whole in the page, and a sheet of results.xlsx."""
+        """A main list: whole in the page, and in results.xlsx with any inner list's `sheet`."""
         if table is None:
             return None
         table = dataclasses.replace(table, file=None) if self.part else table
         self._tables[table.caption] = table
+        if table.within and (inner := table.within.table).sheet:
+            self._tables[inner.caption] = inner
         return table.html(_LIST_ROOM)
 
     def since_last_list(self) -> Html | None:

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Iterator
 
-import pandas as pd
-
 from tailwatch.common import fmt
 from tailwatch.common.fmt import say
 from tailwatch.common.registry import ISSUED, RESULTS_VARIABLE
 from tailwatch.cycles import Cycle, Tracker
 from tailwatch.cycles.dismissals import CLEARLY_WORSE
 from tailwatch.report import show
+from tailwatch.report.fields import as_text
 from tailwatch.report.glossary import Glossary
 from tailwatch.report.markup import Html, part
 from tailwatch.tables import Dataset
@@ -24,7 +23,7 @@ _MOST_NAMES, _LONGEST_ID = 20, 80
 def data_section(dataset: Dataset) -> Html:
     """The repairs are listed only in JupyterLab, since a built page gives them a section."""
     accounts = dataset.accounts()
-    first, last = map(_when, dataset.period) if dataset.period else (None, None)
+    first, last = map(as_text, dataset.period) if dataset.period else (None, None)
     summary = say(
         "{read:count} rows read = {used:count} used + {set_aside:count} set aside."
         "[ The data runs from {first} to {last}.]",
@@ -68,11 +67,6 @@ def cycle_warnings(cycle: Cycle) -> list[str]:
     return warnings
 
 
-def _when(moment: object) -> str:
-    monthly = isinstance(moment, pd.Period) and moment.freqstr == "M"
-    return fmt.month(moment) if monthly else fmt.day(moment)
-
-
 def _reasons(dataset: Dataset, ledger: Ledger, caption: str) -> Html | None:
     entries = "input reason rows" if len(dataset.tables) > 1 else "reason rows"
     file = f"{LEDGER_FILES[ledger]}.csv"
@@ -96,7 +90,7 @@ def _since_last_list(cycle: Cycle) -> str | None:
     new, gone = cycle.changes.new, cycle.changes.gone
     arrived = fmt.write(new, "# is|# are") if new else "none is"
     left = fmt.write(gone, "# has|# have") if gone else "none has"
-    when = "last" if cycle.previous == cycle.date else f"for {_when(cycle.previous)}"
+    when = "last" if cycle.previous == cycle.date else f"for {as_text(cycle.previous)}"
     return f"Since the list issued {when}, {arrived} new and {left} left it."
 
 

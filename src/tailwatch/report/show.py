@@ -41,7 +41,7 @@ class Chart:
         return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return part("charts", [self])._repr_mimebundle_()
+        return part("cards", [Card(self.title, "", self)])._repr_mimebundle_()
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def tiles(figures: Mapping[str, str]) -> Html | None:
 
 def charts(*drawn: Chart | None) -> Html | None:
     """Charts side by side, or stacked on a phone."""
-    return _shown("charts", drawn)
+    return cards(Card(chart.title, "", chart) for chart in drawn if chart)
 
 
 def cards(items: Iterable[Card]) -> Html | None:

@@ -2,10 +2,10 @@
 
 from tailwatch.evaluation.comparison import Verdict
 
-_VERDICTS = {
-    "better": "clearly better than",
-    "worse": "clearly worse than",
-    "unclear": "not clearly different from",
+VERDICTS = {
+    "better": "Clearly better",
+    "worse": "Clearly worse",
+    "unclear": "Not clearly different",
 }
 METHODS = {
     "recommended": "Recommended",
@@ -26,13 +26,4 @@ def than(verdict: Verdict, rival: str) -> str:
     >>> than("unclear", "the naive rule")
     'not clearly different from the naive rule'
     """
-    return f"{_VERDICTS[verdict]} {rival}"
-
-
-def label(verdict: Verdict) -> str:
-    """For a table's cell or a chart's title.
-
-    >>> label("better")
-    'Clearly better'
-    """
-    return _VERDICTS[verdict].rpartition(" ")[0].capitalize()
+    return f"{VERDICTS[verdict].lower()} {'from' if verdict == 'unclear' else 'than'} {rival}"

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ def write_workbook(path: Path, tables: Iterable[ResultTable], about: Iterable[st
     with path.open("wb") as file, Workbook(file, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # the same results, the same bytes
         sentences = list(about)
-        for table in _with_inner(tables):
+        for table in tables:
             name = _free_name(table.sheet or table.caption, [*book.sheetnames, "About"])
             sheet, columns = book.add_worksheet(name), table.columns(table.rows.head(MOST_ROWS))
             _write_columns(book, sheet, columns)
@@ -38,14 +38,6 @@ def write_workbook(path: Path, tables: Iterable[ResultTable], about: Iterable[st
         sheet.set_column(0, 0, 110, book.add_format({"text_wrap": True, "valign": "top"}))
         for row, sentence in enumerate(sentences):
             sheet.write_string(row, 0, sentence)
-
-
-def _with_inner(tables: Iterable[ResultTable]) -> Iterator[ResultTable]:
-    """Each table, followed by any within it that names a sheet."""
-    for table in tables:
-        yield table
-        if table.within and table.within.table.sheet:
-            yield from _with_inner([table.within.table])
 
 
 def _free_name(wanted: str, taken: list[str]) -> str:
