@@ -36,7 +36,7 @@ def test_layers_are_stacked_against_their_axis():
     days = pd.date_range("2024-03-01", periods=2)
     chart = draw.timeline(pd.DataFrame({"Ore": [100, 0], "Oil": [50, 25]}, days), "t")
     labels = [each.text for each in marks(chart, "text")]
-    assert labels == ["Ore", "Oil", "0", "50", "100", "150", "1 Mar 2024", "2 Mar 2024"]
+    assert labels == ["Ore", "Oil", "0", "50", "100", "150", "2 Mar 2024", "1 Mar 2024"]
     zero, fifty, hundred, top = sizes(chart, "y", GRID)
     assert sizes(chart, "y", BLUE)[1:] == pytest.approx([hundred])  # the first is the legend's
     assert sizes(chart, "y", PALETTE[1])[1:] == pytest.approx([top, (zero + fifty) / 2], abs=0.1)
@@ -51,6 +51,20 @@ def test_a_finding_is_shaded_over_its_bars_and_the_line_breaks_at_a_long_gap():
     bars = sizes(chart, "x", MUTED)[1:]
     assert ((left <= bars) & (bars < left + width)).tolist() == [False, True, True, False]
     assert [step for step in marks(chart, "path")[0].get("d") if step in "ML"] == [*"MLLM"]
+    assert marks(chart, "path")[0].get("stroke-linecap") == "round"  # or the last point is unseen
+
+
+def test_the_time_axis_names_only_dates_that_have_a_bar():
+    weeks = pd.DataFrame({"a": 1.0}, pd.date_range("2024-03-01", periods=3, freq="7D"))
+    labels = marks(draw.timeline(weeks, "t", days=7), "text", **{"text-anchor": "middle"})
+    assert [each.text for each in labels] == ["15 Mar 2024", "8 Mar 2024", "1 Mar 2024"]
+
+
+def test_the_values_under_a_chart_keep_three_figures():
+    values = pd.DataFrame({"a": [0.0031, 12.5]}, pd.date_range("2024-03-01", periods=2))
+    for chart in (draw.bars(values, "t"), draw.timeline(values, "t")):
+        assert ">0.00310<" in chart.table()
+        assert ">12.5<" in chart.table()
 
 
 @pytest.mark.parametrize("value", [0.0, np.nan, 1e-9, 1e15])

@@ -52,6 +52,14 @@ def test_a_table_shows_its_first_rows_without_its_script():
     assert "first 2 of 3 rows" in table.text
 
 
+def test_a_total_of_shares_is_given_to_the_script_as_a_percentage():
+    fields = {"share": Field("Share", fmt.percent), "cargo": Field("Cargo", fmt.count)}
+    rows = pd.DataFrame({"share": [0.2, 0.3], "cargo": [5, 6]})
+    table = soup(show.table(rows, fields, caption="List", totals=list(fields)))
+    columns = json.loads(table.find("result-table")["data-layout"])["columns"]
+    assert [column["total"] for column in columns] == [["", "%", 100], ["", "", 1]]
+
+
 def test_huge_content_does_not_swell_the_page():
     figure, axes = theme.canvas()
     axes.scatter(*np.random.default_rng(0).normal(size=(2, 8000)))

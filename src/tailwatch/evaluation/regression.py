@@ -87,7 +87,7 @@ def compare(
         return [[metric(actual, c, weights) for c in columns] for metric in metrics.values()]
 
     units = np.arange(len(actual)) if groups is None else groups
-    paired = Comparison.of(figures, units, list(metrics), list(predictions), seed=seed, draws=draws)
+    paired = Comparison(figures, units, list(metrics), list(predictions), seed=seed, draws=draws)
     return paired.table(baseline)
 
 

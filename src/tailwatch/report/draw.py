@@ -17,7 +17,7 @@ from tailwatch.report.theme import ALERT, BLUE, GRID, INK, MUTED, PALETTE, short
 
 _WIDTH, _HEIGHT, _LINE, _MARGIN = 440, 160, 17, 44  # pixels; a phone shows the list under that
 _LONGEST_LABEL, _LONGEST_KEY = 56, 18  # characters
-_DATES = 4  # under the time axis
+_DATE_ROOM = 100  # pixels for each date under the time axis
 _LONGEST_GAP = 4  # periods that a line is drawn across
 
 
@@ -36,7 +36,7 @@ def bars(values: pd.DataFrame, title: str, write: Callable[[Any], str] = fmt.com
             marks.append(_text(right + 5, y + 10, write(value), font_weight="bold", font_size=12))
             y += 12
     alt = f"Bars of {fmt.listing(values)} for {fmt.listing(map(str, values.index))}."
-    return Chart(_svg(marks, y + 2), title, alt, values.round(2))
+    return Chart(_svg(marks, y + 2), title, alt, values)
 
 
 def timeline(
@@ -50,7 +50,8 @@ def timeline(
 ) -> Chart:
     """A bar for each date of the index, in periods of `days`, with a layer for each column.
 
-    `ranges` has `Low` and `High`. `shade` gives first and last dates to highlight.
+    It needs at least one date, and no value below zero. `ranges` has `Low` and `High`.
+    `shade` gives first and last dates to highlight.
     """
     colours = dict(zip(layers, PALETTE if line is None else [MUTED], strict=False))
     colours = {name: colour for name, colour in colours.items() if layers[name].any()}
@@ -67,10 +68,11 @@ def timeline(
     for level in levels:
         marks.append(_box(_MARGIN, _WIDTH, y(level), y(level), fill=GRID))
         marks.append(_text(_MARGIN - 5, y(level) + 4, short_number(level), text_anchor="end"))
-    write = fmt.day if days < 28 else fmt.month
-    labelled = pd.date_range(dates[0], dates[-1], _DATES).round("D")
-    for label, date in dict(zip(map(write, labelled), labelled, strict=True)).items():
-        marks.append(_text(min(x(date), _WIDTH - 38), bottom + 14, label, text_anchor="middle"))
+    write, free = fmt.day if days < 28 else fmt.month, float(_WIDTH)
+    for date in dates[::-1]:  # the latest is always labelled
+        if (across := min(x(date), _WIDTH - 38)) <= free:
+            marks.append(_text(across, bottom + 14, write(date), text_anchor="middle"))
+            free = across - _DATE_ROOM
     lefts, rights = x(dates - 0.8 * half), x(dates + 0.8 * half)
     for name, colour in colours.items():
         sides = np.column_stack([lefts, rights, y(ends[name]), y(ends[name] - values[name])])
@@ -80,11 +82,12 @@ def timeline(
         joined = line.index.diff() <= 2 * _LONGEST_GAP * half
         points = zip(np.where(joined, "L", "M"), x(line.index), y(line), strict=True)
         path = "".join(f"{move}{across:.1f},{up:.1f}h0" for move, across, up in points)
-        marks.append(_mark("path", d=path, fill="none", stroke=BLUE, stroke_width=1.7))
+        pen = {"stroke": BLUE, "stroke_width": 1.7, "stroke_linecap": "round"}  # a lone point shows
+        marks.append(_mark("path", d=path, fill="none", **pen))
     for date, low, high in () if ranges is None else ranges[["Low", "High"]].dropna().itertuples():
         marks.append(_box(x(date), x(date), y(high), y(low), fill=INK))
     alt = f"A chart by date of {fmt.listing(values)}."
-    values = values.mask(values >= 10, values.round()).rename_axis("Date")
+    values = values.mask(values >= 100, values.round()).rename_axis("Date")
     return Chart(_svg(marks, bottom + _LINE), title, alt, values)
 
 

@@ -70,10 +70,10 @@ class FieldValues:
         return 18 if self.kind == "prose" else max(map(len, words))
 
     @property
-    def affixes(self) -> tuple[str, ...]:
-        """What the format writes before and after a number, such as its unit."""
-        written = re.fullmatch(r"(\D*)2(?:\.0+)?(\D*)", self.field.write(2))
-        return written.groups() if written else ("", "")
+    def affixes(self) -> tuple[str, str, int]:
+        """What the format writes before and after a number, and its factor: 100 for a percent."""
+        written = re.fullmatch(r"(\D*)(2|200)(?:\.0+)?(\D*)", self.field.write(2))
+        return (written[1], written[3], int(written[2]) // 2) if written else ("", "", 1)
 
     @property
     def plain(self) -> dict[str, pd.Series]:

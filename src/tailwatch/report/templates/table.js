@@ -191,9 +191,9 @@ class Listing {
   }
 
   totals() {
-    const sums = this.table.columns.filter((column) => column.total).map(({ at, label, total: [before, after] }) => {
+    const sums = this.table.columns.filter((column) => column.total).map(({ at, label, total: [before, after, factor] }) => {
       const given = this.found.filter((row) => row[at][1]);
-      const sum = given.reduce((total, row) => total + quantity(row[at]), 0);
+      const sum = factor * given.reduce((total, row) => total + quantity(row[at]), 0);
       const text = sum.toLocaleString("en", Math.abs(sum) < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
       return `${label} ${given.length ? before + text.replace("-", "−") + after : "–"}`;
     });
