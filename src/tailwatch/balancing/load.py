@@ -15,8 +15,8 @@ from tailwatch.balancing.params import Data, Params, Reading
 from tailwatch.common import fmt
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables import Column, Dataset, Table, breaks, given_or_simulated, read_table, scales
+from tailwatch.tables.breaks import SEVERAL, files
 from tailwatch.tables.headers import fold
-from tailwatch.tables.policy import SEVERAL, files
 
 # The columns are the user's own: the parameters name the only ones with a role.
 INPUTS: dict[str, tuple[Column, ...]] = {"table": ()}

@@ -16,8 +16,8 @@ from tailwatch.cargo.params import FEWEST_TO_LEARN_FROM, TARGETS, Params
 from tailwatch.common.fmt import say
 from tailwatch.errors import InputError, did_you_mean
 from tailwatch.tables import Column, Table, breaks, scales
+from tailwatch.tables.breaks import MOSTLY
 from tailwatch.tables.headers import fold
-from tailwatch.tables.policy import MOSTLY
 
 USUAL_CARGO_TYPES = {1: "Ore", 2: "Coal", 3: "Oil", 4: "Petrol"}
 KEY = re.compile("(discharge|load)([1-9][0-9]*)?")  # of `data.columns`, for tonnes

@@ -9,8 +9,8 @@ from tailwatch.anomalies.layout import PERIOD_DAYS, RESULT_COLUMNS, Layout
 from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt
 from tailwatch.tables import Table
+from tailwatch.tables.breaks import MOSTLY
 from tailwatch.tables.headers import fold
-from tailwatch.tables.policy import MOSTLY
 
 COUNT = ("count", "counts")
 _CALENDAR = ("year", "quarter", "month", "week", "day", "weekday", "hour", "index", "row")

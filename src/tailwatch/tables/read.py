@@ -14,12 +14,12 @@ import pyarrow as pa
 from tailwatch.common import fmt, limits
 from tailwatch.common.params import DataSection, Frame, Names
 from tailwatch.errors import InputError, did_you_mean
+from tailwatch.tables.breaks import settle
 from tailwatch.tables.columns import DATE_UNITS, Parser, Part, as_written, infer, own_cells
 from tailwatch.tables.dates import is_date, looks_like_dates, month_in
 from tailwatch.tables.formats import read_sheets
 from tailwatch.tables.headers import NUMBER_KINDS, Column, Sought, fold, propose
 from tailwatch.tables.numbers import Numerals
-from tailwatch.tables.policy import settle
 from tailwatch.tables.records import records
 from tailwatch.tables.sheet import Cells, Sheet, stack
 from tailwatch.tables.table import CARRIED, OWN, PERCENT, UNKNOWN, Source, Table

@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from tailwatch.tables.breaks import FEW, MOSTLY, ROUNDING, SEVERAL
 from tailwatch.tables.dates import looks_like_dates
 from tailwatch.tables.numbers import Numerals
-from tailwatch.tables.policy import FEW, MOSTLY, ROUNDING, SEVERAL
 from tailwatch.tables.sheet import Cells, Sheet, matches
 
 _SUM = (

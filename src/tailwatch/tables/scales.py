@@ -13,8 +13,8 @@ import pandas as pd
 
 from tailwatch.common import fmt
 from tailwatch.common.params import BreakKind
-from tailwatch.tables import policy
-from tailwatch.tables.policy import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
+from tailwatch.tables import breaks
+from tailwatch.tables.breaks import FEW, MOSTLY, SEVERAL, THIN, Verdict, days, files, settle
 from tailwatch.tables.table import Table
 
 Names = Sequence[str]
@@ -177,7 +177,7 @@ def _shared_shifts(
     standing, shifts = np.full(units.max() + 1, np.nan), np.zeros(len(logs))
     by_file: dict[int, float] = {}
     shift, proven, size = 0.0, True, 0
-    for rows in policy.slices(when * len(table.sources) + file):
+    for rows in breaks.slices(when * len(table.sources) + file):
         shift = by_file.get(file[rows[0]], shift)
         steps = logs[rows] - standing[units[rows]]
         steps = steps[~np.isnan(steps)]
