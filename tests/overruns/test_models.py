@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,7 +142,9 @@ def test_a_due_date_its_delays_and_its_finishes_agree(left, delay, more, finish,
 
 @pytest.mark.parametrize("by_rule", [(), ("finish",), ("delay",), recommended.FIGURES])
 def test_every_projects_dates_agree_whoever_gives_each_figure(study, by_rule):
-    rows = study.model_.predict(study.history_.features, by_rule)
+    model = copy(study.model_)
+    model.by_rule_ = [*model.by_rule_, *by_rule]
+    rows = model.predict(study.history_.features)
     for label in ("p50", "p80"):
         date = study.history_.features["months_to_deadline"] + rows[f"delay_{label}"]
         gap = (rows[f"months_to_finish_{label}"] - date).dropna()

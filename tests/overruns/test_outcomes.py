@@ -82,13 +82,6 @@ def test_labels_agree_with_plain_pandas(seed, horizon):
     pd.testing.assert_frame_equal(labels[list(expected)], expected, check_dtype=False)
 
 
-def test_windows_that_cross_a_scanning_block_are_whole(monkeypatch):
-    panel = assembled(drawn(1))
-    expected = outcomes.label(panel, 12, Overrun())
-    monkeypatch.setattr(outcomes, "_BLOCK", 7)
-    pd.testing.assert_frame_equal(outcomes.label(panel, 12, Overrun()), expected)
-
-
 def test_every_month_of_a_millennium_gets_its_number():
     numbers = np.arange(month_number("1600-01"), month_number("2600-01"))
     np.testing.assert_array_equal(

@@ -117,3 +117,18 @@ def test_a_project_can_be_followed_by_real_months_and_its_features_have_a_key(st
     assert study.model_.predict(study.features_.tail(3))["risk"].between(0, 1).all()
     with pytest.raises(InputError, match="No report has the project_id 'P999'"):
         study.follow("P999")
+
+
+def test_the_rank_before_takes_its_median_size_from_no_later_report():
+    sizes = {"large": 900, "unknown": None, "middling": 50, "small": 20, "tiny": 10}
+    first = pd.DataFrame({"project_id": list(sizes), "size": sizes.values(), "month": "2024-01"})
+    giants = pd.DataFrame({"project_id": range(20), "size": 5000}).astype({"project_id": "str"})
+    reports = pd.concat([first, pd.concat([first, giants]).assign(month="2024-02")])
+    listed = fitted(reports.assign(completion="2030-01")).predict().set_index("project_id")
+    assert listed.loc["unknown", "previous_rank"] == 3
+
+
+def test_the_caution_on_history_follows_the_first_report_that_is_tested(study):
+    params = study.params.changed(reference={"first_report": 100})
+    listed = tracking.ranked(study.history_, study.panel_["month"] == "2020-12", None, params)
+    assert listed["caution"].str.startswith("too little history").all()

@@ -82,9 +82,8 @@ def score_table(
         for method in (name for name in scored.methods if name != "base_rate"):
             row = {"fold": fold, "method": method}
             for metric in METRICS:
-                found = scored.estimate(metric, method)
-                row[metric] = found.value
-                row |= {f"{metric}_low": found.low, f"{metric}_high": found.high}
+                got = scored.estimate(metric, method)
+                row |= {metric: got.value, f"{metric}_low": got.low, f"{metric}_high": got.high}
             alerts = part[method] >= thresholds.get(method, alert_risk)
             rows.append(row | alert_rates(alerts, part["outcome"]))
     return pd.DataFrame(rows, columns=None if rows else ["fold", "method"])

@@ -218,7 +218,7 @@ class StudyReport(Report[Overruns]):
         ]
         if COMPLETION not in set(view["after"]):
             sentences.append("Too few have finished to give a final figure.")
-        if self.study.survivors_only_:
+        if evaluate.survivors(self.study.history_).status == "warn":
             sentences.append(evaluate.SURVIVORS)
         main = "name after cost cost_p50 cost_p80 completion completion_p50 completion_p80"
         detail = "slip_class slip_projects growth_class growth_projects"

@@ -10,8 +10,6 @@ KINDS = ("none", "cost", "schedule", "both")
 AMOUNTS = {"delay": "delay_months", "growth": "cost_growth"}  # what is forecast, and its column
 CAPS = {"delay": 120, "growth": 1}  # in a mean; beyond them, one mistyped report would decide
 QUANTILES = {"p50": 0.5, "p80": 0.8}
-_EPOCH = 1970 * 12  # added to a month number, makes it positive
-_BLOCK = 2**15  # rows scanned together, few enough to stay in the processor's cache
 _ROUNDING = 1e-12  # so that a rise of exactly 5% counts, whatever floats make of it
 
 
@@ -30,7 +28,7 @@ def label(
     cost_limit = cost * (1 + overrun.cost_percent / 100 - _ROUNDING)
     ahead = (timeline.last_within(horizon) - timeline.rows).astype(np.int8)
     top_cost, to_cost = _scan(cost, cost_limit, ahead)
-    top_due, to_delay = _scan(due + _EPOCH, due + (_EPOCH + overrun.schedule_months), ahead)
+    top_due, to_delay = _scan(due, due + overrun.schedule_months, ahead)
     to_event = np.minimum(to_cost, to_delay)
     happened = to_event <= ahead
     event_month = timeline.month.take(timeline.rows + to_event * happened)
@@ -47,7 +45,7 @@ def label(
         "kind": pd.Categorical.from_codes(np.where(known, kind, -1), KINDS),
         "cost_growth": np.where(known, top_cost / cost - 1, np.nan),
         "net_growth": np.where(known, cost.take(timeline.rows + ahead) / cost - 1, np.nan),
-        "delay_months": np.where(known, top_due - _EPOCH - due, np.nan),
+        "delay_months": np.where(known, top_due - due, np.nan),
         "event_month": np.where(happened, event_month, np.nan),
         "known_from": known_from,
         "at_risk": at_risk,
@@ -57,20 +55,11 @@ def label(
 
 
 def _scan(values: np.ndarray, limit: np.ndarray, ahead: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The window's highest value, and how many reports on it first reaches the limit.
-
-    Values are positive, so that 0 can stand for a blank or a report outside the window.
-    """
-    values = np.fmax(values, 0)
-    highest, steps = np.zeros_like(values), np.ones(len(values), np.int8)
-    for start in range(0, len(values), _BLOCK):
-        top, first, reach, bar = (a[start : start + _BLOCK] for a in (highest, steps, ahead, limit))
-        for step in range(1, int(reach.max()) + 1):
-            later = values[start + step : start + step + _BLOCK]
-            rows = len(later)
-            np.maximum(top[:rows], later * (reach[:rows] >= step), out=top[:rows])
-            first += ~(top >= bar)
-    highest[highest == 0] = np.nan
+    """The window's highest value, and how many reports on it first reaches the limit."""
+    highest, steps = np.full_like(values, np.nan), np.ones(len(values), np.int8)
+    for step in range(1, ahead.max(initial=0) + 1):
+        np.fmax(highest[:-step], values[step:], out=highest[:-step], where=ahead[:-step] >= step)
+        steps += ~(highest >= limit)
     return highest, steps
 
 

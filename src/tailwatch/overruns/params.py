@@ -1,6 +1,5 @@
 """The overruns study's parameter file."""
 
-import re
 from collections.abc import Iterable
 from itertools import combinations, pairwise
 from typing import Annotated, Any, Literal, Self
@@ -21,17 +20,14 @@ STATE_FEATURES = (
     *("sector_clean", "scale_bucket", "C_base", "project_age_months", "observation_number"),
 )
 REFERENCE_FEATURES = MOTION_FEATURES + STATE_FEATURES
-FORBIDDEN = "target|overrun|distress|escalation_pct|schedule_drift_months|future|lead_time"
 
 
 def refuse_leaks(names: Iterable[str]) -> None:
-    """Stop at a feature that is named like an outcome or is off the whitelist, as outcomes are."""
+    """Stop at a feature that is off the whitelist, as any outcome or name of one is."""
     for name in names:
-        if re.search(FORBIDDEN, name.lower()):
-            raise InputError(f"'{name}' is named like an outcome, so it would leak; remove it")
         if name not in REFERENCE_FEATURES:
             hint = did_you_mean(name, REFERENCE_FEATURES)
-            raise InputError(f"'{name}' is not a reference feature.{hint}")
+            raise InputError(f"'{name}' is not a reference feature, and any other may leak.{hint}")
 
 
 class Status(Section):

@@ -4,6 +4,7 @@ Every figure is taken from the project's own reports.
 """
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from math import isnan
 from typing import Any
 
@@ -26,6 +27,7 @@ LEAST_EFFECT = 0.15  # on the log odds, of a status or a column of the user's
 ROUNDING = 1e-9  # a relative change this small comes from converting units, and is no revision
 _NO_SIZE = "size unknown, so ranked as if of median size"
 Facts = Mapping[str, Any]
+_months = partial(fmt.plural, noun="month")
 
 
 def write(history: History, effects: pd.DataFrame) -> list[str]:
@@ -57,10 +59,6 @@ def _steps(panel: pd.DataFrame) -> pd.DataFrame:
         step=step,
         since_rise=timeline.months_since(step > ROUNDING),
     )
-
-
-def _months(count: float) -> str:
-    return fmt.plural(count, "month")
 
 
 def _ago(months: float) -> str:

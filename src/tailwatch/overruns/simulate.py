@@ -113,19 +113,19 @@ def _with_mistakes(reports: pd.DataFrame, rng: Generator) -> pd.DataFrame:
 def _export(reports: pd.DataFrame, projects: pd.DataFrame, rng: Generator) -> pd.DataFrame:
     reports = reports.sort_values("month", kind="stable", ignore_index=True)
     own = projects.iloc[reports["project"]].reset_index(drop=True)
-    numbers = reports["project"].to_numpy()
+    numbers, from_codes = reports["project"].to_numpy(), pd.Categorical.from_codes
     names = [f"{WORKS[sector]} {n + 1}" for n, sector in enumerate(projects["sector"])]
     spellings = [*SECTORS, *map(str.upper, SECTORS)]
     in_capitals = rng.random(len(projects)) < 0.1
     dated = own["dated"] | (reports["month"] > LAST - 48)
     columns = {
-        "Project ID": _pick([f"{n + 1:06d}" for n in projects.index], numbers),
+        "Project ID": from_codes(numbers, [f"{n + 1:06d}" for n in projects.index]),
         "Month": _months(reports["month"], "%Y-%m"),
-        "Name": _pick(names, numbers),
-        "Sector": _pick(spellings, own["sector"] + len(SECTORS) * in_capitals[numbers]),
-        "Agency": _pick([f"Agency {n + 1}" for n in range(AGENCIES)], own["agency"]),
-        "Region": _pick(list(REGIONS), own["region"]),
-        "Status": _pick(["Ongoing", "Completed"], reports["done"]),
+        "Name": from_codes(numbers, names),
+        "Sector": from_codes(own["sector"] + len(SECTORS) * in_capitals[numbers], spellings),
+        "Agency": from_codes(own["agency"], [f"Agency {n + 1}" for n in range(AGENCIES)]),
+        "Region": from_codes(own["region"], REGIONS),
+        "Status": from_codes(reports["done"].astype(int), ["Ongoing", "Completed"]),
         "Start": _months(own["start"], "%m/%Y"),
         "Original Cost": own["cost"],
         "Cost": reports["cost"],
@@ -137,10 +137,7 @@ def _export(reports: pd.DataFrame, projects: pd.DataFrame, rng: Generator) -> pd
     return pd.DataFrame(columns)
 
 
-def _pick(labels: list[str], codes: np.ndarray | pd.Series) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.asarray(codes, int), labels)
-
-
 def _months(numbers: pd.Series, form: str) -> pd.Categorical:
     codes, distinct = pd.factorize(numbers)
-    return _pick([*periods(distinct).strftime(form), "N.A."], codes % (len(distinct) + 1))
+    labels = [*periods(distinct).strftime(form), "N.A."]
+    return pd.Categorical.from_codes(codes % len(labels), labels)

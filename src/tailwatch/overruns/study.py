@@ -45,7 +45,6 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     - `changes_`: what changed since the report before. `latest_`: each project's last values.
     - `unreported_`: the projects that have stopped reporting.
     - `outside_view_`: what past projects came to. `proposals_`: that for `data.proposals`, or None.
-    - `survivors_only_`: whether finished projects seem to have been removed from the reports.
     - `hindsight_`: how closely each of the user's features foretells what came after it.
     - `history_`, `plan_`, `_ranked_`: working frames of the methods.
     """
@@ -54,7 +53,7 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
     main_input = "reports"
     reserved_names = (
         *("project_id", "month", "fold", "risk", "recommended", "reference", "base_rate", "random"),
-        *("size", "cost", "sector", "by_rule", "tested", "loss", "expected_loss", "months_stated"),
+        *("size", "cost", "sector", "tested", "loss", "expected_loss", "months_stated"),
         *("months_to_finish", "months_watched", *walkforward.FACTS, *evaluate.RULES, *_FORECASTS),
     )
 
@@ -93,7 +92,6 @@ class Overruns(Study[OverrunsParams, "OverrunsEvidence"]):
         self.unreported_ = tracking.unreported(self.latest_, horizon)
         self.changes_ = tracking.changes(history, dataset.tables["reports"].frame)
         self.outside_view_ = portfolio.outside_view(self.panel_)
-        self.survivors_only_ = evaluate.survivors(history).status == "warn"
         given = dataset.tables.get("proposals")
         self.proposals_ = given and portfolio.for_proposals(self.outside_view_, given.frame)
 

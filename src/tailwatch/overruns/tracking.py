@@ -13,7 +13,7 @@ from tailwatch.overruns import outcomes, reasons
 from tailwatch.overruns.evaluate import coverage
 from tailwatch.overruns.history import History, Timeline, month_numbers, periods, rises
 from tailwatch.overruns.models.recommended import FORECASTS, RecommendedModel
-from tailwatch.overruns.params import PUBLISHED, Overrun, Params
+from tailwatch.overruns.params import Overrun, Params
 
 # For each order, what breaks ties, or stands in where there is no model.
 TIES = {"expected_loss": ["size", "risk", "deadline"], "risk": ["deadline", "size"]}
@@ -39,7 +39,7 @@ def ranked(history: History, rows: pd.Series, model: Model, params: Params) -> p
     month, price = history.timeline.month[listed], params.delay_cost_percent
     # What makes a project unlike those that the backtest covers.
     cautions = {
-        "too little history": features["observation_number"] < PUBLISHED.first_report,
+        "too little history": features["observation_number"] < params.reference.first_report,
         "date left blank": panel["completion"].isna() & whole["completion"].notna().any(),
         "no cost": panel["cost"].isna() & whole["cost"].notna().any(),
         "no size": panel["size"].isna() & (not whole["size"].equals(whole["cost"])),
@@ -57,8 +57,8 @@ def ranked(history: History, rows: pd.Series, model: Model, params: Params) -> p
         deadline=-features["months_to_deadline"],
         expected_loss=outcomes.loss(panel["size"], growth, delay, price),
     )
-    # A project with no size takes the place that it would have at the median size.
-    size = panel["size"].fillna(whole["size"].median())
+    # A project with no size takes the place that it would have at the median size so far.
+    size = panel["size"].fillna(whole["size"][whole["month"] <= panel["month"].max()].median())
     order = projects.assign(size=size, expected_loss=outcomes.loss(size, growth, delay, price))
     order = order.sort_values([params.rank_by, *TIES[params.rank_by]], ascending=False)
     return projects.loc[order.index].assign(rank=np.arange(1, len(projects) + 1))

@@ -22,6 +22,7 @@ from tailwatch.overruns.models.recommended import reference_class
 from tailwatch.overruns.params import PUBLISHED, Reference, refuse_leaks
 
 FACTS = ["outcome", "kind", "delay_months", "cost_growth", "net_growth", "months_until_event"]
+_AS_IN_LIGHTGBM = "learning_rate min_child_samples subsample subsample_freq colsample_bytree"
 
 
 class Model(Protocol):
@@ -57,13 +58,9 @@ class ReferenceModel:
             num_iterations=settings.trees,
             seed=self.seed,
             objective="binary",
-            learning_rate=settings.learning_rate,
             max_depth=settings.depth,
             num_leaves=settings.leaves,
-            min_child_samples=settings.min_child_samples,
-            subsample=settings.subsample,
-            subsample_freq=settings.subsample_freq,
-            colsample_bytree=settings.colsample_bytree,
+            **settings.model_dump(include=set(_AS_IN_LIGHTGBM.split())),
         )
         return self
 

@@ -3,7 +3,7 @@
 The tuning values are judgements, tried on earlier reports of the panels in docs/results.md.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -54,6 +54,7 @@ class Ensemble:
     def __init__(self, settings: Recommended, horizon: int, seed: int, whole: bool = True) -> None:
         self.settings, self.horizon, self.seed = settings, horizon, seed
         self.whole = whole  # or the risk alone, where nothing else is scored
+        self.by_rule_: Sequence[str] = ()  # the `FIGURES` for which `predict` gives the rule's
 
     def fit(self, past: Past) -> Self:
         history, most = past.history, self.settings.max_reports
@@ -103,20 +104,20 @@ class Ensemble:
                 amounts = overran[column], sound[column], CAPS[name]
                 self.severity[name] = estimators.Severity(inputs, *amounts, repeats)
 
-    def predict(self, features: pd.DataFrame, by_rule: Collection[str] = ()) -> pd.DataFrame:
-        """All of `FORECASTS`, blank where nothing was learnt. `by_rule` names `FIGURES`."""
+    def predict(self, features: pd.DataFrame) -> pd.DataFrame:
+        """All of `FORECASTS`, blank where nothing was learnt."""
         forecast: dict[str, Any] = dict.fromkeys(FORECASTS, np.nan)
         if not self.learnt or features.empty:
             return pd.DataFrame(forecast, features.index)
-        inputs = self.encoder(features)
-        forecast["risk"] = risk = self._risks(inputs)["rule" if "risk" in by_rule else "model"]
+        inputs, ruled = self.encoder(features), self.by_rule_
+        forecast["risk"] = risk = self._risks(inputs)["rule" if "risk" in ruled else "model"]
         if self.severity:
-            forecast |= self._amounts(self.encoder.for_amounts(features, inputs), risk, by_rule)
+            forecast |= self._amounts(self.encoder.for_amounts(features, inputs), risk)
         for label, level in QUANTILES.items():
             if self.finish:
                 wait = self.finish.wait(inputs, level / (1 - level))
                 stated = features["months_to_deadline"].to_numpy()
-                forecast[f"months_to_finish_{label}"] = stated if "finish" in by_rule else wait
+                forecast[f"months_to_finish_{label}"] = stated if "finish" in ruled else wait
         return pd.DataFrame(consistent(forecast, features), features.index, dtype=float)
 
     def _risks(self, inputs: Encoded) -> dict[str, np.ndarray]:
@@ -129,7 +130,7 @@ class Ensemble:
         log_odds["rule"] = np.log(self.rule.odds(inputs.deadline_only()))
         return {name: expit(values) for name, values in log_odds.items()}
 
-    def _amounts(self, inputs: np.ndarray, risk: np.ndarray, by_rule: Collection[str]) -> dict:
+    def _amounts(self, inputs: np.ndarray, risk: np.ndarray) -> dict:
         shares = np.clip([kind.level * kind.scale(inputs) for kind in self.kinds], 1e-9, 1)
         shares /= np.minimum(shares.sum(axis=0), 1)  # every overrun is of at least one kind
         found = {"cost_risk": risk * shares[0], "schedule_risk": risk * shares[1]}
@@ -137,11 +138,11 @@ class Ensemble:
         for name, severity in self.severity.items():
             given: dict[str, Any] = severity.predict(inputs, risk)
             rate, cuts = self.rules[f"{name}_rule"], self.rules[f"{name}_cuts"]
-            if name in by_rule:
+            if name in self.by_rule_:
                 given |= {label: self.rules[f"class_{name}_{label}"] for label in QUANTILES}
-            if f"{name}_mean" in by_rule:
+            if f"{name}_mean" in self.by_rule_:
                 given["mean"] = rate + cuts
-            given["total"] = rate if f"{name}_total" in by_rule else given["mean"] - cuts
+            given["total"] = rate if f"{name}_total" in self.by_rule_ else given["mean"] - cuts
             found |= {f"{name}_{figure}": values for figure, values in given.items()}
         return found
 
@@ -172,11 +173,6 @@ class RecommendedModel(Ensemble):
             self.sources_[name] = "model" if won or stands else "rule"
         self.by_rule_ = [name for name, source in self.sources_.items() if source == "rule"]
         return self
-
-    def predict(self, features: pd.DataFrame, by_rule: Collection[str] = ()) -> pd.DataFrame:
-        """The risk of any overrun and of each kind, how late and how much, and when it finishes."""
-        ruled = [*self.by_rule_, *by_rule]
-        return super().predict(features, ruled).assign(by_rule=" ".join(ruled))
 
     def steps(self, features: pd.DataFrame) -> pd.DataFrame:
         """The risk from the `hazard` model, any `trees`, their blend (`model`) and the `rule`."""
@@ -241,7 +237,8 @@ def _validate(past: Past, seed: int) -> tuple[pd.DataFrame, bool]:
         features = history.features.iloc[rows]
         marks = {"part": part, "has_finish": bool(ensemble.finish)}
         by_model.append(ensemble.predict(features).assign(**marks))
-        by_rule.append(ensemble.predict(features, FIGURES).assign(**marks))
+        ensemble.by_rule_ = FIGURES
+        by_rule.append(ensemble.predict(features).assign(**marks))
     rows = np.concatenate([forecast.index for forecast in by_model])
     facts = history.outcomes.iloc[rows].join(history.panel[["project_id", "size", "cost"]])
     facts = facts.join(past.finishes(rows))
