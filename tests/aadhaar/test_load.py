@@ -7,7 +7,7 @@ import pytest
 
 from tailwatch.aadhaar import load
 from tailwatch.aadhaar.params import COUNTS, SIDES, Params, ReferenceWeights
-from tailwatch.anomalies.layout import training_end
+from tailwatch.anomalies.load import training_end
 from tailwatch.errors import InputError
 from tests.aadhaar.helpers import LAYOUT, day, side_file, steady, write
 

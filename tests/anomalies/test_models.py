@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from tailwatch.anomalies.features import Calendar, season
-from tailwatch.anomalies.layout import Layout
+from tailwatch.anomalies.load import Layout
 from tailwatch.anomalies.models import forecast
 from tailwatch.anomalies.models.episodes import find, q_values
 from tailwatch.anomalies.models.noise import Crowds, deviance, normal_score

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tailwatch import Counts
-from tailwatch.anomalies.overview import Selection
+from tailwatch.anomalies.findings import Selection
 from tailwatch.common.registry import RESULTS_VARIABLE
 from tailwatch.report import Report
 from tests.counts.helpers import day, flat, log

@@ -8,7 +8,7 @@ import pytest
 from sklearn.ensemble import IsolationForest
 
 from tailwatch import Counts
-from tailwatch.anomalies import overview
+from tailwatch.anomalies.findings import Selection
 from tailwatch.errors import InputError
 from tailwatch.report import Report
 from tests.counts.helpers import day, findings, flat, log
@@ -56,7 +56,7 @@ def test_findings_lead_by_their_excess(study):
 
 def test_the_list_the_sentence_the_chart_and_the_scores_agree(study):
     scores, alerts = study.score(), study.predict()
-    charts = overview.Selection.of(study, alerts).courses(alerts.index)
+    charts = Selection.of(study, alerts).courses(alerts.index)
     for alert in alerts.itertuples():
         own = {"unit": scores["unit"] == alert.unit, "group": scores["group"] == alert.group}
         during = scores["date"].between(alert.first_date, alert.last_date)
@@ -255,7 +255,7 @@ def test_the_page_gives_the_share_of_plants_found_by_volume_and_size():
 
 
 def test_totals_agree_with_the_rows(study, rows):
-    table = overview.Selection.of(study, study.tracker().listed).totals("group", day(76))
+    table = Selection.of(study, study.tracker().listed).totals("group", day(76))
     lately = rows[rows["date"] >= day(76)].groupby("group")["sales"].sum()
     assert table.set_index("group")["total_sales"].to_dict() == lately.to_dict()
     assert table["n_current"].tolist() == [4, 0, 0]

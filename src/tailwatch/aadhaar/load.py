@@ -9,8 +9,7 @@ import pandas as pd
 from tailwatch.aadhaar import simulate
 from tailwatch.aadhaar.params import COUNTS, FAMILIES, SIDES, Data, Params
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import Layout, training_end
-from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, UnitDays
+from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, Layout, UnitDays, training_end
 from tailwatch.common import fmt
 from tailwatch.errors import InputError
 from tailwatch.tables import CARRIED, OWN, Column, Table, breaks, given_or_simulated, read_table

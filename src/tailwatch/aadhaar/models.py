@@ -14,7 +14,7 @@ from joblib import Parallel, delayed
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tailwatch.aadhaar.params import COUNTS, Params
-from tailwatch.anomalies.layout import sample
+from tailwatch.anomalies.load import sample
 
 FEATURES = ["bio_demo_ratio", "rolling_mean", "rolling_std", "age_transition_skew"]
 FEWEST_ROWS = 50  # with fewer to learn from, an engine abstains; a judgement

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import UNGROUPED, Layout, codes
-from tailwatch.anomalies.models.episodes import cells
+from tailwatch.anomalies.load import PERIOD_DAYS, UNGROUPED, Layout, codes
+from tailwatch.anomalies.models.episodes import by_member
 from tailwatch.anomalies.models.reporting import BUSY
 from tailwatch.anomalies.models.scan import Scan, as_risk
 from tailwatch.anomalies.params import Alerts
@@ -33,7 +33,8 @@ def verdicts(layout: Layout, days: pd.DataFrame, risks: Any, settings: Alerts) -
     """`risk`, `level` and `early_warning`: a rise in risk over some days, short of High Risk."""
     risks = pd.Series(risks, days.index)
     keys = layout.numbers(days["date"]) * len(days) + codes(days[layout.unit])
-    earlier = pd.Index(keys).get_indexer(keys - layout.periods(settings.warning_days) * len(days))
+    periods_back = -(-settings.warning_days // PERIOD_DAYS[layout.period])  # rounded up
+    earlier = pd.Index(keys).get_indexer(keys - periods_back * len(days))
     rise = (risks - np.append(risks, np.nan)[earlier]).round(6)
     warning = (rise > settings.warning_rise) & (risks < settings.high_risk)
     return pd.DataFrame({"risk": risks, "level": level(risks, settings), "early_warning": warning})
@@ -105,10 +106,8 @@ def listed(
     layout, search, scale = scan.layout, episodes["search"], max(scan.scales.values())
     is_fall, is_late = episodes["sign"] < 0, episodes["made_up"] >= 0
     kinds = [search == "spread", is_late, is_fall & (episodes["observed"] == 0), is_fall]
-    expected, precedents = (
-        _rounded(episodes["expected"], scale),
-        _precedents(scan, episodes, YEAR, 1),
-    )
+    expected = _rounded(episodes["expected"], scale)
+    precedents = _precedents(scan, episodes, YEAR, 1)
     movers = pd.DataFrame(_movers(scan, episodes), columns=["named", "members", "sentence"])
     episodes = episodes.assign(expected=expected, precedents=precedents, named=movers["named"])
     table = _where(scan, episodes).assign(
@@ -162,7 +161,7 @@ def _movers(scan: Scan, episodes: pd.DataFrame) -> Iterator[tuple[np.ndarray, st
         if row.search == "unit":
             yield row.members, None, ""
             continue
-        observed, expected = np.sum(cells(scan, row, row.first, row.last), axis=1)
+        observed, expected = by_member(scan, row)
         moved = (observed - expected) * row.sign
         order = np.argsort(-moved, kind="stable")
         order = order if row.search == "spread" else order[moved[order] > 0][:MOST_LISTED]

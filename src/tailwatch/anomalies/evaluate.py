@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import Layout, codes
+from tailwatch.anomalies.load import Layout, codes
 from tailwatch.anomalies.params import Audit
 from tailwatch.evaluation.checks import Check
 from tailwatch.evaluation.comparison import Comparison, Verdict

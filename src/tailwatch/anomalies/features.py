@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import PERIOD_DAYS, Layout
+from tailwatch.anomalies.load import PERIOD_DAYS, Layout
 from tailwatch.tables import OWN
 
 # Prior variances of effects on the log mean, as (shared by the whole log, particular to one unit).

@@ -11,8 +11,7 @@ import pandas as pd
 
 from tailwatch.anomalies import alerts, evaluate
 from tailwatch.anomalies.evaluate import RULES, Grades, volume_bands
-from tailwatch.anomalies.layout import Layout, sample, training_end
-from tailwatch.anomalies.load import UnitDays
+from tailwatch.anomalies.load import Layout, UnitDays, sample, training_end
 from tailwatch.anomalies.models import episodes
 from tailwatch.anomalies.models.scan import Scan
 from tailwatch.anomalies.params import AnomalyParams

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies.alerts import MEMBER_SEPARATOR, crowd_name, member_names
-from tailwatch.anomalies.layout import UNGROUPED
+from tailwatch.anomalies.load import UNGROUPED
 from tailwatch.anomalies.models.scan import Scan
 from tailwatch.anomalies.params import AnomalyParams
 from tailwatch.cycles import Cycle, Tracker

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.anomalies import load as shared
-from tailwatch.anomalies.layout import UNGROUPED, Layout
-from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, UnitDays
+from tailwatch.anomalies.load import POSITION, POSITION_COLUMNS, UNGROUPED, Layout, UnitDays
 from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt, limits
 from tailwatch.counts import shape, simulate

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import PERIOD_DAYS, RESULT_COLUMNS, Layout
+from tailwatch.anomalies.load import PERIOD_DAYS, RESULT_COLUMNS, Layout
 from tailwatch.anomalies.params import Period
 from tailwatch.common import fmt
 from tailwatch.tables import Table

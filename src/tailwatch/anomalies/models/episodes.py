@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tailwatch.anomalies.layout import recent
 from tailwatch.anomalies.models.scan import LONGEST_RUN, Rarities, Scan, as_risk, runs
 from tailwatch.anomalies.params import AnomalyParams
 
@@ -42,7 +41,7 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
     table = pd.concat([own, *_among_neighbours(scan, params.model.neighbours)])
     table = with_totals(scan, table[table["peak_risk"] >= settings.monitor])
 
-    current = recent(scan.dates, scan.dates[-1], settings.current_days)
+    current = scan.recent(settings.current_days)
     bands, q_value = np.where(current, 2, scan.dates > train_until), np.ones(len(table))
     tests = dict(zip(SHARES, (reported @ crowds.in_tier).T[[0, 1, 2, 0]], strict=True))
     weighted, weights = np.exp(-table["rarity"].to_numpy()), table["weight"].to_numpy()
@@ -127,16 +126,16 @@ def _nearest(points: np.ndarray, count: int) -> np.ndarray:
     return nearest
 
 
-def cells(scan: Scan, episode: Any, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-    """Observed and expected counts (dates, members) of an episode's view, between two dates."""
-    view = list(scan.layout.views)[episode.view]
-    return scan.totals(view, np.s_[max(first, 0) : last + 1, episode.members])
+def by_member(scan: Scan, episode: Any) -> np.ndarray:
+    """Each member's observed and expected counts over an episode, in its view."""
+    view, dates = list(scan.layout.views)[episode.view], slice(episode.first, episode.last + 1)
+    return np.sum(scan.totals(view, (dates, episode.members)), axis=1)
 
 
 def _sums(
     scan: Scan, views: np.ndarray, members: np.ndarray, first: np.ndarray, last: np.ndarray
 ) -> np.ndarray:
-    """The sums of `cells`, for many episodes at once."""
+    """The observed and expected totals of many episodes at once."""
     owner = np.arange(len(first)).repeat(np.fromiter(map(len, members), int))
     lengths = (np.minimum(last + 1, len(scan.dates)) - first)[owner].clip(0)
     dates = np.arange(lengths.sum()) + (first[owner] - lengths.cumsum() + lengths).repeat(lengths)
@@ -176,8 +175,7 @@ def _simultaneous(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
 def _narrowed(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
     """A move of the whole log that is nearly all in one of its groups is that group's."""
     for row in table[table["search"] == "all"].itertuples() if scan.crowds.groups.any() else ():
-        by_unit = np.sum(cells(scan, row, row.first, row.last), axis=1)
-        observed, expected = (np.bincount(scan.crowds.parents[-1], each) for each in by_unit)
+        observed, expected = (np.bincount(scan.crowds.parents[-1], n) for n in by_member(scan, row))
         shares = (observed - expected) / (row.observed - row.expected)
         group = shares.argmax()
         if shares[group] > EXPLAINED and expected[group] < EXPLAINED * row.expected:
@@ -213,7 +211,7 @@ def _told_once(scan: Scan, table: pd.DataFrame) -> pd.DataFrame:
         found = np.unique(series[units[finding[units] & (first[units] > row.first - LONGEST_RUN)]])
         wide = [at for at in near[width[near] > 0] if is_member[members[at]].any()]
         groups = [members[at] for at in wide if finding[at] and width[at] < width[row.Index]]
-        totals = np.sum(cells(scan, row, row.first, row.last), axis=1)
+        totals = by_member(scan, row)
         if _is_explained(row, np.subtract(*totals), found, groups):
             kept[row.Index] = False
             continue

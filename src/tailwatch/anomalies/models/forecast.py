@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tailwatch.anomalies.features import Calendar, garrote, running, season
-from tailwatch.anomalies.layout import PERIOD_DAYS, WARM_UP_ROWS, Layout
+from tailwatch.anomalies.load import PERIOD_DAYS, WARM_UP_ROWS, Layout
 from tailwatch.anomalies.models import noise
 from tailwatch.anomalies.models.noise import Crowds, root_score
 from tailwatch.anomalies.models.reporting import BUSY, DUE, NEXT_TO_NOTHING, Reporting

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import log_ndtr
 
 from tailwatch.anomalies.features import Calendar, predictors
-from tailwatch.anomalies.layout import Layout, codes
+from tailwatch.anomalies.load import Layout, codes
 from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast
 from tailwatch.anomalies.models.noise import Crowds
 from tailwatch.common import fmt, limits
@@ -92,6 +92,10 @@ class Scan:
 
     def __repr__(self) -> str:
         return f"{len(self.dates):,} dates by {len(self.places):,} units: {fmt.members(self)}."
+
+    def recent(self, calendar_days: int) -> np.ndarray:
+        """Which dates are among the last so many days."""
+        return self.dates > self.dates[-1] - pd.Timedelta(days=calendar_days)
 
     def totals(self, view: str, at: tuple) -> tuple[np.ndarray, np.ndarray]:
         """Observed and expected counts in the cells `at`; both are 0 where nothing is judged."""
