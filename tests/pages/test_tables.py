@@ -84,6 +84,13 @@ def test_search_reaches_every_row_by_words_in_any_order_and_says_how_many(page, 
     assert len(found(page, "")) == 20
 
 
+def test_the_title_and_the_notes_stay_text():
+    facts = {"title": HOSTILE, "notes": [HOSTILE], "sections": [], "verdict": []}
+    html = build._html(v4.new_notebook(), facts)
+    assert "<img src=x" not in html
+    assert html.count("&lt;img src=x") == 3  # the tab, the heading and the note
+
+
 def test_a_day_is_searched_as_a_day(page, put):
     days = ["2017-11-14", "2017-11-04", "2017-10-14", "2014-11-05", "2017-11-14 18:00"] * 2
     rows, fields = listed([*"abcdefghij"], eta=pd.to_datetime(days, format="ISO8601"), tonnes=14)

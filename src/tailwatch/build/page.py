@@ -129,12 +129,14 @@ def _within_size(html: str) -> str:
 @cache
 def _exporter() -> TemplateExporter:
     # HTMLExporter would parse the whole page again, only to add what the template already has.
-    return TemplateExporter(
+    exporter = TemplateExporter(
         template_file="report.html.j2",
         template_paths=[str(TEMPLATES)],
         template_name="base",
         filters={"highlight_code": Highlight2HTML()},
     )
+    exporter.environment.autoescape = True  # in the included templates too
+    return exporter
 
 
 def _sections(notebook: NotebookNode) -> list[_Section]:

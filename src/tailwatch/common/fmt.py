@@ -172,8 +172,7 @@ def say(template: str, /, **values: Any) -> str:
 
 
 class _SentenceFormatter(Formatter):
-    def format_field(self, value: Any, format_spec: str) -> str:
-        return write(value, format_spec)
+    format_field = staticmethod(write)
 
 
 def members(thing: object) -> str:

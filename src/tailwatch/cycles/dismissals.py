@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tailwatch.common import fmt
 from tailwatch.cycles.reviews import Reviews
 
 CLEARLY_WORSE = 1.5  # times what was at stake when a row was dismissed; a judgement
@@ -51,13 +52,14 @@ def judge(
     worse = covered & (items["stake"] > CLEARLY_WORSE * then["stake_when_dismissed"])
     held = covered & ~worse
     event, explained = _known_events(items, reviews.events if dated else reviews.events[:0])
+    opening, closing = (days.map(fmt.day, "ignore").astype("str") for days in (opens, closes))
     status = pd.Series("", items.index, "str").case_when(
         [
-            (held, ("Dismissed until " + _day(closes)).fillna("Dismissed")),
+            (held, ("Dismissed until " + closing).fillna("Dismissed")),
             (explained, "Known event"),
             (worse, "Dismissed, but clearly worse since"),
-            (early, "Dismissal starts " + _day(opens)),
-            (lapsed, "Dismissal ended " + _day(closes)),
+            (early, "Dismissal starts " + opening),
+            (lapsed, "Dismissal ended " + closing),
             (separate, "New since its dismissal"),
             (review["note"].notna(), "Reviewed"),
             (event.notna(), "Overlaps a known event"),
@@ -77,10 +79,6 @@ def judge(
 
 def _iso(days: pd.Series) -> pd.Series:
     return days.dt.strftime("%Y-%m-%d").astype("str").fillna("..")
-
-
-def _day(days: pd.Series) -> pd.Series:
-    return days.dt.strftime("%d %b %Y").astype("str").str.lstrip("0")
 
 
 def _deciding_reviews(rows: pd.DataFrame, named: pd.DataFrame, starts: pd.Series) -> pd.DataFrame:
