@@ -157,8 +157,10 @@ def test_an_added_feature_is_learnt_from_and_a_leaking_one_is_refused():
     added = study().add_feature("large", lambda rows: rows["size"] > 0.8).fit(TABLE)
     assert "large" in added.evaluate().importance.query("ratio_low > 1")["column"].tolist()
     assert len(added.predict(NEW[:3])) == 3
-    with pytest.raises(InputError, match="not the target"):
+    with pytest.raises(InputError, match="would leak: new rows have no 'cost'"):
         study().add_feature("leak", lambda rows: rows["cost"]).fit(TABLE)
+    with pytest.raises(InputError, match=r"cannot find 'sise'. It may use .*size"):
+        study().add_feature("slip", lambda rows: rows["sise"]).fit(TABLE)
     with pytest.raises(InputError, match="changes when other rows"):
         study().add_feature("leak", lambda rows: rows["size"].shift(-1)).fit(TABLE)
     with pytest.raises(InputError, match="changes when other rows"):

@@ -37,13 +37,14 @@ class Examples(NamedTuple):
 
 def examples(frame: pd.DataFrame, params: Params, added: Mapping[str, Feature]) -> Examples:
     target, time = target_name(params), time_name(frame, params)
-    frame = frame.iloc[np.lexsort([frame[target], fingerprints(frame.drop(columns=target))])]
+    hashes = pd.util.hash_pandas_object(frame.drop(columns=target), index=False)
+    frame = frame.iloc[np.lexsort([frame[target], hashes])]
     features = build(frame, params, added)
     for name, dates in frame[feature_names(frame, params)].select_dtypes("M8").items():
         if (dates.max() - dates.min()).days < 365 * YEARS_FOR_SEASONS:
             features = features.drop(columns=f"{name} (month)")
     for name, feature in added.items():
-        _refuse_unless_rowwise(name, feature, frame.drop(columns=target))
+        _refuse_unless_rowwise(name, feature, frame, target)
     units = row_groups(frame, params)[0]
     if not time:
         return Examples(features, frame[target], units, units)
@@ -64,42 +65,30 @@ def build(frame: pd.DataFrame, params: Params, added: Mapping[str, Feature]) -> 
         built |= {f"{name} ({part})": values.astype(float) for part, values in parts.items()}
         if params.time:  # only forward folds can test a trend without seeing both its sides
             built[name] = (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
-    known = frame.drop(columns=target_name(params), errors="ignore")
     for name, feature in added.items():
         if name in frame or name in built:
             raise InputError(f"'{name}' is a column already. Give the feature another name.")
-        built[name] = _added(name, feature, known)
+        built[name] = _added(name, feature, frame, target_name(params))
     return pd.DataFrame(built)
 
 
-def fingerprints(rows: pd.DataFrame) -> np.ndarray:
-    """A number for each row that its values alone decide."""
-    return pd.util.hash_pandas_object(rows, index=False).to_numpy()
-
-
-def _added(name: str, feature: Feature, known: pd.DataFrame) -> pd.Series:
-    try:
-        values = feature_values(name, feature, known)
-    except (KeyError, AttributeError) as error:
-        raise InputError(
-            f"The feature '{name}' asks for {error}, which is not there. A feature may use"
-            f" {', '.join(known)}, but not the target: that would leak, and new rows have none."
-        ) from error
+def _added(name: str, feature: Feature, frame: pd.DataFrame, target: str) -> pd.Series:
+    values = feature_values(name, feature, frame, target)
     if values.dtype.kind in "biuf":
         return values.astype(float).replace([np.inf, -np.inf], np.nan)
     return values.astype("category")
 
 
-def _refuse_unless_rowwise(name: str, feature: Feature, known: pd.DataFrame) -> None:
+def _refuse_unless_rowwise(name: str, feature: Feature, frame: pd.DataFrame, target: str) -> None:
     """A value that other rows can change may leak, and would differ from one batch to the next."""
 
     def built(rows: pd.DataFrame) -> pd.DataFrame:
-        values = _added(name, feature, rows)  # compared in single precision, to ignore rounding
+        values = _added(name, feature, rows, target)  # single precision will hide rounding
         return (values.astype("float32") if values.dtype.kind == "f" else values).to_frame()
 
-    whole, place = built(known), pd.Series(range(len(known)))
-    alone = [place == n for n in np.linspace(0, len(known) - 1, ROWS_TRIED_ALONE, dtype=int)]
-    if any(looking_ahead(built, known, kept, whole) for kept in (place % 2 == 0, *alone)):
+    whole, place = built(frame), pd.Series(range(len(frame)))
+    alone = [place == n for n in np.linspace(0, len(frame) - 1, ROWS_TRIED_ALONE, dtype=int)]
+    if any(looking_ahead(built, frame, kept, whole) for kept in (place % 2 == 0, *alone)):
         raise InputError(
             f"The feature '{name}' changes when other rows are left out, so it can leak and"
             " cannot be computed for a new row. Use each row's own values only."

@@ -69,12 +69,12 @@ class ImbalancedEvidence(Evidence["Imbalanced"]):
     @cached_property
     def _nested(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         study, columns = self.study, models.most_used_columns(self.study.model_)
-        return cached(models.nested_test)(study.examples_, study.design_, columns)
+        return cached(models.nested_test)(study.examples_, models.design(study.params), columns)
 
     @cached_property
     def _rows(self) -> pd.DataFrame:
         """With XGBoost, SMOGN, LDS and any added models, which take longer than all the rest."""
-        study, given = self.study, (self.study.examples_, self.study.design_)
+        study, given = self.study, (self.study.examples_, models.design(self.study.params))
         treated = cached(models.references)(*given, self._nested[0].groupby("fold")["cost"].first())
         added = {name: models.added_model(*given, m) for name, m in study.added_models.items()}
         return self._nested[0].assign(**treated, **added)
@@ -86,7 +86,6 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
     Attributes
     ----------
     dataset_, target_, examples_ : the table, the target's name, and what is learnt from.
-    design_ : the parameters that shape a model.
     model_, recipe_ : the fitted `LeaningRegressor`, and a table of what it chose.
     answer_ : "helps", or why balancing does not: "one row", "no skill", "too few" or "no gain".
     """
@@ -120,9 +119,8 @@ class Imbalanced(Study[Settings, ImbalancedEvidence]):
         if problem := load.unfitness(dataset.frame, self.params):
             raise InputError(f"After the filter, {problem}")
         self.target_ = load.target_name(self.params)
-        self.design_ = models.design(self.params)
         self.examples_ = features.examples(dataset.frame, self.params, self.added_features)
-        self.model_ = cached(models.fit)(self.examples_, self.design_)
+        self.model_ = cached(models.fit)(self.examples_, models.design(self.params))
         self.recipe_ = models.recipe(self.model_)
         self.answer_ = evaluate.answer(self.model_.gain_, self.examples_.target)
 

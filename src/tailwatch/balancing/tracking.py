@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from tailwatch.balancing.features import fingerprints
 from tailwatch.balancing.load import feature_names, time_name
 from tailwatch.balancing.models import most_used_columns
 from tailwatch.base.additions import carried_headers
@@ -97,7 +96,8 @@ class ImbalancedTracker(Tracker):
     def _by_values(self, rows: pd.DataFrame) -> pd.Series:
         values = rows[feature_names(self._dataset.frame, self._study.params)]
         values = values.astype(dict.fromkeys(values.select_dtypes("datetime"), "M8[s]"))
-        return pd.Series([f"values {n:016x}" for n in fingerprints(values)], rows.index, "str")
+        hashes = pd.util.hash_pandas_object(values, index=False)
+        return pd.Series([f"values {number:016x}" for number in hashes], rows.index, "str")
 
 
 def own_headers(table: Table) -> dict[str, str]:

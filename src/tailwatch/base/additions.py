@@ -19,9 +19,17 @@ Task = Literal["risk", "amount", "outlier"]
 _OUTLIER_SCORES = ("score_samples", "decision_function")
 
 
-def feature_values(name: str, feature: Feature, frame: pd.DataFrame) -> pd.Series:
-    """The feature's value for each row. Whatever it does to its frame stays with it."""
-    values = feature(frame.copy(deep=False))
+def feature_values(name: str, feature: Feature, frame: pd.DataFrame, *hidden: str) -> pd.Series:
+    """The feature's value for each row, from a copy of the frame without the `hidden` outcomes."""
+    known = frame.drop(columns=list(hidden), errors="ignore")
+    try:
+        values = feature(known)
+    except (KeyError, AttributeError, NameError) as error:
+        asked = [column for column in hidden if f"'{column}'" in repr(error)]
+        if not asked and not (hidden and isinstance(error, KeyError)):
+            raise
+        why = f"would leak: new rows have no '{asked[0]}'" if asked else f"cannot find {error}"
+        raise InputError(f"The feature '{name}' {why}. It may use {', '.join(known)}.") from error
     mislabelled = isinstance(values, pd.Series) and not frame.index.isin(values.index).all()
     if np.shape(values) != (len(frame),) or mislabelled:
         raise InputError(f"The feature '{name}' must give one value for each row of the frame.")

@@ -10,7 +10,6 @@ from scipy import sparse
 from tailwatch.base.additions import Feature, feature_values
 from tailwatch.cargo.calls import cargo_columns, coded_labels, labels
 from tailwatch.cargo.params import BEFORE_ARRIVAL, SEPARATORS, TRADE
-from tailwatch.errors import InputError
 from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
@@ -58,20 +57,10 @@ def trade_columns(calls: pd.DataFrame) -> list[str]:
 
 def added(calls: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
     """The added features. They are never shown what an expected call cannot have."""
-    known = calls.drop(columns=[*cargo_columns(calls), "ata", "atd"], errors="ignore")
-    known = known.astype(dict.fromkeys(known.select_dtypes("category"), "str"))
-    columns = {}
-    for name, feature in features.items():
-        try:
-            columns[ADDED + name] = feature_values(name, feature, known)
-        except (KeyError, AttributeError, NameError) as error:
-            if not any(f"'{column}'" in repr(error) for column in calls if column not in known):
-                raise
-            raise InputError(
-                f"The feature '{name}' would leak: it reads a call's tonnes or actual times, which"
-                f" are not known before arrival. It may use {', '.join(known)}."
-            ) from None
-    return pd.DataFrame(columns, known.index)
+    frame = calls.astype(dict.fromkeys(calls.select_dtypes("category"), "str"))
+    hidden = [*cargo_columns(calls), "ata", "atd"]
+    columns = {ADDED + n: feature_values(n, each, frame, *hidden) for n, each in features.items()}
+    return pd.DataFrame(columns, calls.index)
 
 
 def with_own_as_inputs(calls: pd.DataFrame) -> pd.DataFrame:

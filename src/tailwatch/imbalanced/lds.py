@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.ndimage import gaussian_filter1d
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from tailwatch.errors import InputError
 from tailwatch.imbalanced.inputs import Estimator, as_target, check_settings
@@ -67,14 +66,9 @@ class LDS(Estimator):
         self.bin_weights_ = inverse / np.average(inverse, weights=self.counts_)
         return self
 
-    def weights(self, y: ArrayLike) -> np.ndarray:
-        """Each label's weight; one outside the fitted range takes the nearest bin's."""
-        check_is_fitted(self)
-        return self.bin_weights_[self._bin(as_target(y))]
-
     def fit_weights(self, y: ArrayLike) -> np.ndarray:
         """The `sample_weight` for training on `y`. It averages 1."""
-        return self.fit(y).weights(y)
+        return self.fit(y).bin_weights_[self._bin(as_target(y))]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
