@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tailwatch.cargo import checks, evaluate
+from tailwatch.cargo import evaluate
 from tailwatch.cargo.calls import cargoes
 from tailwatch.cargo.params import Smogn
+from tailwatch.evaluation.checks import chances_add_up
 from tests.cargo import logs
 
 CALLS = logs.calls(
@@ -47,7 +48,7 @@ def test_errors_are_the_mean_the_median_and_that_of_the_largest_tenth():
     [(21, "pass"), (105, "warn"), (315, "warn")],
 )
 def test_the_page_says_when_the_forecast_is_not_better(miss, status):
-    check = checks.beats_naive(evaluate.accuracy(results(miss), CALLS, seed=0))
+    check = evaluate.beats_naive(evaluate.accuracy(results(miss), CALLS, seed=0))
     assert check.status == status
     assert ("For discharge, the forecast is not clearly" in check.problem) == (status == "warn")
 
@@ -64,8 +65,8 @@ def test_coverage_is_given_for_all_cargoes_and_for_the_largest():
         [17, 20, 1650],
         [1, 2, 1650],
     ]
-    assert checks.call_ranges(coverage, 0.9).status == "pass"
-    assert checks.call_ranges(coverage.assign(held=170, cargoes=200), 0.99).status == "warn"
+    assert evaluate.call_ranges(coverage, 0.9).status == "pass"
+    assert evaluate.call_ranges(coverage.assign(held=170, cargoes=200), 0.99).status == "warn"
 
 
 def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
@@ -76,15 +77,14 @@ def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
 @pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (80, "warn")])
 def test_confident_chances_leave_little_room_for_their_count(moved, status):
     # 100 chances of 0.95 have a standard deviation of 2.2; a Poisson count's would be 9.7.
-    hindcast = pd.DataFrame({"vessel": range(100), "actual": (np.arange(100) < moved) * 1.0})
-    hindcast = hindcast.assign(target="load", probability=0.95)
-    assert checks.chances(hindcast).status == status
+    calls = pd.DataFrame({"unit": range(100), "happened": np.arange(100) < moved})
+    assert chances_add_up(calls.assign(event="loads", chance=0.95)).status == status
 
 
 def test_cargo_in_other_units_than_deadweight_is_a_warning():
     for factor, status in ((1, "pass"), (7, "warn")):
         moved = cargoes(CALLS.assign(discharge1=CALLS["discharge1"] * factor), ["discharge"])
-        assert checks.cargo_fits(moved).status == status
+        assert evaluate.cargo_fits(moved).status == status
 
 
 def test_each_balancing_is_scored_against_none_overall_and_on_rare_calls():

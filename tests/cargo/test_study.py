@@ -7,7 +7,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 
 from tailwatch import Cargo
-from tailwatch.cargo import checks
+from tailwatch.cargo import evaluate
 from tailwatch.cargo.calls import in_order, later, moving, tonnes
 from tailwatch.cargo.evaluate import METHODS, on_later_calls
 from tailwatch.cargo.features import with_own_as_inputs
@@ -77,11 +77,11 @@ def test_an_added_feature_is_used_and_cannot_see_the_tonnes():
         )
     study = logs.study().add_feature("weekday", lambda calls: calls["eta"].dt.day_of_week).fit(log)
     assert miss(study, coming) < 0.3 * miss(logs.study().fit(log), coming)
-    assert checks.no_lookahead(study.log_, study.added_features).status == "pass"
+    assert evaluate.no_lookahead(study.log_, study.added_features).status == "pass"
     with pytest.raises(InputError, match="'peek' would leak"):
         logs.study().add_feature("peek", lambda calls: calls["discharge1"]).fit(log)
     ahead = {"next": lambda calls: calls["vesseldwt"].shift(-1)}
-    assert checks.no_lookahead(study.log_, ahead).status == "warn"
+    assert evaluate.no_lookahead(study.log_, ahead).status == "warn"
 
 
 @pytest.fixture(scope="module")
@@ -124,12 +124,12 @@ def test_the_reference_learns_that_larger_ships_carry_more(evidence):
 
 def test_later_days_and_chances_are_scored_against_what_happened(evidence):
     calls, days = evidence.hindcast
-    assert days["actual"].sum() == evidence.calls["discharge1"][calls["row"]].sum()
+    assert days["actual"].sum() == evidence.calls["discharge1"].tail(len(calls)).sum()
     [daily] = evidence.daily.itertuples()
     assert daily.miss == pytest.approx((days["actual"] - days["expected"]).abs().mean())
     assert daily.miss < 0.2 * daily.actual
-    moved = calls["actual"] > 0
-    assert calls["probability"][moved].min() > calls["probability"][~moved].max()
+    moved = calls["happened"]
+    assert calls["chance"][moved].min() > calls["chance"][~moved].max()
 
 
 def test_a_log_without_rare_cargoes_or_expected_calls_says_so(evidence):
@@ -165,7 +165,7 @@ def test_beating_a_useless_naive_rule_is_no_claim_of_skill():
     log = small_port(count=240).assign(previousportid=rng.integers(9, size=240))
     log["discharge1"] = rng.uniform(1e4, 2e4, 240)
     evidence = logs.study().fit(log).evaluate()
-    assert checks.beats_naive(evidence.scores).status == "warn"
+    assert evaluate.beats_naive(evidence.scores).status == "warn"
     assert "it is not clearly better" in Report.of(evidence.study).trust(evidence)
 
 

@@ -15,15 +15,15 @@ def test_weights_are_one_over_the_clipped_and_smoothed_counts():
     expected = np.repeat(1 / smoothed, [10, 3, 1])
     assert lds.edges_.tolist() == [1000, 2000, 3000, 4000, 5000]
     assert lds.counts_.tolist() == [10, 3, 0, 1]
-    assert lds.weights(y) == pytest.approx(expected / expected.mean())
+    assert lds.fit_weights(y) == pytest.approx(expected / expected.mean())
 
 
 def test_bins_follow_labels_from_0_to_5():
     y = 5 * np.linspace(0, 1, 2000) ** 4
     lds = LDS().fit(y)
     assert (lds.edges_[0], lds.edges_[-1]) == (0, 5)
-    assert lds.weights([4.5]) > 10 * lds.weights([0])
-    assert lds.weights([-1, 99]).tolist() == lds.weights([0, 5]).tolist()
+    weights = lds.fit_weights(y)
+    assert weights[np.searchsorted(y, 4.5)] > 10 * weights[0]
 
 
 def test_power_softens_the_weights():

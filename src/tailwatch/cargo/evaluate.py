@@ -1,16 +1,21 @@
-"""One backtest for every method, and its scores, with intervals that resample whole vessels."""
+"""One backtest for every method, its scores, and checks. Intervals resample whole vessels."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.model_selection import GroupKFold, KFold
 
+from tailwatch.base.additions import Feature, lookahead_check, looking_ahead
+from tailwatch.cargo import features, params
 from tailwatch.cargo.calls import labels, later, learnable, moving, tonnes
-from tailwatch.cargo.models import HurdleModel
-from tailwatch.cargo.params import FEWEST_TO_LEARN_FROM, ROUTE_AND_HANDLERS, Backtest, Model, Smogn
+from tailwatch.cargo.models import MOST_OVERLOADED, HurdleModel
+from tailwatch.cargo.params import ALL_CARGO, FEWEST_TO_LEARN_FROM, Backtest, Model, Smogn
 from tailwatch.cargo.schedule import Scheduler
+from tailwatch.common.fmt import listing
+from tailwatch.evaluation.checks import Check, ranges_hold
 from tailwatch.evaluation.comparison import Comparison
 from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows
 from tailwatch.imbalanced import Rarity
@@ -22,6 +27,7 @@ RULES = ("naive", "typical", "by_cargo")
 METHODS = (*RULES, "reference", "recommended", "without_route")
 TREATMENTS = ["plain", "smogn", "lds", "smogn_lds", "before_split"]
 EVERY_CARGO, LARGEST_TENTH = "All", "Largest tenth"
+MOST_DOUBTFUL_CALLS = 0.1  # of those expected; a judgement
 # Learns from a history, and returns its own columns for each coming call and the target.
 Method = Callable[[pd.DataFrame, pd.DataFrame, str], pd.DataFrame]
 
@@ -82,7 +88,7 @@ def recommended(
 ) -> pd.DataFrame:
     """The forecast with its range, and again without ports and stevedores if the log has any."""
     found = HurdleModel(history, target, settings, seed).tonnes(coming).assign(without_route=np.nan)
-    if (route := history.filter(ROUTE_AND_HANDLERS)).notna().any(axis=None):
+    if (route := history.filter(params.ROUTE_AND_HANDLERS)).notna().any(axis=None):
         model = HurdleModel(history.drop(columns=route.columns), target, settings, seed)
         found["without_route"] = model.tonnes(coming)["prediction"]
     return found.rename(columns={"prediction": "recommended"})
@@ -91,7 +97,7 @@ def recommended(
 def hindcast(
     calls: pd.DataFrame, target: str, types: Mapping, share: float, settings: Model, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """All later calls and all later days, forecast from the earlier calls, with the `actual`."""
+    """Each later call's `chance` of cargo and each later day's tonnes, beside what happened."""
     tested = later(calls, target, share)
     scheduler = Scheduler(HurdleModel(calls[~tested], target, settings, seed), types)
     coming = calls[tested]
@@ -102,8 +108,8 @@ def hindcast(
     days = days.join(actual.rename("actual"), on=["day", "cargo"])
     days = days.fillna({"actual": 0}).eval("miss = abs(actual - expected)")
     days["held"] = days["actual"].between(days["low"] - 1, days["high"] + 1)
-    each = made.calls.assign(target=target, actual=tonnes(coming, target), vessel=_vessels(coming))
-    return each.reset_index(names="row"), days
+    chances = {"chance": made.calls["probability"], "happened": tonnes(coming, target) > 0}
+    return pd.DataFrame(chances).assign(event=f"{target}s", unit=_vessels(coming)), days
 
 
 def accuracy(
@@ -159,6 +165,63 @@ def on_later_calls(scores: pd.DataFrame, target: str) -> pd.DataFrame:
     """The recommended method's mean absolute error on later calls, and each baseline's `theirs`."""
     rows = where(scores, target=target, split="chronological", metric="mae", method="recommended")
     return rows.assign(theirs=rows["value"] - rows["difference"]).set_index("baseline")
+
+
+def beats_rules(scores: pd.DataFrame, target: str) -> bool:
+    """The naive rule alone is too easy to beat where cargo does not follow deadweight."""
+    return bool((on_later_calls(scores, target)["verdict"][["naive", "typical"]] == "better").all())
+
+
+def beats_naive(scores: pd.DataFrame) -> Check:
+    lost = [target for target in scores["target"].unique() if not beats_rules(scores, target)]
+    detail = "It must beat the naive rule and the median cargo, by the average miss on later calls."
+    problem = f"For {listing(lost)}, the forecast is not clearly better than a simple rule."
+    return Check.that("Better than the naive rule", not lost, detail, problem)
+
+
+def call_ranges(coverage: pd.DataFrame, level: float) -> Check:
+    rows = where(coverage, group=EVERY_CARGO)
+    shares = (rows["held"] / rows["cargoes"]).agg(["min", "max"])
+    held = " to ".join(shares.map("{:.0%}".format).unique())
+    detail = f"They aim for {level:.0%}, and held for {held} of cargoes across the tests."
+    return ranges_hold("Ranges for calls hold", rows["held"], rows["cargoes"], level, detail)
+
+
+def daily_ranges(daily: pd.DataFrame, level: float) -> Check:
+    name, whole = "Ranges for days hold", where(daily, cargo=ALL_CARGO)
+    counts = listing(f"{day.held} of {day.days} for {day.target}" for day in whole.itertuples())
+    detail = f"Later days within their {level:.0%} range: {counts}. Each cargo type is tested too."
+    # The totals are tested alone too, or the correction for many cargo types would excuse them.
+    found = [ranges_hold(name, r["held"], r["days"], level, detail) for r in (whole, daily)]
+    return max(found, key=lambda check: check.status == "warn")
+
+
+def cargo_fits(cargoes: pd.DataFrame) -> Check:
+    name, over = "Cargo fits the ship", cargoes["tonnes"] > cargoes["vesseldwt"]
+    if cargoes["vesseldwt"].isna().all():
+        return Check(name, "not applicable", "The log has no deadweight.")
+    passed = bool(over.groupby(cargoes["target"]).mean().max() <= MOST_OVERLOADED)
+    advice = "Forecasts stop at the deadweight." if passed else "Check that both are in tonnes."
+    detail = f"Cargoes above the deadweight: {over.sum():,} of {len(over):,}. {advice}"
+    return Check.that(name, passed, detail, "Many cargoes are larger than their ship can carry.")
+
+
+def expected_like_log(forecast: pd.DataFrame) -> Check:
+    name, doubtful = "Expected calls resemble the log", forecast["caveat"] != ""
+    if forecast.empty:
+        return Check(name, "not applicable", "No expected calls were given.")
+    calls = doubtful.groupby(forecast["row"]).any()
+    detail = f"Calls unlike the log's: {calls.sum():,} of {len(calls):,}. The lists say how."
+    problem = "Many expected calls lack columns or are unlike the log's, so they may miss by more."
+    return Check.that(name, calls.mean() <= MOST_DOUBTFUL_CALLS, detail, problem)
+
+
+def no_lookahead(log: pd.DataFrame, added: Mapping[str, Feature]) -> Check:
+    """Added features never see tonnes, but one could still read the calls that come later."""
+    earlier = log["eta"] <= log["eta"].median()
+    changed = looking_ahead(partial(features.added, features=added), log, earlier)
+    names = [name.removeprefix(features.ADDED) for name in changed]
+    return lookahead_check(names if added else None, "the later half of the calls")
 
 
 def _compare(

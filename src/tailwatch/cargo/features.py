@@ -1,4 +1,4 @@
-"""What each method sees of a call."""
+"""What each method sees of a call, and the ways in which a call may be unlike the log's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,18 +8,20 @@ import pandas as pd
 from scipy import sparse
 
 from tailwatch.base.additions import Feature, feature_values
-from tailwatch.cargo.calls import cargo_columns, coded_labels, labels
-from tailwatch.cargo.params import BEFORE_ARRIVAL, SEPARATORS, TRADE
+from tailwatch.cargo.calls import among, cargo_columns, coded_labels, deadweight, labels
+from tailwatch.cargo.params import BEFORE_ARRIVAL, PORTS, SEPARATORS, TRADE
 from tailwatch.tables import OWN
 
 KINDS = ("vesseltype", "traveltype")
 ADDED = f"{OWN}added_"
+LOGGED = "already in the log"
 
 # Judgements, tried on the first 75% of the logs in docs/results.md.
 MOST_INDICATORS = 60  # for each column, so that thousands of ports do not widen the table
 PRIOR_CALLS = 2  # a target encoding is shrunk as if by this many average calls
 ENCODING_FOLDS = 10  # leave-one-out would reveal a call's outcome among a busy port's calls
 BLANK_RANK = -0.25  # below every value, whose ranks run from 0 to 1
+MUCH_LARGER = 1.1  # times the largest ship that has moved cargo
 
 
 def reference_features(calls: pd.DataFrame) -> pd.DataFrame:
@@ -153,6 +155,29 @@ def multi_hot(calls: pd.DataFrame, column: str, known: list[str] | None = None) 
 def is_new(history: pd.DataFrame, coming: pd.DataFrame, column: str) -> np.ndarray:
     """Which coming calls have none of the names that the history has in this column."""
     return multi_hot(coming, column, multi_hot(history, column)[1])[0].sum(axis=1) == 0
+
+
+def caveats(history: pd.DataFrame, cargoes: pd.DataFrame, coming: pd.DataFrame) -> pd.Series:
+    """For each coming call, the ways in which it is unlike the log; blank if there are none."""
+
+    def unknown(*columns: str) -> pd.Series:
+        named = [c for c in columns if (labels(history, c) != "").any()]
+        new = {c: is_new(history, coming, c) | (labels(coming, c) == "") for c in named}
+        return pd.DataFrame(new, coming.index).all(axis="columns") & bool(named)
+
+    size, largest = deadweight(coming), deadweight(cargoes).max()
+    reasons = {
+        "no deadweight given": size.isna() & ("vesseldwt" in history),
+        "larger than any before": size > MUCH_LARGER * largest,
+        "unknown vessel type": unknown("vesseltype"),
+        "unknown ports": unknown(*PORTS),
+        "unknown stevedores": unknown("stevedorenames"),
+        "unknown cargo": unknown("cargo"),
+        LOGGED: among(coming, history),
+    }
+    doubts = coming.reindex(columns=["doubt"])["doubt"].astype("str").fillna("")
+    texts = zip(*(np.where(rows, text, "") for text, rows in reasons.items()), doubts, strict=True)
+    return pd.Series(["; ".join(filter(None, row)) for row in texts], coming.index, "str")
 
 
 def _encoding(names: sparse.csr_array, outcome: np.ndarray, counted: np.ndarray) -> np.ndarray:

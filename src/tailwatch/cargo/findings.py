@@ -9,8 +9,7 @@ import pandas as pd
 from tailwatch.base.additions import carried_headers
 from tailwatch.cargo import load, tracking
 from tailwatch.cargo.calls import tonnes
-from tailwatch.cargo.checks import beats_rules
-from tailwatch.cargo.evaluate import EVERY_CARGO, on_later_calls, where
+from tailwatch.cargo.evaluate import EVERY_CARGO, beats_rules, on_later_calls, where
 from tailwatch.cargo.features import own_columns
 from tailwatch.cargo.params import ALL_CARGO, BEFORE_ARRIVAL, TARGETS
 from tailwatch.cargo.schedule import Schedule

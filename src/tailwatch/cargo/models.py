@@ -56,9 +56,6 @@ class Forecast(NamedTuple):
     draws: np.ndarray
     analogues: np.ndarray
 
-    def __repr__(self) -> str:
-        return f"Forecast of {len(self.calls):,} calls, with calls, draws and analogues"
-
 
 class HurdleModel:
     """Forecasts one target in two parts: whether a call moves cargo, and how much if it does.

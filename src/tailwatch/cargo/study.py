@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from tailwatch.base.additions import carried_headers
 from tailwatch.base.study import Evidence, Study
 from tailwatch.cache import cached
-from tailwatch.cargo import baselines, checks, evaluate, features, load, tonnage
+from tailwatch.cargo import baselines, evaluate, features, load, tonnage
 from tailwatch.cargo.calls import among, cargo_columns, cargoes, in_order, known_in_advance, tonnes
 from tailwatch.cargo.evaluate import KEYS, METHODS
 from tailwatch.cargo.models import AnalogueForest, Forecast, HurdleModel
@@ -20,7 +20,7 @@ from tailwatch.cargo.schedule import COLUMNS, Schedule, Scheduler
 from tailwatch.cargo.tracking import CargoTracker
 from tailwatch.cycles import Cycle
 from tailwatch.errors import InputError
-from tailwatch.evaluation.checks import Check
+from tailwatch.evaluation.checks import Check, chances_add_up
 from tailwatch.imbalanced import BalancedSearchCV
 from tailwatch.tables import Dataset
 
@@ -66,7 +66,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
     targets_ : which of discharge and load it can forecast.
     cargoes_ : a row for each call and target that moved cargo.
     expected_, carried_ : the calls of `data.expected`, and their columns of `data.carry`.
-    schedulers_, forecasts_ : for each target, its `Scheduler` and `model`, and their `Forecast`.
+    schedulers_ : for each target, its `Scheduler`, which holds its `model`.
     """
 
     Params = Params
@@ -129,7 +129,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         # Models are fitted by their first forecast, which may as well be of the log's last call.
         first = self.expected_ if len(self.expected_) else self.calls_.tail(1)
         made = Parallel(require="sharedmem")(delayed(m.forecast)(first) for m in models.values())
-        self.forecasts_ = dict(zip(models, made, strict=True)) if len(self.expected_) else {}
+        self._made = dict(zip(models, made, strict=True)) if len(self.expected_) else {}
 
     def _predict(self, new: Any) -> pd.DataFrame:
         coming, carried, made = self._forecasts(new)
@@ -138,7 +138,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
             calls = made[target].calls.assign(
                 target=target,
                 cargo=scheduler.likely_cargo(made[target], coming),
-                caveat=checks.caveats(self.calls_, scheduler.model.cargoes, coming),
+                caveat=features.caveats(self.calls_, scheduler.model.cargoes, coming),
                 naive=baselines.rules(self.calls_, coming, target)["naive"],
             )
             parts.append(calls.join(coming.filter(_PARTICULARS)).sort_index())
@@ -157,8 +157,8 @@ class Cargo(Study[Params, "CargoEvidence"]):
         return CargoTracker(cycle, forecast, self.dataset_)
 
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:
-        if new is None and self.forecasts_:
-            return self.expected_, self.carried_, self.forecasts_
+        if new is None and self._made:
+            return self.expected_, self.carried_, self._made
         coming, carried = self._prepared(*self.dataset_.expected(new))
         return coming, carried, {t: s.model.forecast(coming) for t, s in self.schedulers_.items()}
 
@@ -193,7 +193,7 @@ class CargoEvidence(Evidence[Cargo]):
 
     @cached_property
     def hindcast(self) -> list[pd.DataFrame]:
-        """The later calls, and the later days."""
+        """The later calls' chances, and the later days."""
         types, step = self.study.dataset_.cargo_types, delayed(cached(evaluate.hindcast))
         given = types, self.params.backtest.later_share, self.params.model, self.seed
         jobs = (step(self.calls, target, *given) for target in self.targets)
@@ -255,13 +255,13 @@ class CargoEvidence(Evidence[Cargo]):
     def checks(self) -> list[Check]:
         level, study = self.params.model.coverage, self.study
         return [
-            checks.beats_naive(self.scores),
-            checks.call_ranges(self.coverage, level),
-            checks.daily_ranges(self.daily, level),
-            checks.chances(self.hindcast[0]),
-            checks.cargo_fits(study.cargoes_),
-            checks.expected_like_log(study.predict()),
-            checks.no_lookahead(study.log_, study.added_features),
+            evaluate.beats_naive(self.scores),
+            evaluate.call_ranges(self.coverage, level),
+            evaluate.daily_ranges(self.daily, level),
+            chances_add_up(self.hindcast[0]),
+            evaluate.cargo_fits(study.cargoes_),
+            evaluate.expected_like_log(study.predict()),
+            evaluate.no_lookahead(study.log_, study.added_features),
         ]
 
     def reference_features(self, calls: pd.DataFrame) -> pd.DataFrame:

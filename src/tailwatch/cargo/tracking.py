@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tailwatch.cargo.calls import labels, tonnes
-from tailwatch.cargo.checks import LOGGED
+from tailwatch.cargo.features import LOGGED
 from tailwatch.cargo.params import TARGETS
 from tailwatch.cycles import Cycle, Tracker
 from tailwatch.tables import Dataset

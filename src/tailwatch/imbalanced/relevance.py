@@ -31,7 +31,26 @@ class Relevance:
     """
 
     def __init__(self, points: ArrayLike) -> None:
-        self.points = _checked(points)
+        form = "Relevance points must be (target, relevance) pairs, such as [(10, 0), (20, 1)]."
+        try:
+            table = np.array(points, dtype=float, ndmin=2)
+        except (TypeError, ValueError):
+            raise InputError(form) from None
+        if table.shape[1:] not in ((2,), (3,)) or not np.isfinite(table).all():
+            raise InputError(form)
+        if ((table[:, 1] < 0) | (table[:, 1] > 1)).any():
+            raise InputError("Each relevance must lie between 0 and 1.")
+        table = table[np.argsort(table[:, 0])]
+        if (np.diff(table[:, 0]) == 0).any():
+            raise InputError("Two relevance points have the same target value. Keep one.")
+        if table.shape[1] == 2 or len(table) == 1:
+            self.points = np.column_stack([table[:, :2], np.zeros(len(table))])
+            return
+        # Monotone if each slope is from 0 to 3 times both secants beside it (Fritsch and Carlson).
+        limits = 3 * np.pad(np.diff(table[:, 1]) / np.diff(table[:, 0]), 1, mode="edge")
+        for limit in (limits[:-1], limits[1:]):
+            table[:, 2] = table[:, 2].clip(np.minimum(limit, 0), np.maximum(limit, 0))
+        self.points = table
 
     def __call__(self, y: ArrayLike) -> np.ndarray:
         """The relevance of each value."""
@@ -120,35 +139,10 @@ def rare_rmse_scorer(y: ArrayLike | None = None, *, rarity: Rarity | None = None
 
 
 def _sera(y_true: ArrayLike, y_pred: ArrayLike, like: Any, rarity: Rarity) -> float:
-    actual = as_target(y_true)
-    return sera(rarity.relevance(actual if like is None else like)(actual))(
-        actual, np.ravel(y_pred)
-    )
+    actual, relevance = as_target(y_true), rarity.relevance(y_true if like is None else like)
+    return sera(relevance(actual))(actual, np.ravel(y_pred))
 
 
 def _rare_rmse(y_true: ArrayLike, y_pred: ArrayLike, like: Any, rarity: Rarity) -> float:
     rare = rarity.rows(actual := as_target(y_true), like)
     return rmse(actual, np.ravel(y_pred), rare) if rare.any() else 0.0
-
-
-def _checked(points: ArrayLike) -> np.ndarray:
-    """Rows of target, relevance and slope, in order of target."""
-    form = "Relevance points must be (target, relevance) pairs, such as [(10, 0), (20, 1)]."
-    try:
-        table = np.array(points, dtype=float, ndmin=2)
-    except (TypeError, ValueError):
-        raise InputError(form) from None
-    if table.shape[1:] not in ((2,), (3,)) or not np.isfinite(table).all():
-        raise InputError(form)
-    if ((table[:, 1] < 0) | (table[:, 1] > 1)).any():
-        raise InputError("Each relevance must lie between 0 and 1.")
-    table = table[np.argsort(table[:, 0])]
-    if (np.diff(table[:, 0]) == 0).any():
-        raise InputError("Two relevance points have the same target value. Keep one.")
-    if table.shape[1] == 2 or len(table) == 1:
-        return np.column_stack([table[:, :2], np.zeros(len(table))])
-    # Monotone if each slope is between 0 and 3 times both secants beside it (Fritsch and Carlson).
-    limits = 3 * np.pad(np.diff(table[:, 1]) / np.diff(table[:, 0]), 1, mode="edge")
-    for limit in (limits[:-1], limits[1:]):
-        table[:, 2] = table[:, 2].clip(np.minimum(limit, 0), np.maximum(limit, 0))
-    return table
