@@ -170,3 +170,11 @@ def test_a_change_of_unit_stops_the_run():
 def test_loading_imports_no_model_library():
     code = "import sys, tailwatch.cargo.load; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_cargo_column_that_is_blank_throughout_names_nothing(tmp_path):
+    coming = logs.plain(1, eta="2024-04-01", cargo="Ore")
+    log, expected = logs.read(tmp_path, logs.plain(cargo=None), coming)
+    assert log["cargo"].isna().all()
+    assert tonnes(log, "discharge").sum() == 60 * 800
+    assert expected["cargo"].tolist() == ["Ore"]

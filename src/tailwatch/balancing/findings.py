@@ -74,10 +74,8 @@ class StudyReport(Report[Imbalanced]):
 
     def model(self) -> Html | None:
         """What is rare, and what the model is."""
-        study, shares = (
-            self.study,
-            self.study.recipe_.query("share > 0").set_index("model")["share"],
-        )
+        study = self.study
+        shares = study.recipe_.query("share > 0").set_index("model")["share"]
         parts = fmt.listing(f"{name} ({fmt.percent(share)})" for name, share in shares.items())
         return show.points(
             f"{fmt.percent(study.model_.rare_share_, 1)} of the rows are rare: {self._rare()}.",
@@ -116,15 +114,14 @@ class StudyReport(Report[Imbalanced]):
         folds, source = evidence.leaned, "earlier rows" if self.study.params.time else "the others"
         rows = rows.rename(index=METHOD_NAMES).reset_index()
         among = ("The tenth " + evidence.coverage["among"].map(_TENTHS)).fillna("All")
+        errors = "method rmse value over_shift total"
         ranges = "among rows held rare_due coverage/rare rare_any"
         return show.together(
             show.text(
                 f"Each fold of rows was predicted from {source}, with every choice made again. The"
                 f" recommended method chose to lean in {folds.sum()} of the {len(folds)}."
             ),
-            _GLOSSARY.table(
-                rows, "method rmse value over_shift total", "Errors", file="scores.csv"
-            ),
+            _GLOSSARY.table(rows, errors, "Errors", file="scores.csv"),
             _GLOSSARY.table(evidence.coverage.assign(among=among), ranges, "Ranges and chances"),
         )
 

@@ -295,7 +295,7 @@ def _by_named_type(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
 
 def respelt(names: pd.Series, log: pd.Series) -> pd.Series:
     """Each cargo as its sorted products, spelt as the `log` usually spells them."""
-    products = log.astype("str").str.split("[/+;]").explode().dropna().str.strip()
+    products = log.astype("str").str.split("[/+;]").explode().dropna().astype("str").str.strip()
     written = products[products != ""].value_counts().sort_index().groupby(_spelling_key)
     uses, spelling = written.sum(), written.idxmax()
     common = uses[uses >= FEWEST_OF_A_TYPE].nlargest(MOST_SPELLINGS)
