@@ -264,13 +264,10 @@ def _source(part: Part) -> Source:
 
 def _row_numbers(parts: list[Part], read: Sequence[Source]) -> tuple[pd.Index, pd.Series]:
     """The `row` of each record, and by its `row`, the reason for each row that is none."""
-    start, aside = 0, dict[int, str]()
-    for part, source in zip(parts, read, strict=True):
-        rows = start + np.searchsorted(source.lines, np.fromiter(part.sheet.aside, np.int32))
-        aside |= dict(zip(rows, part.sheet.aside.values(), strict=True))
-        start += len(source.lines)
-    reasons = pd.Series(aside.values(), pd.Index(aside, int), "str").sort_index()
-    return pd.RangeIndex(start, name="row").delete(reasons.index), reasons
+    each = [np.isin(s.lines, list(p.sheet.aside)) for p, s in zip(parts, read, strict=True)]
+    rows, aside = pd.RangeIndex(sum(map(len, each)), name="row"), np.flatnonzero(np.hstack(each))
+    reasons = [reason for part in parts for _, reason in sorted(part.sheet.aside.items())]
+    return rows.delete(aside), pd.Series(reasons, aside, "str")
 
 
 def _told_of_totals(table: Table, parts: list[Part], rows: pd.Index) -> Table:
