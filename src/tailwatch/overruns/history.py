@@ -122,6 +122,9 @@ class History:
         # A random order of the projects that no other project can change.
         self.project_hashes = pd.util.hash_array(ids.categories.to_numpy(object))[ids.codes]
 
+    def __repr__(self) -> str:
+        return f"The panel, features and outcomes of {len(self.panel):,} reports."
+
 
 class Past:
     """History as it stood in `month`: the only way in which a model is given it.
