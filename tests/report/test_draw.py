@@ -51,7 +51,7 @@ def test_a_finding_is_shaded_over_its_bars_and_the_line_breaks_at_a_long_gap():
     bars = sizes(chart, "x", MUTED)[1:]
     assert ((left <= bars) & (bars < left + width)).tolist() == [False, True, True, False]
     assert [step for step in marks(chart, "path")[0].get("d") if step in "ML"] == [*"MLLM"]
-    assert marks(chart, "path")[0].get("stroke-linecap") == "round"  # or the last point is unseen
+    assert "linecap: round" in marks(chart, "path")[0].get("style")  # or the last point is unseen
 
 
 def test_the_time_axis_names_only_dates_that_have_a_bar():

@@ -19,6 +19,7 @@ _WIDTH, _HEIGHT, _LINE, _MARGIN = 440, 160, 17, 44  # pixels; a phone shows the 
 _LONGEST_LABEL, _LONGEST_KEY = 56, 18  # characters
 _DATE_ROOM = 100  # pixels for each date under the time axis
 _LONGEST_GAP = 4  # periods that a line is drawn across
+_PEN = "stroke-width: 1.7; stroke-linecap: round"  # round ends make a lone point visible
 
 
 def bars(values: pd.DataFrame, title: str, write: Callable[[Any], str] = fmt.compact) -> Chart:
@@ -82,8 +83,7 @@ def timeline(
         joined = line.index.diff() <= 2 * _LONGEST_GAP * half
         points = zip(np.where(joined, "L", "M"), x(line.index), y(line), strict=True)
         path = "".join(f"{move}{across:.1f},{up:.1f}h0" for move, across, up in points)
-        pen = {"stroke": BLUE, "stroke_width": 1.7, "stroke_linecap": "round"}  # a lone point shows
-        marks.append(_mark("path", d=path, fill="none", **pen))
+        marks.append(_mark("path", d=path, fill="none", stroke=BLUE, style=_PEN))
     for date, low, high in () if ranges is None else ranges[["Low", "High"]].dropna().itertuples():
         marks.append(_box(x(date), x(date), y(high), y(low), fill=INK))
     alt = f"A chart by date of {fmt.listing(values)}."
