@@ -205,3 +205,8 @@ def test_new_rows_unlike_the_table_are_refused(table, alter, message):
 def test_a_dated_table_may_have_a_column_named_row():
     table = dated(bills(100)).rename(columns={"kind": "row"})
     assert study(time="day").load(table).frame["row"].tolist() == table["row"].tolist()
+
+
+def test_new_rows_are_read_for_a_table_with_no_numeric_feature(table):
+    dataset = study().load(table[["cost", "kind"]], new=table[["kind"]][:6])
+    assert dataset.tables["new"].frame["kind"].tolist() == table["kind"][:6].tolist()

@@ -90,6 +90,7 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
     """Rows to predict, typed as the dataset's are. Only the features must be there."""
     reading = {key: value for key, value in params.data or () if key not in ("table", "features")}
     data, needed = Reading().changed(**reading | {"new": new}), feature_names(dataset.frame, params)
+    target = target_name(params)
     table = read_table(
         data.new or (),
         [Column(params.group, "id")] if params.group else [],
@@ -97,22 +98,20 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
         own=True,
         others=dataset.frame.columns.__contains__,
         like=dataset.tables["table"],
-        also_known=[target_name(params), *params.ignore],
+        also_known=[target, *params.ignore],
         may_lack_mapped=True,
     )
-    absent = {n: f"{target_name(params)} is predicted from" for n in needed if n not in table.frame}
-    absent |= {name: "data.carry names" for name in data.carry if name not in table.carried}
-    for name, why in absent.items():
+    for name in (name for name in needed if name not in table.frame):
         raise InputError(
-            f"{table.sources[0].name}: no column '{name}', which {why}."
+            f"{table.sources[0].name}: no column '{name}', which {target} is predicted from."
             f"{did_you_mean(name, table.ignored)} Add it, blank where it is unknown."
         )
     dates = table.frame.filter(list(dataset.frame.select_dtypes("M8"))).select_dtypes("float")
     table = table.with_frame(table.frame.assign(**{n: _as_dates(c) for n, c in dates.items()}))
     # New rows may be a few from one end of the table, so another unit must lie beyond all of it.
     amounts = list(dataset.frame[needed].select_dtypes("float"))
-    known = dataset.frame[amounts].abs().apply(scales.magnitudes)
-    by_file = table.frame[amounts].abs().apply(scales.magnitudes).groupby(files(table)).transform
+    known, sizes = (np.log10(t.frame[amounts].abs().replace(0, np.nan)) for t in (dataset, table))
+    by_file = sizes.groupby(files(table)).transform
     typical = by_file("median").where(by_file("count") >= SEVERAL)
     shifts = (typical - known.median())[(typical < known.min()) | (typical > known.max())]
     for name, shift in shifts[shifts.abs() >= scales.FAR].dropna(axis="columns", how="all").items():
