@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tailwatch.imbalanced.blend import Members, best_blend
+from tailwatch.imbalanced.leaning import Members, best_blend
 
 
 def grown(X, y, rounds, effort=1):
