@@ -50,7 +50,7 @@ def labels(calls: pd.DataFrame, column: str) -> pd.Series:
 
 
 def coded_labels(calls: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
-    """The same as positions among a few texts, which may repeat."""
+    """`labels` in a cheaper form: each call's position in a list of texts, and that list."""
     if column not in calls:
         return np.zeros(len(calls), int), [""]
     codes, values = pd.factorize(calls[column].array)

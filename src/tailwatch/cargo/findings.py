@@ -21,7 +21,7 @@ from tailwatch.tables import OWN
 
 # Judgements. A day's expected ships share one line if they are under both limits.
 FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
-_SHARED = 2**62  # the key of that line
+_SHARED = 2**62  # the key of that line, beyond any call's
 _QUIET_DAY = 0.01  # of the busiest; the last days under this are folded away
 _MOST_DAYS = 60  # of the past, in a chart
 METHODS = words.METHODS | {
@@ -44,14 +44,14 @@ class StudyReport(Report[Cargo]):
             moved = log.groupby(log["eta"].dt.normalize())[self.study.targets_].sum()
             return self._lead(moved.tail(_MOST_DAYS), "The log's last tonnes, by ETA")
         days, lines = self._days(), self._lines()
-        listed = "name state discharge load discharge_types load_types"
-        ships = self._list(lines, listed, "Ships by working day", "day", limit=50, sheet="Ships")
+        entries = "name state discharge load discharge_types load_types"
+        ships = self._list(lines, entries, "Ships by working day", "day", limit=50, sheet="Ships")
         busy = (days["total"] >= _QUIET_DAY * days["total"].max()) | days["listed"]
         shown = days.loc[: busy[::-1].idxmax()].set_index("day")[self.study.targets_]
         layout = {"limit": len(shown), "within": Within(ships, "day"), "file": "forecast_days.csv"}
-        listed = "days/day both discharge load"
+        entries = "days/day both discharge load"
         detail = "days/calls discharge_types load_types listed"
-        table = self._list(days, listed, "Tonnes by day", detail, sheet="Days", **layout)
+        table = self._list(days, entries, "Tonnes by day", detail, sheet="Days", **layout)
         note = show.note(
             "An expected call counts by its chance of moving cargo, and is spread over days as"
             " similar past calls were, or put on its ETA if the log has no actual times. Calls"
@@ -66,25 +66,25 @@ class StudyReport(Report[Cargo]):
         totals = totals.sort_values(["target", "total"], ascending=[True, False], kind="stable")
         by_day = self._list(days, "day total", "Its days", "target days/cargo", sheet="Cargo types")
         layout: Any = {"limit": len(totals), "within": Within(by_day, ("target", "cargo"))}
-        listed = "target days/cargo totals/expected alongside totals/total"
-        return self.table(self._list(totals, listed, "The whole period", **layout))
+        entries = "target days/cargo totals/expected alongside totals/total"
+        return self.table(self._list(totals, entries, "The whole period", **layout))
 
     def calls(self) -> Html | None:
         """A row for each call and target, by expected tonnes so that no unlikely cargo leads."""
         rows = self._forecast.sort_values("expected", ascending=False, kind="stable")
         rows = rows.assign(vesselid=self._calls["name"].reindex(rows["row"]).array)
-        listed = "vesselid eta calls/target calls/expected probability prediction cargo"
+        entries = "vesselid eta calls/target calls/expected probability prediction cargo"
         layout = {"carried": list(self.study.carried_), "file": "forecast.csv", "limit": 10}
         caption, detail, past = "Calls, the largest first", "vesseldwt caveat row", self._past(rows)
-        return self.table(self._list(rows, listed, caption, detail, within=past, **layout))
+        return self.table(self._list(rows, entries, caption, detail, within=past, **layout))
 
     def track_record(self) -> Html:
         """What is new, and how the calls forecast in earlier cycles turned out."""
         record = self.tracker.track_record
         rows = tracking.summary(record).sort_values(["issued", "target"], ascending=[False, True])
-        listed = "issued target record/calls arrived record/expected actual miss naive_miss"
+        entries = "issued target record/calls arrived record/expected actual miss naive_miss"
         caption, detail = "Earlier forecasts against the log", "absent unknown cargoes held"
-        table = self._list(rows, listed, caption, detail, sheet="Track record", limit=6)
+        table = self._list(rows, entries, caption, detail, sheet="Track record", limit=6)
         sentences = track_record(record, self.study.params.model.coverage)
         return show.together(self.since_last_list(), show.points(*sentences), self.table(table))
 
@@ -98,9 +98,9 @@ class StudyReport(Report[Cargo]):
         how |= {"next_call": "min", "visits": "count"} | dict.fromkeys(self.study.targets_, "sum")
         rows = calls.groupby("vessel", as_index=False).agg(how)
         rows = rows.sort_values(self.study.targets_, ascending=False)
-        listed = "name next_call last_call visits past/discharge past/load"
+        entries = "name next_call last_call visits past/discharge past/load"
         layout = {"within": self._past(rows), "limit": 5}
-        return self.table(self._list(rows, listed, "Vessels", "vesseltype vesseldwt", **layout))
+        return self.table(self._list(rows, entries, "Vessels", "vesseltype vesseldwt", **layout))
 
     def errors(self, evidence: CargoEvidence) -> Html:
         """The later cargoes in counts, and each method's average miss in each test."""
@@ -255,8 +255,8 @@ class StudyReport(Report[Cargo]):
         """What a vessel's row opens to."""
         calls = self._calls[(self._calls.index < 0) & self._calls["vessel"].isin(rows["vessel"])]
         calls = calls.assign(key=calls.index).sort_values("eta", ascending=False)
-        listed = "eta discharge load days/cargo previousportid nextportid stevedorenames"
-        return Within(self._list(calls, listed, "Past calls"), "vessel")
+        entries = "eta discharge load days/cargo previousportid nextportid stevedorenames"
+        return Within(self._list(calls, entries, "Past calls"), "vessel")
 
     def _list(self, rows: pd.DataFrame, *described: str, **layout: Any) -> ResultTable:
         """Rows of calls, which have a `key`, get the carried columns."""

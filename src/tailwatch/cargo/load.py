@@ -132,8 +132,8 @@ def _read_log(data: Data, given_names: tuple[str, ...]) -> tuple[Table, dict[str
     table = tonnage.in_tonnes(_without_copies(table, _unread(table, data)), list(names))
     call = _call_of(table.frame)
     for target in TARGETS:
-        carried = tonnes(table.frame, target).groupby(call).transform("sum")
-        table = table.flag(carried > deadweight(table.frame), f"{target} above deadweight")
+        moved = tonnes(table.frame, target).groupby(call).transform("sum")
+        table = table.flag(moved > deadweight(table.frame), f"{target} above deadweight")
     return _flag_repeats(table), names, notes
 
 
@@ -145,7 +145,7 @@ def _read_expected(files: Any, log: Table, data: DataSection) -> Table:
     )
     table = tonnage.in_unit_of(log.frame, _without_copies(_tidy(table, log.frame)))
     table = _without_stray_dates(table)
-    # A blank may mean no cargo in the log. In more calls than chance explains, it is not known yet.
+    # In the log a blank may mean no cargo. A list with more than chance explains lacks the column.
     calls, blanks = table.frame, log.frame.filter(BEFORE_ARRIVAL).isna().mean()
     unlikely = calls.filter(blanks.index[blanks ** len(calls) < 1e-6].difference(["vesselid"]))
     table = table.with_frame(calls.drop(columns=unlikely.columns[unlikely.isna().all()]))

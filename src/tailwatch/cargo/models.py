@@ -241,7 +241,7 @@ def _with_deadweight(calls: pd.DataFrame, history: pd.DataFrame) -> pd.DataFrame
 
 
 def _name_hashes(calls: pd.DataFrame, column: str) -> np.ndarray:
-    """Equal for equal names, within one process; a blank equals nothing."""
+    """Each call's name as a number, to compare quickly within one process. A blank is NaN."""
     codes, texts = coded_labels(calls, column)
     return np.array([hash(text) if text else np.nan for text in texts], float)[codes]
 

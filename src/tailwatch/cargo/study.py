@@ -129,7 +129,7 @@ class Cargo(Study[Params, "CargoEvidence"]):
         # Models are fitted by their first forecast, which may as well be of the log's last call.
         first = self.expected_ if len(self.expected_) else self.calls_.tail(1)
         made = Parallel(require="sharedmem")(delayed(m.forecast)(first) for m in models.values())
-        self._made = dict(zip(models, made, strict=True)) if len(self.expected_) else {}
+        self._forecast = dict(zip(models, made, strict=True)) if len(self.expected_) else {}
 
     def _predict(self, new: Any) -> pd.DataFrame:
         coming, carried, made = self._forecasts(new)
@@ -157,8 +157,8 @@ class Cargo(Study[Params, "CargoEvidence"]):
         return CargoTracker(cycle, forecast, self.dataset_)
 
     def _forecasts(self, new: Any) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Forecast]]:
-        if new is None and self._made:
-            return self.expected_, self.carried_, self._made
+        if new is None and self._forecast:
+            return self.expected_, self.carried_, self._forecast
         coming, carried = self._prepared(*self.dataset_.expected(new))
         return coming, carried, {t: s.model.forecast(coming) for t, s in self.schedulers_.items()}
 
