@@ -14,7 +14,6 @@ from tailwatch.common import fmt
 from tailwatch.common.params import StudyParams
 from tailwatch.cycles import Tracker
 from tailwatch.errors import InputError
-from tailwatch.evaluation.checks import Check
 from tailwatch.tables import Dataset
 
 _Params = TypeVar("_Params", bound=StudyParams)
@@ -27,7 +26,7 @@ class Evidence(Generic[_Study]):
 
     backtest: pd.DataFrame  # each tested row, with what every method said and what happened
     scores: pd.DataFrame  # each method's metrics on the backtest, with intervals
-    checks: list[Check]  # signs that the method does or does not suit the data
+    checks: Any  # a list of `Check`s: signs that the method does or does not suit the data
 
     def __init__(self, study: _Study) -> None:
         self.study = study
