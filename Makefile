@@ -48,7 +48,7 @@ examples: $(ENV) ## Refresh reports/examples/ from simulated data
 		cp .cache/examples/$$page reports/examples/$$page; done
 
 seal: $(ENV) ## After a change to a study's notebook, mark it as the shipped one
-	$(BIN)/python -m tailwatch.build.notebook $(STUDIES:%=notebooks/%.ipynb)
+	$(BIN)/python notebooks/seal.py
 
 lock: $(ENV) ## Rewrite requirements.lock after a change to pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --universal --all-extras --python-version 3.11 \

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks.cases.cargo import MAPIE, write_fold
 from benchmarks.harness import run_peer
 from tailwatch import Cargo
-from tailwatch.cargo.evaluate import EVERY_CARGO, LARGEST_TENTH, interval_score, where
+from tailwatch.cargo.evaluate import EVERY_CARGO, LARGEST_TENTH, where
 from tailwatch.cargo.params import ALL_CARGO, Params
 from tailwatch.cargo.study import CargoEvidence
 from tailwatch.common import fmt
@@ -22,6 +22,11 @@ _METHODS = {
     "recommended": "Recommended",
     "without_route": "Without route",
 }
+
+
+def interval_score(actual: pd.Series, low: pd.Series, high: pd.Series, level: float) -> float:
+    """Winkler's score: the mean of a range's width plus 2 / (1 - level) times any miss."""
+    return (high - low + 2 / (1 - level) * (actual.clip(low, high) - actual).abs()).mean()
 
 
 def tables(params: dict[str, Params]) -> Iterator[pd.DataFrame]:
@@ -70,7 +75,7 @@ def _ranges(evidence: CargoEvidence, target: str) -> dict[str, str]:
     return {
         "Held": fmt.percent(ours["held"] / ours["cargoes"]),
         "MAPIE's": fmt.percent(actual.between(low, high).mean()),
-        "Interval score": fmt.count(ours["interval_score"]),
+        "Interval score": fmt.count(interval_score(actual, rows["low"], rows["high"], level)),
         "MAPIE's score": fmt.count(interval_score(actual, low, high, level)),
         "Largest tenth held": f"{largest['held']}/{largest['cargoes']}",
         "Days held": f"{days['held']}/{days['days']}",

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.results.cargo import interval_score
 from tailwatch.cargo import evaluate
 from tailwatch.cargo.calls import cargoes
 from tailwatch.cargo.params import Smogn
@@ -55,12 +56,12 @@ def test_the_page_says_when_the_forecast_is_not_better(miss, status):
 
 def test_a_tie_counts_for_neither_the_forecast_nor_the_rule():
     # The rule misses by 10, 20, ... 200 t.
-    counts, _ = evaluate.coverage(results(50), 0.9).itertuples()
+    counts, _ = evaluate.coverage(results(50)).itertuples()
     assert (counts.cargoes, counts.closer, counts.further, counts.held) == (20, 15, 4, 17)
 
 
 def test_coverage_is_given_for_all_cargoes_and_for_the_largest():
-    coverage = evaluate.coverage(results(0), 0.9)
+    coverage = evaluate.coverage(results(0))
     assert coverage[["held", "cargoes", "width"]].to_numpy().tolist() == [
         [17, 20, 1650],
         [1, 2, 1650],
@@ -71,7 +72,7 @@ def test_coverage_is_given_for_all_cargoes_and_for_the_largest():
 
 def test_the_interval_score_is_the_width_and_twenty_times_each_miss():
     actual, low, high = pd.Series([5.0, 1, 12]), pd.Series([2.0] * 3), pd.Series([10.0] * 3)
-    assert evaluate.interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
+    assert interval_score(actual, low, high, 0.9) == pytest.approx(8 + 20 * 3 / 3)
 
 
 @pytest.mark.parametrize(("moved", "status"), [(95, "pass"), (80, "warn")])

@@ -168,9 +168,7 @@ def test_a_plain_k_fold_keeps_groups_whole_and_a_split_that_cuts_one_is_refused(
         nested_search(search, *numeric, cv=[(range(200), range(200, 300))], groups=groups)
 
 
-@pytest.mark.parametrize("risk", [0, 0.01])
-def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric, monkeypatch, risk):
-    monkeypatch.setattr("tailwatch.imbalanced.search.RACE_RISK", risk)
+def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric):
     constants = {"constant": [*np.linspace(0, 3, 13), 50]}
     whole, pruned = (
         balanced(DummyRegressor(strategy="constant"), constants, prune=prune).fit(*numeric)

@@ -106,6 +106,9 @@ def load_new(new: Any, dataset: Loaded, params: Params) -> Table:
             f"{table.sources[0].name}: no column '{name}', which {target} is predicted from."
             f"{did_you_mean(name, table.ignored)} Add it, blank where it is unknown."
         )
+    sources = (*table.sources, *dataset.tables["table"].sources)
+    for name in data.carry:  # new rows may lack a column that the table has
+        _header(name, [h for one in sources for h in (*one.used, *one.ignored)], "data.carry")
     dates = table.frame.filter(list(dataset.frame.select_dtypes("M8"))).select_dtypes("float")
     table = table.with_frame(table.frame.assign(**{n: _as_dates(c) for n, c in dates.items()}))
     # New rows may be a few from one end of the table, so another unit must lie beyond all of it.

@@ -57,7 +57,7 @@ class Job:
     @cached_property
     def data_checksums(self) -> list[tuple[str, str]]:
         for file in self.data_files:
-            limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
+            limits.enforce(file.name, file.stat().st_size, limits.FILE_BYTES, "bytes")
         return [(file.name, checksums.checksum(file)) for file in self.data_files]
 
     @cached_property

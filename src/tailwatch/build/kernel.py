@@ -54,6 +54,8 @@ def started(folder: Path, variables: dict[str, str], imports: str) -> Iterator[A
 def _environment(private: str) -> dict[str, str]:
     # With a folder of its own, IPython runs none of the user's profile and startup files.
     environment = os.environ | {"IPYTHONDIR": private, "PYTHONSAFEPATH": "1"}
+    # The studies work on threads of their own, beside which OpenBLAS's idle ones only spin.
+    environment.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         # Told of no place, OpenMP asks the system for its cores at every step of every XGBoost
         # tree: an eighth of a small fit. One place with all of them binds no thread.

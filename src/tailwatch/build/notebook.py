@@ -1,12 +1,8 @@
-"""A notebook as a file: its sections, its form in git, and whether anybody has edited it.
-
-`python -m tailwatch.build.notebook FILE...` seals notebooks as the ones that Tailwatch ships.
-"""
+"""A notebook as a file: its sections, its form in git, and whether anybody has edited it."""
 
 import hashlib
 import json
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -69,7 +65,7 @@ def sealed_as(notebook: Notebook) -> dict[str, str]:
 def edits(notebook: Notebook) -> set[str]:
     """Which of `code` and `markdown` differ from the notebook as it was shipped."""
     sealed = sealed_as(notebook)
-    return {kind for kind, digest in _seal(notebook).items() if sealed.get(kind) != digest}
+    return {kind for kind, digest in seal(notebook).items() if sealed.get(kind) != digest}
 
 
 def strip(notebook: Notebook) -> None:
@@ -81,23 +77,9 @@ def strip(notebook: Notebook) -> None:
             cell.update(outputs=[], execution_count=None)
 
 
-def _seal(notebook: Notebook) -> dict[str, str]:
+def seal(notebook: Notebook) -> dict[str, str]:
     cells = contents(notebook)
     return {
         kind: hashlib.sha256(json.dumps([c for c in cells if c[0] == kind]).encode()).hexdigest()
         for kind in ("code", "markdown")
     }
-
-
-def _ship(file: Path) -> None:
-    import nbformat
-
-    notebook = read(file)
-    notebook["metadata"]["tailwatch"] = _seal(notebook)
-    strip(notebook)
-    nbformat.write(nbformat.reads(json.dumps(notebook), as_version=4), file)
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        _ship(Path(name))

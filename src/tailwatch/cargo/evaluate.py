@@ -136,24 +136,18 @@ def balancing(tested: pd.DataFrame, calls: pd.DataFrame, smogn: Smogn, seed: int
     return pd.concat(tables, names=["target"]).droplevel(-1).reset_index()
 
 
-def coverage(tested: pd.DataFrame, level: float) -> pd.DataFrame:
-    """For each test's cargoes, and their largest tenth: how many ranges `held`, their width and
-    interval score, and on how many the forecast was `closer` than the naive rule, or `further`."""
+def coverage(tested: pd.DataFrame) -> pd.DataFrame:
+    """For each test's cargoes, and their largest tenth: how many ranges `held`, their `width`,
+    and on how many the forecast was `closer` than the naive rule, or `further`."""
     found = []
     for (target, split), whole in tested.groupby(["target", "split"]):
         for group, rows in {EVERY_CARGO: whole, LARGEST_TENTH: whole[_largest(whole)]}.items():
             actual, low, high = rows["actual"], rows["low"], rows["high"]
             gain = (rows["naive"] - actual).abs() - (rows["recommended"] - actual).abs()
             counts = len(rows), sum(gain >= 1), sum(gain <= -1), sum(actual.between(low, high))
-            sizes = (high - low).median(), interval_score(actual, low, high, level)
-            found.append((target, split, group, *counts, *sizes))
-    columns = ["cargoes", "closer", "further", "held", "width", "interval_score"]
-    return pd.DataFrame(found, columns=["target", "split", "group", *columns])
-
-
-def interval_score(actual: pd.Series, low: pd.Series, high: pd.Series, level: float) -> float:
-    """Winkler's score: the mean of a range's width plus 2 / (1 - level) times any miss."""
-    return (high - low + 2 / (1 - level) * (actual.clip(low, high) - actual).abs()).mean()
+            found.append((target, split, group, *counts, (high - low).median()))
+    columns = ["target", "split", "group", "cargoes", "closer", "further", "held", "width"]
+    return pd.DataFrame(found, columns=columns)
 
 
 def where(table: pd.DataFrame, **keys: object) -> pd.DataFrame:

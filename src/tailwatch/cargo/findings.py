@@ -22,7 +22,7 @@ from tailwatch.tables import OWN
 # Judgements. A day's expected ships share one line if they are under both limits.
 FEW_TONNES, FEW_OF_LARGEST = 100, 0.01
 _SHARED = 2**62  # the key of that line, beyond any call's
-_QUIET_DAY = 0.01  # of the busiest; the last days under this are folded away
+_QUIET_DAY = 0.05  # of the busiest; the last days under this are folded away
 _MOST_DAYS = 60  # of the past, in a chart
 METHODS = words.METHODS | {
     "typical": "Median cargo",

@@ -235,7 +235,7 @@ class CargoEvidence(Evidence[Cargo]):
 
     @cached_property
     def coverage(self) -> pd.DataFrame:
-        return evaluate.coverage(self.tested, self.params.model.coverage)
+        return evaluate.coverage(self.tested)
 
     @cached_property
     def daily(self) -> pd.DataFrame:

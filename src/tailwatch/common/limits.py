@@ -1,7 +1,5 @@
 """The largest input that is read. Each limit is checked before the data is held in memory."""
 
-from typing import Protocol
-
 from tailwatch.errors import InputError
 
 ROWS = 50_000_000
@@ -13,24 +11,17 @@ WORKBOOK_BYTES = 2**30
 WORKBOOK_CELLS = 50_000_000
 
 
-class Named(Protocol):
-    """A file, or what stands in for one."""
-
-    @property
-    def name(self) -> str: ...
-
-
-def enforce(file: Named, amount: int, limit: int, unit: str) -> None:
+def enforce(name: str, amount: int, limit: int, unit: str) -> None:
     """Refuse a file that holds more than the limit."""
     if amount > limit:
         raise InputError(
-            f"{file.name} is past the limit of {limit:,} {unit}. "
+            f"{name} is past the limit of {limit:,} {unit}. "
             "Keep only the period, places and columns that you need."
         )
 
 
-def enforce_shape(file: Named, rows: int, columns: int) -> None:
+def enforce_shape(name: str, rows: int, columns: int) -> None:
     """Refuse a table with too many rows, columns or cells."""
-    enforce(file, rows, ROWS, "rows")
-    enforce(file, columns, COLUMNS, "columns")
-    enforce(file, rows * columns, CELLS, "cells")
+    enforce(name, rows, ROWS, "rows")
+    enforce(name, columns, COLUMNS, "columns")
+    enforce(name, rows * columns, CELLS, "cells")

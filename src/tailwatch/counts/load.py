@@ -221,7 +221,7 @@ def _with_zeros(days: pd.DataFrame, table: Table, layout: Layout) -> pd.DataFram
     sizes, first = table.frame.groupby("date").size(), table.frame.groupby("unit")["date"].min()
     dates = sizes.index.to_series()
     dates = shape.calendar(dates, layout.period) if sizes.median() < _BUSY else dates
-    limits.enforce(table.sources[0], len(dates) * len(first), limits.ROWS, "unit-periods")
+    limits.enforce(table.sources[0].name, len(dates) * len(first), limits.ROWS, "unit-periods")
     live = dates.to_numpy()[:, None] >= first.to_numpy()
     every = pd.MultiIndex.from_product([dates, first.index], names=KEY)
     return days.reindex(every[live.ravel()], fill_value=0)

@@ -27,7 +27,6 @@ from tailwatch.imbalanced.smogn import SMOGN
 
 # A candidate is dropped when its chance of catching up is below this. In 20 searches on port logs,
 # each with four orders of its folds, 1% always kept the full search's winner; 2.5% lost it twice.
-# At 0, a candidate is dropped only when it provably cannot win, which takes longer.
 RACE_RISK = 0.01
 RACE_DRAWS = 50  # by judgement: they give a standard error to within a tenth
 
@@ -307,8 +306,7 @@ class BalancedSearchCV(TreatmentSearch):
         trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
         if self.prune:
             rivals = ([t for t in trials if t.treatment == name] for name in treatments)
-            pruned = _race if RACE_RISK else _branch_and_bound
-            losses = np.ravel([pruned(cv, each, self.loss) for each in rivals])
+            losses = np.ravel([_race(cv, each, self.loss) for each in rivals])
         else:
             losses = cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
         self.cv_results_ = pd.DataFrame(trials)[["treatment", "candidate", "params"]]
@@ -321,30 +319,6 @@ class BalancedSearchCV(TreatmentSearch):
         self.best_params_ = self.choices_["params"][self.best_treatment_]
         self.best_estimator_ = self.estimators_[self.best_treatment_]
         return self
-
-
-def _branch_and_bound(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
-    """Each trial's loss, or NaN once its best case in the remaining folds cannot win."""
-    folds = range(len(cv.tests))
-    losses = np.array(
-        [[loss(cv.tests[f].target, cv.best_case(t, f)) for f in folds] for t in trials]
-    )
-    fitted, least = np.zeros(losses.shape, dtype=bool), losses.sum(axis=1).min()
-
-    def run(wanted: np.ndarray, fold: int) -> None:
-        numbers = np.flatnonzero(wanted & ~fitted[:, fold])
-        predicted = cv.validate([trials[n] for n in numbers], [fold])
-        losses[numbers, fold] = [loss(cv.tests[fold].target, column) for column in predicted.T]
-        fitted[numbers, fold] = True
-
-    # The first fold comes twice: for the lowest bounds, then for any others that can still win.
-    for fold in (0, *folds):
-        run(losses.sum(axis=1) <= least, fold)
-        so_far = np.where(fitted[:, fold], losses[:, : fold + 1].sum(axis=1), np.inf)
-        for later in folds:  # the leader finishes, and sets the total to beat
-            run(so_far == so_far.min(), later)
-        least = losses[fitted.all(axis=1)].sum(axis=1).min()
-    return np.where(fitted.all(axis=1), losses.mean(axis=1), np.nan)
 
 
 def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:

@@ -93,7 +93,7 @@ def _read_parquet(file: Path) -> Sheet:
 
     # In the default nanoseconds, an INT96 time past 2262, such as 9999-12-31, overflows.
     with pq.ParquetFile(file, coerce_int96_timestamp_unit="ms") as parquet:
-        limits.enforce_shape(file, parquet.metadata.num_rows, parquet.metadata.num_columns)
+        limits.enforce_shape(file.name, parquet.metadata.num_rows, parquet.metadata.num_columns)
         names = [field.name for field in parquet.schema_arrow if not pa.types.is_nested(field.type)]
         table = parquet.read(names)
     # Nullable integers, since a long id beside a blank would be rounded as a float.
@@ -104,7 +104,7 @@ def _read_parquet(file: Path) -> Sheet:
 
 def _read_frame(source: Frame) -> Sheet:
     frame: pd.DataFrame = source.frame
-    limits.enforce_shape(source, *frame.shape)
+    limits.enforce_shape(source.name, *frame.shape)
     levels = enumerate(frame.index.names)
     named = [(n, frame.index.get_level_values(i)) for i, n in levels if n and n not in frame]
     columns = [*named, *frame.items()]
@@ -123,7 +123,7 @@ def _read_delimited(file: Path, gzipped: bool, sought: Sought, encoding: str | N
         top = list(islice(lines, SEARCH_ROWS))
         heading, delimiter, skipped = _find_header(file, top, sought)
         rows, width = line_count - skipped, len(heading.names)
-        limits.enforce_shape(file, rows, width)
+        limits.enforce_shape(file.name, rows, width)
         table, recoding = None, _UTF8.get(encoding, encoding)
         with suppress(pa.ArrowInvalid), pa.input_stream(file, "gzip" if gzipped else None) as raw:
             if not escaped:
@@ -154,15 +154,15 @@ def _measure(file: Path, stream: Any) -> tuple[int, bytes, bool]:
 
     Memory stays constant, and reading stops as soon as a limit is passed.
     """
-    limits.enforce(file, file.stat().st_size, limits.FILE_BYTES, "bytes")
+    limits.enforce(file.name, file.stat().st_size, limits.FILE_BYTES, "bytes")
     size, lines, unfinished, sample, escaped = 0, 0, False, b"", False
     while block := stream.read(limits.LINE_BYTES + 1) + stream.readline(limits.LINE_BYTES):
         feeds = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
         breaks = int(feeds) or block.count(b"\r")
         size, lines, unfinished = size + len(block), lines + breaks, block[-1] not in b"\r\n\0"
-        limits.enforce(file, size, limits.FILE_BYTES, "bytes unpacked")
-        limits.enforce(file, lines - SEARCH_ROWS, limits.ROWS, "rows")
-        limits.enforce(file, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
+        limits.enforce(file.name, size, limits.FILE_BYTES, "bytes unpacked")
+        limits.enforce(file.name, lines - SEARCH_ROWS, limits.ROWS, "rows")
+        limits.enforce(file.name, 0 if breaks else len(block), limits.LINE_BYTES, "bytes in a row")
         escaped = escaped or (b"\\" in block and bool(_ESCAPED_QUOTE.search(block)))
         if not sample and (b"\0" in block or not block.isascii()):
             sample = block

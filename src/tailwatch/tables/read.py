@@ -143,7 +143,7 @@ def _open_parts(
                 else:
                     sheet = with_dates_down(sheet, date[0], across)
             total += len(sheet.lines)
-            limits.enforce(file, total, limits.ROWS, "rows, with the files before it")
+            limits.enforce(file.name, total, limits.ROWS, "rows, with the files before it")
             yield Part(replace(sheet.origin, file="/".join(path[-depth:])).name, sheet)
 
 

@@ -42,7 +42,8 @@ def is_workbook(file: Path, start: bytes) -> bool:
         return start.startswith(b"\xd0\xcf\x11\xe0")
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
-    limits.enforce(file, sum(m.file_size for m in members), limits.WORKBOOK_BYTES, "bytes unpacked")
+    unpacked = sum(member.file_size for member in members)
+    limits.enforce(file.name, unpacked, limits.WORKBOOK_BYTES, "bytes unpacked")
     return any(re.search(r"(workbook\.(xml|bin)|content\.xml)$", m.filename) for m in members)
 
 
@@ -113,7 +114,8 @@ class _Worksheet:
         content = _part(file, "content.xml")  # only ods has one
         self.values = book.get_sheet_by_name(name, load_merged_cells=not content)
         self.height, self.width = (last + 1 for last in self.values.end or (-1, -1))
-        limits.enforce(file, self.height * self.width, limits.WORKBOOK_CELLS, "cells in a sheet")
+        cells = self.height * self.width
+        limits.enforce(file.name, cells, limits.WORKBOOK_CELLS, "cells in a sheet")
         self.ods_marks = _ods_marks(content, name) if content else None
         self.merged = self.ods_marks[1] if self.ods_marks else self.values.merged_cell_ranges
         top = [list(map(as_text, row)) for row in self._rows(SEARCH_ROWS)]
@@ -121,7 +123,7 @@ class _Worksheet:
         self.heading: Heading = find_heading(top, sought.names, down)
 
     def sheet(self, origin: Origin) -> Sheet:
-        limits.enforce_shape(self.file, self.height, self.width)
+        limits.enforce_shape(self.file.name, self.height, self.width)
         names, title, rows = self.heading.names, self.heading.title, self._as_shown()
         repeats = {names[column]: row + 1 for row, column in self._fill_merged(rows)[::-1]}
         columns = list(zip(*rows[self.heading.row :], strict=True)) or [()] * len(names)
