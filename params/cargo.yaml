@@ -44,7 +44,6 @@ title: Cargo forecast
 #   candidates: 30  # settings tried in each search, the published one first
 #   inner_folds: 4
 #   trees: 300  # the published method grew 3,000
-#   prune: true  # drop a candidate once it has under a 1% chance to win; false tests each in full
 #   keep_deadweight: true  # false lets column sampling drop it from a tree, as published
 #   tree_method: hist  # for the drawn candidates; exact as published, and slower
 #   loss: median  # or mean: the absolute error by which a search chooses

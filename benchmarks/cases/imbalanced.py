@@ -143,7 +143,7 @@ CASES = [
         for name in (("Abalone", "availPwr", "cpuSm") if REAL.is_dir() else (None,))
     ),
     Case(
-        "Nested 4 x 4 x 30 search, raced",
+        "Nested 4 x 4 x 30 search, pruned",
         write_discharges,
         partial(search, prune=True),
         (Peer("the obvious loop", script="smogn_search_loop.py"),),

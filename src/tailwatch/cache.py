@@ -136,10 +136,5 @@ def _tabular_content(value: Any) -> tuple:
     if isinstance(value, pd.Categorical):
         return value.categories, value.ordered, value.codes
     array = value.asi8 if isinstance(value, pd.arrays.PeriodArray) else np.asarray(value)
-    return str(value.dtype), value.shape, _array_content(array)
-
-
-def _array_content(array: np.ndarray) -> Any:
-    if array.dtype.names:  # the padding between a record's fields holds arbitrary bytes
-        return [_array_content(array[name]) for name in array.dtype.names]
-    return array.tolist() if array.dtype == object else hashlib.sha256(array.tobytes()).digest()
+    content = array.tolist() if array.dtype == object else hashlib.sha256(array.tobytes()).digest()
+    return str(value.dtype), value.shape, content

@@ -58,13 +58,8 @@ def run(
     statuses = set()
     try:
         shared = batch.able_to_share(params, out, quick=quick, force=force)
-        flags = {
-            "--quick": quick,
-            "--force": force,
-            "--json": as_json,
-            "--exit-on-new": exit_on_new,
-        }
-        options = [f"--out={out}", *(flag for flag, given in flags.items() if given)]
+        flags = {"quick": quick, "force": force, "json": as_json, "exit-on-new": exit_on_new}
+        options = [f"--out={out}", *(f"--{flag}" for flag, given in flags.items() if given)]
         with closing(batch.side_by_side(shared, options)) as processes:
             for ended in processes:
                 statuses.add(ended.returncode)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tailwatch import Imbalanced
 from tailwatch.balancing import features, load
 from tailwatch.balancing.params import Params
 from tailwatch.errors import InputError
@@ -210,3 +211,11 @@ def test_a_dated_table_may_have_a_column_named_row():
 def test_new_rows_are_read_for_a_table_with_no_numeric_feature(table):
     dataset = study().load(table[["cost", "kind"]], new=table[["kind"]][:6])
     assert dataset.tables["new"].frame["kind"].tolist() == table["kind"][:6].tolist()
+
+
+def test_a_carried_column_that_neither_table_has_is_refused(table):
+    study, new = Imbalanced(target="cost"), table.drop(columns="cost")
+    with pytest.raises(InputError, match=r"data.carry.*no column 'knd'. Did you mean 'kind'"):
+        study.load(table, new=new, carry=["knd"])
+    loaded = study.load(table, new=new, carry=["cost"])
+    assert loaded.tables["new"].carried["cost"].isna().all()

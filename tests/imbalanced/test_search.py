@@ -180,23 +180,11 @@ def test_pruning_drops_hopeless_candidates_and_changes_no_choice(numeric):
     assert 13 not in set(finished["candidate"])
 
 
-def test_a_race_keeps_a_close_rival_and_drops_a_clear_loser_after_one_fold(monkeypatch):
-    # With errors of about 1 in 100 rows a fold, 0 and 0.05 cannot be told apart, and 1.5 can.
-    y, fitted, fit = np.random.default_rng(0).normal(size=400), [], DummyRegressor.fit
-    monkeypatch.setattr(
-        DummyRegressor, "fit", lambda m, *a: fitted.append(m.constant) or fit(m, *a)
-    )
-    constants = {"constant": [1.5, 0, 0.05]}
-    search = BalancedSearchCV(DummyRegressor(strategy="constant"), constants, prune=True)
-    assert search.fit(y[:, None], y).cv_results_["loss"].isna().tolist() == [True, False, False]
-    assert (fitted.count(1.5), len(fitted)) == (1, 1 + 4 + 4 + 1)
-
-
-def test_a_race_does_not_trust_the_first_rows_of_tiny_folds():
+def test_pruning_keeps_a_winner_that_loses_the_first_folds():
     # The first two rows favour 10, and the other ten favour 0.
     y, search = np.r_[10, 6, np.zeros(10)], partial(BalancedSearchCV, cv=KFold(12), prune=True)
-    raced = search(DummyRegressor(strategy="constant"), {"constant": [10, 0]}).fit(y[:, None], y)
-    assert raced.best_params_ == {"constant": 0}
+    pruned = search(DummyRegressor(strategy="constant"), {"constant": [10, 0]}).fit(y[:, None], y)
+    assert pruned.best_params_ == {"constant": 0}
 
 
 def test_trees_that_learn_too_slowly_to_win_are_never_grown(numeric, monkeypatch):

@@ -63,7 +63,7 @@ class StudyReport(Report[Imbalanced]):
         warning = "Do not add up the predictions: they lean, and come to {prediction}."
         hint = "To predict further rows, name their file as data.new in the parameters."
         answer = () if self.part else self._answer()  # a part's headline is its own total
-        self.answer(balancing_helps=model.gain_.helps)
+        self._summary["balancing_helps"] = model.gain_.helps  # at the top of metrics.json
         return show.together(
             self.finding(*answer, say(total, **facts) if self.tracker.new else None),
             None if self.part else show.charts(_choice_chart(model.validated_, model.gain_)),

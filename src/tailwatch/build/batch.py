@@ -27,8 +27,7 @@ def able_to_share(files: Sequence[Path], out: Path, *, quick: bool, force: bool)
 def side_by_side(files: Sequence[Path], options: Sequence[str]) -> Generator[CompletedProcess]:
     """Run the command on each file in a process of its own, and yield each as it ends."""
     command = [sys.executable, "-P", "-c", "from tailwatch.cli import main; main()", "run"]
-    waiting = list(files)
-    running: dict[int, Popen] = {}
+    waiting, running = list(files), dict[int, Popen]()
     try:
         while waiting or running:
             for slot in range(_slots(files)):

@@ -53,9 +53,7 @@ class _Section:
 def render(job: Job, notebook: NotebookNode, summary: dict[str, Any]) -> str:
     """The page for a notebook, given the metrics.json that it wrote."""
     settings, checks = summary["parameters"], summary["checks"]
-    warnings = [
-        f"{each['problem']} {each['detail']}" for each in checks if each["status"] == "warn"
-    ]
+    warnings = [f"{c['problem']} {c['detail']}" for c in checks if c["status"] == "warn"]
     page = _shared(summary)
     page |= {
         "title": summary["title"],
@@ -75,8 +73,8 @@ def render_part(part: dict[str, Any], summary: dict[str, Any]) -> str:
     """The page of one part. It has none of the whole report's code, settings, notes or evidence."""
     cells = []
     for title, html in part["sections"].items():
-        cells.append(v4.new_markdown_cell(f"## {title}"))
-        cells.append(v4.new_code_cell(outputs=[v4.new_output("display_data", _shown(html))]))
+        shown = v4.new_output("display_data", {"text/html": f'<div class="tw">{html}</div>'})
+        cells += [v4.new_markdown_cell(f"## {title}"), v4.new_code_cell(outputs=[shown])]
     page, notebook = _shared(summary), v4.new_notebook()
     page |= {"title": part["title"], "part": True, "verdict": page["verdict"][:1]}
     return _html(notebook, page | {"sections": _sections(NotebookNode(cells=cells))})
@@ -89,16 +87,12 @@ def warm_up() -> None:
     _versions()
 
 
-def _shown(html: str) -> dict[str, str]:
-    return {"text/html": f'<div class="tw">{html}</div>'}
-
-
 def _shared(summary: dict[str, Any]) -> dict[str, Any]:
     """What the whole report and each of its parts say alike."""
     evidence = summary["evidence"] or {}
     return {key: summary[key] for key in ("simulated", "quick", "edited")} | {
         "verdict": evidence.get("trust", []),
-        "tested_on": evidence and _day(date.fromisoformat(evidence["date"])),
+        "tested_on": evidence and f"{date.fromisoformat(evidence['date']):%d %b %Y}".lstrip("0"),
         "warnings": evidence.get("warnings", []),
     }
 
@@ -161,10 +155,6 @@ def _sections(notebook: NotebookNode) -> list[_Section]:
     for number, section in enumerate(sections, start=1):
         section.anchor = f"s{number}-" + re.sub(r"\W+", "-", section.heading.lower()).strip("-")
     return sections
-
-
-def _day(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
 
 
 @cache

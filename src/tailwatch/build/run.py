@@ -42,18 +42,17 @@ def build(
         touches = job.touches()
         folder.claim(job.file)
         remarks = [_EDITED.format(job.notebook)] if edits(job.document) else []
-        if folder.is_fresh(job.fingerprint, quick=quick) and not force:
-            return Outcome(page, False, remarks + _cycle_warnings(folder))
-        with folder.staging() as staging:
-            try:
-                remarks += _stage(job, folder, staging, quick, progress)
-                _refuse_if_changed(job, touches)
-            except BaseException as error:
-                _keep_failed(job, folder, staging, error)
-                raise
-            kept = folder.publish(staging, job.file, job.fingerprint)
-    remarks += [f"The file that you edited is kept as {file}" for file in kept]
-    return Outcome(page, True, remarks + _cycle_warnings(folder))
+        if stale := force or not folder.is_fresh(job.fingerprint, quick=quick):
+            with folder.staging() as staging:
+                try:
+                    remarks += _stage(job, folder, staging, quick, progress)
+                    _refuse_if_changed(job, touches)
+                except BaseException as error:
+                    _keep_failed(job, folder, staging, error)
+                    raise
+                kept = folder.publish(staging, job.file, job.fingerprint)
+            remarks += [f"The file that you edited is kept as {file}" for file in kept]
+    return Outcome(page, stale, remarks + folder.summary.get("cycle", {}).get("warnings", []))
 
 
 def digest(outcome: Outcome, *, once: bool) -> dict[str, Any]:
@@ -117,10 +116,6 @@ def _stage(job: Job, folder: ReportFolder, staging: Path, quick: bool, progress:
         file.unlink()
     warned = warnings_in(notebook)
     return [f"The notebook warned:\n{warned}"] if warned else []
-
-
-def _cycle_warnings(folder: ReportFolder) -> list[str]:
-    return folder.summary.get("cycle", {}).get("warnings", [])
 
 
 def _last_evidence(folder: ReportFolder, summary: dict[str, Any]) -> dict[str, Any] | None:

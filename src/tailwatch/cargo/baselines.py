@@ -71,7 +71,7 @@ class ReferenceMethod:
             treatments={"reference": self.balancing()},
             cv=self.settings.inner_folds,
             loss=median_error if self.settings.loss == "median" else mae,
-            prune=self.settings.prune,
+            prune=True,
             random_state=self.seed,
         ).fit(*examples(history, target))
 

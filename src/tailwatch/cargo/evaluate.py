@@ -17,7 +17,7 @@ from tailwatch.cargo.schedule import Scheduler
 from tailwatch.common.fmt import listing
 from tailwatch.evaluation.checks import Check, ranges_hold
 from tailwatch.evaluation.comparison import Comparison
-from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows
+from tailwatch.evaluation.regression import Metric, mae, median_error, on_rows, statistic
 from tailwatch.imbalanced import Rarity
 
 KEYS = ["target", "split", "fold", "row"]
@@ -223,11 +223,7 @@ def _compare(
 ) -> Comparison:
     top = on_rows(mae, _largest(rows))
     metrics = {"mae": mae, "median_error": median_error, "top_decile_mae": top, **more}
-    actual, columns = rows["actual"].to_numpy(), rows[methods].to_numpy(float).T.copy()
-
-    def errors(weights: np.ndarray) -> list[list[float]]:
-        return [[metric(actual, each, weights) for each in columns] for metric in metrics.values()]
-
+    errors = statistic(rows["actual"], rows[methods], metrics)
     return Comparison(errors, _vessels(calls)[rows["row"]], list(metrics), methods, seed=seed)
 
 

@@ -101,7 +101,6 @@ class Reference(Section):
     candidates: int = Field(default=30, ge=1, le=10_000)
     inner_folds: int = Field(default=4, ge=2, le=10)
     trees: int = Field(default=300, ge=1, le=10_000)
-    prune: bool = True
     keep_deadweight: bool = True
     tree_method: Literal["exact", "hist"] = "hist"
     loss: Literal["median", "mean"] = "median"

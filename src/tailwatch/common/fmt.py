@@ -172,7 +172,8 @@ def say(template: str, /, **values: Any) -> str:
 
 
 class _SentenceFormatter(Formatter):
-    format_field = staticmethod(write)
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return write(value, format_spec)
 
 
 def members(thing: object) -> str:

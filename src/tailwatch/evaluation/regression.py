@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tailwatch.evaluation.comparison import DRAWS, Comparison
+from tailwatch.evaluation.comparison import DRAWS, Comparison, Statistic
 
 Metric = Callable[..., float]
 
@@ -80,15 +80,16 @@ def compare(
 
     The table is `Comparison.table`'s. `groups` labels rows that are resampled together.
     """
-    actual = np.asarray(actual, dtype=float)
-    columns = predictions.to_numpy(dtype=float).T.copy()
-
-    def figures(weights: np.ndarray) -> list[list[float]]:
-        return [[metric(actual, c, weights) for c in columns] for metric in metrics.values()]
-
-    units = np.arange(len(actual)) if groups is None else groups
+    figures = statistic(actual, predictions, metrics)
+    units = np.arange(len(predictions)) if groups is None else groups
     paired = Comparison(figures, units, list(metrics), list(predictions), seed=seed, draws=draws)
     return paired.table(baseline)
+
+
+def statistic(actual: ArrayLike, predictions: pd.DataFrame, metrics: Mapping) -> Statistic:
+    """Each metric of each column, as a function of the rows' weights."""
+    truth, columns = np.asarray(actual, dtype=float), predictions.to_numpy(dtype=float).T.copy()
+    return lambda weights: [[each(truth, c, weights) for c in columns] for each in metrics.values()]
 
 
 def _misses(

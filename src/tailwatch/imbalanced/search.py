@@ -6,7 +6,7 @@ A treatment is a way to balance those rows. A trial is one candidate's settings 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from itertools import pairwise, product
+from itertools import product
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from scipy import stats
 from sklearn.base import RegressorMixin, clone
 from sklearn.model_selection import GroupKFold, KFold, ParameterGrid, check_cv
 from sklearn.pipeline import Pipeline
@@ -24,11 +23,6 @@ from tailwatch.evaluation.regression import Metric, median_error
 from tailwatch.imbalanced import inputs
 from tailwatch.imbalanced.inputs import Features
 from tailwatch.imbalanced.smogn import SMOGN
-
-# A candidate is dropped when its chance of catching up is below this. In 20 searches on port logs,
-# each with four orders of its folds, 1% always kept the full search's winner; 2.5% lost it twice.
-RACE_RISK = 0.01
-RACE_DRAWS = 50  # by judgement: they give a standard error to within a tenth
 
 
 @dataclass(frozen=True)
@@ -214,7 +208,7 @@ class TreatmentSearch(Wrapper):
 
 
 class CrossValidation:
-    """A search's rows and folds. `actual` has the folds' test targets in turn, from `starts`."""
+    """A search's rows and folds. `actual` has the folds' test targets in turn."""
 
     def __init__(self, search: TreatmentSearch, X: Any, y: ArrayLike, groups: Any) -> None:
         features, target = inputs.training_examples(search, X, y)
@@ -227,7 +221,6 @@ class CrossValidation:
         self.training = [TrainingPart(features.take(a, axis=0), target[a]) for a, _ in folds]
         self.tests = [WeightedRows(features.take(b, axis=0), target[b]) for _, b in folds]
         self.actual = np.concatenate([test.target for test in self.tests])
-        self.starts = np.cumsum([0, *(len(b) for _, b in folds)])
 
     def trials(
         self, treatments: Mapping[str, Mapping[str, Treatment]], only: Sequence[int] | None = None
@@ -248,12 +241,10 @@ class CrossValidation:
             job = delayed(self.training[fold].treated(trial.steps).fit_predict)
             jobs.append(job(self.estimator, trial.params, self.tests[fold].features))
         predicted = np.concatenate([np.empty(0), *Parallel(prefer="threads")(jobs)])
-        return predicted.reshape(len(trials), np.diff(self.starts)[list(folds)].sum()).T
+        return predicted.reshape(len(trials), sum(len(self.tests[f].target) for f in folds)).T
 
-    def losses(self, loss: Metric, predicted: np.ndarray) -> np.ndarray:
-        """Each column's mean loss over as many folds as its rows cover."""
-        folds = [slice(*ends) for ends in pairwise(self.starts[self.starts <= len(predicted)])]
-        return np.mean([[loss(self.actual[f], c[f]) for c in predicted.T] for f in folds], axis=0)
+    def losses(self, loss: Metric, trials: Sequence[Trial], fold: int) -> list[float]:
+        return [loss(self.tests[fold].target, each) for each in self.validate(trials, [fold]).T]
 
     def best_case(self, trial: Trial, fold: int) -> np.ndarray:
         """The best that a trial could predict in a fold, as far as is known unfitted."""
@@ -283,8 +274,8 @@ class BalancedSearchCV(TreatmentSearch):
     treatments : `Treatment`s by name; by default only `plain`.
     cv : a number of shuffled folds, a scikit-learn splitter, or (train, test) positions.
     loss : `loss(actual, predicted)`, averaged over the folds; the lowest wins.
-    prune : skip the remaining folds for a candidate that is too far behind to be likely to win,
-        and give it a loss of NaN. It takes the rows to be independent and the folds to be alike.
+    prune : skip the remaining folds for a candidate that can no longer win, and give it a loss of
+        NaN. The winner is the same, for any loss that does not fall as a miss grows.
     random_state : shuffles the folds when `cv` is a number.
 
     Attributes
@@ -306,9 +297,10 @@ class BalancedSearchCV(TreatmentSearch):
         trials = cv.trials({name: {"full": steps} for name, steps in treatments.items()})
         if self.prune:
             rivals = ([t for t in trials if t.treatment == name] for name in treatments)
-            losses = np.ravel([_race(cv, each, self.loss) for each in rivals])
+            losses = np.ravel([_branch_and_bound(cv, each, self.loss) for each in rivals])
         else:
-            losses = cv.losses(self.loss, cv.validate(trials, range(len(cv.tests))))
+            by_fold = (cv.losses(self.loss, trials, fold) for fold in range(len(cv.tests)))
+            losses = np.mean(list(by_fold), axis=0)
         self.cv_results_ = pd.DataFrame(trials)[["treatment", "candidate", "params"]]
         self.cv_results_["loss"] = losses
 
@@ -321,42 +313,27 @@ class BalancedSearchCV(TreatmentSearch):
         return self
 
 
-def _race(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
-    """Each trial's loss, or NaN if it fell out of contention before the last fold."""
-    predicted, losses = np.empty((len(cv.actual), len(trials))), np.full(len(trials), np.nan)
+def _branch_and_bound(cv: CrossValidation, trials: list[Trial], loss: Metric) -> np.ndarray:
+    """Each trial's loss, or NaN once its best case in the remaining folds cannot win."""
+    folds = range(len(cv.tests))
+    losses = np.array(
+        [[loss(cv.tests[f].target, cv.best_case(t, f)) for f in folds] for t in trials]
+    )
+    fitted, least = np.zeros(losses.shape, dtype=bool), losses.sum(axis=1).min()
 
-    def run(fold: int, numbers: np.ndarray) -> None:
-        rows = slice(cv.starts[fold], cv.starts[fold + 1])
-        predicted[rows, numbers] = cv.validate([trials[n] for n in numbers], [fold])
+    def run(wanted: np.ndarray, fold: int) -> None:
+        numbers = np.flatnonzero(wanted & ~fitted[:, fold])
+        losses[numbers, fold] = cv.losses(loss, [trials[n] for n in numbers], fold)
+        fitted[numbers, fold] = True
 
-    # Trials with the lowest bound start. The others are fitted only if their best case contends.
-    first_fold = predicted[: cv.starts[1]]
-    first_fold[:] = np.column_stack([cv.best_case(trial, 0) for trial in trials])
-    bounds = cv.losses(loss, first_fold)
-    started = bounds == bounds.min()
-    run(0, np.flatnonzero(started))
-    alive = np.flatnonzero(_contending(cv, first_fold, loss, started))
-    run(0, alive[~started[alive]])
-    for fold in range(1, len(cv.tests)):
-        alive = alive[_contending(cv, predicted[: cv.starts[fold], alive], loss)]
-        run(fold, alive)
-    losses[alive] = cv.losses(loss, predicted[:, alive])
-    return losses
-
-
-def _contending(
-    cv: CrossValidation, predicted: np.ndarray, loss: Metric, may_lead: ArrayLike = True
-) -> np.ndarray:
-    """Which columns could still overtake the leader, after a share s of the test rows.
-
-    Those are within t x sqrt(1 - s) standard errors of its loss, by a paired bootstrap of the rows.
-    """
-    rows, losses = len(predicted), cv.losses(loss, predicted)
-    leader = np.where(may_lead, losses, np.inf).argmin()
-    draws = np.random.default_rng(0).integers(rows, size=(RACE_DRAWS, rows))
-    redrawn = np.array([[loss(cv.actual[d], column[d]) for d in draws] for column in predicted.T])
-    error = (redrawn - redrawn[leader]).std(axis=1) * np.sqrt(1 - rows / len(cv.actual))
-    return ~(losses - losses[leader] > stats.t.isf(RACE_RISK, rows - 1) * error)
+    # The first fold comes twice: for the lowest bounds, then for any others that can still win.
+    for fold in (0, *folds):
+        run(losses.sum(axis=1) <= least, fold)
+        so_far = np.where(fitted[:, fold], losses[:, : fold + 1].sum(axis=1), np.inf)
+        for later in folds:  # the leader finishes, and sets the total to beat
+            run(so_far == so_far.min(), later)
+        least = losses[fitted.all(axis=1)].sum(axis=1).min()
+    return np.where(fitted.all(axis=1), losses.mean(axis=1), np.nan)
 
 
 @dataclass(frozen=True)

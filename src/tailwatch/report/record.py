@@ -113,10 +113,6 @@ class Report(Generic[_Study]):
         self._summary["checks"] = evidence.checks
         return part("paragraph", self._summary["trust"], "trust")
 
-    def answer(self, **answers: bool) -> None:
-        """What the headline says, for programs: at the top level of metrics.json."""
-        self._summary |= answers
-
     def save(self, **frames: pd.DataFrame | None) -> None:
         """Write each frame as `<name>.csv`."""
         for name, frame in frames.items():

@@ -8,9 +8,9 @@ from collections.abc import Collection
 import pandas as pd
 from pathvalidate import sanitize_filename
 
-from tailwatch.common import fmt
 from tailwatch.common.params import StudyParams
 from tailwatch.errors import InputError
+from tailwatch.tables.sheet import as_text
 
 MOST_PARTS = 1000
 NOT_GIVEN = "(not given)"
@@ -29,7 +29,7 @@ def part_of(labels: pd.DataFrame, params: StudyParams) -> pd.Series:
             f"split_by: this report has no values in a column '{params.split_by}'. {choices} name "
             "the column in data.carry."
         )
-    values = labels[column].astype(object).map(_written, na_action="ignore")
+    values = labels[column].astype(object).map(lambda value: as_text(value).strip(), "ignore")
     return values.fillna("").replace("", NOT_GIVEN)
 
 
@@ -57,12 +57,6 @@ def file_names(values: Collection[str]) -> dict[str, str]:
         code = hashlib.sha256(value.encode()).hexdigest()[:6]
         names[value] = safe if safe == value and alike[_folded(value)] == 1 else f"{safe}-{code}"
     return {value: name.lstrip("-") for value, name in names.items()}
-
-
-def _written(value: object) -> str:
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return fmt.as_given(value) if isinstance(value, float) else str(value).strip()
 
 
 def _folded(value: str) -> str:

@@ -252,7 +252,8 @@ class Dataset:
     as_read: pd.DataFrame | None = None
 
     def __repr__(self) -> str:
-        return f"{self.summary()}\n.frame has {fmt.listing(map(str, self.frame), most=20)}."
+        columns = fmt.listing(map(str, self.frame), most=20)
+        return f"A dataset of {len(self.frame):,} rows; see .summary(). Its .frame has {columns}."
 
     @property
     def repairs(self) -> list[str]:
