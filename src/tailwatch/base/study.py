@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from tailwatch.base.additions import Feature, Task, refuse_unsuited
 from tailwatch.common import fmt
@@ -120,7 +121,8 @@ class Study(ABC, Generic[_Params, _Evidence]):
             dataset = data if untouched else data.with_frame(data.frame)
         self.dataset_ = replace(dataset, frame=dataset.frame.copy(deep=False))
         try:
-            self._fit(self.dataset_)
+            with threadpool_limits(1, "blas"):  # on small matrices its other threads only spin
+                self._fit(self.dataset_)
         except BaseException:
             self._forget()
             raise
@@ -130,7 +132,8 @@ class Study(ABC, Generic[_Params, _Evidence]):
     def predict(self, new: Any = None) -> pd.DataFrame:
         """The answer: for the data that was fitted, or for `new` rows in any form `fit` takes."""
         self._require_fitted()
-        return self._predict(new)
+        with threadpool_limits(1, "blas"):
+            return self._predict(new)
 
     def evaluate(self) -> _Evidence:
         """The backtest, the scores of every method, and the checks."""
