@@ -1,6 +1,8 @@
 import bz2
 import gzip
-import time
+import itertools
+import sys
+import threading
 import tracemalloc
 
 import pandas as pd
@@ -284,11 +286,17 @@ def test_dated_headers_beside_a_column_of_dates_stay_columns(read):
     assert (len(table.frame), table.ignored) == (1, ["2024-01", "2024-02"])
 
 
-def test_a_wide_file_takes_time_in_proportion_to_its_columns():
-    def seconds(width):
+def test_the_work_on_a_wide_file_is_in_proportion_to_its_columns():
+    def calls(width):
         frame = pd.DataFrame({f"m{n}": ["1", "2"] for n in range(width)})
-        start = time.process_time()
-        read_table(frame, [Column(name, "number") for name in frame])
-        return time.process_time() - start
+        counter = itertools.count()
+        for hook in (sys.setprofile, threading.setprofile):
+            hook(lambda *_: next(counter))
+        try:
+            read_table(frame, [Column(name, "number") for name in frame])
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+        return next(counter)
 
-    assert seconds(200) < 30 * min(seconds(20), seconds(20))  # 10 if linear, 100 if quadratic
+    assert calls(60) < 10 * min(calls(10), calls(10))  # 6 if linear, 36 if quadratic
