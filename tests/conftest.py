@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from joblib import parallel_config
 
 # The test processes already use every core, and hold large libraries that are slow to search for
 # garbage. These two settings take a quarter off the suite's time.
@@ -21,6 +22,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """A report turns on joblib's threads for good, which must not reach the next test."""
+    with parallel_config():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.ensemble import IsolationForest, RandomForestRegressor
+from sklearn.ensemble import IsolationForest, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
+from tailwatch import parallel
 from tailwatch.base.additions import AddedModel, carried_headers, looking_ahead, refuse_unsuited
 from tailwatch.cycles import CYCLE_COLUMNS
 from tailwatch.errors import InputError
@@ -69,6 +70,25 @@ def test_the_seed_fixes_an_added_model_and_the_users_copy_stays_unfitted():
     assert first == again != other
     assert forest.random_state is None
     assert not hasattr(forest, "estimators_")
+
+
+@pytest.mark.parametrize("n_jobs", [None, 3])
+@pytest.mark.parametrize(
+    ("forest", "task"),
+    [
+        (RandomForestRegressor, "amount"),
+        (RandomForestClassifier, "risk"),
+        (IsolationForest, "outlier"),
+    ],
+)
+def test_threads_change_no_digit_of_an_added_models_predictions(forest, task, n_jobs):
+    target = INPUTS[:, 0] > 0 if task == "risk" else INPUTS[:, 0]
+    settings = {"n_estimators": 20} | ({} if task == "outlier" else {"min_samples_leaf": 7})
+    rows = np.random.default_rng(1).normal(size=(5000, 2))
+    alone = AddedModel(forest(**settings), task, 1).fit(INPUTS, target).predict(rows)
+    with parallel.configure(3):
+        model = AddedModel(forest(**settings, n_jobs=n_jobs), task, 1).fit(INPUTS, target)
+        assert all(np.array_equal(model.predict(rows), alone) for _ in range(5))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from bs4 import BeautifulSoup
 from tailwatch.build.notebook import tags, without_evidence
 from tailwatch.common.registry import ISSUED_VARIABLE, RESULTS_VARIABLE
 from tailwatch.overruns import evaluate
-from tailwatch.report import Report
 from tests.hidden import drawn, packed
 from tests.in_process import run_cell
 from tests.overruns.panels import QUICK, one_fold
@@ -32,7 +31,6 @@ def page(tmp_path, monkeypatch):
     monkeypatch.setenv(RESULTS_VARIABLE, str(tmp_path))
     monkeypatch.setenv(ISSUED_VARIABLE, str(tmp_path / "issued"))
     monkeypatch.setitem(evaluate._paired.keywords, "draws", 20)
-    monkeypatch.setattr(f"{Report.__module__}.parallel.configure", lambda *_: None)
 
     def run(reports, data=(), quick=False, **settings):
         if "split_by" not in settings:  # drawing is slow, and only the parts' test reads it

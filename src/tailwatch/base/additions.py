@@ -142,15 +142,19 @@ class AddedModel:
         return self
 
     def predict(self, inputs: Any) -> np.ndarray:
-        if self.task == "outlier":
-            return self.sign_ * self._outlier_score(inputs)
-        if self.task == "amount":
-            return self.model_.predict(inputs)
-        if hasattr(self.model_, "predict_proba"):
-            return self.model_.predict_proba(inputs)[:, 1]
-        if hasattr(self.model_, "decision_function"):
-            return (1 + np.tanh(self.model_.decision_function(inputs))) / 2
-        return np.clip(self.model_.predict(inputs), 0, 1)
+        from joblib import parallel_config
+
+        # On threads a forest adds up its trees as they finish, so the last digits would vary.
+        with parallel_config("sequential"):
+            if self.task == "outlier":
+                return self.sign_ * self._outlier_score(inputs)
+            if self.task == "amount":
+                return self.model_.predict(inputs)
+            if hasattr(self.model_, "predict_proba"):
+                return self.model_.predict_proba(inputs)[:, 1]
+            if hasattr(self.model_, "decision_function"):
+                return (1 + np.tanh(self.model_.decision_function(inputs))) / 2
+            return np.clip(self.model_.predict(inputs), 0, 1)
 
     def _outlier_score(self, inputs: Any) -> np.ndarray:
         method = next(name for name in _OUTLIER_SCORES if hasattr(self.model_, name))
