@@ -205,6 +205,26 @@ def test_a_shortfall_that_is_made_up_is_a_late_report():
     assert "made up by 27 Feb 2024, so it may be a late report" in late.reason
 
 
+def told(sales, visits):
+    """The findings of one shop whose two measures are multiplied by these on the last days."""
+    means = np.array([flat(60, mean=400)] * 2)
+    means[:, -len(sales) :, 0] *= [sales, visits]
+    rows = log(means[0]).assign(visits=log(means[1], seed=1)["sales"])
+    table = findings(Counts().fit(rows)).query("unit == 'S000'").sort_values("first_date")
+    return [(row.view, row.days, row.observed / row.expected) for row in table.itertuples()]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fall_is_not_added_to_a_day_on_which_only_another_measure_fell(order):
+    wanted = [("sales", 1, pytest.approx(0.2, abs=0.1)), ("visits", 1, pytest.approx(0.4, abs=0.1))]
+    assert told([0.2, 1.2][::order], [1.1, 0.4][::order]) == wanted[::order]
+
+
+def test_measures_that_fall_together_are_one_finding_whichever_falls_most():
+    [(_, days, ratio)] = told([0.2, 0.6, 0.2, 0.6], [0.6, 0.2, 0.6, 0.2])
+    assert (days, ratio) == (4, pytest.approx(0.4, abs=0.05))
+
+
 @pytest.mark.parametrize("factor", [1.8, 0.5])
 def test_a_step_is_no_baseline_for_three_weeks_but_is_in_the_end(factor):
     means = flat(150, 10, 100)

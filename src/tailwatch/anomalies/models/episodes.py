@@ -36,7 +36,7 @@ def find(scan: Scan, train_until: pd.Timestamp, params: AnomalyParams) -> pd.Dat
     reported = ~np.isnan(scan.rarity.value)
     busy = reported.copy()
     busy[:, crowds.units] &= np.any([counts > 0 for counts in scan.counts.values()], axis=0)
-    own = _episodes(scan.rarity, busy, crowds.members)
+    own = _episodes(scan, scan.rarity, busy, crowds.members)
     own["search"] = SCOPES[crowds.tiers[own["series"]]]
     table = pd.concat([own, *_among_neighbours(scan, params.model.neighbours)])
     table = with_totals(scan, table[table["peak_risk"] >= settings.monitor])
@@ -68,18 +68,25 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
     return np.minimum(np.minimum.accumulate(ranked[::-1])[::-1], 1)[np.argsort(order)]
 
 
-def _episodes(rarity: Rarities, reported: np.ndarray, members: np.ndarray) -> pd.DataFrame:
+def _episodes(scan: Scan, rarity: Rarities, reported: np.ndarray, members: np.ndarray) -> pd.DataFrame:
     """Rare runs of one series and sign, joined where they touch, with the view of the rarest."""
     is_rare = rarity.value > MEMBER_RARITY
     side, series, last = np.nonzero([(is_rare & (rarity.sign == sign)).T for sign in (-1, 1)])
-    value = rarity.value[last, series].astype(float)
+    value, view = rarity.value[last, series].astype(float), rarity.view[last, series]
     first = np.maximum(last - rarity.length[last, series] + 1, 0)
     before, reports = np.roll(last, 1), reported.cumsum(axis=0, dtype=np.int32)
     between = reports[first, series] - reported[first, series] - reports[before, series]
     is_new = np.diff(2 * series + side, prepend=-1) != 0
     is_new |= (between > 0) | (first - before > LONGEST_GAP + 1)
-    starts, episode = np.flatnonzero(is_new), is_new.cumsum() - 1
-    peaks = np.lexsort((-value, episode))[starts]
+    # An end at which the rarest view went the other way is another measure's episode.
+    starts, episode, peaks = _peaks(is_new, value)
+    told, agrees = view[peaks][episode], np.ones_like(is_new)
+    at = np.flatnonzero(told != view)
+    observed, expected = _sums(scan, told[at], members[series[at]], last[at], last[at])
+    agrees[at] = np.sign(observed - expected) != 1 - 2 * side[at]
+    begins = np.minimum.reduceat(np.where(agrees, last, len(reported)), starts)[episode]
+    is_own = (last >= begins) & (last <= np.maximum.reduceat(last * agrees, starts)[episode])
+    starts, episode, peaks = _peaks(is_new | (is_own != np.roll(is_own, 1)), value)
     is_strong = value >= np.minimum(EDGE_SHARE * value[peaks], EDGE_RARITY)[episode]
     at = last[peaks], series[peaks]
     columns = {"series": at[1], "members": members[at[1]]}
@@ -87,6 +94,12 @@ def _episodes(rarity: Rarities, reported: np.ndarray, members: np.ndarray) -> pd
     columns["last"] = np.maximum.reduceat(last * is_strong, starts)
     columns |= {name: getattr(rarity, name)[at] for name in ("sign", "view", "weight")}
     return pd.DataFrame(columns | {"rarity": value[peaks], "peak_risk": as_risk(value[peaks])})
+
+
+def _peaks(is_new: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where each episode starts, each period's episode, and where each episode is rarest."""
+    starts, episode = np.flatnonzero(is_new), is_new.cumsum() - 1
+    return starts, episode, np.lexsort((-value, episode))[starts]
 
 
 def _among_neighbours(scan: Scan, count: int) -> Iterator[pd.DataFrame]:
@@ -99,6 +112,7 @@ def _among_neighbours(scan: Scan, count: int) -> Iterator[pd.DataFrame]:
         line = scan.crowds.groups * _GROUP_GAP + places[layout.unit].astype(float).to_numpy()
         circles = np.where(circles[:, :1] >= 0, circles, _nearest(line[:, None], count))
     circles = np.unique(np.sort(circles[(circles >= 0).all(axis=1)]), axis=0)
+    members = np.fromiter(circles, object)
     for view in layout.totals if len(circles) else ():
         scores = scan.scores(view).clip(-NEIGHBOUR_CAP, NEIGHBOUR_CAP)
         terms = np.array([np.isfinite(scores), np.nan_to_num(scores)])
@@ -110,7 +124,7 @@ def _among_neighbours(scan: Scan, count: int) -> Iterator[pd.DataFrame]:
         value = np.where(sums > 0, value - np.log(len(layout.totals)), np.nan)
         ones, number = np.ones_like(length), list(scan.layout.views).index(view)
         rarity = Rarities(value, ones, ones, length, number * ones)
-        yield _episodes(rarity, heard > 2, np.fromiter(circles, object)).assign(search="spread")
+        yield _episodes(scan, rarity, heard > 2, members).assign(search="spread")
 
 
 def _nearest(points: np.ndarray, count: int) -> np.ndarray:
