@@ -314,8 +314,8 @@ def test_added_features_and_models_are_audited(rows):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"weights": {"trend": 0.2}}, "remove 'weights'"),
-        ({"alerts": {"district_swing": 4}}, "remove 'district_swing'"),
+        ({"weights": {"trend": 0.2}}, "unknown parameter 'weights'"),
+        ({"alerts": {"district_swing": 4}}, "unknown parameter 'alerts.district_swing'"),
         ({"holidays": "Narnia"}, "'Narnia' is not a known country"),
         ({"holidays": "US-XX"}, "no region 'XX'. Its regions are: AK"),
     ],
@@ -323,8 +323,3 @@ def test_added_features_and_models_are_audited(rows):
 def test_settings_that_cannot_take_effect_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         Counts(**settings)
-
-
-def test_the_defaults_of_retired_keys_are_still_accepted():
-    retired = {"weights": {"surprise": 0.4, "trend": 0}, "alerts": {"district_swing": 2.5}}
-    assert Counts(**retired).params.shown() == Counts().params.shown()

@@ -46,7 +46,6 @@ class Alerts(Section):
     warning_rise: float = Field(default=0.15, gt=0, lt=1)
     warning_days: int = Field(default=7, ge=1, le=365)
     current_days: int = Field(default=14, ge=1, le=3650)
-    district_swing: float = Field(default=2.5, exclude=True)  # retired
 
     @model_validator(mode="after")
     def _levels_in_order(self) -> Self:
@@ -85,13 +84,3 @@ class AnomalyParams(StudyParams):
     alerts: Alerts = Alerts()
     model: Model = Model()
     audit: Audit = Audit()
-    weights: dict[str, float] = Field(default={}, exclude=True)  # retired
-
-    @model_validator(mode="after")
-    def _refuse_retired(self) -> Self:
-        """Two keys of 0.2.0 are still accepted, at the values that change nothing."""
-        if self.alerts.district_swing != Alerts().district_swing:
-            raise ValueError("remove 'district_swing': a swing is now a finding like any other")
-        if any(weight for engine, weight in self.weights.items() if engine != "surprise"):
-            raise ValueError("remove 'weights': there is now one engine. Try others by add_model")
-        return self
