@@ -67,7 +67,7 @@ def load(params: Params, earlier: UnitDays | None = None) -> UnitDays:
     if unfinished:
         share = np.where(days["date"] == days["date"].max(), _LOWER_BOUND, 1)
         days = days.join(pd.DataFrame({f"{name}_coverage": share for name in layout.families}))
-    days = days.astype({"unit": "category"}).join(_places(table, centres), on="unit")
+    days = days.join(_places(table, centres), on="unit").astype({"unit": "str"})
     return UnitDays(
         frame=days[[*KEY, "group", *days.columns.drop([*KEY, "group"])]],
         tables={"counts": table} | ({"coordinates": centres} if centres else {}),
@@ -234,7 +234,6 @@ def _places(table: Table, coordinates: Table | None) -> pd.DataFrame:
     frame = frame.reindex(columns=[*KEY, "group", *POSITION])
     frame.loc[shared.off_the_map(frame), POSITION] = np.nan
     places = frame.sort_values(["date", "group", *POSITION]).groupby("unit").first()
-    places.index = places.index.astype(str)
     if coordinates:
         centres = coordinates.frame.astype({"unit": str}).groupby("unit")[POSITION].median()
         places[POSITION] = centres.reindex(places.index).fillna(places[POSITION])

@@ -128,7 +128,7 @@ def periods(
 def _evident_period(rows: pd.DataFrame, *, events: bool) -> Period:
     """The longest period that fits the gaps between a unit's dates; for events, any dates."""
     days = rows[["date"]].assign(unit=0 if events else rows["unit"]).drop_duplicates()
-    gaps = days.sort_values("date").groupby("unit")["date"].diff().dt.days.dropna()
+    gaps = days.sort_values("date", kind="stable").groupby("unit")["date"].diff().dt.days.dropna()
     shortest = gaps.quantile(_ODD_GAPS)
     for period in (name for name, least in _GAPS.items() if shortest >= least):
         if period == "fortnight" and (gaps % 14 == 0).mean() < MOSTLY:
