@@ -45,6 +45,13 @@ def test_every_engine_sees_a_spike_and_risk_is_their_weighted_mean():
     pd.testing.assert_frame_equal(scores[before], both.loc[0][before], atol=2e-6)
 
 
+def test_the_networks_write_no_temporary_file_for_a_killed_kernel_to_leave(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    scores = models.scores([steady()], TRAIN_UNTIL, Params())
+    assert scores[["structure", "trend"]].notna().any().all()
+    assert not list(tmp_path.iterdir())
+
+
 def test_each_setting_reaches_its_engine(monkeypatch):
     import keras
     from sklearn.ensemble import IsolationForest

@@ -315,7 +315,7 @@ def test_added_features_and_models_are_audited(rows):
     ("settings", "message"),
     [
         ({"weights": {"trend": 0.2}}, "unknown parameter 'weights'"),
-        ({"alerts": {"district_swing": 4}}, "unknown parameter 'alerts.district_swing'"),
+        ({"alerts": {"district_swing": 4}}, "unknown parameter 'district_swing'"),
         ({"holidays": "Narnia"}, "'Narnia' is not a known country"),
         ({"holidays": "US-XX"}, "no region 'XX'. Its regions are: AK"),
     ],

@@ -131,8 +131,9 @@ def _network(
         model.compile("adam", "mse")
         model.optimizer.build(model.trainable_variables)
         feed = tf.data.Dataset.from_tensor_slices((inputs[batches], targets[batches]))
-        # The steps of `model.fit`, traced once and not twice.
-        feed.reduce(0.0, lambda _, batch: model.train_step(batch)["loss"])
+        # The steps of `model.fit`, traced once. Converting them would leave a temporary file.
+        step = tf.autograph.experimental.do_not_convert(lambda _, b: model.train_step(b)["loss"])
+        feed.reduce(0.0, step)
         shape = len(inputs) // SCORING_BATCH + 1, SCORING_BATCH, *inputs.shape[1:]
         graph = tf.function(model, autograph=False)
         return np.concatenate([graph(batch) for batch in np.resize(inputs, shape)])[: len(inputs)]
