@@ -100,6 +100,21 @@ def test_namesakes_are_two_units_but_a_unit_that_moves_is_one(totals):
     ]
 
 
+def test_a_table_of_coordinates_places_each_unit_and_overrules_the_logs_own(totals):
+    rows = totals.assign(latitude=np.where(totals["unit"] < "S003", 10, np.nan), longitude=20)
+    centres = {"unit": ["S009", "S004", "S001"], "latitude": [59, 54, 51], "longitude": [9, 4, 1]}
+    days = load(rows, measures="sales", coordinates=pd.DataFrame(centres)).frame
+    north = days.groupby("unit")["latitude"].max().dropna()
+    assert north.to_dict() == {"S000": 10, "S001": 51, "S002": 10, "S004": 54}
+    assert days["unit"].dtype == "str"
+
+
+def test_a_sparse_log_is_refused_by_its_units_times_its_dates(totals, monkeypatch):
+    monkeypatch.setattr("tailwatch.common.limits.ROWS", 6 * 56 - 1)
+    with pytest.raises(InputError, match="6 units by 56 days is past the limit of 335"):
+        Counts().fit(totals.iloc[1:-1])
+
+
 def test_the_words_are_the_users_own(totals):
     rows = totals.rename(columns={"unit": "Branch_ID", "group": "County", "sales": "risk"})
     layout = load(rows, columns={"unit": "Branch_ID", "group": "County"}).layout

@@ -197,6 +197,16 @@ def test_rows_that_are_missing_at_random_are_no_findings():
     assert findings(Counts().fit(rows.sample(frac=0.96, random_state=0))).empty
 
 
+def test_a_finding_carries_the_doubt_about_its_own_rows_and_no_other():
+    means = flat(60)
+    means[:, 0] *= 10  # larger than any other shop, but not their sum
+    means[57, :2] *= 5
+    rows = log(means).replace({"unit": {"S000": "Total"}})
+    reasons = findings(Counts(alerts={"false_discovery_rate": 0.005}).fit(rows)).set_index("unit")
+    assert reasons["doubt"].notna().to_dict() == {"Total": True, "S001": False}
+    assert reasons.loc["Total", "doubt"] in reasons.loc["Total", "reason"]
+
+
 def test_a_shortfall_that_is_made_up_is_a_late_report():
     means = flat(60, mean=300)
     means[55:57, 0], means[57, 0] = 0, 900
@@ -290,9 +300,10 @@ def test_new_days_get_the_scores_and_findings_of_the_whole_log(study, rows):
     pd.testing.assert_frame_equal(fitted.predict(new), fresh)
 
 
-def test_a_feature_explains_what_would_be_findings():
+@pytest.mark.parametrize("values", [(1, 0), ("half price", "full price")])
+def test_a_feature_explains_what_would_be_findings(values):
     offer = np.random.default_rng(0).random((90, 30)) < 0.02
-    rows = log(flat() * (1 + 2 * offer)).assign(offer=offer.ravel() * 1)
+    rows = log(flat() * (1 + 2 * offer)).assign(offer=np.where(offer.ravel(), *values))
     assert len(found(rows, data={"measures": "sales"})) >= 5
     assert found(rows, data={"measures": "sales", "features": "offer"}) == []
 

@@ -44,10 +44,6 @@ class Frame:
     name: str = "the frame"
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
-
-
 def _find_files(value: Any, info: ValidationInfo) -> tuple[Path | Frame, ...]:
     folder = (info.context or {}).get("folder", Path.cwd())
     entries = value if isinstance(value, list | tuple) else [value]
@@ -111,7 +107,7 @@ def _odd(window: int) -> int:
 _AS_NAMES = PlainSerializer(lambda files: [file.name for file in files], when_used="json")
 Files = Annotated[tuple[Path | InstanceOf[Frame], ...], BeforeValidator(_find_files), _AS_NAMES]
 _Paths = Annotated[tuple[Path, ...], BeforeValidator(_find_files), _AS_NAMES]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Month = Annotated[str, BeforeValidator(_as_month)]
 Day = Annotated[date, BeforeValidator(_as_day)]
 Window = Annotated[int, Field(ge=1, le=999), AfterValidator(_odd)]

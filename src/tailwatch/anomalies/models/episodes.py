@@ -68,29 +68,29 @@ def q_values(weighted: np.ndarray, weights: np.ndarray, tests: float) -> np.ndar
     return np.minimum(np.minimum.accumulate(ranked[::-1])[::-1], 1)[np.argsort(order)]
 
 
-def _episodes(scan: Scan, rarity: Rarities, reported: np.ndarray, members: np.ndarray) -> pd.DataFrame:
+def _episodes(scan: Scan, rarity: Rarities, heard: np.ndarray, members: np.ndarray) -> pd.DataFrame:
     """Rare runs of one series and sign, joined where they touch, with the view of the rarest."""
     is_rare = rarity.value > MEMBER_RARITY
     side, series, last = np.nonzero([(is_rare & (rarity.sign == sign)).T for sign in (-1, 1)])
     value, view = rarity.value[last, series].astype(float), rarity.view[last, series]
     first = np.maximum(last - rarity.length[last, series] + 1, 0)
-    before, reports = np.roll(last, 1), reported.cumsum(axis=0, dtype=np.int32)
-    between = reports[first, series] - reported[first, series] - reports[before, series]
+    before, reports = np.roll(last, 1), heard.cumsum(axis=0, dtype=np.int32)
+    between = reports[first, series] - heard[first, series] - reports[before, series]
     is_new = np.diff(2 * series + side, prepend=-1) != 0
     is_new |= (between > 0) | (first - before > LONGEST_GAP + 1)
     # An end at which the rarest view went the other way is another measure's episode.
     starts, episode, peaks = _peaks(is_new, value)
     told, agrees = view[peaks][episode], np.ones_like(is_new)
-    at = np.flatnonzero(told != view)
-    observed, expected = _sums(scan, told[at], members[series[at]], last[at], last[at])
-    agrees[at] = np.sign(observed - expected) != 1 - 2 * side[at]
-    begins = np.minimum.reduceat(np.where(agrees, last, len(reported)), starts)[episode]
+    other = np.flatnonzero(told != view)
+    observed, expected = _sums(scan, told[other], members[series[other]], last[other], last[other])
+    agrees[other] = (observed - expected) * rarity.sign[last, series][other] >= 0
+    begins = np.minimum.reduceat(np.where(agrees, last, len(heard)), starts)[episode]
     is_own = (last >= begins) & (last <= np.maximum.reduceat(last * agrees, starts)[episode])
     starts, episode, peaks = _peaks(is_new | (is_own != np.roll(is_own, 1)), value)
     is_strong = value >= np.minimum(EDGE_SHARE * value[peaks], EDGE_RARITY)[episode]
     at = last[peaks], series[peaks]
     columns = {"series": at[1], "members": members[at[1]]}
-    columns["first"] = np.minimum.reduceat(np.where(is_strong, first, len(reported)), starts)
+    columns["first"] = np.minimum.reduceat(np.where(is_strong, first, len(heard)), starts)
     columns["last"] = np.maximum.reduceat(last * is_strong, starts)
     columns |= {name: getattr(rarity, name)[at] for name in ("sign", "view", "weight")}
     return pd.DataFrame(columns | {"rarity": value[peaks], "peak_risk": as_risk(value[peaks])})

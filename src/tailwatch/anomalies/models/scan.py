@@ -13,7 +13,6 @@ from tailwatch.anomalies.load import Layout, codes
 from tailwatch.anomalies.models.forecast import ExpectedCounts, forecast
 from tailwatch.anomalies.models.noise import Crowds
 from tailwatch.common import fmt, limits
-from tailwatch.errors import InputError
 
 # These were chosen on anomalies planted in Aadhaar counts, and on simulated noise.
 LONGEST_RUN = 7
@@ -65,11 +64,8 @@ class Scan:
         places = days.drop_duplicates(layout.unit, ignore_index=True)
         places = places.reindex(columns=[*layout.nested, "latitude", "longitude"])
         cells, crowds = (day, codes(days[layout.unit])), Crowds(codes(places[layout.group]))
-        if len(dates) * len(places) > limits.ROWS:
-            raise InputError(
-                f"{len(places):,} {layout.word('units')} over {len(dates):,} {layout.period}s pass"
-                f" the limit of {limits.ROWS:,} pairs. Keep only the period and places you need."
-            )
+        log = f"A log of {len(places):,} {layout.word('units')} by {len(dates):,} {layout.period}s"
+        limits.enforce(log, len(dates) * len(places), limits.ROWS, "unit-periods")
 
         def spread_out(values: np.ndarray, blank: float) -> np.ndarray:
             """Rows (n, k) as an array (dates, k, series)."""
