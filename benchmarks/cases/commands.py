@@ -14,7 +14,7 @@ def _case(name: str, command: list[str], runs: int) -> Case:
     return Case(name, partial(describe, command, runs), ours, (RELEASED,))
 
 
-CASES = [_case("`make reports` from clean", ["make", "reports", "OUT={out}"], runs=1)]
+CASES = [_case("`make reports` from clean", ["make", "reports", "OUT={out}"], runs=3)]
 if REAL.is_dir():
     QUICK = [".venv/bin/tailwatch", "run", "--quick", "--out={out}"]
     CASES += [
